@@ -1,0 +1,2 @@
+kernlaw_module(core)
+target_link_libraries(kernlaw_core PUBLIC PkgConfig::KERNLAW_GMP fmt::fmt)

@@ -1,0 +1,28 @@
+// Values and names as people read them.
+#pragma once
+
+#include "kernlaw/call.hpp"
+
+namespace kernlaw {
+
+/// "0x3dcccccd".
+std::string hex(Word word);
+/// The shortest decimal that gives the word back: "0.1", "-0", "inf", "nan".
+std::string decimal(Word word);
+/// "0.1 (0x3dcccccd)".
+std::string show_word(Word word);
+/// "[2, 3]".
+std::string show(const Shape& shape);
+/// The shape, the strides and offset unless they are plain, and the first cells.
+std::string show(const Tensor& tensor);
+/// The operation's name and a line for each argument.
+std::string show(const Call& call);
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+/// "unknown law 'x'; did you mean 'y'?"
+std::string unknown_name(std::string_view what, std::string_view name, const std::vector<std::string>& known);
+
+std::optional<Refusal> refusal_named(std::string_view name);
+
+}  // namespace kernlaw

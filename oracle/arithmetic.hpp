@@ -1,0 +1,26 @@
+// Float32 arithmetic on words: each answer is the exact value rounded once, to nearest, ties to even.
+#pragma once
+
+#include "core/word.hpp"
+
+namespace kernlaw::oracle {
+
+/// No tier uses hardware floating point, so no mode or compiler flag can change an answer.
+/// An answer that is NaN is `quiet_nan`.
+struct Arithmetic {
+  Word (*add)(Word a, Word b);
+  Word (*sub)(Word a, Word b);
+  Word (*mul)(Word a, Word b);
+  Word (*div)(Word a, Word b);
+  /// a * b + c.
+  Word (*fma)(Word a, Word b, Word c);
+  Word (*sqrt)(Word a);
+  Word (*from_count)(Index count);
+};
+
+/// The definition: words become rationals, and the rational answer is rounded.
+extern const Arithmetic rational_arithmetic;
+/// The same answers from machine integers, many times as fast.
+extern const Arithmetic integer_arithmetic;
+
+}  // namespace kernlaw::oracle
