@@ -1,0 +1,46 @@
+// What the traversal hands to the SIMD kernels: two axes of each operand.
+#pragma once
+
+#include <cstdint>
+
+namespace kernlaw::impl {
+
+struct Block {
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+/// One operand's cells in a block.
+template <class Cell>
+struct Panel {
+  Cell* data;
+  std::int64_t row_stride;
+  std::int64_t column_stride;
+
+  Cell* at(std::int64_t row, std::int64_t column) const {
+    return data + (row * row_stride + column * column_stride);
+  }
+  Panel from(std::int64_t row, std::int64_t column) const {
+    return {at(row, column), row_stride, column_stride};
+  }
+  Panel transposed() const { return {data, column_stride, row_stride}; }
+};
+using OutPanel = Panel<float>;
+using InPanel = Panel<const float>;
+
+/// The kernels of one SIMD target. `out` may be the very same cells as an input of arithmetic.
+struct Kernels {
+  const char* target;
+  void (*copy)(Block block, const OutPanel& out, const InPanel& source);
+  void (*descend)(Block block, const OutPanel& out, const InPanel& p, const InPanel& g, float lr);
+};
+
+/// The kernels of the target in use.
+const Kernels& kernels();
+
+/// Highway's bits for the targets that are both compiled and supported. A lower bit is a better target.
+std::int64_t runnable_targets();
+/// `target` is one of those bits.
+const Kernels& kernels_of(std::int64_t target);
+
+}  // namespace kernlaw::impl

@@ -1,0 +1,41 @@
+#include "impl/elementwise.hpp"
+
+#include "impl/traversal.hpp"
+
+namespace kernlaw::impl {
+
+std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b) {
+  const Shape& shorter = a.size() < b.size() ? a : b;
+  Shape shape = a.size() < b.size() ? b : a;
+  const std::size_t added = shape.size() - shorter.size();
+  for (std::size_t axis = 0; axis < shorter.size(); ++axis) {
+    Index& extent = shape[added + axis];
+    if (extent == 1) extent = shorter[axis];
+    if (shorter[axis] != extent && shorter[axis] != 1) return std::nullopt;
+  }
+  return shape;
+}
+
+ConstView broadcast_to(const ConstView& view, const Shape& shape) {
+  ConstView repeated{view.data, shape, Strides::filled(shape.size(), 0)};
+  const std::size_t added = shape.size() - view.shape.size();
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.shape[axis] != 1) repeated.strides[added + axis] = view.strides[axis];
+  }
+  return repeated;
+}
+
+void copy(const ConstView& source, const View& out) { traverse(kernels().copy, out, source); }
+
+void clear(const View& out) {
+  static constexpr float zero = 0;
+  copy(broadcast_to({&zero, {}, {}}, out.shape), out);
+}
+
+void descend_into(const ConstView& p, const ConstView& g, float lr, const View& out) {
+  const auto kernel = kernels().descend;
+  traverse([=](Block block, const auto&... panels) { kernel(block, panels..., lr); }, out,
+           broadcast_to(p, out.shape), broadcast_to(g, out.shape));
+}
+
+}  // namespace kernlaw::impl

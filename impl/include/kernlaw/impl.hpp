@@ -1,0 +1,75 @@
+// The optimised implementation. Every function may be called from several threads at once.
+//
+// Views may have any strides. One that is written must overlap neither itself nor another argument.
+// Results have the same bits on every SIMD target, at every thread count and in every floating-point mode
+// of the caller. Where arithmetic gives NaN, it is 0x7fc00000.
+#pragma once
+
+#include <memory>
+#include <tl/expected.hpp>
+
+#include "kernlaw/call.hpp"
+
+namespace kernlaw::impl {
+
+/// Empty if the call was carried out.
+using Refused = std::optional<Refusal>;
+using ResultShape = tl::expected<Shape, Refusal>;
+
+// The shape that `out` must have, or why the operation would be refused.
+ResultShape slice_shape(const Shape& x, Index dim, Index start, Index stop, Index step);
+ResultShape narrow_shape(const Shape& x, Index dim, Index start, Index length);
+ResultShape select_shape(const Shape& x, Index dim, Index index);
+ResultShape slice_backward_shape(const Shape& dy, const Shape& shape, Index dim, Index start, Index stop,
+                                 Index step);
+ResultShape narrow_backward_shape(const Shape& dy, const Shape& shape, Index dim, Index start);
+ResultShape select_backward_shape(const Shape& dy, const Shape& shape, Index dim, Index index);
+
+// An `out` of another shape is refused with shape_mismatch. A refused call writes nothing.
+[[nodiscard]] Refused slice(const ConstView& x, Index dim, Index start, Index stop, Index step,
+                            const View& out);
+[[nodiscard]] Refused narrow(const ConstView& x, Index dim, Index start, Index length, const View& out);
+[[nodiscard]] Refused select(const ConstView& x, Index dim, Index index, const View& out);
+
+// The argument `shape` of a backward operation is the shape of `out`.
+[[nodiscard]] Refused slice_backward(const ConstView& dy, Index dim, Index start, Index stop, Index step,
+                                     const View& out);
+[[nodiscard]] Refused narrow_backward(const ConstView& dy, Index dim, Index start, const View& out);
+[[nodiscard]] Refused select_backward(const ConstView& dy, Index dim, Index index, const View& out);
+
+/// p becomes p - lr * g, with the product rounded first.
+[[nodiscard]] Refused sgd_update(const View& p, const ConstView& g, float lr);
+
+/// What a step reads of a tape's entry.
+struct TapeEntry {
+  /// A leaf has none.
+  std::size_t operand_count = 0;
+  View value;
+  std::optional<ConstView> grad;
+};
+
+/// Gives room of that shape for the value of the entry at that place in the tape.
+using Room = std::function<View(std::size_t entry, const Shape& shape)>;
+
+/// Updates the values of `params` in list order; a refusal midway keeps the earlier updates. A value that
+/// broadcasts with its gradient to another shape moves: its old cells stay and `value` becomes what `room`
+/// gives. Without room of that shape, the step stops there with shape_mismatch.
+[[nodiscard]] Refused sgd_step(std::span<TapeEntry> tape, float lr, std::span<const Index> params,
+                               const Room& room = {});
+
+/// The most threads that one call uses, which may be more than the cores. 0, the default, is one for each
+/// core. Throws InputError unless the count is from 0 to 256. oneTBB's threads do not survive a fork, so a
+/// process forked after the first large call works on one thread.
+void set_threads(int count);
+int threads();
+
+/// The SIMD targets that this machine can run, the best first.
+std::vector<std::string> simd_targets();
+/// An empty name, the default, is the best target. Throws InputError if the name is not in simd_targets().
+void use_simd_target(std::string_view name);
+std::string simd_target();
+
+/// Every operation and inner definition. Its details record the target and the threads at this moment.
+std::unique_ptr<KernelSubject> subject();
+
+}  // namespace kernlaw::impl

@@ -1,0 +1,114 @@
+// Cell-by-cell arithmetic on a block. Highway includes this once for each target.
+//
+// An operation is an object with a call operator (tag, a, b) on vectors. It is compiled only for rows of
+// stride 1 or 0. Other operands pass through copy_block, so a new operation costs little compile time.
+#if defined(KERNLAW_IMPL_MAP_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef KERNLAW_IMPL_MAP_INL
+#undef KERNLAW_IMPL_MAP_INL
+#else
+#define KERNLAW_IMPL_MAP_INL
+#endif
+
+#include "impl/copy-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace kernlaw::impl::HWY_NAMESPACE {
+
+/// Which NaN the hardware gives depends on the order in which the compiler puts the operands.
+template <class D>
+HWY_INLINE hn::Vec<D> with_one_nan(D d, hn::Vec<D> value) {
+  const auto nan = hn::BitCast(d, hn::Set(hn::RebindToUnsigned<D>(), 0x7fc00000U));
+  return hn::IfThenElse(hn::Eq(value, value), value, nan);
+}
+
+template <int64_t a_stride, int64_t b_stride, class D, class Operation>
+HWY_INLINE void map_vector(D d, const Operation& operation, float* out, const float* a, const float* b) {
+  hn::StoreU(with_one_nan(d, operation(d, load<a_stride>(d, a), load<b_stride>(d, b))), d, out);
+}
+
+/// Any strides.
+template <class Operation>
+void map_cells(Block block, OutPanel out, InPanel a, InPanel b, Operation operation) {
+  const hn::CappedTag<float, 1> single;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    for (int64_t column = 0; column < block.columns; ++column) {
+      map_vector<1, 1>(single, operation, out.at(row, column), a.at(row, column), b.at(row, column));
+    }
+  }
+}
+
+template <int64_t a_stride, int64_t b_stride, class Operation>
+void map_rows(Block block, OutPanel out, InPanel a, InPanel b, Operation operation) {
+  const hn::ScalableTag<float> d;
+  const hn::CappedTag<float, 1> single;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    float* to = out.at(row, 0);
+    const float* left = a.at(row, 0);
+    const float* right = b.at(row, 0);
+    int64_t i = 0;
+    for (; i + lanes(d) <= block.columns; i += lanes(d)) {
+      map_vector<a_stride, b_stride>(d, operation, to + i, left + i * a_stride, right + i * b_stride);
+    }
+    for (; i < block.columns; ++i) {
+      map_vector<1, 1>(single, operation, to + i, left + i * a_stride, right + i * b_stride);
+    }
+  }
+}
+
+/// False, with nothing done, if the strides are not ones that map_rows is compiled for.
+template <class Operation>
+bool map_directly(Block block, const OutPanel& out, const InPanel& a, const InPanel& b, Operation operation) {
+  if (out.column_stride != 1) return false;
+  if (a.column_stride == 1 && b.column_stride == 1) {
+    map_rows<1, 1>(block, out, a, b, operation);
+  } else if (a.column_stride == 1 && b.column_stride == 0) {
+    map_rows<1, 0>(block, out, a, b, operation);
+  } else if (a.column_stride == 0 && b.column_stride == 1) {
+    map_rows<0, 1>(block, out, a, b, operation);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/// The tile's cells with contiguous rows, in `room` if they have to be copied.
+inline InPanel with_contiguous_rows(Block tile, const InPanel& source, float* room) {
+  if (source.column_stride == 1) return source;
+  copy_block(tile, {room, tile.columns, 1}, source);
+  return {room, tile.columns, 1};
+}
+
+template <class Operation>
+void map_tile(Block tile, const OutPanel& out, const InPanel& a, const InPanel& b, Operation operation) {
+  HWY_ALIGN float a_room[tuning::tile_cells];
+  HWY_ALIGN float b_room[tuning::tile_cells];
+  const InPanel left = with_contiguous_rows(tile, a, a_room);
+  const InPanel right = with_contiguous_rows(tile, b, b_room);
+  if (out.column_stride == 1) return map_rows<1, 1>(tile, out, left, right, operation);
+  map_rows<1, 1>(tile, {a_room, tile.columns, 1}, left, right, operation);
+  copy_block(tile, out, {a_room, tile.columns, 1});
+}
+
+template <class Operation>
+void map_block(Block block, const OutPanel& out, const InPanel& a, const InPanel& b, Operation operation) {
+  if (block.rows * block.columns < tuning::vector_cells) return map_cells(block, out, a, b, operation);
+  if (block.columns < tuning::short_row) {
+    return map_cells({block.columns, block.rows}, out.transposed(), a.transposed(), b.transposed(),
+                     operation);
+  }
+  if (map_directly(block, out, a, b, operation)) return;
+  const int64_t width =
+      std::min(block.columns, tuning::tile_cells / std::min(block.rows, tuning::transposed_rows));
+  const int64_t height = tuning::tile_cells / width;
+  for (int64_t row = 0; row < block.rows; row += height) {
+    for (int64_t column = 0; column < block.columns; column += width) {
+      map_tile({std::min(height, block.rows - row), std::min(width, block.columns - column)},
+               out.from(row, column), a.from(row, column), b.from(row, column), operation);
+    }
+  }
+}
+
+}  // namespace kernlaw::impl::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

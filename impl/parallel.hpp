@@ -1,0 +1,23 @@
+// The one door to oneTBB.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "impl/float_mode.hpp"
+#include "impl/tuning.hpp"
+
+namespace kernlaw::impl {
+
+void run_on_pool(std::int64_t count, const std::function<void(std::int64_t, std::int64_t)>& body);
+
+/// Calls body(begin, end), in the default floating-point mode, on ranges that together cover [0, count).
+/// `cells` is the size of the whole job, which decides whether threads are worth their cost.
+template <class Body>
+void for_each_range(std::int64_t count, std::int64_t cells, const Body& body) {
+  const DefaultFloatMode mode;
+  if (cells < tuning::parallel_cells || count < 2) return body(0, count);
+  run_on_pool(count, std::cref(body));
+}
+
+}  // namespace kernlaw::impl
