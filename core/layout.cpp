@@ -128,6 +128,14 @@ void write(const View& view, std::span<const Word> cells) {
   });
 }
 
+void copy_cells(const ConstView& from, float* to) {
+  for_each_row(from, [&](const float* row, Index, Index length, std::int64_t stride) {
+    float* target = to + (row - from.data);
+    if (stride == 1) return static_cast<void>(std::memcpy(target, row, length * sizeof(Word)));
+    for (std::int64_t i = 0; i < static_cast<std::int64_t>(length); ++i) target[i * stride] = row[i * stride];
+  });
+}
+
 Call read(const Invocation& invocation) {
   struct Reader {
     Value operator()(const View& view) const { return read(view); }

@@ -39,6 +39,8 @@ Shape coordinates(Index position, const Shape& shape);
 /// A contiguous tensor of the view's cells.
 Tensor read(const ConstView& view);
 void write(const View& view, std::span<const Word> cells);
+/// Copies a view's cells to the view of the same shape and strides at `to`.
+void copy_cells(const ConstView& from, float* to);
 
 /// Visits each tensor of a call, those in a tape too: visit(tensor, is_written).
 template <class AnyCall, class Visit>

@@ -90,6 +90,34 @@ std::string show(const Call& call) {
   return text;
 }
 
+std::vector<std::string> describe(const Limits& limits) {
+  const Limits none;
+  std::vector<std::string> phrases;
+  std::vector<std::string> layouts{"contiguous"};
+  std::vector<std::string> ranks;
+  for (unsigned bit = 0; bit <= max_rank; ++bit) {
+    if (bit < layout_names.size() && (limits.layouts >> bit & 1U) != 0)
+      layouts.emplace_back(layout_names[bit]);
+    if ((limits.ranks >> bit & 1U) != 0) ranks.push_back(std::to_string(bit));
+  }
+  if (limits.layouts != none.layouts) phrases.push_back("layouts: " + join(layouts, ", "));
+  if (limits.ranks != none.ranks) phrases.push_back("ranks: " + join(ranks, ", "));
+  if (limits.alignment != none.alignment)
+    phrases.push_back(fmt::format("aligned to {} bytes", limits.alignment));
+  if (limits.min_extent != none.min_extent)
+    phrases.push_back(fmt::format("extents from {}", limits.min_extent));
+  if (limits.max_extent != none.max_extent)
+    phrases.push_back(fmt::format("extents up to {}", limits.max_extent));
+  for (const Multiple& multiple : limits.multiples) {
+    phrases.push_back(fmt::format(
+        "{}{} a multiple of {}", multiple.axis ? fmt::format("axis {}", *multiple.axis) : "every extent",
+        multiple.argument.empty() ? "" : " of " + multiple.argument, multiple.factor));
+  }
+  if (limits.same_shape) phrases.emplace_back("operands of one shape");
+  if (!limits.validates) phrases.emplace_back("valid calls only");
+  return phrases;
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   return fmt::format("{}", fmt::join(parts, separator));
 }

@@ -5,6 +5,10 @@
 
 namespace kernlaw {
 
+/// The names of the LayoutTraits, lowest bit first.
+inline constexpr std::array<std::string_view, 6> layout_names{"offset",   "permuted",  "stepped",
+                                                              "reversed", "broadcast", "aliased"};
+
 /// "0x3dcccccd".
 std::string hex(Word word);
 /// The shortest decimal that gives the word back: "0.1", "-0", "inf", "nan".
@@ -17,6 +21,9 @@ std::string show(const Shape& shape);
 std::string show(const Tensor& tensor);
 /// The operation's name and a line for each argument.
 std::string show(const Call& call);
+
+/// A phrase for each limit that is declared.
+std::vector<std::string> describe(const Limits& limits);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 

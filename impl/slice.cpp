@@ -76,8 +76,7 @@ ResultShape slice_backward_shape(const Shape& dy, const Shape& shape, Index dim,
 
 ResultShape narrow_backward_shape(const Shape& dy, const Shape& shape, Index dim, Index start) {
   if (dim >= shape.size()) return tl::unexpected(Refusal::axis_out_of_bounds);
-  if (dim >= dy.size()) return tl::unexpected(Refusal::shape_mismatch);
-  return backward_shape(narrow_shape(shape, dim, start, dy[dim]), dy, shape);
+  return backward_shape(narrow_shape(shape, dim, start, dim < dy.size() ? dy[dim] : 0), dy, shape);
 }
 
 ResultShape select_backward_shape(const Shape& dy, const Shape& shape, Index dim, Index index) {

@@ -210,6 +210,7 @@ std::unique_ptr<KernelSubject> subject() {
   offer_updates(*made);
   offer_refusals(*made);
   made->info().details = {{"simd", simd_target()}, {"threads", std::to_string(threads())}};
+  made->info().is_ours = true;
   return made;
 }
 

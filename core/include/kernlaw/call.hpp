@@ -167,7 +167,7 @@ struct Multiple {
 /// The calls of one operation that a subject takes. No other is sent to it.
 struct Limits {
   unsigned layouts = any_layout;
-  /// In bytes, of each tensor's lowest address.
+  /// In bytes, of each view's data pointer.
   Index alignment = 4;
   /// Bit r is set if the first tensor argument may have rank r.
   unsigned ranks = (2U << max_rank) - 1;
@@ -188,6 +188,8 @@ struct SubjectInfo {
   std::map<std::string, std::string> details;
   /// Its inner definitions take and give numbers past 2^64.
   bool unbounded = false;
+  /// It is `oracle` or `impl`, for which laws that call no subject count too.
+  bool is_ours = false;
 };
 
 /// Whatever is being checked. One object is used by one thread at a time.

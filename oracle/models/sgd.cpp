@@ -1,0 +1,121 @@
+// An SGD step over a tape, and the walks under it.
+#include "oracle/model.hpp"
+
+namespace kernlaw::oracle::models {
+namespace {
+
+bool below_zero(Word rate) { return 0x80000000 < rate && rate <= 0xff800000; }
+
+/// Where id stands in a tape whose newest entry is taken to be id count - 1.
+std::optional<std::size_t> place_of(const Tape& tape, Natural count, const Natural& id) {
+  for (std::size_t place = tape.size(); place-- > 0 && count > 0;) {
+    if (id == --count) return place;
+  }
+  return std::nullopt;
+}
+
+void check_ids(Model& model, const Tape& tape, const Natural& count, const std::vector<Natural>& ids) {
+  for (const Natural& id : ids) {
+    const std::optional<std::size_t> place = place_of(tape, count, id);
+    if (!model.refuse_if(!place, Refusal::unknown_node)) {
+      model.refuse_if(!tape[*place].operands.empty(), Refusal::not_leaf);
+    }
+  }
+}
+
+Output descended(const Tensor& p, Word lr, const Tensor& g, Index updates) {
+  return {*broadcast(p.shape, g.shape), [&p, lr, &g, updates](const Shape& at, Formula& cell) {
+            cell.descend(broadcast_at(p, at), lr, broadcast_at(g, at), updates);
+          }};
+}
+
+/// Updates the ids in order, as far as the first that fails. What was done until then stays.
+Model walk(const Tape& tape, Word lr, const Natural& count, const std::vector<Natural>& ids) {
+  Model model;
+  std::vector<Index> updates(tape.size());
+  for (const Natural& id : ids) {
+    const std::optional<std::size_t> place = place_of(tape, count, id);
+    if (model.refuse_if(!place, Refusal::unknown_node)) break;
+    const Entry& entry = tape[*place];
+    if (!entry.grad) continue;
+    if (model.refuse_if(!broadcast(entry.value.shape, entry.grad->shape), Refusal::incompatible_broadcast))
+      break;
+    ++updates[*place];
+  }
+  for (std::size_t place = 0; place < tape.size(); ++place) {
+    const Entry& entry = tape[place];
+    model.outputs.push_back(updates[place] == 0 ? unchanged(entry.value)
+                                                : descended(entry.value, lr, *entry.grad, updates[place]));
+  }
+  return model;
+}
+
+std::vector<Natural> params_of(const Call& call) {
+  return {call.ids("params").begin(), call.ids("params").end()};
+}
+
+Model update(Model model, const Call& call) {
+  const Tensor& p = call.tensor("p");
+  const Tensor& g = call.tensor("g");
+  model.refuse_if(broadcast(p.shape, g.shape) != p.shape, Refusal::incompatible_broadcast);
+  if (model.refused()) return model;
+  model.unusual = g.shape != p.shape;
+  model.outputs.push_back(descended(p, call.word("lr"), g, 1));
+  return model;
+}
+
+}  // namespace
+
+Model rate_refusal(const Call& call) {
+  Model model;
+  model.refuse_if(below_zero(call.word("lr")), Refusal::invalid_learning_rate);
+  return model;
+}
+
+Model leaf_refusal(const Call& call) {
+  Model model;
+  check_ids(model, call.tape(), 1, {0});
+  return model;
+}
+
+Model refusal_at(const Call& call) {
+  Model model;
+  check_ids(model, call.tape(), call.natural("count"), {call.natural("id")});
+  return model;
+}
+
+Model params_refusal(const Call& call) {
+  Model model;
+  check_ids(model, call.tape(), call.natural("count"), params_of(call));
+  return model;
+}
+
+Model descend_cells(const Call& call) { return update({}, call); }
+
+Model descend(const Call& call) { return walk(call.tape(), call.word("lr"), 1, {0}); }
+
+Model descend_at(const Call& call) {
+  return walk(call.tape(), call.word("lr"), call.natural("count"), {call.natural("id")});
+}
+
+Model descend_all(const Call& call) {
+  return walk(call.tape(), call.word("lr"), call.natural("count"), params_of(call));
+}
+
+Model sgd_update(const Call& call) { return update(rate_refusal(call), call); }
+
+Model sgd_step(const Call& call) {
+  const Tape& tape = call.tape();
+  const std::vector<Natural> ids = params_of(call);
+  Model model;
+  check_ids(model, tape, tape.size(), ids);
+  model.refuse_if(below_zero(call.word("lr")), Refusal::invalid_learning_rate);
+  if (model.refused()) return model;
+  model = walk(tape, call.word("lr"), tape.size(), ids);
+  model.unusual = ids.empty() || std::ranges::any_of(call.ids("params"), [&](Index id) {
+                    return tape[id].grad && tape[id].grad->shape != tape[id].value.shape;
+                  });
+  return model;
+}
+
+}  // namespace kernlaw::oracle::models
