@@ -1,0 +1,113 @@
+#include "generators/cases.hpp"
+
+#include <rapidcheck/Random.h>
+#include <rapidcheck/seq/Create.h>
+#include <rapidcheck/shrinkable/Create.h>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "generators/shrink.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+struct Slot {
+  Size size;
+  Index turn;
+};
+
+/// Large cases cost a thousand times more than small ones, so they thin out after the first 1,000 cases.
+Slot slot_of(Index number, Size largest) {
+  constexpr Index dense = 1000;
+  constexpr Index dense_period = 32;
+  constexpr Index sparse_period = 1024;
+  constexpr Index huge_period = 1 << 17;
+  if (largest >= Size::large) {
+    if (number % huge_period == huge_period - 2) return {Size::huge, number / huge_period};
+    if (number < dense && number % dense_period == dense_period - 2)
+      return {Size::large, number / dense_period};
+    if (number % sparse_period == sparse_period - 2)
+      return {Size::large, dense / dense_period + number / sparse_period};
+  }
+  const Index medium_period = number < dense ? 4 : 16;
+  if (largest >= Size::medium && number % medium_period == 0 && number > 0) return {Size::medium, number / 4};
+  return {Size::small, number};
+}
+
+/// The shrinks of one case. They start at the edit that last worked, since those before it have just failed.
+class Shrinks {
+ public:
+  Shrinks(Case call, std::shared_ptr<const Predicate> keep, std::size_t first)
+      : call_(std::move(call)), keep_(std::move(keep)), edits_(edits_of(*call_)), first_(first) {}
+
+  static rc::Shrinkable<Case> of(const Case& call, const std::shared_ptr<const Predicate>& keep,
+                                 std::size_t first) {
+    return rc::shrinkable::lambda(
+        [call] { return call; },
+        [=] { return call ? rc::makeSeq<Shrinks>(call, keep, first) : rc::Seq<rc::Shrinkable<Case>>(); });
+  }
+
+  rc::Maybe<rc::Shrinkable<Case>> operator()() {
+    while (tried_ < edits_.size()) {
+      const std::size_t edit = (first_ + tried_++) % edits_.size();
+      auto smaller = std::make_shared<Call>(*call_);
+      edits_[edit](*smaller);
+      if (*smaller != *call_ && (*keep_)(*smaller))
+        return of(smaller, keep_, edit < structural_edits ? 0 : edit);
+    }
+    return rc::Nothing;
+  }
+
+ private:
+  /// The first edits are cheap and take large steps, so they are all tried again.
+  static constexpr std::size_t structural_edits = 8;
+
+  Case call_;
+  std::shared_ptr<const Predicate> keep_;
+  std::vector<Edit> edits_;
+  std::size_t first_;
+  std::size_t tried_ = 0;
+};
+
+}  // namespace
+
+rc::Shrinkable<Case> shrinkable(const Case& call, const Predicate& keep) {
+  return Shrinks::of(call, std::make_shared<const Predicate>(keep), 0);
+}
+
+rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& premise,
+                    const Predicate& admitted) {
+  const auto fits = [=](const Call& call) {
+    return largest_argument(call) <= scope.max_cells && admitted(call);
+  };
+  const auto keep =
+      std::make_shared<const Predicate>([=](const Call& call) { return premise(call) && fits(call); });
+
+  std::vector<Case> enumerated;
+  if (family.enumerate) {
+    const Enumeration scope_of = family.enumerate(Reach::ordinary_run);
+    for (Index number = 0; number < scope_of.count; ++number) {
+      std::optional<Call> call = scope_of.at(number);
+      if (call && (*keep)(*call)) enumerated.push_back(std::make_shared<Call>(std::move(*call)));
+    }
+  }
+
+  return [=](const rc::Random& random, int size) {
+    const auto number = static_cast<Index>(size);
+    if (!family.draw) return Shrinks::of(number < enumerated.size() ? enumerated[number] : nullptr, keep, 0);
+    if (number % 2 == 1 && number / 2 < enumerated.size())
+      return Shrinks::of(enumerated[number / 2], keep, 0);
+    rc::Random seeds = random;
+    const Slot slot = slot_of(number, family.largest);
+    for (int attempt = 0; attempt < 200; ++attempt) {
+      Draw draw(seeds.next(), attempt < 8 ? slot.size : Size::small, slot.turn + attempt, scope);
+      auto call = std::make_shared<Call>(family.draw(draw));
+      if (!fits(*call)) continue;
+      if (!premise(*call)) throw std::logic_error("a generator broke its law's premise with " + show(*call));
+      return Shrinks::of(call, keep, 0);
+    }
+    return Shrinks::of(nullptr, keep, 0);
+  };
+}
+
+}  // namespace kernlaw::gen

@@ -1,0 +1,284 @@
+#include "generators/slice.hpp"
+
+#include "generators/shrink.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+/// What slice, narrow and select have in common. For narrow, stop is start + length.
+struct Request {
+  Shape shape;
+  Index dim = 0;
+  Index start = 0;
+  Index stop = 0;
+  Index step = 1;
+};
+
+bool takes_step(const Operation& operation) { return operation.find("step").has_value(); }
+bool takes_index(const Operation& operation) { return operation.find("index").has_value(); }
+
+void draw_range(Draw& draw, Request& request, Index extent) {
+  // A large case is wasted on a slice that keeps nothing.
+  if (draw.size >= Size::large || draw.one_in(3)) {
+    request.start = draw.below(std::min<Index>(extent, 3));
+    request.stop = draw.one_in(2) ? draw.pick<Index>({extent, max_index})
+                                  : extent - draw.below(std::min<Index>(extent, 3));
+  } else {
+    request.start = draw.around(extent);
+    request.stop = draw.around(extent);
+    if (request.start > request.stop && draw.one_in(2)) std::swap(request.start, request.stop);
+  }
+  const bool everyday = draw.size >= Size::large || !draw.one_in(3);
+  request.step = everyday ? draw.pick<Index>({1, 1, 2, 2, 3}) : std::max<Index>(1, draw.around(extent));
+}
+
+Request draw_request(Draw& draw, const Operation& operation, Shape shape, Want want) {
+  Request request{shape, draw.below(shape.size())};
+  if (want == Want::bad_axis) request.dim = draw.axis_past(shape.size());
+  const bool has_axis = request.dim < shape.size();
+  if (has_axis && takes_index(operation) && want != Want::bad_range && shape[request.dim] == 0) {
+    request.shape[request.dim] = shape[request.dim] = 1;
+    if (cell_count(shape) > draw.cell_budget()) request.shape = shape = Shape::filled(shape.size(), 1);
+  }
+  const Index extent = has_axis ? shape[request.dim] : 2;
+  if (takes_step(operation)) {
+    draw_range(draw, request, extent);
+    if (want == Want::bad_step || (want == Want::bad_axis && draw.one_in(4))) request.step = 0;
+  } else if (want == Want::bad_range || (want == Want::bad_axis && draw.one_in(4))) {
+    const bool backward = operation.find("dy").has_value();
+    request.start = draw.around(extent);
+    Index length = takes_index(operation) ? 1 : backward ? draw.below(4) : draw.around(extent);
+    // A sum that is back in range once it wraps in 32 bits.
+    if (length > 0 && draw.one_in(8))
+      request.start = std::min(max_index, max_index + 1 - length + draw.below(extent + 1));
+    if (request.start + length <= extent) {
+      length = std::min(length, extent);
+      request.start = extent - length + 1;
+      if (request.start > max_index) request.start = max_index, length = 1;
+    }
+    request.stop = request.start + length;
+  } else if (takes_index(operation)) {
+    request.start = draw.inside(0, extent - 1);
+    request.stop = request.start + 1;
+  } else {
+    request.start =
+        draw.size >= Size::large ? draw.below(std::min<Index>(extent, 3)) : draw.inside(0, extent);
+    request.stop = draw.size >= Size::large ? extent - draw.below(2) : draw.inside(request.start, extent);
+  }
+  return request;
+}
+
+Shape gradient_shape(const Operation& operation, const Request& request) {
+  Shape shape = request.shape;
+  if (request.dim >= shape.size()) return shape;
+  if (takes_index(operation)) {
+    shape.erase(request.dim);
+  } else {
+    shape[request.dim] = takes_step(operation)
+                             ? sliced_extent(shape[request.dim], request.start, request.stop, request.step)
+                             : request.stop - request.start;
+  }
+  return shape;
+}
+
+/// The arguments after the first, by name.
+Call call_of(const Operation& operation, Value first, const Request& request) {
+  Call call{&operation, {std::move(first)}};
+  for (std::size_t i = 1; i < operation.parameters.size(); ++i) {
+    const std::string_view name = operation.parameters[i].name;
+    if (name == "shape") {
+      call.arguments.emplace_back(request.shape);
+      continue;
+    }
+    call.arguments.emplace_back(name == "dim"                         ? request.dim
+                                : name == "stop"                      ? request.stop
+                                : name == "step"                      ? request.step
+                                : name == "length" || name == "other" ? request.stop - request.start
+                                                                      : request.start);
+  }
+  return call;
+}
+
+Want one_way(Draw& draw, const Operation& operation, Want want) {
+  if (want != Want::invalid) return want;
+  if (operation.find("dy") && draw.one_in(2)) return Want::bad_shape;
+  return draw.one_in(2) ? Want::bad_axis : takes_step(operation) ? Want::bad_step : Want::bad_range;
+}
+
+Call draw_slice(Draw& draw, const Operation& operation, Want want) {
+  draw.palette = Palette::distinct;
+  const bool backward = operation.find("dy").has_value();
+  want = one_way(draw, operation, want);
+  Shape shape = draw.shape(backward ? "dy" : "x", want == Want::bad_axis ? 0 : 1);
+  if (shape.empty() && want != Want::bad_axis) shape = {1};
+  if (want == Want::valid || !backward) shape = draw.maybe_huge(shape);
+  const Request request = draw_request(draw, operation, shape, want);
+  if (!backward) return call_of(operation, draw.tensor(request.shape), request);
+
+  const Shape right = gradient_shape(operation, request);
+  Shape given = right;
+  while (want == Want::bad_shape) {
+    given = draw.near_miss(right);
+    // narrow_backward reads its length from the gradient, so that extent alone is never a mismatch.
+    Shape others = given;
+    if (&operation == &op::narrow_backward && request.dim < given.size())
+      others[request.dim] = right[request.dim];
+    if (others != right) break;
+  }
+  return call_of(operation, draw.tensor(given), request);
+}
+
+Enumeration small_slices(const Operation& operation, Reach reach) {
+  const std::size_t rank = reach == Reach::ordinary_run ? 1 : 3;
+  const Index extent = reach == Reach::ordinary_run ? 3 : 4;
+  const Index places = extent + 2;
+  const Index stops = takes_index(operation) ? 1 : places;
+  const Index steps = takes_step(operation) ? extent + 1 : 1;
+  const auto at = [=, &operation](Index number) {
+    Digits digits(number);
+    Request request{digits.shape(rank, extent), digits.next(rank + 1), digits.next(places),
+                    digits.next(stops), digits.next(steps)};
+    if (!takes_step(operation)) request.stop += request.start + (takes_index(operation) ? 1 : 0);
+    const Shape shape = operation.find("dy") ? gradient_shape(operation, request) : request.shape;
+    return call_of(operation, counting(shape, 1), request);
+  };
+  return {Digits::shape_count(rank, extent) * (rank + 1) * places * stops * steps, at,
+          "rank up to " + std::to_string(rank) + ", extents and steps up to " + std::to_string(extent) +
+              ", other numbers up to " + std::to_string(places - 1)};
+}
+
+std::function<Enumeration(Reach)> small_triples(const Operation& operation) {
+  return [&operation](Reach reach) {
+    const Index bound = reach == Reach::ordinary_run ? 6 : 41;
+    const auto at = [=, &operation](Index number) {
+      return make_call(operation, Natural(number % bound), Natural(number / bound % bound),
+                       Natural(number / bound / bound));
+    };
+    return Enumeration{bound * bound * bound, at, "numbers up to " + std::to_string(bound - 1)};
+  };
+}
+
+Call draw_triple(Draw& draw, const Operation& operation) {
+  Call call{&operation, {draw.natural(), draw.natural(), draw.natural()}};
+  if (draw.one_in(2)) {
+    const Natural near = std::get<Natural>(call.arguments[draw.below(3)]) + draw.below(2);
+    if (draw.scope.unbounded || near.fits_ulong_p()) call.arguments[draw.below(3)] = near;
+  }
+  return call;
+}
+
+/// Extents of any 32 bits, whose product fits in 64 unless the scope is unbounded.
+Shape vast_shape(Draw& draw, std::size_t least_rank) {
+  Shape shape = Shape::filled(draw.rank(least_rank), 1);
+  for (Index& extent : shape) {
+    extent = std::max<Index>(1, draw.around(40));
+    if (!draw.scope.unbounded && cell_count(shape) == UINT64_MAX) extent = 1;
+  }
+  return shape;
+}
+
+Call draw_build(Draw& draw, const Operation& operation, Index least_step) {
+  draw.palette = Palette::distinct;
+  const bool scatters = &operation == &op::scatter_build;
+  Shape view = draw.extents(3, draw.cell_budget());
+  if (draw.size == Size::small && draw.one_in(16)) view[draw.below(3)] = 0;
+  const Index outer = view[0];
+  const Index inner = view[2];
+  const Index step = std::max(least_step, draw.one_in(6) ? draw.below(view[1] + 2) : draw.between(1, 3));
+  const Index start =
+      draw.size >= Size::large ? draw.below(std::min<Index>(view[1], 2)) : draw.below(view[1]);
+  const Index most = step == 0 ? std::min<Index>(view[1], 3) : sliced_extent(view[1], start, view[1], step);
+  const Index length =
+      draw.one_in(2) || draw.size >= Size::large ? most : draw.below(most + (scatters ? 3 : 1));
+  const Index cells = std::bit_ceil(outer * (scatters ? length : view[1]) * inner)
+                      << (draw.one_in(8) ? 1 : 0);
+  const Index built = outer * (scatters ? view[1] : length) * inner;
+  const Index whole_depth = std::bit_width(std::max<Index>(built, 1) - 1);
+
+  const bool whole = draw.one_in(2);
+  const Index depth = whole || draw.size >= Size::large ? whole_depth : draw.below(whole_depth + 2);
+  Call call = make_call(operation, draw.tensor({cells}), depth,
+                        draw.one_in(4) ? draw.natural() : Natural(draw.below(depth + 3)), Natural(outer),
+                        Natural(view[1]), Natural(inner), Natural(start), Natural(step), Natural(length),
+                        Natural(built), Natural(0));
+  if (whole) return call;
+  call.get<Natural>("base") = draw.below(draw.size >= Size::large ? built / 8 : built + 1);
+  if (draw.size >= Size::large) return call;
+  if (draw.one_in(2)) call.get<Natural>("count") = draw.below(2 * built + 2);
+  if (draw.one_in(4)) {
+    // Far from the origin. A scatter's rows can really be there, as its source holds only the hits.
+    const Natural far = draw.natural() >> 1U;
+    if (scatters && (draw.scope.unbounded || far * (outer + 1) * (inner + 1) < Natural(1) << 62U) &&
+        draw.one_in(2)) {
+      call.get<Natural>("extent") += far;
+      call.get<Natural>("start") += far;
+      call.get<Natural>("base") = far * inner;
+    } else {
+      call.get<Natural>("base") += far;
+    }
+    call.get<Natural>("count") = call.natural("base") + draw.between(1, 2 * built + 2);
+  }
+  return call;
+}
+
+}  // namespace
+
+Index sliced_extent(Index extent, Index start, Index stop, Index step) {
+  const Index end = std::min(stop, extent);
+  return start >= end ? 0 : step == 0 ? 1 : (end - start + step - 1) / step;
+}
+
+Family bounds_calls(const std::vector<std::pair<std::string_view, std::string_view>>& at_most) {
+  const auto drawer = [at_most](Draw& draw) {
+    Call call = draw_triple(draw, op::bounds);
+    for (std::size_t pass = 0; pass < at_most.size(); ++pass) {
+      for (const auto& [lesser, greater] : at_most) {
+        if (call.natural(lesser) > call.natural(greater))
+          swap(call.get<Natural>(lesser), call.get<Natural>(greater));
+      }
+    }
+    return call;
+  };
+  return {&op::bounds, drawer, Size::small, small_triples(op::bounds)};
+}
+
+Family length_calls(Index least_step) {
+  const auto drawer = [least_step](Draw& draw) {
+    Call call = draw_triple(draw, op::length);
+    if (call.natural("start") > call.natural("stop") && !draw.one_in(4))
+      std::swap(call.arguments[0], call.arguments[1]);
+    if (call.natural("step") < least_step) call.get<Natural>("step") = least_step;
+    return call;
+  };
+  return {&op::length, drawer, Size::small, small_triples(op::length)};
+}
+
+Family shape_calls(const Operation& operation, Want want, Cells cells) {
+  const auto drawer = [=, &operation](Draw& draw) {
+    const Want way = want == Want::invalid && draw.one_in(2) ? Want::valid : one_way(draw, op::slice, want);
+    const std::size_t least_rank = way == Want::bad_axis && cells != Cells::none ? 0 : 1;
+    Shape shape = draw.one_in(3) ? vast_shape(draw, least_rank) : draw.extents(draw.rank(least_rank), 64);
+    if (cells == Cells::none || (cells == Cells::any && !shape.empty() && draw.one_in(6))) {
+      shape[draw.below(shape.size())] = 0;
+      if (takes_step(operation) || draw.scope.unbounded) shape = draw.maybe_huge(shape);
+    }
+    Request request = draw_request(draw, op::slice, shape, way);
+    if (&operation == &op::plan_of && draw.one_in(10)) request.step = 0;
+    if (&operation == &op::resized) request.start = 0;
+    return call_of(operation, shape, request);
+  };
+  return {&operation, drawer};
+}
+
+Family slice_calls(const Operation& operation, Want want) {
+  return {&operation, [=, &operation](Draw& draw) { return draw_slice(draw, operation, want); },
+          want == Want::valid ? Size::large : Size::small,
+          [&operation](Reach reach) { return small_slices(operation, reach); }};
+}
+
+Family build_calls(const Operation& operation, Index least_step) {
+  return {&operation, [=, &operation](Draw& draw) { return draw_build(draw, operation, least_step); },
+          Size::large};
+}
+
+}  // namespace kernlaw::gen

@@ -1,0 +1,69 @@
+#include "generators/traits.hpp"
+
+#include "core/layout.hpp"
+#include "core/word.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+Traits traits_of(Word word) {
+  // Nearly every word is normal and not the largest, and one comparison tells.
+  if (magnitude(word) - smallest_normal < largest_finite - smallest_normal || word == 0) return 0;
+  if (is_nan(word)) return (word & quiet_nan) == quiet_nan ? trait::quiet_nan : trait::signalling_nan;
+  if (is_infinite(word)) return trait::infinite;
+  if (word == sign_bit) return trait::negative_zero;
+  return is_subnormal(word) ? trait::subnormal : trait::largest;
+}
+
+Traits traits_of(const Shape& shape) {
+  const Index cells = cell_count(shape);
+  const Index longest = shape.empty() ? 0 : *std::ranges::max_element(shape);
+  constexpr Index wide = Index{1} << 16;
+  Traits traits = shape.empty() ? trait::rank_zero : shape.size() >= 4 ? trait::high_rank : 0;
+  if (cells == 0) return traits | trait::empty | (longest >= wide ? trait::huge_empty : 0);
+  if (cells > 64) traits |= trait::past_tile;
+  if (cells > wide) traits |= trait::parallel;
+  if (cells > Index{1} << 24) traits |= trait::past_2_24;
+  return traits | (longest > wide ? trait::long_axis : 0);
+}
+
+Traits traits_of_bits(std::size_t bits) {
+  return (bits > 31 ? trait::past_31_bits : 0) | (bits > 64 ? trait::past_64_bits : 0);
+}
+
+}  // namespace
+
+Traits traits_of(const Call& call) {
+  Traits traits = 0;
+  unsigned layouts = 0;
+  bool has_tensors = false;
+  bool has_words = false;
+  for_each_tensor(call, [&](const Tensor& tensor, bool) {
+    has_tensors = true;
+    has_words = has_words || !tensor.cells.empty();
+    layouts |= layout_traits(tensor);
+    traits |= traits_of(tensor.shape);
+    for (const Word word : tensor.cells) traits |= traits_of(word);
+  });
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    const Value& value = call.arguments[i];
+    if (const auto* scalar = std::get_if<Scalar>(&value)) {
+      has_words = true;
+      traits |= traits_of(scalar->word);
+    } else if (const auto* index = std::get_if<Index>(&value)) {
+      traits |= traits_of_bits(std::bit_width(*index));
+    } else if (const auto* natural = std::get_if<Natural>(&value)) {
+      traits |= traits_of_bits(mpz_sizeinbase(natural->get_mpz_t(), 2));
+    } else if (const auto* ids = std::get_if<Ids>(&value)) {
+      for (const Index id : *ids) traits |= traits_of_bits(std::bit_width(id));
+    } else if (call.operation->parameters[i].kind == Kind::shape) {
+      traits |= traits_of(std::get<Shape>(value));
+    }
+  }
+  if (has_words && (traits & (trait::infinite | trait::quiet_nan | trait::signalling_nan)) == 0) {
+    traits |= trait::all_finite;
+  }
+  return traits | (has_tensors && layouts == 0 ? trait::contiguous : layouts << trait::first_layout_bit);
+}
+
+}  // namespace kernlaw::gen

@@ -1,0 +1,184 @@
+#include "core/layout.hpp"
+#include "core/word.hpp"
+#include "generators/draw.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+constexpr Word fraction_mask = 0x007fffff;
+
+constexpr std::array<Word, 16> finite_edge_words{
+    0,          0,          1,   2,          0x00400000, 0x007fffff, smallest_normal, 0x00800001,
+    0x33800000, 0x3f7fffff, one, 0x3f800001, 0x4b800000, 0x7f000000, largest_finite,  largest_finite};
+
+constexpr std::array<Word, 9> small_integers{0,          0x3f800000, 0x40000000, 0x40400000, 0x40800000,
+                                             0x40a00000, 0x40c00000, 0x40e00000, 0x41000000};
+
+}  // namespace
+
+Draw::Draw(std::uint64_t seed, Size size, Index turn, const Scope& scope)
+    : size(size), turn(turn), scope(scope), state_(seed) {
+  using enum Palette;
+  if (size >= Size::large) {
+    // Integers show a lost or doubled term however long the sum, and sparse words show lost precision.
+    constexpr std::array turns{integers, ordinary, integers, sparse, integers, sprinkled, integers};
+    palette = turns[turn % turns.size()];
+  } else {
+    palette = pick({ordinary, ordinary, ordinary, integers, integers, sparse, sprinkled, sprinkled,
+                    any_exponent, edges, edges, finite_edges, tiny, vast, ties, cancelling, zeros});
+  }
+  plain_layouts_ = size >= Size::large ? one_in(2) : one_in(3);
+  for (Word& word : recent_) word = word_between(-4, 4);
+}
+
+Word Draw::word_between(int low_exponent, int high_exponent) {
+  const std::uint64_t random = bits();
+  const auto exponent =
+      static_cast<Word>(127 + low_exponent + ((random >> 32) * (high_exponent - low_exponent + 1) >> 32));
+  return (static_cast<Word>(random) & (sign_bit | fraction_mask)) | exponent << 23;
+}
+
+Word Draw::edge_word() {
+  const Word sign = one_in(2) ? sign_bit : 0;
+  const Word payload = static_cast<Word>(below(0xffff)) << (one_in(2) ? 0 : 4);
+  switch (below(12)) {
+    case 0:
+    case 1:
+      return sign | infinity;
+    case 2:
+      return sign | quiet_nan | (one_in(2) ? payload : 0);
+    case 3:
+      return sign | infinity | (one_in(2) ? payload + 1 : 1);
+    case 4:
+      return word_between(-127, -127);
+    case 5:
+      return sign;
+    default:
+      return sign | finite_edge_words[below(finite_edge_words.size())];
+  }
+}
+
+Word Draw::word() {
+  const auto sign = [&] { return static_cast<Word>(bits()) & sign_bit; };
+  switch (palette) {
+    case Palette::ordinary:
+      return word_between(-4, 4);
+    case Palette::integers: {
+      // A long sum stays below 2^24 only if its terms are very small. None is 0, so each one counts.
+      const std::uint64_t random = bits();
+      const Index value =
+          size >= Size::large ? 1 + (random >> 32 & 1U) : (random >> 32) % small_integers.size();
+      return small_integers[value] | (value != 0 ? static_cast<Word>(random) & sign_bit : 0);
+    }
+    case Palette::sparse:
+      return one_in(rarity_) ? word_between(-2, 2) : 0;
+    case Palette::sprinkled:
+      return one_in(rarity_) ? edge_word() : word_between(-4, 4);
+    case Palette::any_exponent:
+      return word_between(-127, 127);
+    case Palette::edges:
+      return one_in(4) ? word_between(-127, 127) : edge_word();
+    case Palette::finite_edges:
+      return one_in(4) ? word_between(-2, 2) : sign() | finite_edge_words[below(finite_edge_words.size())];
+    case Palette::tiny:
+      return one_in(4) ? word_between(-2, 2) : one_in(3) ? word_between(-76, -60) : word_between(-127, -124);
+    case Palette::vast:
+      return one_in(4) ? word_between(-2, 2) : one_in(2) ? word_between(60, 68) : word_between(124, 127);
+    case Palette::ties: {
+      const auto exponent = static_cast<Word>(127 + pick({0, 0, 0, 1, -1, -12, -23, -24, -25, 23, 24}));
+      return sign() | exponent << 23 |
+             pick<Word>({0, 0, 1, 3, 1U << 11, 3U << 11, 1U << 12, 1U << 22, fraction_mask});
+    }
+    case Palette::cancelling: {
+      Word& earlier = recent_[below(recent_.size())];
+      if (one_in(8)) earlier = word_between(-12, 12);
+      return (earlier ^ sign()) + pick<Word>({0, 0, 0, 1});
+    }
+    case Palette::zeros:
+      return one_in(4 * rarity_) ? word_between(-2, 2) : (recent_[0] & 1U) != 0 ? sign_bit : sign();
+    case Palette::distinct:
+      // An odd multiplier permutes the low 26 bits, which cover the eight binades from 2.
+      if ((recent_[0] & 1U) != 0 && one_in(rarity_)) return edge_word();
+      return 0x40000000 | ((recent_[1] + static_cast<Word>(++words_drawn_) * 0x00f3779b) & 0x03ffffff);
+  }
+  return 0;
+}
+
+Word Draw::rate() {
+  const Word sign = one_in(2) ? sign_bit : 0;
+  switch (below(size >= Size::large ? 3 : 8)) {
+    case 0:
+    case 1:
+      return sign | pick<Word>({0x3dcccccd, 0x3c23d70a, 0x3a83126f, 0x3f000000, one, 0x3eaaaaab});
+    case 2:
+      return word_between(-10, 1);
+    case 3:
+    case 4:
+      return edge_word();
+    case 5:
+      return word_between(-127, 127);
+    default:
+      return word();
+  }
+}
+
+Layout Draw::layout(const Shape& shape, bool written) {
+  Layout layout;
+  if (plain_layouts_ || one_in(4)) return layout;
+  unsigned traits = one_in(2) ? 1U << below(5) : static_cast<unsigned>(below(32));
+  traits &= scope.limits.layouts & (written ? ~broadcast_layout : ~0U);
+  if ((traits & offset_layout) != 0) {
+    const Index unit = std::max<Index>(1, scope.limits.alignment / sizeof(Word));
+    layout.offset = static_cast<std::uint8_t>(unit * between(1, std::min<Index>(19, 255 / unit)));
+  }
+  const std::size_t rank = shape.size();
+  if (rank == 0) return layout;
+  const auto some_axis = [&]() -> AxisLayout& { return layout.axes[one_in(3) ? rank - 1 : below(rank)]; };
+  if ((traits & permuted_layout) != 0) {
+    const bool column_major = one_in(3);
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      layout.axes[axis].depth = static_cast<std::uint8_t>(column_major ? rank - axis : below(rank));
+    }
+  }
+  const int most_axes = size >= Size::large ? 1 : 2;
+  for (int i = one_in(2) ? 1 : most_axes; i > 0; --i) {
+    if ((traits & stepped_layout) != 0) {
+      if (one_in(3)) {
+        some_axis().gap = pick<std::uint8_t>({1, 1, 2, 3, 8});
+      } else {
+        some_axis().step = pick<std::int8_t>({2, 2, 3});
+      }
+    }
+    if ((traits & reversed_layout) != 0) {
+      AxisLayout& along = some_axis();
+      along.step = static_cast<std::int8_t>(-std::abs(along.step));
+    }
+    if ((traits & broadcast_layout) != 0) layout.axes[below(rank)].step = 0;
+  }
+  return layout;
+}
+
+Tensor Draw::tensor(const Shape& shape, bool written) {
+  Tensor tensor{shape, std::vector<Word>(cell_count(shape)), layout(shape, written)};
+  // From a few odd words in the whole tensor to one in every other cell.
+  const Index fewest = 2 + tensor.cells.size() / 3;
+  rarity_ = one_in(2) ? fewest : std::max<Index>(2, fewest >> below(size == Size::small ? 3 : 8));
+  for (Word& cell : tensor.cells) cell = word();
+  settle(tensor);
+  return tensor;
+}
+
+Call Draw::maybe_aliased(Call call) {
+  const std::vector<Parameter>& parameters = call.operation->parameters;
+  for (std::size_t i = 1; i < parameters.size() && (scope.limits.layouts & aliased_layout) != 0; ++i) {
+    if (parameters[i].kind != Kind::tensor || parameters[i - 1].kind != Kind::tensor) continue;
+    const auto& previous = std::get<Tensor>(call.arguments[i - 1]);
+    auto& tensor = std::get<Tensor>(call.arguments[i]);
+    if (tensor.shape != previous.shape || !one_in(6)) continue;
+    tensor = previous;
+    tensor.layout.same_as_previous = true;
+  }
+  return call;
+}
+
+}  // namespace kernlaw::gen
