@@ -1,0 +1,66 @@
+// The families of laws, one to a file, and what they have in common.
+#pragma once
+
+#include "generators/slice.hpp"
+#include "laws/law.hpp"
+
+namespace kernlaw::laws {
+
+namespace trait = gen::trait;
+using Laws = std::vector<Law>;
+
+Laws sgd_descent();
+Laws sgd_refusals();
+Laws slice_bounds();
+Laws slice_plans();
+Laws slice_operations();
+Laws slice_builds();
+
+/// What makes the laws that every public operation has.
+struct OperationLaws {
+  Source source;
+  /// What each cell is.
+  std::string cells;
+  gen::Family valid;
+  gen::Traits traits = 0;
+  std::vector<InputClass> needs;
+  /// Which calls are refused, and how. Empty if none is.
+  std::string refusals;
+  gen::Family invalid;
+  std::vector<Refusal> kinds;
+};
+
+/// Adds OP_cells, OP_same_bits and OP_refusals.
+void add_operation_laws(Laws& laws, const OperationLaws& operation);
+
+bool is_valid(const Call& call);
+
+/// The same arguments for another operation with the same parameters.
+inline Call as(const Operation& operation, Call call) {
+  call.operation = &operation;
+  return call;
+}
+
+inline Shape shape_of(const std::vector<Natural>& extents, std::size_t first = 0) {
+  Shape shape;
+  for (std::size_t i = first; i < extents.size(); ++i) shape.push_back(extents[i].get_ui());
+  return shape;
+}
+
+/// The numbers that an inner definition gives, of which there must be at least `least`.
+const std::vector<Natural>& numbers(Probe& subject, const Call& call, std::size_t least);
+
+/// The position that a cell of gen::counting came from.
+Index position_in_counting(Probe& subject, Word cell);
+
+/// The product of the extents from `from` up to `to`.
+Natural product(const Shape& shape, Index from = 0, Index to = max_rank);
+
+/// What `tensor` gives at each cell of a shape that it broadcasts to.
+Tensor spread(const Tensor& tensor, const Shape& shape);
+
+inline constexpr gen::Traits everyday_tensors =
+    trait::words | trait::layouts | trait::empty | trait::past_tile;
+inline constexpr gen::Traits all_tensors = everyday_tensors | trait::high_rank | trait::large;
+
+}  // namespace kernlaw::laws

@@ -1,0 +1,103 @@
+// Every law as a RapidCheck property under GoogleTest: one test for each law and subject.
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "kernlaw/impl.hpp"
+#include "laws/property.hpp"
+#include "laws/rapidcheck_run.hpp"
+
+namespace kernlaw {
+namespace {
+
+std::vector<std::string> law_names() {
+  std::vector<std::string> names;
+  for (const Law& law : all_laws()) names.push_back(law.name);
+  return names;
+}
+
+class Laws : public testing::TestWithParam<std::string> {};
+
+TEST_P(Laws, HoldOnTheOracle) {
+  EXPECT_EQ(falsify(law_named(GetParam()), *oracle::subject(), freedom::none, 100, 7), std::nullopt);
+}
+
+TEST_P(Laws, HoldOnTheImplementation) {
+  EXPECT_EQ(falsify(law_named(GetParam()), *impl::subject(), freedom::none, 200, 7), std::nullopt);
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Laws, testing::ValuesIn(law_names()),
+                         [](const auto& named) { return named.param; });
+
+TEST(LawList, HasUniqueNamesAndACellLawForEachOperation) {
+  const std::vector<std::string> names = law_names();
+  const std::set<std::string> unique(names.begin(), names.end());
+  EXPECT_EQ(unique.size(), names.size());
+  for (const Operation* operation : all_operations()) {
+    EXPECT_TRUE(operation->inner || unique.contains(std::string(operation->name) + "_cells"))
+        << operation->name;
+  }
+}
+
+TEST(LawList, HasEveryStatedLaw) {
+  const auto stated_in = [](std::string_view name) {
+    return std::ranges::count_if(
+        all_laws(), [&](const Law& law) { return law.source.stated && law.source.document == name; });
+  };
+  EXPECT_EQ(stated_in(document::sgd), 15);
+  EXPECT_EQ(stated_in(document::slice), 26);
+}
+
+TEST(Falsify, ReportsAWrongKernelWithAShrunkCase) {
+  KernelSubject idle;
+  idle.offer(op::sgd_update, [](const Invocation&) { return Reply{}; });
+  const std::optional<std::string> account =
+      falsify(law_named("sgd_update_cells"), idle, freedom::none, 100, 1);
+  ASSERT_TRUE(account.has_value());
+  EXPECT_NE(account.value_or("").find("p = shape []"), std::string::npos) << account.value_or("");
+}
+
+TEST(Falsify, DoesNotPassWhatItCouldNotCheck) {
+  KernelSubject shy;
+  shy.offer(op::slice, [](const Invocation&) { return Reply::decline(); });
+  EXPECT_NE(falsify(law_named("slice_cells"), shy, freedom::none, 50, 1), std::nullopt);
+  EXPECT_NE(falsify(law_named("select_cells"), shy, freedom::none, 50, 1), std::nullopt);
+}
+
+class Machines : public testing::TestWithParam<std::tuple<std::string, int>> {
+  void TearDown() override {
+    impl::use_simd_target("");
+    impl::set_threads(0);
+  }
+};
+
+TEST_P(Machines, KeepEveryLaw) {
+  const auto& [target, threads] = GetParam();
+  impl::use_simd_target(target);
+  impl::set_threads(threads);
+  const std::unique_ptr<Subject> subject = impl::subject();
+  Probe probe(*subject);
+  for (const Law& law : all_laws()) {
+    const Property property(law, subject->info());
+    const bool must_split = (law.traits & gen::trait::parallel) != 0;
+    int split = 0;
+    for (Index number = 0; number < 1000 && (number < 128 || (must_split && split < 3)); ++number) {
+      const gen::Case input = property.case_at(std::hash<std::string>{}(target) + threads, number);
+      if (!input) continue;
+      const Verdict verdict = property.check(probe, *input, freedom::none);
+      ASSERT_FALSE(verdict.failed()) << law.name << ", case " << number << ": "
+                                     << verdict.failure.value_or(Failure{}).message;
+      split += (classes_of(law, *input) & gen::trait::parallel) != 0 ? 1 : 0;
+    }
+    EXPECT_TRUE(!must_split || split >= 3) << law.name;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Machines,
+                         testing::Combine(testing::ValuesIn(impl::simd_targets()), testing::Values(1, 2, 8)),
+                         [](const auto& named) {
+                           return std::get<0>(named.param) + "_" + std::to_string(std::get<1>(named.param));
+                         });
+
+}  // namespace
+}  // namespace kernlaw
