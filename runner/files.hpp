@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace kernlaw {
+
+/// Throws InputError if the file cannot be read or is past the limit of 1 GiB.
+std::string read_file(const std::filesystem::path& path);
+
+/// Writes the whole file or leaves what was there. Makes its folder. Throws InputError with the cause.
+void write_file(const std::filesystem::path& path, std::string_view content);
+
+/// The text as one word of a shell command.
+std::string shell_word(std::string_view text);
+
+}  // namespace kernlaw

@@ -1,0 +1,21 @@
+// From what a user names with --subject to a running subject.
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "kernlaw/call.hpp"
+
+namespace kernlaw {
+
+struct SubjectOptions {
+  /// For one call of a subject in another process.
+  std::chrono::milliseconds timeout{10'000};
+  /// The interpreter for Python subjects. Empty to look for one.
+  std::string python;
+};
+
+/// Throws InputError if the name is unknown or the subject does not start.
+std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options);
+
+}  // namespace kernlaw

@@ -1,0 +1,50 @@
+"""Runs the built program, which the environment variable KERNLAW names."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Kernlaw:
+    def __init__(self, folder):
+        self.folder = folder
+        self.program = os.environ.get("KERNLAW", str(ROOT / "build" / "kernlaw"))
+
+    def __call__(self, *arguments, status=None, env=None):
+        done = subprocess.run(
+            [self.program, *map(str, arguments)],
+            cwd=self.folder,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=900,
+        )
+        assert status is None or done.returncode == status, done.stdout[-4000:] + done.stderr[-4000:]
+        return done
+
+    def check(self, *arguments, status, out="out", env=None):
+        """The report's entries by the name of their law."""
+        self.last = self("check", *arguments, "--out", out, status=status, env=env)
+        return {law["name"]: law for law in self.report(out)["laws"]}
+
+    def report(self, out="out"):
+        return json.loads((self.folder / out / "report.json").read_text())
+
+    def case(self, law, out="out"):
+        return self.folder / out / law["counterexample"]["file"]
+
+
+@pytest.fixture
+def kernlaw(tmp_path):
+    return Kernlaw(tmp_path)
+
+
+@pytest.fixture
+def root():
+    return ROOT
