@@ -10,6 +10,9 @@ namespace kernlaw {
 namespace document {
 inline constexpr std::string_view sgd = "sgd_LAWS.bend";
 inline constexpr std::string_view slice = "slice_LAWS.bend";
+inline constexpr std::string_view tensor = "tensor.bend";
+inline constexpr std::string_view adam = "MomentCorrection.txt";
+inline constexpr std::string_view bias = "parameter_gradient_certificate.bend";
 }  // namespace document
 
 struct Source {

@@ -1,0 +1,31 @@
+// The batched matrix product and its gradients.
+#include "oracle/model.hpp"
+
+namespace kernlaw::oracle::models {
+namespace {
+
+/// out[b, i, j] is the sum over t of the products, where t runs along axis `x_axis` of x and `y_axis` of y.
+Model contracted(const Tensor& x, std::size_t x_axis, const Tensor& y, std::size_t y_axis) {
+  Model model;
+  const bool fit = x.shape.size() == 3 && y.shape.size() == 3 && x.shape[0] == y.shape[0] &&
+                   x.shape[x_axis] == y.shape[y_axis];
+  if (model.refuse_if(!fit, Refusal::shape_mismatch)) return model;
+  return model.gives({x.shape[0], x.shape[3 - x_axis], y.shape[3 - y_axis]},
+                     [=, &x, &y](const Shape& at, Formula& cell) {
+                       Shape in_x{at[0], at[1], at[1]};
+                       Shape in_y{at[0], at[2], at[2]};
+                       cell.sum();
+                       for (Index t = 0; t < x.shape[x_axis]; ++t) {
+                         in_x[x_axis] = in_y[y_axis] = t;
+                         cell.terms.push_back({Term::Form::product, cell_at(x, in_x), cell_at(y, in_y)});
+                       }
+                     });
+}
+
+}  // namespace
+
+Model bmm(const Call& call) { return contracted(call.tensor("x"), 2, call.tensor("y"), 1); }
+Model bmm_dx(const Call& call) { return contracted(call.tensor("dz"), 2, call.tensor("y"), 2); }
+Model bmm_dy(const Call& call) { return contracted(call.tensor("x"), 1, call.tensor("dz"), 1); }
+
+}  // namespace kernlaw::oracle::models
