@@ -1,6 +1,7 @@
 // What the traversal hands to the SIMD kernels: two axes of each operand.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace kernlaw::impl {
@@ -24,15 +25,34 @@ struct Panel {
     return {at(row, column), row_stride, column_stride};
   }
   Panel transposed() const { return {data, column_stride, row_stride}; }
+  Panel<const Cell> read_only() const { return {data, row_stride, column_stride}; }
 };
 using OutPanel = Panel<float>;
 using InPanel = Panel<const float>;
+
+enum class Arithmetic : std::uint8_t { add, sub, mul, div };
+
+/// What a fold adds for each cell, from its inputs dz, factor and dividend.
+enum class Term : std::uint8_t {
+  plain,     // dz
+  negated,   // 0 - dz
+  product,   // dz * factor
+  quotient,  // dz / factor
+  divisor,   // 0 - dz * ((dividend / factor) / factor)
+};
+using TermPanels = std::array<InPanel, 3>;
 
 /// The kernels of one SIMD target. `out` may be the very same cells as an input of arithmetic.
 struct Kernels {
   const char* target;
   void (*copy)(Block block, const OutPanel& out, const InPanel& source);
   void (*descend)(Block block, const OutPanel& out, const InPanel& p, const InPanel& g, float lr);
+  void (*combine)(Arithmetic arithmetic, Block block, const OutPanel& out, const InPanel& a,
+                  const InPanel& b);
+  /// Adds each cell's term into g. With a row stride of 0, g takes the rows one after another.
+  void (*fold)(Term term, Block block, const OutPanel& g, const TermPanels& inputs);
+  /// out = x y, where x has `depth` columns, at least one.
+  void (*multiply)(Block block, std::int64_t depth, const OutPanel& out, const InPanel& x, const InPanel& y);
 };
 
 /// The kernels of the target in use.

@@ -1,6 +1,7 @@
 #include "impl/elementwise.hpp"
 
 #include "impl/traversal.hpp"
+#include "impl/views.hpp"
 
 namespace kernlaw::impl {
 
@@ -16,20 +17,17 @@ std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b) {
   return shape;
 }
 
-ConstView broadcast_to(const ConstView& view, const Shape& shape) {
-  ConstView repeated{view.data, shape, Strides::filled(shape.size(), 0)};
-  const std::size_t added = shape.size() - view.shape.size();
-  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
-    if (view.shape[axis] != 1) repeated.strides[added + axis] = view.strides[axis];
-  }
-  return repeated;
-}
-
 void copy(const ConstView& source, const View& out) { traverse(kernels().copy, out, source); }
 
 void clear(const View& out) {
   static constexpr float zero = 0;
-  copy(broadcast_to({&zero, {}, {}}, out.shape), out);
+  copy(repeated(zero, out.shape), out);
+}
+
+void combine(Arithmetic arithmetic, const ConstView& a, const ConstView& b, const View& out) {
+  const auto kernel = kernels().combine;
+  traverse([=](Block block, const auto&... panels) { kernel(arithmetic, block, panels...); }, out,
+           broadcast_to(a, out.shape), broadcast_to(b, out.shape));
 }
 
 void descend_into(const ConstView& p, const ConstView& g, float lr, const View& out) {

@@ -3,26 +3,14 @@
 #define HWY_TARGET_INCLUDE "impl/kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "impl/map-inl.hpp"
+#include "impl/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace kernlaw::impl::HWY_NAMESPACE {
 
-struct Descend {
-  float lr;
-
-  template <class D>
-  HWY_INLINE hn::Vec<D> operator()(D d, hn::Vec<D> p, hn::Vec<D> g) const {
-    return hn::Sub(p, hn::Mul(hn::Set(d, lr), g));
-  }
-};
-
-void descend_block(Block block, const OutPanel& out, const InPanel& p, const InPanel& g, float lr) {
-  map_block(block, out, p, g, Descend{lr});
-}
-
 const Kernels* kernel_table() {
-  static const Kernels table{hwy::TargetName(HWY_TARGET), copy_block, descend_block};
+  static const Kernels table{
+      hwy::TargetName(HWY_TARGET), copy_block, descend_block, combine_block, fold_block, multiply_block};
   return &table;
 }
 

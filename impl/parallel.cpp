@@ -67,6 +67,8 @@ int threads() {
   return count == 0 ? cores() : count;
 }
 
+std::int64_t threads_for(std::int64_t cells) { return cells < tuning::parallel_cells ? 1 : threads(); }
+
 void run_on_pool(std::int64_t count, const std::function<void(std::int64_t, std::int64_t)>& body) {
   if (threads() == 1) return body(0, count);
   using Range = tbb::blocked_range<std::int64_t>;

@@ -11,6 +11,14 @@ namespace kernlaw::impl {
 
 void run_on_pool(std::int64_t count, const std::function<void(std::int64_t, std::int64_t)>& body);
 
+/// The threads that a job of so many cells may use.
+std::int64_t threads_for(std::int64_t cells);
+
+/// The size of each part, a multiple of `unit`, when `count` things are cut into at most `parts`.
+constexpr std::int64_t share_of(std::int64_t count, std::int64_t parts, std::int64_t unit) {
+  return ((count - 1) / (parts * unit) + 1) * unit;
+}
+
 /// Calls body(begin, end), in the default floating-point mode, on ranges that together cover [0, count).
 /// `cells` is the size of the whole job, which decides whether threads are worth their cost.
 template <class Body>

@@ -1,5 +1,6 @@
 // slice, narrow, select and their backward operations.
 #include "impl/build.hpp"
+#include "impl/views.hpp"
 
 namespace kernlaw::impl {
 namespace {
@@ -8,36 +9,6 @@ Refused range_refusal(const Shape& shape, Index dim, Index start, Index length) 
   if (dim >= shape.size()) return Refusal::axis_out_of_bounds;
   if (start > shape[dim] || length > shape[dim] - start) return Refusal::out_of_range;
   return std::nullopt;
-}
-
-/// The refusal that `wanted` holds, or else shape_mismatch if the shapes differ.
-Refused mismatch(const ResultShape& wanted, const Shape& given) {
-  if (!wanted) return wanted.error();
-  if (*wanted != given) return Refusal::shape_mismatch;
-  return std::nullopt;
-}
-
-/// A backward operation gives the forward input's shape, if dy has the forward result's.
-ResultShape backward_shape(const ResultShape& forward, const Shape& dy, const Shape& shape) {
-  if (const Refused refusal = mismatch(forward, dy)) return tl::unexpected(*refusal);
-  return shape;
-}
-
-template <class Cell>
-BasicView<Cell> with_unit_axis(BasicView<Cell> cells, Index dim) {
-  cells.shape.insert(dim, 1);
-  cells.strides.insert(dim, 0);
-  return cells;
-}
-
-template <class Cell>
-bool is_row_major(const BasicView<Cell>& cells) {
-  std::int64_t stride = 1;
-  for (std::size_t axis = cells.shape.size(); axis-- > 0;) {
-    if (cells.shape[axis] != 1 && cells.strides[axis] != stride) return false;
-    if (__builtin_mul_overflow(stride, cells.shape[axis], &stride)) return false;
-  }
-  return true;
 }
 
 /// Flat arrays go through the build. Other layouts have no flat form, and go straight to its kernel.

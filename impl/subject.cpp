@@ -1,16 +1,12 @@
-// The implementation as a subject: from an invocation's arguments to the functions, and back to a reply.
-#include "core/operations.hpp"
+// The implementation as a subject, and its offers of slicing and SGD.
 #include "impl/build.hpp"
+#include "impl/offers.hpp"
 #include "impl/sgd.hpp"
 
 namespace kernlaw::impl {
 namespace {
 
-using In = const Invocation&;
-
 static_assert(sizeof(unsigned long) == sizeof(Index), "GMP converts through unsigned long");
-
-Reply reply_of(const Refused& refusal) { return refusal ? Reply::refuse(*refusal) : Reply{}; }
 
 Reply numbers(std::initializer_list<Index> first, const Shape& extents = {}) {
   Reply reply;
@@ -20,37 +16,11 @@ Reply numbers(std::initializer_list<Index> first, const Shape& extents = {}) {
   return reply;
 }
 
-/// Reports the result's shape, and calls write(out) if the room for it has that shape.
-template <class Write>
-Reply result(In call, const ResultShape& shape, const Write& write) {
-  if (!shape) return Reply::refuse(shape.error());
-  Reply reply;
-  if (!call.results.empty() && call.results[0].shape == *shape) reply = reply_of(write(call.results[0]));
-  reply.shapes.emplace_back(*shape);
-  return reply;
-}
-
 /// Calls answer with the named arguments as 64-bit numbers, or declines if one is larger.
 template <class Answer, class... Names>
 Reply with_naturals(In call, const Answer& answer, const Names&... names) {
   if (!(call.natural(names).fits_ulong_p() && ...)) return Reply::decline();
   return answer(Index{call.natural(names).get_ui()}...);
-}
-
-/// Answers an operation whose arguments are a tensor and then indices.
-template <auto shape_of, auto run, class... Names>
-Reply forward(In call, const Names&... names) {
-  const View& x = call.tensor("x");
-  return result(call, shape_of(x.shape, call.index(names)...),
-                [&](const View& out) { return run(x, call.index(names)..., out); });
-}
-
-/// The same, with the forward input's shape after the tensor.
-template <auto shape_of, auto run, class... Names>
-Reply backward(In call, const Names&... names) {
-  const View& dy = call.tensor("dy");
-  return result(call, shape_of(dy.shape, call.shape(), call.index(names)...),
-                [&](const View& out) { return run(dy, call.index(names)..., out); });
 }
 
 void offer_slices(KernelSubject& to) {
@@ -209,6 +179,8 @@ std::unique_ptr<KernelSubject> subject() {
   made->offer(op::scatter_build, build_call<scatter_build>);
   offer_updates(*made);
   offer_refusals(*made);
+  offer_tensor_operations(*made);
+  offer_bias(*made);
   made->info().details = {{"simd", simd_target()}, {"threads", std::to_string(threads())}};
   made->info().is_ours = true;
   return made;

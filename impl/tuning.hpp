@@ -24,4 +24,43 @@ inline constexpr std::int64_t tile_cells = 1 << 11;
 /// The most levels of a build that are really split.
 inline constexpr std::uint64_t split_levels = 6;
 
+/// The most sums that a thread advances together. They stay in the nearest cache while rows stream past.
+inline constexpr std::int64_t folded_columns = 1 << 12;
+/// The fewest rows that are added to sums in registers before those are stored.
+inline constexpr std::int64_t folded_rows = 8;
+/// The sums that advance together where the terms of each are contiguous. Threads share sums in these units.
+inline constexpr std::int64_t transposed_sums = 16;
+/// An axis of sums this long is worth vectors, so memory order decides between such axes.
+inline constexpr std::int64_t vector_sums = 8;
+/// The planes whose ranges the bias gradient sums together.
+inline constexpr std::int64_t bias_planes = 16;
+/// The most ranges of one plane that it sums together.
+inline constexpr std::int64_t bias_ranges = 64;
+
+/// This many multiply-adds count as one cell towards parallel_cells.
+inline constexpr std::int64_t products_per_cell = 8;
+/// Matrices of the result with fewer cells are folded, with lanes across the batch.
+inline constexpr std::int64_t folded_product_cells = 4;
+/// A result with fewer columns is computed transposed, if that makes it wider.
+inline constexpr std::int64_t narrow_product = 8;
+/// Threads share the rows or columns of one product in these units.
+inline constexpr std::int64_t product_share = 16;
+/// The rows of a register tile. With two vectors in each, it fills the 16 registers of AVX2.
+inline constexpr std::int64_t product_tile_rows = 6;
+/// The rows of the right factor that are packed at a time.
+inline constexpr std::int64_t packed_depth = 256;
+/// Its columns that are packed at a time. The two together fit the second cache.
+inline constexpr std::int64_t packed_columns = 256;
+/// A right factor that spans at most this many cells is read in place.
+inline constexpr std::int64_t unpacked_cells = 1 << 12;
+/// So is one whose left factor has at most this many rows.
+inline constexpr std::int64_t unpacked_rows = 12;
+/// The rows of a large right factor that are streamed side by side.
+inline constexpr std::int64_t streamed_depth = 16;
+/// How far they are streamed before the next rows.
+inline constexpr std::int64_t streamed_columns = 1 << 11;
+/// A left factor whose columns are this far apart is packed, if the result has reused_columns.
+inline constexpr std::int64_t far_stride = 128;
+inline constexpr std::int64_t reused_columns = 64;
+
 }  // namespace kernlaw::impl::tuning

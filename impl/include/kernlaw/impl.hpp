@@ -24,6 +24,21 @@ ResultShape slice_backward_shape(const Shape& dy, const Shape& shape, Index dim,
                                  Index step);
 ResultShape narrow_backward_shape(const Shape& dy, const Shape& shape, Index dim, Index start);
 ResultShape select_backward_shape(const Shape& dy, const Shape& shape, Index dim, Index index);
+/// Of add, sub, mul and div.
+ResultShape arithmetic_shape(const Shape& a, const Shape& b);
+/// An axis past the rank counts as one of extent 1. mean_axis has the shape without `keepdim`.
+Shape reduced_shape(const Shape& x, Index axis, bool keepdim);
+ResultShape reshape_shape(const Shape& x, const Shape& shape);
+ResultShape permute_shape(const Shape& x, const Shape& perm);
+ResultShape permute_backward_shape(const Shape& dy, const Shape& perm);
+ResultShape transpose_shape(const Shape& x, Index i, Index j);
+ResultShape cat_shape(const Shape& a, const Shape& b, Index dim);
+/// Of ga and gb.
+tl::expected<std::array<Shape, 2>, Refusal> cat_backward_shapes(const Shape& dz, Index dim, Index a_extent);
+ResultShape bmm_shape(const Shape& x, const Shape& y);
+ResultShape bmm_dx_shape(const Shape& dz, const Shape& y);
+ResultShape bmm_dy_shape(const Shape& x, const Shape& dz);
+ResultShape conv_bias_backward_shape(const Shape& d, Index group);
 
 // An `out` of another shape is refused with shape_mismatch. A refused call writes nothing.
 [[nodiscard]] Refused slice(const ConstView& x, Index dim, Index start, Index stop, Index step,
@@ -36,6 +51,53 @@ ResultShape select_backward_shape(const Shape& dy, const Shape& shape, Index dim
                                      const View& out);
 [[nodiscard]] Refused narrow_backward(const ConstView& dy, Index dim, Index start, const View& out);
 [[nodiscard]] Refused select_backward(const ConstView& dy, Index dim, Index index, const View& out);
+
+// a and b broadcast to each other.
+[[nodiscard]] Refused add(const ConstView& a, const ConstView& b, const View& out);
+[[nodiscard]] Refused sub(const ConstView& a, const ConstView& b, const View& out);
+[[nodiscard]] Refused mul(const ConstView& a, const ConstView& b, const View& out);
+[[nodiscard]] Refused div(const ConstView& a, const ConstView& b, const View& out);
+
+// These add into ga, gb and g, in the row-major order of dz.
+[[nodiscard]] Refused add_backward(const ConstView& dz, const ConstView& a, const ConstView& b,
+                                   const View& ga, const View& gb);
+[[nodiscard]] Refused sub_backward(const ConstView& dz, const ConstView& a, const ConstView& b,
+                                   const View& ga, const View& gb);
+[[nodiscard]] Refused mul_backward(const ConstView& dz, const ConstView& a, const ConstView& b,
+                                   const View& ga, const View& gb);
+[[nodiscard]] Refused div_backward(const ConstView& dz, const ConstView& a, const ConstView& b,
+                                   const View& ga, const View& gb);
+[[nodiscard]] Refused sum_to(const ConstView& dz, const View& g);
+
+// A sum is a left fold in row-major order from +0.0. A mean divides it by the count rounded to float32.
+[[nodiscard]] Refused sum_axis(const ConstView& x, Index axis, bool keepdim, const View& out);
+[[nodiscard]] Refused mean_axis(const ConstView& x, Index axis, const View& out);
+[[nodiscard]] Refused sum_all(const ConstView& x, const View& out);
+[[nodiscard]] Refused mean_all(const ConstView& x, const View& out);
+[[nodiscard]] Refused sum_axis_backward(const ConstView& dy, Index axis, const View& out);
+[[nodiscard]] Refused mean_axis_backward(const ConstView& dy, Index axis, const View& out);
+[[nodiscard]] Refused sum_all_backward(const ConstView& dy, const View& out);
+[[nodiscard]] Refused mean_all_backward(const ConstView& dy, const View& out);
+
+/// Copies the cells in row-major order. The argument `shape` is the shape of `out`.
+[[nodiscard]] Refused reshape(const ConstView& x, const View& out);
+[[nodiscard]] Refused flatten(const ConstView& x, const View& out);
+/// Axis d of `out` is axis perm[d] of x.
+[[nodiscard]] Refused permute(const ConstView& x, const Shape& perm, const View& out);
+[[nodiscard]] Refused permute_backward(const ConstView& dy, const Shape& perm, const View& out);
+[[nodiscard]] Refused transpose(const ConstView& x, Index i, Index j, const View& out);
+[[nodiscard]] Refused cat(const ConstView& a, const ConstView& b, Index dim, const View& out);
+[[nodiscard]] Refused cat_backward(const ConstView& dz, Index dim, Index a_extent, const View& ga,
+                                   const View& gb);
+
+// [batch, n, k] times [batch, k, m], and its gradients. Each product is rounded, then added in order.
+[[nodiscard]] Refused bmm(const ConstView& x, const ConstView& y, const View& out);
+[[nodiscard]] Refused bmm_dx(const ConstView& dz, const ConstView& y, const View& out);
+[[nodiscard]] Refused bmm_dy(const ConstView& x, const ConstView& dz, const View& out);
+
+/// One sum for each channel of [images, channels, rows, columns]. Ranges of at most `group` cells are folded,
+/// and their sums are added in neighbouring pairs, within each image and then over the images.
+[[nodiscard]] Refused conv_bias_backward(const ConstView& d, Index group, const View& out);
 
 /// p becomes p - lr * g, with the product rounded first.
 [[nodiscard]] Refused sgd_update(const View& p, const ConstView& g, float lr);

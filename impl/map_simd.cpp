@@ -1,25 +1,16 @@
-// Cell-by-cell arithmetic on a block. Highway includes this once for each target.
+// Cell-by-cell arithmetic on a block, compiled once for each SIMD target.
 //
 // An operation is an object with a call operator (tag, a, b) on vectors. It is compiled only for rows of
 // stride 1 or 0. Other operands pass through copy_block, so a new operation costs little compile time.
-#if defined(KERNLAW_IMPL_MAP_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef KERNLAW_IMPL_MAP_INL
-#undef KERNLAW_IMPL_MAP_INL
-#else
-#define KERNLAW_IMPL_MAP_INL
-#endif
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "impl/map_simd.cpp"
+#include <hwy/foreach_target.h>
 
-#include "impl/copy-inl.hpp"
+#include "impl/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace kernlaw::impl::HWY_NAMESPACE {
-
-/// Which NaN the hardware gives depends on the order in which the compiler puts the operands.
-template <class D>
-HWY_INLINE hn::Vec<D> with_one_nan(D d, hn::Vec<D> value) {
-  const auto nan = hn::BitCast(d, hn::Set(hn::RebindToUnsigned<D>(), 0x7fc00000U));
-  return hn::IfThenElse(hn::Eq(value, value), value, nan);
-}
+namespace {
 
 template <int64_t a_stride, int64_t b_stride, class D, class Operation>
 HWY_INLINE void map_vector(D d, const Operation& operation, float* out, const float* a, const float* b) {
@@ -71,13 +62,6 @@ bool map_directly(Block block, const OutPanel& out, const InPanel& a, const InPa
   return true;
 }
 
-/// The tile's cells with contiguous rows, in `room` if they have to be copied.
-inline InPanel with_contiguous_rows(Block tile, const InPanel& source, float* room) {
-  if (source.column_stride == 1) return source;
-  copy_block(tile, {room, tile.columns, 1}, source);
-  return {room, tile.columns, 1};
-}
-
 template <class Operation>
 void map_tile(Block tile, const OutPanel& out, const InPanel& a, const InPanel& b, Operation operation) {
   HWY_ALIGN float a_room[tuning::tile_cells];
@@ -108,7 +92,45 @@ void map_block(Block block, const OutPanel& out, const InPanel& a, const InPanel
   }
 }
 
+struct Descend {
+  float lr;
+
+  template <class D>
+  HWY_INLINE hn::Vec<D> operator()(D d, hn::Vec<D> p, hn::Vec<D> g) const {
+    return hn::Sub(p, hn::Mul(hn::Set(d, lr), g));
+  }
+};
+
+template <Arithmetic arithmetic>
+struct Combine {
+  template <class D>
+  HWY_INLINE hn::Vec<D> operator()(D /*d*/, hn::Vec<D> a, hn::Vec<D> b) const {
+    if constexpr (arithmetic == Arithmetic::add) return hn::Add(a, b);
+    if constexpr (arithmetic == Arithmetic::sub) return hn::Sub(a, b);
+    if constexpr (arithmetic == Arithmetic::mul) return hn::Mul(a, b);
+    return hn::Div(a, b);
+  }
+};
+
+}  // namespace
+
+void descend_block(Block block, const OutPanel& out, const InPanel& p, const InPanel& g, float lr) {
+  map_block(block, out, p, g, Descend{lr});
+}
+
+void combine_block(Arithmetic arithmetic, Block block, const OutPanel& out, const InPanel& a,
+                   const InPanel& b) {
+  switch (arithmetic) {
+    case Arithmetic::add:
+      return map_block(block, out, a, b, Combine<Arithmetic::add>{});
+    case Arithmetic::sub:
+      return map_block(block, out, a, b, Combine<Arithmetic::sub>{});
+    case Arithmetic::mul:
+      return map_block(block, out, a, b, Combine<Arithmetic::mul>{});
+    case Arithmetic::div:
+      return map_block(block, out, a, b, Combine<Arithmetic::div>{});
+  }
+}
+
 }  // namespace kernlaw::impl::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

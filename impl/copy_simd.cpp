@@ -1,48 +1,13 @@
-// Copying a block between any two layouts. Highway includes this once for each target.
-#if defined(KERNLAW_IMPL_COPY_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef KERNLAW_IMPL_COPY_INL
-#undef KERNLAW_IMPL_COPY_INL
-#else
-#define KERNLAW_IMPL_COPY_INL
-#endif
+// Copying a block between any two layouts, compiled once for each SIMD target.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "impl/copy_simd.cpp"
+#include <hwy/foreach_target.h>
 
-#include <hwy/highway.h>
-
-#include <algorithm>
-#include <cstring>
-
-#include "impl/block.hpp"
-#include "impl/tuning.hpp"
+#include "impl/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace kernlaw::impl::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
-using std::int64_t;
-
-template <class D>
-HWY_INLINE int64_t lanes(D d) {
-  return static_cast<int64_t>(hn::Lanes(d));
-}
-
-/// A row's stride that is known only at run time.
-inline constexpr int64_t any_stride = INT64_MAX;
-
-/// The cells first[0], first[stride], first[2 * stride] and so on.
-template <int64_t stride, class D>
-HWY_INLINE hn::Vec<D> load(D d, const float* first) {
-  if constexpr (stride == 0) {
-    return hn::Set(d, *first);
-  } else if constexpr (stride == -1) {
-    return hn::Reverse(d, hn::LoadU(d, first - (lanes(d) - 1)));
-#if HWY_TARGET != HWY_SCALAR
-  } else if constexpr (stride == 2) {
-    return hn::ConcatEven(d, hn::LoadU(d, first + lanes(d)), hn::LoadU(d, first));
-#endif
-  } else {
-    return hn::LoadU(d, first);
-  }
-}
+namespace {
 
 /// Unless `stride` is any_stride, it is the source's column stride, and the result's is 1.
 template <int64_t stride>
@@ -101,7 +66,7 @@ HWY_INLINE void transpose_four_rows(const OutPanel& out, const InPanel& source) 
 }
 
 /// The source is contiguous down its columns, and the result along its rows.
-inline void transpose(Block block, OutPanel out, InPanel source) {
+void transpose(Block block, OutPanel out, InPanel source) {
   static_assert(tuning::transposed_rows % 4 == 0);
   const int64_t width = lanes(TransposeTag());
   const int64_t rows = block.rows - block.rows % 4;
@@ -124,12 +89,12 @@ inline void transpose(Block block, OutPanel out, InPanel source) {
 }
 
 #else
-inline void transpose(Block block, OutPanel out, InPanel source) {
-  copy_rows<any_stride>(block, out, source);
-}
+void transpose(Block block, OutPanel out, InPanel source) { copy_rows<any_stride>(block, out, source); }
 #endif
 
-inline void copy_block(Block block, const OutPanel& out, const InPanel& source) {
+}  // namespace
+
+void copy_block(Block block, const OutPanel& out, const InPanel& source) {
   if (block.columns < tuning::short_row && block.rows > block.columns) {
     return copy_rows<any_stride>({block.columns, block.rows}, out.transposed(), source.transposed());
   }
@@ -155,5 +120,3 @@ inline void copy_block(Block block, const OutPanel& out, const InPanel& source) 
 
 }  // namespace kernlaw::impl::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

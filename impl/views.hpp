@@ -1,0 +1,54 @@
+// Checks of shapes, and other views of the same cells, that several operations share.
+#pragma once
+
+#include "kernlaw/impl.hpp"
+
+namespace kernlaw::impl {
+
+/// The refusal that `wanted` holds, or else shape_mismatch if the shapes differ.
+inline Refused mismatch(const ResultShape& wanted, const Shape& given) {
+  if (!wanted) return wanted.error();
+  if (*wanted != given) return Refusal::shape_mismatch;
+  return std::nullopt;
+}
+
+/// A backward operation gives the forward input's shape, if dy has the forward result's.
+inline ResultShape backward_shape(const ResultShape& forward, const Shape& dy, const Shape& shape) {
+  if (const Refused refusal = mismatch(forward, dy)) return tl::unexpected(*refusal);
+  return shape;
+}
+
+template <class Cell>
+BasicView<Cell> with_unit_axis(BasicView<Cell> cells, Index dim) {
+  cells.shape.insert(dim, 1);
+  cells.strides.insert(dim, 0);
+  return cells;
+}
+
+template <class Cell>
+bool is_row_major(const BasicView<Cell>& cells) {
+  std::int64_t stride = 1;
+  for (std::size_t axis = cells.shape.size(); axis-- > 0;) {
+    if (cells.shape[axis] != 1 && cells.strides[axis] != stride) return false;
+    if (__builtin_mul_overflow(stride, cells.shape[axis], &stride)) return false;
+  }
+  return true;
+}
+
+/// `view` repeated to a shape that it broadcasts to.
+template <class Cell>
+BasicView<Cell> broadcast_to(const BasicView<Cell>& view, const Shape& shape) {
+  BasicView<Cell> repeated{view.data, shape, Strides::filled(shape.size(), 0)};
+  const std::size_t added = shape.size() - view.shape.size();
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.shape[axis] != 1) repeated.strides[added + axis] = view.strides[axis];
+  }
+  return repeated;
+}
+
+/// One number in every cell of a shape.
+inline ConstView repeated(const float& number, const Shape& shape) {
+  return {&number, shape, Strides::filled(shape.size(), 0)};
+}
+
+}  // namespace kernlaw::impl
