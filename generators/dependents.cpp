@@ -29,13 +29,19 @@ Shape reduced(const Call& call) {
   return shape;
 }
 
+/// The shape asked for if it still has the input's cell count, and one axis if not.
+Shape refitted(const Call& call) {
+  const Index count = call.tensor("x").cells.size();
+  return cell_count(call.shape()) == count ? call.shape() : Shape{count};
+}
+
 }  // namespace
 
 const Dependent* dependent_of(const Operation& operation) {
   static const std::map<const Operation*, Dependent> dependents{
-      {&op::slice_backward, {"dy", sliced}},
-      {&op::narrow_backward, {"dy", narrowed}},
-      {&op::select_backward, {"dy", reduced}},
+      {&op::slice_backward, {"dy", sliced}},      {&op::narrow_backward, {"dy", narrowed}},
+      {&op::select_backward, {"dy", reduced}},    {&op::sum_axis_backward, {"dy", reduced}},
+      {&op::mean_axis_backward, {"dy", reduced}}, {&op::reshape, {"shape", refitted}},
   };
   const auto found = dependents.find(&operation);
   return found == dependents.end() ? nullptr : &found->second;

@@ -70,6 +70,8 @@ class Draw {
   // shapes.cpp
   /// The most cells that a tensor of this size should have.
   Index cell_budget() const;
+  /// Whether a large case has one axis that takes nearly all its cells.
+  bool is_skinny() const { return turn % 3 != 2; }
   std::size_t rank(std::size_t least = 0);
   /// Extents on both sides of vector and tile widths, whose product is at most about `budget`.
   Shape extents(std::size_t rank, Index budget);

@@ -37,6 +37,7 @@ class Digits {
   }
   /// One of the shape_count(rank, extent) shapes.
   Shape shape(std::size_t most_rank, Index most_extent);
+  static std::string shapes_in_words(std::size_t most_rank, Index most_extent);
   static Index shape_count(std::size_t most_rank, Index most_extent);
 
  private:

@@ -32,7 +32,7 @@ Shape Draw::extents(std::size_t rank, Index budget) {
   Shape shape = Shape::filled(rank, 1);
   if (rank == 0) return shape;
   budget = std::max<Index>(budget, 1);
-  if (size >= Size::large && turn % 3 != 2 && budget >= 8) {
+  if (size >= Size::large && is_skinny() && budget >= 8) {
     // Skinny: one axis takes nearly everything, and the axes take turns at it.
     const Index half = budget / 2;
     const std::size_t long_axis = turn / 3 % rank;

@@ -8,10 +8,15 @@ const std::vector<Law>& all_laws() {
   static const std::vector<Law> all = [] {
     using namespace laws;
     Laws list;
-    for (const auto family :
-         {sgd_descent, sgd_refusals, slice_bounds, slice_plans, slice_operations, slice_builds}) {
+    for (const auto family : {sgd_descent, sgd_refusals, slice_bounds, slice_plans, slice_operations,
+                              slice_builds, tensor_arithmetic, tensor_reductions, tensor_rearranging,
+                              tensor_products, tensor_gradients, tensor_shapes, bias_gradient}) {
       for (Law& law : family()) list.push_back(std::move(law));
     }
+    // Listings group the laws by document.
+    const std::array order{document::sgd, document::slice, document::tensor, document::adam, document::bias};
+    std::ranges::stable_sort(list, {},
+                             [&](const Law& law) { return std::ranges::find(order, law.source.document); });
     return list;
   }();
   return all;
@@ -27,6 +32,13 @@ const Law& law_named(std::string_view name) {
 }
 
 namespace laws {
+namespace {
+
+ConstView view_of(const Tensor& tensor) {
+  return contiguous(reinterpret_cast<const float*>(tensor.cells.data()), tensor.shape);
+}
+
+}  // namespace
 
 bool is_valid(const Call& call) { return !oracle::model_of(call).refused(); }
 
@@ -51,7 +63,7 @@ Natural product(const Shape& shape, Index from, Index to) {
 }
 
 Tensor spread(const Tensor& tensor, const Shape& shape) {
-  ConstView view = contiguous(reinterpret_cast<const float*>(tensor.cells.data()), tensor.shape);
+  ConstView view = view_of(tensor);
   while (view.shape.size() < shape.size()) {
     view.shape.insert(0, 1);
     view.strides.insert(0, 0);
@@ -61,6 +73,25 @@ Tensor spread(const Tensor& tensor, const Shape& shape) {
   }
   view.shape = shape;
   return read(view);
+}
+
+Tensor window(const Tensor& tensor, Index axis, Index first, Index length) {
+  ConstView view = view_of(tensor);
+  view.shape[axis] = length;
+  if (cell_count(view.shape) > 0) view.data += first * view.strides[axis];
+  return read(view);
+}
+
+Tensor transposed(const Tensor& tensor, Index i, Index j) {
+  ConstView view = view_of(tensor);
+  std::swap(view.shape[i], view.shape[j]);
+  std::swap(view.strides[i], view.strides[j]);
+  return read(view);
+}
+
+Index some_row(const Call& call, Index rows) {
+  const std::vector<Word>& cells = std::get<Tensor>(call.arguments[0]).cells;
+  return rows - 1 - (cells.empty() ? 0 : cells[0] % 1021 % rows);
 }
 
 }  // namespace laws

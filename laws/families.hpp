@@ -15,6 +15,14 @@ Laws slice_bounds();
 Laws slice_plans();
 Laws slice_operations();
 Laws slice_builds();
+Laws tensor_arithmetic();
+Laws tensor_reductions();
+Laws tensor_rearranging();
+Laws tensor_products();
+Laws tensor_gradients();
+Laws tensor_shapes();
+Laws adam_scalars();
+Laws bias_gradient();
 
 /// What makes the laws that every public operation has.
 struct OperationLaws {
@@ -58,6 +66,13 @@ Natural product(const Shape& shape, Index from = 0, Index to = max_rank);
 
 /// What `tensor` gives at each cell of a shape that it broadcasts to.
 Tensor spread(const Tensor& tensor, const Shape& shape);
+
+/// The rows of `axis` from `first` on, and the tensor with axes i and j exchanged. Both are contiguous.
+Tensor window(const Tensor& tensor, Index axis, Index first, Index length);
+Tensor transposed(const Tensor& tensor, Index i, Index j);
+
+/// A number below `rows` that the call's first tensor decides, so that a stored case replays.
+Index some_row(const Call& call, Index rows);
 
 inline constexpr gen::Traits everyday_tensors =
     trait::words | trait::layouts | trait::empty | trait::past_tile;

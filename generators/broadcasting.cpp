@@ -1,0 +1,95 @@
+#include "generators/sgd.hpp"
+#include "generators/tensor.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+/// Where the two do not broadcast, a's extents win.
+Shape common_shape(Shape a, Shape b) {
+  while (a.size() < b.size()) a.insert(0, 1);
+  while (b.size() < a.size()) b.insert(0, 1);
+  for (std::size_t axis = 0; axis < a.size(); ++axis) a[axis] = a[axis] == 1 ? b[axis] : a[axis];
+  return a;
+}
+
+/// `make` gives a tensor of a shape, and is told whether it will be written.
+template <class Make>
+Call call_of(const Operation& operation, const Shape& a, const Shape& b, Make make) {
+  if (&operation == &op::sum_to) return {&operation, {make(a, false), make(b, true)}};
+  if (!operation.find("dz")) return {&operation, {make(a, false), make(b, false)}};
+  return {&operation,
+          {make(common_shape(a, b), false), make(a, false), make(b, false), make(a, true), make(b, true)}};
+}
+
+Call draw_call(Draw& draw, const Operation& operation, const Shape& a, const Shape& b) {
+  return draw.maybe_aliased(call_of(
+      operation, a, b, [&](const Shape& shape, bool written) { return draw.tensor(shape, written); }));
+}
+
+Call draw_valid(Draw& draw, const Operation& operation) {
+  const Shape drawn = draw.shape(operation.parameters[0].name);
+  const Shape whole = draw.maybe_huge(drawn);
+  if (whole != drawn) return draw_call(draw, operation, whole, draw.one_in(2) ? whole : Shape{});
+  Shape a = whole;
+  Shape b = draw.broadcastable(whole);
+  if (&operation == &op::sum_to) return draw_call(draw, operation, a, b);
+  if (draw.one_in(3) && !draw.scope.limits.same_shape) {
+    // Each is broadcast along some axes of the other.
+    for (std::size_t back = 1; back <= b.size(); ++back) {
+      if (b[b.size() - back] != 1 && draw.one_in(2)) a[a.size() - back] = 1;
+    }
+  }
+  if (draw.one_in(2)) std::swap(a, b);
+  return draw_call(draw, operation, a, b);
+}
+
+Call draw_invalid(Draw& draw, const Operation& operation) {
+  const bool has_gradients = operation.find("ga").has_value();
+  if (has_gradients && !draw.one_in(3)) {
+    Call call = draw_valid(draw, operation);
+    const char* name = draw.pick({"dz", "ga", "gb"});
+    Shape shape = call.tensor(name).shape;
+    while (shape == call.tensor(name).shape || cell_count(shape) > 4 * draw.cell_budget())
+      shape = draw.near_miss(draw.one_in(8) ? Shape{} : call.tensor(name).shape);
+    call.get<Tensor>(name) = draw.tensor(shape, true);
+    call.get<Tensor>("a").layout.same_as_previous = false;
+    return call;
+  }
+  auto [a, b] = clashing_shapes(draw, operation.parameters[0].name);
+  if (&operation == &op::sum_to && draw.one_in(3) && a.size() < max_rank) {
+    b = a;
+    b.insert(0, draw.between(1, 2));  // They broadcast, but the wrong way round.
+  }
+  return draw_call(draw, operation, a, b);
+}
+
+std::function<Enumeration(Reach)> small_pairs(const Operation& operation) {
+  return [&operation](Reach reach) {
+    const std::size_t rank = reach == Reach::ordinary_run ? 2 : 4;
+    const Index extent = reach == Reach::ordinary_run ? 2 : 3;
+    const auto at = [=, &operation](Index number) {
+      Digits digits(number);
+      const Shape a = digits.shape(rank, extent);
+      const Shape b = digits.shape(rank, extent);
+      Index first = 1;
+      return call_of(operation, a, b,
+                     [&](const Shape& shape, bool) { return counting(shape, first += 100); });
+    };
+    const Index shapes = Digits::shape_count(rank, extent);
+    return Enumeration{shapes * shapes, at, "pairs of shapes of " + Digits::shapes_in_words(rank, extent)};
+  };
+}
+
+}  // namespace
+
+Family broadcasting_calls(const Operation& operation) {
+  return {&operation, [&operation](Draw& draw) { return draw_valid(draw, operation); }, Size::large,
+          small_pairs(operation)};
+}
+
+Family invalid_broadcasting_calls(const Operation& operation) {
+  return {&operation, [&operation](Draw& draw) { return draw_invalid(draw, operation); }, Size::small,
+          small_pairs(operation)};
+}
+
+}  // namespace kernlaw::gen
