@@ -1,0 +1,18 @@
+# Compiles text files into a target, so that the program needs no file beside it.
+# It defines `std::string_view kernlaw::FUNCTION(std::string_view path)`, for paths from the current folder.
+function(kernlaw_embed target function)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  set(code "#include <map>\n#include <string_view>\n\nnamespace kernlaw {\n")
+  string(APPEND code "std::string_view ${function}(std::string_view path) {\n")
+  string(APPEND code "  static const std::map<std::string_view, std::string_view> files{\n")
+  foreach(file ${files})
+    file(READ ${file} content)
+    string(APPEND code "{\"${file}\", R\"embedded(${content})embedded\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  endforeach()
+  string(APPEND code "  };\n  return files.at(path);\n}\n}\n")
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp)
+  file(WRITE ${source}.new "${code}")
+  file(COPY_FILE ${source}.new ${source} ONLY_IF_DIFFERENT)
+  target_sources(${target} PRIVATE ${source})
+endfunction()
