@@ -5,12 +5,35 @@
 #include "subjects/faults/parts.hpp"
 
 namespace kernlaw {
+namespace {
+
+class FaultySubject : public KernelSubject {
+ public:
+  explicit FaultySubject(Fault fault) : fault_(std::move(fault)) {
+    info() = right_->info();
+    info().is_ours = false;
+    for (const auto& [operation, limits] : right_->info().offers) {
+      offer(
+          *operation, [this](const Invocation& call) { return right_->run(call); }, limits);
+    }
+    offer(*fault_.operation, fault_.kernel);
+  }
+
+  void restart() override { offer(*fault_.operation, fault_.kernel); }
+
+ private:
+  std::unique_ptr<KernelSubject> right_ = impl::subject();
+  Fault fault_;
+};
+
+}  // namespace
 
 const std::vector<Fault>& all_faults() {
   static const std::vector<Fault> all = [] {
     using namespace faults;
     Faults list;
-    for (const auto family : {slice_faults, sgd_faults}) {
+    for (const auto family : {slice_faults, sgd_faults, adam_faults, broadcasting_faults, reduction_faults,
+                              rearranging_faults, bmm_faults, bias_faults}) {
       for (Fault& fault : family()) list.push_back(std::move(fault));
     }
     return list;
@@ -28,10 +51,7 @@ const Fault& fault_named(std::string_view name) {
 }
 
 std::unique_ptr<KernelSubject> subject_with(const Fault& fault) {
-  std::unique_ptr<KernelSubject> subject = impl::subject();
-  subject->info().is_ours = false;
-  subject->offer(*fault.operation, fault.kernel);
-  return subject;
+  return std::make_unique<FaultySubject>(fault);
 }
 
 }  // namespace kernlaw

@@ -9,18 +9,22 @@ struct Fault {
   std::string name;
   std::string says;
   const Operation* operation = nullptr;
+  /// Any state is held by value, so each copy has its own. Run it through subject_with.
   Kernel kernel;
-  /// The smallest call known to show it. Only tests and the audit's scoring read this, never the search.
-  std::function<Call()> witness;
+  /// The smallest calls known to show it, of which the last is answered wrongly. Only tests and the audit's
+  /// scoring read this, never the search.
+  std::function<std::vector<Call>()> witness;
   /// The freedoms that permit it, if any do.
   Freedoms permitted_by = freedom::none;
+  /// It shows only where two conditions meet, such as a layout and a size.
+  bool two_conditions = false;
 };
 
 const std::vector<Fault>& all_faults();
 /// Throws InputError, with the nearest name, if there is no such fault.
 const Fault& fault_named(std::string_view name);
 
-/// The optimised implementation with that one kernel replaced, in this process.
+/// The optimised implementation with that one kernel replaced, in this process. A restart clears its state.
 std::unique_ptr<KernelSubject> subject_with(const Fault& fault);
 
 }  // namespace kernlaw

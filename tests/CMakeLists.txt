@@ -15,6 +15,7 @@ endfunction()
 kernlaw_tests(oracle kernlaw::oracle Boost::headers PkgConfig::KERNLAW_MPFR)
 kernlaw_tests(impl kernlaw::impl)
 kernlaw_tests(laws kernlaw::laws kernlaw::impl)
+kernlaw_tests(subjects kernlaw::subjects kernlaw::laws)
 kernlaw_tests(runner kernlaw::runner)
 
 # The program as users run it, one test for each file. Debian's interpreter is the one that has its packages.

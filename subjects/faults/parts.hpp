@@ -5,6 +5,7 @@
 #include "core/operations.hpp"
 #include "core/word.hpp"
 #include "subjects/catalogue.hpp"
+#include "subjects/faults/witness.hpp"
 
 namespace kernlaw::faults {
 
@@ -12,6 +13,15 @@ using Faults = std::vector<Fault>;
 
 Faults slice_faults();
 Faults sgd_faults();
+Faults adam_faults();
+Faults broadcasting_faults();
+Faults reduction_faults();
+Faults rearranging_faults();
+Faults bmm_faults();
+Faults bias_faults();
+
+/// The cells in one vector of the kernels that the faults imitate.
+inline constexpr Index lanes = 8;
 
 /// Runs the optimised implementation's kernel.
 Reply right(const Invocation& call);
@@ -29,22 +39,23 @@ Kernel spoiled(const std::function<void(const Invocation&)>& spoil);
 /// The cell at a row-major position.
 float& cell(const View& view, Index position);
 
-/// For witnesses: a contiguous tensor that repeats `values`.
-Tensor tensor(const Shape& shape, const std::vector<float>& values = {1, 2, 3, 4, 5, 6, 7});
+/// A kernel's own copy of a tensor's cells, in row-major order.
+using Cells = std::vector<float>;
+Cells cells_of(const View& view);
 
-/// For witnesses: make_call, with plain integers taken as indices.
-template <class... Arguments>
-std::function<Call()> witness(const Operation& operation, Arguments... arguments) {
-  const auto value = []<class V>(const V& argument) -> Value {
-    if constexpr (std::is_integral_v<V>) {
-      return static_cast<Index>(argument);
-    } else if constexpr (std::is_floating_point_v<V>) {
-      return Scalar{word_of(argument)};
-    } else {
-      return argument;
-    }
-  };
-  return [call = Call{&operation, {value(arguments)...}}] { return call; };
-}
+/// The view broadcast to a shape.
+View stretched(const View& view, const Shape& shape);
+
+/// The call with `cells`, which must outlive it, in place of a tensor's own.
+Invocation with_cells(const Invocation& call, std::string_view name, Cells& cells);
+
+/// The cell `offset` cells from `origin`. Outside the call's buffer it is a guard word, and nothing is read.
+float stray_read(const Invocation& call, const float* origin, std::int64_t offset);
+/// The cells of a view with wrong strides, each by stray_read.
+Cells misread(const Invocation& call, const View& view, const Strides& strides);
+/// Clears `count` cells after the first result, or as many as the call's buffer has.
+void overrun_result(const Invocation& call, Index count);
+/// Puts back what the first result held before the call, as if it had never been written.
+void unwrite_result(const Invocation& call);
 
 }  // namespace kernlaw::faults

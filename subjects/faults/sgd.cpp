@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "subjects/faults/parts.hpp"
 
 namespace kernlaw::faults {
@@ -7,13 +9,41 @@ Entry leaf(const Tensor& value, const std::optional<Tensor>& grad) {
   return {{}, value.shape, value, {}, grad};
 }
 
-Reply skip_tail(const Invocation& call) {
-  const View& p = call.tensor("p");
-  const Tensor before = read(p);
-  Reply reply = right(call);
-  for (Index i = before.cells.size() / 8 * 8; i >= 8 && i < before.cells.size(); ++i)
-    cell(p, i) = float_of(before.cells[i]);
-  return reply;
+/// Which cells of p a fault touches: the whole vectors, or what is left after at least one.
+enum class Part : std::uint8_t { body, tail };
+
+Kernel updating(Part part, float (*update)(float p, float g, float lr)) {
+  return [part, update](const Invocation& call) {
+    const View& p = call.tensor("p");
+    const Cells before = cells_of(p);
+    Reply reply = right(call);
+    if (reply.status != Reply::Status::done || before.size() < lanes) return reply;
+    const View g = stretched(call.tensor("g"), p.shape);
+    const float lr = float_of(call.word("lr"));
+    const Index body = before.size() / lanes * lanes;
+    const Index end = part == Part::body ? body : before.size();
+    for (Index i = part == Part::body ? 0 : body; i < end; ++i)
+      cell(p, i) = update(before[i], cell(g, i), lr);
+    return reply;
+  };
+}
+
+float unchanged(float p, float /*g*/, float /*lr*/) { return p; }
+float fused(float p, float g, float lr) { return std::fma(-lr, g, p); }
+
+Reply fill_empty_slots(const Invocation& call) {
+  float zero = 0;
+  TapeView tape = call.tape();
+  for (EntryView& entry : tape) {
+    if (!entry.grad) entry.grad = contiguous(&zero, {});
+  }
+  return right(with(call, "tape", std::move(tape)));
+}
+
+void clear_gradients(const Invocation& call) {
+  for (const Index id : call.ids("params")) {
+    if (const auto& grad = call.tape()[id].grad) write(*grad, std::vector<Word>(cell_count(grad->shape)));
+  }
 }
 
 Reply update_before_checking(const Invocation& call) {
@@ -43,11 +73,28 @@ Faults sgd_faults() {
          return has_sign(call.word("lr")) ? Reply::refuse(Refusal::invalid_learning_rate) : right(call);
        },
        witness(op::sgd_update, tensor({0}), tensor({0}), -0.0F)},
+      {"sgd-nan-rate-refused", "The rate must compare as at least 0, which NaN does not.", &op::sgd_update,
+       [](const Invocation& call) {
+         return is_nan(call.word("lr")) ? Reply::refuse(Refusal::invalid_learning_rate) : right(call);
+       },
+       witness(op::sgd_update, tensor({0}), tensor({0}), float_of(quiet_nan))},
+      {"sgd-body-not-stored", "Full vectors of 8 cells are computed and never stored.", &op::sgd_update,
+       updating(Part::body, unchanged), witness(op::sgd_update, tensor({8}), tensor({8}), 1.0F)},
+      {"sgd-tail-fused", "After at least one full vector of 8 cells, the tail alone is rounded once.",
+       &op::sgd_update, updating(Part::tail, fused),
+       witness(op::sgd_update, tensor({9}, {1}), tensor({9}, {10}), 0.1F), freedom::fma},
       {"sgd-tail-skipped", "After at least one full vector of 8 cells, the tail is not updated.",
-       &op::sgd_update, skip_tail, witness(op::sgd_update, tensor({9}), tensor({9}), 1.0F)},
+       &op::sgd_update, updating(Part::tail, unchanged),
+       witness(op::sgd_update, tensor({9}), tensor({9}), 1.0F)},
       {"sgd-updates-before-checking",
        "Parameters are updated as they are checked, so a refused step changes the tape.", &op::sgd_step,
        update_before_checking, witness(op::sgd_step, Tape{leaf(tensor({}), tensor({}))}, 1.0F, Ids{0, 1})},
+      {"sgd-empty-slot-as-zeros", "A parameter without a gradient descends by a gradient of zeros.",
+       &op::sgd_step, fill_empty_slots,
+       witness(op::sgd_step, Tape{leaf(tensor({}), std::nullopt)}, float_of(infinity), Ids{0}), freedom::none,
+       true},
+      {"sgd-gradient-cleared", "The step clears each parameter's gradient.", &op::sgd_step,
+       spoiled(clear_gradients), witness(op::sgd_step, Tape{leaf(tensor({}), tensor({}))}, 1.0F, Ids{0})},
   };
 }
 

@@ -1,0 +1,69 @@
+#include "subjects/catalogue.hpp"
+
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "kernlaw/impl.hpp"
+#include "laws/probe.hpp"
+
+namespace kernlaw {
+namespace {
+
+/// What is wrong with the subject's answer to a call. Empty if it conforms.
+std::string complaint(Subject& subject, const Call& call, Freedoms allowed = freedom::none) {
+  Probe probe(subject);
+  probe.rewind(allowed);
+  try {
+    probe.conforms(call);
+  } catch (const Failure& failure) {
+    return std::string(name_of(failure.kind)) + ": " + failure.message;
+  }
+  return "";
+}
+
+/// The same for the last of a witness's calls. Those before it must conform.
+std::string last_complaint(Subject& subject, const Fault& fault, Freedoms allowed = freedom::none) {
+  const std::vector<Call> calls = fault.witness();
+  for (std::size_t i = 0; i + 1 < calls.size(); ++i)
+    EXPECT_EQ(complaint(subject, calls[i]), "") << fault.name;
+  return complaint(subject, calls.back(), allowed);
+}
+
+TEST(Catalogue, NamesAreDistinct) {
+  std::set<std::string> names;
+  for (const Fault& fault : all_faults()) EXPECT_TRUE(names.insert(fault.name).second) << fault.name;
+}
+
+TEST(Catalogue, EachWitnessFailsOnItsFaultAndPassesOnImpl) {
+  const auto right = impl::subject();
+  for (const Fault& fault : all_faults()) {
+    EXPECT_NE(last_complaint(*subject_with(fault), fault), "") << fault.name;
+    EXPECT_EQ(last_complaint(*right, fault), "") << fault.name;
+  }
+}
+
+TEST(Catalogue, CommonFreedomsHideNoFaultThatTheyDoNotPermit) {
+  for (const Fault& fault : all_faults()) {
+    EXPECT_NE(last_complaint(*subject_with(fault), fault, freedom::common & ~fault.permitted_by), "")
+        << fault.name;
+  }
+}
+
+TEST(Catalogue, StateBelongsToOneSubjectUntilItRestarts) {
+  int stateful = 0;
+  for (const Fault& fault : all_faults()) {
+    const std::vector<Call> calls = fault.witness();
+    if (calls.size() == 1) continue;
+    ++stateful;
+    const auto primed = subject_with(fault);
+    for (std::size_t i = 0; i + 1 < calls.size(); ++i) Probe(*primed).send(calls[i]);
+    EXPECT_EQ(complaint(*subject_with(fault), calls.back()), "") << fault.name;
+    primed->restart();
+    EXPECT_EQ(complaint(*primed, calls.back()), "") << fault.name;
+  }
+  EXPECT_GT(stateful, 0);
+}
+
+}  // namespace
+}  // namespace kernlaw
