@@ -11,17 +11,23 @@ constexpr Index small_powers = 256;
 /// A power loses up to 32 bits, which leaves an enclosure far narrower than a float32's last place.
 constexpr std::int64_t working_bits = 96;
 
-Word rounded(const Natural& top, const Natural& bottom) {
-  return static_cast<Word>(round_to(Exact(boost::multiprecision::mpz_int(top.get_mpz_t()),
-                                          boost::multiprecision::mpz_int(bottom.get_mpz_t()))));
-}
-
 Word rounded(const Binary& x) {
   Exact value;
   mpq_ptr raw = value.backend().data();
   mpq_set_z(raw, x.digits.get_mpz_t());
   (x.exponent < 0 ? mpq_div_2exp : mpq_mul_2exp)(raw, raw, std::abs(x.exponent));
   return static_cast<Word>(round_to(value));
+}
+
+/// Spares the gcd of an Exact. No float32 midpoint lies strictly between two neighbours of 64 bits, so their
+/// mean rounds as the quotient does.
+Word rounded(Natural top, Natural bottom) {
+  const Binary a{std::move(top)};
+  const Binary b{std::move(bottom)};
+  const Directed down(64, false);
+  Binary mean = Directed(128, false).sum(down.quotient(a, b), down.opposite().quotient(a, b));
+  --mean.exponent;
+  return rounded(mean);
 }
 
 /// 1 - beta^t, exactly.

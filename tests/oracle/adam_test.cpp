@@ -14,7 +14,7 @@ namespace {
 using Words = std::pair<Word, Word>;
 
 Rational ratio(const Natural& top, const Natural& bottom) { return Rational(top) / bottom; }
-Rational two_to(int exponent) { return exponent < 0 ? Rational(1) >> -exponent : Rational(1) << exponent; }
+Rational two_to(int exponent) { return (Rational(1) << std::max(exponent, 0)) >> std::max(-exponent, 0); }
 
 Call call_of(const Rational& lr, const Rational& beta1, const Rational& beta2, const Rational& eps, Index t) {
   return make_call(op::adam_scalars, lr, beta1, beta2, eps, t);
