@@ -65,6 +65,11 @@ std::vector<Call> Probe::calls() const {
   return calls;
 }
 
+std::string Probe::words_on(const Call& call) const {
+  const auto found = std::ranges::find(records_, call, &Record::call);
+  return found == records_.end() ? "" : found->words;
+}
+
 Freedoms Probe::relevant_freedoms() const {
   Freedoms relevant = freedom::none;
   for (const Record& record : records_) relevant |= oracle::relevant_freedoms(record.model);
@@ -90,8 +95,8 @@ void Probe::ask(Record& record) {
     switch (reply.status) {
       case Reply::Status::done:
       case Reply::Status::refused:
-        record.answer = frame_.collect(call, reply, !record.model.refused());
         record.words = std::move(reply.message);
+        record.answer = frame_.collect(call, reply, !record.model.refused());
         return;
       case Reply::Status::declined:
         record.answer = Unjudged::declined;
@@ -162,8 +167,7 @@ std::optional<Failure> Probe::departure(const Record& record, Freedoms allowed) 
   const oracle::Model& model = record.model;
   const std::optional<Refusal> right = model.refused() ? std::optional(model.refusals.front()) : std::nullopt;
   if (const auto complaint = refusal_complaint(outcome.refusal, right, model, allowed)) {
-    return Failure{FailureKind::wrong_refusal, *complaint + (record.words.empty() ? "" : "\n" + record.words),
-                   record.call};
+    return Failure{FailureKind::wrong_refusal, *complaint, record.call};
   }
   if (outcome.numbers != model.numbers) {
     const std::string message =
@@ -235,7 +239,7 @@ void Probe::expect_equal(std::string_view what, const Tensor& actual, const Tens
 void Probe::expect_refusal(std::optional<Refusal> actual, std::optional<Refusal> expected) {
   const Record& record = records_.at(next_ - 1);
   if (const auto complaint = refusal_complaint(actual, expected, record.model, allowed_)) {
-    fail(FailureKind::wrong_refusal, *complaint + (record.words.empty() ? "" : "\n" + record.words));
+    fail(FailureKind::wrong_refusal, *complaint);
   }
 }
 

@@ -54,6 +54,8 @@ class Probe {
   void send(const Call& call);
   /// The case's calls so far.
   std::vector<Call> calls() const;
+  /// What the subject printed during one of them, or said as it refused.
+  std::string words_on(const Call& call) const;
   /// The freedoms that could matter to those calls.
   Freedoms relevant_freedoms() const;
 
@@ -62,7 +64,6 @@ class Probe {
     Call call;
     oracle::Model model;
     std::variant<Outcome, Failure, Unjudged> answer;
-    /// What the subject said as it refused.
     std::string words;
   };
 

@@ -5,13 +5,10 @@
 
 namespace kernlaw::oracle {
 
-/// The two tiers of arithmetic disagree, or a generator broke its premise. Never a subject's fault.
-struct CheckerFault : std::logic_error {
-  using std::logic_error::logic_error;
-};
+/// Whether some evaluation that the freedoms permit gives `answer`.
+bool admits(const Formula& formula, Word answer, Freedoms allowed);
 
-/// The row-major positions, in order, of the cells that no permitted evaluation gives.
-/// `answer` has the output's shape.
+/// The row-major positions, in order, of the cells that are not admitted. `answer` has the output's shape.
 std::vector<Index> wrong_cells(const Output& output, const Tensor& answer, Freedoms allowed);
 
 /// What the freedoms permit in one cell besides the specification's word. Empty if nothing.
@@ -19,5 +16,9 @@ std::string permitted_in_words(const Output& output, Index position, Freedoms al
 
 /// The freedoms that can change the verdict on an answer.
 Freedoms relevant_freedoms(const Model& model);
+
+/// Works the call out in rationals, which are the definition, as well as in integers.
+/// Throws std::logic_error if the two differ.
+void confirm(const Call& call);
 
 }  // namespace kernlaw::oracle

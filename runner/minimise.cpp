@@ -2,6 +2,7 @@
 
 #include "core/limits.hpp"
 #include "oracle/freedoms.hpp"
+#include "oracle/judge.hpp"
 
 namespace kernlaw {
 namespace {
@@ -107,6 +108,7 @@ bool minimise(const Property& property, Probe& probe, Counterexample& example,
     }
   }
   example = std::move(trial);
+  if (example.failure.call) oracle::confirm(*example.failure.call);
   return true;
 }
 

@@ -50,6 +50,13 @@ TEST(Catalogue, CommonFreedomsHideNoFaultThatTheyDoNotPermit) {
   }
 }
 
+TEST(Catalogue, AFreedomAdmitsTheFaultsThatItPermits) {
+  for (const Fault& fault : all_faults()) {
+    if (fault.permitted_by == freedom::none) continue;
+    EXPECT_EQ(last_complaint(*subject_with(fault), fault, fault.permitted_by), "") << fault.name;
+  }
+}
+
 TEST(Catalogue, StateBelongsToOneSubjectUntilItRestarts) {
   int stateful = 0;
   for (const Fault& fault : all_faults()) {
