@@ -68,7 +68,7 @@ Enumeration small_planes(Reach reach) {
 
 Family bias_calls() { return {&op::conv_bias_backward, draw_bias, Size::large}; }
 Family invalid_bias_calls() { return {&op::conv_bias_backward, draw_invalid}; }
-Family bias_written_calls() { return {&op::bias_written, draw_written, Size::medium}; }
+Family bias_written_calls() { return {&op::bias_written, draw_written, Size::large}; }
 Family bias_range_calls() { return {&op::bias_ranges, draw_ranges, Size::small, small_planes}; }
 
 }  // namespace kernlaw::gen

@@ -60,7 +60,11 @@ Call draw_invalid(Draw& draw, const Operation& operation) {
     b = a;
     b.insert(0, draw.between(1, 2));  // They broadcast, but the wrong way round.
   }
-  return draw_call(draw, operation, a, b);
+  Call call = draw_call(draw, operation, a, b);
+  // A second fault shows the order of the checks.
+  if (has_gradients && draw.one_in(3))
+    call.get<Tensor>(draw.pick({"ga", "gb"})) = draw.tensor(draw.near_miss(a), true);
+  return call;
 }
 
 std::function<Enumeration(Reach)> small_pairs(const Operation& operation) {

@@ -59,7 +59,9 @@ Ids draw_params(Draw& draw, Tape& tape, Params params, Word lr) {
   Ids others;
   for (Index id = 0; id < tape.size(); ++id) (tape[id].operands.empty() ? leaves : others).push_back(id);
   const Index most = draw.size >= Size::large ? 2 : draw.one_in(16) ? 12 : 4;
-  for (Index n = draw.between(params == Params::refused ? 0 : 1, most); n > 0 && !leaves.empty(); --n) {
+  for (Index n = draw.between(
+           params == Params::refused || (draw.size == Size::small && draw.one_in(8)) ? 0 : 1, most);
+       n > 0 && !leaves.empty(); --n) {
     ids.push_back(leaves[draw.below(leaves.size())]);
   }
   const auto insert = [&](Index id) {
@@ -82,14 +84,16 @@ Call draw_tape_call(Draw& draw, const Operation& operation, const TapeRecipe& re
   const Word lr = draw_rate(draw, recipe.rate);
   const bool single = &operation == &op::descend || &operation == &op::leaf_refusal;
   const bool needs_entry = operation.find("id") ? recipe.target == Target::held : draw.size >= Size::large;
+  const bool is_long = draw.size == Size::small && draw.one_in(64);
   const Index length = single                            ? 1
+                       : is_long                         ? draw.between(5, draw.one_in(8) ? 300 : 40)
                        : draw.one_in(24) && !needs_entry ? 0
                                                          : draw.between(1, draw.size == Size::small ? 4 : 2);
   Tape tape;
   tape.reserve(length + 1);
   const Size size = draw.size;
   for (Index id = 0; id < length; ++id) {
-    const bool leaf = single ? !draw.one_in(3) : id == 0 || !draw.one_in(3);
+    const bool leaf = (id == 0 && size >= Size::large) || !draw.one_in(3);
     tape.push_back(draw_entry(draw, id, recipe.slot, leaf, lr));
     if (size >= Size::large) draw.size = Size::small;
   }

@@ -117,13 +117,18 @@ Call draw_slice(Draw& draw, const Operation& operation, Want want) {
 
   const Shape right = gradient_shape(operation, request);
   Shape given = right;
-  while (want == Want::bad_shape) {
+  // A second fault shows the order of the checks.
+  const bool is_misshapen = want == Want::bad_shape || (want != Want::valid && draw.one_in(4));
+  while (is_misshapen) {
     given = draw.near_miss(right);
     // narrow_backward reads its length from the gradient, so that extent alone is never a mismatch.
     Shape others = given;
-    if (&operation == &op::narrow_backward && request.dim < given.size())
+    if (&operation == &op::narrow_backward && request.dim < std::min(given.size(), right.size()))
       others[request.dim] = right[request.dim];
-    if (others != right) break;
+    if (others == right) continue;
+    if (want == Want::bad_shape || &operation != &op::narrow_backward || request.dim >= right.size() ||
+        (given.size() > request.dim && given[request.dim] == right[request.dim]))
+      break;
   }
   return call_of(operation, draw.tensor(given), request);
 }
@@ -201,6 +206,11 @@ Call draw_build(Draw& draw, const Operation& operation, Index least_step) {
                         draw.one_in(4) ? draw.natural() : Natural(draw.below(depth + 3)), Natural(outer),
                         Natural(view[1]), Natural(inner), Natural(start), Natural(step), Natural(length),
                         Natural(built), Natural(0));
+  if (length <= 1 && draw.one_in(2)) {
+    // With no second row the step may be anything, and with no row at all so may the start.
+    call.get<Natural>("step") = std::max(draw.natural(), Natural(least_step));
+    if (length == 0) call.get<Natural>("start") = draw.natural();
+  }
   if (whole) return call;
   call.get<Natural>("base") = draw.below(draw.size >= Size::large ? built / 8 : built + 1);
   if (draw.size >= Size::large) return call;
@@ -208,8 +218,8 @@ Call draw_build(Draw& draw, const Operation& operation, Index least_step) {
   if (draw.one_in(4)) {
     // Far from the origin. A scatter's rows can really be there, as its source holds only the hits.
     const Natural far = draw.natural() >> 1U;
-    if (scatters && (draw.scope.unbounded || far * (outer + 1) * (inner + 1) < Natural(1) << 62U) &&
-        draw.one_in(2)) {
+    if (scatters && length > 0 &&
+        (draw.scope.unbounded || far * (outer + 1) * (inner + 1) < Natural(1) << 62U) && draw.one_in(2)) {
       call.get<Natural>("extent") += far;
       call.get<Natural>("start") += far;
       call.get<Natural>("base") = far * inner;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernlaw/adam.hpp"
+#include "kernlaw/impl.hpp"
 
 namespace kernlaw::impl {
 

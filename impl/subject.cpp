@@ -1,4 +1,5 @@
 // The implementation as a subject, and its offers of slicing and SGD.
+#include "impl/adam.hpp"
 #include "impl/build.hpp"
 #include "impl/offers.hpp"
 #include "impl/sgd.hpp"
@@ -181,6 +182,7 @@ std::unique_ptr<KernelSubject> subject() {
   offer_refusals(*made);
   offer_tensor_operations(*made);
   offer_bias(*made);
+  offer_adam(*made);
   made->info().details = {{"simd", simd_target()}, {"threads", std::to_string(threads())}};
   made->info().is_ours = true;
   return made;

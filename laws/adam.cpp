@@ -272,6 +272,8 @@ Laws adam_scalars() {
        {.name = "adam_rate_doubles",
         .source = derived(document::adam, "momentCorrectedStepSizeWord"),
         .says = "Doubling the rate doubles a step size above the smallest normal, and leaves epsilon alone.",
+        .restriction = "Step sizes at the very ends of the normal range, and betas within 1e-300 of 1, are "
+                       "left to adam_nearest.",
         .cases = gen::adam_calls(),
         .premise =
             [](const Call& call) {

@@ -71,13 +71,15 @@ Laws bias_gradient() {
       {"index > 0", [](const Call& c) { return c.index("index") > 0 && c.index("remaining") > 0; }},
       {"position > 0", [](const Call& c) { return c.index("position") > 0 && c.index("remaining") > 0; }}};
   const std::string readers =
-      "The readers tried are the kernel's own, and ones that rotate a plane and flip signs.";
+      "The readers tried are the kernel's own, and ones that rotate a plane and flip signs. The ranges are "
+      "those of a group, and the channels and result cells exist.";
   const auto on_written = [&](const char* name, Source source, const char* says, const Check& check) {
     return Law{name,
                std::move(source),
                says,
                readers,
-               gen::bias_written_calls(),
+               std::string_view(name) == "bias_written_values" ? gen::bias_written_calls()
+                                                               : gen::everyday(gen::bias_written_calls()),
                is_valid,
                everyday_tensors,
                traversals,

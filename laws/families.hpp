@@ -20,7 +20,9 @@ Laws tensor_reductions();
 Laws tensor_rearranging();
 Laws tensor_products();
 Laws tensor_gradients();
+Laws tensor_rows();
 Laws tensor_shapes();
+Laws tensor_index_maps();
 Laws adam_scalars();
 Laws bias_gradient();
 

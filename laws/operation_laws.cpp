@@ -63,6 +63,11 @@ void add_operation_laws(Laws& laws, const OperationLaws& operation) {
     kinds.push_back({std::string(name_of(kind)),
                      [kind](const Call& call) { return oracle::model_of(call).refusals.front() == kind; }});
   }
+  // No range can be wrong on an axis that does not exist.
+  if (kinds.size() > 1 && !(kinds.size() == 2 && operation.kinds[1] == Refusal::out_of_range)) {
+    kinds.push_back(
+        {"wrong in two ways", [](const Call& call) { return oracle::model_of(call).refusals.size() > 1; }});
+  }
   laws.push_back({.name = name + "_refusals",
                   .source = operation.source,
                   .says = operation.refusals + " A refused call changes nothing.",

@@ -74,6 +74,7 @@ Classes Property::excused() const {
   shapes.layouts = any_layout;
   shapes.alignment = sizeof(Word);
   const bool sees_everything =
+      routes_.size() == law_.routes.size() ||
       std::ranges::any_of(routes_, [](const Route* route) { return !route->applies; });
   if (shapes != Limits{} || scope_.max_cells < max_cells || !sees_everything) return required();
   const unsigned layouts =
@@ -96,6 +97,8 @@ Verdict Property::check_again(Probe& probe, const Call& input, Freedoms allowed)
       route->check(probe, input);
       verdict.status = Verdict::Status::passed;
     } catch (Failure& failure) {
+      const std::string words = failure.call ? probe.words_on(*failure.call) : "";
+      if (!words.empty()) failure.message += "\n" + words;
       return {Verdict::Status::failed, std::move(failure)};
     } catch (const Unjudged& why) {
       const bool declined = why == Unjudged::declined && verdict.status == Verdict::Status::left_out;

@@ -173,7 +173,9 @@ Laws sgd_descent() {
        .source = stated(document::sgd, "descend"),
        .says = "An entry whose gradient broadcasts with its value gets p - lr * g in each cell of their "
                "common shape, and keeps its node, recorded shape, saved operands and gradient.",
-       .restriction = "A replayed tensor is taken as the cells that its history leaves.",
+       .restriction =
+           "A replayed tensor is taken as the cells that its history leaves. A subject cannot reach an "
+           "entry's node, recorded shape or slot, except in Python, where the host compares them.",
        .cases = gen::tape_calls(op::descend, {.slot = Slot::broadcasting, .largest = gen::Size::large}),
        .premise =
            [](const Call& call) {
@@ -195,7 +197,8 @@ Laws sgd_descent() {
            [](const Call& call) {
              return call.natural("count") == call.tape().size() && call.natural("id") < call.tape().size();
            },
-       .needs = {{"the oldest entry", [](const Call& c) { return target_of(c) == 0 && c.tape().size() > 1; }},
+       .needs = {long_tape,
+                 {"the oldest entry", [](const Call& c) { return target_of(c) == 0 && c.tape().size() > 1; }},
                  {"a middle entry",
                   [](const Call& c) { return target_of(c) > 0 && target_of(c) + 1 < c.tape().size(); }},
                  {"the newest entry",

@@ -196,7 +196,7 @@ Laws sgd_refusals() {
        .cases = gen::tape_calls(op::sgd_step, {.rate = Rate::accepted}),
        .premise = [](const Call& call) { return !first_refusal(call) && rate_accepted(call); },
        .traits = trait::words | trait::layouts,
-       .needs = {no_params, id_listed_twice, {"an update fails", std::not_fn(is_valid)}},
+       .needs = {no_params, long_tape, id_listed_twice, {"an update fails", std::not_fn(is_valid)}},
        .routes = {{{&op::sgd_step, &op::descend_all}, check_step_walks},
                   {{&op::sgd_step}, [](Probe& subject, const Call& call) { subject.conforms(call); }}}},
       {.name = "sgd_first_bad_id_decides",

@@ -87,8 +87,8 @@ bool fits_source(const Call& call) {
 /// The build is one that a slice or its gradient makes.
 bool is_public(const Call& call) {
   const Build<Natural> b = build_of(call);
-  return b.step > 0 && rows_exist(b) && b.start <= max_index && b.extent <= max_index &&
-         b.outer * b.extent * b.inner <= 8192;
+  return b.step > 0 && b.step <= max_index && rows_exist(b) && b.start <= max_index &&
+         b.extent <= max_index && b.outer * b.extent * b.inner <= 8192;
 }
 
 /// Makes the slice or the gradient whose build this is, and takes its whole result for the slots.
@@ -153,6 +153,8 @@ Laws slice_builds() {
       {"base > 0", [](const Call& c) { return c.natural("base") > 0; }},
       {"slots past the count",
        [](const Call& c) { return c.natural("base") + (Index{1} << c.index("depth")) > c.natural("count"); }},
+      {"step >= 2^31", [](const Call& c) { return c.natural("step") >= 0x80000000; }},
+      {"base >= 2^31", [](const Call& c) { return c.natural("base") >= 0x80000000; }},
       {"no splits", [](const Call& c) { return c.natural("splits") == 0; }},
       {"splits > depth", [](const Call& c) { return c.natural("splits") > c.index("depth"); }},
       {"step > 1", [](const Call& c) { return c.natural("step") > 1 && c.natural("length") > 1; }}};

@@ -98,7 +98,7 @@ std::vector<Route> refused_with(Refusal why) {
 }  // namespace
 
 Laws slice_plans() {
-  const std::string restriction = "Rank is at most 8. Counts past 2^64 are tried on the oracle alone.";
+  const std::string restriction = "Counts past 2^64 are tried on the oracle alone.";
   constexpr gen::Traits shapes = trait::high_rank | trait::long_axis;
   const std::vector<InputClass> axes{
       {"first axis", [](const Call& c) { return c.index("dim") == 0; }},
@@ -198,7 +198,7 @@ Laws slice_plans() {
        .source = stated(document::slice, "plan_of"),
        .says = "For an input with no cells, both counts of a plan's view are 0, however large the other "
                "extents are.",
-       .restriction = "Rank is at most 8.",
+
        .cases = gen::shape_calls(op::plan_of, Want::invalid, Cells::none),
        .premise = [](const Call& call) { return cell_count(call.shape()) == 0; },
        .traits = trait::huge_empty,

@@ -44,6 +44,8 @@ inline const InputClass id_listed_twice{"an id listed twice", [](const Call& cal
                                           return std::ranges::adjacent_find(ids) != ids.end();
                                         }};
 
+inline const InputClass long_tape{"over 8 entries", [](const Call& call) { return call.tape().size() > 8; }};
+
 inline const std::string id_restriction = "Ids in a list of parameters are below 2^64.";
 
 }  // namespace kernlaw::laws

@@ -22,18 +22,6 @@ std::vector<InputClass> broadcasts() {
            [](const Call& c) { return (cell_count(a_of(c)) == 0) != (cell_count(b_of(c)) == 0); }}};
 }
 
-void check_row_alone(Probe& subject, const Call& call) {
-  const Tensor& whole = subject.result(call);
-  const Index row = some_row(call, whole.shape[0]);
-  Call alone = call;
-  for (Value& argument : alone.arguments) {
-    auto& operand = std::get<Tensor>(argument);
-    if (operand.shape.size() == whole.shape.size() && operand.shape[0] != 1)
-      operand = window(operand, 0, row, 1);
-  }
-  subject.expect_equal("alone, out", subject.result(alone), window(whole, 0, row, 1), Sameness::arithmetic);
-}
-
 }  // namespace
 
 Laws tensor_arithmetic() {
@@ -63,15 +51,6 @@ Laws tensor_arithmetic() {
                .refusals = name + " refuses shapes that do not broadcast.",
                .invalid = gen::invalid_broadcasting_calls(row.forward),
                .kinds = {Refusal::incompatible_broadcast}});
-    laws.push_back({.name = name + "_row_alone",
-                    .source = derived(document::tensor, name + ", map2"),
-                    .says = "A row of the first axis gives the same bits alone as among the others.",
-                    .cases = gen::everyday(gen::broadcasting_calls(row.forward)),
-                    .premise = is_valid,
-                    .traits = trait::words | trait::past_tile,
-                    .routes = {{{&row.forward}, check_row_alone, [](const Call& c) {
-                                  return !common_of(c).empty() && cell_count(common_of(c)) > 0;
-                                }}}});
     add_operation_laws(
         laws,
         {.source = derived(document::tensor, "grad2, " + row.partials),

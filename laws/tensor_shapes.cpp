@@ -1,4 +1,4 @@
-// The facts that the authors prove about shapes, and the index maps staying in bounds.
+// The facts that the authors prove about shapes.
 #include "generators/tensor.hpp"
 #include "laws/families.hpp"
 
@@ -41,27 +41,6 @@ void expect_count_factors(Probe& subject, const Call& call, const Shape& removed
                        at1(call.shape(), call.index("dim")) * product(removed), product(call.shape()));
 }
 
-/// Every cell around an input is a NaN. So with inputs of ones, a result that has a NaN read out of bounds.
-Law in_bounds(const std::string& map, const gen::Family& cases) {
-  const auto check = [](Probe& subject, Call call) {
-    for_each_tensor(call, [](Tensor& tensor, bool) { std::ranges::fill(tensor.cells, one); });
-    for (const Tensor& result : subject.accepted(call).tensors) {
-      subject.expect(std::ranges::none_of(result.cells, is_nan),
-                     "a result cell was read from outside the inputs, or never written");
-    }
-  };
-  return {.name = map + "_in_bounds",
-          .source = derived(document::tensor, map == "geo"       ? "x_off, y_off"
-                                              : map == "cat_map" ? "cat_map_a, cat_map_b"
-                                                                 : map),
-          .says = "At every position of " + std::string(cases.operation->name) +
-                  ", the index map lands on a cell of its tensor.",
-          .cases = gen::everyday(cases),
-          .premise = is_valid,
-          .traits = trait::layouts | trait::empty | trait::past_tile,
-          .routes = {{{cases.operation}, check}}};
-}
-
 gen::Family matrices() {
   return {&op::flatten,
           [](gen::Draw& draw) {
@@ -81,12 +60,10 @@ Laws tensor_shapes() {
     return gen::either(gen::shape_calls(operation, gen::Want::valid),
                        gen::shape_calls(operation, gen::Want::bad_axis));
   };
-  const std::string restriction = "Rank is at most 8, and extents are below 2^32.";
   return {
       {.name = "shape_broadcast_symmetric",
        .source = derived(document::tensor, "bc_ok"),
        .says = "a broadcasts with b just where b does with a, and to the same shape.",
-       .restriction = restriction,
        .cases = gen::either(gen::broadcasting_calls(op::add), gen::invalid_broadcasting_calls(op::add)),
        .traits = trait::rank_zero | trait::empty | trait::high_rank,
        .needs = {{"they broadcast", is_valid}, {"they do not", std::not_fn(is_valid)}},
@@ -94,7 +71,6 @@ Laws tensor_shapes() {
       {.name = "shape_count_factors",
        .source = derived(document::tensor, "numel, at1, remove"),
        .says = "For every axis, past the rank too, the cell count is its size times the count without it.",
-       .restriction = restriction,
        .cases = any_axis(op::dropped),
        .traits = trait::rank_zero | trait::empty | trait::long_axis,
        .needs = {inside, past_rank},
@@ -116,7 +92,6 @@ Laws tensor_shapes() {
       {.name = "shape_setd_keeps_others",
        .source = derived(document::tensor, "setd"),
        .says = "Setting one axis leaves the rank and every other axis alone.",
-       .restriction = restriction,
        .cases = any_axis(op::resized),
        .traits = trait::rank_zero | trait::empty,
        .needs = {inside, past_rank},
@@ -128,7 +103,6 @@ Laws tensor_shapes() {
       {.name = "shape_setd_sets_axis",
        .source = derived(document::tensor, "setd"),
        .says = "Setting an axis below the rank gives it the new size.",
-       .restriction = restriction,
        .cases = gen::shape_calls(op::resized, gen::Want::valid),
        .premise = has_axis,
        .traits = trait::empty | trait::past_31_bits,
@@ -138,7 +112,6 @@ Laws tensor_shapes() {
       {.name = "shape_cat_counts_add",
        .source = derived(document::tensor, "cat_shape"),
        .says = "A cat has as many cells as its two parts together.",
-       .restriction = restriction,
        .cases = gen::everyday(gen::rearranging_calls(op::cat)),
        .premise = is_valid,
        .traits = trait::empty | trait::high_rank,
@@ -150,7 +123,6 @@ Laws tensor_shapes() {
       {.name = "shape_matrix_count",
        .source = derived(document::tensor, "numel, of_mat, to_mat"),
        .says = "A tensor of shape [r, c] has r * c cells.",
-       .restriction = restriction,
        .cases = matrices(),
        .premise = [](const Call& call) { return call.tensor("x").shape.size() == 2; },
        .traits = trait::empty | trait::huge_empty,
@@ -162,7 +134,7 @@ Laws tensor_shapes() {
       {.name = "shape_permuted_rank",
        .source = derived(document::tensor, "permuted"),
        .says = "A permuted shape has the rank of its permutation.",
-       .restriction = restriction,
+       .restriction = "Only lists that are permutations are tried, since permute refuses the others.",
        .cases = gen::everyday(gen::rearranging_calls(op::permute)),
        .premise = is_valid,
        .traits = trait::rank_zero | trait::high_rank,
@@ -171,13 +143,6 @@ Laws tensor_shapes() {
                      subject.expect_equal("the rank", subject.result(call).shape.size(),
                                           call.shape("perm").size());
                    }}}},
-      in_bounds("bmap", gen::broadcasting_calls(op::add)),
-      in_bounds("drop_map", gen::reduction_calls(op::sum_axis)),
-      in_bounds("all_map", gen::reduction_calls(op::sum_all)),
-      in_bounds("perm_map", gen::rearranging_calls(op::permute)),
-      in_bounds("narrow_map", gen::slice_calls(op::narrow, gen::Want::valid)),
-      in_bounds("cat_map", gen::rearranging_calls(op::cat_backward)),
-      in_bounds("geo", gen::bmm_calls(op::bmm)),
   };
 }
 

@@ -10,6 +10,9 @@
 namespace kernlaw::commands {
 namespace {
 
+constexpr std::string_view every_law =
+    "For every law, rank is at most 8, and a tensor's extents and indices are below 2^32.\n";
+
 std::string_view origin_of(const Law& law) { return law.source.stated ? "stated" : "derived"; }
 
 /// Each route, as the operations that it needs.
@@ -46,6 +49,7 @@ void print_markdown() {
       "by\n"
       "us from the definition named. It is checked through each listed group of operations that a subject "
       "offers.\n");
+  fmt::print("{}", every_law);
   const auto cell = [](const std::string& text) {
     std::string escaped;
     for (const char letter : text)
@@ -76,7 +80,8 @@ int list_laws(Listing listing) {
                law.source.document, law.source.definition, law.says);
     if (!law.restriction.empty()) fmt::print("    Restriction: {}\n", law.restriction);
   }
-  if (listing == Listing::json) fmt::print("{}", dump_json({{"format", 1}, {"laws", laws}}));
+  fmt::print("{}", listing == Listing::json ? dump_json({{"format", 1}, {"laws", laws}})
+                                            : "\n" + std::string(every_law));
   return 0;
 }
 

@@ -1,4 +1,4 @@
-#include "kernlaw/adam.hpp"
+#include "kernlaw/impl.hpp"
 
 #include <gtest/gtest.h>
 #include <mpfr.h>

@@ -119,6 +119,19 @@ using Room = std::function<View(std::size_t entry, const Shape& shape)>;
 [[nodiscard]] Refused sgd_step(std::span<TapeEntry> tape, float lr, std::span<const Index> params,
                                const Room& room = {});
 
+struct AdamScalars {
+  /// lr * sqrt(1 - beta2^t) / (1 - beta1^t)
+  float step_size = 0;
+  /// eps * sqrt(1 - beta2^t)
+  float epsilon = 0;
+};
+
+/// The true real values, each rounded once to nearest, ties to even. The rationals must be canonical, as GMP
+/// demands. Refuses t = 0, a beta outside [0, 1) and a negative lr or eps with invalid_argument. Throws
+/// InputError if t is past 10^9.
+tl::expected<AdamScalars, Refusal> adam_scalars(const Rational& lr, const Rational& beta1,
+                                                const Rational& beta2, const Rational& eps, Index t);
+
 /// The most threads that one call uses, which may be more than the cores. 0, the default, is one for each
 /// core. Throws InputError unless the count is from 0 to 256. oneTBB's threads do not survive a fork, so a
 /// process forked after the first large call works on one thread.
