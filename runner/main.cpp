@@ -32,6 +32,18 @@ void add_allow(CLI::App& app, Freedoms& allowed) {
       ->delimiter(',');
 }
 
+void add_subject_options(CLI::App& app, SubjectOptions& options) {
+  option(app, "--timeout", "10s", "How long one call of an outside subject may take",
+         [&](Text text) { options.timeout = parse_duration("--timeout", text); });
+  app.add_option("--max-memory", options.max_memory)
+      ->description("How much memory an outside subject may use (default: 4G)")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->check(CLI::Range(Index{1} << 20U, Index{1} << 50U).description(""))
+      ->type_name("SIZE");
+  option(app, "--python", "EXE", "The interpreter for a Python subject",
+         [&](Text path) { options.python = path; });
+}
+
 Action add_check(CLI::App& app) {
   const auto settings = std::make_shared<Settings>();
   Settings& s = *settings;
@@ -51,6 +63,7 @@ Action add_check(CLI::App& app) {
   repeated(app, "--require", "OP,...", "Fail if one of these operations goes unchecked", [&](Texts names) {
     for (Text name : names) s.required.push_back(&operation_named(name));
   })->delimiter(',');
+  add_subject_options(app, s.subject_options);
   option(app, "--out", "DIR", "Where the report goes (default: kernlaw-out)",
          [&](Text folder) { s.out = folder; });
   return [settings] { return commands::check(*settings); };
@@ -62,6 +75,7 @@ Action add_replay(CLI::App& app) {
   app.add_option("--subject", options->subject, "What to run them on (default: the subject that each names)")
       ->type_name("S");
   add_allow(app, options->allowed);
+  add_subject_options(app, options->subject_options);
   return [options] { return commands::replay(*options); };
 }
 
@@ -98,6 +112,8 @@ void reject_leftovers(const CLI::App& app) {
 }
 
 int run(int argc, char** argv) {
+  // Only kernlaw itself runs this command, once for each restart of a subject, so it skips the parser.
+  if (argc == 3 && argv[1] == std::string_view("host")) return commands::host(argv[2]);
   CLI::App app("kernlaw checks float32 tensor kernels against the laws of a formal specification.",
                "kernlaw");
   app.set_version_flag("--version", "kernlaw " KERNLAW_VERSION);

@@ -4,14 +4,35 @@
 #include "kernlaw/impl.hpp"
 #include "kernlaw/oracle.hpp"
 #include "subjects/catalogue.hpp"
+#include "subjects/process.hpp"
 
 namespace kernlaw {
+namespace {
 
-std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& /*options*/) {
+[[noreturn]] void reject(const std::string& name) {
+  throw InputError(
+      unknown_name("subject", name, {"oracle", "impl", "numpy", "torch", "torch:foreach", "torch:fused"}) +
+      "\nA subject is oracle, impl, numpy, torch, FILE.py, FILE.so, cmd:COMMAND or fault:NAME.");
+}
+
+std::unique_ptr<Subject> start_host(const std::string& name, const SubjectOptions& options) {
+  return start_process({"/proc/self/exe", "host", name}, options);
+}
+
+}  // namespace
+
+std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options) {
+  if (name == "oracle" || name == "impl") return open_in_process(name);
+  if (name.starts_with("cmd:")) return start_process({"/bin/sh", "-c", name.substr(4)}, options);
+  if (name.starts_with("fault:")) return start_host("fault:" + fault_named(name.substr(6)).name, options);
+  reject(name);
+}
+
+std::unique_ptr<Subject> open_in_process(const std::string& name) {
   if (name == "oracle") return oracle::subject();
   if (name == "impl") return impl::subject();
   if (name.starts_with("fault:")) return subject_with(fault_named(name.substr(6)));
-  throw InputError(unknown_name("subject", name, {"oracle", "impl"}));
+  reject(name);
 }
 
 }  // namespace kernlaw

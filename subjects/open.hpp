@@ -13,9 +13,14 @@ struct SubjectOptions {
   std::chrono::milliseconds timeout{10'000};
   /// The interpreter for Python subjects. Empty to look for one.
   std::string python;
+  /// In bytes, of the resident memory of a subject's processes together.
+  Index max_memory = Index{4} << 30U;
 };
 
 /// Throws InputError if the name is unknown or the subject does not start.
 std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options);
+
+/// What `kernlaw host NAME` serves: the subject itself, in this process. Throws InputError.
+std::unique_ptr<Subject> open_in_process(const std::string& name);
 
 }  // namespace kernlaw

@@ -20,4 +20,7 @@ enum class Listing : std::uint8_t { text, json, markdown };
 int list_laws(Listing listing);
 int laws_against(const std::vector<std::string>& files, bool as_json);
 
+/// Serves a subject of this process on the standard streams.
+int host(const std::string& name);
+
 }  // namespace kernlaw::commands

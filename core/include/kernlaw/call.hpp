@@ -204,6 +204,8 @@ class Subject {
   virtual Reply run(const Invocation& call) = 0;
   /// Forgets every earlier call, if it can.
   virtual void restart() {}
+  /// While false, a call counts as hung as soon as it is far slower than any that was answered.
+  virtual void set_patient(bool /*patient*/) {}
 };
 
 using Kernel = std::function<Reply(const Invocation&)>;

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "subjects/open.hpp"
+
+namespace kernlaw {
+
+/// Runs a program that speaks the protocol, and runs it afresh after it crashes or hangs.
+/// Throws InputError, with the cause and what the program printed, if it does not start.
+std::unique_ptr<Subject> start_process(std::vector<std::string> argv, const SubjectOptions& options);
+
+}  // namespace kernlaw
