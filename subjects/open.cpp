@@ -5,6 +5,7 @@
 #include "kernlaw/oracle.hpp"
 #include "subjects/catalogue.hpp"
 #include "subjects/process.hpp"
+#include "subjects/python.hpp"
 
 namespace kernlaw {
 namespace {
@@ -25,6 +26,7 @@ std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOpti
   if (name == "oracle" || name == "impl") return open_in_process(name);
   if (name.starts_with("cmd:")) return start_process({"/bin/sh", "-c", name.substr(4)}, options);
   if (name.starts_with("fault:")) return start_host("fault:" + fault_named(name.substr(6)).name, options);
+  if (auto argv = python_command(name, options)) return start_process(std::move(*argv), options);
   reject(name);
 }
 

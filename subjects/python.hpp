@@ -1,0 +1,17 @@
+// The command that serves a Python module, NumPy or PyTorch over the protocol.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "subjects/open.hpp"
+
+namespace kernlaw {
+
+/// The arguments for `numpy`, `torch`, `torch:foreach`, `torch:fused` and `FILE.py`; nothing for other names.
+/// Throws InputError if the file or the interpreter is missing.
+std::optional<std::vector<std::string>> python_command(const std::string& name,
+                                                       const SubjectOptions& options);
+
+}  // namespace kernlaw

@@ -1,0 +1,40 @@
+"""Run with -c. Its arguments are the subject, the table of operations, and each module's name and source."""
+
+import sys
+
+PACKAGE = "_kernlaw"
+
+
+def start(subject: str, operations: str, *files: str) -> None:
+    # -c puts the working directory first, where any file could stand in for a module that we import.
+    if sys.path[:1] == [""]:
+        del sys.path[0]
+    import os
+    from importlib import import_module
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+
+    # Idle threads would spin while the checker needs the cores. The libraries read these as they load.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+    sources = {f"{PACKAGE}.{name}": source for name, source in zip(files[::2], files[1::2])}
+
+    class Importer:
+        def find_spec(self, name: str, path: object, target: object = None) -> "ModuleSpec | None":
+            return ModuleSpec(name, self) if name in sources else None  # type: ignore[arg-type]
+
+        def create_module(self, spec: ModuleSpec) -> None:
+            return None
+
+        def exec_module(self, module: ModuleType) -> None:
+            exec(compile(sources[module.__name__], f"<{module.__name__}>", "exec"), vars(module))
+
+    sys.modules[PACKAGE] = ModuleType(PACKAGE)
+    sys.modules[PACKAGE].__path__ = []
+    sys.meta_path.insert(0, Importer())
+    import_module(f"{PACKAGE}.host").serve(subject, operations)
+
+
+start(*sys.argv[1:])
