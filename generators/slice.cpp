@@ -202,10 +202,11 @@ Call draw_build(Draw& draw, const Operation& operation, Index least_step) {
 
   const bool whole = draw.one_in(2);
   const Index depth = whole || draw.size >= Size::large ? whole_depth : draw.below(whole_depth + 2);
-  Call call = make_call(operation, draw.tensor({cells}), depth,
-                        draw.one_in(4) ? draw.natural() : Natural(draw.below(depth + 3)), Natural(outer),
-                        Natural(view[1]), Natural(inner), Natural(start), Natural(step), Natural(length),
-                        Natural(built), Natural(0));
+  Call call =
+      make_call(operation, draw.tensor({cells}), depth,
+                draw.size < Size::large && draw.one_in(4) ? draw.natural() : Natural(draw.below(depth + 3)),
+                Natural(outer), Natural(view[1]), Natural(inner), Natural(start), Natural(step),
+                Natural(length), Natural(built), Natural(0));
   if (length <= 1 && draw.one_in(2)) {
     // With no second row the step may be anything, and with no row at all so may the start.
     call.get<Natural>("step") = std::max(draw.natural(), Natural(least_step));

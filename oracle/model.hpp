@@ -54,6 +54,24 @@ inline Word cell_at(const Tensor& tensor, const Shape& at) {
   return tensor.cells[position];
 }
 
+/// The cells along one axis, with the other coordinates fixed.
+struct Line {
+  const std::vector<Word>& cells;
+  Index first = 0;
+  Index step = 1;
+
+  Word operator[](Index k) const { return cells[first + k * step]; }
+};
+
+inline Line line(const Tensor& tensor, const Shape& at, Index along) {
+  Line found{tensor.cells};
+  for (std::size_t axis = 0; axis < at.size(); ++axis) {
+    found.first = found.first * tensor.shape[axis] + (axis == along ? 0 : at[axis]);
+    if (axis > along) found.step *= tensor.shape[axis];
+  }
+  return found;
+}
+
 /// The cell that coordinates of a larger shape reach: axes align from the right, and a unit axis repeats.
 inline Word broadcast_at(const Tensor& tensor, const Shape& at) {
   const std::size_t missing = at.size() - tensor.shape.size();

@@ -4,8 +4,8 @@
 namespace kernlaw::oracle {
 namespace {
 
-/// Rationals would take most of a run on the few large calls, so those use the integer tier.
-constexpr Index most_rational_cells = 512;
+/// Rationals would take most of a run on the larger calls, so those use the integer tier.
+constexpr Index most_rational_cells = 128;
 
 Reply answer_in_place(const Invocation& invocation) {
   const Call call = read(invocation);

@@ -10,15 +10,15 @@ Model contracted(const Tensor& x, std::size_t x_axis, const Tensor& y, std::size
   const bool fit = x.shape.size() == 3 && y.shape.size() == 3 && x.shape[0] == y.shape[0] &&
                    x.shape[x_axis] == y.shape[y_axis];
   if (model.refuse_if(!fit, Refusal::shape_mismatch)) return model;
+  const Index length = x.shape[x_axis];
   return model.gives({x.shape[0], x.shape[3 - x_axis], y.shape[3 - y_axis]},
                      [=, &x, &y](const Shape& at, Formula& cell) {
-                       Shape in_x{at[0], at[1], at[1]};
-                       Shape in_y{at[0], at[2], at[2]};
+                       const Line across = line(x, {at[0], at[1], at[1]}, x_axis);
+                       const Line down = line(y, {at[0], at[2], at[2]}, y_axis);
                        cell.sum();
-                       for (Index t = 0; t < x.shape[x_axis]; ++t) {
-                         in_x[x_axis] = in_y[y_axis] = t;
-                         cell.terms.push_back({Term::Form::product, cell_at(x, in_x), cell_at(y, in_y)});
-                       }
+                       cell.terms.resize(length);
+                       for (Index t = 0; t < length; ++t)
+                         cell.terms[t] = {Term::Form::product, across[t], down[t]};
                      });
 }
 

@@ -18,10 +18,8 @@ Model over_axis(const Call& call, bool keeps_axis, bool is_mean) {
         cell.sum();
         if (is_mean) cell.count = size;
         if (exists && !keeps_axis) at.insert(axis, 0);
-        for (Index k = 0; k < size; ++k) {
-          if (exists) at[axis] = k;
-          cell.terms.push_back({Term::Form::word, cell_at(x, at)});
-        }
+        const Line terms = line(x, at, axis);
+        for (Index k = 0; k < size; ++k) cell.terms.push_back({Term::Form::word, terms[k]});
       });
 }
 

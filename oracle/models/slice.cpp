@@ -74,20 +74,52 @@ Model scatter(Model model, const Tensor& dy, const Shape& shape, Index dim, Rows
   });
 }
 
-/// A build's slots. `source_of` takes the coordinates of a position in [*, rows, inner].
-template <class SourceOf>
-Model slots(const Call& call, const Natural& rows, SourceOf source_of) {
-  const auto formula = [&call, &rows, source_of](const Shape& at, Formula& cell) {
-    const std::vector<Word>& source = call.tensor("source").cells;
-    const Natural& inner = call.natural("inner");
-    const Natural position = call.natural("base") + at[0];
-    if (position >= call.natural("count") || rows == 0 || inner == 0 || source.empty()) return cell.copy(0);
-    const Natural row = position / inner;
-    const std::optional<Natural> source_row = source_of(row / rows, row % rows);
-    if (!source_row) return cell.copy(0);
-    cell.copy(source[Natural((*source_row * inner + position % inner) % source.size()).get_ui()]);
+/// The numbers of a build, as machine words or unbounded.
+template <class Number>
+struct Build {
+  Number extent, inner, start, step, length, count, base;
+
+  /// The row of the source that the forward build reads for its row k of block o.
+  std::optional<Number> gathered(const Number& o, const Number& k) const {
+    return Number(o * extent + start + k * step);
+  }
+  /// The row of the gradient, if any, that the scatter puts in its row i of block o.
+  std::optional<Number> scattered(const Number& o, const Number& i) const {
+    const Number k = i < start || step == 0 ? Number(0) : Number((i - start) / step);
+    if (k >= length || start + k * step != i) return std::nullopt;
+    return Number(o * length + k);
+  }
+};
+
+Index to_index(Index number) { return number; }
+Index to_index(const Natural& number) { return number.get_ui(); }
+
+template <class Convert>
+Model slots(const Call& call, bool gathers, Convert convert) {
+  const auto get = [&](std::string_view name) { return convert(call.natural(name)); };
+  using Number = decltype(get(""));
+  const Build<Number> b{get("extent"), get("inner"), get("start"), get("step"),
+                        get("length"), get("count"), get("base")};
+  const auto formula = [b, gathers, &source = call.tensor("source").cells](const Shape& at, Formula& cell) {
+    const Number& rows = gathers ? b.length : b.extent;
+    const Number position = b.base + at[0];
+    if (position >= b.count || rows == 0 || b.inner == 0 || source.empty()) return cell.copy(0);
+    const Number row = position / b.inner;
+    const std::optional<Number> from =
+        gathers ? b.gathered(row / rows, row % rows) : b.scattered(row / rows, row % rows);
+    cell.copy(from ? source[to_index(Number((*from * b.inner + position % b.inner) % source.size()))] : 0);
   };
   return Model{}.gives({Index{1} << call.index("depth")}, formula);
+}
+
+Model slots(const Call& call, bool gathers) {
+  // No product of three such numbers reaches 2^64.
+  const bool is_small =
+      call.index("depth") <= 20 && std::ranges::all_of(call.arguments, [](const Value& value) {
+        return !std::holds_alternative<Natural>(value) || std::get<Natural>(value) < 1U << 20U;
+      });
+  return is_small ? slots(call, gathers, [](const Natural& number) { return to_index(number); })
+                  : slots(call, gathers, [](const Natural& number) { return number; });
 }
 
 }  // namespace
@@ -131,22 +163,8 @@ Model plan(const Call& call) {
   return model;
 }
 
-Model build(const Call& call) {
-  return slots(call, call.natural("length"), [&call](const Natural& o, const Natural& k) {
-    return Natural(o * call.natural("extent") + call.natural("start") + k * call.natural("step"));
-  });
-}
-
-Model scatter_build(const Call& call) {
-  return slots(call, call.natural("extent"),
-               [&call](const Natural& o, const Natural& i) -> std::optional<Natural> {
-                 const Natural& start = call.natural("start");
-                 const Natural& step = call.natural("step");
-                 const Natural k = i < start || step == 0 ? Natural(0) : Natural((i - start) / step);
-                 if (k >= call.natural("length") || start + k * step != i) return std::nullopt;
-                 return Natural(o * call.natural("length") + k);
-               });
-}
+Model build(const Call& call) { return slots(call, true); }
+Model scatter_build(const Call& call) { return slots(call, false); }
 
 Model slice(const Call& call) {
   const Tensor& x = call.tensor("x");
