@@ -27,6 +27,16 @@ struct Tally {
 enum class Status : std::uint8_t { passed, failed, flaky, known, vacuous, declined, not_offered };
 std::string_view name_of(Status status);
 
+/// A stored case that --known accepts.
+struct KnownFailure {
+  enum class State : std::uint8_t { still_fails, now_passes, not_checked };
+
+  std::string file;
+  State state = State::not_checked;
+  /// The fresh failures that it stands for.
+  Index absorbed = 0;
+};
+
 struct LawResult {
   const Law* law = nullptr;
   std::string subject;
@@ -38,6 +48,14 @@ struct LawResult {
   Classes required = 0;
   /// The required classes that this run cannot be blamed for missing.
   Classes excused = 0;
+
+  std::vector<KnownFailure> known;
+  /// Cases kept from an earlier run, which were tried first and are not in the tally.
+  Index stored = 0;
+  Index stored_failures = 0;
+  /// Only some of its cases were due in this run, so a class that it missed makes it no worse.
+  bool partial = false;
+  double seconds = 0;
 
   std::optional<Counterexample> counterexample;
   /// The case that it was shrunk from, and whether it failed again in a fresh process.
@@ -66,6 +84,10 @@ struct Report {
   std::vector<SubjectRecord> subjects;
   std::vector<LawResult> laws;
   double seconds = 0;
+  /// The run was interrupted.
+  bool incomplete = false;
+  /// The processor and its features.
+  std::map<std::string, std::string> machine;
 
   /// The operations of --require that no judged case went through.
   std::vector<std::string> unchecked_requirements() const;
