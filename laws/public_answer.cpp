@@ -21,18 +21,16 @@ namespace check {
 namespace {
 
 /// What the answer's tensors must look like, unless it is wrong to accept or refuse the call at all.
-std::optional<std::vector<Shape>> shapes_due(const Call& call, const Outcome& outcome) {
-  const oracle::Model model = oracle::model_of(call);
+std::optional<std::vector<Shape>> shapes_due(const Call& call, const oracle::Model& model, bool refused) {
   std::vector<Shape> shapes;
-  if (outcome.refusal) {
-    if (!model.refused() && !model.unusual) return std::nullopt;
-    for_each_tensor(call, [&](const Tensor& tensor, bool written) {
-      if (written) shapes.push_back(tensor.shape);
-    });
+  if (refused == model.refused()) {
+    for (const oracle::Output& output : model.outputs) shapes.push_back(output.shape);
     return shapes;
   }
-  if (model.refused()) return std::nullopt;
-  for (const oracle::Output& output : model.outputs) shapes.push_back(output.shape);
+  if (!refused || !model.unusual) return std::nullopt;
+  for_each_tensor(call, [&](const Tensor& tensor, bool written) {
+    if (written) shapes.push_back(tensor.shape);
+  });
   return shapes;
 }
 
@@ -68,7 +66,9 @@ void write_tensors(const Outcome& outcome, const Invocation& invocation, Reply& 
     const Tensor& tensor = outcome.tensors[i];
     const bool fits_in_place = i < in_place.size() && in_place[i].shape == tensor.shape;
     if (!fits_in_place) reply.shapes[i] = tensor.shape;
-    write(fits_in_place ? in_place[i] : invocation.results.at(i), tensor.cells);
+    const View& target = fits_in_place ? in_place[i] : invocation.results.at(i);
+    if (target.shape != tensor.shape) throw std::logic_error("the frame has no room for the answer");
+    write(target, tensor.cells);
   }
 }
 
@@ -82,18 +82,20 @@ Result answer(const Call& call, const Outcome& outcome, Freedoms allowed) {
     throw InputError(fmt::format("the answer has {} cells, but its shape {} has {}", tensor.cells.size(),
                                  show(tensor.shape), cell_count(tensor.shape)));
   }
-  const std::optional<std::vector<Shape>> shapes = shapes_due(input, outcome);
+  const oracle::Model model = oracle::model_of(input);
+  const std::optional<std::vector<Shape>> shapes = shapes_due(input, model, outcome.refusal.has_value());
+  const bool as_modelled = outcome.refusal.has_value() == model.refused();
   KernelSubject recording;
   recording.offer(*input.operation, [&](const Invocation& invocation) {
     Reply reply = outcome.refusal ? Reply::refuse(*outcome.refusal) : Reply{};
     reply.numbers = outcome.numbers;
-    if (shapes && !outcome.refusal) write_tensors(outcome, invocation, reply);
+    if (as_modelled) write_tensors(outcome, invocation, reply);
     return reply;
   });
   const Judge judge = [&](const Call& sent, Freedoms freedoms) {
     Verdict verdict = verdict_on([&] {
       if (shapes) expect_shapes(outcome, *shapes);
-      if (shapes && outcome.refusal) expect_unchanged(sent, outcome);
+      if (shapes && !as_modelled) expect_unchanged(sent, outcome);
       Probe probe(recording);
       probe.rewind(freedoms);
       probe.conforms(sent);

@@ -6,6 +6,8 @@
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "generators/cases.hpp"
+#include "generators/sgd.hpp"
+#include "generators/tensor.hpp"
 #include "kernlaw/generators.hpp"
 #include "laws/law.hpp"
 
@@ -39,6 +41,16 @@ rc::Gen<Call> calls_of(std::string_view operation, const std::string& suffix, co
   return drawn(law->cases, law->premise, limits);
 }
 
+/// The document's own laws cover sgd_step's refusals, a kind to each, so it has no OP_refusals law.
+rc::Gen<Call> invalid_steps(const Limits& limits) {
+  const auto steps = [](const gen::TapeRecipe& recipe) { return gen::tape_calls(op::sgd_step, recipe); };
+  const gen::Family bad_params =
+      gen::either(steps({.params = gen::Params::refused}), steps({.params = gen::Params::failing}));
+  return drawn(
+      gen::either(bad_params, steps({.rate = gen::Rate::refused})),
+      [](const Call& call) { return oracle::model_of(call).refused(); }, limits);
+}
+
 rc::Gen<Tensor> arguments_of(rc::Gen<Call> flattenings) {
   return rc::gen::map(std::move(flattenings), [](const Call& call) { return call.tensor("x"); });
 }
@@ -65,7 +77,7 @@ rc::Gen<Call> valid_calls(std::string_view operation, const Limits& limits) {
 }
 
 rc::Gen<Call> invalid_calls(std::string_view operation, const Limits& limits) {
-  return calls_of(operation, "_refusals", limits);
+  return operation == "sgd_step" ? invalid_steps(limits) : calls_of(operation, "_refusals", limits);
 }
 
 }  // namespace arbitrary
