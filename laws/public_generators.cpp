@@ -19,12 +19,22 @@ std::ostream& operator<<(std::ostream& out, const Call& call) { return out << sh
 namespace arbitrary {
 namespace {
 
+/// The oracle's public functions reject a call past kernlaw's own limits, so none is handed out.
+bool is_well_formed(const Call& call) {
+  try {
+    validate(call);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 /// RapidCheck repeats its sizes, so enumerated cases would repeat too. These are all drawn.
 rc::Gen<Call> drawn(const gen::Family& family, const gen::Predicate& premise, const Limits& limits = {}) {
   const Operation* const operation = family.operation;
   const rc::Gen<gen::Case> cases =
       gen::cases({operation, family.draw, std::min(family.largest, gen::Size::medium)}, {limits}, premise,
-                 [limits](const Call& call) { return within(limits, call); });
+                 [limits](const Call& call) { return within(limits, call) && is_well_formed(call); });
   return rc::gen::map(cases, [operation](const gen::Case& call) {
     if (!call) throw InputError("found no call of " + std::string(operation->name) + " within the limits");
     return *call;
