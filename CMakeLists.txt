@@ -45,7 +45,8 @@ if(KERNLAW_TESTS)
   find_program(KERNLAW_PYTHON python3 HINTS /usr/bin)
   if(GTest_FOUND AND KERNLAW_PYTHON)
     enable_testing()
-    add_subdirectory(tests)
+    add_subdirectory(examples/eigen)
+  add_subdirectory(tests)
     # scripts/test-packaging builds these. The target only tells clang-tidy how to compile them.
     add_library(downstream_sources OBJECT EXCLUDE_FROM_ALL
       examples/downstream/add.c examples/downstream/library_test.cpp)

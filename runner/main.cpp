@@ -47,7 +47,8 @@ void add_subject_options(CLI::App& app, SubjectOptions& options) {
 Action add_check(CLI::App& app) {
   const auto settings = std::make_shared<Settings>();
   Settings& s = *settings;
-  option(app, "--subject", "S", "What to check (default: oracle and impl)",
+  option(app, "--subject", "S",
+         "FILE.py, FILE.so, numpy, torch, cmd:COMMAND or fault:NAME (default: oracle and impl)",
          [&](Text name) { s.subjects = {name}; });
   repeated(app, "--law", "GLOB", "Check only these laws", [&](Texts globs) { s.laws = globs; });
   repeated(app, "--skip", "GLOB", "Leave these laws out", [&](Texts globs) { s.skip = globs; });
@@ -95,6 +96,14 @@ Action add_laws(CLI::App& app) {
   };
 }
 
+Action add_init(CLI::App& app) {
+  const auto language = std::make_shared<std::string>();
+  const auto folder = std::make_shared<std::string>();
+  app.add_option("LANGUAGE", *language, "c or python")->required()->type_name("");
+  app.add_option("DIR", *folder, "Where to write it (default: here)")->type_name("");
+  return [=] { return commands::init(*language, *folder); };
+}
+
 /// CLI11 would report an unknown argument without a suggestion, so it leaves them over for this.
 void reject_leftovers(const CLI::App& app) {
   for (Text argument : app.remaining()) {
@@ -128,6 +137,8 @@ int run(int argc, char** argv) {
       "  kernlaw check\n  kernlaw check --subject fault:sgd-tail-skipped --law 'sgd_*'");
   add("replay", "Run stored cases again", add_replay,
       "  kernlaw replay kernlaw-out/cases/*/*.json --subject impl");
+  add("init", "Write a working subject to start from", add_init,
+      "  kernlaw init python\n  kernlaw init c my-kernels");
   add("laws", "List the laws, or hold them against source documents", add_laws,
       "  kernlaw laws --json\n  kernlaw laws --against sgd_LAWS.bend slice_LAWS.bend");
   try {

@@ -33,7 +33,7 @@ const std::vector<Fault>& all_faults() {
     using namespace faults;
     Faults list;
     for (const auto family : {slice_faults, sgd_faults, adam_faults, broadcasting_faults, reduction_faults,
-                              rearranging_faults, bmm_faults, bias_faults}) {
+                              rearranging_faults, bmm_faults, bias_faults, process_faults}) {
       for (Fault& fault : family()) list.push_back(std::move(fault));
     }
     return list;

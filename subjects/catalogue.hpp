@@ -18,6 +18,8 @@ struct Fault {
   Freedoms permitted_by = freedom::none;
   /// It shows only where two conditions meet, such as a layout and a size.
   bool two_conditions = false;
+  /// It crashes, hangs or changes the floating-point mode, so it must be run through open_subject.
+  bool needs_own_process = false;
 };
 
 const std::vector<Fault>& all_faults();

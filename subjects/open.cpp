@@ -4,6 +4,7 @@
 #include "kernlaw/impl.hpp"
 #include "kernlaw/oracle.hpp"
 #include "subjects/catalogue.hpp"
+#include "subjects/library.hpp"
 #include "subjects/process.hpp"
 #include "subjects/python.hpp"
 
@@ -14,6 +15,11 @@ namespace {
   throw InputError(
       unknown_name("subject", name, {"oracle", "impl", "numpy", "torch", "torch:foreach", "torch:fused"}) +
       "\nA subject is oracle, impl, numpy, torch, FILE.py, FILE.so, cmd:COMMAND or fault:NAME.");
+}
+
+/// FILE.so, or FILE.so.1.2 as installed libraries are named.
+bool is_library(const std::string& name) {
+  return std::string_view(name).substr(0, name.find_last_not_of("0123456789.") + 1).ends_with(".so");
 }
 
 std::unique_ptr<Subject> start_host(const std::string& name, const SubjectOptions& options) {
@@ -27,6 +33,7 @@ std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOpti
   if (name.starts_with("cmd:")) return start_process({"/bin/sh", "-c", name.substr(4)}, options);
   if (name.starts_with("fault:")) return start_host("fault:" + fault_named(name.substr(6)).name, options);
   if (auto argv = python_command(name, options)) return start_process(std::move(*argv), options);
+  if (is_library(name)) return start_host(name, options);
   reject(name);
 }
 
@@ -34,6 +41,7 @@ std::unique_ptr<Subject> open_in_process(const std::string& name) {
   if (name == "oracle") return oracle::subject();
   if (name == "impl") return impl::subject();
   if (name.starts_with("fault:")) return subject_with(fault_named(name.substr(6)));
+  if (is_library(name)) return load_library(name);
   reject(name);
 }
 

@@ -20,6 +20,9 @@ enum class Listing : std::uint8_t { text, json, markdown };
 int list_laws(Listing listing);
 int laws_against(const std::vector<std::string>& files, bool as_json);
 
+/// Writes a small subject in "c" or "python", and never replaces a file.
+int init(const std::string& language, const std::filesystem::path& folder);
+
 /// Serves a subject of this process on the standard streams.
 int host(const std::string& name);
 

@@ -19,6 +19,7 @@ Faults reduction_faults();
 Faults rearranging_faults();
 Faults bmm_faults();
 Faults bias_faults();
+Faults process_faults();
 
 /// The cells in one vector of the kernels that the faults imitate.
 inline constexpr Index lanes = 8;

@@ -38,13 +38,15 @@ TEST(Catalogue, NamesAreDistinct) {
 TEST(Catalogue, EachWitnessFailsOnItsFaultAndPassesOnImpl) {
   const auto right = impl::subject();
   for (const Fault& fault : all_faults()) {
-    EXPECT_NE(last_complaint(*subject_with(fault), fault), "") << fault.name;
     EXPECT_EQ(last_complaint(*right, fault), "") << fault.name;
+    if (fault.needs_own_process) continue;
+    EXPECT_NE(last_complaint(*subject_with(fault), fault), "") << fault.name;
   }
 }
 
 TEST(Catalogue, CommonFreedomsHideNoFaultThatTheyDoNotPermit) {
   for (const Fault& fault : all_faults()) {
+    if (fault.needs_own_process) continue;
     EXPECT_NE(last_complaint(*subject_with(fault), fault, freedom::common & ~fault.permitted_by), "")
         << fault.name;
   }

@@ -1,0 +1,17 @@
+// A shared library that was built against kernlaw/subject.h, as a subject in this process.
+#pragma once
+
+#include <memory>
+
+#include "kernlaw/call.hpp"
+#include "kernlaw/subject.h"
+
+namespace kernlaw {
+
+/// Throws InputError with the cause. The library stays loaded.
+std::unique_ptr<Subject> load_library(const std::string& path);
+
+/// Hands one call to a C kernel.
+Reply call_c_kernel(kernlaw_kernel kernel, const Invocation& call);
+
+}  // namespace kernlaw
