@@ -50,8 +50,12 @@ int mean_all(kernlaw_call* call) {
   return KERNLAW_DONE;
 }
 
+// An axis past the rank is valid for these two, but Eigen has no way to name one.
+
 int sum_axis(kernlaw_call* call) {
-  if (kernlaw_get_index(call, "axis") == 0) {
+  const int64_t axis = kernlaw_get_index(call, "axis");
+  if (axis > 1) return KERNLAW_DECLINED;
+  if (axis == 0) {
     cells(call, "out") = matrix(call, "x").colwise().sum().transpose();
   } else {
     cells(call, "out") = matrix(call, "x").rowwise().sum();
@@ -60,7 +64,9 @@ int sum_axis(kernlaw_call* call) {
 }
 
 int mean_axis(kernlaw_call* call) {
-  if (kernlaw_get_index(call, "axis") == 0) {
+  const int64_t axis = kernlaw_get_index(call, "axis");
+  if (axis > 1) return KERNLAW_DECLINED;
+  if (axis == 0) {
     cells(call, "out") = matrix(call, "x").colwise().mean().transpose();
   } else {
     cells(call, "out") = matrix(call, "x").rowwise().mean();
