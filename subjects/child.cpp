@@ -212,7 +212,7 @@ std::size_t Child::read_some(std::span<std::byte> first) {
     for (const auto patience = Clock::now() + 2s; Clock::now() < patience;
          std::this_thread::sleep_for(200us)) {
       read_printed();
-      check_ended();
+      if (const auto how = ending()) throw ChildLost(*how);
     }
     throw ChildLost("closed its standard output");
   }
@@ -230,7 +230,11 @@ void Child::wait_for(int descriptor, short events) {
     const Clock::time_point now = Clock::now();
     if (now >= next_memory_check_) check_memory();
     const bool is_ready = watched[0].revents != 0;
-    if (!is_ready) check_ended();
+    if (const auto how = is_ready ? std::nullopt : ending()) {
+      // It may have written its last words since the poll above.
+      if (poll(watched.data(), 1, 0) > 0) return;
+      throw ChildLost(*how);
+    }
     // Time in which this process was suspended, as by Ctrl-Z, is not the child's.
     if (now - last_wake_ > 1s) deadline_ += now - last_wake_;
     last_wake_ = now;
@@ -239,15 +243,15 @@ void Child::wait_for(int descriptor, short events) {
   }
 }
 
-void Child::check_ended() {
+/// How it ended, if it has.
+std::optional<std::string> Child::ending() const {
   siginfo_t end{};
   // It is not reaped here, so that its id stays its own until it has been killed.
-  if (waitid(P_PID, id_, &end, WEXITED | WNOHANG | WNOWAIT) != 0 || end.si_pid == 0) return;
-  if (end.si_code != CLD_EXITED) throw ChildLost("was killed by " + signal_name(end.si_status));
+  if (waitid(P_PID, id_, &end, WEXITED | WNOHANG | WNOWAIT) != 0 || end.si_pid == 0) return std::nullopt;
+  if (end.si_code != CLD_EXITED) return "was killed by " + signal_name(end.si_status);
   const int signal = end.si_status - 128;
-  throw ChildLost(
-      fmt::format("exited with status {}{}", end.si_status,
-                  signal > 0 && signal < 32 ? ", as a shell does after " + signal_name(signal) : ""));
+  return fmt::format("exited with status {}{}", end.si_status,
+                     signal > 0 && signal < 32 ? ", as a shell does after " + signal_name(signal) : "");
 }
 
 void Child::check_memory() {

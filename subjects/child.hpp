@@ -67,7 +67,7 @@ class Child {
   std::size_t read_some(std::span<std::byte> first);
   bool read_printed();
   void note_printed(std::string_view text);
-  void check_ended();
+  std::optional<std::string> ending() const;
   void check_memory();
 
   WatchedGroup group_;
