@@ -32,8 +32,9 @@ const std::vector<Fault>& all_faults() {
   static const std::vector<Fault> all = [] {
     using namespace faults;
     Faults list;
-    for (const auto family : {slice_faults, sgd_faults, adam_faults, broadcasting_faults, reduction_faults,
-                              rearranging_faults, bmm_faults, bias_faults, process_faults}) {
+    for (const auto family :
+         {slice_faults, sgd_faults, adam_faults, broadcasting_faults, reduction_faults, rearranging_faults,
+          bmm_faults, bias_faults, sibling_faults, fast_path_faults, inner_faults, process_faults}) {
       for (Fault& fault : family()) list.push_back(std::move(fault));
     }
     return list;

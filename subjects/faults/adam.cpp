@@ -56,6 +56,27 @@ Witness defaults_at(Index t) {
                  Rational(1, 100'000'000), t);
 }
 
+void divide_epsilon(const Invocation& call) {
+  const double eps = call.rational("eps").get_d();
+  float& epsilon = *call.results[1].data;
+  if (epsilon != 0) epsilon = static_cast<float>(eps * (eps / epsilon));
+}
+
+/// Takes a second call at one t for the next step, as an optimiser with a counter of its own would.
+class OwnCounter {
+ public:
+  void operator()(const Invocation& call) {
+    const Index t = call.index("t");
+    repeats_ = last_t_ == t ? repeats_ + 1 : 0;
+    last_t_ = t;
+    if (repeats_ > 0) right(with(call, "t", std::min(t + repeats_, max_adam_step)));
+  }
+
+ private:
+  Index last_t_ = 0;
+  Index repeats_ = 0;
+};
+
 }  // namespace
 
 Faults adam_faults() {
@@ -69,6 +90,13 @@ Faults adam_faults() {
        spoiled(leave_epsilon_unscaled), defaults_at(1)},
       {"adam-cached-power", "A running power in float32 is used whenever t is one more than last time.",
        &op::adam_scalars, spoiled(RunningPowers{}), in_turn(defaults_at(1), defaults_at(2))},
+      {"adam-results-swapped", "The step size and epsilon change places.", &op::adam_scalars,
+       spoiled([](const Invocation& call) { std::swap(*call.results[0].data, *call.results[1].data); }),
+       defaults_at(1)},
+      {"adam-epsilon-divided", "Epsilon is divided by its bias correction.", &op::adam_scalars,
+       spoiled(divide_epsilon), defaults_at(1)},
+      {"adam-counts-own-steps", "A second call at one t is taken for the next step.", &op::adam_scalars,
+       spoiled(OwnCounter{}), in_turn(defaults_at(1), defaults_at(1))},
   };
 }
 

@@ -28,8 +28,6 @@ float saturated(float a, float b, float answer) {
 }
 
 Reply ignore_scalar_offset(Invocation call) {
-  // Each tensor's storage starts at a multiple of this many cells.
-  constexpr std::ptrdiff_t storage_alignment = 64;
   for (const char* name : {"a", "b"}) {
     View& operand = call.get<View>(name);
     if (operand.shape.empty()) operand.data -= (operand.data - call.buffer.data()) % storage_alignment;

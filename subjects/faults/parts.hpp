@@ -11,6 +11,9 @@ namespace kernlaw::faults {
 
 using Faults = std::vector<Fault>;
 
+Faults sibling_faults();
+Faults fast_path_faults();
+Faults inner_faults();
 Faults slice_faults();
 Faults sgd_faults();
 Faults adam_faults();
@@ -23,6 +26,8 @@ Faults process_faults();
 
 /// The cells in one vector of the kernels that the faults imitate.
 inline constexpr Index lanes = 8;
+/// Each tensor's storage starts at a multiple of this many cells.
+inline constexpr std::ptrdiff_t storage_alignment = 64;
 
 /// Runs the optimised implementation's kernel.
 Reply right(const Invocation& call);

@@ -54,6 +54,14 @@ void count_boundaries_twice(Cells& cells) {
   for (Index i = chunk; i < cells.size(); i += chunk) cells[i] *= 2;
 }
 
+void keep_first_term(const Invocation& call) {
+  View first = call.tensor("x");
+  const Index axis = call.index("axis");
+  if (call.index("keepdim") == 0 || axis + 1 >= first.shape.size() || first.shape[axis] == 0) return;
+  first.shape[axis] = 1;
+  right(with(call, "x", first));
+}
+
 }  // namespace
 
 Faults reduction_faults() {
@@ -71,6 +79,9 @@ Faults reduction_faults() {
        &op::sum_all, in_parallel(lose_one_update), many_ones},
       {"sum-boundary-counted-twice", "Past 2^16 cells, the cell where two chunks meet is counted in both.",
        &op::sum_all, in_parallel(count_boundaries_twice), many_ones},
+      {"sum-keepdim-outer-axis", "With keepdim, an axis before the last is summed over its kept extent of 1.",
+       &op::sum_axis, spoiled(keep_first_term), witness(op::sum_axis, tensor({2, 1}), 0, 1), freedom::none,
+       true},
   };
 }
 

@@ -58,6 +58,45 @@ Reply update_before_checking(const Invocation& call) {
   return right(call);
 }
 
+/// Steps through the list of parameters as `mistake` leaves it.
+Kernel relisting(void (*mistake)(Ids& params, Index entries)) {
+  return [mistake](const Invocation& call) {
+    Ids params = call.ids("params");
+    mistake(params, call.tape().size());
+    return right(with(call, "params", std::move(params)));
+  };
+}
+
+void count_from_newest(Ids& params, Index entries) {
+  for (Index& id : params) id = id < entries ? entries - 1 - id : id;
+}
+
+void drop_repeats(Ids& params, Index /*entries*/) {
+  Ids distinct;
+  for (const Index id : params) {
+    if (std::ranges::count(distinct, id) == 0) distinct.push_back(id);
+  }
+  params = distinct;
+}
+
+Reply ignore_gradient_strides(const Invocation& call) {
+  TapeView tape = call.tape();
+  std::vector<Cells> copies;
+  copies.reserve(tape.size());
+  for (EntryView& entry : tape) {
+    if (!entry.grad) continue;
+    const View dense = contiguous(entry.grad->data, entry.grad->shape);
+    entry.grad = contiguous(copies.emplace_back(misread(call, dense, dense.strides)).data(), dense.shape);
+  }
+  return right(with(call, "tape", std::move(tape)));
+}
+
+Reply refuse_empty_list(const Invocation& call) {
+  Reply reply = right(call);
+  const bool refuses = reply.status == Reply::Status::done && call.ids("params").empty();
+  return refuses ? Reply::refuse(Refusal::invalid_argument) : reply;
+}
+
 }  // namespace
 
 Faults sgd_faults() {
@@ -95,6 +134,27 @@ Faults sgd_faults() {
        true},
       {"sgd-gradient-cleared", "The step clears each parameter's gradient.", &op::sgd_step,
        spoiled(clear_gradients), witness(op::sgd_step, Tape{leaf(tensor({}), tensor({}))}, 1.0F, Ids{0})},
+      {"sgd-ids-from-newest", "Ids are counted from the newest entry.", &op::sgd_step,
+       relisting(count_from_newest),
+       witness(op::sgd_step, Tape{leaf(tensor({}), tensor({})), leaf(tensor({0}), std::nullopt)}, 1.0F,
+               Ids{0})},
+      {"sgd-repeats-dropped", "A parameter that is listed twice descends once.", &op::sgd_step,
+       relisting(drop_repeats), witness(op::sgd_step, Tape{leaf(tensor({}), tensor({}))}, 1.0F, Ids{0, 0})},
+      {"sgd-list-reversed", "The parameters are checked and updated from the last to the first.",
+       &op::sgd_step, relisting([](Ids& params, Index) { std::ranges::reverse(params); }),
+       witness(op::sgd_step, Tape{leaf(tensor({}), tensor({})), leaf(tensor({0}), tensor({2}))}, 1.0F,
+               Ids{0, 1}),
+       freedom::check_order | freedom::refuse_unusual},
+      {"sgd-step-ignores-strides", "Each gradient is taken to be contiguous.", &op::sgd_step,
+       ignore_gradient_strides,
+       witness(op::sgd_step, Tape{leaf(tensor({2}), tensor({2}, {1}, first_axis_step(2)))}, 1.0F, Ids{0})},
+      {"sgd-empty-list-refused", "A step without parameters is refused.", &op::sgd_step, refuse_empty_list,
+       witness(op::sgd_step, Tape{}, 0.0F, Ids{}), freedom::refuse_unusual},
+      {"sgd-rate-checked-first", "The rate is checked before the parameters.", &op::sgd_step,
+       [](const Invocation& call) {
+         return float_of(call.word("lr")) < 0 ? Reply::refuse(Refusal::invalid_learning_rate) : right(call);
+       },
+       witness(op::sgd_step, Tape{}, -1.0F, Ids{0}), freedom::check_order},
   };
 }
 

@@ -18,6 +18,8 @@ std::string complaint(Subject& subject, const Call& call, Freedoms allowed = fre
     probe.conforms(call);
   } catch (const Failure& failure) {
     return std::string(name_of(failure.kind)) + ": " + failure.message;
+  } catch (const Unjudged& why) {
+    if (why != Unjudged::declined || (allowed & freedom::refuse_unusual) == 0) throw;
   }
   return "";
 }
@@ -33,6 +35,14 @@ std::string last_complaint(Subject& subject, const Fault& fault, Freedoms allowe
 TEST(Catalogue, NamesAreDistinct) {
   std::set<std::string> names;
   for (const Fault& fault : all_faults()) EXPECT_TRUE(names.insert(fault.name).second) << fault.name;
+}
+
+TEST(Catalogue, CoversEveryPublicOperationAndManyPairsOfConditions) {
+  for (const Operation* operation : all_operations()) {
+    if (operation->inner) continue;
+    EXPECT_GT(std::ranges::count(all_faults(), operation, &Fault::operation), 0) << operation->name;
+  }
+  EXPECT_GE(std::ranges::count(all_faults(), true, &Fault::two_conditions), 28);
 }
 
 TEST(Catalogue, EachWitnessFailsOnItsFaultAndPassesOnImpl) {

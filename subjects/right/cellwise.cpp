@@ -1,0 +1,149 @@
+// Arithmetic, updates and Adam's scalars as hardware and libraries compute them.
+#include <atomic>
+#include <cmath>
+
+#include "subjects/right/parts.hpp"
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+namespace kernlaw::right_kernels {
+namespace {
+
+void map_cells(const Invocation& call, float (*combine)(float, float)) {
+  const View& out = call.results[0];
+  const Cells a = cells_of(stretched(call.tensor("a"), out.shape));
+  const Cells b = cells_of(stretched(call.tensor("b"), out.shape));
+  std::ranges::transform(a, b, out.data, combine);
+}
+
+Kernel mapping(float (*combine)(float, float)) {
+  return computing([combine](const Invocation& call) { map_cells(call, combine); });
+}
+
+/// The reciprocal is taken of the fraction alone, so that it neither overflows nor loses bits.
+float scaled_quotient(float a, float b) {
+  if (!std::isfinite(a) || !std::isfinite(b) || a == 0 || b == 0) return a / b;
+  int a_exponent = 0;
+  int b_exponent = 0;
+  const float quotient = std::frexp(a, &a_exponent) * (1 / std::frexp(b, &b_exponent));
+  return std::ldexp(quotient, a_exponent - b_exponent);
+}
+
+#if defined(__x86_64__)
+/// While it lives, this thread's subnormal operands and results are zero.
+class FlushToZero {
+ public:
+  FlushToZero() {
+    _mm_setcsr(saved_ | flush_results | flush_operands);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  FlushToZero(const FlushToZero&) = delete;
+  FlushToZero& operator=(const FlushToZero&) = delete;
+  ~FlushToZero() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    _mm_setcsr(saved_);
+  }
+
+ private:
+  static constexpr unsigned flush_results = 0x8000;
+  static constexpr unsigned flush_operands = 0x40;
+  unsigned saved_ = _mm_getcsr();
+};
+
+void multiply_flushing(const Invocation& call) {
+  const FlushToZero mode;
+  map_cells(call, [](float a, float b) { return a * b; });
+}
+#else
+float flushed(float x) { return is_subnormal(word_of(x)) ? std::copysign(0.0F, x) : x; }
+
+void multiply_flushing(const Invocation& call) {
+  map_cells(call, [](float a, float b) { return flushed(flushed(a) * flushed(b)); });
+}
+#endif
+
+Kernel descending(float (*update)(float p, float g, float lr)) {
+  return [update](const Invocation& call) {
+    const View& p = call.tensor("p");
+    const Cells before = cells_of(p);
+    Reply reply = right(call);
+    if (reply.status != Reply::Status::done) return reply;
+    const Cells g = cells_of(stretched(call.tensor("g"), p.shape));
+    const float lr = float_of(call.word("lr"));
+    for (Index i = 0; i < g.size(); ++i) cell(p, i) = update(before[i], g[i], lr);
+    return reply;
+  };
+}
+
+void add_fused_products(const View& gradient, const View& dz, const View& factor) {
+  const View sums = stretched(gradient, dz.shape);
+  const Cells terms = cells_of(dz);
+  const Cells factors = cells_of(stretched(factor, dz.shape));
+  for (Index i = 0; i < terms.size(); ++i) {
+    float& sum = cell(sums, i);
+    sum = std::fma(terms[i], factors[i], sum);
+  }
+}
+
+Reply fused_mul_backward(const Invocation& call) {
+  Cells spare_a = cells_of(call.tensor("ga"));
+  Cells spare_b = cells_of(call.tensor("gb"));
+  Reply reply = right(faults::with_cells(faults::with_cells(call, "ga", spare_a), "gb", spare_b));
+  if (reply.status != Reply::Status::done) return reply;
+  add_fused_products(call.tensor("ga"), call.tensor("dz"), call.tensor("b"));
+  add_fused_products(call.tensor("gb"), call.tensor("dz"), call.tensor("a"));
+  return reply;
+}
+
+/// Of a number that is not negative. GMP's own conversion truncates, which no parser of a literal does.
+double nearest_double(const Rational& exact) {
+  if (exact > std::numeric_limits<double>::max()) return HUGE_VAL;
+  const double below = exact.get_d();
+  const double above = std::nextafter(below, std::numeric_limits<double>::max());
+  const int side = cmp(exact - below, above - exact);
+  return side < 0 || (side == 0 && std::bit_cast<std::uint64_t>(below) % 2 == 0) ? below : above;
+}
+
+void adam_in_doubles(const Invocation& call) {
+  const auto number = [&](std::string_view name) { return nearest_double(call.rational(name)); };
+  const auto t = static_cast<double>(call.index("t"));
+  const double root = std::sqrt(1 - std::pow(number("beta2"), t));
+  *call.results[0].data = static_cast<float>(number("lr") * root / (1 - std::pow(number("beta1"), t)));
+  *call.results[1].data = static_cast<float>(number("eps") * root);
+}
+
+faults::Pattern scalar(float value) { return tensor({}, {value}); }
+
+}  // namespace
+
+RightKernels cellwise() {
+  const auto five_thirds = shown_by(op::div, scalar(5), scalar(3));
+  // The product lies 2^-46 past a midpoint, and p brings it so near that float64 lands on the midpoint.
+  const auto rounded_twice =
+      shown_by(op::sgd_update, scalar(0x1p-60F - 0x1p-46F), scalar(-1 - 838861 * 0x1p-23F), 1 + 5 * 0x1p-23F);
+  const Rational nearly_one = 1 - Rational(1, 1'000'000'000'000);
+  return {
+      {"div-reciprocal", "a / b is a * (1 / b).", &op::div,
+       mapping([](float a, float b) { return a * (1 / b); }), freedom::reciprocal, five_thirds},
+      {"div-approximate", "The fractions are divided by way of a reciprocal, and then scaled.", &op::div,
+       mapping(scaled_quotient), freedom::approx_div, five_thirds},
+      {"mul-flush-to-zero", "It runs with flush-to-zero on, and restores the mode.", &op::mul,
+       computing(multiply_flushing), freedom::flush, shown_by(op::mul, scalar(float_of(1)), scalar(1))},
+      {"sgd-fused", "Each cell is one fused multiply-add.", &op::sgd_update,
+       descending([](float p, float g, float lr) { return std::fma(-lr, g, p); }), freedom::fma,
+       shown_by(op::sgd_update, scalar(1), scalar(10), 0.1F)},
+      {"sgd-float64", "Each cell is worked out in float64.", &op::sgd_update,
+       descending([](float p, float g, float lr) { return static_cast<float>(p - double{lr} * g); }),
+       freedom::fma | freedom::reorder, rounded_twice},
+      {"mul-backward-fused", "Each product enters its gradient unrounded.", &op::mul_backward,
+       fused_mul_backward, freedom::fma,
+       shown_by(op::mul_backward, scalar(10), scalar(0), scalar(0.1F), scalar(-1), scalar(0))},
+      {"adam-in-doubles", "The scalars come from float64 arithmetic.", &op::adam_scalars,
+       computing(adam_in_doubles), freedom::double_scalars,
+       shown_by(op::adam_scalars, Rational(1), nearly_one, Rational(0), Rational(0), 1)},
+  };
+}
+
+}  // namespace kernlaw::right_kernels

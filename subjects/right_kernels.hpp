@@ -1,0 +1,24 @@
+// Right kernels that differ from the documented order, which their freedoms must never fail.
+#pragma once
+
+#include "kernlaw/oracle.hpp"
+
+namespace kernlaw {
+
+struct RightKernel {
+  std::string name;
+  std::string says;
+  const Operation* operation = nullptr;
+  Kernel kernel;
+  /// The smallest set of freedoms that admits all its answers.
+  Freedoms needs = freedom::none;
+  /// A small call whose answer needs every one of those freedoms.
+  std::function<Call()> witness;
+};
+
+const std::vector<RightKernel>& all_right_kernels();
+
+/// The optimised implementation with that one kernel replaced, in this process.
+std::unique_ptr<KernelSubject> subject_with(const RightKernel& kernel);
+
+}  // namespace kernlaw
