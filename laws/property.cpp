@@ -6,6 +6,22 @@
 
 namespace kernlaw {
 
+namespace {
+
+/// A right kernel may loop over an empty tensor's other extents, and with this many it would seem to hang.
+bool is_endless(const Call& call) {
+  return std::ranges::any_of(call.arguments, [](const Value& value) {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    const Shape* shape = tensor != nullptr ? &tensor->shape : std::get_if<Shape>(&value);
+    if (shape == nullptr || cell_count(*shape) != 0) return false;
+    Shape others = *shape;
+    std::replace(others.begin(), others.end(), Index{0}, Index{1});
+    return cell_count(others) > Index{1} << 31;
+  });
+}
+
+}  // namespace
+
 Classes classes_of(const Law& law, const Call& input) {
   Classes classes = gen::traits_of(input);
   for (std::size_t i = 0; i < law.needs.size(); ++i) {
@@ -43,7 +59,9 @@ Property::Property(const Law& law, const SubjectInfo& subject, Index most_cells)
   // The generator outlives any move of this object, so it gets a copy without itself.
   const auto rules = std::make_shared<const Property>(*this);
   const gen::Predicate premise = law.premise ? law.premise : [](const Call&) { return true; };
-  cases_ = gen::cases(law.cases, scope_, premise, [rules](const Call& input) { return rules->takes(input); });
+  cases_ = gen::cases(law.cases, scope_, premise, [rules, is_ours = subject.is_ours](const Call& input) {
+    return rules->takes(input) && (is_ours || !is_endless(input));
+  });
 }
 
 bool Property::takes(const Call& input) const {

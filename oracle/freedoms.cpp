@@ -17,6 +17,7 @@ Freedoms freedoms_named(const std::vector<std::string>& names) {
   known.emplace_back("common");
   Freedoms freedoms = freedom::none;
   for (const std::string& name : names) {
+    if (name == "none") continue;
     const auto found = std::ranges::find(known, name);
     if (found == known.end()) throw InputError(unknown_name("freedom", name, known));
     freedoms |= name == "common" ? freedom::common : 1U << (found - known.begin());

@@ -11,7 +11,7 @@ inline constexpr std::array<std::string_view, 10> freedom_names{
 inline constexpr Freedoms all_freedoms = (1U << freedom_names.size()) - 1;
 
 std::vector<std::string> names_of(Freedoms freedoms);
-/// Takes "common" too. Throws InputError, with the nearest name, on an unknown one.
+/// Takes "common" and "none" too. Throws InputError, with the nearest name, on an unknown one.
 Freedoms freedoms_named(const std::vector<std::string>& names);
 
 }  // namespace kernlaw

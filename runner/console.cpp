@@ -18,20 +18,22 @@ std::string indented(std::string_view text, std::string_view indent) {
   return result;
 }
 
-std::string class_list(const Law& law, Classes classes) {
-  std::vector<std::string> names;
-  for (; classes != 0; classes &= classes - 1) names.push_back(class_name(law, std::countr_zero(classes)));
-  return join(names, ", ");
-}
-
 std::string remarks(const LawResult& result) {
   std::string text;
   if (result.tally.failures > 0) text += fmt::format(", {} failed", result.tally.failures);
   if (result.tally.declined > 0) text += fmt::format(", {} declined", result.tally.declined);
   if (result.tally.left_out > 0) text += fmt::format(", {} outside its limits", result.tally.left_out);
+  if (result.stored > 0)
+    text += result.stored_failures > 0 ? ", and its stored case fails" : ", and its stored case passes";
+  for (const KnownFailure& known : result.known) {
+    if (known.state == KnownFailure::State::still_fails)
+      text += fmt::format(", {} absorbed by {}", known.absorbed, known.file);
+  }
+  if (!result.exhausted.empty()) text += "; exhaustive for " + result.exhausted;
   if (result.status() == Status::vacuous)
-    return text + "; never reached: " + class_list(*result.law, result.uncovered());
-  const int uncovered = result.status() == Status::passed ? std::popcount(result.uncovered()) : 0;
+    return text + "; never reached: " + join(class_names(*result.law, result.uncovered()), ", ");
+  const int uncovered =
+      result.status() == Status::passed && !result.partial ? std::popcount(result.uncovered()) : 0;
   return uncovered == 0
              ? text
              : text + fmt::format(", {} {} uncovered", uncovered, uncovered == 1 ? "class" : "classes");
@@ -160,16 +162,35 @@ std::string painted(std::string_view word, Status status) {
   return fmt::format("\033[{}m{}\033[0m", status == Status::passed ? 32 : is_neutral ? 33 : 31, word);
 }
 
-void print_report(const Report& report) {
+void print_findings(const Report& report) {
   print_laws(report);
   print_failures(report);
   fmt::print("\n");
+  for (const LawResult& result : report.laws) {
+    for (const KnownFailure& known : result.known) {
+      if (known.state == KnownFailure::State::still_fails) continue;
+      const bool passes = known.state == KnownFailure::State::now_passes;
+      if (!passes && result.counterexample) continue;
+      print_text(fmt::format("The known failure {} {} on {}.\n", known.file,
+                             passes ? "now passes" : "could not be checked", result.subject));
+    }
+  }
   print_totals(report);
+}
+
+void print_verdict(const Report& report) {
   print_text(fmt::format("seed {}, {:.1f} s, report in {}\n", report.settings.seed, report.seconds,
                          report.settings.out.string()));
   for (const std::string& operation : report.unchecked_requirements())
     fmt::print("{} is required, but no law checked it.\n", operation);
   const int status = report.exit_status();
+  if (report.incomplete)
+    fmt::print("{}\n", painted("Interrupted, so the report is incomplete.", Status::failed));
+  if (report.incomplete && status != 1) return;
+  if (const std::optional<Shard> shard = report.settings.shard; shard && status == 0) {
+    fmt::print("No failure in shard {}/{}. kernlaw merge gives the verdict.\n", shard->index, shard->count);
+    return;
+  }
   fmt::print("{}\n", status == 0 ? painted("Conforms.", Status::passed)
                                  : painted(status == 1 ? "Does not conform." : "No law was checked.",
                                            Status::failed));

@@ -30,6 +30,8 @@ void print_text(std::string_view text);
 /// The word, in colour if standard output is a terminal and NO_COLOR is not set.
 std::string painted(std::string_view word, Status status);
 
-void print_report(const Report& report);
+/// Each law's line, the failures, and the totals.
+void print_findings(const Report& report);
+void print_verdict(const Report& report);
 
 }  // namespace kernlaw

@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstring>
+#include <deque>
 
 #include "core/descriptor.hpp"
 #include "kernlaw/call.hpp"
@@ -18,6 +20,42 @@ constexpr std::size_t max_file_bytes = std::size_t{1} << 30;
 InputError file_error(std::string_view verb, const std::filesystem::path& path, std::string_view cause) {
   return InputError{fmt::format("cannot {} {}: {}", verb, path.string(), cause)};
 }
+
+/// A whole file beside the one that it is to replace. It is removed unless it is committed.
+class Draft {
+ public:
+  Draft(const std::filesystem::path& path, std::string_view content)
+      : path_(path), draft_(fmt::format("{}.{}.part", path.string(), getpid())) {
+    // Past a limit on file size, a write should fail and not end the program.
+    std::signal(SIGXFSZ, SIG_IGN);
+    std::error_code error;
+    if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
+    if (error) throw file_error("write", path, error.message());
+    const Descriptor file(open(draft_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
+    if (!file) throw file_error("write", path, std::strerror(errno));
+    ssize_t count = 0;
+    while (!content.empty() &&
+           ((count = ::write(file.get(), content.data(), content.size())) >= 0 || errno == EINTR)) {
+      content.remove_prefix(std::max<ssize_t>(count, 0));
+    }
+    if (content.empty() && fsync(file.get()) == 0) return;
+    const std::string cause = std::strerror(errno);
+    unlink(draft_.c_str());
+    throw file_error("write", path, cause);
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() { unlink(draft_.c_str()); }
+
+  void commit() const {
+    if (std::rename(draft_.c_str(), path_.c_str()) != 0)
+      throw file_error("write", path_, std::strerror(errno));
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::string draft_;
+};
 
 }  // namespace
 
@@ -43,21 +81,13 @@ std::string read_file(const std::filesystem::path& path) {
 }
 
 void write_file(const std::filesystem::path& path, std::string_view content) {
-  std::error_code error;
-  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
-  if (error) throw file_error("write", path, error.message());
-  const std::string draft = fmt::format("{}.{}.part", path.string(), getpid());
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (!file) throw file_error("write", path, std::strerror(errno));
-  ssize_t count = 0;
-  while (!content.empty() &&
-         ((count = ::write(file.get(), content.data(), content.size())) >= 0 || errno == EINTR)) {
-    content.remove_prefix(std::max<ssize_t>(count, 0));
-  }
-  if (content.empty() && fsync(file.get()) == 0 && std::rename(draft.c_str(), path.c_str()) == 0) return;
-  const std::string cause = std::strerror(errno);
-  unlink(draft.c_str());
-  throw file_error("write", path, cause);
+  Draft(path, content).commit();
+}
+
+void write_files(const std::vector<FileContent>& files) {
+  std::deque<Draft> drafts;
+  for (const FileContent& file : files) drafts.emplace_back(file.path, file.content);
+  for (const Draft& draft : drafts) draft.commit();
 }
 
 std::string shell_word(std::string_view text) {

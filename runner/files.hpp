@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace kernlaw {
 
@@ -10,6 +11,13 @@ std::string read_file(const std::filesystem::path& path);
 
 /// Writes the whole file or leaves what was there. Makes its folder. Throws InputError with the cause.
 void write_file(const std::filesystem::path& path, std::string_view content);
+
+struct FileContent {
+  std::filesystem::path path;
+  std::string content;
+};
+/// The same for several files. None is replaced until all have been written.
+void write_files(const std::vector<FileContent>& files);
 
 /// The text as one word of a shell command.
 std::string shell_word(std::string_view text);

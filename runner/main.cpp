@@ -2,9 +2,9 @@
 #include <CLI/CLI.hpp>
 
 #include "core/text.hpp"
-#include "oracle/freedoms.hpp"
+
 #include "runner/commands/commands.hpp"
-#include "runner/option_values.hpp"
+#include "runner/options.hpp"
 
 namespace kernlaw {
 namespace {
@@ -14,70 +14,107 @@ using Texts = const std::vector<std::string>&;
 /// What to do once the arguments have been read.
 using Action = std::function<int()>;
 
-CLI::Option* option(CLI::App& app, Text name, Text value, Text help, const std::function<void(Text)>& set) {
-  return app.add_option_function<std::string>(name, set, help)->type_name(value);
-}
+/// Options of `check`, which other commands borrow. Their values are applied after the settings file's.
+class Borrowed {
+ public:
+  /// All of them if no names are given.
+  explicit Borrowed(CLI::App& app, Texts names = {}) {
+    for (const Option& option : check_options()) {
+      if (!names.empty() && std::ranges::count(names, option.name) == 0) continue;
+      CLI::Option* flag =
+          app.add_option("--" + option.name)->description(option.help)->type_name(option.value_name);
+      if (option.values != Option::Values::one) flag->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+      if (option.values == Option::Values::commas) flag->delimiter(',');
+      flags_.emplace_back(&option, flag);
+    }
+  }
 
-CLI::Option* repeated(CLI::App& app, Text name, Text value, Text help,
-                      const std::function<void(Texts)>& set) {
-  return app.add_option_function<std::vector<std::string>>(name, set, help)
-      ->type_name(value)
-      ->allow_extra_args(false);
-}
+  Settings applied_to(Settings settings) const {
+    for (const auto& [option, flag] : flags_) {
+      if (flag->count() > 0) option->apply(settings, flag->results());
+    }
+    return settings;
+  }
 
-void add_allow(CLI::App& app, Freedoms& allowed) {
-  repeated(app, "--allow", "F,...",
-           "Freedoms to grant: " + join(names_of(all_freedoms), ", ") + ", or common for the first six",
-           [&](Texts names) { allowed = freedoms_named(names); })
-      ->delimiter(',');
-}
+ private:
+  std::vector<std::pair<const Option*, const CLI::Option*>> flags_;
+};
 
-void add_subject_options(CLI::App& app, SubjectOptions& options) {
-  option(app, "--timeout", "10s", "How long one call of an outside subject may take",
-         [&](Text text) { options.timeout = parse_duration("--timeout", text); });
-  app.add_option("--max-memory", options.max_memory)
-      ->description("How much memory an outside subject may use (default: 4G)")
-      ->transform(CLI::AsSizeValue(false).description(""))
-      ->check(CLI::Range(Index{1} << 20U, Index{1} << 50U).description(""))
-      ->type_name("SIZE");
-  option(app, "--python", "EXE", "The interpreter for a Python subject",
-         [&](Text path) { options.python = path; });
+/// The settings of --config, or of kernlaw.toml if the working folder has one.
+std::function<Settings()> add_config(CLI::App& app) {
+  const CLI::Option* flag =
+      app.add_option("--config")
+          ->description("A settings file, or none (default: kernlaw.toml, if there is one)")
+          ->type_name("FILE");
+  return [flag] {
+    const std::string file = flag->count() > 0 ? flag->results().back() : "kernlaw.toml";
+    Settings settings;
+    if (flag->count() > 0 ? file == "none" : !std::filesystem::exists(file)) return settings;
+    apply_settings_file(file, settings);
+    std::cerr << "settings from " << file << '\n';
+    return settings;
+  };
 }
 
 Action add_check(CLI::App& app) {
-  const auto settings = std::make_shared<Settings>();
-  Settings& s = *settings;
-  option(app, "--subject", "S",
-         "FILE.py, FILE.so, numpy, torch, cmd:COMMAND or fault:NAME (default: oracle and impl)",
-         [&](Text name) { s.subjects = {name}; });
-  repeated(app, "--law", "GLOB", "Check only these laws", [&](Texts globs) { s.laws = globs; });
-  repeated(app, "--skip", "GLOB", "Leave these laws out", [&](Texts globs) { s.skip = globs; });
-  add_allow(app, s.allowed);
-  option(app, "--seed", "N", "A number, or random (default: 1)",
-         [&](Text text) { s.seed = parse_seed(text); });
-  option(app, "--cases", "N", "Cases for each law (default: 1000, and 10000 on impl)",
-         [&](Text text) { s.cases = parse_count("--cases", text, 1, Index{1} << 40); });
-  option(app, "--jobs", "N", "Cases to run at once (default: one for each core)",
-         [&](Text text) { s.jobs = parse_count("--jobs", text, 1, 1024); });
-  option(app, "--max-cells", "N", "The largest tensor to try",
-         [&](Text text) { s.max_cells = parse_count("--max-cells", text, 1, max_cells); });
-  repeated(app, "--require", "OP,...", "Fail if one of these operations goes unchecked", [&](Texts names) {
-    for (Text name : names) s.required.push_back(&operation_named(name));
-  })->delimiter(',');
-  add_subject_options(app, s.subject_options);
-  option(app, "--out", "DIR", "Where the report goes (default: kernlaw-out)",
-         [&](Text folder) { s.out = folder; });
-  return [settings] { return commands::check(*settings); };
+  const Borrowed options(app);
+  app.get_option("--cases")->excludes("--time");
+  const CLI::Option* exhaustive =
+      app.add_flag("--exhaustive")->description("Also enumerate all small cases, and all rates on impl");
+  return [=, config = add_config(app)] {
+    Settings settings = options.applied_to(config());
+    settings.exhaustive = exhaustive->count() > 0;
+    return commands::check(settings);
+  };
+}
+
+/// What replay and shrink have in common. The settings file gives them only how to start a subject.
+std::function<commands::ReplayOptions()> add_stored_cases(CLI::App& app, int most_cases) {
+  const CLI::Option* files = app.add_option("CASE")
+                                 ->description("A case file")
+                                 ->required()
+                                 ->expected(1, most_cases)
+                                 ->allow_extra_args(most_cases > 1)
+                                 ->type_name("");
+  const Borrowed options(app, {"subject", "allow", "timeout", "max-memory", "python"});
+  app.get_option("--subject")->description("What to run it on (default: the subject that it names)");
+  return [=, &app, config = add_config(app)] {
+    const Settings settings = options.applied_to(config());
+    return commands::ReplayOptions{files->results(), app.count("--subject") > 0 ? settings.subjects[0] : "",
+                                   app.count("--allow") > 0 ? std::optional(settings.allowed) : std::nullopt,
+                                   settings.subject_options};
+  };
 }
 
 Action add_replay(CLI::App& app) {
-  const auto options = std::make_shared<commands::ReplayOptions>();
-  app.add_option("CASE", options->files, "Case files")->required()->type_name("");
-  app.add_option("--subject", options->subject, "What to run them on (default: the subject that each names)")
-      ->type_name("S");
-  add_allow(app, options->allowed);
-  add_subject_options(app, options->subject_options);
-  return [options] { return commands::replay(*options); };
+  const auto stored_cases = add_stored_cases(app, 1 << 20);
+  const CLI::Option* gdb =
+      app.add_flag("--gdb")->description("Then start gdb on the subject, ready to make the case's calls");
+  const CLI::Option* extra = app.add_option("--gdb-arg")
+                                 ->description("An argument for gdb")
+                                 ->type_name("ARG")
+                                 ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+                                 ->needs("--gdb");
+  return [=] {
+    commands::ReplayOptions options = stored_cases();
+    options.under_gdb = gdb->count() > 0;
+    options.gdb_arguments = extra->results();
+    return commands::replay(options);
+  };
+}
+
+Action add_shrink(CLI::App& app) {
+  const auto stored_cases = add_stored_cases(app, 1);
+  const auto out = std::make_shared<std::string>();
+  app.add_option("--out", *out, "Where the smaller case goes (default: over CASE)")->type_name("FILE");
+  return [=] { return commands::shrink(stored_cases(), *out); };
+}
+
+Action add_merge(CLI::App& app) {
+  const auto folders = std::make_shared<std::vector<std::string>>();
+  app.add_option("DIR", *folders, "The --out of each shard")->required()->type_name("");
+  const Borrowed options(app, {"out"});
+  return [=] { return commands::merge(*folders, options.applied_to({}).out); };
 }
 
 Action add_laws(CLI::App& app) {
@@ -134,11 +171,16 @@ int run(int argc, char** argv) {
     actions[command] = define(*command);
   };
   add("check", "Run the laws against a subject", add_check,
-      "  kernlaw check\n  kernlaw check --subject fault:sgd-tail-skipped --law 'sgd_*'");
+      "  kernlaw check --subject kernels.py\n  kernlaw check --subject ./kernels.so --law 'bmm*' --allow "
+      "fma,reorder\n"
+      "  kernlaw check --subject torch --allow common --time 5m --seed random");
   add("replay", "Run stored cases again", add_replay,
       "  kernlaw replay kernlaw-out/cases/*/*.json --subject impl");
   add("init", "Write a working subject to start from", add_init,
       "  kernlaw init python\n  kernlaw init c my-kernels");
+  add("shrink", "Make a stored failure smaller", add_shrink,
+      "  kernlaw shrink case.json --subject kernels.py --out small.json");
+  add("merge", "Make one report from shards", add_merge, "  kernlaw merge shard-1 shard-2 --out kernlaw-out");
   add("laws", "List the laws, or hold them against source documents", add_laws,
       "  kernlaw laws --json\n  kernlaw laws --against sgd_LAWS.bend slice_LAWS.bend");
   try {

@@ -2,7 +2,8 @@
 
 #include "core/limits.hpp"
 #include "oracle/freedoms.hpp"
-#include "oracle/judge.hpp"
+
+#include "runner/interrupt.hpp"
 
 namespace kernlaw {
 namespace {
@@ -60,7 +61,10 @@ Verdict replay(const Property& property, Probe& probe, const Counterexample& exa
   return property.check(probe, example.input, allowed);
 }
 
-void shrink(const Property& property, Probe& probe, Counterexample& example) {
+void shrink(const Property& property, Probe& probe, Counterexample& example,
+            const std::function<bool(const Call&, FailureKind)>& is_known) {
+  // Waiting out the whole timeout for each candidate would take minutes. The result is confirmed with it.
+  probe.subject().set_patient(example.failure.kind != FailureKind::hang);
   const Index most_cells = cells_of(example.input);
   const auto keep = [&](const Call& input) {
     return property.admits(input) && cells_of(input) <= most_cells;
@@ -69,7 +73,7 @@ void shrink(const Property& property, Probe& probe, Counterexample& example) {
       gen::shrinkable(std::make_shared<const Call>(example.input), keep).shrinks();
   for (Index spent = 0; spent < shrink_budget;) {
     const rc::Maybe<rc::Shrinkable<gen::Case>> candidate = shrinks.next();
-    if (!candidate) return;
+    if (!candidate || interrupted()) break;
     const gen::Case input = candidate->value();
     Verdict verdict =
         example.before.empty()
@@ -81,6 +85,7 @@ void shrink(const Property& property, Probe& probe, Counterexample& example) {
     spent += verdict.failure->kind == FailureKind::hang    ? hang_cost
              : verdict.failure->kind == FailureKind::crash ? restart_cost
                                                            : 0;
+    if (is_known && is_known(*input, verdict.failure->kind)) continue;
     if (example.explained_by != freedom::none) {
       if (const Verdict lenient = property.check_again(probe, *input, all_freedoms); lenient.failed()) {
         example.explained_by = freedom::none;
@@ -93,22 +98,26 @@ void shrink(const Property& property, Probe& probe, Counterexample& example) {
       shrinks = candidate->shrinks();
     }
   }
+  probe.subject().set_patient(true);
 }
 
-bool minimise(const Property& property, Probe& probe, Counterexample& example,
-              const std::function<std::vector<Call>()>& history) {
-  Counterexample trial = example;
-  shrink(property, probe, trial);
-  if (!repeats(property, probe, trial)) {
-    trial = example;
-    if (!repeats(property, probe, trial)) {
-      trial.before = history();
-      if (trial.before.empty() || !repeats(property, probe, trial)) return false;
-      shorten_history(property, probe, trial);
+bool fails_again(const Property& property, Probe& probe, const Counterexample& example) {
+  return same_failure(property, probe, example.input, property.check(probe, example.input, example.allowed),
+                      example)
+      .has_value();
+}
+
+bool confirm(const Property& property, Probe& probe, Counterexample& example, Counterexample shrunk,
+             const std::function<std::vector<Call>()>& history) {
+  if (!repeats(property, probe, shrunk)) {
+    shrunk = example;
+    if (!repeats(property, probe, shrunk)) {
+      shrunk.before = interrupted() ? std::vector<Call>{} : history();
+      if (shrunk.before.empty() || !repeats(property, probe, shrunk)) return false;
+      shorten_history(property, probe, shrunk);
     }
   }
-  example = std::move(trial);
-  if (example.failure.call) oracle::confirm(*example.failure.call);
+  example = std::move(shrunk);
   return true;
 }
 

@@ -1,5 +1,7 @@
 #include "runner/report.hpp"
 
+#include "core/text.hpp"
+
 namespace kernlaw {
 namespace {
 
@@ -52,26 +54,59 @@ Classes LawResult::uncovered() const {
 
 Status LawResult::status() const {
   if (counterexample) return repeats ? Status::failed : Status::flaky;
-  if (tally.cases == 0) return tally.declined > 0 ? Status::declined : Status::not_offered;
-  return (uncovered() & ~excused & ~tally.declined_classes) != 0 ? Status::vacuous : Status::passed;
+  if (tally.cases > 0 && !partial && (uncovered() & ~excused & ~tally.declined_classes) != 0)
+    return Status::vacuous;
+  if (std::ranges::count(known, KnownFailure::State::still_fails, &KnownFailure::state) > 0)
+    return Status::known;
+  return tally.cases > 0 ? Status::passed : tally.declined > 0 ? Status::declined : Status::not_offered;
 }
 
 std::filesystem::path LawResult::case_file() const {
-  return std::filesystem::path("cases") / folder_of(subject) / (law->name + ".json");
+  // A fresh failure's file can be put beside those of the law's known ones without replacing any.
+  std::string name = law->name + ".json";
+  const auto is_taken = [&](const KnownFailure& failure) {
+    return std::filesystem::path(failure.file).filename() == name;
+  };
+  for (int number = 2; std::ranges::any_of(known, is_taken); ++number)
+    name = law->name + "-" + std::to_string(number) + ".json";
+  return std::filesystem::path("cases") / folder_of(subject) / name;
 }
 
-void name_shared_classes(LawResult& result) {
+void conclude(LawResult& result) {
   Counterexample& example = *result.counterexample;
+  example.explained_by = result.tally.explanations.smallest();
   const auto& not_shared = result.tally.not_shared[example.explained_by != freedom::none ? 0 : 1];
-  const Classes shared = classes_of(*result.law, example.input) & ~Classes{gen::trait::plain} &
-                         ~not_shared[static_cast<std::size_t>(example.failure.kind)];
-  example.classes.clear();
-  for (Classes rest = shared; rest != 0; rest &= rest - 1)
-    example.classes.push_back(class_name(*result.law, std::countr_zero(rest)));
+  const Classes shared =
+      classes_of(*result.law, example.input) & ~not_shared[static_cast<std::size_t>(example.failure.kind)];
+  example.classes = class_names(*result.law, shared & ~Classes{gen::trait::plain});
+}
+
+std::vector<std::string> class_names(const Law& law, Classes classes) {
+  std::vector<std::string> names;
+  for (; classes != 0; classes &= classes - 1) {
+    const unsigned bit = std::countr_zero(classes);
+    if (bit < first_own_class ? bit < gen::trait_names.size() : bit - first_own_class < law.needs.size())
+      names.push_back(class_name(law, bit));
+  }
+  return names;
+}
+
+Classes classes_named(const Law& law, const std::vector<std::string>& names) {
+  const std::vector<std::string> known = class_names(law, ~Classes{0});
+  Classes classes = 0;
+  for (const std::string& name : names) {
+    const std::size_t place = std::ranges::find(known, name) - known.begin();
+    if (place == known.size()) throw InputError(unknown_name("class of input", name, known));
+    classes |=
+        Classes{1} << (place < gen::trait_names.size() ? place
+                                                       : place - gen::trait_names.size() + first_own_class);
+  }
+  return classes;
 }
 
 std::vector<std::string> Report::unchecked_requirements() const {
   std::vector<std::string> unchecked;
+  if (settings.shard) return unchecked;  // Only the merged report can tell.
   for (const Operation* operation : settings.required) {
     const auto checks_it = [&](const LawResult& result) {
       return result.tally.cases > 0 && std::ranges::count(result.through, operation->name) > 0;
@@ -95,7 +130,11 @@ std::optional<Freedoms> Report::passing_freedoms() const {
 int Report::exit_status() const {
   if (std::ranges::any_of(laws, [](const LawResult& result) { return fails_the_run(result.status()); }))
     return 1;
-  if (std::ranges::none_of(laws, [](const LawResult& result) { return result.tally.cases > 0; })) return 2;
+  if (incomplete) return 2;
+  // A shard may have been dealt no cases, and merge looks at the whole.
+  if (!settings.shard &&
+      std::ranges::none_of(laws, [](const LawResult& result) { return result.tally.cases > 0; }))
+    return 2;
   return unchecked_requirements().empty() ? 0 : 1;
 }
 

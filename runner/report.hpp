@@ -55,6 +55,8 @@ struct LawResult {
   Index stored_failures = 0;
   /// Only some of its cases were due in this run, so a class that it missed makes it no worse.
   bool partial = false;
+  /// What --exhaustive enumerated, in words. Empty if nothing.
+  std::string exhausted;
   double seconds = 0;
 
   std::optional<Counterexample> counterexample;
@@ -69,8 +71,13 @@ struct LawResult {
   std::filesystem::path case_file() const;
 };
 
-/// Names, in the counterexample, the classes that it has in common with every failure like it.
-void name_shared_classes(LawResult& result);
+/// Gives the counterexample the law's explanation, and the classes that it shares with every failure like it.
+void conclude(LawResult& result);
+
+/// A class that the law does not have is left out.
+std::vector<std::string> class_names(const Law& law, Classes classes);
+/// Throws InputError, with the nearest name, if the law has no such class.
+Classes classes_named(const Law& law, const std::vector<std::string>& names);
 
 struct SubjectRecord {
   std::string name;
@@ -93,11 +100,15 @@ struct Report {
   std::vector<std::string> unchecked_requirements() const;
   /// The freedoms under which the run would pass, if that is all it lacks.
   std::optional<Freedoms> passing_freedoms() const;
-  /// 0 if it conforms, 1 if not, 2 if nothing was checked.
+  /// 0 if it conforms, 1 if not, 2 if nothing was checked or the run was interrupted before any failure.
   int exit_status() const;
 };
 
-/// Writes report.json and the case files into the folder of the settings.
+/// Throws InputError if the file exists and is not one that kernlaw wrote.
+void check_replaceable(const std::filesystem::path& file);
+/// Makes the folder, and throws InputError if a report could not go there without loss.
+void check_report_folder(const std::filesystem::path& folder);
+/// Writes the report's files and its cases into the folder of the settings: all of them, or none.
 void write_report(const Report& report);
 
 }  // namespace kernlaw

@@ -1,19 +1,35 @@
+#include "runner/report_json.hpp"
+
 #include "runner/files.hpp"
-#include "runner/json.hpp"
-#include "runner/report.hpp"
 
 namespace kernlaw {
 namespace {
 
 constexpr Index report_format = 1;
+const std::vector<std::string> known_states{"still-fails", "now-passes", "not-checked"};
 
-Json law_json(const LawResult& result) {
+/// What merge needs of a shard's result besides what every report says.
+Json merge_state(const LawResult& result) {
+  return {{"offered", result.offered},
+          {"required", result.required},
+          {"excused", result.excused},
+          {"declined_classes", result.tally.declined_classes},
+          {"explanations", result.tally.explanations.least()},
+          {"not_shared", result.tally.not_shared},
+          {"seconds", result.seconds}};
+}
+
+Json law_json(const LawResult& result, bool is_shard) {
   const Tally& tally = result.tally;
   Json classes = Json::object();
-  Json uncovered = Json::array();
   for (unsigned bit = 0; bit < tally.reached.size(); ++bit) {
     if (tally.reached[bit] > 0) classes[class_name(*result.law, bit)] = tally.reached[bit];
-    if ((result.uncovered() >> bit & 1U) != 0) uncovered.push_back(class_name(*result.law, bit));
+  }
+  Json known = Json::array();
+  for (const KnownFailure& failure : result.known) {
+    known.push_back({{"file", failure.file},
+                     {"state", known_states[static_cast<std::size_t>(failure.state)]},
+                     {"absorbed", failure.absorbed}});
   }
   const std::optional<Counterexample>& example = result.counterexample;
   Json json{{"name", result.law->name},
@@ -23,10 +39,14 @@ Json law_json(const LawResult& result) {
             {"failures", tally.failures},
             {"declined", tally.declined},
             {"left_out", tally.left_out},
+            {"stored", result.stored},
+            {"stored_failures", result.stored_failures},
+            {"known", known},
+            {"exhaustive", result.exhausted.empty() ? Json() : Json(result.exhausted)},
             {"through", result.through},
             {"lacking", result.lacking},
             {"classes", classes},
-            {"uncovered", uncovered},
+            {"uncovered", class_names(*result.law, result.uncovered())},
             {"explained_by", names_of(example ? example->explained_by : freedom::none)},
             {"counterexample", nullptr}};
   if (example) {
@@ -36,31 +56,145 @@ Json law_json(const LawResult& result) {
                               {"message", example->failure.message},
                               {"found_at", result.found_at}};
   }
+  if (is_shard) json["merge_state"] = merge_state(result);
   return json;
+}
+
+LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
+  const auto count = [](const Json& object, const char* key) { return index_of(member(object, key), key); };
+  const Json& state = member(json, "merge_state");
+  LawResult result{&law_named(member(json, "name").get<std::string>()), member(json, "subject"),
+                   member(json, "through"), member(json, "lacking"), member(state, "offered")};
+  result.tally = {count(json, "cases"),
+                  count(json, "failures"),
+                  count(json, "declined"),
+                  count(json, "left_out"),
+                  {},
+                  count(state, "declined_classes"),
+                  Explanations(member(state, "explanations").get<std::vector<Freedoms>>()),
+                  member(state, "not_shared")};
+  for (const auto& reached : member(json, "classes").items()) {
+    result.tally.reached[std::countr_zero(classes_named(*result.law, {reached.key()}))] =
+        index_of(reached.value(), "a class's count");
+  }
+  const Classes possible = classes_named(*result.law, class_names(*result.law, ~Classes{0}));
+  result.required = count(state, "required") & possible;
+  result.excused = count(state, "excused");
+  result.seconds = member(state, "seconds");
+  if (!member(json, "exhaustive").is_null()) result.exhausted = json["exhaustive"];
+  for (const Json& known : list_of(member(json, "known"), "known")) {
+    const auto found = std::ranges::find(known_states, member(known, "state").get<std::string>());
+    if (found == known_states.end()) throw InputError("a known failure has an unknown state");
+    result.known.push_back({member(known, "file"),
+                            static_cast<KnownFailure::State>(found - known_states.begin()),
+                            count(known, "absorbed")});
+  }
+  if (!member(json, "counterexample").is_null()) {
+    result.counterexample = read_case_file(folder / result.case_file());
+    if (result.counterexample->law != result.law)
+      throw InputError(result.case_file().string() + " is a case of another law");
+    result.found_at = count(json["counterexample"], "found_at");
+    result.repeats = member(json, "status") != "flaky";
+  }
+  if (result.tally.failures > 0 && !result.counterexample)
+    throw InputError(result.law->name + " has failures but no counterexample");
+  return result;
+}
+
+Report report_from_json(const Json& json, const std::filesystem::path& folder) {
+  check_format(json, report_format);
+  if (member(json, "shard").is_null()) throw InputError("it is not from a run with --shard");
+  if (member(json, "kernlaw") != KERNLAW_VERSION)
+    throw InputError("it is from another version of kernlaw, whose cases may differ");
+  Report report;
+  Settings& settings = report.settings;
+  const Json& stored = member(json, "settings");
+  settings.shard = {index_of(member(json["shard"], "index"), "index"),
+                    index_of(member(json["shard"], "count"), "count", 100'000)};
+  settings.seed = index_of(member(json, "seed"), "seed");
+  settings.allowed = freedoms_named(texts_of(member(json, "allowed"), "allowed"));
+  settings.laws = texts_of(member(stored, "law"), "law");
+  settings.skip = texts_of(member(stored, "skip"), "skip");
+  if (!member(stored, "cases").is_null()) settings.cases = index_of(stored["cases"], "cases");
+  if (!member(stored, "time_ms").is_null())
+    settings.time = std::chrono::milliseconds(index_of(stored["time_ms"], "time_ms"));
+  settings.exhaustive = member(stored, "exhaustive");
+  settings.max_cells = index_of(member(stored, "max_cells"), "max_cells");
+  for (const std::string& name : texts_of(member(stored, "require"), "require"))
+    settings.required.push_back(&operation_named(name));
+  settings.subjects.clear();
+  for (const Json& subject : list_of(member(json, "subjects"), "subjects")) {
+    report.subjects.push_back(
+        {member(subject, "name"), member(subject, "details"), member(subject, "operations")});
+    settings.subjects.push_back(report.subjects.back().name);
+  }
+  report.incomplete = member(json, "incomplete");
+  report.seconds = member(json, "seconds");
+  report.machine = member(json, "machine");
+  for (const Json& law : list_of(member(json, "laws"), "laws"))
+    report.laws.push_back(law_from_json(law, folder));
+  return report;
+}
+
+Json settings_json(const Settings& settings) {
+  Json required = Json::array();
+  for (const Operation* operation : settings.required) required.push_back(operation->name);
+  return {{"law", settings.laws},
+          {"skip", settings.skip},
+          {"cases", settings.cases ? Json(*settings.cases) : Json()},
+          {"time_ms", settings.time ? Json(settings.time->count()) : Json()},
+          {"exhaustive", settings.exhaustive},
+          {"max_cells", settings.max_cells},
+          {"require", required}};
 }
 
 }  // namespace
 
-void write_report(const Report& report) {
+Json to_json(const Report& report) {
+  const Settings& settings = report.settings;
   Json subjects = Json::array();
   for (const SubjectRecord& subject : report.subjects) {
     subjects.push_back(
         {{"name", subject.name}, {"details", subject.details}, {"operations", subject.operations}});
   }
   Json laws = Json::array();
-  for (const LawResult& result : report.laws) {
-    laws.push_back(law_json(result));
-    if (result.counterexample)
-      write_file(report.settings.out / result.case_file(), case_file_text(*result.counterexample));
+  for (const LawResult& result : report.laws) laws.push_back(law_json(result, settings.shard.has_value()));
+  return {{"format", report_format},
+          {"kernlaw", KERNLAW_VERSION},
+          {"seed", settings.seed},
+          {"allowed", names_of(settings.allowed)},
+          {"exit_status", report.exit_status()},
+          {"incomplete", report.incomplete},
+          {"shard", settings.shard ? Json{{"index", settings.shard->index}, {"count", settings.shard->count}}
+                                   : Json()},
+          {"settings", settings_json(settings)},
+          {"seconds", report.seconds},
+          {"machine", report.machine},
+          {"subjects", subjects},
+          {"laws", laws}};
+}
+
+Json shard_settings(const Report& report) {
+  Json json = settings_json(report.settings);
+  json["seed"] = report.settings.seed;
+  json["allow"] = names_of(report.settings.allowed);
+  json["number of shards"] = report.settings.shard.value_or(Shard{}).count;
+  json["subject"] = report.settings.subjects;
+  for (const SubjectRecord& subject : report.subjects)
+    json["operations offered"].push_back(subject.operations);
+  return json;
+}
+
+Report read_shard(const std::filesystem::path& folder) {
+  const std::filesystem::path file = folder / "report.json";
+  const std::string text = read_file(file);
+  try {
+    return report_from_json(parse_json(text), folder);
+  } catch (const InputError& error) {
+    throw InputError("cannot merge " + file.string() + ": " + error.what());
+  } catch (const Json::exception& error) {
+    throw InputError("cannot merge " + file.string() + ": it is damaged: " + error.what());
   }
-  write_file(report.settings.out / "report.json", dump_json({{"format", report_format},
-                                                             {"kernlaw", KERNLAW_VERSION},
-                                                             {"seed", report.settings.seed},
-                                                             {"allowed", names_of(report.settings.allowed)},
-                                                             {"exit_status", report.exit_status()},
-                                                             {"seconds", report.seconds},
-                                                             {"subjects", subjects},
-                                                             {"laws", laws}}));
 }
 
 }  // namespace kernlaw

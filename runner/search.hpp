@@ -14,7 +14,4 @@ std::vector<const Law*> chosen_laws(const Settings& settings);
 /// The verdicts and the counterexamples do not depend on the number of jobs.
 Report run_checks(const Settings& settings, const Progress& progress = {});
 
-/// A result with what is known before any case has run.
-LawResult blank_result(const Property& property, const std::string& subject, const SubjectInfo& info);
-
 }  // namespace kernlaw

@@ -30,6 +30,8 @@ struct Settings {
   std::optional<Index> cases;
   /// Search for this long instead.
   std::optional<std::chrono::milliseconds> time;
+  /// Also enumerate whatever can be.
+  bool exhaustive = false;
   std::optional<Shard> shard;
   /// A folder of accepted failures, or empty.
   std::filesystem::path known;

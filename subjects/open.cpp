@@ -22,19 +22,20 @@ bool is_library(const std::string& name) {
   return std::string_view(name).substr(0, name.find_last_not_of("0123456789.") + 1).ends_with(".so");
 }
 
-std::unique_ptr<Subject> start_host(const std::string& name, const SubjectOptions& options) {
-  return start_process({"/proc/self/exe", "host", name}, options);
-}
-
 }  // namespace
+
+std::vector<std::string> subject_command(const std::string& name, const SubjectOptions& options) {
+  if (name.starts_with("cmd:")) return {"/bin/sh", "-c", name.substr(4)};
+  if (name.starts_with("fault:"))
+    return {"/proc/self/exe", "host", "fault:" + fault_named(name.substr(6)).name};
+  if (auto argv = python_command(name, options)) return std::move(*argv);
+  if (name != "oracle" && name != "impl" && !is_library(name)) reject(name);
+  return {"/proc/self/exe", "host", name};
+}
 
 std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options) {
   if (name == "oracle" || name == "impl") return open_in_process(name);
-  if (name.starts_with("cmd:")) return start_process({"/bin/sh", "-c", name.substr(4)}, options);
-  if (name.starts_with("fault:")) return start_host("fault:" + fault_named(name.substr(6)).name, options);
-  if (auto argv = python_command(name, options)) return start_process(std::move(*argv), options);
-  if (is_library(name)) return start_host(name, options);
-  reject(name);
+  return start_process(subject_command(name, options), options);
 }
 
 std::unique_ptr<Subject> open_in_process(const std::string& name) {

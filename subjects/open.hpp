@@ -20,6 +20,9 @@ struct SubjectOptions {
 /// Throws InputError if the name is unknown or the subject does not start.
 std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options);
 
+/// The program that serves the subject, and its arguments. Throws InputError if the name is unknown.
+std::vector<std::string> subject_command(const std::string& name, const SubjectOptions& options);
+
 /// What `kernlaw host NAME` serves: the subject itself, in this process. Throws InputError.
 std::unique_ptr<Subject> open_in_process(const std::string& name);
 

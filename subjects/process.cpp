@@ -40,6 +40,7 @@ class ProcessSubject : public Subject {
   }
 
   const SubjectInfo& info() const override { return greeting_.info; }
+  const std::vector<const Operation*>& operations() const { return greeting_.operations; }
   void set_patient(bool patient) override { is_patient_ = patient; }
   void restart() override {
     if (!called_.empty()) child_.reset();
@@ -151,6 +152,11 @@ class ProcessSubject : public Subject {
 };
 
 }  // namespace
+
+std::vector<const Operation*> greeted_operations(std::vector<std::string> argv,
+                                                 const SubjectOptions& options) {
+  return ProcessSubject(std::move(argv), options).operations();
+}
 
 std::unique_ptr<Subject> start_process(std::vector<std::string> argv, const SubjectOptions& options) {
   return std::make_unique<ProcessSubject>(std::move(argv), options);

@@ -1,21 +1,31 @@
 #include "runner/commands/commands.hpp"
 #include "runner/console.hpp"
+#include "runner/interrupt.hpp"
 
 namespace kernlaw::commands {
 
-int check(const Settings& settings) {
-  const Report report = [&] {
-    ProgressDisplay display;
-    return run_checks(settings, [&](std::string_view phase, double done) { display.show(phase, done); });
-  }();
+int publish(const Report& report) {
   try {
     write_report(report);
   } catch (const InputError&) {
-    print_report(report);  // What was found is not lost with the disk.
+    print_findings(report);  // What was found is not lost with the disk.
     throw;
   }
-  print_report(report);
+  print_findings(report);
+  print_verdict(report);
   return report.exit_status();
+}
+
+int check(const Settings& settings) {
+  if (settings.exhaustive && settings.time)
+    throw InputError("--exhaustive runs to its end, so it excludes --time");
+  chosen_laws(settings);
+  check_report_folder(settings.out);
+  catch_interrupts();
+  return publish([&] {
+    ProgressDisplay display;
+    return run_checks(settings, [&](std::string_view phase, double done) { display.show(phase, done); });
+  }());
 }
 
 }  // namespace kernlaw::commands

@@ -3,18 +3,30 @@
 
 #include "runner/settings.hpp"
 
+namespace kernlaw {
+struct Report;
+}
+
 namespace kernlaw::commands {
 
 int check(const Settings& settings);
+int merge(const std::vector<std::string>& folders, const std::filesystem::path& out);
+/// Writes and prints a report.
+int publish(const Report& report);
 
 struct ReplayOptions {
   std::vector<std::string> files;
   /// If empty, the one that each case names.
   std::string subject;
-  Freedoms allowed = freedom::none;
+  /// If absent, none for replay, and for shrink those under which the case failed.
+  std::optional<Freedoms> allowed;
   SubjectOptions subject_options;
+  bool under_gdb = false;
+  std::vector<std::string> gdb_arguments;
 };
 int replay(const ReplayOptions& options);
+/// Writes the smaller case to `out`, or over the file if that is empty.
+int shrink(const ReplayOptions& options, const std::filesystem::path& out);
 
 enum class Listing : std::uint8_t { text, json, markdown };
 int list_laws(Listing listing);

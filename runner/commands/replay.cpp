@@ -1,48 +1,107 @@
+// The commands that work on a stored case and a subject: replay and shrink.
 #include <fmt/core.h>
 
 #include "runner/commands/commands.hpp"
 #include "runner/console.hpp"
+#include "runner/debugger.hpp"
+#include "runner/files.hpp"
 #include "runner/minimise.hpp"
 
 namespace kernlaw::commands {
 namespace {
 
-int replay_one(Counterexample example, const std::string& file, const ReplayOptions& options) {
-  if (!options.subject.empty()) example.subject = options.subject;
-  const std::unique_ptr<Subject> subject = open_subject(example.subject, options.subject_options);
-  const Property property(*example.law, subject->info());
-  Probe probe(*subject);
-  Verdict verdict = kernlaw::replay(property, probe, example, options.allowed);
-  if (!verdict.failed()) {
+Counterexample load(const std::string& file, const ReplayOptions& options) {
+  Counterexample example = read_case_file(file);
+  if (!options.subject.empty()) {
+    example.subject = options.subject;
+  } else if (example.subject.starts_with("cmd:")) {
+    throw InputError(
+        file +
+        " names a command as its subject, and kernlaw runs no command from a file; give it with --subject");
+  }
+  return example;
+}
+
+/// A stored case, run again on a fresh subject and diagnosed afresh.
+class Replayed {
+ public:
+  Replayed(Counterexample stored, Freedoms allowed, const SubjectOptions& options)
+      : example(std::move(stored)),
+        subject(open_subject(example.subject, options)),
+        property(*example.law, subject->info()),
+        probe(*subject),
+        verdict(kernlaw::replay(property, probe, example, allowed)) {
+    if (!verdict.failed()) return;
+    Explanations explanations;
+    example.failure = explanations.add(property, probe, example.input, allowed).value_or(*verdict.failure);
+    example.allowed = allowed;
+    example.explained_by = explanations.smallest();
+  }
+
+  /// Says how it went, and gives the exit status.
+  int print(const std::string& file) const {
+    if (verdict.failed()) {
+      fmt::print("{} ", painted("FAILED", Status::failed));
+      print_text(describe(example));
+      return 1;
+    }
     const bool passed = verdict.status == Verdict::Status::passed;
     fmt::print("{} ", passed ? painted("passed", Status::passed) : painted("not checked", Status::declined));
     const char* why = passed                                        ? ""
                       : verdict.status == Verdict::Status::declined ? ": the subject declined it"
-                                                                    : ": the subject does not offer it";
+                                                                    : ": the subject does not take it";
     print_text(fmt::format("{} on {} ({}){}\n", example.law->name, example.subject, file, why));
     return passed ? 0 : 2;
   }
-  Explanations explanations;
-  example.failure =
-      explanations.add(property, probe, example.input, options.allowed).value_or(*verdict.failure);
-  example.explained_by = explanations.smallest();
-  fmt::print("{} ", painted("FAILED", Status::failed));
-  print_text(describe(example));
-  return 1;
-}
+
+  Counterexample example;
+  std::unique_ptr<Subject> subject;
+  Property property;
+  Probe probe;
+  Verdict verdict;
+};
 
 }  // namespace
 
 int replay(const ReplayOptions& options) {
   std::vector<Counterexample> examples;
   examples.reserve(options.files.size());
-  for (const std::string& file : options.files) examples.push_back(read_case_file(file));
+  for (const std::string& file : options.files) examples.push_back(load(file, options));
+  if (options.under_gdb && examples.size() != 1) throw InputError("--gdb takes one case");
   int status = 0;
   for (std::size_t i = 0; i < examples.size(); ++i) {
-    const int own = replay_one(examples[i], options.files[i], options);
+    const Replayed replayed(examples[i], options.allowed.value_or(freedom::none), options.subject_options);
+    const int own = replayed.print(options.files[i]);
     status = status == 1 || own == 1 ? 1 : std::max(status, own);
+    if (!options.under_gdb || own == 2) continue;
+    std::vector<Call> calls = examples[i].before;
+    for (Call& call : replayed.probe.calls()) calls.push_back(std::move(call));
+    run_under_gdb(examples[i].subject, options.subject_options, calls, options.gdb_arguments);
   }
   return status;
+}
+
+int shrink(const ReplayOptions& options, const std::filesystem::path& out) {
+  const std::string& file = options.files.front();
+  const std::filesystem::path target = out.empty() ? std::filesystem::path(file) : out;
+  if (std::filesystem::exists(target)) read_case_file(target);
+  const Counterexample stored = load(file, options);
+  Replayed replayed(stored, options.allowed.value_or(stored.allowed), options.subject_options);
+  if (!replayed.verdict.failed()) return replayed.print(file);
+  Counterexample& example = replayed.example;
+  Counterexample shrunk = example;
+  kernlaw::shrink(replayed.property, replayed.probe, shrunk);
+  if (!confirm(replayed.property, replayed.probe, example, shrunk, [] { return std::vector<Call>{}; })) {
+    throw InputError(file + " does not fail every time, so it is left as it is");
+  }
+  const std::vector<std::string> kept = class_names(*example.law, classes_of(*example.law, example.input));
+  std::erase_if(example.classes,
+                [&](const std::string& name) { return std::ranges::count(kept, name) == 0; });
+  write_file(target, case_file_text(example));
+  replayed.print(file);
+  print_text(fmt::format("From {} to {} cells, written to {}\n", cells_of(stored.input),
+                         cells_of(example.input), target.string()));
+  return 1;
 }
 
 }  // namespace kernlaw::commands

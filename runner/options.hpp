@@ -1,0 +1,25 @@
+// The options of `kernlaw check`, described once for the command line and for kernlaw.toml.
+#pragma once
+
+#include "runner/settings.hpp"
+
+namespace kernlaw {
+
+struct Option {
+  /// Several values may be given, and for `commas` in one argument too.
+  enum class Values : std::uint8_t { one, several, commas };
+
+  std::string name;
+  std::string value_name;
+  std::string help;
+  Values values = Values::one;
+  /// Throws InputError.
+  std::function<void(Settings&, const std::vector<std::string>&)> apply;
+};
+
+const std::vector<Option>& check_options();
+
+/// Applies a settings file. Its paths are taken from its own folder. Throws InputError, naming the file.
+void apply_settings_file(const std::filesystem::path& file, Settings& settings);
+
+}  // namespace kernlaw

@@ -1,0 +1,197 @@
+"""Shards, known failures, settings, stored cases, and a run that is cut short."""
+
+import json
+import resource
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+TAIL = ("--subject", "fault:sgd-tail-skipped", "--law", "sgd_update_*")
+FEW = ("--subject", "impl", "--law", "slice_st*", "--cases", 100)
+
+
+def shards(kernlaw, *arguments, count=4):
+    for index in range(1, count + 1):
+        kernlaw("check", *arguments, "--shard", f"{index}/{count}", "--out", f"s{index}")
+    return [f"s{index}" for index in range(1, count + 1)]
+
+
+@pytest.mark.parametrize("fault", ["sgd-tail-skipped", "sgd-tail-fused"])
+def test_merged_shards_equal_one_run(kernlaw, fault):
+    run = ("--subject", f"fault:{fault}", "--law", "sgd_update_*", "--law", "sgd_rate_edges")
+    whole = kernlaw.check(*run, status=1)
+    kernlaw("merge", *shards(kernlaw, *run), "--out", "merged", status=1)
+    assert {law["name"]: law for law in kernlaw.report("merged")["laws"]} == whole
+    law = whole["sgd_update_cells"]
+    assert kernlaw.case(law, "merged").read_text() == kernlaw.case(law).read_text()
+
+
+def test_merge_refuses_what_is_not_one_whole_run(kernlaw):
+    folders = shards(kernlaw, *FEW, count=3)
+    kernlaw("merge", *folders, "--out", "merged", status=0)
+    kernlaw("check", *FEW, "--shard", "3/3", "--seed", 2, "--out", "other", status=0)
+    kernlaw("check", *FEW, "--out", "whole", status=0)
+    for given, cause in [
+        (folders[:2], "missing shards: 3/3"),
+        ([*folders, "s1"], "repeated"),
+        (["s1", "s2", "other"], "differ in seed"),
+        (["whole"], "not from a run with --shard"),
+    ]:
+        assert cause in kernlaw("merge", *given, "--out", "merged", status=2).stderr
+
+
+def accept(kernlaw, out="out"):
+    shutil.copytree(kernlaw.folder / out / "cases", kernlaw.folder / "known", dirs_exist_ok=True)
+
+
+def test_known_failures_pass_the_gate_and_are_pointed_out_once_fixed(kernlaw):
+    failures = kernlaw.check(*TAIL, status=1)["sgd_update_cells"]["failures"]
+    accept(kernlaw)
+    # Where the skipped update is only a zero's sign or a subnormal, a freedom explains it: another failure.
+    assert kernlaw.check(*TAIL, "--known", "known", status=1)["sgd_update_cells"]["explained_by"]
+    accept(kernlaw)
+    law = kernlaw.check(*TAIL, "--known", "known", status=0)["sgd_update_cells"]
+    assert (law["status"], sum(known["absorbed"] for known in law["known"])) == ("known", failures)
+    kernlaw.check(
+        "--subject", "impl", "--law", "sgd_update_cells", "--cases", 50, "--known", "known", status=0
+    )
+    assert "sgd_update_cells.json now passes" in kernlaw.last.stdout
+
+
+@pytest.mark.parametrize(
+    "second_bug",
+    [
+        "    if a.size == 3:\n        raise KeyError\n",  # The same kind of failure, in other classes.
+        "    if a.size > 64:\n        return a - b\n",
+    ],
+)
+def test_known_failure_absorbs_no_other(kernlaw, second_bug):
+    module = kernlaw.folder / "k.py"
+    source = "def add(a, b):\n{}    return (a + b).astype('f8' if 0 in a.strides and a.size > 64 else 'f4')\n"
+    run = ("--subject", "k.py", "--law", "add_cells")
+    module.write_text(source.format(""))
+    law = kernlaw.check(*run, status=1)["add_cells"]
+    assert "stride 0" in json.loads(kernlaw.case(law).read_text())["failure"]["classes"]
+    accept(kernlaw)
+    kernlaw.check(*run, "--known", "known", status=0)
+    module.write_text(source.format(second_bug))
+    law = kernlaw.check(*run, "--known", "known", status=1)["add_cells"]
+    assert law["counterexample"]["file"].endswith("add_cells-2.json")
+
+
+def test_explained_known_failure_hides_no_unexplained_one(kernlaw):
+    kernlaw.check("--subject", "fault:sgd-tail-fused", "--law", "sgd_update_cells", status=1)
+    accept(kernlaw)
+    kernlaw.check(*TAIL, "--known", "known", status=1)
+
+
+def test_stored_failure_is_tried_first_and_counted_apart(kernlaw):
+    kernlaw.check(*TAIL, status=1)
+    law = kernlaw.check(*TAIL, "--cases", 1, "--max-cells", 1, status=1)["sgd_update_cells"]
+    assert (law["cases"], law["failures"], law["stored_failures"]) == (1, 0, 1)
+    kernlaw.check(*TAIL, "--cases", 1, "--max-cells", 1, "--shard", "1/1", status=0)
+
+
+def test_shrink_takes_a_stored_case(kernlaw, root):
+    case = json.loads((root / "tests/fixtures/case-format-1.json").read_text())
+    case["input"]["arguments"]["p"].update(shape=[3, 7], words=["0x40490FDB"] * 21)
+    (kernlaw.folder / "big.json").write_text("\ufeff" + json.dumps(case, indent=1).replace("\n", "\r\n"))
+    assert "From 21 to 9 cells" in kernlaw("shrink", "big.json", "--out", "small.json", status=1).stdout
+    kernlaw("replay", "small.json", status=1)
+    kernlaw("shrink", "small.json", "--subject", "impl", status=0)
+
+
+def test_a_command_in_a_case_file_is_not_run(kernlaw, root):
+    text = (root / "tests/fixtures/case-format-1.json").read_text()
+    (kernlaw.folder / "case.json").write_text(text.replace("fault:sgd-tail-skipped", "cmd:touch ran"))
+    kernlaw("replay", "case.json", status=2)
+    assert not (kernlaw.folder / "ran").exists()
+
+
+def test_replay_under_gdb_stops_at_the_crash(kernlaw):
+    (kernlaw.folder / "k.py").write_text("import os\ndef add(a, b):\n    os.abort()\n")
+    case = kernlaw.case(
+        kernlaw.check("--subject", "k.py", "--law", "add_cells", "--cases", 5, status=1)["add_cells"]
+    )
+    done = kernlaw("replay", case, "--gdb", "--gdb-arg=-batch", "--gdb-arg=-ex=run", status=1)
+    assert "Program received signal SIGABRT" in done.stdout
+
+
+def test_settings_file_and_flags_over_it(kernlaw):
+    text = '\ufeffsubject = "impl"\r\nlaw = ["slice_st*"]\r\ncases = 7\r\nallow = "fma, reorder"\r\nmax_cells = 99\r\n'
+    (kernlaw.folder / "kernlaw.toml").write_text(text)
+    assert kernlaw.check(status=0)["slice_start_kept"]["cases"] == 7
+    assert kernlaw.report()["allowed"] == ["fma", "reorder"]
+    assert kernlaw.check("--cases", 9, "--allow", "none", status=0)["slice_start_kept"]["cases"] == 9
+    assert kernlaw.report()["allowed"] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("seed = 1\nalow = 'fma'", "kernlaw.toml:2: unknown setting 'alow'; did you mean 'allow'"),
+        ("law = ['add_*'", "kernlaw.toml:1"),
+        ("format = 2", "format 2"),
+        ("cases = true", "a string or a number"),
+        ("a." * 8000 + "a = 1", "unknown setting"),
+    ],
+)
+def test_bad_settings_file(kernlaw, text, cause):
+    (kernlaw.folder / "kernlaw.toml").write_text(text)
+    assert cause in kernlaw("check", status=2).stderr
+
+
+def test_timed_run_gives_every_law_cases(kernlaw):
+    laws = kernlaw.check("--subject", "impl", "--law", "slice_st*", "--time", "1ms", status=0)
+    assert len(laws) == 6 and all(law["cases"] >= 64 for law in laws.values())
+
+
+def test_required_operation_that_went_unchecked_fails(kernlaw):
+    kernlaw.check(*FEW, "--require", "slice", status=0)
+    kernlaw.check(*FEW, "--require", "slice,bmm", status=1)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_interrupted_run_leaves_an_incomplete_report(kernlaw, number):
+    run = subprocess.Popen([kernlaw.program, "check", "--time", "1h", "--out", "out"], cwd=kernlaw.folder)
+    while not (kernlaw.folder / "out").exists():
+        time.sleep(0.05)
+    time.sleep(0.5)
+    run.send_signal(number)
+    assert run.wait(timeout=300) == 2
+    assert kernlaw.report()["incomplete"] is True
+
+
+def test_full_disk_spoils_no_earlier_file(kernlaw):
+    kernlaw.check(*FEW, status=0)
+    before = {path: path.read_bytes() for path in (kernlaw.folder / "out").iterdir()}
+    done = subprocess.run(
+        [kernlaw.program, "check", *map(str, FEW), "--seed", "2", "--out", "out"],
+        cwd=kernlaw.folder,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+    )
+    assert done.returncode == 2 and "cannot write" in done.stderr
+    assert {path: path.read_bytes() for path in (kernlaw.folder / "out").iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["index.html", "report.json", "junit.xml", "summary.md"])
+def test_out_never_replaces_a_file_of_the_users(kernlaw, name):
+    mine = kernlaw.folder / name
+    mine.write_text("My notes on kernlaw")
+    assert "not written by kernlaw" in kernlaw("check", *FEW, "--out", ".", status=2).stderr
+    assert mine.read_text() == "My notes on kernlaw"
+    mine.unlink()
+    for _ in range(2):
+        kernlaw("check", *FEW, "--out", ".", status=0)
+
+
+def test_exhaustive_run_says_what_it_enumerated(kernlaw):
+    run = ("--subject", "impl", "--law", "permute_cells", "--cases", 64, "--exhaustive")
+    law = kernlaw.check(*run, status=0)["permute_cells"]
+    assert "rank up to 4 and extents up to 3" in law["exhaustive"]
+    assert law["cases"] == 64 + 1 + 4 + 4**2 * 2 + 4**3 * 6 + 4**4 * 24
