@@ -85,7 +85,10 @@ Faults adam_faults() {
        spoiled([](const Invocation& call) { answer_from(call, powers_in_float32(call, call.index("t"))); }),
        defaults_at(1)},
       {"adam-step-off-by-one", "The powers are those of step t + 1.", &op::adam_scalars,
-       spoiled([](const Invocation& call) { right(with(call, "t", call.index("t") + 1)); }), defaults_at(1)},
+       spoiled([](const Invocation& call) {
+         right(with(call, "t", std::min(call.index("t") + 1, max_adam_step)));
+       }),
+       defaults_at(1)},
       {"adam-epsilon-not-scaled", "Epsilon is given back without its bias correction.", &op::adam_scalars,
        spoiled(leave_epsilon_unscaled), defaults_at(1)},
       {"adam-cached-power", "A running power in float32 is used whenever t is one more than last time.",
