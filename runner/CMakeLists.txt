@@ -1,5 +1,4 @@
 kernlaw_module(runner commands)
-include(page/page.cmake)
 target_link_libraries(kernlaw_runner PUBLIC kernlaw::laws kernlaw::subjects nlohmann_json::nlohmann_json Threads::Threads PRIVATE tomlplusplus::tomlplusplus)
 target_compile_definitions(kernlaw_runner PUBLIC KERNLAW_VERSION="${PROJECT_VERSION}")
 
