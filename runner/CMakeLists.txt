@@ -2,6 +2,8 @@ kernlaw_module(runner commands)
 target_link_libraries(kernlaw_runner PUBLIC kernlaw::laws kernlaw::subjects nlohmann_json::nlohmann_json Threads::Threads PRIVATE tomlplusplus::tomlplusplus)
 target_compile_definitions(kernlaw_runner PUBLIC KERNLAW_VERSION="${PROJECT_VERSION}")
 
+kernlaw_embed(kernlaw_runner page_file page/*)
+
 add_executable(kernlaw_cli main.cpp)
 target_link_libraries(kernlaw_cli PRIVATE kernlaw::runner CLI11::CLI11)
 kernlaw_compile_options(kernlaw_cli)

@@ -5,6 +5,8 @@
 
 #include "core/text.hpp"
 #include "runner/files.hpp"
+#include "runner/markup.hpp"
+#include "runner/renderings.hpp"
 
 namespace kernlaw {
 namespace {
@@ -18,68 +20,34 @@ std::string indented(std::string_view text, std::string_view indent) {
   return result;
 }
 
-std::string remarks(const LawResult& result) {
-  std::string text;
-  if (result.tally.failures > 0) text += fmt::format(", {} failed", result.tally.failures);
-  if (result.tally.declined > 0) text += fmt::format(", {} declined", result.tally.declined);
-  if (result.tally.left_out > 0) text += fmt::format(", {} outside its limits", result.tally.left_out);
-  if (result.stored > 0)
-    text += result.stored_failures > 0 ? ", and its stored case fails" : ", and its stored case passes";
-  for (const KnownFailure& known : result.known) {
-    if (known.state == KnownFailure::State::still_fails)
-      text += fmt::format(", {} absorbed by {}", known.absorbed, known.file);
-  }
-  if (!result.exhausted.empty()) text += "; exhaustive for " + result.exhausted;
-  if (result.status() == Status::vacuous)
-    return text + "; never reached: " + join(class_names(*result.law, result.uncovered()), ", ");
-  const int uncovered =
-      result.status() == Status::passed && !result.partial ? std::popcount(result.uncovered()) : 0;
-  return uncovered == 0
-             ? text
-             : text + fmt::format(", {} {} uncovered", uncovered, uncovered == 1 ? "class" : "classes");
-}
+/// Unexplained failures are all shown. Of the harmless ones, a library may have a hundred.
+constexpr int most_explained_shown = 5;
 
 void print_laws(const Report& report) {
   for (const LawResult& result : report.laws) {
     const Status status = result.status();
     if (status == Status::not_offered) continue;
+    const Freedoms explained = result.counterexample ? result.counterexample->explained_by : freedom::none;
     fmt::print("{}", painted(fmt::format("{:8}", name_of(status)), status));
-    print_text(fmt::format(" {:36} {}{} cases{}\n", result.law->name,
-                           report.subjects.size() > 1 ? fmt::format("{:7}", result.subject) : "",
-                           fmt::format("{:6}", result.tally.cases), remarks(result)));
+    print_text(
+        fmt::format(" {:36} {}{}{}\n", result.law->name,
+                    report.subjects.size() > 1 ? fmt::format("{:7}", result.subject) : "", outcome_of(result),
+                    explained == freedom::none ? "" : "; explained by " + join(names_of(explained), ", ")));
   }
 }
 
 void print_failures(const Report& report) {
-  for (const bool explained : {false, true}) {
-    for (const LawResult& result : report.laws) {
-      const std::optional<Counterexample>& example = result.counterexample;
-      if (!example || (example->explained_by != freedom::none) != explained) continue;
-      fmt::print("\n{} ", painted(result.repeats ? "FAILED" : "FLAKY", Status::failed));
-      print_text(describe(*example));
-      if (!result.repeats)
-        fmt::print("  It did not fail again in a fresh process, so this is the case as it was first seen.\n");
-      print_text(
-          fmt::format("  replay:  {}\n", replay_command(*example, report.settings.out / result.case_file(),
-                                                        report.settings.subject_options)));
-    }
+  int explained = 0;
+  for (const LawResult* result : failures_of(report)) {
+    if (!result->counterexample ||
+        (result->counterexample->explained_by != freedom::none && ++explained > most_explained_shown))
+      continue;
+    fmt::print("\n{} ", painted(result->repeats ? "FAILED" : "FLAKY", Status::failed));
+    print_text(failure_text(report, *result));
   }
-}
-
-void print_totals(const Report& report) {
-  for (const SubjectRecord& subject : report.subjects) {
-    std::map<Status, int> counts;
-    Index cases = 0;
-    for (const LawResult& result : report.laws) {
-      if (result.subject != subject.name) continue;
-      ++counts[result.status()];
-      cases += result.tally.cases;
-    }
-    std::vector<std::string> parts;
-    parts.reserve(counts.size());
-    for (const auto& [status, count] : counts) parts.push_back(fmt::format("{} {}", count, name_of(status)));
-    print_text(fmt::format("{}: {}, in {} cases\n", subject.name, join(parts, ", "), cases));
-  }
+  if (explained > most_explained_shown)
+    fmt::print("\nThe report has {} more failures that freedoms explain.\n",
+               explained - most_explained_shown);
 }
 
 }  // namespace
@@ -128,6 +96,7 @@ std::string describe(const Counterexample& example) {
                       show(coordinates(first, mismatch.actual.shape)),
                       show_word(mismatch.expected.cells[first]), show_word(mismatch.actual.cells[first])));
     }
+    if (const std::string where = where_wrong(mismatch); !where.empty()) add("where:", where);
     if (!mismatch.permitted.empty()) add("", mismatch.permitted);
   }
   add("cause:", example.explained_by == freedom::none
@@ -144,15 +113,7 @@ std::string replay_command(const Counterexample& example, const std::filesystem:
   return options.python.empty() ? command : command + " --python " + shell_word(options.python);
 }
 
-void print_text(std::string_view text) {
-  std::string safe;
-  for (const char letter : text) {
-    const bool is_control =
-        (static_cast<unsigned char>(letter) < 0x20 && letter != '\n' && letter != '\t') || letter == 0x7f;
-    safe += is_control ? fmt::format("\\x{:02x}", static_cast<int>(letter)) : std::string(1, letter);
-  }
-  std::fwrite(safe.data(), 1, safe.size(), stdout);
-}
+void print_text(std::string_view text) { fmt::print("{}", printable(text)); }
 
 std::string painted(std::string_view word, Status status) {
   const char* no_color = std::getenv("NO_COLOR");
@@ -166,37 +127,15 @@ void print_findings(const Report& report) {
   print_laws(report);
   print_failures(report);
   fmt::print("\n");
-  for (const LawResult& result : report.laws) {
-    for (const KnownFailure& known : result.known) {
-      if (known.state == KnownFailure::State::still_fails) continue;
-      const bool passes = known.state == KnownFailure::State::now_passes;
-      if (!passes && result.counterexample) continue;
-      print_text(fmt::format("The known failure {} {} on {}.\n", known.file,
-                             passes ? "now passes" : "could not be checked", result.subject));
-    }
-  }
-  print_totals(report);
+  for (const SubjectRecord& subject : report.subjects) print_text(totals_of(report, subject.name) + "\n");
 }
 
 void print_verdict(const Report& report) {
   print_text(fmt::format("seed {}, {:.1f} s, report in {}\n", report.settings.seed, report.seconds,
-                         report.settings.out.string()));
-  for (const std::string& operation : report.unchecked_requirements())
-    fmt::print("{} is required, but no law checked it.\n", operation);
-  const int status = report.exit_status();
-  if (report.incomplete)
-    fmt::print("{}\n", painted("Interrupted, so the report is incomplete.", Status::failed));
-  if (report.incomplete && status != 1) return;
-  if (const std::optional<Shard> shard = report.settings.shard; shard && status == 0) {
-    fmt::print("No failure in shard {}/{}. kernlaw merge gives the verdict.\n", shard->index, shard->count);
-    return;
-  }
-  fmt::print("{}\n", status == 0 ? painted("Conforms.", Status::passed)
-                                 : painted(status == 1 ? "Does not conform." : "No law was checked.",
-                                           Status::failed));
-  if (const std::optional<Freedoms> passing = report.passing_freedoms()) {
-    fmt::print("Every failure is explained. It would pass with --allow {}\n", join(names_of(*passing), ","));
-  }
+                         (report.settings.out / "index.html").string()));
+  fmt::print("{}.\n",
+             painted(verdict_of(report), report.exit_status() == 0 ? Status::passed : Status::failed));
+  for (const std::string& note : verdict_notes(report)) print_text(note + "\n");
 }
 
 }  // namespace kernlaw

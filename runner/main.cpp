@@ -4,6 +4,7 @@
 #include "core/text.hpp"
 
 #include "runner/commands/commands.hpp"
+#include "runner/commands/tools.hpp"
 #include "runner/options.hpp"
 
 namespace kernlaw {
@@ -117,6 +118,19 @@ Action add_merge(CLI::App& app) {
   return [=] { return commands::merge(*folders, options.applied_to({}).out); };
 }
 
+Action add_audit(CLI::App& app) {
+  const Borrowed options(app, {"seed", "cases", "allow", "jobs", "max-cells", "out"});
+  app.get_option("--cases")->description("Cases for each law (default: 1000)");
+  app.get_option("--allow")->description("Freedoms to grant the faults; those that they permit are left out");
+  const CLI::Option* only = app.add_option("--only")
+                                ->description("Only these, such as 'fault:bmm-*' or 'right:*'")
+                                ->type_name("GLOB")
+                                ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  const CLI::Option* quick =
+      app.add_flag("--quick")->description("Stop at the first law that catches a fault, and shrink nothing");
+  return [=] { return commands::audit(options.applied_to({}), only->results(), quick->count() > 0); };
+}
+
 Action add_laws(CLI::App& app) {
   CLI::Option* json = app.add_flag("--json")->description("As JSON");
   CLI::Option* markdown =
@@ -139,6 +153,44 @@ Action add_init(CLI::App& app) {
   app.add_option("LANGUAGE", *language, "c or python")->required()->type_name("");
   app.add_option("DIR", *folder, "Where to write it (default: here)")->type_name("");
   return [=] { return commands::init(*language, *folder); };
+}
+
+void add_call(CLI::App& app, std::string& operation, std::vector<std::string>& arguments) {
+  app.add_option("OP", operation, "An operation")->required()->type_name("");
+  app.add_option("ARGUMENT", arguments)
+      ->description("NAME=VALUE, with a .npy file, a JSON list, a decimal, a hex word or a fraction")
+      ->type_name("");
+}
+
+Action add_eval(CLI::App& app) {
+  const auto options = std::make_shared<commands::EvalOptions>();
+  add_call(app, options->operation, options->arguments);
+  app.add_flag("--json", options->as_json, "As JSON");
+  app.add_option("--out", options->out, "Save the results there as .npy files")->type_name("DIR");
+  return [options] { return commands::eval(*options); };
+}
+
+Action add_verify(CLI::App& app) {
+  const auto options = std::make_shared<commands::VerifyOptions>();
+  add_call(app, options->operation, options->arguments);
+  app.add_option("--result", options->results, "What the kernel gave; once for each result or updated tensor")
+      ->type_name("FILE.npy")
+      ->allow_extra_args(false)
+      ->required();
+  const Borrowed allow(app, {"allow"});
+  return [=] {
+    options->allowed = allow.applied_to({}).allowed;
+    return commands::verify(*options);
+  };
+}
+
+Action add_export(CLI::App& app) {
+  const auto options = std::make_shared<commands::ExportOptions>();
+  app.add_option("CASE", options->file, "A case file")->required()->type_name("");
+  app.add_option("--as", options->form, "A program, or arrays")->required()->type_name("c|python|npy");
+  app.add_option("--out", options->out, "The file (default: standard output), or for npy the folder")
+      ->type_name("PATH");
+  return [options] { return commands::export_case(*options); };
 }
 
 /// CLI11 would report an unknown argument without a suggestion, so it leaves them over for this.
@@ -181,6 +233,16 @@ int run(int argc, char** argv) {
   add("shrink", "Make a stored failure smaller", add_shrink,
       "  kernlaw shrink case.json --subject kernels.py --out small.json");
   add("merge", "Make one report from shards", add_merge, "  kernlaw merge shard-1 shard-2 --out kernlaw-out");
+  add("audit", "Measure what the laws catch", add_audit,
+      "  kernlaw audit\n  kernlaw audit --only 'fault:bmm-*' --seed 7");
+  add("export", "Write a stored case as a reproducer that needs no kernlaw", add_export,
+      "  kernlaw export add_cells.json --as python --out reproduce.py\n"
+      "  kernlaw export add_cells.json --as npy --out arrays");
+  add("eval", "Give the oracle's answer to one call", add_eval,
+      "  kernlaw eval add a=0.1 b='[0.2, nan]'\n"
+      "  kernlaw eval adam_scalars lr=0.001 beta1=9/10 beta2=0.999 eps=1e-8 t=1000");
+  add("verify", "Judge a kernel's dumped result", add_verify,
+      "  kernlaw verify bmm x=x.npy y=y.npy --result out.npy --allow fma,reorder");
   add("laws", "List the laws, or hold them against source documents", add_laws,
       "  kernlaw laws --json\n  kernlaw laws --against sgd_LAWS.bend slice_LAWS.bend");
   try {

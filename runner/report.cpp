@@ -5,10 +5,6 @@
 namespace kernlaw {
 namespace {
 
-bool fails_the_run(Status status) {
-  return status == Status::failed || status == Status::flaky || status == Status::vacuous;
-}
-
 /// A subject's name, which may be a path or a command, as the name of one folder.
 std::string folder_of(const std::string& subject) {
   std::string name =
@@ -37,6 +33,10 @@ Tally& Tally::operator+=(const Tally& other) {
     not_shared[1][kind] |= other.not_shared[1][kind];
   }
   return *this;
+}
+
+bool fails_the_run(Status status) {
+  return status == Status::failed || status == Status::flaky || status == Status::vacuous;
 }
 
 std::string_view name_of(Status status) {

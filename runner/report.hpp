@@ -26,6 +26,7 @@ struct Tally {
 
 enum class Status : std::uint8_t { passed, failed, flaky, known, vacuous, declined, not_offered };
 std::string_view name_of(Status status);
+bool fails_the_run(Status status);
 
 /// A stored case that --known accepts.
 struct KnownFailure {

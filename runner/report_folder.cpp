@@ -2,6 +2,7 @@
 #include <fstream>
 
 #include "runner/files.hpp"
+#include "runner/renderings.hpp"
 #include "runner/report_json.hpp"
 
 namespace kernlaw {
@@ -36,6 +37,9 @@ void write_report(const Report& report) {
     if (std::filesystem::exists(file)) read_case_file(file);
     files.push_back({file, case_file_text(*result.counterexample)});
   }
+  files.push_back({folder / "index.html", html_report(report)});
+  files.push_back({folder / "junit.xml", junit_report(report)});
+  files.push_back({folder / "summary.md", markdown_summary(report)});
   files.push_back({folder / "report.json", dump_json(to_json(report))});
   write_files(files);
 }

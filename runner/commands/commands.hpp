@@ -28,6 +28,9 @@ int replay(const ReplayOptions& options);
 /// Writes the smaller case to `out`, or over the file if that is empty.
 int shrink(const ReplayOptions& options, const std::filesystem::path& out);
 
+/// `only` holds globs of the names of faults and right kernels.
+int audit(const Settings& settings, const std::vector<std::string>& only, bool quick);
+
 enum class Listing : std::uint8_t { text, json, markdown };
 int list_laws(Listing listing);
 int laws_against(const std::vector<std::string>& files, bool as_json);
