@@ -3,6 +3,7 @@ project(kernlaw VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Conformance checker and test oracle for float32 tensor kernels")
 
 option(KERNLAW_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(KERNLAW_BENCH "Offer the programs of scripts/bench as targets" OFF)
 option(KERNLAW_WERROR "Make compiler warnings errors" OFF)
 option(KERNLAW_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
@@ -38,6 +39,10 @@ include(cmake/AddTest.cmake)
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Install.cmake)
   include(cmake/Package.cmake)
+endif()
+
+if(KERNLAW_BENCH)
+  add_subdirectory(bench)
 endif()
 
 if(KERNLAW_TESTS)

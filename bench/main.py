@@ -1,0 +1,61 @@
+"""Runs both tables. scripts/bench prepares the programs and the peers."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import chart
+import checker
+import kernels
+
+
+def pattern(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"not a regular expression: {error}") from None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("scripts/bench", description="Time kernlaw beside its peers.")
+    parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("numpy_python", type=Path, help=argparse.SUPPRESS)
+    rows_help = "only rows that match, such as 'checker', 'bmm square' or '^slice .*24 x1'"
+    parser.add_argument("--rows", type=pattern, default="", metavar="REGEX", help=rows_help)
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="for the JSON and the chart (default: build/bench)"
+    )
+    options = parser.parse_args()
+    out = options.out or options.build / "bench"
+    out.mkdir(parents=True, exist_ok=True)
+
+    load = os.getloadavg()[0]
+    ratios = list(checker.ratios(options.build, options.rows))
+    timings, limits = kernels.measure(options.build / "bench", options.numpy_python, options.rows)
+    ratios += kernels.ratios(timings, limits)
+    if not ratios and not timings:
+        parser.error(f"no row matches {options.rows!r}")
+    print("", *ratios, sep="\n")
+
+    results = {
+        "load_at_start": load,
+        "limits": {threads: asdict(limit) for threads, limit in limits.items()},
+        "ratios": [asdict(ratio) for ratio in ratios],
+        "kernels": [asdict(timing) | {"lead": timing.lead} for timing in timings],
+    }
+    (out / "bench.json").write_text(json.dumps(results, indent=1) + "\n")
+    if timings:
+        chart.draw(timings, out / "kernels.png")
+    print(f"\nThe results are in {out}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (RuntimeError, OSError) as error:
+        print(f"kernlaw: {error}", file=sys.stderr)
+        sys.exit(2)
