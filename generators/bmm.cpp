@@ -15,9 +15,27 @@ Shape operand_shape(const Shape& extents, std::string_view argument) {
   return {extents[axes[0]], extents[axes[1]], extents[axes[2]]};
 }
 
+/// Sides of about one tile, in a call that a single long axis makes large enough for threads to share.
+Shape tile_sized_extents(Draw& draw, Index cells) {
+  const Index tile = draw.pick<Index>({8, 16, 16, 32});
+  Shape extents{draw.pick<Index>({1, 1, 2, 3})};
+  while (extents.size() < 4)
+    extents.push_back(draw.one_in(4) ? draw.between(2, tile) : tile + draw.pick<Index>({0, 1, 2, 2}) - 1);
+  const std::size_t long_axis = draw.below(4);
+  extents[long_axis] = 1;
+  Index most = 8 * cells / cell_count(extents);
+  for (const std::string_view argument : {"x", "y", "dz"}) {
+    if (std::ranges::count(axes_of(argument), long_axis) > 0)
+      most = std::min(most, cells / cell_count(operand_shape(extents, argument)));
+  }
+  extents[long_axis] = most / 2 + 1 + draw.below(most / 4);
+  return extents;
+}
+
 Shape draw_extents(Draw& draw) {
   // Here the budget counts multiplications, of which there are more than cells.
   const Index cells = draw.cell_budget();
+  if (draw.size == Size::large && draw.one_in(4)) return tile_sized_extents(draw, cells);
   if (draw.size >= Size::large && draw.is_skinny()) return draw.extents(4, cells);
   const Index work = cells * (draw.size == Size::small                     ? 2
                               : draw.size == Size::large || draw.one_in(3) ? 8

@@ -13,7 +13,8 @@ std::size_t Draw::rank(std::size_t least) {
   for (int attempt = 0; attempt < 64; ++attempt) {
     std::size_t rank = size >= Size::large ? pick<std::size_t>({1, 2, 2, 2, 3, 3, 4})
                                            : pick<std::size_t>({0, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6});
-    if (one_in(100) || attempt > 16) rank = below(max_rank + 1);
+    // The highest rank is favoured, since it fills the arrays that kernels keep for their axes.
+    if (one_in(100) || attempt > 16) rank = std::min<std::size_t>(below(max_rank + 4), max_rank);
     if (rank >= least && (scope.limits.ranks >> rank & 1U) != 0) return rank;
   }
   return least;

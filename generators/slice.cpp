@@ -228,6 +228,12 @@ Call draw_build(Draw& draw, const Operation& operation, Index least_step) {
       call.get<Natural>("base") += far;
     }
     call.get<Natural>("count") = call.natural("base") + draw.between(1, 2 * built + 2);
+  } else if (draw.one_in(6)) {
+    // An empty plan fits any source, so the source may have any number of rows, and indices can pass 2^64.
+    auto& rows = call.get<Natural>(scatters ? "length" : "extent");
+    rows = std::max(rows, draw.natural());
+    call.get<Natural>("outer") = 0;
+    call.get<Natural>("count") = call.natural("base") + (Index{1} << depth);
   }
   return call;
 }
