@@ -84,8 +84,8 @@ def link_driver() -> None:
     includes = [f"-I{ROOT / module / 'include'}" for module in MODULES]
     run(*COMPILER, *FLAGS, *includes, "-c", ROOT / "mutation/driver.cpp", "-o", WORK / "driver.o")
     archives = [BUILD / module / f"libkernlaw_{module}.a" for module in MODULES]
-    objects = [WORK / "driver.o", WORK / "mutated.o", "-Wl,--start-group", *archives, "-Wl,--end-group"]
-    run("g++", *objects, *LIBRARIES, "-o", WORK / "driver")
+    group = ["-Wl,--start-group", *map(str, archives), "-Wl,--end-group"]
+    run("g++", WORK / "driver.o", WORK / "mutated.o", *group, *LIBRARIES, "-o", WORK / "driver")
 
 
 def survey(sampled: int, cases: int) -> Path:
@@ -102,7 +102,12 @@ def survey(sampled: int, cases: int) -> Path:
 
 def fates(reach: Path, cases: dict[int, int]) -> Iterator[tuple[int, bool, str]]:
     """For each mutant: its number, whether it was caught, and the details."""
-    command = [str(WORK / "driver"), "test", str(reach), *(f"{item}:{count}" for item, count in cases.items())]
+    command = [
+        str(WORK / "driver"),
+        "test",
+        str(reach),
+        *(f"{item}:{count}" for item, count in cases.items()),
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as driver:
         for line in driver.stdout or ():
             number, fate, details = line.rstrip().split(" ", 2)
