@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 SHAPES = st.one_of(
-    array_shapes(min_dims=rank, max_dims=rank, max_side=side) for rank, side in ((1, 64), (2, 8), (3, 4))
+    [array_shapes(min_dims=rank, max_dims=rank, max_side=side) for rank, side in ((1, 64), (2, 8), (3, 4))]
 )
 FINITE = st.floats(width=32, allow_nan=False, allow_infinity=False)
 

@@ -45,8 +45,7 @@ Refused add_backward(const ConstView& dz, const ConstView& a, const ConstView& b
                      const View& gb) {
   if (const Refused refusal = backward_refusal(dz.shape, a.shape, b.shape, ga.shape, gb.shape))
     return refusal;
-  accumulate({Term::plain, dz}, ga);
-  accumulate({Term::plain, dz}, gb);
+  accumulate_both({Term::plain, dz}, ga, {Term::plain, dz}, gb);
   return std::nullopt;
 }
 
@@ -54,8 +53,7 @@ Refused sub_backward(const ConstView& dz, const ConstView& a, const ConstView& b
                      const View& gb) {
   if (const Refused refusal = backward_refusal(dz.shape, a.shape, b.shape, ga.shape, gb.shape))
     return refusal;
-  accumulate({Term::plain, dz}, ga);
-  accumulate({Term::negated, dz}, gb);
+  accumulate_both({Term::plain, dz}, ga, {Term::negated, dz}, gb);
   return std::nullopt;
 }
 
@@ -63,8 +61,7 @@ Refused mul_backward(const ConstView& dz, const ConstView& a, const ConstView& b
                      const View& gb) {
   if (const Refused refusal = backward_refusal(dz.shape, a.shape, b.shape, ga.shape, gb.shape))
     return refusal;
-  accumulate({Term::product, dz, b}, ga);
-  accumulate({Term::product, dz, a}, gb);
+  accumulate_both({Term::product, dz, b}, ga, {Term::product, dz, a}, gb);
   return std::nullopt;
 }
 
@@ -72,8 +69,7 @@ Refused div_backward(const ConstView& dz, const ConstView& a, const ConstView& b
                      const View& gb) {
   if (const Refused refusal = backward_refusal(dz.shape, a.shape, b.shape, ga.shape, gb.shape))
     return refusal;
-  accumulate({Term::quotient, dz, b}, ga);
-  accumulate({Term::divisor, dz, b, a}, gb);
+  accumulate_both({Term::quotient, dz, b}, ga, {Term::divisor, dz, b, a}, gb);
   return std::nullopt;
 }
 

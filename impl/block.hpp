@@ -9,6 +9,8 @@ namespace kernlaw::impl {
 struct Block {
   std::int64_t rows;
   std::int64_t columns;
+  /// The result would not stay in the caches, so a kernel may write it straight to memory.
+  bool uncached = false;
 };
 
 /// One operand's cells in a block.
@@ -46,6 +48,8 @@ using TermPanels = std::array<InPanel, 3>;
 struct Kernels {
   const char* target;
   void (*copy)(Block block, const OutPanel& out, const InPanel& source);
+  /// Also writes +0.0 at the address after each cell of `out`.
+  void (*spread)(Block block, const OutPanel& out, const InPanel& source);
   void (*descend)(Block block, const OutPanel& out, const InPanel& p, const InPanel& g, float lr);
   void (*combine)(Arithmetic arithmetic, Block block, const OutPanel& out, const InPanel& a,
                   const InPanel& b);

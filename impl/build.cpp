@@ -135,11 +135,23 @@ void gather(const ConstView& source, std::size_t axis, const Run& run, const Vie
 
 void scatter(const ConstView& source, std::size_t axis, const Run& run, const View& out) {
   if (run.length == 0) return clear(out);
-  if (run.step == 1 || run.length == 1) {
+  const Index last = run.start + (run.length - 1) * run.step;
+  const bool has_gaps = run.step > 1 && run.length > 1;
+  if (has_gaps && run.step == 2 && out.strides[axis] == 1) {
+    const Index pairs = std::min(run.length, (out.shape[axis] - run.start) / 2);
     clear_between(out, axis, 0, run.start);
-    clear_between(out, axis, run.start + run.length, out.shape[axis]);
-  } else {
+    spread(along(source, axis, {0, 1, pairs}), along(out, axis, {run.start, 2, pairs}));
+    if (pairs == run.length) return clear_between(out, axis, last + 2, out.shape[axis]);
+    return copy(along(source, axis, {pairs, 1, 1}), along(out, axis, {last, 1, 1}));
+  }
+  if (has_gaps && (run.step > tuning::cleared_step || std::abs(out.strides[axis]) < tuning::cleared_stride)) {
     clear(out);
+  } else {
+    clear_between(out, axis, 0, run.start);
+    for (Index gap = 1; has_gaps && gap < run.step; ++gap) {
+      clear(along(out, axis, {run.start + gap, run.step, run.length - 1}));
+    }
+    clear_between(out, axis, last + 1, out.shape[axis]);
   }
   copy(source, along(out, axis, run));
 }

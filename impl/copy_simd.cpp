@@ -3,66 +3,79 @@
 #define HWY_TARGET_INCLUDE "impl/copy_simd.cpp"
 #include <hwy/foreach_target.h>
 
+#include <bit>
+
 #include "impl/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace kernlaw::impl::HWY_NAMESPACE {
 namespace {
 
-/// Unless `stride` is any_stride, it is the source's column stride, and the result's is 1.
-template <int64_t stride>
-void copy_rows(Block block, OutPanel out, InPanel source) {
-  const hn::ScalableTag<float> d;
+void copy_cells(Block block, OutPanel out, InPanel source) {
   for (int64_t row = 0; row < block.rows; ++row) {
     float* to = out.at(row, 0);
     const float* from = source.at(row, 0);
-    int64_t column = 0;
-    if constexpr (stride != any_stride) {
-      // At stride 2 a load reads the cell after its last, which the row's last cell may not have.
-      const int64_t last = block.columns - lanes(d) - (stride == 2 ? 1 : 0);
-      for (; column <= last; column += lanes(d)) {
-        hn::StoreU(load<stride>(d, from + column * stride), d, to + column);
-      }
-    }
     HWY_UNROLL(4)
-    for (; column < block.columns; ++column) {
+    for (int64_t column = 0; column < block.columns; ++column) {
       std::memcpy(to + column * out.column_stride, from + column * source.column_stride, sizeof(float));
     }
   }
 }
 
-#if HWY_TARGET != HWY_SCALAR
+/// At stride 2 a load reads the cell after its last, which a row's last cell may not have.
+template <int64_t stride>
+constexpr int64_t unloadable = stride == 2 ? 1 : 0;
 
-// load_columns puts four rows of one source column in each 128 bits, the columns being four apart.
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-using TransposeTag = hn::FixedTag<float, 8>;
-HWY_INLINE hn::Vec<TransposeTag> load_columns(const InPanel& source, int64_t column) {
-  const hn::Half<TransposeTag> half;
-  return hn::Combine(TransposeTag(), hn::LoadU(half, source.at(0, column + 4)),
-                     hn::LoadU(half, source.at(0, column)));
+/// A row's last vector overlaps the one before it, so there must be room for one.
+template <int64_t stride, class D>
+HWY_INLINE void copy_vectors(D d, Block block, OutPanel out, InPanel source) {
+  const int64_t last = block.columns - unloadable<stride> - lanes(d);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    float* to = out.at(row, 0);
+    const float* from = source.at(row, 0);
+    for (int64_t i = 0; i < last; i += lanes(d)) hn::StoreU(load<stride>(d, from + i * stride), d, to + i);
+    hn::StoreU(load<stride>(d, from + last * stride), d, to + last);
+    if constexpr (unloadable<stride> != 0) {
+      std::memcpy(to + block.columns - 1, from + (block.columns - 1) * stride, sizeof(float));
+    }
+  }
 }
-#else
-using TransposeTag = hn::FixedTag<float, 4>;
-HWY_INLINE hn::Vec<TransposeTag> load_columns(const InPanel& source, int64_t column) {
-  return hn::LoadU(TransposeTag(), source.at(0, column));
+
+template <int64_t stride>
+HWY_INLINE void copy_cached(Block block, const OutPanel& out, const InPanel& source) {
+  const hn::ScalableTag<float> wide;
+  const hn::CappedTag<float, 4> narrow;
+  const int64_t loadable = block.columns - unloadable<stride>;
+  if (loadable >= lanes(wide)) return copy_vectors<stride>(wide, block, out, source);
+  if (loadable >= lanes(narrow)) return copy_vectors<stride>(narrow, block, out, source);
+  if (block.columns > 0) copy_cells(block, out, source);
 }
-#endif
+
+/// `stride` is the source's column stride, and the result's is 1.
+template <int64_t stride>
+void copy_rows(Block block, OutPanel out, InPanel source) {
+  if (!block.uncached) return copy_cached<stride>(block, out, source);
+  const hn::ScalableTag<float> d;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    float* to = out.at(row, 0);
+    const float* from = source.at(row, 0);
+    const auto [begin, end] = whole_lines(to, block.columns - unloadable<stride>);
+    copy_cached<stride>({1, begin}, out.from(row, 0), source.from(row, 0));
+    for (int64_t i = begin; i < end; i += lanes(d)) hn::Stream(load<stride>(d, from + i * stride), d, to + i);
+    copy_cached<stride>({1, block.columns - end}, out.from(row, end), source.from(row, end));
+  }
+  hwy::FlushStream();
+}
+
+#if HWY_TARGET != HWY_SCALAR
 
 /// Four rows, one vector wide.
 HWY_INLINE void transpose_four_rows(const OutPanel& out, const InPanel& source) {
-  const TransposeTag d;
-  const auto first = load_columns(source, 0);
-  const auto second = load_columns(source, 1);
-  const auto third = load_columns(source, 2);
-  const auto fourth = load_columns(source, 3);
-  const auto even_top = hn::InterleaveLower(d, first, third);
-  const auto odd_top = hn::InterleaveLower(d, second, fourth);
-  const auto even_bottom = hn::InterleaveUpper(d, first, third);
-  const auto odd_bottom = hn::InterleaveUpper(d, second, fourth);
-  hn::StoreU(hn::InterleaveLower(d, even_top, odd_top), d, out.at(0, 0));
-  hn::StoreU(hn::InterleaveUpper(d, even_top, odd_top), d, out.at(1, 0));
-  hn::StoreU(hn::InterleaveLower(d, even_bottom, odd_bottom), d, out.at(2, 0));
-  hn::StoreU(hn::InterleaveUpper(d, even_bottom, odd_bottom), d, out.at(3, 0));
+  const FourRows rows = load_four_rows(source);
+  hn::StoreU(rows.first, TransposeTag(), out.at(0, 0));
+  hn::StoreU(rows.second, TransposeTag(), out.at(1, 0));
+  hn::StoreU(rows.third, TransposeTag(), out.at(2, 0));
+  hn::StoreU(rows.fourth, TransposeTag(), out.at(3, 0));
 }
 
 /// The source is contiguous down its columns, and the result along its rows.
@@ -80,28 +93,74 @@ void transpose(Block block, OutPanel out, InPanel source) {
     }
   }
   if (columns < block.columns) {
-    copy_rows<any_stride>({block.columns - columns, rows}, out.from(0, columns).transposed(),
-                          source.from(0, columns).transposed());
+    copy_cells({block.columns - columns, rows}, out.from(0, columns).transposed(),
+               source.from(0, columns).transposed());
   }
   if (rows < block.rows) {
-    copy_rows<any_stride>({block.rows - rows, block.columns}, out.from(rows, 0), source.from(rows, 0));
+    copy_cells({block.rows - rows, block.columns}, out.from(rows, 0), source.from(rows, 0));
   }
 }
 
+/// Each word stands in the first or the second half of a 64-bit lane, beside a zero.
+HWY_INLINE hn::Vec<hn::ScalableTag<float>> load_spread(const float* from, bool second) {
+  const hn::ScalableTag<uint64_t> pairs;
+  const hn::Rebind<float, decltype(pairs)> cells;
+  const auto words = hn::BitCast(hn::RebindToUnsigned<decltype(cells)>(), hn::LoadU(cells, from));
+  const int shift = second == (std::endian::native == std::endian::little) ? 32 : 0;
+  return hn::BitCast(hn::ScalableTag<float>(), hn::ShiftLeftSame(hn::PromoteTo(pairs, words), shift));
+}
+
+/// Gives the cells that it has spread.
+Span spread_row(float* to, const float* from, int64_t count, bool uncached) {
+  const hn::ScalableTag<float> d;
+  const int64_t half = lanes(d) / 2;
+  if (!uncached) {
+    const int64_t end = count - count % half;
+    for (int64_t i = 0; i < end; i += half) hn::StoreU(load_spread(from + i, false), d, to + 2 * i);
+    return {0, end};
+  }
+  const auto [begin, end] = whole_lines(to, 2 * count);
+  // Lines that begin with a zero end with a cell, whose own zero is in the next line.
+  const bool odd = begin % 2 == 1;
+  for (int64_t i = begin; i < end; i += lanes(d)) hn::Stream(load_spread(from + (i + 1) / 2, odd), d, to + i);
+  if (odd) to[end] = 0;
+  return {(begin + 1) / 2, (end + 1) / 2};
+}
+
 #else
-void transpose(Block block, OutPanel out, InPanel source) { copy_rows<any_stride>(block, out, source); }
+void transpose(Block block, OutPanel out, InPanel source) { copy_cells(block, out, source); }
 #endif
+
+/// Memory is read and written in long runs only. The turning is done on the stack.
+void transpose_uncached(Block block, const OutPanel& out, const InPanel& source) {
+  constexpr int64_t side = tuning::staged_side;
+  // The padding keeps the cells of a column in different sets of the cache.
+  constexpr int64_t pitch = side + line_cells;
+  HWY_ALIGN float room[side * pitch];
+  const OutPanel staged{room, pitch, 1};
+  for (int64_t row = 0; row < block.rows; row += side) {
+    for (int64_t column = 0; column < block.columns; column += side) {
+      const Block tile{std::min(side, block.rows - row), std::min(side, block.columns - column), true};
+      for (int64_t left = 0; left < tile.columns; left += line_cells) {
+        transpose({tile.rows, std::min(line_cells, tile.columns - left)}, staged.from(0, left),
+                  source.from(row, column + left));
+      }
+      copy_rows<1>(tile, out.from(row, column), staged.read_only());
+    }
+  }
+}
 
 }  // namespace
 
 void copy_block(Block block, const OutPanel& out, const InPanel& source) {
   if (block.columns < tuning::short_row && block.rows > block.columns) {
-    return copy_rows<any_stride>({block.columns, block.rows}, out.transposed(), source.transposed());
+    return copy_cells({block.columns, block.rows}, out.transposed(), source.transposed());
   }
-  if (out.column_stride != 1) return copy_rows<any_stride>(block, out, source);
+  if (out.column_stride != 1) return copy_cells(block, out, source);
   switch (source.column_stride) {
     case 1:
-      if (block.columns < tuning::library_copy_cells) return copy_rows<1>(block, out, source);
+      if (block.uncached || block.columns < tuning::library_copy_cells)
+        return copy_rows<1>(block, out, source);
       for (int64_t row = 0; row < block.rows; ++row) {
         std::memcpy(out.at(row, 0), source.at(row, 0), static_cast<size_t>(block.columns) * sizeof(float));
       }
@@ -113,9 +172,27 @@ void copy_block(Block block, const OutPanel& out, const InPanel& source) {
     case 2:
       return copy_rows<2>(block, out, source);
     default:
-      if (source.row_stride == 1) return transpose(block, out, source);
-      return copy_rows<any_stride>(block, out, source);
+      if (source.row_stride != 1) return copy_cells(block, out, source);
+      return block.uncached ? transpose_uncached(block, out, source) : transpose(block, out, source);
   }
+}
+
+void spread_block(Block block, const OutPanel& out, const InPanel& source) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    Span done{0, 0};
+#if HWY_TARGET != HWY_SCALAR
+    if (out.column_stride == 2 && source.column_stride == 1) {
+      done = spread_row(out.at(row, 0), source.at(row, 0), block.columns, block.uncached);
+    }
+#endif
+    for (const Span rest : {Span{0, done.begin}, Span{done.end, block.columns}}) {
+      for (int64_t i = rest.begin; i < rest.end; ++i) {
+        std::memcpy(out.at(row, i), source.at(row, i), sizeof(float));
+        out.at(row, i)[1] = 0;
+      }
+    }
+  }
+  if (block.uncached) hwy::FlushStream();
 }
 
 }  // namespace kernlaw::impl::HWY_NAMESPACE

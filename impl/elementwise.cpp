@@ -19,6 +19,8 @@ std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b) {
 
 void copy(const ConstView& source, const View& out) { traverse(kernels().copy, out, source); }
 
+void spread(const ConstView& source, const View& out) { traverse(kernels().spread, out, source); }
+
 void clear(const View& out) {
   static constexpr float zero = 0;
   copy(repeated(zero, out.shape), out);

@@ -131,6 +131,24 @@ void fold(const Terms& terms, const View& g, bool from_zero, Threads use) {
   });
 }
 
+/// Some consecutive slices along the axis so far from the end; all of a view that broadcasts there.
+template <class Cell>
+BasicView<Cell> part(BasicView<Cell> view, std::size_t from_end, int64_t first, int64_t count) {
+  if (from_end > view.shape.size()) return view;
+  const std::size_t axis = view.shape.size() - from_end;
+  if (view.shape[axis] == 1) return view;
+  view.data += first * view.strides[axis];
+  view.shape[axis] = std::min(static_cast<Index>(count), view.shape[axis] - static_cast<Index>(first));
+  return view;
+}
+
+/// The outermost axis, counted from the end, along which both have several cells; 0 if there is none.
+std::size_t outermost_of_both(const Shape& a, const Shape& b) {
+  std::size_t from_end = std::min(a.size(), b.size());
+  while (from_end > 0 && (a[a.size() - from_end] == 1 || b[b.size() - from_end] == 1)) --from_end;
+  return from_end;
+}
+
 }  // namespace
 
 void accumulate(const Terms& terms, const View& g) {
@@ -144,6 +162,39 @@ void accumulate(const Terms& terms, const View& g) {
                const auto&... inputs) { kernel(terms.term, block, sums, {inputs...}); },
            broadcast_to(g, shape), terms.dz, broadcast_to(terms.factor, shape),
            broadcast_to(terms.dividend, shape));
+}
+
+void accumulate_both(const Terms& first, const View& ga, const Terms& second, const View& gb) {
+  const Shape& shape = first.dz.shape;
+  const auto cells = static_cast<int64_t>(cell_count(shape));
+  const auto extent = [&](std::size_t from_end) {
+    return from_end == 0 ? 1 : static_cast<int64_t>(shape[shape.size() - from_end]);
+  };
+  // Threads share an axis that neither gradient sums over. Each walks the outermost axis, which keeps the
+  // order.
+  const std::size_t shared = outermost_of_both(ga.shape, gb.shape);
+  const std::size_t walked = outermost_of_both(shape, shape);
+  const int64_t band = share_of(extent(shared), threads_for(cells), tuning::transposed_sums);
+  const int64_t bands = (extent(shared) - 1) / band + 1;
+  if (cells < tuning::parallel_cells || shared == 0 || bands < threads_for(cells) ||
+      !is_row_major(first.dz) || cells / extent(walked) > tuning::reread_cells) {
+    accumulate(first, ga);
+    return accumulate(second, gb);
+  }
+  for_each_range(bands, cells, [&](int64_t begin, int64_t end) {
+    const auto banded = [&](const auto& view) {
+      return part(view, shared, begin * band, (end - begin) * band);
+    };
+    const Shape mine = banded(first.dz).shape;
+    const auto slices = static_cast<int64_t>(mine[mine.size() - walked]);
+    const int64_t step = tuning::reread_cells / (static_cast<int64_t>(cell_count(mine)) / slices);
+    for (int64_t slice = 0; slice < slices; slice += step) {
+      const auto piece = [&](const auto& view) { return part(banded(view), walked, slice, step); };
+      const ConstView dz = piece(first.dz);
+      accumulate({first.term, dz, piece(first.factor), piece(first.dividend)}, piece(ga));
+      accumulate({second.term, dz, piece(second.factor), piece(second.dividend)}, piece(gb));
+    }
+  });
 }
 
 void sum_terms(const Terms& terms, const View& out, Threads use) {

@@ -101,6 +101,60 @@ void fold_contiguous(Block block, OutPanel g, const TermPanels& given) {
   }
 }
 
+#if HWY_TARGET != HWY_SCALAR
+/// Plain terms that are contiguous down each column, turned in registers. The sums are contiguous.
+template <int vectors>
+void fold_columns(int64_t rows, float* g, InPanel dz, int64_t upcoming) {
+  const TransposeTag d;
+  hn::Vec<TransposeTag> sums[vectors];
+  HWY_UNROLL(4)
+  for (int i = 0; i < vectors; ++i) sums[i] = hn::LoadU(d, g + i * lanes(d));
+  for (int64_t top = 0; top < rows; top += line_cells) {
+    // One vector finishes its cache lines before the next begins, since the columns may share a cache set.
+    HWY_UNROLL(4)
+    for (int i = 0; i < vectors; ++i) {
+      const InPanel lines{dz.data + top + i * lanes(d) * dz.column_stride, 1, dz.column_stride};
+      HWY_UNROLL(8)
+      for (int64_t lane = 0; lane < lanes(d); ++lane) hwy::Prefetch(lines.at(0, lane) + upcoming);
+      HWY_UNROLL(4)
+      for (int64_t row = 0; row < line_cells; row += 4) {
+        const FourRows terms = load_four_rows(lines.from(row, 0));
+        sums[i] = hn::Add(hn::Add(sums[i], terms.first), terms.second);
+        sums[i] = hn::Add(hn::Add(sums[i], terms.third), terms.fourth);
+      }
+    }
+  }
+  HWY_UNROLL(4)
+  for (int i = 0; i < vectors; ++i) hn::StoreU(with_one_nan(d, sums[i]), d, g + i * lanes(d));
+}
+
+/// False, with nothing done, unless the block suits fold_columns.
+bool fold_down_columns(Block block, const OutPanel& g, const TermPanels& inputs) {
+  constexpr int64_t width = tuning::transposed_sums;
+  const InPanel& dz = inputs[0];
+  const Block whole{block.rows - block.rows % line_cells, block.columns - block.columns % width};
+  if (g.row_stride != 0 || g.column_stride != 1 || dz.row_stride != 1 || whole.rows == 0 ||
+      whole.columns == 0) {
+    return false;
+  }
+  for (int64_t column = 0; column < whole.columns; column += width) {
+    // The hardware does not foresee the jump from short columns to the next ones.
+    const bool looks_ahead = block.rows <= tuning::prefetched_rows && column + 2 * width <= block.columns;
+    fold_columns<width / hn::MaxLanes(TransposeTag())>(whole.rows, g.at(0, column), dz.from(0, column),
+                                                       looks_ahead ? width * dz.column_stride : 0);
+  }
+  const auto fold_rest = [&](Block rest, int64_t row, int64_t column) {
+    if (rest.rows == 0 || rest.columns == 0) return;
+    fold_block(Term::plain, rest, g.from(0, column), {dz.from(row, column), dz, dz});
+  };
+  fold_rest({block.rows - whole.rows, whole.columns}, whole.rows, 0);
+  fold_rest({block.rows, block.columns - whole.columns}, 0, whole.columns);
+  return true;
+}
+#else
+bool fold_down_columns(Block /*block*/, const OutPanel& /*g*/, const TermPanels& /*inputs*/) { return false; }
+#endif
+
 using FoldKernel = void (*)(Block, OutPanel, const TermPanels&);
 
 struct TermKernels {
@@ -168,6 +222,7 @@ void fold_block(Term term, Block block, const OutPanel& g, const TermPanels& inp
   bool contiguous = g.column_stride == 1;
   for (size_t i = 0; i < kernel.inputs; ++i) contiguous = contiguous && inputs[i].column_stride == 1;
   if (contiguous) return kernel.contiguous(block, g, inputs);
+  if (term == Term::plain && fold_down_columns(block, g, inputs)) return;
   fold_tiles(kernel, block, g, inputs);
 }
 

@@ -9,8 +9,13 @@ HWY_BEFORE_NAMESPACE();
 namespace kernlaw::impl::HWY_NAMESPACE {
 
 const Kernels* kernel_table() {
-  static const Kernels table{
-      hwy::TargetName(HWY_TARGET), copy_block, descend_block, combine_block, fold_block, multiply_block};
+  static const Kernels table{hwy::TargetName(HWY_TARGET),
+                             copy_block,
+                             spread_block,
+                             descend_block,
+                             combine_block,
+                             fold_block,
+                             multiply_block};
   return &table;
 }
 

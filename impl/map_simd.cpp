@@ -29,7 +29,7 @@ void map_cells(Block block, OutPanel out, InPanel a, InPanel b, Operation operat
 }
 
 template <int64_t a_stride, int64_t b_stride, class Operation>
-void map_rows(Block block, OutPanel out, InPanel a, InPanel b, Operation operation) {
+void map_cached(Block block, OutPanel out, InPanel a, InPanel b, Operation operation) {
   const hn::ScalableTag<float> d;
   const hn::CappedTag<float, 1> single;
   for (int64_t row = 0; row < block.rows; ++row) {
@@ -44,6 +44,26 @@ void map_rows(Block block, OutPanel out, InPanel a, InPanel b, Operation operati
       map_vector<1, 1>(single, operation, to + i, left + i * a_stride, right + i * b_stride);
     }
   }
+}
+
+template <int64_t a_stride, int64_t b_stride, class Operation>
+void map_rows(Block block, OutPanel out, InPanel a, InPanel b, Operation operation) {
+  if (!block.uncached) return map_cached<a_stride, b_stride>(block, out, a, b, operation);
+  const hn::ScalableTag<float> d;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    float* to = out.at(row, 0);
+    const float* left = a.at(row, 0);
+    const float* right = b.at(row, 0);
+    const auto [begin, end] = whole_lines(to, block.columns);
+    map_cells({1, begin}, out.from(row, 0), a.from(row, 0), b.from(row, 0), operation);
+    for (int64_t i = begin; i < end; i += lanes(d)) {
+      const auto cells =
+          operation(d, load<a_stride>(d, left + i * a_stride), load<b_stride>(d, right + i * b_stride));
+      hn::Stream(with_one_nan(d, cells), d, to + i);
+    }
+    map_cells({1, block.columns - end}, out.from(row, end), a.from(row, end), b.from(row, end), operation);
+  }
+  hwy::FlushStream();
 }
 
 /// False, with nothing done, if the strides are not ones that map_rows is compiled for.

@@ -6,6 +6,7 @@
 #define KERNLAW_IMPL_SIMD_INL
 #endif
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include <algorithm>
@@ -25,9 +26,6 @@ template <class D>
 HWY_INLINE int64_t lanes(D d) {
   return static_cast<int64_t>(hn::Lanes(d));
 }
-
-/// A row's stride that is known only at run time.
-inline constexpr int64_t any_stride = INT64_MAX;
 
 /// The cells first[0], first[stride], first[2 * stride] and so on.
 template <int64_t stride, class D>
@@ -52,8 +50,61 @@ HWY_INLINE hn::Vec<D> with_one_nan(D d, hn::Vec<D> value) {
   return hn::IfThenElse(hn::Eq(value, value), value, nan);
 }
 
+inline constexpr int64_t line_cells = 16;
+
+struct Span {
+  int64_t begin;
+  int64_t end;
+};
+
+/// The cells of a row that fill whole cache lines. Only those may be written past the caches.
+HWY_INLINE Span whole_lines(const float* row, int64_t cells) {
+  const auto to_line = static_cast<int64_t>(-(reinterpret_cast<uintptr_t>(row) / sizeof(float)) % line_cells);
+  const int64_t begin = std::min(to_line, cells);
+  return {begin, cells - (cells - begin) % line_cells};
+}
+
+#if HWY_TARGET != HWY_SCALAR
+
+// load_columns puts four rows of one source column in each 128 bits, the columns being four apart.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+using TransposeTag = hn::FixedTag<float, 8>;
+HWY_INLINE hn::Vec<TransposeTag> load_columns(const InPanel& source, int64_t column) {
+  const hn::Half<TransposeTag> half;
+  return hn::Combine(TransposeTag(), hn::LoadU(half, source.at(0, column + 4)),
+                     hn::LoadU(half, source.at(0, column)));
+}
+#else
+using TransposeTag = hn::FixedTag<float, 4>;
+HWY_INLINE hn::Vec<TransposeTag> load_columns(const InPanel& source, int64_t column) {
+  return hn::LoadU(TransposeTag(), source.at(0, column));
+}
+#endif
+
+struct FourRows {
+  hn::Vec<TransposeTag> first, second, third, fourth;
+};
+
+/// The source is contiguous down its columns.
+HWY_INLINE FourRows load_four_rows(const InPanel& source) {
+  const TransposeTag d;
+  const auto first = load_columns(source, 0);
+  const auto second = load_columns(source, 1);
+  const auto third = load_columns(source, 2);
+  const auto fourth = load_columns(source, 3);
+  const auto even_top = hn::InterleaveLower(d, first, third);
+  const auto odd_top = hn::InterleaveLower(d, second, fourth);
+  const auto even_bottom = hn::InterleaveUpper(d, first, third);
+  const auto odd_bottom = hn::InterleaveUpper(d, second, fourth);
+  return {hn::InterleaveLower(d, even_top, odd_top), hn::InterleaveUpper(d, even_top, odd_top),
+          hn::InterleaveLower(d, even_bottom, odd_bottom), hn::InterleaveUpper(d, even_bottom, odd_bottom)};
+}
+
+#endif
+
 // The entries of the table, each defined in the file of its traversal.
 void copy_block(Block block, const OutPanel& out, const InPanel& source);
+void spread_block(Block block, const OutPanel& out, const InPanel& source);
 void descend_block(Block block, const OutPanel& out, const InPanel& p, const InPanel& g, float lr);
 void combine_block(Arithmetic arithmetic, Block block, const OutPanel& out, const InPanel& a,
                    const InPanel& b);

@@ -159,7 +159,9 @@ template <class BlockKernel, class... Inputs>
 void traverse(const BlockKernel& kernel, const View& out, const Inputs&... inputs) {
   if (cell_count(out.shape) == 0) return;
   const LoopNest<1 + sizeof...(Inputs)> nest(out.shape, {&out.strides, &inputs.strides...});
+  const bool uncached = nest.cells() >= tuning::uncached_cells && ((inputs.data != out.data) && ...);
   const auto visit = [&](Block block, const auto& offsets) {
+    block.uncached = uncached && block.columns >= tuning::uncached_row;
     [&]<std::size_t... i>(std::index_sequence<i...>) {
       kernel(block, nest.panel(out.data, offsets, 0),
              nest.template panel<const float>(inputs.data, offsets, i + 1)...);

@@ -21,6 +21,18 @@ inline constexpr std::int64_t library_copy_cells = 1 << 10;
 inline constexpr std::int64_t vector_cells = 16;
 /// The cells of a tile on the stack, where arithmetic makes an awkward operand contiguous.
 inline constexpr std::int64_t tile_cells = 1 << 11;
+/// From this many cells on, a result that is not also read is written past the caches.
+inline constexpr std::int64_t uncached_cells = 1 << 22;
+/// Shorter rows hold too few whole cache lines for that.
+inline constexpr std::int64_t uncached_row = 64;
+/// The rows and the columns that such a transposition gathers on the stack before it writes them.
+inline constexpr std::int64_t staged_side = 128;
+/// Up to this step, a scatter clears only the slices between those that it writes, one pass for each.
+inline constexpr std::uint64_t cleared_step = 4;
+/// Slices that lie closer together share cache lines, so it clears the whole result instead.
+inline constexpr std::int64_t cleared_stride = 32;
+/// The cells of dz that give their terms to both gradients while they are in a near cache.
+inline constexpr std::int64_t reread_cells = 1 << 15;
 /// The most levels of a build that are really split.
 inline constexpr std::uint64_t split_levels = 6;
 
@@ -30,6 +42,8 @@ inline constexpr std::int64_t folded_columns = 1 << 12;
 inline constexpr std::int64_t folded_rows = 8;
 /// The sums that advance together where the terms of each are contiguous. Threads share sums in these units.
 inline constexpr std::int64_t transposed_sums = 16;
+/// Up to this many terms in each, the next such sums are fetched meanwhile.
+inline constexpr std::int64_t prefetched_rows = 1 << 10;
 /// An axis of sums this long is worth vectors, so memory order decides between such axes.
 inline constexpr std::int64_t vector_sums = 8;
 /// The planes whose ranges the bias gradient sums together.

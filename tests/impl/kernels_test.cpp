@@ -11,7 +11,7 @@ TEST_P(EveryTarget, SliceAndItsBackwardMoveTheRightCells) {
     const Index dim = below(shape.size());
     const Index start = below(3);
     const Index stop = below(2) == 0 ? shape[dim] + 1 : below(shape[dim] + 1);
-    const Index step = 1 + below(5) / 2 * below(2);
+    const Index step = 1 + below(2) * (1 + below(2) * below(5));
     const Placed x = place(shape, false);
     const Placed y = place(slice_shape(shape, dim, start, stop, step).value(), true);
     const Placed dx = place(shape, true);
