@@ -21,7 +21,7 @@ from rows import POWERS, Row, rows_of
 
 PEERS = ("torch", "numpy", "eigen")
 ROUNDS = 3
-SECONDS_A_TURN = 0.015
+SECONDS_A_TURN = 0.02
 
 
 class Contestant:

@@ -9,8 +9,6 @@ namespace kernlaw::impl {
 struct Block {
   std::int64_t rows;
   std::int64_t columns;
-  /// The result would not stay in the caches, so a kernel may write it straight to memory.
-  bool uncached = false;
 };
 
 /// One operand's cells in a block.
@@ -19,6 +17,9 @@ struct Panel {
   Cell* data;
   std::int64_t row_stride;
   std::int64_t column_stride;
+  /// A result that would not stay in the caches, so a kernel may write it straight to memory. Panels that are
+  /// derived from this one do not inherit it.
+  bool uncached = false;
 
   Cell* at(std::int64_t row, std::int64_t column) const {
     return data + (row * row_stride + column * column_stride);
@@ -26,6 +27,7 @@ struct Panel {
   Panel from(std::int64_t row, std::int64_t column) const {
     return {at(row, column), row_stride, column_stride};
   }
+  Panel with_uncached(bool allowed) const { return {data, row_stride, column_stride, allowed}; }
   Panel transposed() const { return {data, column_stride, row_stride}; }
   Panel<const Cell> read_only() const { return {data, row_stride, column_stride}; }
 };
@@ -48,8 +50,8 @@ using TermPanels = std::array<InPanel, 3>;
 struct Kernels {
   const char* target;
   void (*copy)(Block block, const OutPanel& out, const InPanel& source);
-  /// Also writes +0.0 at the address after each cell of `out`.
-  void (*spread)(Block block, const OutPanel& out, const InPanel& source);
+  /// A copy that also writes +0.0 at `gap` cells past each cell of `out`.
+  void (*spread)(Block block, const OutPanel& out, const InPanel& source, std::int64_t gap);
   void (*descend)(Block block, const OutPanel& out, const InPanel& p, const InPanel& g, float lr);
   void (*combine)(Arithmetic arithmetic, Block block, const OutPanel& out, const InPanel& a,
                   const InPanel& b);

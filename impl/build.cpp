@@ -20,6 +20,25 @@ void clear_between(const View& out, std::size_t axis, Index begin, Index end) {
   if (begin < end) clear(along(out, axis, {begin, 1, end - begin}));
 }
 
+/// The run is not empty.
+void scatter_at_once(const ConstView& source, std::size_t axis, const Run& run, const View& out) {
+  if (run.step > 2 && run.length > 1) {
+    clear(out);
+    return copy(source, along(out, axis, run));
+  }
+  clear_between(out, axis, 0, run.start);
+  if (run.step == 1 || run.length == 1) {
+    copy(source, along(out, axis, run));
+    return clear_between(out, axis, run.start + run.length, out.shape[axis]);
+  }
+  // The last slice has no gap after it if it ends the axis.
+  const Index pairs = std::min(run.length, (out.shape[axis] - run.start) / 2);
+  const Index next = run.start + 2 * pairs;
+  spread(along(source, axis, {0, 1, pairs}), along(out, axis, {run.start, 2, pairs}), out.strides[axis]);
+  if (pairs == run.length) return clear_between(out, axis, next, out.shape[axis]);
+  copy(along(source, axis, {pairs, 1, 1}), along(out, axis, {next, 1, 1}));
+}
+
 void clear_slots(std::span<float> slots) {
   if (!slots.empty()) clear(contiguous(slots.data(), {slots.size()}));
 }
@@ -135,25 +154,20 @@ void gather(const ConstView& source, std::size_t axis, const Run& run, const Vie
 
 void scatter(const ConstView& source, std::size_t axis, const Run& run, const View& out) {
   if (run.length == 0) return clear(out);
-  const Index last = run.start + (run.length - 1) * run.step;
-  const bool has_gaps = run.step > 1 && run.length > 1;
-  if (has_gaps && run.step == 2 && out.strides[axis] == 1) {
-    const Index pairs = std::min(run.length, (out.shape[axis] - run.start) / 2);
-    clear_between(out, axis, 0, run.start);
-    spread(along(source, axis, {0, 1, pairs}), along(out, axis, {run.start, 2, pairs}));
-    if (pairs == run.length) return clear_between(out, axis, last + 2, out.shape[axis]);
-    return copy(along(source, axis, {pairs, 1, 1}), along(out, axis, {last, 1, 1}));
+  const auto cells = static_cast<std::int64_t>(cell_count(out.shape));
+  const std::int64_t slice_cells = cells / static_cast<std::int64_t>(out.shape[0]);
+  if (axis == 0 || cells < tuning::parallel_cells || cells >= tuning::uncached_cells ||
+      slice_cells > tuning::reread_cells) {
+    return scatter_at_once(source, axis, run, out);
   }
-  if (has_gaps && (run.step > tuning::cleared_step || std::abs(out.strides[axis]) < tuning::cleared_stride)) {
-    clear(out);
-  } else {
-    clear_between(out, axis, 0, run.start);
-    for (Index gap = 1; has_gaps && gap < run.step; ++gap) {
-      clear(along(out, axis, {run.start + gap, run.step, run.length - 1}));
+  // The margins share cache lines with the run, so one thread writes both while it holds those lines.
+  const std::int64_t height = tuning::reread_cells / slice_cells;
+  for_each_range(static_cast<std::int64_t>(out.shape[0]), cells, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t top = begin; top < end; top += height) {
+      const Run band{static_cast<Index>(top), 1, static_cast<Index>(std::min(height, end - top))};
+      scatter_at_once(along(source, 0, band), axis, run, along(out, 0, band));
     }
-    clear_between(out, axis, last + 1, out.shape[axis]);
-  }
-  copy(source, along(out, axis, run));
+  });
 }
 
 void build(const Plan& plan, const Window& window, const ConstView& source, std::span<float> slots) {

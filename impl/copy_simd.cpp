@@ -53,8 +53,7 @@ HWY_INLINE void copy_cached(Block block, const OutPanel& out, const InPanel& sou
 
 /// `stride` is the source's column stride, and the result's is 1.
 template <int64_t stride>
-void copy_rows(Block block, OutPanel out, InPanel source) {
-  if (!block.uncached) return copy_cached<stride>(block, out, source);
+void copy_uncached(Block block, OutPanel out, InPanel source) {
   const hn::ScalableTag<float> d;
   for (int64_t row = 0; row < block.rows; ++row) {
     float* to = out.at(row, 0);
@@ -65,6 +64,11 @@ void copy_rows(Block block, OutPanel out, InPanel source) {
     copy_cached<stride>({1, block.columns - end}, out.from(row, end), source.from(row, end));
   }
   hwy::FlushStream();
+}
+
+template <int64_t stride>
+HWY_INLINE void copy_rows(Block block, const OutPanel& out, const InPanel& source) {
+  return out.uncached ? copy_uncached<stride>(block, out, source) : copy_cached<stride>(block, out, source);
 }
 
 #if HWY_TARGET != HWY_SCALAR
@@ -127,12 +131,26 @@ Span spread_row(float* to, const float* from, int64_t count, bool uncached) {
   return {(begin + 1) / 2, (end + 1) / 2};
 }
 
+/// The source's rows are contiguous, and so are the result's with their zeros.
+void spread_rows(Block block, OutPanel out, InPanel source) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const Span done = spread_row(out.at(row, 0), source.at(row, 0), block.columns, out.uncached);
+    for (const Span rest : {Span{0, done.begin}, Span{done.end, block.columns}}) {
+      for (int64_t i = rest.begin; i < rest.end; ++i) {
+        std::memcpy(out.at(row, i), source.at(row, i), sizeof(float));
+        out.at(row, i)[1] = 0;
+      }
+    }
+  }
+  if (out.uncached) hwy::FlushStream();
+}
+
 #else
 void transpose(Block block, OutPanel out, InPanel source) { copy_cells(block, out, source); }
 #endif
 
 /// Memory is read and written in long runs only. The turning is done on the stack.
-void transpose_uncached(Block block, const OutPanel& out, const InPanel& source) {
+HWY_NOINLINE void transpose_uncached(Block block, const OutPanel& out, const InPanel& source) {
   constexpr int64_t side = tuning::staged_side;
   // The padding keeps the cells of a column in different sets of the cache.
   constexpr int64_t pitch = side + line_cells;
@@ -140,12 +158,12 @@ void transpose_uncached(Block block, const OutPanel& out, const InPanel& source)
   const OutPanel staged{room, pitch, 1};
   for (int64_t row = 0; row < block.rows; row += side) {
     for (int64_t column = 0; column < block.columns; column += side) {
-      const Block tile{std::min(side, block.rows - row), std::min(side, block.columns - column), true};
+      const Block tile{std::min(side, block.rows - row), std::min(side, block.columns - column)};
       for (int64_t left = 0; left < tile.columns; left += line_cells) {
         transpose({tile.rows, std::min(line_cells, tile.columns - left)}, staged.from(0, left),
                   source.from(row, column + left));
       }
-      copy_rows<1>(tile, out.from(row, column), staged.read_only());
+      copy_uncached<1>(tile, out.from(row, column), staged.read_only());
     }
   }
 }
@@ -159,8 +177,7 @@ void copy_block(Block block, const OutPanel& out, const InPanel& source) {
   if (out.column_stride != 1) return copy_cells(block, out, source);
   switch (source.column_stride) {
     case 1:
-      if (block.uncached || block.columns < tuning::library_copy_cells)
-        return copy_rows<1>(block, out, source);
+      if (out.uncached || block.columns < tuning::library_copy_cells) return copy_rows<1>(block, out, source);
       for (int64_t row = 0; row < block.rows; ++row) {
         std::memcpy(out.at(row, 0), source.at(row, 0), static_cast<size_t>(block.columns) * sizeof(float));
       }
@@ -173,26 +190,22 @@ void copy_block(Block block, const OutPanel& out, const InPanel& source) {
       return copy_rows<2>(block, out, source);
     default:
       if (source.row_stride != 1) return copy_cells(block, out, source);
-      return block.uncached ? transpose_uncached(block, out, source) : transpose(block, out, source);
+      return out.uncached ? transpose_uncached(block, out, source) : transpose(block, out, source);
   }
 }
 
-void spread_block(Block block, const OutPanel& out, const InPanel& source) {
-  for (int64_t row = 0; row < block.rows; ++row) {
-    Span done{0, 0};
+void spread_block(Block block, const OutPanel& out, const InPanel& source, int64_t gap) {
 #if HWY_TARGET != HWY_SCALAR
-    if (out.column_stride == 2 && source.column_stride == 1) {
-      done = spread_row(out.at(row, 0), source.at(row, 0), block.columns, block.uncached);
-    }
+  if (gap == 1 && out.column_stride == 2 && source.column_stride == 1) return spread_rows(block, out, source);
 #endif
-    for (const Span rest : {Span{0, done.begin}, Span{done.end, block.columns}}) {
-      for (int64_t i = rest.begin; i < rest.end; ++i) {
-        std::memcpy(out.at(row, i), source.at(row, i), sizeof(float));
-        out.at(row, i)[1] = 0;
-      }
-    }
+  static constexpr float zero = 0;
+  const OutPanel gaps{out.data + gap, out.row_stride, out.column_stride};
+  const int64_t height = std::max<int64_t>(1, tuning::spread_cells / block.columns);
+  for (int64_t row = 0; row < block.rows; row += height) {
+    const Block band{std::min(height, block.rows - row), block.columns};
+    copy_block(band, out.from(row, 0).with_uncached(out.uncached), source.from(row, 0));
+    copy_block(band, gaps.from(row, 0).with_uncached(out.uncached), {&zero, 0, 0});
   }
-  if (block.uncached) hwy::FlushStream();
 }
 
 }  // namespace kernlaw::impl::HWY_NAMESPACE

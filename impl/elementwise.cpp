@@ -19,7 +19,10 @@ std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b) {
 
 void copy(const ConstView& source, const View& out) { traverse(kernels().copy, out, source); }
 
-void spread(const ConstView& source, const View& out) { traverse(kernels().spread, out, source); }
+void spread(const ConstView& source, const View& out, std::int64_t gap) {
+  const auto kernel = kernels().spread;
+  traverse([=](Block block, const auto&... panels) { kernel(block, panels..., gap); }, out, source);
+}
 
 void clear(const View& out) {
   static constexpr float zero = 0;

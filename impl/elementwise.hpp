@@ -12,8 +12,8 @@ std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b);
 /// Both have one shape. Every bit is kept.
 void copy(const ConstView& source, const View& out);
 
-/// The same, and writes +0.0 at the address after each cell of `out`.
-void spread(const ConstView& source, const View& out);
+/// The same, and writes +0.0 at `gap` cells past each cell of `out`.
+void spread(const ConstView& source, const View& out, std::int64_t gap);
 
 /// Writes +0.0.
 void clear(const View& out);

@@ -177,7 +177,8 @@ void accumulate_both(const Terms& first, const View& ga, const Terms& second, co
   const int64_t band = share_of(extent(shared), threads_for(cells), tuning::transposed_sums);
   const int64_t bands = (extent(shared) - 1) / band + 1;
   if (cells < tuning::parallel_cells || shared == 0 || bands < threads_for(cells) ||
-      !is_row_major(first.dz) || cells / extent(walked) > tuning::reread_cells) {
+      !is_row_major(first.dz) || cells / extent(walked) > tuning::reread_cells ||
+      band * first.dz.strides[shape.size() - shared] < tuning::shared_run) {
     accumulate(first, ga);
     return accumulate(second, gb);
   }

@@ -103,8 +103,9 @@ void fold_contiguous(Block block, OutPanel g, const TermPanels& given) {
 
 #if HWY_TARGET != HWY_SCALAR
 /// Plain terms that are contiguous down each column, turned in registers. The sums are contiguous.
+/// As many cells as it reads are fetched from `upcoming` on, unless that is null.
 template <int vectors>
-void fold_columns(int64_t rows, float* g, InPanel dz, int64_t upcoming) {
+void fold_columns(int64_t rows, float* g, InPanel dz, const float* upcoming) {
   const TransposeTag d;
   hn::Vec<TransposeTag> sums[vectors];
   HWY_UNROLL(4)
@@ -115,7 +116,10 @@ void fold_columns(int64_t rows, float* g, InPanel dz, int64_t upcoming) {
     for (int i = 0; i < vectors; ++i) {
       const InPanel lines{dz.data + top + i * lanes(d) * dz.column_stride, 1, dz.column_stride};
       HWY_UNROLL(8)
-      for (int64_t lane = 0; lane < lanes(d); ++lane) hwy::Prefetch(lines.at(0, lane) + upcoming);
+      for (int64_t lane = 0; lane < lanes(d); ++lane) {
+        if (upcoming != nullptr)
+          hwy::Prefetch(upcoming + (top * vectors + i * line_cells) * lanes(d) + lane * line_cells);
+      }
       HWY_UNROLL(4)
       for (int64_t row = 0; row < line_cells; row += 4) {
         const FourRows terms = load_four_rows(lines.from(row, 0));
@@ -139,9 +143,10 @@ bool fold_down_columns(Block block, const OutPanel& g, const TermPanels& inputs)
   }
   for (int64_t column = 0; column < whole.columns; column += width) {
     // The hardware does not foresee the jump from short columns to the next ones.
-    const bool looks_ahead = block.rows <= tuning::prefetched_rows && column + 2 * width <= block.columns;
+    const bool looks_ahead = block.rows <= tuning::prefetched_rows && dz.column_stride == block.rows &&
+                             column + 2 * width <= block.columns;
     fold_columns<width / hn::MaxLanes(TransposeTag())>(whole.rows, g.at(0, column), dz.from(0, column),
-                                                       looks_ahead ? width * dz.column_stride : 0);
+                                                       looks_ahead ? dz.at(0, column + width) : nullptr);
   }
   const auto fold_rest = [&](Block rest, int64_t row, int64_t column) {
     if (rest.rows == 0 || rest.columns == 0) return;

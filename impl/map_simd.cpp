@@ -48,7 +48,7 @@ void map_cached(Block block, OutPanel out, InPanel a, InPanel b, Operation opera
 
 template <int64_t a_stride, int64_t b_stride, class Operation>
 void map_rows(Block block, OutPanel out, InPanel a, InPanel b, Operation operation) {
-  if (!block.uncached) return map_cached<a_stride, b_stride>(block, out, a, b, operation);
+  if (!out.uncached) return map_cached<a_stride, b_stride>(block, out, a, b, operation);
   const hn::ScalableTag<float> d;
   for (int64_t row = 0; row < block.rows; ++row) {
     float* to = out.at(row, 0);

@@ -73,11 +73,14 @@ void run_on_pool(std::int64_t count, const std::function<void(std::int64_t, std:
   if (threads() == 1) return body(0, count);
   using Range = tbb::blocked_range<std::int64_t>;
   share_pool()->arena().execute([&] {
-    tbb::parallel_for(Range(0, count), [&](const Range& range) {
-      // Workers are shared with the rest of the process, which may have left any mode in them.
-      const DefaultFloatMode mode;
-      body(range.begin(), range.end());
-    });
+    tbb::parallel_for(
+        Range(0, count),
+        [&](const Range& range) {
+          // Workers are shared with the rest of the process, which may have left any mode in them.
+          const DefaultFloatMode mode;
+          body(range.begin(), range.end());
+        },
+        tbb::static_partitioner());
   });
 }
 

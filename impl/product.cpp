@@ -44,7 +44,8 @@ void multiply(const ConstView& x, const ConstView& y, const View& out) {
   const int64_t cells = batch * std::max({rows * columns * depth / tuning::products_per_cell, rows * columns,
                                           rows * depth, depth * columns});
   const int64_t workers = threads_for(cells);
-  const bool cuts_rows = rows > columns;
+  const bool shallow = depth < tuning::shallow_product && rows >= workers * tuning::shallow_product;
+  const bool cuts_rows = rows > columns || shallow;
   const int64_t side = cuts_rows ? rows : columns;
   const int64_t band =
       workers == 1 ? side : share_of(side, workers / std::gcd(workers, batch), tuning::product_share);

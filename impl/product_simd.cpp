@@ -43,7 +43,6 @@ void multiply_tile(Stretch stretch, const OutPanel& out, const InPanel& x, const
       sums[i][j] = stretch.resumes ? hn::LoadU(d, to.at(i, 0) + j * lanes(d)) : hn::Zero(d);
     }
   }
-  HWY_UNROLL(2)
   for (int64_t t = 0; t < stretch.depth; ++t) {
     hn::Vec<D> right[vectors];
     HWY_UNROLL(2)
@@ -136,22 +135,11 @@ HWY_INLINE Strips strips_of(const InPanel& y, int64_t depth, int64_t columns, bo
   return strips;
 }
 
-/// Fetches the last cache line of each contiguous run of a tile.
-HWY_INLINE void prefetch(Block tile, InPanel cells) {
-  if (cells.column_stride != 1) {
-    tile = {tile.columns, tile.rows};
-    cells = cells.transposed();
-  }
-  for (int64_t row = 0; row < tile.rows; ++row) hwy::Prefetch(cells.at(row, tile.columns - 1));
-}
-
 HWY_INLINE void multiply_strips(Block block, Stretch stretch, const OutPanel& out, const InPanel& x,
                                 const Strips& y) {
   HWY_ALIGN float room[tile_rows * tuning::packed_depth];
   const bool packs_x =
       std::abs(x.column_stride) >= tuning::far_stride && block.columns >= tuning::reused_columns;
-  // While one row of tiles is computed, the next one's sums and factors arrive.
-  const bool looks_ahead = block.columns >= tuning::reused_columns && stretch.depth >= tuning::reused_columns;
   for (int64_t row = 0, rows = 0; row < block.rows; row += rows) {
     // The last two tiles share their rows evenly, since a low tile waits on its own additions.
     const int64_t left = block.rows - row;
@@ -163,12 +151,6 @@ HWY_INLINE void multiply_strips(Block block, Stretch stretch, const OutPanel& ou
     }
     for (int64_t column = 0; column < block.columns; column += strip_columns) {
       const int64_t columns = std::min(strip_columns, block.columns - column);
-      if (const int64_t below = std::min(tile_rows, left - rows); looks_ahead && below > 0) {
-        prefetch({below, columns}, out.from(row + rows, column).read_only());
-        if (column < stretch.depth) {
-          prefetch({below, std::min(strip_columns, stretch.depth - column)}, x.from(row + rows, column));
-        }
-      }
       const Tiles& tiles = tiles_for(columns);
       const TileKernel kernel = tiles.by_rows[static_cast<size_t>(rows - 1)];
       if (out.column_stride == 1 && columns == tiles.columns) {

@@ -104,7 +104,7 @@ HWY_INLINE FourRows load_four_rows(const InPanel& source) {
 
 // The entries of the table, each defined in the file of its traversal.
 void copy_block(Block block, const OutPanel& out, const InPanel& source);
-void spread_block(Block block, const OutPanel& out, const InPanel& source);
+void spread_block(Block block, const OutPanel& out, const InPanel& source, int64_t gap);
 void descend_block(Block block, const OutPanel& out, const InPanel& p, const InPanel& g, float lr);
 void combine_block(Arithmetic arithmetic, Block block, const OutPanel& out, const InPanel& a,
                    const InPanel& b);

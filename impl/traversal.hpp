@@ -161,10 +161,11 @@ void traverse(const BlockKernel& kernel, const View& out, const Inputs&... input
   const LoopNest<1 + sizeof...(Inputs)> nest(out.shape, {&out.strides, &inputs.strides...});
   const bool uncached = nest.cells() >= tuning::uncached_cells && ((inputs.data != out.data) && ...);
   const auto visit = [&](Block block, const auto& offsets) {
-    block.uncached = uncached && block.columns >= tuning::uncached_row;
     [&]<std::size_t... i>(std::index_sequence<i...>) {
-      kernel(block, nest.panel(out.data, offsets, 0),
-             nest.template panel<const float>(inputs.data, offsets, i + 1)...);
+      kernel(
+          block,
+          nest.panel(out.data, offsets, 0).with_uncached(uncached && block.columns >= tuning::uncached_row),
+          nest.template panel<const float>(inputs.data, offsets, i + 1)...);
     }
     (std::index_sequence_for<Inputs...>());
   };

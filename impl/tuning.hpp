@@ -27,12 +27,12 @@ inline constexpr std::int64_t uncached_cells = 1 << 22;
 inline constexpr std::int64_t uncached_row = 64;
 /// The rows and the columns that such a transposition gathers on the stack before it writes them.
 inline constexpr std::int64_t staged_side = 128;
-/// Up to this step, a scatter clears only the slices between those that it writes, one pass for each.
-inline constexpr std::uint64_t cleared_step = 4;
-/// Slices that lie closer together share cache lines, so it clears the whole result instead.
-inline constexpr std::int64_t cleared_stride = 32;
-/// The cells of dz that give their terms to both gradients while they are in a near cache.
+/// The cells that pass through several kernels in turn while they are in a near cache.
 inline constexpr std::int64_t reread_cells = 1 << 15;
+/// The fewest consecutive cells of dz that a thread takes when it serves both gradients in one pass.
+inline constexpr std::int64_t shared_run = 512;
+/// The cells that a scatter of step 2 copies before it clears the gaps between them.
+inline constexpr std::int64_t spread_cells = 1 << 10;
 /// The most levels of a build that are really split.
 inline constexpr std::uint64_t split_levels = 6;
 
@@ -59,6 +59,8 @@ inline constexpr std::int64_t folded_product_cells = 4;
 inline constexpr std::int64_t narrow_product = 8;
 /// Threads share the rows or columns of one product in these units.
 inline constexpr std::int64_t product_share = 16;
+/// A product of less depth is bound by its stores, so threads take whole rows if each gets this many.
+inline constexpr std::int64_t shallow_product = 64;
 /// The rows of a register tile. With two vectors in each, it fills the 16 registers of AVX2.
 inline constexpr std::int64_t product_tile_rows = 6;
 /// The rows of the right factor that are packed at a time.

@@ -19,7 +19,7 @@ std::vector<float> counting(Index cells) {
 
 TEST_P(Large, UncachedKernelsWriteWhatCachedOnesDoAtEveryAlignment) {
   const std::vector<float> source = counting(1 << 17);
-  for (int64_t round = 0; round < 16 * 8; ++round) {
+  for (int64_t round = 0; round < 16 * 9; ++round) {
     const int64_t rows = round % 5 == 0 ? tuning::staged_side + 3 : 5;
     const int64_t columns = tuning::uncached_row + static_cast<int64_t>(below(2 * tuning::staged_side));
     const float* cells = source.data() + 512;
@@ -28,14 +28,15 @@ TEST_P(Large, UncachedKernelsWriteWhatCachedOnesDoAtEveryAlignment) {
         plain, {cells, 1, 0}, {cells, columns, -1}, {cells, 2 * columns, 2}, {cells, 1, rows}};
     const auto written = [&](bool uncached) {
       std::vector<float> room(static_cast<std::size_t>(rows * (2 * columns + 1) + 32), -1.0F);
-      const Block block{rows, columns, uncached};
-      OutPanel out{room.data(), 2 * columns + 1, 1};
+      const Block block{rows, columns};
+      OutPanel out{room.data(), 2 * columns + 1, 1, uncached};
       out.data += round % 16;
       const auto kind = static_cast<std::size_t>(round / 16);
       if (kind < layouts.size()) kernels().copy(block, out, layouts[kind]);
-      if (kind == 5) kernels().spread(block, {out.data, out.row_stride, 2}, plain);
+      if (kind == 5) kernels().spread(block, {out.data, out.row_stride, 2, uncached}, plain, 1);
       if (kind == 6) kernels().combine(Arithmetic::div, block, out, plain, layouts[1]);
       if (kind == 7) kernels().descend(block, out, plain, plain.from(0, 7), 0.1F);
+      if (kind == 8) kernels().spread(block, out, plain, columns);
       return room;
     };
     ASSERT_TRUE(written(true) == written(false)) << "round " << round;
@@ -77,13 +78,10 @@ TEST_P(Large, OperationsAreRightOnBothSidesOfTheUncachedThreshold) {
 
 TEST_P(Large, BothGradientsFromOnePassAreThoseOfTwo) {
   constexpr Index widest = tuning::reread_cells;
-  const std::vector<std::array<Shape, 2>> pairs{{{{255, 257}, {257}}},
-                                                {{{256, 257}, {257}}},
-                                                {{{513, 129}, {513, 1}}},
-                                                {{{3, widest}, {widest}}},
-                                                {{{3, widest + 1}, {widest + 1}}},
-                                                {{{7, 129, 1}, {129, 83}}},
-                                                {{{1, 301, 257}, {301, 257}}}};
+  const std::vector<std::array<Shape, 2>> pairs{{{{63, 1031}, {1031}}},     {{{67, 1031}, {1031}}},
+                                                {{{257, 481}, {481}}},      {{{513, 129}, {513, 1}}},
+                                                {{{3, widest}, {widest}}},  {{{3, widest + 1}, {widest + 1}}},
+                                                {{{7, 129, 1}, {129, 83}}}, {{{1, 301, 257}, {301, 257}}}};
   for (const auto& [a_shape, b_shape] : pairs) {
     const Shape shape = arithmetic_shape(a_shape, b_shape).value();
     const std::vector<float> cells = counting(cell_count(shape) + 2);

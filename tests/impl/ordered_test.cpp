@@ -57,8 +57,8 @@ TEST_P(Ordered, DivisionGradientsFoldInRowMajorOrder) {
 }
 
 TEST_P(Ordered, ProductsAddInOrder) {
-  std::vector<Shape> sizes{
-      {1, 15, 270, 275}, {1, 3, 70, 2101}, {2, 301, 300, 1}, {1, 131, 20, 70}, {40, 1, 300, 1}};
+  std::vector<Shape> sizes{{1, 15, 270, 275}, {1, 3, 70, 2101}, {2, 301, 300, 1}, {1, 131, 20, 70},
+                           {40, 1, 300, 1},   {1, 511, 3, 520}, {1, 513, 3, 520}, {1, 13, 530, 140}};
   while (sizes.size() < 100) sizes.push_back({1 + below(3), below(20), below(20), below(40)});
   for (const Shape& size : sizes) {
     const Index batch = size[0], n = size[1], k = size[2], m = size[3];
@@ -70,6 +70,21 @@ TEST_P(Ordered, ProductsAddInOrder) {
     }
     ASSERT_FALSE(bmm(x.view, y.view, out.view));
     ASSERT_TRUE(values(out) == want && out.guards_intact()) << batch << ' ' << n << ' ' << k << ' ' << m;
+  }
+}
+
+TEST_P(Ordered, ProductsGiveOneNanFromAnyCellOfATile) {
+  constexpr Index n = 6, m = 16;
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  for (Index cell = 0; cell < n * m; ++cell) {
+    std::vector<float> x(n, 1), y(m, 1), out(n * m);
+    x[cell / m] = infinity;
+    y[cell % m] = 0;
+    ASSERT_FALSE(bmm(contiguous(x.data(), {1, n, 1}), contiguous(y.data(), {1, 1, m}),
+                     contiguous(out.data(), {1, n, m})));
+    for (Index i = 0; i < out.size(); ++i) {
+      ASSERT_EQ(word_of(out[i]), i == cell ? quiet_nan : word_of(x[i / m] * y[i % m])) << cell << ' ' << i;
+    }
   }
 }
 
