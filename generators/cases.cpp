@@ -16,10 +16,11 @@ struct Slot {
   Index turn;
 };
 
+constexpr Index dense = 1000;
+constexpr Index dense_period = 32;
+
 /// Large cases cost a thousand times more than small ones, so they thin out after the first 1,000 cases.
 Slot slot_of(Index number, Size largest) {
-  constexpr Index dense = 1000;
-  constexpr Index dense_period = 32;
   constexpr Index sparse_period = 1024;
   constexpr Index huge_period = 1 << 17;
   if (largest >= Size::large) {
@@ -70,6 +71,8 @@ class Shrinks {
 };
 
 }  // namespace
+
+Index large_case_number(Index turn) { return turn * dense_period + dense_period - 2; }
 
 rc::Shrinkable<Case> shrinkable(const Case& call, const Predicate& keep) {
   return Shrinks::of(call, std::make_shared<const Predicate>(keep), 0);

@@ -18,6 +18,9 @@ using Case = std::shared_ptr<const Call>;
 rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& premise,
                     const Predicate& admitted);
 
+/// The number of one of the first large cases.
+Index large_case_number(Index turn);
+
 /// A case with its structural shrinks, those that `keep` accepts.
 rc::Shrinkable<Case> shrinkable(const Case& call, const Predicate& keep);
 

@@ -74,7 +74,22 @@ bool Property::admits(const Call& input) const {
 }
 
 gen::Case Property::case_at(std::uint64_t seed, Index number) const {
-  return (*cases_)(random_for(seed, law_, number), static_cast<int>(number % INT32_MAX)).value();
+  const auto drawn = [&](Index key, Index slot) { return (*cases_)(random_for(seed, law_, key), static_cast<int>(slot % INT32_MAX)).value(); };
+  // Each required class has one case of its own, drawn until it is of that class. Left to chance, a rare class
+  // would be missed on some seeds, and a right subject be called vacuous.
+  constexpr Index first_reserved = 482;  // With every eighth number from here, no larger case is displaced.
+  const Index bit = (number - first_reserved) / 8;
+  const bool is_reserved = number >= first_reserved && number % 8 == 2 && bit < 64 && law_.cases.draw;
+  const Classes wanted = is_reserved ? required() & ~excused() & Classes{1} << bit : 0;
+  if (wanted != 0) {
+    const Index small_tries = (wanted & gen::trait::large) != 0 ? 0 : 2000;
+    const Index tries = small_tries + (law_.cases.largest >= gen::Size::large ? 30 : 0);
+    for (Index i = 0; i < tries; ++i) {
+      gen::Case input = drawn(number + ((i + 1) << 44U), i >= small_tries ? gen::large_case_number(i - small_tries) : i % 16 == 15 ? 4 * (i % 240 + 1) : 2);
+      if (input && (classes_of(law_, *input) & wanted) != 0) return input;
+    }
+  }
+  return drawn(number, number);
 }
 
 std::optional<Index> Property::domain_size() const {
