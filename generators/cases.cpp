@@ -18,12 +18,15 @@ struct Slot {
 
 constexpr Index dense = 1000;
 constexpr Index dense_period = 32;
+/// From here the numbers start again, with all their large cases whatever the subject.
+constexpr Index reserved_from = Index{1} << 30;
 
 /// Large cases cost a thousand times more than small ones, so they thin out after the first 1,000 cases.
-Slot slot_of(Index number, Size largest) {
+Slot slot_of(Index number, Size largest, bool is_model) {
   constexpr Index sparse_period = 1024;
   constexpr Index huge_period = 1 << 17;
-  if (largest >= Size::large) {
+  // The model has no path of its own for large tensors, so a few of them are enough for it.
+  if (largest >= Size::large && (!is_model || number < 4 * dense_period)) {
     if (number % huge_period == huge_period - 2) return {Size::huge, number / huge_period};
     if (number < dense && number % dense_period == dense_period - 2)
       return {Size::large, number / dense_period};
@@ -72,7 +75,7 @@ class Shrinks {
 
 }  // namespace
 
-Index large_case_number(Index turn) { return turn * dense_period + dense_period - 2; }
+Index large_case_number(Index turn) { return reserved_from + turn * dense_period + dense_period - 2; }
 
 rc::Shrinkable<Case> shrinkable(const Case& call, const Predicate& keep) {
   return Shrinks::of(call, std::make_shared<const Predicate>(keep), 0);
@@ -101,7 +104,8 @@ rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& p
     if (number % 2 == 1 && number / 2 < enumerated.size())
       return Shrinks::of(enumerated[number / 2], keep, 0);
     rc::Random seeds = random;
-    const Slot slot = slot_of(number, family.largest);
+    const Slot slot =
+        slot_of(number % reserved_from, family.largest, scope.unbounded && number < reserved_from);
     for (int attempt = 0; attempt < 200; ++attempt) {
       Draw draw(seeds.next(), attempt < 8 ? slot.size : Size::small, slot.turn + attempt, scope);
       auto call = std::make_shared<Call>(family.draw(draw));

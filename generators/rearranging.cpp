@@ -74,8 +74,7 @@ void spoil_permutation(Draw& draw, Shape& perm) {
 void spoil_reshape(Draw& draw, Call& call) {
   const Index count = call.tensor("x").cells.size();
   Shape wrong = call.shape();
-  while (cell_count(wrong) == count ||
-         std::ranges::any_of(wrong, [](Index extent) { return extent > max_index; })) {
+  while (cell_count(wrong) == count) {
     // Extents whose product is right only once it wraps in 32 or 64 bits.
     wrong = draw.one_in(8)
                 ? draw.pick<Shape>(
@@ -92,9 +91,7 @@ void spoil_cat(Draw& draw, Call& call) {
     const Shape wrong = draw.near_miss(draw.one_in(8) ? Shape{} : right);
     Shape others = wrong;
     if (dim < others.size()) others[dim] = right[dim];
-    if (others == right || cell_count(wrong) > 4 * draw.cell_budget() ||
-        std::ranges::any_of(wrong, [](Index extent) { return extent > max_index; }))
-      continue;
+    if (others == right || cell_count(wrong) > 4 * draw.cell_budget()) continue;
     call.get<Tensor>("b") = draw.tensor(draw.one_in(8) && right.size() > 1 ? Shape{0} : wrong);
     return;
   }

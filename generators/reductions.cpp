@@ -33,8 +33,7 @@ Call draw_invalid(Draw& draw, const Operation& operation) {
   Shape kept = call.shape();
   if (operation.find("axis") && call.index("axis") < kept.size()) kept[call.index("axis")] = 1;
   Shape wrong = right;
-  while (wrong == right || cell_count(wrong) > 4 * draw.cell_budget() ||
-         std::ranges::any_of(wrong, [](Index extent) { return extent > max_index; })) {
+  while (wrong == right || cell_count(wrong) > 4 * draw.cell_budget()) {
     wrong = draw.one_in(4) ? kept : draw.near_miss(draw.one_in(8) ? Shape{} : right);
   }
   call.arguments[0] = draw.tensor(wrong);

@@ -119,10 +119,11 @@ Shape Draw::near_miss(Shape shape) {
       std::swap(shape[axis], shape[below(shape.size())]);
       return shape;
     case 3:
-      shape[axis] = pick<Index>({0, 1, 2 * shape[axis]});
+      shape[axis] = pick<Index>({0, 1, std::min(2 * shape[axis], max_index)});
       return shape;
     default:
-      shape[axis] = shape[axis] > 0 && one_in(2) ? shape[axis] - 1 : shape[axis] + 1;
+      shape[axis] =
+          shape[axis] == max_index || (shape[axis] > 0 && one_in(2)) ? shape[axis] - 1 : shape[axis] + 1;
       return shape;
   }
 }

@@ -11,8 +11,10 @@ Reply answer_in_place(const Invocation& invocation) {
   const Call call = read(invocation);
   Index cells = 0;
   for_each_tensor(call, [&](const Tensor& tensor, bool) { cells += tensor.cells.size(); });
+  const Model model = model_of(call);
+  for (const Output& output : model.outputs) cells += cell_count(output.shape);
   const Outcome outcome =
-      evaluate(model_of(call), cells <= most_rational_cells ? rational_arithmetic : integer_arithmetic);
+      evaluate(model, cells <= most_rational_cells ? rational_arithmetic : integer_arithmetic);
 
   Reply reply = outcome.refusal ? Reply::refuse(*outcome.refusal) : Reply{};
   reply.numbers = outcome.numbers;

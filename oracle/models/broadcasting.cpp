@@ -16,28 +16,51 @@ Model map2(const Call& call, Formula::Form operation) {
   });
 }
 
-/// Each cell of g, plus in row-major order the term of each place of `whole` that the cell is broadcast to.
-template <class TermAt>
-Output accumulated(const Tensor& g, const Shape& whole, TermAt term_at) {
-  const std::size_t missing = whole.size() - g.shape.size();
-  Shape spread = whole;
-  for (std::size_t axis = 0; axis < g.shape.size(); ++axis) {
-    if (g.shape[axis] != 1) spread[missing + axis] = 1;
+/// How far a tensor's row-major position moves with each axis of a shape of that rank that it broadcasts to.
+Shape steps_in(const Shape& shape, std::size_t rank) {
+  Shape steps = Shape::filled(rank, 0);
+  Index step = 1;
+  for (std::size_t back = 1; back <= shape.size(); ++back) {
+    const Index extent = shape[shape.size() - back];
+    if (extent != 1) steps[rank - back] = step;
+    step *= extent;
   }
-  return {g.shape, [&g, spread, missing, term_at](const Shape& at, Formula& cell) {
-            cell.sum(cell_at(g, at));
-            if (cell_count(spread) == 0) return;
-            Shape along = Shape::filled(spread.size(), 0);
-            do {
-              Shape place = along;
-              for (std::size_t axis = 0; axis < at.size(); ++axis) place[missing + axis] += at[axis];
-              cell.terms.push_back(term_at(place));
-            } while (advance(along, spread));
-          }};
+  return steps;
 }
 
 /// The term that dz's cell d gives where the operands' cells are p and q.
 using Partial = Term (*)(Word d, Word p, Word q);
+
+/// Each cell of g, plus in row-major order the term of each place of dz that the cell is broadcast to.
+Output accumulated(const Tensor& g, const Tensor& dz, const Tensor& a, const Tensor& b, Partial partial) {
+  const std::size_t rank = dz.shape.size();
+  const std::size_t missing = rank - g.shape.size();
+  const std::array steps{steps_in(dz.shape, rank), steps_in(a.shape, rank), steps_in(b.shape, rank)};
+  Shape axes;  // Those that are summed over, and their extents.
+  Shape spread;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (dz.shape[axis] == (axis < missing ? 1 : g.shape[axis - missing])) continue;
+    axes.push_back(axis);
+    spread.push_back(dz.shape[axis]);
+  }
+  return {g.shape, [=, &g, &dz, &a, &b, count = cell_count(spread)](const Shape& at, Formula& cell) {
+            cell.sum(cell_at(g, at));
+            std::array<Index, 3> first{};
+            for (std::size_t axis = 0; axis < at.size(); ++axis) {
+              for (std::size_t i = 0; i < 3; ++i) first[i] += at[axis] * steps[i][missing + axis];
+            }
+            if (count == 1)
+              return cell.terms.push_back(partial(dz.cells[first[0]], a.cells[first[1]], b.cells[first[2]]));
+            Shape along = Shape::filled(spread.size(), 0);
+            for (Index term = 0; term < count; ++term, advance(along, spread)) {
+              std::array<Index, 3> place = first;
+              for (std::size_t k = 0; k < axes.size(); ++k) {
+                for (std::size_t i = 0; i < 3; ++i) place[i] += along[k] * steps[i][axes[k]];
+              }
+              cell.terms.push_back(partial(dz.cells[place[0]], a.cells[place[1]], b.cells[place[2]]));
+            }
+          }};
+}
 
 Model grad2(const Call& call, Partial for_a, Partial for_b) {
   const Tensor& dz = call.tensor("dz");
@@ -50,12 +73,8 @@ Model grad2(const Call& call, Partial for_a, Partial for_b) {
                       call.tensor("gb").shape != b.shape,
                   Refusal::shape_mismatch);
   if (model.refused()) return model;
-  for (const auto& [name, partial] : {std::pair("ga", for_a), std::pair("gb", for_b)}) {
-    model.outputs.push_back(
-        accumulated(call.tensor(name), dz.shape, [&dz, &a, &b, term = partial](const Shape& at) {
-          return term(cell_at(dz, at), broadcast_at(a, at), broadcast_at(b, at));
-        }));
-  }
+  model.outputs = {accumulated(call.tensor("ga"), dz, a, b, for_a),
+                   accumulated(call.tensor("gb"), dz, a, b, for_b)};
   return model;
 }
 
@@ -84,8 +103,7 @@ Model sum_to(const Call& call) {
   Model model;
   if (model.refuse_if(broadcast(g.shape, dz.shape) != dz.shape, Refusal::incompatible_broadcast))
     return model;
-  model.outputs.push_back(
-      accumulated(g, dz.shape, [&dz](const Shape& at) { return d_id(cell_at(dz, at), 0, 0); }));
+  model.outputs.push_back(accumulated(g, dz, dz, dz, d_id));
   return model;
 }
 
