@@ -27,3 +27,12 @@ foreach(script ${scripts})
   add_test(NAME ${name} COMMAND ${KERNLAW_PYTHON} -B -m pytest -q -p no:cacheprovider ${script})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "KERNLAW=$<TARGET_FILE:kernlaw_cli>")
 endforeach()
+
+# Sources that their own scripts build. This target is never built; it tells clang-tidy how to parse them.
+set(top ${PROJECT_SOURCE_DIR})
+file(GLOB others CONFIGURE_DEPENDS ${top}/fuzz/*.cpp ${top}/mutation/*.cpp ${top}/examples/downstream/*.c*
+  ${top}/subjects/templates/*.c)
+add_library(lint_only OBJECT EXCLUDE_FROM_ALL ${others})
+configure_file(${top}/subjects/include/kernlaw/subject.h lint/kernlaw_subject.h COPYONLY)
+target_include_directories(lint_only PRIVATE ${top} ${CMAKE_CURRENT_BINARY_DIR}/lint)
+target_link_libraries(lint_only PRIVATE kernlaw::runner GTest::gtest)

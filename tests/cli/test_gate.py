@@ -121,7 +121,8 @@ def test_replay_under_gdb_stops_at_the_crash(kernlaw):
 
 
 def test_settings_file_and_flags_over_it(kernlaw):
-    text = '\ufeffsubject = "impl"\r\nlaw = ["slice_st*"]\r\ncases = 7\r\nallow = "fma, reorder"\r\nmax_cells = 99\r\n'
+    text = '\ufeffsubject = "impl"\r\nlaw = ["slice_st*"]\r\ncases = 7\r\n'
+    text += 'allow = "fma, reorder"\r\nmax_cells = 99\r\n'
     (kernlaw.folder / "kernlaw.toml").write_text(text)
     assert kernlaw.check(status=0)["slice_start_kept"]["cases"] == 7
     assert kernlaw.report()["allowed"] == ["fma", "reorder"]
