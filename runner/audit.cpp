@@ -73,6 +73,14 @@ void audit_fault(FaultResult& result, const AuditOptions& options) {
       fault.needs_own_process ? open_subject("fault:" + fault.name, {.timeout = hang_timeout})
                               : subject_with(fault);
   Probe probe(*subject);
+  // Most faults show in the first few cases of some law, before any large one.
+  Settings glance = options.settings;
+  glance.cases = std::min<Index>(glance.cases.value_or(full_run_cases), 28);
+  for (const Law* law : options.quick ? laws_touching(*fault.operation) : std::vector<const Law*>{}) {
+    const Searched searched =
+        search(Property(*law, subject->info(), glance.max_cells), probe, glance, glance.allowed);
+    if (searched.failure) return result.catches.push_back({law, searched.cases});
+  }
   for (const Law* law : laws_touching(*fault.operation)) {
     const Property property(*law, subject->info(), options.settings.max_cells);
     Searched searched = search(property, probe, options.settings, options.settings.allowed);
