@@ -26,6 +26,6 @@ def draw(timings: list[Timing], path: Path) -> None:
         panel.grid(alpha=0.3)
     panels[0].set_yticks(range(len(labels)), labels)
     panels[0].set_ylim(len(labels) - 0.5, -0.5)
-    panels[-1].legend(loc="upper right")
+    panels[-1].legend(loc="upper left")
     figure.supxlabel("Speed of impl, as a multiple of the fastest of libtorch, NumPy and Eigen")
     figure.savefig(path, dpi=90)

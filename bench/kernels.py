@@ -80,12 +80,12 @@ class Limits:
     operations_a_second: float = 0
     bytes_a_second: float = 0
 
-    def measure(self, plain: Contestant) -> None:
+    def measure(self, plain: Contestant, threads: int) -> None:
         def rate(row: Row, amount: int) -> float:
             plain.ask(row.request())
             return amount / plain.ask("time 0.1")[0]
 
-        peak = rate(Row("", "peak", [(4096,)], (3 << 26,)), 6 << 26)
+        peak = threads * rate(Row("", "peak", [(4096,)], (3 << 24,)), 6 << 24)
         streams = Row("", "copy", [(1 << 24,)] * 2), Row("", "triad", [(1 << 24,)] * 3)
         self.operations_a_second = max(self.operations_a_second, peak)
         self.bytes_a_second = max(self.bytes_a_second, *(rate(row, row.bytes_moved()) for row in streams))
@@ -121,11 +121,11 @@ def measure(programs: Path, numpy_python: Path, wanted: str) -> tuple[list[Timin
             }
             racers = {name: everyone[name] for name in ("impl", *PEERS)}
             limits[threads] = Limits()
-            limits[threads].measure(everyone["plain"])
+            limits[threads].measure(everyone["plain"], threads)
             for timing in chosen:
                 timing.seconds = race(timing.row, everyone if timing.row.kind == "chained" else racers)
                 print(timing.against_peers(), flush=True)
-            limits[threads].measure(everyone["plain"])
+            limits[threads].measure(everyone["plain"], threads)
         timings += chosen
     return timings, limits
 

@@ -75,11 +75,7 @@ bench::Work prepare(int64_t threads, const bench::Row& row) {
       for (int64_t i = 0; i < x.shape[0]; ++i) out[i] = ordered_sum(x.data + i * x.shape[1], x.shape[1]);
     };
   }
-  if (name == "peak") {
-    return in_parts(threads, row.numbers[0], [=](int64_t begin, int64_t end) {
-      multiply_and_add(end - begin, out + begin / (end - begin) * 1024);
-    });
-  }
+  if (name == "peak") return [out, count = row.numbers[0]] { multiply_and_add(count, out); };
   if (name == "copy") {
     return in_parts(threads, x.cells(), [out, a = x.data](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; i += lanes) hn::Stream(hn::Load(d, a + i), d, out + i);

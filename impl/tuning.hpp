@@ -6,7 +6,7 @@
 namespace kernlaw::impl::tuning {
 
 /// A call with fewer cells stays on the caller's thread and does not touch oneTBB.
-inline constexpr std::int64_t parallel_cells = 1 << 16;
+inline constexpr std::int64_t parallel_cells = 3 << 14;
 /// The most cells in a block, the unit of work that a thread takes.
 inline constexpr std::int64_t block_cells = 1 << 14;
 /// The width of a block that is transposed, so that it also spans many rows.

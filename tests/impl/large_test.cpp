@@ -78,7 +78,7 @@ TEST_P(Large, OperationsAreRightOnBothSidesOfTheUncachedThreshold) {
 
 TEST_P(Large, BothGradientsFromOnePassAreThoseOfTwo) {
   constexpr Index widest = tuning::reread_cells;
-  const std::vector<std::array<Shape, 2>> pairs{{{{63, 1031}, {1031}}},     {{{67, 1031}, {1031}}},
+  const std::vector<std::array<Shape, 2>> pairs{{{{47, 1031}, {1031}}},     {{{67, 1031}, {1031}}},
                                                 {{{257, 481}, {481}}},      {{{513, 129}, {513, 1}}},
                                                 {{{3, widest}, {widest}}},  {{{3, widest + 1}, {widest + 1}}},
                                                 {{{7, 129, 1}, {129, 83}}}, {{{1, 301, 257}, {301, 257}}}};
