@@ -10,13 +10,15 @@ namespace {
 
 /// A right kernel may loop over an empty tensor's other extents, and with this many it would seem to hang.
 bool is_endless(const Call& call) {
-  return std::ranges::any_of(call.arguments, [](const Value& value) {
+  // The laws of plans are the ones about such extents, and they only slice.
+  const Index most = call.operation->inner ? Index{1} << 31 : max_cells;
+  return std::ranges::any_of(call.arguments, [most](const Value& value) {
     const auto* tensor = std::get_if<Tensor>(&value);
     const Shape* shape = tensor != nullptr ? &tensor->shape : std::get_if<Shape>(&value);
     if (shape == nullptr || cell_count(*shape) != 0) return false;
     Shape others = *shape;
     std::replace(others.begin(), others.end(), Index{0}, Index{1});
-    return cell_count(others) > Index{1} << 31;
+    return cell_count(others) > most;
   });
 }
 
@@ -74,9 +76,11 @@ bool Property::admits(const Call& input) const {
 }
 
 gen::Case Property::case_at(std::uint64_t seed, Index number) const {
-  const auto drawn = [&](Index key, Index slot) { return (*cases_)(random_for(seed, law_, key), static_cast<int>(slot % INT32_MAX)).value(); };
-  // Each required class has one case of its own, drawn until it is of that class. Left to chance, a rare class
-  // would be missed on some seeds, and a right subject be called vacuous.
+  const auto drawn = [&](Index key, Index slot) {
+    return (*cases_)(random_for(seed, law_, key), static_cast<int>(slot % INT32_MAX)).value();
+  };
+  // Each required class has one case of its own, drawn until it is of that class. Left to chance, a rare
+  // class would be missed on some seeds, and a right subject be called vacuous.
   constexpr Index first_reserved = 482;  // With every eighth number from here, no larger case is displaced.
   const Index bit = (number - first_reserved) / 8;
   const bool is_reserved = number >= first_reserved && number % 8 == 2 && bit < 64 && law_.cases.draw;
@@ -85,7 +89,10 @@ gen::Case Property::case_at(std::uint64_t seed, Index number) const {
     const Index small_tries = (wanted & gen::trait::large) != 0 ? 0 : 2000;
     const Index tries = small_tries + (law_.cases.largest >= gen::Size::large ? 30 : 0);
     for (Index i = 0; i < tries; ++i) {
-      gen::Case input = drawn(number + ((i + 1) << 44U), i >= small_tries ? gen::large_case_number(i - small_tries) : i % 16 == 15 ? 4 * (i % 240 + 1) : 2);
+      gen::Case input =
+          drawn(number + ((i + 1) << 44U), i >= small_tries ? gen::large_case_number(i - small_tries)
+                                           : i % 16 == 15   ? 4 * (i % 240 + 1)
+                                                            : 2);
       if (input && (classes_of(law_, *input) & wanted) != 0) return input;
     }
   }

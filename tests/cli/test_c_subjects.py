@@ -217,10 +217,7 @@ def test_fused_bmm_needs_only_fma(kernlaw):
 
 def test_eigen(kernlaw):
     subject = Path(kernlaw.program).with_name("eigen.so")
-    # Eigen takes seconds to transpose a matrix of shape [0, 2^32 - 1], and this test must not depend on time.
-    laws = kernlaw.check(
-        "--subject", subject, "--allow", "common", "--cases", 100, "--timeout", "5m", status=0
-    )
+    laws = kernlaw.check("--subject", subject, "--allow", "common", "--cases", 200, status=0)
     for operation in ("add", "div", "sgd_update", "sum_axis", "mean_all", "transpose", "bmm_dy"):
         assert laws[f"{operation}_cells"]["status"] == "passed"
     assert "Eigen 3." in json.dumps(kernlaw.report())
