@@ -130,7 +130,7 @@ const Outcome& Probe::run(Call call) {
   if (const auto* unjudged = std::get_if<Unjudged>(&record.answer)) throw Unjudged(*unjudged);
   const auto& outcome = std::get<Outcome>(record.answer);
   if (outcome.refusal && record.model.unusual && (allowed_ & freedom::refuse_unusual) != 0)
-    throw Unjudged::declined;
+    throw Unjudged{Unjudged::declined};
   return outcome;
 }
 
