@@ -170,7 +170,7 @@ class Rule {
     for (const Word word : {infinity, infinity | sign_bit, quiet_nan}) {
       if (admits(word)) permitted.push_back(decimal(word));
     }
-    const std::string any_order = "any order permits " + join(permitted, ", or ");
+    std::string any_order = "any order permits " + join(permitted, ", or ");
     if (!finite_) return any_order;
     const auto value =
         std::bit_cast<double>(round_to(exact(middle_) / std::max<Index>(count_.value_or(1), 1), binary64));

@@ -131,7 +131,7 @@ Word scalar_of(const Node& node, const ArrayReader& read_array) {
 
 Index whole_number(const Node& node, unsigned bits) {
   const Natural number = parse_natural(atom_of(node));
-  if (number >> bits != 0)
+  if ((number >> bits) != 0)
     throw InputError(fmt::format("{} is past the limit of 2^{} - 1", excerpt(node.text), bits));
   return number.get_ui();
 }
