@@ -1,4 +1,5 @@
 # Copy this to .github/workflows/. It checks kernels/subject.py in four shards and gates on the merged report.
+# Name your operations in kernlaw.toml, as in require = ["add"], so that a missing one fails the gate.
 # Set the repository variables KERNLAW_GIT_URL and KERNLAW_GIT_REF to where kernlaw is and the commit to use.
 name: kernlaw
 
