@@ -111,12 +111,19 @@ std::vector<std::string> Report::unchecked_requirements() const {
     const auto checks_it = [&](const LawResult& result) {
       return result.tally.cases > 0 && std::ranges::count(result.through, operation->name) > 0;
     };
-    if (std::ranges::none_of(laws, checks_it)) unchecked.emplace_back(operation->name);
+    // A law that may go through either of two operations can pass on one while the other declines every case.
+    Tally alone;
+    for (const LawResult& result : laws) {
+      if (result.through.size() == 1 && result.through[0] == operation->name) alone += result.tally;
+    }
+    if (std::ranges::none_of(laws, checks_it) || (alone.cases == 0 && alone.declined > 0))
+      unchecked.emplace_back(operation->name);
   }
   return unchecked;
 }
 
 std::optional<Freedoms> Report::passing_freedoms() const {
+  if (incomplete || !unchecked_requirements().empty()) return std::nullopt;
   Freedoms needed = freedom::none;
   for (const LawResult& result : laws) {
     if (!fails_the_run(result.status())) continue;

@@ -155,6 +155,24 @@ def test_required_operation_that_went_unchecked_fails(kernlaw):
     kernlaw.check(*FEW, "--require", "slice,bmm", status=1)
 
 
+def test_required_operation_that_declines_everything_fails(kernlaw):
+    (kernlaw.folder / "k.py").write_text(
+        "def sgd_update(p, g, lr):\n    raise NotImplementedError\n"
+        "def sgd_step(tape, lr, params):\n    if lr < 0:\n        raise ValueError\n"
+        "    for node in params:\n        tape[node].value = tape[node].value - lr * tape[node].grad\n"
+    )
+    run = ("--subject", "k.py", "--law", "sgd_update_cells", "--law", "sgd_rate_edges", "--cases", 20)
+    assert "sgd_update" in kernlaw.check(*run, "--require", "sgd_step", status=0)["sgd_rate_edges"]["through"]
+    kernlaw.check(*run, "--require", "sgd_update", status=1)
+    assert "sgd_update is required" in kernlaw.last.stdout
+
+
+def test_no_freedom_is_said_to_pass_a_run_that_lacks_a_required_operation(kernlaw):
+    run = ("--subject", "fault:div-by-reciprocal", "--law", "div_cells", "--cases", 20)
+    assert "It would pass" in kernlaw("check", *run, status=1).stdout
+    assert "It would pass" not in kernlaw("check", *run, "--require", "bmm", status=1).stdout
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_interrupted_run_leaves_an_incomplete_report(kernlaw, number):
     run = subprocess.Popen([kernlaw.program, "check", "--time", "1h", "--out", "out"], cwd=kernlaw.folder)
