@@ -8,14 +8,13 @@
 #include <csignal>
 #include <cstring>
 #include <deque>
+#include <fstream>
 
 #include "core/descriptor.hpp"
 #include "kernlaw/call.hpp"
 
 namespace kernlaw {
 namespace {
-
-constexpr std::size_t max_file_bytes = std::size_t{1} << 30;
 
 InputError file_error(std::string_view verb, const std::filesystem::path& path, std::string_view cause) {
   return InputError{fmt::format("cannot {} {}: {}", verb, path.string(), cause)};
@@ -78,6 +77,13 @@ std::string read_file(const std::filesystem::path& path) {
     check_size(content.size() + count);
     content.append(chunk.data(), count);
   }
+}
+
+std::string start_of(const std::filesystem::path& path, std::size_t most_bytes) {
+  if (std::error_code unknown; !std::filesystem::is_regular_file(path, unknown)) return {};
+  std::string start(most_bytes, '\0');
+  start.resize(std::ifstream(path).read(start.data(), std::ssize(start)).gcount());
+  return start;
 }
 
 void write_file(const std::filesystem::path& path, std::string_view content) {

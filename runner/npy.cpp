@@ -18,7 +18,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "cells are copied as they lie in memory");
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr Index most_file_bytes = Index{1} << 30;
 constexpr Index most_header_bytes = Index{1} << 20;
 
 /// Bytes whose number is known before any is read.
@@ -189,7 +188,7 @@ Tensor read_array(Source source) {
   const Index count = cell_count(header.shape);
   if (count > max_cells)
     throw InputError(fmt::format("its shape {} is past the limit of 2^28 cells", show(header.shape)));
-  if (size > most_file_bytes) throw InputError("it is past the limit of 1 GiB");
+  if (size > max_file_bytes) throw InputError("it is past the limit of 1 GiB");
   if (const Index needed = count * sizeof(Word); source.left != needed) {
     throw InputError(fmt::format("it {}: its shape {} takes {} bytes, and {} follow the header",
                                  source.left < needed ? "is truncated" : "has trailing bytes",

@@ -1,6 +1,4 @@
 // The files of --out.
-#include <fstream>
-
 #include "runner/files.hpp"
 #include "runner/renderings.hpp"
 #include "runner/report_json.hpp"
@@ -9,12 +7,14 @@ namespace kernlaw {
 
 void check_replaceable(const std::filesystem::path& file) {
   if (!std::filesystem::exists(file)) return;
-  // Each file that kernlaw writes says so in its first lines, in a form that prose about kernlaw does not
-  // have.
-  std::string start(400, '\0');
-  std::ifstream(file).read(start.data(), static_cast<std::streamsize>(start.size()));
-  for (const char* mark : {"\"kernlaw\":", "=\"kernlaw", "<!-- kernlaw"}) {
-    if (start.find(mark) != std::string::npos) return;
+  // A user's own page or summary may well name kernlaw near its top, so only our very openings count.
+  const std::string start = start_of(file, 200);
+  for (const char* opening :
+       {"{\n  \"format\": 1,\n  \"kernlaw\": ", "<!-- kernlaw -->\n## kernlaw: ",
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"kernlaw\" ",
+        "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><meta name=\"generator\" "
+        "content=\"kernlaw\">"}) {
+    if (start.starts_with(opening)) return;
   }
   throw InputError(file.string() +
                    " was not written by kernlaw, and would be replaced; choose another --out");

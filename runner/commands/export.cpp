@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <fstream>
-
 #include "core/text.hpp"
 #include "runner/commands/tools.hpp"
 #include "runner/files.hpp"
@@ -55,14 +53,10 @@ std::string select_lines(std::string_view text, const std::set<std::string_view>
   return selected;
 }
 
-void check_replaceable(const std::filesystem::path& file) {
+void check_exported(const std::filesystem::path& file) {
   std::error_code unknown;
-  if (!std::filesystem::exists(file, unknown)) return;
-  if (std::filesystem::is_regular_file(file, unknown)) {
-    std::string start(80, '\0');
-    std::ifstream(file).read(start.data(), std::ssize(start));
-    if (start.find(export_mark) != std::string::npos || std::filesystem::is_empty(file, unknown)) return;
-  }
+  if (!std::filesystem::exists(file, unknown) || std::filesystem::file_size(file, unknown) == 0) return;
+  if (start_of(file, 80).find(export_mark) != std::string::npos) return;
   throw InputError(
       fmt::format("{} exists, and export did not write it; give --out another path", file.string()));
 }
@@ -85,7 +79,7 @@ int export_case(const ExportOptions& options) {
   if (options.out.empty()) {
     fmt::print("{}", program);
   } else {
-    check_replaceable(options.out);
+    check_exported(options.out);
     write_file(options.out, program);
     fmt::print("wrote {}\n", options.out);
   }

@@ -74,6 +74,6 @@ std::string python_program(const Reproducer& reproducer);
 /// Returns the command that verifies the user's results, to be run in the folder.
 std::string write_arrays(const Counterexample& example, const std::filesystem::path& folder);
 /// Throws InputError if the file is there and lacks the mark.
-void check_replaceable(const std::filesystem::path& file);
+void check_exported(const std::filesystem::path& file);
 
 }  // namespace kernlaw::commands

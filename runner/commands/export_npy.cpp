@@ -1,6 +1,8 @@
 // A case as a folder of arrays, with the command that verifies a kernel's results.
 #include <fmt/format.h>
 
+#include <sstream>
+
 #include "core/text.hpp"
 #include "laws/frame.hpp"
 #include "oracle/freedoms.hpp"
@@ -61,6 +63,19 @@ std::string save_call(const Call& call, ArgumentSaver saver) {
   return words;
 }
 
+/// Begins the line of verify.sh that lists them, since an array has no room for a mark.
+constexpr std::string_view own_arrays_mark = "\n# A later export may replace these arrays: ";
+
+std::set<std::string> own_arrays(const std::filesystem::path& script_file) {
+  if (std::error_code unknown; !std::filesystem::exists(script_file, unknown)) return {};
+  const std::string script = read_file(script_file);
+  const std::size_t mark = script.find(own_arrays_mark);
+  if (mark == std::string::npos) return {};
+  const std::size_t first = mark + own_arrays_mark.size();
+  std::istringstream names(script.substr(first, script.find('\n', first) - first));
+  return {std::istream_iterator<std::string>(names), {}};
+}
+
 }  // namespace
 
 std::string write_arrays(const Counterexample& example, const std::filesystem::path& folder) {
@@ -95,12 +110,14 @@ std::string write_arrays(const Counterexample& example, const std::filesystem::p
   }
   script += "cd -- \"$(dirname -- \"$0\")\" || exit 2\n" + command + "\n";
 
-  // The script marks the folder's arrays as ours, so it is written first.
   const std::filesystem::path script_file = folder / "verify.sh";
-  check_replaceable(script_file);
-  if (std::error_code unknown; !std::filesystem::exists(script_file, unknown)) {
-    for (const auto& file : files) check_replaceable(folder / file.first);
+  check_exported(script_file);
+  std::set<std::string> ours = own_arrays(script_file);
+  for (const auto& file : files) {
+    if (ours.insert(file.first).second) check_exported(folder / file.first);
   }
+  script += fmt::format("{}{}\n", own_arrays_mark, fmt::join(ours, " "));
+  // The script marks the arrays as ours, so it is written first.
   write_file(script_file, script);
   for (const auto& [name, bytes] : files) write_file(folder / name, bytes);
   return command;

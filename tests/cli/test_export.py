@@ -266,6 +266,19 @@ def test_a_users_text_stays_text(kernlaw, write_case, python, c):
     run(kernlaw, "sh", "arrays/verify.sh", status=0)
 
 
+def test_a_later_export_replaces_only_the_arrays_of_earlier_ones(kernlaw, write_case):
+    def export(failing, status):
+        return kernlaw("export", write_case(failing), "--as", "npy", "--out", ".", status=status)
+
+    export(call("flatten", x=tensor(1)), 0)
+    np.save(kernlaw.folder / "a.npy", np.float32(7))
+    assert "a.npy exists" in export(call("add", a=tensor(1), b=tensor(2)), 2).stderr
+    assert np.load(kernlaw.folder / "a.npy") == 7
+    export(call("sgd_update", p=tensor(1), g=tensor(1), lr="0x3f800000"), 0)
+    export(call("flatten", x=tensor(3)), 0)
+    assert np.load(kernlaw.folder / "x.npy") == 3
+
+
 def test_what_export_refuses(kernlaw, write_case):
     inner = write_case(call("bounds", extent="1", start="0", stop="1"))
     for form in ("c", "python", "npy"):

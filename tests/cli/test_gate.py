@@ -198,12 +198,20 @@ def test_full_disk_spoils_no_earlier_file(kernlaw):
     assert {path: path.read_bytes() for path in (kernlaw.folder / "out").iterdir()} == before
 
 
-@pytest.mark.parametrize("name", ["index.html", "report.json", "junit.xml", "summary.md"])
-def test_out_never_replaces_a_file_of_the_users(kernlaw, name):
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("index.html", '<!doctype html>\n<a href="kernlaw-out/index.html">Our kernels</a>'),
+        ("report.json", '{"lint": "passed", "kernlaw": "passed"}'),
+        ("junit.xml", '<testsuites><testsuite name="kernlaw"/></testsuites>'),
+        ("summary.md", "<!-- kernlaw -->\nMy notes on kernlaw"),
+    ],
+)
+def test_out_never_replaces_a_file_of_the_users(kernlaw, name, text):
     mine = kernlaw.folder / name
-    mine.write_text("My notes on kernlaw")
+    mine.write_text(text)
     assert "not written by kernlaw" in kernlaw("check", *FEW, "--out", ".", status=2).stderr
-    assert mine.read_text() == "My notes on kernlaw"
+    assert mine.read_text() == text
     mine.unlink()
     for _ in range(2):
         kernlaw("check", *FEW, "--out", ".", status=0)
