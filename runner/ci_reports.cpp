@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
-#include "runner/console.hpp"
 #include "runner/markup.hpp"
 #include "runner/renderings.hpp"
 

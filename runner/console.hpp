@@ -1,7 +1,7 @@
 // What a person sees of a run.
 #pragma once
 
-#include "runner/search.hpp"
+#include "runner/report.hpp"
 
 namespace kernlaw {
 
@@ -19,11 +19,6 @@ class ProgressDisplay {
   bool on_terminal_;
   std::chrono::steady_clock::time_point last_;
 };
-
-/// The law in words, the input, what went wrong, and what explains it.
-std::string describe(const Counterexample& example);
-std::string replay_command(const Counterexample& example, const std::filesystem::path& file,
-                           const SubjectOptions& options);
 
 /// Prints text that may hold a subject's own output, with control characters made harmless.
 void print_text(std::string_view text);

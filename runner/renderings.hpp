@@ -20,6 +20,8 @@ std::vector<const LawResult*> failures_of(const Report& report);
 
 /// A law's counts and what else its status rests on, in a phrase.
 std::string outcome_of(const LawResult& result);
+/// The law in words, the input, what went wrong, and what explains it.
+std::string describe(const Counterexample& example);
 /// The counterexample, and the command that replays it.
 std::string failure_text(const Report& report, const LawResult& result);
 

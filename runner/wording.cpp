@@ -2,10 +2,33 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
-#include "runner/console.hpp"
+#include "runner/files.hpp"
 #include "runner/renderings.hpp"
 
 namespace kernlaw {
+namespace {
+
+std::string indented(std::string_view text, std::string_view indent) {
+  std::string result;
+  for (const char letter : text) {
+    result += letter;
+    if (letter == '\n') result += indent;
+  }
+  return result;
+}
+
+std::string replay_command(const Counterexample& example, const std::filesystem::path& file,
+                           const SubjectOptions& options) {
+  const SubjectOptions usual;
+  std::string command =
+      fmt::format("kernlaw replay {} --subject {}", shell_word(file.string()), shell_word(example.subject));
+  if (example.allowed != freedom::none) command += " --allow " + join(names_of(example.allowed), ",");
+  if (options.timeout != usual.timeout) command += fmt::format(" --timeout {}ms", options.timeout.count());
+  if (options.max_memory != usual.max_memory) command += fmt::format(" --max-memory {}", options.max_memory);
+  return options.python.empty() ? command : command + " --python " + shell_word(options.python);
+}
+
+}  // namespace
 
 std::string_view verdict_of(const Report& report) {
   const int status = report.exit_status();
@@ -82,6 +105,41 @@ std::string outcome_of(const LawResult& result) {
   return uncovered == 0
              ? text
              : text + fmt::format(", {} {} uncovered", uncovered, uncovered == 1 ? "class" : "classes");
+}
+
+std::string describe(const Counterexample& example) {
+  const Failure& failure = example.failure;
+  std::string text = fmt::format("{} on {}: {}\n", example.law->name, example.subject, name_of(failure.kind));
+  const auto add = [&](std::string_view label, std::string_view content) {
+    text += fmt::format("  {:8} {}\n", label, indented(content, "           "));
+  };
+  add("law:", example.law->says);
+  if (example.before.size() > 2)
+    add("before:", fmt::format("{} earlier calls, which the case file lists", example.before.size()));
+  for (std::size_t i = 0; example.before.size() <= 2 && i < example.before.size(); ++i)
+    add("before:", show(example.before[i]));
+  // An inner definition's input means less to a kernel's author than the call that was made from it.
+  const bool differs = failure.call && *failure.call != example.input;
+  if (!differs || !example.input.operation->inner || failure.call->operation->inner)
+    add("input:", show(example.input));
+  if (differs) add("call:", show(*failure.call));
+  add("wrong:", failure.message);
+  if (failure.mismatch) {
+    const Mismatch& mismatch = *failure.mismatch;
+    const Index first = mismatch.wrong.front();
+    if (failure.kind == FailureKind::changed_input) {
+      add("",
+          fmt::format("{}{} was {}, and is now {}", mismatch.tensor,
+                      show(coordinates(first, mismatch.actual.shape)),
+                      show_word(mismatch.expected.cells[first]), show_word(mismatch.actual.cells[first])));
+    }
+    if (const std::string where = where_wrong(mismatch); !where.empty()) add("where:", where);
+    if (!mismatch.permitted.empty()) add("", mismatch.permitted);
+  }
+  add("cause:", example.explained_by == freedom::none
+                    ? "no freedom explains it"
+                    : "explained by " + join(names_of(example.explained_by), " and "));
+  return text;
 }
 
 std::string failure_text(const Report& report, const LawResult& result) {

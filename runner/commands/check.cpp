@@ -1,6 +1,7 @@
 #include "runner/commands/commands.hpp"
 #include "runner/console.hpp"
 #include "runner/interrupt.hpp"
+#include "runner/search.hpp"
 
 namespace kernlaw::commands {
 

@@ -6,6 +6,7 @@
 #include "runner/debugger.hpp"
 #include "runner/files.hpp"
 #include "runner/minimise.hpp"
+#include "runner/renderings.hpp"
 
 namespace kernlaw::commands {
 namespace {

@@ -111,6 +111,15 @@ def test_a_command_in_a_case_file_is_not_run(kernlaw, root):
     assert not (kernlaw.folder / "ran").exists()
 
 
+def test_printed_replay_command_keeps_the_limits_of_the_run(kernlaw):
+    (kernlaw.folder / "k.py").write_text("import time\ndef add(a, b):\n    time.sleep(9)\n    return a + b\n")
+    limits = ("--timeout", "20ms", "--max-memory", "1G")
+    kernlaw.check("--subject", "k.py", "--law", "add_cells", "--cases", 1, *limits, status=1)
+    command = kernlaw.last.stdout.split("replay:  kernlaw ")[1].splitlines()[0]
+    assert f"--max-memory {2**30}" in command
+    assert "gave no answer" in kernlaw(*command.split(), status=1).stdout
+
+
 def test_replay_under_gdb_stops_at_the_crash(kernlaw):
     (kernlaw.folder / "k.py").write_text("import os\ndef add(a, b):\n    os.abort()\n")
     case = kernlaw.case(
