@@ -76,9 +76,12 @@ pid_t spawn(const std::vector<std::string>& argv, const std::array<int, 3>& stre
   return id;
 }
 
-void reap(pid_t id) {
-  while (waitpid(id, nullptr, 0) < 0 && errno == EINTR) {
+/// Gives its wait status.
+int reap(pid_t id) {
+  int status = -1;
+  while (waitpid(id, &status, 0) < 0 && errno == EINTR) {
   }
+  return status;
 }
 
 /// Sets what children inherit or depend on. posix_spawn cannot set it for them alone.
@@ -106,6 +109,15 @@ std::string show_time(std::chrono::milliseconds time) {
 }
 
 }  // namespace
+
+bool succeeds_quietly(const std::vector<std::string>& argv) {
+  prepare_for_children();
+  try {
+    return reap(spawn(argv, {-1, -1, -1}, getpgrp())) == 0;
+  } catch (const InputError&) {
+    return false;
+  }
+}
 
 WatchedGroup::WatchedGroup() {
   prepare_for_children();

@@ -21,6 +21,9 @@ struct ChildLate : ChildLost {
   using ChildLost::ChildLost;
 };
 
+/// Runs a program to its end, with /dev/null for its streams. Whether it started, and exited with status 0.
+bool succeeds_quietly(const std::vector<std::string>& argv);
+
 /// A process group, with a process in it that kills the group once this object or this process is gone.
 class WatchedGroup {
  public:

@@ -91,6 +91,10 @@ Declarations declarations_of(const std::string& path) {
 
 }  // namespace
 
+bool is_library(const std::string& name) {
+  return std::string_view(name).substr(0, name.find_last_not_of("0123456789.") + 1).ends_with(".so");
+}
+
 std::unique_ptr<Subject> load_library(const std::string& path) {
   const Declarations declared = declarations_of(path);
   if (declared.error) throw InputError(path + ": " + *declared.error);

@@ -8,6 +8,9 @@
 
 namespace kernlaw {
 
+/// FILE.so, or FILE.so.1.2 as installed libraries are named.
+bool is_library(const std::string& name);
+
 /// Throws InputError with the cause. The library stays loaded.
 std::unique_ptr<Subject> load_library(const std::string& path);
 

@@ -17,11 +17,6 @@ namespace {
       "\nA subject is oracle, impl, numpy, torch, FILE.py, FILE.so, cmd:COMMAND or fault:NAME.");
 }
 
-/// FILE.so, or FILE.so.1.2 as installed libraries are named.
-bool is_library(const std::string& name) {
-  return std::string_view(name).substr(0, name.find_last_not_of("0123456789.") + 1).ends_with(".so");
-}
-
 }  // namespace
 
 std::vector<std::string> subject_command(const std::string& name, const SubjectOptions& options) {

@@ -1,8 +1,5 @@
 #include "subjects/python.hpp"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -13,6 +10,7 @@
 #include <sstream>
 
 #include "core/operations.hpp"
+#include "subjects/child.hpp"
 #include "subjects/files.hpp"
 
 namespace kernlaw {
@@ -36,22 +34,6 @@ std::vector<std::string> on_path(const std::string& program) {
     if (is_program(candidate)) found.push_back(candidate);
   }
   return found;
-}
-
-bool succeeds_quietly(std::vector<std::string> command) {
-  std::vector<char*> argv(command.size() + 1);
-  std::ranges::transform(command, argv.begin(), [](std::string& argument) { return argument.data(); });
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (const int stream : {0, 1, 2})
-    posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  int status = -1;
-  while (error == 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status == 0;
 }
 
 /// The first python3 on PATH that has NumPy and this package. It looks for them without importing them.

@@ -5,6 +5,7 @@
 #include "oracle/rounding.hpp"
 #include "runner/commands/export.hpp"
 #include "subjects/files.hpp"
+#include "subjects/library.hpp"
 
 namespace kernlaw::commands {
 namespace {
@@ -378,9 +379,9 @@ std::string c_program(const Reproducer& reproducer) {
   for (const std::string& line : reproducer.notes()) program += "// " + line + "\n";
   program += select_lines(includes, reproducer.features()) + subject_declarations();
   program += types;
-  const bool is_library = subject.ends_with(".so") && !subject.starts_with("cmd:");
+  const bool is_loadable = is_library(subject) && !subject.starts_with("cmd:");
   program +=
-      fmt::format("static const char* const library = {};\n", is_library ? string_literal(subject) : "NULL");
+      fmt::format("static const char* const library = {};\n", is_loadable ? string_literal(subject) : "NULL");
   program +=
       fmt::format("static uint32_t buffer[{0}] __attribute__((aligned(256))), before[{0}];\n",
                   std::ranges::max_element(reproducer.calls, {}, &PlacedCall::buffer_cells)->buffer_cells);

@@ -252,6 +252,12 @@ def test_arrays_and_their_command(kernlaw, root):
     run(kernlaw, "sh", "arrays/verify.sh", status=0)
 
 
+def test_program_loads_a_library_with_a_version_in_its_name(kernlaw, write_case, c):
+    c.library(C_ADD)
+    (kernlaw.folder / "subject.so").rename(kernlaw.folder / "subject.so.1.2")
+    c(write_case(call("add", a=tensor(1), b=tensor(2)), "subject.so.1.2"), C_STEP, 0)
+
+
 def test_a_users_text_stays_text(kernlaw, write_case, python, c):
     text = '"\'\'\'""" */ é ??/\nexit 3\rraise SystemExit(3)\n#error coding: utf-7 \\'
     adding = call("add", a=tensor(1), b=tensor(2))

@@ -1,4 +1,6 @@
 import os
+import signal
+import subprocess
 import sys
 from textwrap import dedent
 
@@ -281,3 +283,17 @@ def test_missing_libraries(kernlaw, bare_python):
 def test_interpreter_without_numpy_is_passed_over(kernlaw, bare_python):
     path = {"PATH": f"{bare_python.parent}:{os.path.dirname(sys.executable)}"}
     kernlaw.check("--subject", "numpy", "--law", "add_cells", "--cases", 10, status=0, env=path)
+
+
+def test_interpreter_on_path_is_chosen_even_if_sigchld_was_left_ignored(kernlaw):
+    wrapper = kernlaw.folder / "python3"
+    wrapper.write_text(f'#!/bin/sh\nCHOSEN=yes exec "{sys.executable}" "$@"\n')
+    wrapper.chmod(0o755)
+    (kernlaw.folder / "k.py").write_text("import os\nassert os.environ['CHOSEN']\n" + ADD)
+    subprocess.run(
+        [kernlaw.program, "check", "--subject", "k.py", "--law", "add_cells", "--cases", "1"],
+        cwd=kernlaw.folder,
+        env={**os.environ, "PATH": str(kernlaw.folder)},
+        preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
+        check=True,
+    )
