@@ -36,7 +36,7 @@ struct RightResult {
 };
 
 struct AuditOptions {
-  /// Its seed, cases, jobs, freedoms and folder are used. Faults that the freedoms permit are left out.
+  /// Its seed, cases, jobs, max_cells and freedoms are used. Faults that the freedoms permit are left out.
   Settings settings;
   /// Globs of the names of faults and right kernels. None means all.
   std::vector<std::string> only;

@@ -9,6 +9,11 @@ bool holds_one_of(Freedoms set, const std::vector<Freedoms>& subsets) {
 
 }  // namespace
 
+bool is_preferred(Freedoms a, Freedoms b) {
+  if (std::popcount(a) != std::popcount(b)) return std::popcount(a) < std::popcount(b);
+  return std::countr_zero(a & ~b) < std::countr_zero(b & ~a);
+}
+
 Explanations::Explanations(const std::vector<Freedoms>& least) {
   for (Freedoms set = 0; set <= all_freedoms; ++set) viable_[set] = holds_one_of(set, least);
 }
@@ -46,11 +51,7 @@ std::vector<Freedoms> Explanations::least() const {
 
 Freedoms Explanations::smallest() const {
   const std::vector<Freedoms> sets = least();
-  const auto comes_first = [](Freedoms a, Freedoms b) {
-    if (std::popcount(a) != std::popcount(b)) return std::popcount(a) < std::popcount(b);
-    return std::countr_zero(a & ~b) < std::countr_zero(b & ~a);
-  };
-  return sets.empty() ? freedom::none : std::ranges::min(sets, comes_first);
+  return sets.empty() ? freedom::none : std::ranges::min(sets, is_preferred);
 }
 
 }  // namespace kernlaw

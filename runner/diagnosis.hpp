@@ -8,6 +8,9 @@
 
 namespace kernlaw {
 
+/// The order of explanations: the smaller first, and of two such the one with the earlier freedom.
+bool is_preferred(Freedoms a, Freedoms b);
+
 /// The sets of further freedoms under which every case so far passes.
 class Explanations {
  public:
@@ -20,7 +23,7 @@ class Explanations {
   std::optional<Failure> add(const Property& property, Probe& probe, const Call& input, Freedoms allowed);
   void add(const Explanations& other) { viable_ &= other.viable_; }
 
-  /// The smallest set, and of two such the one with the earlier freedom. None if there is no set.
+  /// The set that is preferred to all others. None if there is no set.
   Freedoms smallest() const;
   /// The sets from which no freedom can be taken.
   std::vector<Freedoms> least() const;

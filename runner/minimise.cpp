@@ -2,7 +2,6 @@
 
 #include "core/limits.hpp"
 #include "oracle/freedoms.hpp"
-
 #include "runner/interrupt.hpp"
 
 namespace kernlaw {

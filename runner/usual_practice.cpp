@@ -3,9 +3,10 @@
 #include <cmath>
 #include <random>
 
+#include "core/operations.hpp"
 #include "generators/shrink.hpp"
+#include "kernlaw/oracle.hpp"
 #include "laws/frame.hpp"
-#include "oracle/model.hpp"
 
 namespace kernlaw {
 namespace {

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
-#include <mpfr.h>
 
 #include <deque>
 
 #include "core/text.hpp"
 #include "subjects/library.hpp"
+#include "subjects/nearest_double.hpp"
 
 namespace kernlaw {
 namespace {
@@ -32,15 +32,6 @@ kernlaw_list c_list(std::span<const Index> items) { return {std::ssize(items), i
 
 kernlaw_list c_digits(const mpz_class& number) {
   return c_list({mpz_limbs_read(number.get_mpz_t()), mpz_size(number.get_mpz_t())});
-}
-
-/// GMP's own conversion truncates.
-double nearest_double(const Rational& number) {
-  MPFR_DECL_INIT(wide, 64);
-  // Rounding to odd with bits to spare lets the second rounding be right, for subnormal results too.
-  const bool is_inexact = mpfr_set_q(wide, number.get_mpq_t(), MPFR_RNDZ) != 0;
-  if (is_inexact && mpfr_min_prec(wide) < 64) (number < 0 ? mpfr_nextbelow : mpfr_nextabove)(wide);
-  return mpfr_get_d(wide, MPFR_RNDN);
 }
 
 class CCall : public kernlaw_call {

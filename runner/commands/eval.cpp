@@ -11,8 +11,6 @@
 namespace kernlaw::commands {
 namespace {
 
-/// Rationals are too slow to confirm more.
-constexpr Index most_confirmed_cells = 1024;
 constexpr Index most_shown_when_saved = 8;
 
 void print_cells(const std::string& name, const Tensor& tensor, Index most_shown) {

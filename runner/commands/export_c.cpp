@@ -1,11 +1,13 @@
 // A case as a C99 program. It treats a subject as the host of shared libraries does.
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "core/text.hpp"
-#include "oracle/rounding.hpp"
 #include "runner/commands/export.hpp"
 #include "subjects/files.hpp"
 #include "subjects/library.hpp"
+#include "subjects/nearest_double.hpp"
 
 namespace kernlaw::commands {
 namespace {
@@ -298,8 +300,7 @@ struct ArgumentText {
     return "KERNLAW_LIST, &(const kernlaw_list)" + digits_of(number);
   }
   std::string operator()(const Rational& number) const {
-    const auto size =
-        std::bit_cast<double>(oracle::round_to(abs(oracle::Exact(number.get_mpq_t())), oracle::binary64));
+    const double size = nearest_double(abs(number));
     return fmt::format("KERNLAW_RATIONAL, &(const kernlaw_rational){{{}{}, {:d},\n    {}, {}}}",
                        number < 0 ? "-" : "", std::isinf(size) ? "HUGE_VAL" : fmt::format("{:.17e}", size),
                        number < 0, digits_of(number.get_num()), digits_of(number.get_den()));

@@ -5,6 +5,9 @@
 
 namespace kernlaw::commands {
 
+/// Rationals are too slow to confirm more.
+inline constexpr Index most_confirmed_cells = 1024;
+
 struct EvalOptions {
   std::string operation;
   /// Each is NAME=VALUE.

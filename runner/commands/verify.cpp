@@ -1,19 +1,17 @@
 #include <fmt/core.h>
 
-#include "core/limits.hpp"
 #include "core/text.hpp"
 #include "laws/frame.hpp"
 #include "oracle/evaluate.hpp"
 #include "oracle/freedoms.hpp"
 #include "oracle/judge.hpp"
 #include "runner/argument_values.hpp"
+#include "runner/case_file.hpp"
 #include "runner/commands/tools.hpp"
+#include "runner/diagnosis.hpp"
 
 namespace kernlaw::commands {
 namespace {
-
-/// Rationals are too slow to confirm more.
-constexpr Index most_confirmed_cells = 1024;
 
 /// One of the user's results beside the model of it.
 struct Judged {
@@ -56,14 +54,11 @@ void find_wrong_cells(Judged& result, Freedoms allowed) {
     std::erase_if(result.wrong, [&](Index position) { return result.admits(position, allowed); });
 }
 
-/// The sets within `freedoms`, the smallest first, and of two such the one with the earlier freedom.
+/// The sets within `freedoms`, the preferred first.
 std::vector<Freedoms> subsets_in_order(Freedoms freedoms) {
   std::vector<Freedoms> sets;
   for (Freedoms set = freedoms; set != 0; set = (set - 1) & freedoms) sets.push_back(set);
-  std::ranges::sort(sets, [](Freedoms a, Freedoms b) {
-    if (std::popcount(a) != std::popcount(b)) return std::popcount(a) < std::popcount(b);
-    return std::countr_zero(a & ~b) < std::countr_zero(b & ~a);
-  });
+  std::ranges::sort(sets, is_preferred);
   return sets;
 }
 
@@ -105,8 +100,7 @@ void print_wrong_cells(const Judged& result, Freedoms allowed) {
 int verify(const VerifyOptions& options) {
   const Call call = parse_call(options.operation, options.arguments);
   const oracle::Model model = oracle::model_of(call);
-  Index largest = largest_argument(call);
-  for (const oracle::Output& output : model.outputs) largest = std::max(largest, cell_count(output.shape));
+  const Index largest = cells_of(call);
   if (largest > max_cells) throw InputError("the result is past the limit of 2^28 cells");
   const std::vector<Tensor> answers = read_results(call, options.results);
   if (model.refused()) {

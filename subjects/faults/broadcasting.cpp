@@ -15,8 +15,6 @@ Kernel cellwise(float (*change)(float a, float b, float answer)) {
   });
 }
 
-float flushed(float x) { return is_subnormal(word_of(x)) ? std::copysign(0.0F, x) : x; }
-
 float product_toward_zero(float a, float b, float nearest) {
   const double exact = double{a} * b;
   return std::abs(nearest) > std::abs(exact) ? std::nextafter(nearest, 0.0F) : nearest;

@@ -48,9 +48,8 @@ void quiet_when_strided(const Invocation& call) {
 }
 
 void flush_whole_vectors(const Invocation& call) {
-  for (float& value : std::span(call.results[0].data, cell_count(call.results[0].shape) / lanes * lanes)) {
-    if (is_subnormal(word_of(value))) value = std::copysign(0.0F, value);
-  }
+  for (float& value : std::span(call.results[0].data, cell_count(call.results[0].shape) / lanes * lanes))
+    value = flushed(value);
 }
 
 /// Where both operands are one view, each NaN of the result is `folded`, as x op x is for ordinary x.

@@ -42,6 +42,9 @@ Invocation with(Invocation call, std::string_view name, V value) {
 /// Runs the right kernel and then, unless it refused, spoils what it did.
 Kernel spoiled(const std::function<void(const Invocation&)>& spoil);
 
+/// A subnormal becomes the zero of its sign.
+inline float flushed(float x) { return is_subnormal(word_of(x)) ? float_of(word_of(x) & sign_bit) : x; }
+
 /// The cell at a row-major position.
 float& cell(const View& view, Index position);
 

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cmath>
 
+#include "subjects/nearest_double.hpp"
 #include "subjects/right/parts.hpp"
 
 #if defined(__x86_64__)
@@ -57,7 +58,7 @@ void multiply_flushing(const Invocation& call) {
   map_cells(call, [](float a, float b) { return a * b; });
 }
 #else
-float flushed(float x) { return is_subnormal(word_of(x)) ? std::copysign(0.0F, x) : x; }
+using faults::flushed;
 
 void multiply_flushing(const Invocation& call) {
   map_cells(call, [](float a, float b) { return flushed(flushed(a) * flushed(b)); });
@@ -95,15 +96,6 @@ Reply fused_mul_backward(const Invocation& call) {
   add_fused_products(call.tensor("ga"), call.tensor("dz"), call.tensor("b"));
   add_fused_products(call.tensor("gb"), call.tensor("dz"), call.tensor("a"));
   return reply;
-}
-
-/// Of a number that is not negative. GMP's own conversion truncates, which no parser of a literal does.
-double nearest_double(const Rational& exact) {
-  if (exact > std::numeric_limits<double>::max()) return HUGE_VAL;
-  const double below = exact.get_d();
-  const double above = std::nextafter(below, std::numeric_limits<double>::max());
-  const int side = cmp(exact - below, above - exact);
-  return side < 0 || (side == 0 && std::bit_cast<std::uint64_t>(below) % 2 == 0) ? below : above;
 }
 
 void adam_in_doubles(const Invocation& call) {

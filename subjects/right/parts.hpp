@@ -25,11 +25,9 @@ inline constexpr float big = 0x1p24F;
 
 /// Calls `compute` on each valid call whose result has cells.
 inline Kernel computing(const std::function<void(const Invocation&)>& compute) {
-  return [compute](const Invocation& call) {
-    Reply reply = right(call);
-    if (reply.status == Reply::Status::done && cell_count(call.results[0].shape) > 0) compute(call);
-    return reply;
-  };
+  return faults::spoiled([compute](const Invocation& call) {
+    if (cell_count(call.results[0].shape) > 0) compute(call);
+  });
 }
 
 template <class... Arguments>

@@ -1,0 +1,15 @@
+#include "subjects/nearest_double.hpp"
+
+#include <mpfr.h>
+
+namespace kernlaw {
+
+double nearest_double(const Rational& number) {
+  MPFR_DECL_INIT(wide, 64);
+  // Rounding to odd with bits to spare lets the second rounding be right, for subnormal results too.
+  const bool is_inexact = mpfr_set_q(wide, number.get_mpq_t(), MPFR_RNDZ) != 0;
+  if (is_inexact && mpfr_min_prec(wide) < 64) (number < 0 ? mpfr_nextbelow : mpfr_nextabove)(wide);
+  return mpfr_get_d(wide, MPFR_RNDN);
+}
+
+}  // namespace kernlaw
