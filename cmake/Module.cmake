@@ -30,4 +30,8 @@ function(kernlaw_module name)
     $<BUILD_INTERFACE:${root}> $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_compile_features(kernlaw_${name} PUBLIC cxx_std_20)
   kernlaw_compile_options(kernlaw_${name})
+  # At -O2 alone, g++ vectorises no loop of unknown length, such as those that fill and scan cells.
+  if(name MATCHES "^(core|oracle|generators|laws)$")
+    target_compile_options(kernlaw_${name} PRIVATE -ftree-vectorize)
+  endif()
 endfunction()

@@ -150,6 +150,7 @@ Call read(const Invocation& invocation) {
     }
   };
   Call call{invocation.operation, {}};
+  call.arguments.reserve(invocation.arguments.size());
   for (const Invocation::Value& argument : invocation.arguments) {
     call.arguments.push_back(std::visit(
         []<class V>(const V& value) -> Value {

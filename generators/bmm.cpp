@@ -57,6 +57,7 @@ Call draw_valid(Draw& draw, const Operation& operation) {
     for (std::size_t axis = 0; axis < 3; ++axis) extents[axes_of(parameter.name)[axis]] = limited[axis];
   }
   Call call{&operation, {}};
+  call.arguments.reserve(operation.parameters.size());
   for (const Parameter& parameter : operation.parameters)
     call.arguments.emplace_back(draw.tensor(operand_shape(extents, parameter.name)));
   return draw.maybe_aliased(std::move(call));

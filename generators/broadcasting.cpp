@@ -15,10 +15,20 @@ Shape common_shape(Shape a, Shape b) {
 /// `make` gives a tensor of a shape, and is told whether it will be written.
 template <class Make>
 Call call_of(const Operation& operation, const Shape& a, const Shape& b, Make make) {
-  if (&operation == &op::sum_to) return {&operation, {make(a, false), make(b, true)}};
-  if (!operation.find("dz")) return {&operation, {make(a, false), make(b, false)}};
-  return {&operation,
-          {make(common_shape(a, b), false), make(a, false), make(b, false), make(a, true), make(b, true)}};
+  Call call{&operation, {}};
+  call.arguments.reserve(operation.parameters.size());
+  const auto add = [&](const Shape& shape, bool written) {
+    call.arguments.emplace_back(make(shape, written));
+  };
+  const bool has_gradients = operation.find("ga").has_value();
+  if (has_gradients) add(common_shape(a, b), false);
+  add(a, false);
+  add(b, &operation == &op::sum_to);
+  if (has_gradients) {
+    add(a, true);
+    add(b, true);
+  }
+  return call;
 }
 
 Call draw_call(Draw& draw, const Operation& operation, const Shape& a, const Shape& b) {

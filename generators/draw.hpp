@@ -101,6 +101,8 @@ class Draw {
 
  private:
   Layout layout(const Shape& shape, bool written);
+  Word word_from(Palette from);
+  void fill(std::vector<Word>& cells);
   Word word_between(int low_exponent, int high_exponent);
   Index extent(Index most);
 

@@ -109,7 +109,9 @@ Call draw_tape_call(Draw& draw, const Operation& operation, const TapeRecipe& re
   if (recipe.target == Target::unknown)
     id = draw.one_in(2) ? Natural(unknown_id(draw, length)) : std::max(count, draw.natural());
 
-  Call call = make_call(operation, std::move(tape));
+  Call call{&operation, {}};
+  call.arguments.reserve(operation.parameters.size());
+  call.arguments.emplace_back(std::move(tape));
   for (const Parameter& parameter : operation.parameters) {
     if (parameter.name == "lr") call.arguments.emplace_back(Scalar{lr});
     if (parameter.name == "count") call.arguments.emplace_back(count);

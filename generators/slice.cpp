@@ -83,7 +83,9 @@ Shape gradient_shape(const Operation& operation, const Request& request) {
 
 /// The arguments after the first, by name.
 Call call_of(const Operation& operation, Value first, const Request& request) {
-  Call call{&operation, {std::move(first)}};
+  Call call{&operation, {}};
+  call.arguments.reserve(operation.parameters.size());
+  call.arguments.emplace_back(std::move(first));
   for (std::size_t i = 1; i < operation.parameters.size(); ++i) {
     const std::string_view name = operation.parameters[i].name;
     if (name == "shape") {

@@ -6,13 +6,27 @@
 namespace kernlaw::gen {
 namespace {
 
-Traits traits_of(Word word) {
-  // Nearly every word is normal and not the largest, and one comparison tells.
-  if (magnitude(word) - smallest_normal < largest_finite - smallest_normal || word == 0) return 0;
-  if (is_nan(word)) return (word & quiet_nan) == quiet_nan ? trait::quiet_nan : trait::signalling_nan;
-  if (is_infinite(word)) return trait::infinite;
-  if (word == sign_bit) return trait::negative_zero;
-  return is_subnormal(word) ? trait::subnormal : trait::largest;
+/// Without branches, so that a loop over cells is vectorised.
+[[gnu::always_inline]] inline Traits traits_of(Word word) {
+  const auto given = [](bool holds, Traits traits) { return traits & -static_cast<Traits>(holds); };
+  const auto size = static_cast<std::int32_t>(magnitude(word));
+  constexpr auto nan = static_cast<std::int32_t>(quiet_nan);
+  return given(size >= nan, trait::quiet_nan) |
+         given(magnitude(word) - (infinity + 1) < quiet_nan - (infinity + 1), trait::signalling_nan) |
+         given(is_infinite(word), trait::infinite) | given(word == sign_bit, trait::negative_zero) |
+         given(magnitude(word) - 1 < smallest_normal - 1, trait::subnormal) |
+         given(magnitude(word) == largest_finite, trait::largest);
+}
+
+Traits traits_of(const std::vector<Word>& cells) {
+  // Nearly every word is +0, or normal and not the largest, and a cheap pass tells.
+  Word odd = 0;
+  for (const Word word : cells)
+    odd |= magnitude(word) - smallest_normal < largest_finite - smallest_normal ? 0 : word;
+  Traits traits = 0;
+  if (odd == 0) return traits;
+  for (const Word word : cells) traits |= traits_of(word);
+  return traits;
 }
 
 Traits traits_of(const Shape& shape) {
@@ -43,7 +57,7 @@ Traits traits_of(const Call& call) {
     has_words = has_words || !tensor.cells.empty();
     layouts |= layout_traits(tensor);
     traits |= traits_of(tensor.shape);
-    for (const Word word : tensor.cells) traits |= traits_of(word);
+    traits |= traits_of(tensor.cells);
   });
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     const Value& value = call.arguments[i];

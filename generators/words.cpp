@@ -31,7 +31,7 @@ Draw::Draw(std::uint64_t seed, Size size, Index turn, const Scope& scope)
   for (Word& word : recent_) word = word_between(-4, 4);
 }
 
-Word Draw::word_between(int low_exponent, int high_exponent) {
+inline Word Draw::word_between(int low_exponent, int high_exponent) {
   const std::uint64_t random = bits();
   const auto exponent =
       static_cast<Word>(127 + low_exponent + ((random >> 32) * (high_exponent - low_exponent + 1) >> 32));
@@ -58,9 +58,9 @@ Word Draw::edge_word() {
   }
 }
 
-Word Draw::word() {
+[[gnu::always_inline]] inline Word Draw::word_from(Palette from) {
   const auto sign = [&] { return static_cast<Word>(bits()) & sign_bit; };
-  switch (palette) {
+  switch (from) {
     case Palette::ordinary:
       return word_between(-4, 4);
     case Palette::integers: {
@@ -68,7 +68,7 @@ Word Draw::word() {
       const std::uint64_t random = bits();
       const Index value =
           size >= Size::large ? 1 + (random >> 32 & 1U) : (random >> 32) % small_integers.size();
-      return small_integers[value] | (value != 0 ? static_cast<Word>(random) & sign_bit : 0);
+      return small_integers[value] | (static_cast<Word>(random) & sign_bit & -static_cast<Word>(value != 0));
     }
     case Palette::sparse:
       return one_in(rarity_) ? word_between(-2, 2) : 0;
@@ -102,6 +102,24 @@ Word Draw::word() {
       return 0x40000000 | ((recent_[1] + static_cast<Word>(++words_drawn_) * 0x00f3779b) & 0x03ffffff);
   }
   return 0;
+}
+
+Word Draw::word() { return word_from(palette); }
+
+void Draw::fill(std::vector<Word>& cells) {
+  // The palettes of large cases get a loop each, on a copy whose state can stay in registers.
+  const auto fill_from = [&](auto from) {
+    Draw local = *this;
+    for (Word& cell : cells) cell = local.word_from(from);
+    state_ = local.state_;
+    words_drawn_ = local.words_drawn_;
+  };
+  using enum Palette;
+  if (palette == ordinary) return fill_from(std::integral_constant<Palette, ordinary>());
+  if (palette == integers) return fill_from(std::integral_constant<Palette, integers>());
+  if (palette == sparse) return fill_from(std::integral_constant<Palette, sparse>());
+  if (palette == distinct) return fill_from(std::integral_constant<Palette, distinct>());
+  for (Word& cell : cells) cell = word_from(palette);
 }
 
 Word Draw::rate() {
@@ -163,7 +181,7 @@ Tensor Draw::tensor(const Shape& shape, bool written) {
   // From a few odd words in the whole tensor to one in every other cell.
   const Index fewest = 2 + tensor.cells.size() / 3;
   rarity_ = one_in(2) ? fewest : std::max<Index>(2, fewest >> below(size == Size::small ? 3 : 8));
-  for (Word& cell : tensor.cells) cell = word();
+  fill(tensor.cells);
   settle(tensor);
   return tensor;
 }

@@ -74,12 +74,12 @@ View Frame::place_result(const Shape& shape) {
 
 const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& output_shapes) {
   const Operation& operation = *call.operation;
-  std::vector<Shape> results;
+  results_.clear();
   for (std::size_t i = 0; i < operation.results.size(); ++i) {
-    results.push_back(i < output_shapes.size() ? output_shapes[i] : Shape{0});
+    results_.push_back(i < output_shapes.size() ? output_shapes[i] : Shape{0});
   }
   for (std::size_t id = 0; operation.find("tape") && id < call.tape().size(); ++id) {
-    results.push_back(output_shapes[id] == call.tape()[id].value.shape ? Shape{0} : output_shapes[id]);
+    results_.push_back(output_shapes[id] == call.tape()[id].value.shape ? Shape{0} : output_shapes[id]);
   }
 
   Index size = margin;
@@ -87,7 +87,7 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
   for_each_tensor(call, [&](const Tensor& tensor, bool) {
     size += padded(placements_.emplace_back(placement(tensor)).span);
   });
-  for (const Shape& shape : results) size += padded(cell_count(shape));
+  for (const Shape& shape : results_) size += padded(cell_count(shape));
   if (storage_.size() < size + margin) storage_.resize(size + margin);
   void* start = storage_.data();
   std::size_t room = storage_.size() * sizeof(float);
@@ -120,7 +120,7 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
     };
     invocation_.arguments.push_back(std::visit(to_argument, call.arguments[i]));
   }
-  for (const Shape& shape : results) invocation_.results.push_back(place_result(shape));
+  for (const Shape& shape : results_) invocation_.results.push_back(place_result(shape));
   invocation_.buffer = {base_, size};
   pristine_.assign(base_, base_ + size);
   return invocation_;

@@ -30,6 +30,7 @@ class Frame {
   Index used_ = 0;
   Invocation invocation_;
   std::vector<Placement> placements_;
+  std::vector<Shape> results_;
   std::size_t placed_ = 0;
 };
 

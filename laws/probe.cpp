@@ -80,15 +80,12 @@ void Probe::ask(Record& record) {
   const Call& call = record.call;
   record.model = oracle::model_of(call);
   record.answer = Unjudged::left_out;
-  const auto offer = subject_.info().offers.find(call.operation);
-  if (offer == subject_.info().offers.end() || !within(offer->second, call)) return;
+  const auto& offers = subject_.info().offers;
+  const auto offer = offers.find(call.operation);
+  if (offer == offers.end() || !within(offer->second, call)) return;
   if (record.model.refused() && !offer->second.validates) return;
-  std::vector<Shape> shapes;
-  shapes.reserve(record.model.outputs.size());
-  for (const oracle::Output& output : record.model.outputs) {
-    if (cell_count(output.shape) > max_cells) return;
-    shapes.push_back(output.shape);
-  }
+  const std::vector<Shape> shapes = record.model.output_shapes();
+  if (std::ranges::any_of(shapes, [](const Shape& shape) { return cell_count(shape) > max_cells; })) return;
 
   Reply reply = subject_.run(frame_.lay_out(call, shapes));
   try {

@@ -22,12 +22,9 @@ namespace {
 
 /// What the answer's tensors must look like, unless it is wrong to accept or refuse the call at all.
 std::optional<std::vector<Shape>> shapes_due(const Call& call, const oracle::Model& model, bool refused) {
-  std::vector<Shape> shapes;
-  if (refused == model.refused()) {
-    for (const oracle::Output& output : model.outputs) shapes.push_back(output.shape);
-    return shapes;
-  }
+  if (refused == model.refused()) return model.output_shapes();
   if (!refused || !model.unusual) return std::nullopt;
+  std::vector<Shape> shapes;
   for_each_tensor(call, [&](const Tensor& tensor, bool written) {
     if (written) shapes.push_back(tensor.shape);
   });

@@ -1,9 +1,13 @@
 // Float32 arithmetic on words: each answer is the exact value rounded once, to nearest, ties to even.
 #pragma once
 
+#include <span>
+
 #include "core/word.hpp"
 
 namespace kernlaw::oracle {
+
+struct Formula;
 
 /// No tier uses hardware floating point, so no mode or compiler flag can change an answer.
 /// An answer that is NaN is `quiet_nan`.
@@ -16,6 +20,10 @@ struct Arithmetic {
   Word (*fma)(Word a, Word b, Word c);
   Word (*sqrt)(Word a);
   Word (*from_count)(Index count);
+  /// Adds the words to the sum one after another, rounding each time.
+  Word (*add_in_order)(Word sum, std::span<const Word> addends);
+  /// A whole formula, by the operations above.
+  Word (*evaluate)(const Formula& formula);
 };
 
 /// The definition: words become rationals, and the rational answer is rounded.

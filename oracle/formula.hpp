@@ -10,7 +10,8 @@ namespace kernlaw::oracle {
 
 /// One addend of a sum.
 struct Term {
-  enum class Form : std::uint8_t {
+  // As wide as the words, so that a term has no padding and moves in one piece.
+  enum class Form : Word {
     word,              // a
     negated,           // 0 - a
     product,           // a * b

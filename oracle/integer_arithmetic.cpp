@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstdlib>
 
-#include "oracle/arithmetic.hpp"
+#include "oracle/evaluate.hpp"
 
 namespace kernlaw::oracle {
 namespace {
@@ -65,7 +65,7 @@ Wide negated_if_signs_differ(Wide bits, Word a, Word b) {
   return (bits ^ mask) - mask;
 }
 
-Word add(Word a, Word b) {
+[[gnu::always_inline]] inline Word add(Word a, Word b) {
   const Word swap = (a ^ b) & -static_cast<Word>(magnitude(a) < magnitude(b));
   const Word larger = a ^ swap;
   const Word smaller = b ^ swap;
@@ -83,7 +83,7 @@ Word add(Word a, Word b) {
   return pack(larger & sign_bit, {sum, x.exponent - room});
 }
 
-Word sub(Word a, Word b) { return add(a, b ^ sign_bit); }
+[[gnu::always_inline]] inline Word sub(Word a, Word b) { return add(a, b ^ sign_bit); }
 
 Scaled exact_product(Word a, Word b) {
   const Scaled x = unpack(a);
@@ -91,8 +91,22 @@ Scaled exact_product(Word a, Word b) {
   return {x.significand * y.significand, x.exponent + y.exponent};
 }
 
-Word mul(Word a, Word b) {
+/// From 2^-63 up to 2^63, so that the product of two is normal.
+bool is_moderate(Word word) {
+  return magnitude(word) - (Word{64} << fraction_bits) < Word{126} << fraction_bits;
+}
+
+[[gnu::always_inline]] inline Word mul(Word a, Word b) {
   const Word sign = (a ^ b) & sign_bit;
+  if (is_moderate(a) && is_moderate(b)) [[likely]] {
+    const auto significand = [](Word word) { return Wide{word % smallest_normal + smallest_normal}; };
+    const Wide product = significand(a) * significand(b);
+    const Wide carry = product >> 47;
+    const Wide bits = product + (product & (carry - 1));
+    const Wide kept = (bits + smallest_normal - 1 + (bits >> 24 & 1)) >> 24;
+    return sign | ((a & infinity) + (b & infinity) - one +
+                   static_cast<Word>((carry << fraction_bits) + kept) - smallest_normal);
+  }
   if (!is_finite(a) || !is_finite(b)) [[unlikely]] {
     return is_nan(a) || is_nan(b) || is_zero(a) || is_zero(b) ? quiet_nan : sign | infinity;
   }
@@ -148,6 +162,42 @@ Word sqrt(Word a) {
   return pack(0, {root | static_cast<Wide>(root * root != square), (x.exponent - odd) / 2});
 }
 
+/// The nearest number of 24 significant bits, ties to even.
+std::int64_t to_24_bits(std::int64_t x) {
+  const int dropped = 40 - std::countl_zero(static_cast<Wide>(std::abs(x)) | Wide{1} << fraction_bits);
+  const std::int64_t mask = (std::int64_t{1} << dropped) - 1;
+  return (x + (mask >> 1) + (x >> dropped & mask & 1)) & ~mask;
+}
+
+/// Words that lie within a few dozen binades are whole numbers of one unit, and such sums are far quicker.
+Word add_in_order(Word sum, std::span<const Word> addends) {
+  Word least_but_one = magnitude(sum) - 1;  // A zero wraps round, and so does not count.
+  Word most = magnitude(sum);
+  Word signs = sum;
+  for (const Word addend : addends) {
+    least_but_one = std::min(least_but_one, magnitude(addend) - 1);
+    most = std::max(most, magnitude(addend));
+    signs &= addend;
+  }
+  if (most == 0) return signs;
+  const int unit = unpack(least_but_one + 1).exponent;
+  // Every partial sum is at most 2^top.
+  const int top =
+      unpack(most).exponent + fraction_bits + 1 + static_cast<int>(std::bit_width(addends.size()));
+  if (top - unit > 62 || top > 127) {
+    for (const Word addend : addends) sum = add(sum, addend);
+    return sum;
+  }
+  const auto in_units = [unit](Word word) {
+    const Scaled x = unpack(word);
+    return static_cast<std::int64_t>(
+        negated_if_signs_differ(x.significand << ((x.exponent - unit) & 63), word, 0));
+  };
+  std::int64_t total = in_units(sum);
+  for (const Word addend : addends) total = to_24_bits(total + in_units(addend));
+  return total == 0 ? 0 : pack(total < 0 ? sign_bit : 0, {static_cast<Wide>(std::abs(total)), unit});
+}
+
 Word from_count(Index count) {
   if (count == 0) return 0;
   const int excess = static_cast<int>(count >> 63);
@@ -156,6 +206,7 @@ Word from_count(Index count) {
 
 }  // namespace
 
-constinit const Arithmetic integer_arithmetic{add, sub, mul, div, fma, sqrt, from_count};
+constexpr Arithmetic integer_arithmetic{
+    add, sub, mul, div, fma, sqrt, from_count, add_in_order, evaluate_with<integer_arithmetic>};
 
 }  // namespace kernlaw::oracle

@@ -29,6 +29,12 @@ struct Model {
     return wrong;
   }
   bool refused() const { return !refusals.empty(); }
+  std::vector<Shape> output_shapes() const {
+    std::vector<Shape> shapes;
+    shapes.reserve(outputs.size());
+    for (const Output& output : outputs) shapes.push_back(output.shape);
+    return shapes;
+  }
   /// Adds an output, unless the call is refused.
   Model&& gives(const Shape& shape, decltype(Output::formula) formula) {
     if (!refused()) outputs.push_back({shape, std::move(formula)});

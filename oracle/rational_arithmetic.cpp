@@ -1,5 +1,5 @@
 // The definition of each operation: IEEE 754's special cases, then the exact value rounded once.
-#include "oracle/arithmetic.hpp"
+#include "oracle/evaluate.hpp"
 #include "oracle/rounding.hpp"
 
 namespace kernlaw::oracle {
@@ -61,10 +61,16 @@ Word sqrt(Word a) {
   return rounded(Exact(halves) / Exact(2 * scale));
 }
 
+Word add_in_order(Word sum, std::span<const Word> addends) {
+  for (const Word addend : addends) sum = add(sum, addend);
+  return sum;
+}
+
 Word from_count(Index count) { return rounded(Exact(count)); }
 
 }  // namespace
 
-constinit const Arithmetic rational_arithmetic{add, sub, mul, div, fma, sqrt, from_count};
+constexpr Arithmetic rational_arithmetic{
+    add, sub, mul, div, fma, sqrt, from_count, add_in_order, evaluate_with<rational_arithmetic>};
 
 }  // namespace kernlaw::oracle

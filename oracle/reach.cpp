@@ -211,6 +211,30 @@ Reach Reaches::add_quotient(const Reach& sum, const Reach& a, const Reach& b) co
   return words;
 }
 
+Reach Reaches::fold(Reach sum, std::span<const Term> terms, bool is_matrix_product) const {
+  for (const Term& term : terms) {
+    switch (term.form) {
+      case Term::Form::word:
+        sum = add(sum, of(term.a));
+        break;
+      case Term::Form::negated:
+        sum = add(sum, sub(of(0), of(term.a)));
+        break;
+      case Term::Form::product:
+        sum = is_matrix_product ? add_product(sum, matrix_operand(term.a), matrix_operand(term.b))
+                                : add_product(sum, of(term.a), of(term.b));
+        break;
+      case Term::Form::quotient:
+        sum = add_quotient(sum, of(term.a), of(term.b));
+        break;
+      case Term::Form::divisor_gradient:
+        sum = add_negated_product(sum, of(term.a), div(div(of(term.b), of(term.c)), of(term.c)));
+        break;
+    }
+  }
+  return sum;
+}
+
 Reach Reaches::descend(const Reach& p, const Reach& lr, const Reach& g) const {
   Reach words = sub(p, mul(lr, g));
   if (has(freedom::fma)) words.insert(fused(*this, negated(lr), g, p, has(freedom::reorder)));

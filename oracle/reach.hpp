@@ -1,6 +1,8 @@
 // The words that an evaluation in the documented order can reach, given some freedoms.
 #pragma once
 
+#include <span>
+
 #include "kernlaw/oracle.hpp"
 #include "oracle/formula.hpp"
 
@@ -52,6 +54,7 @@ struct Reaches {
   Reach add_product(const Reach& sum, const Reach& a, const Reach& b) const;
   Reach add_negated_product(const Reach& sum, const Reach& a, const Reach& b) const;
   Reach add_quotient(const Reach& sum, const Reach& a, const Reach& b) const;
+  Reach fold(Reach sum, std::span<const Term> terms, bool is_matrix_product) const;
   Reach descend(const Reach& p, const Reach& lr, const Reach& g) const;
 };
 

@@ -18,18 +18,22 @@ constexpr std::uint64_t infinity_of(Format format) { return sign_of(format) - bi
 struct Fraction {
   Integer top;
   Integer bottom;
+
+  /// Becomes |x| * 2^exponent.
+  void assign(const Exact& x, std::int64_t exponent) {
+    const mpq_srcptr from = x.backend().data();
+    mpz_mul_2exp(top.backend().data(), mpq_numref(from), std::max<std::int64_t>(exponent, 0));
+    mpz_abs(top.backend().data(), top.backend().data());
+    mpz_mul_2exp(bottom.backend().data(), mpq_denref(from), std::max<std::int64_t>(-exponent, 0));
+  }
 };
 
-Fraction times_power_of_two(const Fraction& x, std::int64_t exponent) {
-  if (exponent >= 0) return {x.top << exponent, x.bottom};
-  return {x.top, x.bottom << -exponent};
-}
-
-/// The e with 2^e <= x < 2^(e + 1).
-std::int64_t floor_log2(const Fraction& x) {
-  const std::int64_t at_most = std::int64_t{msb(x.top)} - std::int64_t{msb(x.bottom)};
-  const Fraction scaled = times_power_of_two(x, -at_most);
-  return scaled.top < scaled.bottom ? at_most - 1 : at_most;
+/// The e with 2^e <= |x| < 2^(e + 1).
+std::int64_t floor_log2(const Exact& x, Fraction& room) {
+  const auto bits = [](mpz_srcptr whole) { return static_cast<std::int64_t>(mpz_sizeinbase(whole, 2)); };
+  const std::int64_t at_most = bits(mpq_numref(x.backend().data())) - bits(mpq_denref(x.backend().data()));
+  room.assign(x, -at_most);
+  return room.top < room.bottom ? at_most - 1 : at_most;
 }
 
 }  // namespace
@@ -40,9 +44,10 @@ Exact decode(std::uint64_t bits, Format format) {
   const auto field = static_cast<std::int64_t>(magnitude >> format.fraction_bits);
   const std::uint64_t leading_one = field == 0 ? 0 : bit(format.fraction_bits);
   const std::int64_t exponent = std::max(field - largest_exponent(format), smallest_exponent(format));
-  const Integer significand = leading_one + magnitude % bit(format.fraction_bits);
-  const Fraction x = times_power_of_two({significand, 1}, exponent - format.fraction_bits);
-  Exact value(x.top, x.bottom);
+  const std::int64_t last_place = exponent - format.fraction_bits;
+  Exact value(leading_one + magnitude % bit(format.fraction_bits));
+  (last_place < 0 ? mpq_div_2exp : mpq_mul_2exp)(value.backend().data(), value.backend().data(),
+                                                 std::abs(last_place));
   if ((bits & sign_of(format)) != 0) value = -value;
   return value;
 }
@@ -52,21 +57,22 @@ std::uint64_t round_to(const Exact& value, Format format, Direction direction) {
   const bool negative = value.sign() < 0;
   const std::uint64_t sign = negative ? sign_of(format) : 0;
   const bool toward_zero = direction == (negative ? Direction::up : Direction::down);
-  const Fraction magnitude{abs(numerator(value)), denominator(value)};
+  // Allocating these anew would take longer than the arithmetic.
+  thread_local Fraction units;
+  thread_local Integer whole;
+  thread_local Integer rest;
 
-  const std::int64_t exponent = std::max(floor_log2(magnitude), smallest_exponent(format));
+  const std::int64_t exponent = std::max(floor_log2(value, units), smallest_exponent(format));
   if (exponent > largest_exponent(format)) return sign | (infinity_of(format) - (toward_zero ? 1 : 0));
 
   // The magnitude in units of the last place: a whole number of them, and a rest below one.
-  const Fraction units = times_power_of_two(magnitude, format.fraction_bits - exponent);
-  Integer whole;
-  Integer rest;
+  units.assign(value, format.fraction_bits - exponent);
   divide_qr(units.top, units.bottom, whole, rest);
   auto significand = whole.convert_to<std::uint64_t>();
 
   if (direction == Direction::nearest_even) {
-    const Integer twice_rest = 2 * rest;
-    if (twice_rest > units.bottom || (twice_rest == units.bottom && significand % 2 == 1)) ++significand;
+    rest *= 2;
+    if (rest > units.bottom || (rest == units.bottom && significand % 2 == 1)) ++significand;
   } else if (!toward_zero && !rest.is_zero()) {
     ++significand;
   }

@@ -26,9 +26,8 @@ std::string requests(const std::vector<Call>& calls, const std::vector<const Ope
   for (const Call& call : calls) {
     const auto place = std::ranges::find(operations, call.operation);
     if (place == operations.end()) continue;
-    std::vector<Shape> shapes;
-    for (const oracle::Output& output : oracle::model_of(call).outputs) shapes.push_back(output.shape);
-    const Invocation& invocation = frame.lay_out(call, shapes);
+
+    const Invocation& invocation = frame.lay_out(call, oracle::model_of(call).output_shapes());
     const protocol::Fields header =
         protocol::encode_request(++serial, place - operations.begin(), invocation);
     bytes.append(reinterpret_cast<const char*>(header.data()), header.size() * sizeof(protocol::Field));

@@ -32,7 +32,8 @@ Shape steps_in(const Shape& shape, std::size_t rank) {
 using Partial = Term (*)(Word d, Word p, Word q);
 
 /// Each cell of g, plus in row-major order the term of each place of dz that the cell is broadcast to.
-Output accumulated(const Tensor& g, const Tensor& dz, const Tensor& a, const Tensor& b, Partial partial) {
+template <Partial partial>
+Output accumulated(const Tensor& g, const Tensor& dz, const Tensor& a, const Tensor& b) {
   const std::size_t rank = dz.shape.size();
   const std::size_t missing = rank - g.shape.size();
   const std::array steps{steps_in(dz.shape, rank), steps_in(a.shape, rank), steps_in(b.shape, rank)};
@@ -62,7 +63,8 @@ Output accumulated(const Tensor& g, const Tensor& dz, const Tensor& a, const Ten
           }};
 }
 
-Model grad2(const Call& call, Partial for_a, Partial for_b) {
+template <Partial for_a, Partial for_b>
+Model grad2(const Call& call) {
   const Tensor& dz = call.tensor("dz");
   const Tensor& a = call.tensor("a");
   const Tensor& b = call.tensor("b");
@@ -73,8 +75,8 @@ Model grad2(const Call& call, Partial for_a, Partial for_b) {
                       call.tensor("gb").shape != b.shape,
                   Refusal::shape_mismatch);
   if (model.refused()) return model;
-  model.outputs = {accumulated(call.tensor("ga"), dz, a, b, for_a),
-                   accumulated(call.tensor("gb"), dz, a, b, for_b)};
+  model.outputs.push_back(accumulated<for_a>(call.tensor("ga"), dz, a, b));
+  model.outputs.push_back(accumulated<for_b>(call.tensor("gb"), dz, a, b));
   return model;
 }
 
@@ -92,10 +94,10 @@ Model sub(const Call& call) { return map2(call, Formula::Form::sub); }
 Model mul(const Call& call) { return map2(call, Formula::Form::mul); }
 Model div(const Call& call) { return map2(call, Formula::Form::div); }
 
-Model add_backward(const Call& call) { return grad2(call, d_id, d_id); }
-Model sub_backward(const Call& call) { return grad2(call, d_id, d_neg); }
-Model mul_backward(const Call& call) { return grad2(call, d_mul_a, d_mul_b); }
-Model div_backward(const Call& call) { return grad2(call, d_div_a, d_div_b); }
+Model add_backward(const Call& call) { return grad2<d_id, d_id>(call); }
+Model sub_backward(const Call& call) { return grad2<d_id, d_neg>(call); }
+Model mul_backward(const Call& call) { return grad2<d_mul_a, d_mul_b>(call); }
+Model div_backward(const Call& call) { return grad2<d_div_a, d_div_b>(call); }
 
 Model sum_to(const Call& call) {
   const Tensor& dz = call.tensor("dz");
@@ -103,7 +105,7 @@ Model sum_to(const Call& call) {
   Model model;
   if (model.refuse_if(broadcast(g.shape, dz.shape) != dz.shape, Refusal::incompatible_broadcast))
     return model;
-  model.outputs.push_back(accumulated(g, dz, dz, dz, d_id));
+  model.outputs.push_back(accumulated<d_id>(g, dz, dz, dz));
   return model;
 }
 

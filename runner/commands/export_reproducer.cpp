@@ -25,10 +25,8 @@ std::vector<std::pair<Word, Index>> runs_of(const std::vector<Word>& words) {
 }
 
 PlacedCall place(const Call& call) {
-  std::vector<Shape> shapes;
-  for (const oracle::Output& output : oracle::model_of(call).outputs) shapes.push_back(output.shape);
   Frame frame;
-  const Invocation& laid = frame.lay_out(call, shapes);
+  const Invocation& laid = frame.lay_out(call, oracle::model_of(call).output_shapes());
   const auto placed = [&](std::string name, Placed::Role role, const View& view) {
     return Placed{std::move(name), role,         static_cast<Index>(view.data - laid.buffer.data()),
                   view.shape,      view.strides, runs_of(read(view).cells)};

@@ -166,6 +166,32 @@ TEST(Arithmetic, Sub) { check_binary(&Arithmetic::sub); }
 TEST(Arithmetic, Mul) { check_binary(&Arithmetic::mul); }
 TEST(Arithmetic, Div) { check_binary(&Arithmetic::div); }
 
+TEST(Arithmetic, AddInOrder) {
+  Operands operands;
+  std::mt19937 random(7);
+  const auto edges = edge_words();
+  for (int i = 0; i < random_cases / 10; ++i) {
+    // The spreads lie on both sides of what the integer tier holds in one unit, anywhere in the range.
+    const Word spread = 1 + random() % 44;
+    const Word lowest = std::clamp<int>(static_cast<int>(random() % 300) - 40, 0, 255 - spread);
+    const Word signs = i % 3 == 0 ? 0 : sign_bit;
+    std::vector<Word> words(1 + random() % 66);
+    for (Word& word : words) {
+      const Word field = lowest + (random() % 4 == 0 ? random() % spread : spread - 1);
+      word = (operands.any() & (0x7fffff | signs)) | field << 23;
+      if (i % 7 == 0 && random() % 2 == 0) word = words[random() % words.size()] ^ signs;
+      if (i % 11 == 0 && random() % 16 == 0) word = edges[random() % edges.size()];
+      if (i % 13 == 0) word = random() % 32 == 0 ? 0 : sign_bit;
+    }
+    const auto addends = std::span(words).subspan(1);
+    Word right = words[0];
+    for (const Word addend : addends) right = hardware.add(right, addend);
+    ASSERT_EQ(integer_arithmetic.add_in_order(words[0], addends), right) << "case " << i;
+    if (i % 20 != 0) continue;
+    ASSERT_EQ(rational_arithmetic.add_in_order(words[0], addends), right) << "case " << i;
+  }
+}
+
 TEST(Arithmetic, Fma) {
   const auto edges = words_from({0, 1, 52, 103, 126, 127, 128, 254, 255}, {0, 1, 0x7fffff});
   for (const Word a : edges) {
