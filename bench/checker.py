@@ -45,8 +45,8 @@ def check(build: Path, subject: str, law: str, cases: int, jobs: int = 1) -> tup
         return result["cases"] / report["seconds"], int(Path(folder, "memory").read_text())
 
 
-def best_rate(build: Path, subject: str, law: str, cases: int, jobs: int = 1) -> float:
-    return max(check(build, subject, law, cases, jobs)[0] for _ in range(REPEATS))
+def best_rate(build: Path, subject: str, law: str, cases: int) -> float:
+    return max(check(build, subject, law, cases)[0] for _ in range(REPEATS))
 
 
 def against_hypothesis(build: Path) -> Iterator[Ratio]:
@@ -85,7 +85,8 @@ def arithmetic(build: Path) -> Iterator[Ratio]:
 
 
 def scaling(build: Path) -> Iterator[Ratio]:
-    one, two = (best_rate(build, "impl", LAWS[0], 400_000, jobs) for jobs in (1, 2))
+    rounds = [[check(build, "impl", LAWS[0], 400_000, jobs)[0] for jobs in (1, 2)] for _ in range(7)]
+    one, two = np.median(rounds, axis=0).tolist()
     yield Ratio("two jobs / one", two / one, 1.8, f"cases/s: {two:,.0f} against {one:,.0f}")
     few, many = (check(build, "impl", LAWS[0], cases)[1] for cases in (50_000, 1_000_000))
     yield Ratio("peak memory at 50,000 cases / at 1,000,000", few / many, 0.95, f"KiB: {few:,} and {many:,}")

@@ -10,9 +10,10 @@ import re
 import signal
 import statistics
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,13 @@ from ratio import Ratio
 from rows import POWERS, Row, rows_of
 
 PEERS = ("torch", "numpy", "eigen")
-ROUNDS = 3
-SECONDS_A_TURN = 0.02
+PASSES = 4
+ROUNDS_A_PASS = 3
+QUIET_ROUNDS = 3
+SECONDS_A_TURN = 0.015
+# What bench_plain runs to show the limits of the machine.
+PEAK = Row("peak", "peak", [(4096,)], (3 << 24,))
+STREAMS = Row("copy", "copy", [(1 << 24,)] * 2), Row("triad", "triad", [(1 << 24,)] * 3)
 
 
 class Contestant:
@@ -58,7 +64,14 @@ class Timing:
     row: Row
     power: int
     threads: int
-    seconds: dict[str, float]
+    # In each, every contestant had one turn.
+    rounds: list[dict[str, float]] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        """Of the rounds that the machine's other users disturbed least, by the times of all contestants."""
+        quiet = sorted(self.rounds, key=lambda times: math.prod(times.values()))[:QUIET_ROUNDS]
+        return {name: statistics.median(times[name] for times in quiet) for name in quiet[0]}
 
     @property
     def name(self) -> str:
@@ -68,80 +81,71 @@ class Timing:
     def lead(self) -> float:
         return min(self.seconds[peer] for peer in PEERS) / self.seconds["impl"]
 
+    @property
+    def probes(self) -> tuple[Row, ...]:
+        """They take turns with the row, since a shared machine's limits drift."""
+        if self.row.kind == "streaming" and self.power == 24:
+            return STREAMS
+        return (PEAK,) if self.row.label == "bmm square" and self.row.shapes[0][1] == 512 else ()
+
     def against_peers(self) -> Ratio:
-        times = "  ".join(f"{name} {seconds * 1e6:.1f}" for name, seconds in self.seconds.items())
+        shown = (name for name in ("impl", *PEERS, "plain") if name in self.seconds)
+        times = "  ".join(f"{name} {self.seconds[name] * 1e6:.1f}" for name in shown)
         return Ratio(self.name, self.lead, None if self.row.kind == "chained" else 0.9, f"us: {times}")
 
 
-@dataclass
-class Limits:
-    """Of the machine, at one thread count."""
-
-    operations_a_second: float = 0
-    bytes_a_second: float = 0
-
-    def measure(self, plain: Contestant, threads: int) -> None:
-        def rate(row: Row, amount: int) -> float:
-            plain.ask(row.request())
-            return amount / plain.ask("time 0.1")[0]
-
-        peak = threads * rate(Row("", "peak", [(4096,)], (3 << 24,)), 6 << 24)
-        streams = Row("", "copy", [(1 << 24,)] * 2), Row("", "triad", [(1 << 24,)] * 3)
-        self.operations_a_second = max(self.operations_a_second, peak)
-        self.bytes_a_second = max(self.bytes_a_second, *(rate(row, row.bytes_moved()) for row in streams))
-
-
-def race(row: Row, contestants: dict[str, Contestant]) -> dict[str, float]:
+def race(
+    row: Row, contestants: dict[str, Contestant], probes: dict[str, Contestant]
+) -> Iterator[dict[str, float]]:
     samples = {name: np.reshape(one.ask(row.request()), (-1, 256)) for name, one in contestants.items()}
     # The peers add in other orders. The plain loops keep the documented one.
     tolerance = 1e-3 * np.abs(samples["impl"]).max(axis=1, keepdims=True)
     for name, sample in samples.items():
         if not np.all(np.abs(sample - samples["impl"]) <= (0 if name == "plain" else tolerance)):
             raise RuntimeError(f"{name} and impl disagree at: {row.request()}")
-    best = dict.fromkeys(contestants, math.inf)
-    for _ in range(ROUNDS):
-        for name, one in contestants.items():
-            best[name] = min(best[name], *one.ask(f"time {SECONDS_A_TURN}"))
-    return best
+    for _ in range(ROUNDS_A_PASS):
+        yield {name: one.ask(f"time {SECONDS_A_TURN}")[0] for name, one in (contestants | probes).items()}
 
 
-def measure(programs: Path, numpy_python: Path, wanted: str) -> tuple[list[Timing], dict[int, Limits]]:
+def run_pass(commands: dict[str, list[Path]], threads: int, timings: list[Timing]) -> None:
+    with ExitStack() as stack:
+        everyone = {
+            name: stack.enter_context(closing(Contestant(c, threads))) for name, c in commands.items()
+        }
+        for probe in PEAK, *STREAMS:
+            everyone[probe.label] = stack.enter_context(closing(Contestant(commands["plain"], threads)))
+            everyone[probe.label].ask(probe.request())
+        for timing in timings:
+            names = ("impl", *PEERS, "plain") if timing.row.kind == "chained" else ("impl", *PEERS)
+            probes = {probe.label: everyone[probe.label] for probe in timing.probes}
+            timing.rounds += race(timing.row, {name: everyone[name] for name in names}, probes)
+
+
+def measure(programs: Path, numpy_python: Path, wanted: str) -> list[Timing]:
+    """Goes through the table several times, since a disturbance may last for a minute."""
     commands = {name: [programs / f"bench_{name}"] for name in ("impl", *PEERS, "plain")}
     commands["numpy"] = [numpy_python, Path(__file__).with_name("numpy_contestant.py")]
-    timings: list[Timing] = []
-    limits: dict[int, Limits] = {}
-    for threads in 1, 2:
-        chosen = [Timing(row, power, threads, {}) for power in POWERS for row in rows_of(power)]
-        chosen = [timing for timing in chosen if re.search(wanted, timing.name)]
-        if not chosen:
-            continue
-        with ExitStack() as stack:
-            everyone = {
-                name: stack.enter_context(closing(Contestant(c, threads))) for name, c in commands.items()
-            }
-            racers = {name: everyone[name] for name in ("impl", *PEERS)}
-            limits[threads] = Limits()
-            limits[threads].measure(everyone["plain"], threads)
-            for timing in chosen:
-                timing.seconds = race(timing.row, everyone if timing.row.kind == "chained" else racers)
-                print(timing.against_peers(), flush=True)
-            limits[threads].measure(everyone["plain"], threads)
-        timings += chosen
-    return timings, limits
+    table = (Timing(row, power, threads) for threads in (1, 2) for power in POWERS for row in rows_of(power))
+    timings = [timing for timing in table if re.search(wanted, timing.name)]
+    for number in range(PASSES if timings else 0):
+        print(f"Timing the kernels, pass {number + 1} of {PASSES}", file=sys.stderr)
+        for threads in sorted({timing.threads for timing in timings}):
+            run_pass(commands, threads, [timing for timing in timings if timing.threads == threads])
+    return timings
 
 
-def ratios(timings: list[Timing], limits: dict[int, Limits]) -> Iterator[Ratio]:
+def ratios(timings: list[Timing]) -> Iterator[Ratio]:
     for timing in timings:
-        row, seconds, limit = timing.row, timing.seconds["impl"], limits[timing.threads]
-        if row.kind == "streaming" and timing.power == 24:
-            rate, most = row.bytes_moved() / seconds, limit.bytes_a_second
+        if timing.probes == STREAMS:
+            rate = timing.row.bytes_moved() / timing.seconds["impl"]
+            most = max(probe.bytes_moved() / timing.seconds[probe.label] for probe in STREAMS)
             yield Ratio(
                 f"{timing.name} / bandwidth", rate / most, 0.85, f"GB/s: {rate / 1e9:.1f} of {most / 1e9:.1f}"
             )
     for timing in timings:
-        row, seconds, limit = timing.row, timing.seconds["impl"], limits[timing.threads]
-        if row.label == "bmm square" and row.shapes[0][1] == 512:
-            rate, most = 2 * 512 * math.prod(row.shapes[0]) / seconds, limit.operations_a_second
+        if timing.probes == (PEAK,):
+            rate = 2 * 512 * math.prod(timing.row.shapes[0]) / timing.seconds["impl"]
+            most = timing.threads * 2 * PEAK.numbers[0] / timing.seconds[PEAK.label]
             yield Ratio(f"{timing.name} / fastest peer", timing.lead, 1, "")
             yield Ratio(
                 f"{timing.name} / peak", rate / most, 0.8, f"GFLOP/s: {rate / 1e9:.1f} of {most / 1e9:.1f}"

@@ -35,17 +35,16 @@ def main() -> None:
 
     load = os.getloadavg()[0]
     ratios = list(checker.ratios(options.build, options.rows))
-    timings, limits = kernels.measure(options.build / "bench", options.numpy_python, options.rows)
-    ratios += kernels.ratios(timings, limits)
+    timings = kernels.measure(options.build / "bench", options.numpy_python, options.rows)
+    ratios += kernels.ratios(timings)
     if not ratios and not timings:
         parser.error(f"no row matches {options.rows!r}")
-    print("", *ratios, sep="\n")
+    print(*(timing.against_peers() for timing in timings), "", *ratios, sep="\n")
 
     results = {
         "load_at_start": load,
-        "limits": {threads: asdict(limit) for threads, limit in limits.items()},
         "ratios": [asdict(ratio) for ratio in ratios],
-        "kernels": [asdict(timing) | {"lead": timing.lead} for timing in timings],
+        "kernels": [asdict(timing) | {"seconds": timing.seconds, "lead": timing.lead} for timing in timings],
     }
     (out / "bench.json").write_text(json.dumps(results, indent=1) + "\n")
     if timings:
