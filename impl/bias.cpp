@@ -13,6 +13,7 @@ namespace {
 using std::int64_t;
 
 constexpr auto most_planes = static_cast<Index>(tuning::bias_planes);
+constexpr auto most_channels = static_cast<Index>(tuning::bias_channels);
 constexpr auto most_ranges = static_cast<Index>(tuning::bias_ranges);
 
 /// Adds neighbouring pairs again and again, as the terms arrive. It holds a sum for each bit of their count.
@@ -37,11 +38,11 @@ class PairedSum {
   Index count_ = 0;
 };
 
-/// Fills `out`, of at most most_planes cells, with the sums of the channels from `channel` on.
+/// Fills `out`, of at most most_channels cells, with the sums of the channels from `channel` on.
 void sum_channels(const BiasReader& reader, const BiasRanges& ranges, Index images, Index channel,
                   const View& out) {
   const Index channels = out.shape[0];
-  std::array<PairedSum, most_planes> of_channel;
+  std::array<PairedSum, most_channels> of_channel;
   std::array<PairedSum, most_planes> of_plane;
   std::array<float, most_planes * most_ranges> sums;
   for (Index image = 0, together = 0; image < images; image += together) {
@@ -118,7 +119,7 @@ Refused bias_written(const Shape& d, const BiasReader& reader, const View& resul
   const BiasRanges ranges(d[2], d[3], group);
   // A power of two, so that whole images fill the planes that are summed together.
   const auto share = static_cast<Index>(share_of(static_cast<int64_t>(remaining), threads_for(cells), 1));
-  const Index width = std::min(most_planes, std::bit_floor(share));
+  const Index width = std::min(most_channels, std::bit_floor(share));
   for_each_range(static_cast<int64_t>((remaining - 1) / width + 1), cells, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const Index first = static_cast<Index>(task) * width;

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 namespace kernlaw::impl {
 
@@ -34,6 +35,12 @@ struct Panel {
 using OutPanel = Panel<float>;
 using InPanel = Panel<const float>;
 
+/// Some columns of a result. Their source's column stride is 1 or 0.
+struct Segment {
+  std::int64_t columns;
+  InPanel source;
+};
+
 enum class Arithmetic : std::uint8_t { add, sub, mul, div };
 
 /// What a fold adds for each cell, from its inputs dz, factor and dividend.
@@ -46,17 +53,27 @@ enum class Term : std::uint8_t {
 };
 using TermPanels = std::array<InPanel, 3>;
 
+struct Fold {
+  Term term;
+  OutPanel g;
+  TermPanels inputs;
+};
+
 /// The kernels of one SIMD target. `out` may be the very same cells as an input of arithmetic.
 struct Kernels {
   const char* target;
   void (*copy)(Block block, const OutPanel& out, const InPanel& source);
   /// A copy that also writes +0.0 at `gap` cells past each cell of `out`.
   void (*spread)(Block block, const OutPanel& out, const InPanel& source, std::int64_t gap);
+  /// Writes each contiguous row of `out` in one go, from its segments.
+  void (*join)(std::int64_t rows, const OutPanel& out, std::span<const Segment> segments);
   void (*descend)(Block block, const OutPanel& out, const InPanel& p, const InPanel& g, float lr);
   void (*combine)(Arithmetic arithmetic, Block block, const OutPanel& out, const InPanel& a,
                   const InPanel& b);
   /// Adds each cell's term into g. With a row stride of 0, g takes the rows one after another.
   void (*fold)(Term term, Block block, const OutPanel& g, const TermPanels& inputs);
+  /// The two gradients of one arithmetic operation, which the second term tells. Every column stride is 1.
+  void (*fold_pair)(Block block, const Fold& first, const Fold& second);
   /// out = x y, where x has `depth` columns, at least one.
   void (*multiply)(Block block, std::int64_t depth, const OutPanel& out, const InPanel& x, const InPanel& y);
 };

@@ -2,6 +2,7 @@
 
 #include "impl/elementwise.hpp"
 #include "impl/parallel.hpp"
+#include "impl/views.hpp"
 
 namespace kernlaw::impl {
 namespace {
@@ -154,6 +155,10 @@ void gather(const ConstView& source, std::size_t axis, const Run& run, const Vie
 
 void scatter(const ConstView& source, std::size_t axis, const Run& run, const View& out) {
   if (run.length == 0) return clear(out);
+  if (run.step == 1 && is_row_major(source) && suits_joining(out, axis)) {
+    const Index after = out.shape[axis] - run.start - run.length;
+    return join({{run.start, nullptr}, {run.length, source.data}, {after, nullptr}}, axis, out);
+  }
   const auto cells = static_cast<std::int64_t>(cell_count(out.shape));
   const std::int64_t slice_cells = cells / static_cast<std::int64_t>(out.shape[0]);
   if (axis == 0 || cells < tuning::parallel_cells || cells >= tuning::uncached_cells ||

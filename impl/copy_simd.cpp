@@ -33,7 +33,15 @@ HWY_INLINE void copy_vectors(D d, Block block, OutPanel out, InPanel source) {
   for (int64_t row = 0; row < block.rows; ++row) {
     float* to = out.at(row, 0);
     const float* from = source.at(row, 0);
-    for (int64_t i = 0; i < last; i += lanes(d)) hn::StoreU(load<stride>(d, from + i * stride), d, to + i);
+    int64_t i = 0;
+    for (; i + (unrolled - 1) * lanes(d) < last; i += unrolled * lanes(d)) {
+      hn::Vec<D> cells[unrolled];
+      HWY_UNROLL(4)
+      for (int64_t k = 0; k < unrolled; ++k) cells[k] = load<stride>(d, from + (i + k * lanes(d)) * stride);
+      HWY_UNROLL(4)
+      for (int64_t k = 0; k < unrolled; ++k) hn::StoreU(cells[k], d, to + i + k * lanes(d));
+    }
+    for (; i < last; i += lanes(d)) hn::StoreU(load<stride>(d, from + i * stride), d, to + i);
     hn::StoreU(load<stride>(d, from + last * stride), d, to + last);
     if constexpr (unloadable<stride> != 0) {
       std::memcpy(to + block.columns - 1, from + (block.columns - 1) * stride, sizeof(float));
@@ -126,7 +134,8 @@ Span spread_row(float* to, const float* from, int64_t count, bool uncached) {
   const auto [begin, end] = whole_lines(to, 2 * count);
   // Lines that begin with a zero end with a cell, whose own zero is in the next line.
   const bool odd = begin % 2 == 1;
-  for (int64_t i = begin; i < end; i += lanes(d)) hn::Stream(load_spread(from + (i + 1) / 2, odd), d, to + i);
+  for (int64_t i = begin, cell = (begin + 1) / 2; i < end; i += lanes(d), cell += half)
+    hn::Stream(load_spread(from + cell, odd), d, to + i);
   if (odd) to[end] = 0;
   return {(begin + 1) / 2, (end + 1) / 2};
 }
@@ -191,6 +200,21 @@ void copy_block(Block block, const OutPanel& out, const InPanel& source) {
     default:
       if (source.row_stride != 1) return copy_cells(block, out, source);
       return out.uncached ? transpose_uncached(block, out, source) : transpose(block, out, source);
+  }
+}
+
+void join_rows(int64_t rows, const OutPanel& out, std::span<const Segment> segments) {
+  for (int64_t row = 0; row < rows; ++row) {
+    int64_t column = 0;
+    for (const auto& [columns, source] : segments) {
+      const OutPanel to{out.at(row, column), 0, 1};
+      if (source.column_stride == 1) {
+        copy_cached<1>({1, columns}, to, source.from(row, 0));
+      } else {
+        copy_cached<0>({1, columns}, to, source.from(row, 0));
+      }
+      column += columns;
+    }
   }
 }
 

@@ -15,6 +15,16 @@ void copy(const ConstView& source, const View& out);
 /// The same, and writes +0.0 at `gap` cells past each cell of `out`.
 void spread(const ConstView& source, const View& out, std::int64_t gap);
 
+/// So many slices of a result: the cells of a row-major tensor, or +0.0 if there is none.
+struct Piece {
+  Index extent;
+  const float* cells;
+};
+/// Whether join can fill `out`, and is likely to be faster than a copy for each piece.
+bool suits_joining(const View& out, std::size_t axis);
+/// Puts the pieces one after another along the axis, in one pass over `out`.
+void join(std::initializer_list<Piece> pieces, std::size_t axis, const View& out);
+
 /// Writes +0.0.
 void clear(const View& out);
 

@@ -17,7 +17,8 @@ struct Terms {
 /// Adds each term into the cell of g that broadcasts to it.
 void accumulate(const Terms& terms, const View& g);
 
-/// Two of those with the same dz, which passes through the caches once if its layout allows.
+/// The two gradients of one arithmetic operation. They have the same dz, which passes through the caches once
+/// if its layout allows.
 void accumulate_both(const Terms& first, const View& ga, const Terms& second, const View& gb);
 
 enum class Threads : std::uint8_t { shared, caller_only };

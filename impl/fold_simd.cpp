@@ -101,25 +101,40 @@ void fold_contiguous(Block block, OutPanel g, const TermPanels& given) {
   }
 }
 
+template <Term first_term, Term second_term>
+void fold_pair(Block block, const Fold& first, const Fold& second) {
+  const TermPanels left = first.inputs;
+  const TermPanels right = second.inputs;
+  const hn::ScalableTag<float> d;
+  for (int64_t row = 0; row < block.rows; ++row) {
+    float* ga = first.g.at(row, 0);
+    float* gb = second.g.at(row, 0);
+    int64_t i = 0;
+    for (; i + lanes(d) <= block.columns; i += lanes(d)) {
+      fold_strip<first_term, 1>(d, ga, left, row, row + 1, 0, i);
+      fold_strip<second_term, 1>(d, gb, right, row, row + 1, 0, i);
+    }
+    for (; i < block.columns; ++i) {
+      fold_strip<first_term, 1>(Single(), ga, left, row, row + 1, 0, i);
+      fold_strip<second_term, 1>(Single(), gb, right, row, row + 1, 0, i);
+    }
+  }
+}
+
 #if HWY_TARGET != HWY_SCALAR
-/// Plain terms that are contiguous down each column, turned in registers. The sums are contiguous.
-/// As many cells as it reads are fetched from `upcoming` on, unless that is null.
-template <int vectors>
-void fold_columns(int64_t rows, float* g, InPanel dz, const float* upcoming) {
+/// Plain terms that are contiguous down each of interleaved_sums columns, turned in registers.
+void fold_columns(int64_t rows, OutPanel g, InPanel dz) {
   const TransposeTag d;
+  constexpr int64_t vectors = tuning::interleaved_sums / hn::MaxLanes(d);
+  HWY_ALIGN float held[tuning::interleaved_sums];
+  for (int64_t i = 0; i < tuning::interleaved_sums; ++i) held[i] = *g.at(0, i);
   hn::Vec<TransposeTag> sums[vectors];
-  HWY_UNROLL(4)
-  for (int i = 0; i < vectors; ++i) sums[i] = hn::LoadU(d, g + i * lanes(d));
+  HWY_UNROLL(2)
+  for (int64_t i = 0; i < vectors; ++i) sums[i] = hn::Load(d, held + i * lanes(d));
   for (int64_t top = 0; top < rows; top += line_cells) {
-    // One vector finishes its cache lines before the next begins, since the columns may share a cache set.
-    HWY_UNROLL(4)
-    for (int i = 0; i < vectors; ++i) {
+    HWY_UNROLL(2)
+    for (int64_t i = 0; i < vectors; ++i) {
       const InPanel lines{dz.data + top + i * lanes(d) * dz.column_stride, 1, dz.column_stride};
-      HWY_UNROLL(8)
-      for (int64_t lane = 0; lane < lanes(d); ++lane) {
-        if (upcoming != nullptr)
-          hwy::Prefetch(upcoming + (top * vectors + i * line_cells) * lanes(d) + lane * line_cells);
-      }
       HWY_UNROLL(4)
       for (int64_t row = 0; row < line_cells; row += 4) {
         const FourRows terms = load_four_rows(lines.from(row, 0));
@@ -128,26 +143,25 @@ void fold_columns(int64_t rows, float* g, InPanel dz, const float* upcoming) {
       }
     }
   }
-  HWY_UNROLL(4)
-  for (int i = 0; i < vectors; ++i) hn::StoreU(with_one_nan(d, sums[i]), d, g + i * lanes(d));
+  HWY_UNROLL(2)
+  for (int64_t i = 0; i < vectors; ++i) hn::Store(with_one_nan(d, sums[i]), d, held + i * lanes(d));
+  for (int64_t i = 0; i < tuning::interleaved_sums; ++i) *g.at(0, i) = held[i];
 }
 
 /// False, with nothing done, unless the block suits fold_columns.
 bool fold_down_columns(Block block, const OutPanel& g, const TermPanels& inputs) {
-  constexpr int64_t width = tuning::transposed_sums;
+  constexpr int64_t width = tuning::interleaved_sums;
   const InPanel& dz = inputs[0];
   const Block whole{block.rows - block.rows % line_cells, block.columns - block.columns % width};
   if (g.row_stride != 0 || g.column_stride != 1 || dz.row_stride != 1 || whole.rows == 0 ||
       whole.columns == 0) {
     return false;
   }
-  for (int64_t column = 0; column < whole.columns; column += width) {
-    // The hardware does not foresee the jump from short columns to the next ones.
-    const bool looks_ahead = block.rows <= tuning::prefetched_rows && dz.column_stride == block.rows &&
-                             column + 2 * width <= block.columns;
-    fold_columns<width / hn::MaxLanes(TransposeTag())>(whole.rows, g.at(0, column), dz.from(0, column),
-                                                       looks_ahead ? dz.at(0, column + width) : nullptr);
-  }
+  // Each lane takes a run of neighbouring columns in turn, and so reads one long stream that the hardware
+  // foresees.
+  const int64_t run = whole.columns / width;
+  for (int64_t column = 0; column < run; ++column)
+    fold_columns(whole.rows, {g.at(0, column), 0, run}, {dz.at(0, column), 1, run * dz.column_stride});
   const auto fold_rest = [&](Block rest, int64_t row, int64_t column) {
     if (rest.rows == 0 || rest.columns == 0) return;
     fold_block(Term::plain, rest, g.from(0, column), {dz.from(row, column), dz, dz});
@@ -229,6 +243,19 @@ void fold_block(Term term, Block block, const OutPanel& g, const TermPanels& inp
   if (contiguous) return kernel.contiguous(block, g, inputs);
   if (term == Term::plain && fold_down_columns(block, g, inputs)) return;
   fold_tiles(kernel, block, g, inputs);
+}
+
+void fold_pair_block(Block block, const Fold& first, const Fold& second) {
+  switch (second.term) {
+    case Term::plain:
+      return fold_pair<Term::plain, Term::plain>(block, first, second);
+    case Term::negated:
+      return fold_pair<Term::plain, Term::negated>(block, first, second);
+    case Term::product:
+      return fold_pair<Term::product, Term::product>(block, first, second);
+    default:
+      return fold_pair<Term::quotient, Term::divisor>(block, first, second);
+  }
 }
 
 }  // namespace kernlaw::impl::HWY_NAMESPACE

@@ -12,9 +12,11 @@ const Kernels* kernel_table() {
   static const Kernels table{hwy::TargetName(HWY_TARGET),
                              copy_block,
                              spread_block,
+                             join_rows,
                              descend_block,
                              combine_block,
                              fold_block,
+                             fold_pair_block,
                              multiply_block};
   return &table;
 }

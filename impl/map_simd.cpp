@@ -28,15 +28,35 @@ void map_cells(Block block, OutPanel out, InPanel a, InPanel b, Operation operat
   }
 }
 
+/// `unrolled` vectors.
+template <int64_t a_stride, int64_t b_stride, class Operation>
+HWY_INLINE void map_vectors(const Operation& operation, float* out, const float* a, const float* b) {
+  const hn::ScalableTag<float> d;
+  hn::Vec<decltype(d)> cells[unrolled];
+  HWY_UNROLL(4)
+  for (int64_t k = 0, i = 0; k < unrolled; ++k, i += lanes(d))
+    cells[k] = operation(d, load<a_stride>(d, a + i * a_stride), load<b_stride>(d, b + i * b_stride));
+  HWY_UNROLL(4)
+  for (int64_t k = 0; k < unrolled; ++k) hn::StoreU(with_one_nan(d, cells[k]), d, out + k * lanes(d));
+}
+
 template <int64_t a_stride, int64_t b_stride, class Operation>
 void map_cached(Block block, OutPanel out, InPanel a, InPanel b, Operation operation) {
   const hn::ScalableTag<float> d;
   const hn::CappedTag<float, 1> single;
+  const int64_t step = unrolled * lanes(d);
+  // Memory delivers two streams faster than one, and a cache does not.
+  const int64_t streams = out.uncached ? 2 : 1;
+  const int64_t length = block.columns / (streams * step) * step;
   for (int64_t row = 0; row < block.rows; ++row) {
     float* to = out.at(row, 0);
     const float* left = a.at(row, 0);
     const float* right = b.at(row, 0);
-    int64_t i = 0;
+    for (int64_t first = 0; first < length; first += step) {
+      for (int64_t i = first; i < streams * length; i += length)
+        map_vectors<a_stride, b_stride>(operation, to + i, left + i * a_stride, right + i * b_stride);
+    }
+    int64_t i = streams * length;
     for (; i + lanes(d) <= block.columns; i += lanes(d)) {
       map_vector<a_stride, b_stride>(d, operation, to + i, left + i * a_stride, right + i * b_stride);
     }
@@ -48,7 +68,8 @@ void map_cached(Block block, OutPanel out, InPanel a, InPanel b, Operation opera
 
 template <int64_t a_stride, int64_t b_stride, class Operation>
 void map_rows(Block block, OutPanel out, InPanel a, InPanel b, Operation operation) {
-  if (!out.uncached) return map_cached<a_stride, b_stride>(block, out, a, b, operation);
+  if (!out.uncached || out.data == a.data || out.data == b.data)
+    return map_cached<a_stride, b_stride>(block, out, a, b, operation);
   const hn::ScalableTag<float> d;
   for (int64_t row = 0; row < block.rows; ++row) {
     float* to = out.at(row, 0);

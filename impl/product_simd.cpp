@@ -9,6 +9,7 @@
 #include <memory>
 #include <utility>
 
+#include "impl/parallel.hpp"
 #include "impl/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -31,8 +32,8 @@ struct Stretch {
 };
 
 /// The rows of `out` and of y are contiguous.
-template <int rows, int vectors, class D>
-void multiply_tile(Stretch stretch, const OutPanel& out, const InPanel& x, const InPanel& y) {
+template <int rows, int vectors, class D, bool unrolled = false>
+HWY_INLINE void multiply_tile(Stretch stretch, const OutPanel& out, const InPanel& x, const InPanel& y) {
   const D d;
   const OutPanel to = out;
   hn::Vec<D> sums[rows][vectors];
@@ -43,7 +44,7 @@ void multiply_tile(Stretch stretch, const OutPanel& out, const InPanel& x, const
       sums[i][j] = stretch.resumes ? hn::LoadU(d, to.at(i, 0) + j * lanes(d)) : hn::Zero(d);
     }
   }
-  for (int64_t t = 0; t < stretch.depth; ++t) {
+  const auto add_products = [&](int64_t t) HWY_ATTR __attribute__((always_inline)) {
     hn::Vec<D> right[vectors];
     HWY_UNROLL(2)
     for (int j = 0; j < vectors; ++j) right[j] = hn::LoadU(d, y.at(t, 0) + j * lanes(d));
@@ -53,11 +54,51 @@ void multiply_tile(Stretch stretch, const OutPanel& out, const InPanel& x, const
       HWY_UNROLL(2)
       for (int j = 0; j < vectors; ++j) sums[i][j] = hn::Add(sums[i][j], hn::Mul(left, right[j]));
     }
+  };
+  // NOLINTNEXTLINE(bugprone-branch-clone): they differ in the pragma.
+  if constexpr (unrolled) {
+    HWY_UNROLL(4)
+    for (int64_t t = 0; t < stretch.depth; ++t) add_products(t);
+  } else {
+    for (int64_t t = 0; t < stretch.depth; ++t) add_products(t);
   }
   HWY_UNROLL(8)
   for (int i = 0; i < rows; ++i) {
     HWY_UNROLL(2)
     for (int j = 0; j < vectors; ++j) hn::StoreU(with_one_nan(d, sums[i][j]), d, to.at(i, 0) + j * lanes(d));
+  }
+}
+
+/// Asks for some columns of the next tile's rows of a matrix that is contiguous along either axis.
+HWY_INLINE void prefetch(const InPanel& rows, int64_t begin, int64_t end) {
+  if (rows.column_stride != 1) {
+    for (int64_t column = begin; column < end; ++column)
+      __builtin_prefetch(rows.at(tile_rows - 1, column), 0, 2);
+    return;
+  }
+  for (int64_t column = begin; column < end; column += line_cells) {
+    HWY_UNROLL(8)
+    for (int64_t row = 0; row < tile_rows; ++row) __builtin_prefetch(rows.at(row, column), 0, 2);
+  }
+}
+
+/// Full tiles side by side, on packed strips of y. A processor can only just issue the arithmetic and the
+/// loads, so the strides along the depth are constants. Unless `next_x` is null, each tile also fetches a
+/// share of what the row of tiles below will need.
+template <int64_t x_column_stride>
+HWY_NOINLINE void multiply_tile_row(Stretch stretch, int64_t strips, const OutPanel& out, const InPanel& x,
+                                    const float* y, const InPanel* next_x) {
+  const OutPanel to{out.data, out.row_stride, 1};
+  const InPanel left{x.data, x_column_stride == 1 ? x.row_stride : 1, x_column_stride};
+  const int64_t share = next_x == nullptr ? 0 : share_of(stretch.depth, strips, line_cells);
+  for (int64_t strip = 0; strip < strips; ++strip) {
+    const int64_t column = strip * strip_columns;
+    if (next_x != nullptr) {
+      prefetch(*next_x, strip * share, std::min(stretch.depth, (strip + 1) * share));
+      prefetch(to.from(tile_rows, 0).read_only(), column, column + strip_columns);
+    }
+    multiply_tile<tile_rows, 2, Wide, true>(stretch, to.from(0, column), left,
+                                            {y + column * stretch.depth, strip_columns, 1});
   }
 }
 
@@ -119,18 +160,30 @@ float* packing_room() {
   return room->cells.data();
 }
 
+/// Contiguous rows of a full strip.
+HWY_INLINE void pack_rows(int64_t rows, float* to, InPanel from) {
+  const Wide d;
+  for (int64_t row = 0; row < rows; ++row, to += strip_columns) {
+    hn::Store(hn::LoadU(d, from.at(row, 0)), d, to);
+    hn::Store(hn::LoadU(d, from.at(row, 0) + wide_lanes), d, to + wide_lanes);
+  }
+}
+
 HWY_INLINE Strips strips_of(const InPanel& y, int64_t depth, int64_t columns, bool in_place) {
   const int64_t rest = columns % strip_columns;
   const bool ragged = rest != 0 && rest != tiles_for(rest).columns;
   if (in_place && !ragged) return {y, depth, columns, nullptr};
   const Strips strips{y, depth, in_place ? columns - rest : 0, packing_room()};
   if (ragged) std::fill_n(strips.packed(columns - rest).data, depth * strip_columns, 0.0F);
-  const int64_t band = y.column_stride == 1 ? tuning::streamed_depth : depth;
-  for (int64_t top = 0; top < depth; top += band) {
-    for (int64_t column = strips.first_packed; column < columns; column += strip_columns) {
-      copy_block({std::min(band, depth - top), std::min(strip_columns, columns - column)},
-                 strips.packed(column).from(top, 0), y.from(top, column));
+  const int64_t whole = y.column_stride == 1 ? columns - rest : strips.first_packed;
+  for (int64_t top = 0; top < depth; top += tuning::packed_band) {
+    for (int64_t column = strips.first_packed; column < whole; column += strip_columns) {
+      pack_rows(std::min(tuning::packed_band, depth - top), strips.packed(column).at(top, 0),
+                y.from(top, column));
     }
+  }
+  for (int64_t column = whole; column < columns; column += strip_columns) {
+    copy_block({depth, std::min(strip_columns, columns - column)}, strips.packed(column), y.from(0, column));
   }
   return strips;
 }
@@ -140,6 +193,8 @@ HWY_INLINE void multiply_strips(Block block, Stretch stretch, const OutPanel& ou
   HWY_ALIGN float room[tile_rows * tuning::packed_depth];
   const bool packs_x =
       std::abs(x.column_stride) >= tuning::far_stride && block.columns >= tuning::reused_columns;
+  const int64_t full_strips =
+      y.first_packed == 0 && out.column_stride == 1 ? block.columns / strip_columns : 0;
   for (int64_t row = 0, rows = 0; row < block.rows; row += rows) {
     // The last two tiles share their rows evenly, since a low tile waits on its own additions.
     const int64_t left = block.rows - row;
@@ -149,7 +204,15 @@ HWY_INLINE void multiply_strips(Block block, Stretch stretch, const OutPanel& ou
       copy_block({stretch.depth, rows}, {room, tile_rows, 1}, factors.transposed());
       factors = {room, 1, tile_rows};
     }
-    for (int64_t column = 0; column < block.columns; column += strip_columns) {
+    const int64_t full = rows == tile_rows && (packs_x || x.column_stride == 1) ? full_strips : 0;
+    if (full > 0) {
+      const bool looks_ahead = left >= 2 * tile_rows && stretch.depth >= tuning::shallow_product;
+      const InPanel next_x = x.from(looks_ahead ? row + tile_rows : row, 0);
+      (packs_x ? multiply_tile_row<tile_rows> : multiply_tile_row<1>)(stretch, full, out.from(row, 0),
+                                                                      factors, y.room,
+                                                                      looks_ahead ? &next_x : nullptr);
+    }
+    for (int64_t column = full * strip_columns; column < block.columns; column += strip_columns) {
       const int64_t columns = std::min(strip_columns, block.columns - column);
       const Tiles& tiles = tiles_for(columns);
       const TileKernel kernel = tiles.by_rows[static_cast<size_t>(rows - 1)];

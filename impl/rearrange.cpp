@@ -146,6 +146,10 @@ Refused transpose(const ConstView& x, Index i, Index j, const View& out) {
 
 Refused cat(const ConstView& a, const ConstView& b, Index dim, const View& out) {
   if (const Refused refusal = mismatch(cat_shape(a.shape, b.shape, dim), out.shape)) return refusal;
+  if (is_row_major(a) && is_row_major(b) && suits_joining(out, dim)) {
+    join({{a.shape[dim], a.data}, {b.shape[dim], b.data}}, dim, out);
+    return std::nullopt;
+  }
   copy(a, window(out, a.shape, dim, 0));
   copy(b, window(out, b.shape, dim, a.shape[dim]));
   return std::nullopt;

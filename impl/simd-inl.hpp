@@ -51,6 +51,8 @@ HWY_INLINE hn::Vec<D> with_one_nan(D d, hn::Vec<D> value) {
 }
 
 inline constexpr int64_t line_cells = 16;
+/// The vectors that a loop over a row loads before it stores any.
+inline constexpr int64_t unrolled = 4;
 
 struct Span {
   int64_t begin;
@@ -105,10 +107,12 @@ HWY_INLINE FourRows load_four_rows(const InPanel& source) {
 // The entries of the table, each defined in the file of its traversal.
 void copy_block(Block block, const OutPanel& out, const InPanel& source);
 void spread_block(Block block, const OutPanel& out, const InPanel& source, int64_t gap);
+void join_rows(int64_t rows, const OutPanel& out, std::span<const Segment> segments);
 void descend_block(Block block, const OutPanel& out, const InPanel& p, const InPanel& g, float lr);
 void combine_block(Arithmetic arithmetic, Block block, const OutPanel& out, const InPanel& a,
                    const InPanel& b);
 void fold_block(Term term, Block block, const OutPanel& g, const TermPanels& inputs);
+void fold_pair_block(Block block, const Fold& first, const Fold& second);
 void multiply_block(Block block, int64_t depth, const OutPanel& out, const InPanel& x, const InPanel& y);
 
 /// The tile's cells with contiguous rows, in `room` if they have to be copied.

@@ -159,7 +159,7 @@ template <class BlockKernel, class... Inputs>
 void traverse(const BlockKernel& kernel, const View& out, const Inputs&... inputs) {
   if (cell_count(out.shape) == 0) return;
   const LoopNest<1 + sizeof...(Inputs)> nest(out.shape, {&out.strides, &inputs.strides...});
-  const bool uncached = nest.cells() >= tuning::uncached_cells && ((inputs.data != out.data) && ...);
+  const bool uncached = nest.cells() >= tuning::uncached_cells;
   const auto visit = [&](Block block, const auto& offsets) {
     [&]<std::size_t... i>(std::index_sequence<i...>) {
       kernel(

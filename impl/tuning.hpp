@@ -1,4 +1,4 @@
-// Every threshold and tile size. None of them changes a result.
+// Every threshold and tile size. None of them changes a result: see tests/laws/tuning_test.cpp.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ inline constexpr std::int64_t transposed_rows = 16;
 /// Shorter rows do not pay for a loop of their own, so such a block is walked down its columns.
 inline constexpr std::int64_t short_row = 4;
 /// From this many cells on, the C library copies a contiguous row faster than a vector loop.
-inline constexpr std::int64_t library_copy_cells = 1 << 10;
+inline constexpr std::int64_t library_copy_cells = 1 << 13;
 /// Arithmetic on a block with fewer cells goes cell by cell, whatever its strides.
 inline constexpr std::int64_t vector_cells = 16;
 /// The cells of a tile on the stack, where arithmetic makes an awkward operand contiguous.
@@ -31,6 +31,10 @@ inline constexpr std::int64_t staged_side = 128;
 inline constexpr std::int64_t reread_cells = 1 << 15;
 /// The fewest consecutive cells of dz that a thread takes when it serves both gradients in one pass.
 inline constexpr std::int64_t shared_run = 512;
+/// A result whose rows have several sources is written row by row, given so many cells in a row and so many
+/// rows for each thread.
+inline constexpr std::int64_t joined_row = 32;
+inline constexpr std::int64_t joined_rows = 4;
 /// The cells that a scatter of step 2 copies before it clears the gaps between them.
 inline constexpr std::int64_t spread_cells = 1 << 10;
 /// The most levels of a build that are really split.
@@ -40,14 +44,17 @@ inline constexpr std::uint64_t split_levels = 6;
 inline constexpr std::int64_t folded_columns = 1 << 12;
 /// The fewest rows that are added to sums in registers before those are stored.
 inline constexpr std::int64_t folded_rows = 8;
-/// The sums that advance together where the terms of each are contiguous. Threads share sums in these units.
+/// Threads share sums in these units, and a tile holds a multiple of them.
 inline constexpr std::int64_t transposed_sums = 16;
-/// Up to this many terms in each, the next such sums are fetched meanwhile.
-inline constexpr std::int64_t prefetched_rows = 1 << 10;
+/// The sums that advance together where the terms of each are contiguous. More streams than this read slower.
+inline constexpr std::int64_t interleaved_sums = 8;
+/// Both gradients are served cell by cell if rows have at least this many.
+inline constexpr std::int64_t paired_row = 32;
 /// An axis of sums this long is worth vectors, so memory order decides between such axes.
 inline constexpr std::int64_t vector_sums = 8;
-/// The planes whose ranges the bias gradient sums together.
-inline constexpr std::int64_t bias_planes = 16;
+/// The planes whose ranges the bias gradient sums together, and the most channels that they are of.
+inline constexpr std::int64_t bias_planes = 64;
+inline constexpr std::int64_t bias_channels = 16;
 /// The most ranges of one plane that it sums together.
 inline constexpr std::int64_t bias_ranges = 64;
 
@@ -59,7 +66,8 @@ inline constexpr std::int64_t folded_product_cells = 4;
 inline constexpr std::int64_t narrow_product = 8;
 /// Threads share the rows or columns of one product in these units.
 inline constexpr std::int64_t product_share = 16;
-/// A product of less depth is bound by its stores, so threads take whole rows if each gets this many.
+/// A product of less depth is bound by its stores: nothing is fetched ahead, and threads take whole rows if
+/// each gets this many.
 inline constexpr std::int64_t shallow_product = 64;
 /// The rows of a register tile. With two vectors in each, it fills the 16 registers of AVX2.
 inline constexpr std::int64_t product_tile_rows = 6;
@@ -67,6 +75,8 @@ inline constexpr std::int64_t product_tile_rows = 6;
 inline constexpr std::int64_t packed_depth = 256;
 /// Its columns that are packed at a time. The two together fit the second cache.
 inline constexpr std::int64_t packed_columns = 256;
+/// The rows that are read side by side while it is packed.
+inline constexpr std::int64_t packed_band = 8;
 /// A right factor that spans at most this many cells is read in place.
 inline constexpr std::int64_t unpacked_cells = 1 << 12;
 /// So is one whose left factor has at most this many rows.

@@ -1,4 +1,4 @@
-"""Holds the docs to the sources."""
+"""Holds the docs, and the list of tuned sizes that are tested, to the sources."""
 
 import re
 
@@ -32,3 +32,10 @@ def test_links_lead_somewhere(root):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
             assert not anchor or anchor in anchors(target), (page.name, path, anchor)
+
+
+def test_every_threshold_has_laws_on_both_sides(root):
+    names = set(re.findall(r"constexpr \S+ (\w+) =", (root / "impl/tuning.hpp").read_text()))
+    tested = set(re.findall(r"tuning::(\w+)", (root / "tests/laws/tuning_test.cpp").read_text()))
+    # The number of splits is an argument of the builds, which their own laws draw.
+    assert names - tested == {"split_levels"}
