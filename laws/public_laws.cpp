@@ -29,7 +29,12 @@ Result run_property(const Property& property, Probe& probe, Options options) {
     if (verdict.status == Verdict::Status::declined) declined |= classes_of(law, input);
     return verdict;
   };
-  Result result = search(law, property.cases(), judge, options);
+  // Only case_at reserves a case for each required class.
+  const gen::Predicate keep = [&](const Call& input) { return property.admits(input); };
+  const rc::Gen<gen::Case> cases = [&](const rc::Random&, int number) {
+    return gen::shrinkable(property.case_at(options.seed, number), keep);
+  };
+  Result result = search(law, cases, judge, options);
   const Classes uncovered = property.required() & ~reached;
   if (!result.passed() || uncovered == 0) return result;
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "kernlaw/impl.hpp"
+#include "kernlaw/laws.hpp"
 #include "laws/property.hpp"
 #include "laws/rapidcheck_run.hpp"
 
@@ -62,6 +63,12 @@ TEST(Falsify, DoesNotPassWhatItCouldNotCheck) {
   shy.offer(op::slice, [](const Invocation&) { return Reply::decline(); });
   EXPECT_NE(falsify(law_named("slice_cells"), shy, freedom::none, 50, 1), std::nullopt);
   EXPECT_NE(falsify(law_named("select_cells"), shy, freedom::none, 50, 1), std::nullopt);
+}
+
+// Chance alone draws no empty tensor with a huge extent from this seed.
+TEST(CheckLaws, ReachEveryRequiredClass) {
+  const check::Result result = check::laws(*impl::subject(), "bmm_dx_cells", {.seed = 14});
+  EXPECT_TRUE(result.passed()) << result.text;
 }
 
 class Machines : public testing::TestWithParam<std::tuple<std::string, int>> {
