@@ -21,7 +21,8 @@ FUNCTIONS = {
 COMPILE_TIME = re.compile(
     r"(?:\w|template )<(?:[^<>;]|<[^<>;]*>)*>"
     r"|if constexpr \([^()]*\)|constexpr [^;(]*[={][^;]*;|^template .*\nconstexpr (?:.*\n)*?\}"
-    r"|static_assert[^;]*;|case [^:]*:|(?:HWY_UNROLL|alignas)\(\w+\)|(?:float|>) \w+(?:\[[^]]*\])+;",
+    r"|static_assert[^;]*;|case [^:]*:|(?:HWY_UNROLL|alignas)\(\w+\)|(?:float|>) \w+(?:\[[^]]*\])+;"
+    r"|__builtin_prefetch\([^;]*;",
     re.MULTILINE,
 )
 
