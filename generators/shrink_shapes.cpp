@@ -2,7 +2,6 @@
 // operation needs a shrinker of its own.
 #include <set>
 
-#include "core/layout.hpp"
 #include "generators/shrink.hpp"
 
 namespace kernlaw::gen {

@@ -1,7 +1,5 @@
 #include "generators/slice.hpp"
 
-#include "generators/shrink.hpp"
-
 namespace kernlaw::gen {
 namespace {
 

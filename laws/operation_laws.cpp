@@ -1,4 +1,5 @@
 // The laws that every public operation has.
+#include "generators/tensor.hpp"
 #include "laws/families.hpp"
 
 namespace kernlaw::laws {
@@ -45,13 +46,11 @@ void add_operation_laws(Laws& laws, const OperationLaws& operation) {
        .needs = operation.needs,
        .routes = {{{subject_of}, check_conforms}}});
 
-  gen::Family drawn_only{subject_of, operation.valid.draw,
-                         std::min(operation.valid.largest, gen::Size::medium)};
   laws.push_back(
       {.name = name + "_same_bits",
        .source = operation.source,
        .says = name + " gives the same bits on a second call, and in whatever layout its inputs are.",
-       .cases = drawn_only,
+       .cases = gen::everyday(operation.valid),
        .premise = is_valid,
        .traits = operation.traits & (trait::layouts | trait::aliased),
        .routes = {{{subject_of}, check_same_bits}}});

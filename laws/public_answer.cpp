@@ -6,6 +6,7 @@
 #include "core/layout.hpp"
 #include "core/text.hpp"
 #include "laws/public_search.hpp"
+#include "oracle/reply.hpp"
 
 namespace kernlaw {
 
@@ -53,22 +54,6 @@ void expect_unchanged(const Call& call, const Outcome& refusal) {
   });
 }
 
-void write_tensors(const Outcome& outcome, const Invocation& invocation, Reply& reply) {
-  std::vector<View> in_place;
-  for_each_tensor(invocation, [&](const View& view, bool written) {
-    if (written) in_place.push_back(view);
-  });
-  reply.shapes.resize(outcome.tensors.size());
-  for (std::size_t i = 0; i < outcome.tensors.size(); ++i) {
-    const Tensor& tensor = outcome.tensors[i];
-    const bool fits_in_place = i < in_place.size() && in_place[i].shape == tensor.shape;
-    if (!fits_in_place) reply.shapes[i] = tensor.shape;
-    const View& target = fits_in_place ? in_place[i] : invocation.results.at(i);
-    if (target.shape != tensor.shape) throw std::logic_error("the frame has no room for the answer");
-    write(target, tensor.cells);
-  }
-}
-
 }  // namespace
 
 Result answer(const Call& call, const Outcome& outcome, Freedoms allowed) {
@@ -84,10 +69,8 @@ Result answer(const Call& call, const Outcome& outcome, Freedoms allowed) {
   const bool as_modelled = outcome.refusal.has_value() == model.refused();
   KernelSubject recording;
   recording.offer(*input.operation, [&](const Invocation& invocation) {
-    Reply reply = outcome.refusal ? Reply::refuse(*outcome.refusal) : Reply{};
-    reply.numbers = outcome.numbers;
-    if (as_modelled) write_tensors(outcome, invocation, reply);
-    return reply;
+    if (as_modelled) return oracle::reply_with(outcome, invocation);
+    return oracle::reply_with({outcome.refusal, {}, outcome.numbers}, invocation);
   });
   const Judge judge = [&](const Call& sent, Freedoms freedoms) {
     Verdict verdict = verdict_on([&] {

@@ -33,7 +33,7 @@ bool is_well_formed(const Call& call) {
 rc::Gen<Call> drawn(const gen::Family& family, const gen::Predicate& premise, const Limits& limits = {}) {
   const Operation* const operation = family.operation;
   const rc::Gen<gen::Case> cases =
-      gen::cases({operation, family.draw, std::min(family.largest, gen::Size::medium)}, {limits}, premise,
+      gen::cases(gen::everyday(family), {limits}, premise,
                  [limits](const Call& call) { return within(limits, call) && is_well_formed(call); });
   return rc::gen::map(cases, [operation](const gen::Case& call) {
     if (!call) throw InputError("found no call of " + std::string(operation->name) + " within the limits");

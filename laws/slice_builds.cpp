@@ -1,4 +1,5 @@
 // What each slot of the forward build and of the backward scatter holds.
+#include "generators/tensor.hpp"
 #include "laws/families.hpp"
 
 namespace kernlaw::laws {
@@ -198,20 +199,19 @@ Laws slice_builds() {
   for (const auto& [operation, build] :
        {std::pair(&op::slice, &op::build), {&op::slice_backward, &op::scatter_build}}) {
     const Source source = derived(document::slice, std::string(build->name));
-    laws.push_back(
-        {.name = std::string(operation->name) + "_is_its_build",
-         .source = source,
-         .says = "The cells of " + std::string(operation->name) + " are the first slots of the " +
-                 source.definition + " of its plan.",
-         .cases = {operation, gen::slice_calls(*operation, gen::Want::valid).draw, gen::Size::medium},
-         .premise = is_valid,
-         .traits = everyday_tensors,
-         .routes = {is_its_build(*operation, *build)}});
+    laws.push_back({.name = std::string(operation->name) + "_is_its_build",
+                    .source = source,
+                    .says = "The cells of " + std::string(operation->name) + " are the first slots of the " +
+                            source.definition + " of its plan.",
+                    .cases = gen::everyday(gen::slice_calls(*operation, gen::Want::valid)),
+                    .premise = is_valid,
+                    .traits = everyday_tensors,
+                    .routes = {is_its_build(*operation, *build)}});
     laws.push_back({.name = std::string(operation->name) + "_build_padding",
                     .source = source,
                     .says = "Every slot of " + source.definition + " from the count on holds +0.",
                     .restriction = restriction,
-                    .cases = {build, gen::build_calls(*build, 0).draw, gen::Size::medium},
+                    .cases = gen::everyday(gen::build_calls(*build, 0)),
                     .premise = fits_source,
                     .needs = {needs[0], needs[1]},
                     .routes = {through_build(*build, Slots::past_count)}});

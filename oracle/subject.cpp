@@ -1,5 +1,6 @@
 #include "core/layout.hpp"
 #include "oracle/model.hpp"
+#include "oracle/reply.hpp"
 
 namespace kernlaw::oracle {
 namespace {
@@ -13,24 +14,8 @@ Reply answer_in_place(const Invocation& invocation) {
   for_each_tensor(call, [&](const Tensor& tensor, bool) { cells += tensor.cells.size(); });
   const Model model = model_of(call);
   for (const Output& output : model.outputs) cells += cell_count(output.shape);
-  const Outcome outcome =
-      evaluate(model, cells <= most_rational_cells ? rational_arithmetic : integer_arithmetic);
-
-  Reply reply = outcome.refusal ? Reply::refuse(*outcome.refusal) : Reply{};
-  reply.numbers = outcome.numbers;
-  reply.shapes.resize(outcome.tensors.size());
-  std::vector<View> in_place;
-  for_each_tensor(invocation, [&](const View& view, bool written) {
-    if (written) in_place.push_back(view);
-  });
-  for (std::size_t i = 0; i < outcome.tensors.size(); ++i) {
-    const Tensor& tensor = outcome.tensors[i];
-    const bool fits_in_place = i < in_place.size() && in_place[i].shape == tensor.shape;
-    if (!fits_in_place) reply.shapes[i] = tensor.shape;
-    const View& target = fits_in_place ? in_place[i] : invocation.results.at(i);
-    if (target.shape == tensor.shape) write(target, tensor.cells);
-  }
-  return reply;
+  const Arithmetic& tier = cells <= most_rational_cells ? rational_arithmetic : integer_arithmetic;
+  return reply_with(evaluate(model, tier), invocation);
 }
 
 }  // namespace
