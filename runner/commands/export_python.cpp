@@ -20,6 +20,19 @@ import types
 from collections import namedtuple
 @rational from fractions import Fraction
 
+
+def cannot_run(kind, error, trace):
+    """Python's own status for an uncaught error is 1, which here means that the kernel is wrong."""
+    if isinstance(error, ModuleNotFoundError):
+        print(f"this program needs {error.name}, which {sys.executable} does not have", file=sys.stderr)
+    else:
+        traceback.print_exception(kind, error, trace)
+        print("this program could not run, so the kernel was not judged", file=sys.stderr)
+    sys.exit(2)
+
+
+sys.excepthook = cannot_run
+
 import numpy as np
 
 # A call's tensors lie in one buffer of guard words, aligned to 256 bytes. Places and strides count cells.

@@ -258,6 +258,23 @@ def test_program_loads_a_library_with_a_version_in_its_name(kernlaw, write_case,
     c(write_case(call("add", a=tensor(1), b=tensor(2)), "subject.so.1.2"), C_STEP, 0)
 
 
+@pytest.mark.parametrize(
+    ("subject", "library", "error", "said"),
+    [
+        ("kernels.py", "numpy", "ModuleNotFoundError(name='numpy')", "needs numpy"),
+        ("kernels.py", "numpy", "OSError('a broken install')", "was not judged"),
+        ("torch", "torch", "ModuleNotFoundError(name='torch')", "needs torch"),
+    ],
+)
+def test_program_without_its_library_blames_no_kernel(kernlaw, write_case, subject, library, error, said):
+    case = write_case(call("add", a=tensor(1), b=tensor(2)), subject)
+    kernlaw("export", case, "--as", "python", "--out", "again.py", status=0)
+    (kernlaw.folder / f"{library}.py").write_text(f"raise {error}")
+    done = subprocess.run([sys.executable, "again.py"], cwd=kernlaw.folder, capture_output=True, text=True)
+    assert done.returncode == 2 and said in done.stderr
+    assert ("Traceback" in done.stderr) == error.startswith("OSError")
+
+
 def test_a_users_text_stays_text(kernlaw, write_case, python, c):
     text = '"\'\'\'""" */ é ??/\nexit 3\rraise SystemExit(3)\n#error coding: utf-7 \\'
     adding = call("add", a=tensor(1), b=tensor(2))
