@@ -7,6 +7,7 @@
 #include "runner/argument_values.hpp"
 #include "runner/commands/tools.hpp"
 #include "runner/files.hpp"
+#include "runner/saved_arrays.hpp"
 
 namespace kernlaw::commands {
 namespace {
@@ -52,11 +53,13 @@ int eval(const EvalOptions& options) {
   if (largest_argument(call) <= most_confirmed_cells && std::ranges::all_of(outcome.tensors, is_small))
     oracle::confirm(call);
 
+  std::vector<FileContent> arrays;
   std::vector<std::filesystem::path> saved;
   for (std::size_t i = 0; !options.out.empty() && i < outcome.tensors.size(); ++i) {
     saved.push_back(std::filesystem::path(options.out) / npy_file_name("expected." + output_name(call, i)));
-    write_file(saved.back(), npy_bytes(outcome.tensors[i]));
+    arrays.push_back({saved.back(), npy_bytes(outcome.tensors[i])});
   }
+  if (!arrays.empty()) save_arrays(options.out, std::move(arrays));
   if (options.as_json) {
     print_json(call, outcome);
     return 0;

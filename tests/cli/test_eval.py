@@ -95,6 +95,24 @@ def test_arrays_as_numpy_writes_them(kernlaw, version, dtype):
         assert (saved.shape, saved.dtype, words(saved)) == (array.shape, F32, words(array))
 
 
+def test_eval_replaces_only_the_arrays_that_it_wrote(kernlaw):
+    def save(value, status):
+        call = ("add_backward", f"dz={value}", "a=0", "b=0", "ga=0", "gb=0")
+        return kernlaw("eval", *call, "--out", ".", status=status).stderr
+
+    ga, gb = (kernlaw.folder / f"expected.{name}.npy" for name in ("ga", "gb"))
+    np.save(gb, F32(7))
+    assert "expected.gb.npy exists" in save(1, 2)
+    assert np.load(gb) == 7 and not ga.exists()
+    gb.unlink()
+    save(1, 0)
+    kernlaw("eval", "flatten", "x=1", "--out", ".", status=0)
+    save(2, 0)
+    np.save(gb, F32(7))
+    save(3, 2)
+    assert (np.load(ga), np.load(gb)) == (2, 7)
+
+
 def test_the_stored_array_is_still_read(kernlaw, root):
     (result,) = results(kernlaw, "flatten", f"x={root}/tests/fixtures/array-version-2.npy")
     assert result["decimals"] == ["1", "2", "3", "-0", "0.1", "inf"]
