@@ -53,10 +53,6 @@ if(KERNLAW_TESTS)
     enable_testing()
     add_subdirectory(examples/eigen)
     add_subdirectory(tests)
-    # scripts/test-packaging builds these. The target only tells clang-tidy how to compile them.
-    add_library(downstream_sources OBJECT EXCLUDE_FROM_ALL
-      examples/downstream/add.c examples/downstream/library_test.cpp)
-    target_link_libraries(downstream_sources PRIVATE kernlaw::subject kernlaw::impl kernlaw::laws)
   else()
     message(NOTICE "kernlaw: the tests are skipped, since they need GoogleTest, Eigen and Python 3")
   endif()
