@@ -48,7 +48,8 @@ void print_markdown() {
       "This page is the output of `kernlaw laws --markdown`. A law is *stated* in its document, or *derived* "
       "by\n"
       "us from the definition named. It is checked through each listed group of operations that a subject "
-      "offers.\n");
+      "offers.\n"
+      "Each heading names one of the specification's documents, which are not part of this repository.\n");
   fmt::print("{}", every_law);
   const auto cell = [](const std::string& text) {
     std::string escaped;
