@@ -56,6 +56,21 @@ void Probe::rewind(Freedoms allowed) {
   next_ = route_start_ = 0;
 }
 
+void Probe::finish_route() {
+  for (std::size_t i = route_start_; i < next_; ++i) records_[i].judged = true;
+}
+
+void Probe::note_answers(Answers& answers) const {
+  for (const Record& record : records_) {
+    const bool is_valid = !record.model.refused();
+    if (const auto* unjudged = std::get_if<Unjudged>(&record.answer)) {
+      if (*unjudged == Unjudged::declined && is_valid) answers.declined.insert(record.call.operation);
+    } else if (record.judged) {
+      (is_valid ? answers.valid : answers.invalid).insert(record.call.operation);
+    }
+  }
+}
+
 std::vector<Call> Probe::calls() const {
   std::vector<Call> calls;
   for (const Record& record : records_) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "laws/frame.hpp"
 #include "oracle/model.hpp"
@@ -18,6 +19,14 @@ enum class Unjudged : std::uint8_t {
 
 /// Whether any NaN stands for another, and whether the two zeros count as equal.
 enum class Sameness : std::uint8_t { bits, arithmetic, value };
+
+/// The operations that have answered a judged call, valid or invalid, and those that have declined a valid
+/// one.
+struct Answers {
+  std::set<const Operation*> valid;
+  std::set<const Operation*> invalid;
+  std::set<const Operation*> declined;
+};
 
 /// Every method throws Failure when the law is broken.
 class Probe {
@@ -50,6 +59,10 @@ class Probe {
   /// Starts the case's checks, or starts them again: answers already given are reused.
   void rewind(Freedoms allowed);
   void start_route() { route_start_ = next_; }
+  /// The route came to a verdict, so its calls were judged.
+  void finish_route();
+  /// Adds those of the case's calls.
+  void note_answers(Answers& answers) const;
   /// Makes a call only for what it does to the subject's state.
   void send(const Call& call);
   /// The case's calls so far.
@@ -65,6 +78,7 @@ class Probe {
     oracle::Model model;
     std::variant<Outcome, Failure, Unjudged> answer;
     std::string words;
+    bool judged = false;
   };
 
   void ask(Record& record);

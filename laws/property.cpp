@@ -135,8 +135,10 @@ Verdict Property::check_again(Probe& probe, const Call& input, Freedoms allowed)
     probe.start_route();
     try {
       route->check(probe, input);
+      probe.finish_route();
       verdict.status = Verdict::Status::passed;
     } catch (Failure& failure) {
+      probe.finish_route();
       const std::string words = failure.call ? probe.words_on(*failure.call) : "";
       if (!words.empty()) failure.message += "\n" + words;
       return {Verdict::Status::failed, std::move(failure)};

@@ -113,15 +113,30 @@ void audit_right_kernel(RightResult& result, const AuditOptions& options) {
   result.passes_allclose = passes_allclose(*subject, *kernel.operation, options.settings.seed);
 }
 
+bool matches(const std::string& glob, const std::string& name) {
+  return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+}
+
+void check_globs(const std::vector<std::string>& globs) {
+  std::vector<std::string> names;
+  for (const Fault& fault : all_faults()) names.push_back("fault:" + fault.name);
+  for (const RightKernel& kernel : all_right_kernels()) names.push_back("right:" + kernel.name);
+  for (const std::string& glob : globs) {
+    if (std::ranges::any_of(names, [&](const std::string& name) { return matches(glob, name); })) continue;
+    throw InputError(unknown_name("name", glob, names) +
+                     "\n--only matches nothing with it; names look like fault:sgd-tail-skipped and right:*");
+  }
+}
+
 }  // namespace
 
 Audit run_audit(const AuditOptions& options, const Progress& progress) {
   const Clock::time_point start = Clock::now();
+  check_globs(options.only);
   Audit audit{options};
   const auto is_chosen = [&](const std::string& name) {
-    return options.only.empty() || std::ranges::any_of(options.only, [&](const std::string& glob) {
-             return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
-           });
+    return options.only.empty() ||
+           std::ranges::any_of(options.only, [&](const std::string& glob) { return matches(glob, name); });
   };
   for (const Fault& fault : all_faults()) {
     const bool is_permitted =
@@ -132,8 +147,7 @@ Audit run_audit(const AuditOptions& options, const Progress& progress) {
     if (is_chosen("right:" + kernel.name)) audit.right_kernels.push_back({&kernel});
   }
   const std::size_t count = audit.faults.size() + audit.right_kernels.size();
-  if (count == 0)
-    throw InputError("--only matches nothing; names look like fault:sgd-tail-skipped and right:*");
+  if (count == 0) throw InputError("--allow permits every fault that --only matches, so nothing is left");
 
   impl::set_threads(1);  // The workers keep every core busy.
   std::atomic<std::size_t> next = 0;

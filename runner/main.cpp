@@ -2,7 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "core/text.hpp"
-
+#include "oracle/freedoms.hpp"
 #include "runner/commands/commands.hpp"
 #include "runner/commands/tools.hpp"
 #include "runner/options.hpp"
@@ -41,20 +41,44 @@ class Borrowed {
   std::vector<std::pair<const Option*, const CLI::Option*>> flags_;
 };
 
-/// The settings of --config, or of kernlaw.toml if the working folder has one.
-std::function<Settings()> add_config(CLI::App& app) {
-  const CLI::Option* flag =
-      app.add_option("--config")
-          ->description("A settings file, or none (default: kernlaw.toml, if there is one)")
-          ->type_name("FILE");
-  return [flag] {
-    const std::string file = flag->count() > 0 ? flag->results().back() : "kernlaw.toml";
-    Settings settings;
-    if (flag->count() > 0 ? file == "none" : !std::filesystem::exists(file)) return settings;
-    apply_settings_file(file, settings);
-    std::cerr << "settings from " << file << '\n';
-    return settings;
-  };
+void add_config(CLI::App& app) {
+  app.add_option("--config")
+      ->description("A settings file, or none (default: kernlaw.toml, if there is one)")
+      ->type_name("FILE");
+}
+
+/// That of --config, or kernlaw.toml if the working folder has one.
+std::optional<std::string> settings_file(const CLI::App& app) {
+  Texts given = app.get_option("--config")->results();
+  const std::string file = given.empty() ? "kernlaw.toml" : given.back();
+  if (given.empty() ? !std::filesystem::exists(file) : file == "none") return std::nullopt;
+  return file;
+}
+
+/// `taken` says which of them the command uses, if not all.
+Settings configured(const CLI::App& app, std::string_view taken = "") {
+  Settings settings;
+  if (const std::optional<std::string> file = settings_file(app)) {
+    apply_settings_file(*file, settings);
+    std::cerr << "settings from " << *file << taken << '\n';
+  }
+  return settings;
+}
+
+/// Sets aside the report that the command is to replace. Its arguments may be ones that did not parse.
+void prepare_out(const CLI::App& command) {
+  Text name = command.get_name();
+  if (name != "check" && name != "merge" && name != "audit") return;
+  std::filesystem::path out = Settings{}.out;
+  if (Texts given = command.get_option("--out")->results(); !given.empty()) {
+    out = given.back();
+  } else if (const auto file = name == "check" ? settings_file(command) : std::nullopt) {
+    out = out_of_settings_file(*file).value_or(out);
+  }
+  if (out.empty()) return;
+  if (name == "check") commands::prepare_check(out);
+  if (name == "merge") commands::prepare_merge(command.get_option("DIR")->results(), out);
+  if (name == "audit") commands::prepare_audit(out);
 }
 
 Action add_check(CLI::App& app) {
@@ -62,25 +86,31 @@ Action add_check(CLI::App& app) {
   app.get_option("--cases")->excludes("--time");
   const CLI::Option* exhaustive =
       app.add_flag("--exhaustive")->description("Also enumerate all small cases, and all rates on impl");
-  return [=, config = add_config(app)] {
-    Settings settings = options.applied_to(config());
+  add_config(app);
+  return [=, &app] {
+    Settings settings = options.applied_to(configured(app));
     settings.exhaustive = exhaustive->count() > 0;
     return commands::check(settings);
   };
 }
 
 /// What replay and shrink have in common. The settings file gives them only how to start a subject.
-std::function<commands::ReplayOptions()> add_stored_cases(CLI::App& app, int most_cases) {
+std::function<commands::ReplayOptions()> add_stored_cases(CLI::App& app, bool takes_several) {
   const CLI::Option* files = app.add_option("CASE")
                                  ->description("A case file")
                                  ->required()
-                                 ->expected(1, most_cases)
-                                 ->allow_extra_args(most_cases > 1)
+                                 ->expected(1, takes_several ? -1 : 1)
+                                 ->allow_extra_args(takes_several)
                                  ->type_name("");
   const Borrowed options(app, {"subject", "allow", "timeout", "max-memory", "python"});
   app.get_option("--subject")->description("What to run it on (default: the subject that it names)");
-  return [=, &app, config = add_config(app)] {
-    const Settings settings = options.applied_to(config());
+  add_config(app);
+  return [=, &app] {
+    const Settings settings = options.applied_to(configured(app, ": only python, timeout and max-memory"));
+    if (app.count("--allow") == 0 && settings.allowed != freedom::none) {
+      std::cerr << app.get_name() << " ignores its allow; to grant the same freedoms, give --allow "
+                << join(names_of(settings.allowed), ",") << '\n';
+    }
     return commands::ReplayOptions{files->results(), app.count("--subject") > 0 ? settings.subjects[0] : "",
                                    app.count("--allow") > 0 ? std::optional(settings.allowed) : std::nullopt,
                                    settings.subject_options};
@@ -88,7 +118,7 @@ std::function<commands::ReplayOptions()> add_stored_cases(CLI::App& app, int mos
 }
 
 Action add_replay(CLI::App& app) {
-  const auto stored_cases = add_stored_cases(app, 1 << 20);
+  const auto stored_cases = add_stored_cases(app, true);
   const CLI::Option* gdb =
       app.add_flag("--gdb")->description("Then start gdb on the subject, ready to make the case's calls");
   const CLI::Option* extra = app.add_option("--gdb-arg")
@@ -105,7 +135,7 @@ Action add_replay(CLI::App& app) {
 }
 
 Action add_shrink(CLI::App& app) {
-  const auto stored_cases = add_stored_cases(app, 1);
+  const auto stored_cases = add_stored_cases(app, false);
   const auto out = std::make_shared<std::string>();
   app.add_option("--out", *out, "Where the smaller case goes (default: over CASE)")->type_name("FILE");
   return [=] { return commands::shrink(stored_cases(), *out); };
@@ -245,11 +275,18 @@ int run(int argc, char** argv) {
       "  kernlaw verify bmm x=x.npy y=y.npy --result out.npy --allow fma,reorder");
   add("laws", "List the laws, or hold them against source documents", add_laws,
       "  kernlaw laws --json\n  kernlaw laws --against sgd_LAWS.bend slice_LAWS.bend");
+  const auto prepare = [&] {
+    for (const CLI::App* command : app.get_subcommands()) prepare_out(*command);
+  };
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {
     return app.exit(done);
+  } catch (const CLI::ParseError&) {
+    prepare();
+    throw;
   }
+  prepare();
   reject_leftovers(app);
   if (app.get_subcommands().empty()) {
     std::cerr << app.help();

@@ -21,5 +21,7 @@ const std::vector<Option>& check_options();
 
 /// Applies a settings file. Its paths are taken from its own folder. Throws InputError, naming the file.
 void apply_settings_file(const std::filesystem::path& file, Settings& settings);
+/// The file's `out`, whatever else is wrong with it. Nothing if it has none that can be read.
+std::optional<std::filesystem::path> out_of_settings_file(const std::filesystem::path& file);
 
 }  // namespace kernlaw

@@ -18,6 +18,12 @@ std::string folder_of(const std::string& subject) {
   return name;
 }
 
+void add(Answers& whole, const Answers& part) {
+  whole.valid.insert(part.valid.begin(), part.valid.end());
+  whole.invalid.insert(part.invalid.begin(), part.invalid.end());
+  whole.declined.insert(part.declined.begin(), part.declined.end());
+}
+
 }  // namespace
 
 Tally& Tally::operator+=(const Tally& other) {
@@ -28,6 +34,7 @@ Tally& Tally::operator+=(const Tally& other) {
   for (std::size_t bit = 0; bit < reached.size(); ++bit) reached[bit] += other.reached[bit];
   declined_classes |= other.declined_classes;
   explanations.add(other.explanations);
+  add(answers, other.answers);
   for (std::size_t kind = 0; kind < failure_kind_names.size(); ++kind) {
     not_shared[0][kind] |= other.not_shared[0][kind];
     not_shared[1][kind] |= other.not_shared[1][kind];
@@ -107,17 +114,13 @@ Classes classes_named(const Law& law, const std::vector<std::string>& names) {
 std::vector<std::string> Report::unchecked_requirements() const {
   std::vector<std::string> unchecked;
   if (settings.shard) return unchecked;  // Only the merged report can tell.
+  Answers answers;
+  for (const LawResult& result : laws) add(answers, result.tally.answers);
   for (const Operation* operation : settings.required) {
-    const auto checks_it = [&](const LawResult& result) {
-      return result.tally.cases > 0 && std::ranges::count(result.through, operation->name) > 0;
-    };
-    // A law that may go through either of two operations can pass on one while the other declines every case.
-    Tally alone;
-    for (const LawResult& result : laws) {
-      if (result.through.size() == 1 && result.through[0] == operation->name) alone += result.tally;
-    }
-    if (std::ranges::none_of(laws, checks_it) || (alone.cases == 0 && alone.declined > 0))
-      unchecked.emplace_back(operation->name);
+    // Refusals are enough under laws that ask for nothing else, but not from a stub that only validates.
+    const bool is_checked = answers.valid.contains(operation) ||
+                            (answers.invalid.contains(operation) && !answers.declined.contains(operation));
+    if (!is_checked) unchecked.emplace_back(operation->name);
   }
   return unchecked;
 }

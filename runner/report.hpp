@@ -20,6 +20,7 @@ struct Tally {
   Explanations explanations;
   /// For the explained and the unexplained failures of each kind, the classes that some one of them lacks.
   std::array<std::array<Classes, failure_kind_names.size()>, 2> not_shared{};
+  Answers answers;
 
   Tally& operator+=(const Tally& other);
 };
@@ -41,7 +42,7 @@ struct KnownFailure {
 struct LawResult {
   const Law* law = nullptr;
   std::string subject;
-  /// The operations that the law was checked through, and those of its others that the subject lacks.
+  /// The operations of the law's routes that the subject offers, and those of its others that it lacks.
   std::vector<std::string> through;
   std::vector<std::string> lacking;
   bool offered = false;
@@ -97,7 +98,7 @@ struct Report {
   /// The processor and its features.
   std::map<std::string, std::string> machine;
 
-  /// The operations of --require that no judged case went through.
+  /// The operations of --require that answered no judged call, or that declined all their valid ones.
   std::vector<std::string> unchecked_requirements() const;
   /// The freedoms under which the run would pass, if that is all it lacks.
   std::optional<Freedoms> passing_freedoms() const;
@@ -107,6 +108,12 @@ struct Report {
 
 /// Throws InputError if the file exists and is not one that kernlaw wrote.
 void check_replaceable(const std::filesystem::path& file);
+/// The files that a report consists of, besides its cases.
+std::vector<std::string> report_file_names();
+/// Renames those that kernlaw wrote to NAME.stale, so that a run that writes none leaves no earlier verdict.
+void set_aside(const std::filesystem::path& folder, const std::vector<std::string>& names);
+/// Removes what was set aside, once there are new files.
+void remove_stale(const std::filesystem::path& folder, const std::vector<std::string>& names);
 /// Makes the folder, and throws InputError if a report could not go there without loss.
 void check_report_folder(const std::filesystem::path& folder);
 /// Writes the report's files and its cases into the folder of the settings: all of them, or none.

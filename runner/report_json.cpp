@@ -19,6 +19,31 @@ Json merge_state(const LawResult& result) {
           {"seconds", result.seconds}};
 }
 
+Json operations_json(const std::set<const Operation*>& operations) {
+  Json names = Json::array();
+  for (const Operation* operation : all_operations()) {
+    if (operations.contains(operation)) names.push_back(operation->name);
+  }
+  return names;
+}
+
+Answers answers_from_json(const Json& law, const LawResult& result) {
+  Answers answers;
+  if (law.contains("answers")) {
+    const auto read = [&](const char* key, std::set<const Operation*>& operations) {
+      for (const std::string& name : texts_of(member(law["answers"], key), key))
+        operations.insert(&operation_named(name));
+    };
+    read("valid", answers.valid);
+    read("invalid", answers.invalid);
+    read("declined", answers.declined);
+  } else if (result.through.size() == 1 && result.tally.cases > 0) {
+    // A report without the key shows who answered only where no other operation could have.
+    answers.valid.insert(&operation_named(result.through[0]));
+  }
+  return answers;
+}
+
 Json law_json(const LawResult& result, bool is_shard) {
   const Tally& tally = result.tally;
   Json classes = Json::object();
@@ -45,6 +70,10 @@ Json law_json(const LawResult& result, bool is_shard) {
             {"exhaustive", result.exhausted.empty() ? Json() : Json(result.exhausted)},
             {"through", result.through},
             {"lacking", result.lacking},
+            {"answers",
+             {{"valid", operations_json(tally.answers.valid)},
+              {"invalid", operations_json(tally.answers.invalid)},
+              {"declined", operations_json(tally.answers.declined)}}},
             {"classes", classes},
             {"uncovered", class_names(*result.law, result.uncovered())},
             {"explained_by", names_of(example ? example->explained_by : freedom::none)},
@@ -73,6 +102,7 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
                   count(state, "declined_classes"),
                   Explanations(member(state, "explanations").get<std::vector<Freedoms>>()),
                   member(state, "not_shared")};
+  result.tally.answers = answers_from_json(json, result);
   for (const auto& reached : member(json, "classes").items()) {
     result.tally.reached[std::countr_zero(classes_named(*result.law, {reached.key()}))] =
         index_of(reached.value(), "a class's count");

@@ -110,9 +110,16 @@ std::string law_html(const Report& report, const Law& law, const std::vector<con
                                                     : "");
     if (result.counterexample) failures += failure_html(report, result);
     const std::string lacks = result.lacking.empty() ? "" : "; it lacks " + join(result.lacking, ", ");
+    std::vector<std::string> through = result.through;
+    std::erase_if(through, [&answers = result.tally.answers](const std::string& name) {
+      const Operation* operation = &operation_named(name);
+      return !answers.valid.contains(operation) && !answers.invalid.contains(operation);
+    });
     charts += fmt::format(
         "<div><h3>{}</h3><p>{}.{}</p>{}</div>", escaped(subject.name), escaped(outcome_of(result)),
-        result.offered ? fmt::format(" Checked through {}{}.", join(result.through, ", "), lacks) : "",
+        result.offered ? fmt::format(" Checked through {}{}.",
+                                     through.empty() ? "no operation" : join(through, ", "), lacks)
+                       : "",
         chart(result));
   }
   return fmt::format(

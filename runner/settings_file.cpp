@@ -53,15 +53,33 @@ void apply(std::string key, const toml::node& node, const std::filesystem::path&
   throw InputError(unknown_name("setting", key, names));
 }
 
+toml::table parse(const std::string& text) {
+  // The parser recurses once for each part of a dotted key.
+  if (text.size() > most_settings_bytes) throw InputError("the file is past the limit of 16 KiB");
+  return toml::parse(text);
+}
+
 }  // namespace
+
+std::optional<std::filesystem::path> out_of_settings_file(const std::filesystem::path& file) {
+  // A pipe could not be read a second time.
+  if (std::error_code unknown; !std::filesystem::is_regular_file(file, unknown)) return std::nullopt;
+  try {
+    const toml::table table = parse(read_file(file));
+    if (!table.contains("out")) return std::nullopt;
+    Settings settings;
+    apply("out", *table.get("out"), file.parent_path(), settings);
+    return settings.out;
+  } catch (const std::runtime_error&) {
+    return std::nullopt;  // apply_settings_file names the cause.
+  }
+}
 
 void apply_settings_file(const std::filesystem::path& file, Settings& settings) {
   const std::string text = read_file(file);
   toml::source_index line = 1;
   try {
-    // The parser recurses once for each part of a dotted key.
-    if (text.size() > most_settings_bytes) throw InputError("the file is past the limit of 16 KiB");
-    const toml::table table = toml::parse(text);
+    const toml::table table = parse(text);
     if (table.contains("cases") && table.contains("time"))
       throw InputError("cases and time exclude each other");
     for (const auto& [key, node] : table) {

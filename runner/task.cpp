@@ -142,6 +142,7 @@ void Task::run_block(Station& station, Index block, const std::function<bool()>&
 bool Task::run_case(Station& station, const Call& input, Index number, Tally& tally) {
   Verdict verdict = property_.check(station.probe, input, settings_.allowed);
   if (verdict.status == Verdict::Status::left_out) return ++tally.left_out, true;
+  station.probe.note_answers(tally.answers);
   const Classes classes = classes_of(*result_.law, input);
   if (verdict.status == Verdict::Status::declined) {
     ++tally.declined;

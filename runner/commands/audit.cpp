@@ -10,6 +10,9 @@
 namespace kernlaw::commands {
 namespace {
 
+constexpr const char* json_name = "audit.json";
+constexpr const char* page_name = "audit.html";
+
 void print_fault(const FaultResult& result) {
   if (result.catches.empty())
     return fmt::print("{} {}: {}\n", painted("MISSED", Status::failed), result.fault->name,
@@ -25,9 +28,11 @@ void print_fault(const FaultResult& result) {
 
 }  // namespace
 
+void prepare_audit(const std::filesystem::path& out) { set_aside(out, {json_name, page_name}); }
+
 int audit(const Settings& settings, const std::vector<std::string>& only, bool quick) {
-  const std::filesystem::path json = settings.out / "audit.json";
-  const std::filesystem::path page = settings.out / "audit.html";
+  const std::filesystem::path json = settings.out / json_name;
+  const std::filesystem::path page = settings.out / page_name;
   check_replaceable(json);
   check_replaceable(page);
   const Audit audit = [&] {
@@ -45,6 +50,7 @@ int audit(const Settings& settings, const std::vector<std::string>& only, bool q
   }
   fmt::print("\n{}\n", join(audit.summary(), "\n"));
   write_files({{json, audit_json(audit)}, {page, audit_html(audit)}});
+  remove_stale(settings.out, {json_name, page_name});
   print_text(fmt::format("seed {}, {:.1f} s, report in {}\n", settings.seed, audit.seconds, page.string()));
   return audit.exit_status();
 }

@@ -17,6 +17,8 @@ int publish(const Report& report) {
   return report.exit_status();
 }
 
+void prepare_check(const std::filesystem::path& out) { set_aside(out, report_file_names()); }
+
 int check(const Settings& settings) {
   if (settings.exhaustive && settings.time)
     throw InputError("--exhaustive runs to its end, so it excludes --time");

@@ -11,6 +11,10 @@ namespace kernlaw::commands {
 
 int check(const Settings& settings);
 int merge(const std::vector<std::string>& folders, const std::filesystem::path& out);
+/// These come before anything that can fail, so that no earlier report stands in for a run that wrote none.
+void prepare_check(const std::filesystem::path& out);
+void prepare_merge(const std::vector<std::string>& folders, const std::filesystem::path& out);
+void prepare_audit(const std::filesystem::path& out);
 /// Writes and prints a report.
 int publish(const Report& report);
 

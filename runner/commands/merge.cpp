@@ -57,14 +57,24 @@ void add(LawResult& whole, const LawResult& part) {
   }
 }
 
+bool is_same_folder(const std::filesystem::path& a, const std::filesystem::path& b) {
+  std::error_code unknown;
+  return std::filesystem::equivalent(a, b, unknown);
+}
+
 }  // namespace
+
+void prepare_merge(const std::vector<std::string>& folders, const std::filesystem::path& out) {
+  if (std::ranges::none_of(folders, [&](const std::string& folder) { return is_same_folder(out, folder); }))
+    set_aside(out, report_file_names());
+}
 
 int merge(const std::vector<std::string>& folders, const std::filesystem::path& out) {
   std::vector<Report> shards;
   shards.reserve(folders.size());
   for (const std::string& folder : folders) {
     shards.push_back(read_shard(folder));
-    if (std::filesystem::exists(out) && std::filesystem::equivalent(out, folder))
+    if (is_same_folder(out, folder))
       throw InputError("--out is the shard " + folder + ", which would be lost");
   }
   check_one_run(shards, folders);

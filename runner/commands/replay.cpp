@@ -100,8 +100,11 @@ int shrink(const ReplayOptions& options, const std::filesystem::path& out) {
                 [&](const std::string& name) { return std::ranges::count(kept, name) == 0; });
   write_file(target, case_file_text(example));
   replayed.print(file);
-  print_text(fmt::format("From {} to {} cells, written to {}\n", cells_of(stored.input),
-                         cells_of(example.input), target.string()));
+  const Index before = cells_of(stored.input);
+  const Index after = cells_of(example.input);
+  print_text(fmt::format("{} {} {}, written to {}\n",
+                         before == after ? "Still" : fmt::format("From {} to", before), after,
+                         after == 1 ? "cell" : "cells", target.string()));
   return 1;
 }
 

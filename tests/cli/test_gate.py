@@ -11,6 +11,15 @@ import pytest
 
 TAIL = ("--subject", "fault:sgd-tail-skipped", "--law", "sgd_update_*")
 FEW = ("--subject", "impl", "--law", "slice_st*", "--cases", 100)
+DECLINING_UPDATE = """
+def sgd_update(p, g, lr):
+    raise NotImplementedError
+def sgd_step(tape, lr, params):
+    if lr < 0:
+        raise ValueError
+    for node in params:
+        tape[node].value = tape[node].value - lr * tape[node].grad
+"""
 
 
 def shards(kernlaw, *arguments, count=4):
@@ -101,6 +110,7 @@ def test_shrink_takes_a_stored_case(kernlaw, root):
     (kernlaw.folder / "big.json").write_text("\ufeff" + json.dumps(case, indent=1).replace("\n", "\r\n"))
     assert "From 21 to 9 cells" in kernlaw("shrink", "big.json", "--out", "small.json", status=1).stdout
     kernlaw("replay", "small.json", status=1)
+    assert "Still 9 cells" in kernlaw("shrink", "small.json", status=1).stdout
     kernlaw("shrink", "small.json", "--subject", "impl", status=0)
 
 
@@ -165,15 +175,104 @@ def test_required_operation_that_went_unchecked_fails(kernlaw):
 
 
 def test_required_operation_that_declines_everything_fails(kernlaw):
-    (kernlaw.folder / "k.py").write_text(
-        "def sgd_update(p, g, lr):\n    raise NotImplementedError\n"
-        "def sgd_step(tape, lr, params):\n    if lr < 0:\n        raise ValueError\n"
-        "    for node in params:\n        tape[node].value = tape[node].value - lr * tape[node].grad\n"
-    )
+    (kernlaw.folder / "k.py").write_text(DECLINING_UPDATE)
     run = ("--subject", "k.py", "--law", "sgd_update_cells", "--law", "sgd_rate_edges", "--cases", 20)
     assert "sgd_update" in kernlaw.check(*run, "--require", "sgd_step", status=0)["sgd_rate_edges"]["through"]
     kernlaw.check(*run, "--require", "sgd_update", status=1)
     assert "sgd_update is required" in kernlaw.last.stdout
+
+
+def test_required_operation_gets_no_credit_for_another_route(kernlaw):
+    (kernlaw.folder / "k.py").write_text(DECLINING_UPDATE)
+    run = ("--subject", "k.py", "--law", "sgd_rate_edges")
+    for operation, status in (("sgd_step", 0), ("sgd_update", 1)):
+        law = kernlaw.check(*run, "--require", operation, status=status)["sgd_rate_edges"]
+        assert law["answers"] == {"valid": ["sgd_step"], "invalid": ["sgd_step"], "declined": ["sgd_update"]}
+        assert "Checked through sgd_step" in (kernlaw.folder / "out/index.html").read_text()
+        kernlaw("merge", *shards(kernlaw, *run, "--require", operation, count=2), status=status)
+
+
+def test_required_operation_that_only_validates_fails(kernlaw):
+    (kernlaw.folder / "k.py").write_text("def add(a, b):\n    a + b\n    raise NotImplementedError\n")
+    run = ("--subject", "k.py", "--law", "add_*", "--cases", 50)
+    kernlaw.check(*run, status=0)
+    kernlaw.check(*run, "--require", "add", status=1)
+    refusals = ("--subject", "impl", "--law", "sgd_negative_rate_refused", "--cases", 50)
+    kernlaw.check(*refusals, "--require", "sgd_step", status=0)
+
+
+@pytest.mark.parametrize(("law", "status"), [("sgd_update_cells", 0), ("sgd_rate_edges", 1)])
+def test_shard_without_answers_credits_only_a_sole_operation(kernlaw, law, status):
+    shards(kernlaw, "--subject", "impl", "--law", law, "--cases", 20, "--require", "sgd_update", count=1)
+    report = kernlaw.report("s1")
+    del report["laws"][0]["answers"]
+    (kernlaw.folder / "s1/report.json").write_text(json.dumps(report))
+    kernlaw("merge", "s1", status=status)
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments"),
+    [
+        ("", "check --subject absent.py --out out"),
+        ("", "check --require slcie --out out"),
+        ("", "check --sede 3 --out out"),
+        ("", "check --cases 1 --time 1s --out out"),
+        ("", "check --out out --seed"),
+        ("alow = 'fma'\nout = 'out'", "check"),
+        ("law = [", "check --out out"),
+        ("", "merge absent --out out"),
+        ("", "merge --out out"),
+    ],
+)
+def test_run_without_a_report_leaves_no_earlier_verdict_and_loses_nothing(kernlaw, settings, arguments):
+    out = kernlaw.folder / "out"
+    run = ("--subject", "fault:div-by-reciprocal", "--law", "div_cells", "--cases", 20, "--config", "none")
+    kernlaw.check(*run, status=1)
+    (out / "notes.txt").write_text("mine")
+    before = files_in(out)
+    reports = ("report.json", "junit.xml", "index.html", "summary.md")
+    (kernlaw.folder / "kernlaw.toml").write_text(settings)
+    for _ in range(2):
+        kernlaw(*arguments.split(), status=2)
+        assert files_in(out) == {name + ".stale" * (name in reports): data for name, data in before.items()}
+    kernlaw.check(*run, status=1)
+    assert files_in(out).keys() == before.keys()
+
+
+def test_what_is_not_set_aside(kernlaw):
+    shards(kernlaw, *FEW, count=1)
+    out = kernlaw.folder / "s1"
+    (out / "junit.xml.stale").write_text("mine")
+    before = files_in(out)
+    kernlaw("check", "--out", "s1", "--help", status=0)
+    assert "would be lost" in kernlaw("merge", "s1", "--out", "s1", status=2).stderr
+    assert files_in(out) == before
+    kernlaw("check", "--law", "none", "--out", "s1", status=2)
+    assert not (out / "junit.xml").exists()
+    kernlaw.check(*FEW, out="s1", status=0)
+    assert (out / "junit.xml.stale").read_text() == "mine"
+
+
+def test_audit_rejects_each_glob_that_matches_nothing(kernlaw):
+    run = ("audit", "--quick", "--only", "fault:div-by-reciprocal", "--out", "out")
+    kernlaw(*run, status=0)
+    assert "'fault:nothing-*'" in kernlaw(*run, "--only", "fault:nothing-*", status=2).stderr
+    assert files_in(kernlaw.folder / "out").keys() == {"audit.json.stale", "audit.html.stale"}
+    kernlaw(*run, status=0)
+    assert files_in(kernlaw.folder / "out").keys() == {"audit.json", "audit.html"}
+
+
+def test_replay_says_that_it_ignores_the_allow_of_the_settings_file(kernlaw):
+    run = ("--subject", "fault:div-by-reciprocal", "--law", "div_cells", "--cases", 20)
+    case = kernlaw.case(kernlaw.check(*run, status=1)["div_cells"])
+    (kernlaw.folder / "kernlaw.toml").write_text("allow = 'reciprocal'")
+    said = kernlaw("replay", case, status=1).stderr
+    assert "only python, timeout and max-memory" in said and "give --allow reciprocal" in said
+    assert "ignores" not in kernlaw("replay", case, "--allow", "reciprocal", status=0).stderr
 
 
 def test_no_freedom_is_said_to_pass_a_run_that_lacks_a_required_operation(kernlaw):
@@ -195,7 +294,7 @@ def test_interrupted_run_leaves_an_incomplete_report(kernlaw, number):
 
 def test_full_disk_spoils_no_earlier_file(kernlaw):
     kernlaw.check(*FEW, status=0)
-    before = {path: path.read_bytes() for path in (kernlaw.folder / "out").iterdir()}
+    before = files_in(kernlaw.folder / "out")
     done = subprocess.run(
         [kernlaw.program, "check", *map(str, FEW), "--seed", "2", "--out", "out"],
         cwd=kernlaw.folder,
@@ -204,7 +303,7 @@ def test_full_disk_spoils_no_earlier_file(kernlaw):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
     )
     assert done.returncode == 2 and "cannot write" in done.stderr
-    assert {path: path.read_bytes() for path in (kernlaw.folder / "out").iterdir()} == before
+    assert files_in(kernlaw.folder / "out") == {f"{name}.stale": data for name, data in before.items()}
 
 
 @pytest.mark.parametrize(
