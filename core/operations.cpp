@@ -123,6 +123,8 @@ const Operation& operation_named(std::string_view name) {
     if (operation->name == name) return *operation;
     if (!operation->inner) names.emplace_back(operation->name);
   }
+  if (name == "matmul" || name == "mm" || name == "gemm")
+    throw InputError(fmt::format("unknown operation '{}'; did you mean 'bmm'?", name));
   throw InputError(unknown_name("operation", name, names));
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cctype>
 #include <numeric>
 
 #include "core/layout.hpp"
@@ -14,18 +15,31 @@ constexpr std::array<std::string_view, 11> refusal_names{
     "shape-mismatch",  "not-a-permutation",  "unknown-node",      "not-leaf",     "invalid-learning-rate",
     "invalid-argument"};
 
+/// Counts each letter that is added, dropped, replaced or swapped with its neighbour, and ignores case.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), std::size_t{0});
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
+  const auto same = [&](std::size_t i, std::size_t j) {
+    return std::tolower(static_cast<unsigned char>(a[i - 1])) ==
+           std::tolower(static_cast<unsigned char>(b[j - 1]));
+  };
+  std::vector<std::vector<std::size_t>> edits(a.size() + 1, std::vector<std::size_t>(b.size() + 1));
+  std::iota(edits[0].begin(), edits[0].end(), std::size_t{0});
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    edits[i][0] = i;
     for (std::size_t j = 1; j <= b.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+      edits[i][j] =
+          std::min({edits[i - 1][j - 1] + (same(i, j) ? 0 : 1), edits[i - 1][j] + 1, edits[i][j - 1] + 1});
+      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j))
+        edits[i][j] = std::min(edits[i][j], edits[i - 2][j - 2] + 1);
     }
   }
-  return row.back();
+  return edits.back().back();
+}
+
+/// Whether the name is the candidate with a slip or a few, or cut short.
+bool is_near(std::string_view name, std::string_view candidate, std::size_t distance) {
+  const std::size_t longer = std::max(name.size(), candidate.size());
+  const std::size_t most_slips = longer < 3 ? 0 : std::clamp<std::size_t>(longer / 4, 1, 4);
+  return distance <= most_slips || (name.size() >= 3 && candidate.starts_with(name));
 }
 
 struct ValueText {
@@ -126,9 +140,18 @@ std::string unknown_name(std::string_view what, std::string_view name,
                          const std::vector<std::string>& known) {
   const std::string_view start = name.substr(0, 100);
   std::string message = fmt::format("unknown {} '{}'", what, start);
-  const auto nearest = std::ranges::min_element(
-      known, {}, [&](const std::string& candidate) { return edit_distance(start, candidate); });
-  return nearest == known.end() ? message : fmt::format("{}; did you mean '{}'?", message, *nearest);
+  const std::string* nearest = nullptr;
+  std::size_t least = SIZE_MAX;
+  for (const std::string& candidate : known) {
+    const std::size_t distance = edit_distance(start, candidate);
+    if (distance >= least || !is_near(start, candidate, distance)) continue;
+    nearest = &candidate;
+    least = distance;
+  }
+  if (nearest != nullptr) return fmt::format("{}; did you mean '{}'?", message, *nearest);
+  constexpr std::size_t most_listed = 40;
+  if (known.empty() || known.size() > most_listed) return message;
+  return fmt::format("{}; the choices are {}", message, join(known, ", "));
 }
 
 }  // namespace kernlaw

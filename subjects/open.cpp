@@ -12,9 +12,15 @@ namespace kernlaw {
 namespace {
 
 [[noreturn]] void reject(const std::string& name) {
+  for (const char* suffix : {".c", ".cc", ".cpp", ".cxx", ".cu"}) {
+    if (!name.ends_with(suffix)) continue;
+    throw InputError(name +
+                     " is source code; compile it to a shared library and give that to --subject, as in\n"
+                     "  cc -O2 -ffp-contract=off -shared -fPIC subject.c -o subject.so");
+  }
   throw InputError(
       unknown_name("subject", name, {"oracle", "impl", "numpy", "torch", "torch:foreach", "torch:fused"}) +
-      "\nA subject is oracle, impl, numpy, torch, FILE.py, FILE.so, cmd:COMMAND or fault:NAME.");
+      "\nA subject may also be FILE.py, FILE.so, cmd:COMMAND or fault:NAME.");
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ void check_exported(const std::filesystem::path& file) {
 int export_case(const ExportOptions& options) {
   const std::vector<std::string> forms{"c", "python", "npy"};
   if (std::ranges::count(forms, options.form) == 0)
-    throw InputError(unknown_name("form", options.form, forms) + "\n--as takes c, python or npy");
+    throw InputError(unknown_name("form", options.form, forms));
   const Counterexample example = read_case_file(options.file);
   if (options.form == "npy") {
     const std::string folder = options.out.empty() ? example.law->name + "-npy" : options.out;

@@ -53,7 +53,10 @@ def load_file(path: str) -> ModuleType:
 
 
 def suggestion(word: object, names: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(str(word), list(names), 1)
+    known = list(names)
+    if word in ("matmul", "mm", "gemm") and "bmm" in known:
+        word = "bmm"
+    nearest = difflib.get_close_matches(str(word), known, 1, cutoff=0.75)
     return f"; did you mean '{nearest[0]}'?" if nearest else ""
 
 
