@@ -59,11 +59,11 @@ struct Formula {
     set(Form::descend, p, lr, g);
     times = updates;
   }
-  /// Starts a sum with no terms yet.
-  void sum(std::optional<Word> buffer = std::nullopt) {
+  /// A sum of so many terms, which the caller then sets.
+  void sum(Index length, std::optional<Word> buffer = std::nullopt) {
     set(Form::sum, buffer.value_or(0));
     from_buffer = buffer.has_value();
-    terms.clear();
+    terms.resize(length);
   }
   /// The word divided by the count rounded to float32.
   void share(Word word, Index among) {

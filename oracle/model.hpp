@@ -60,6 +60,15 @@ inline Word cell_at(const Tensor& tensor, const Shape& at) {
   return tensor.cells[position];
 }
 
+/// The cell of a tensor that lacks one of the coordinates' axes. An axis past the rank is none of them.
+inline Word cell_without(const Tensor& tensor, const Shape& at, Index lacking) {
+  Index position = 0;
+  for (std::size_t axis = 0, own = 0; axis < at.size(); ++axis) {
+    if (axis != lacking) position = position * tensor.shape[own++] + at[axis];
+  }
+  return tensor.cells[position];
+}
+
 /// The cells along one axis, with the other coordinates fixed.
 struct Line {
   const std::vector<Word>& cells;

@@ -29,13 +29,13 @@ auto channel_sums(const Call& call, Index reader) {
   const Grouping grouping{range_lengths(d.cells.empty() ? 0 : d.shape[2], d.shape[3], call.index("group"))};
   return [&d, grouping, reader](Index channel, Formula& cell) {
     const Index plane = d.cells.empty() ? 0 : d.shape[2] * d.shape[3];
-    cell.sum();
+    cell.sum(d.shape[0] * plane);
     cell.grouping = &grouping;
     for (Index image = 0; image < d.shape[0] && plane > 0; ++image) {
       for (Index place = 0; place < plane; ++place) {
         const Word word = d.cells[(image * d.shape[1] + channel) * plane +
                                   (reader == 0 ? place : (place + reader) % plane)];
-        cell.terms.push_back({Term::Form::word, reader % 2 == 1 ? word ^ sign_bit : word});
+        cell.terms[image * plane + place] = {Term::Form::word, reader % 2 == 1 ? word ^ sign_bit : word};
       }
     }
   };

@@ -15,8 +15,7 @@ Model contracted(const Tensor& x, std::size_t x_axis, const Tensor& y, std::size
                      [=, &x, &y](const Shape& at, Formula& cell) {
                        const Line across = line(x, {at[0], at[1], at[1]}, x_axis);
                        const Line down = line(y, {at[0], at[2], at[2]}, y_axis);
-                       cell.sum();
-                       cell.terms.resize(length);
+                       cell.sum(length);
                        for (Index t = 0; t < length; ++t)
                          cell.terms[t] = {Term::Form::product, across[t], down[t]};
                      });

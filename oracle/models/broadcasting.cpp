@@ -1,5 +1,4 @@
 // Arithmetic with broadcasting, and its gradients.
-#include "core/layout.hpp"
 #include "oracle/model.hpp"
 
 namespace kernlaw::oracle::models {
@@ -45,20 +44,21 @@ Output accumulated(const Tensor& g, const Tensor& dz, const Tensor& a, const Ten
     spread.push_back(dz.shape[axis]);
   }
   return {g.shape, [=, &g, &dz, &a, &b, count = cell_count(spread)](const Shape& at, Formula& cell) {
-            cell.sum(cell_at(g, at));
-            std::array<Index, 3> first{};
+            cell.sum(count, cell_at(g, at));
+            std::array<Index, 3> place{};
             for (std::size_t axis = 0; axis < at.size(); ++axis) {
-              for (std::size_t i = 0; i < 3; ++i) first[i] += at[axis] * steps[i][missing + axis];
+              for (std::size_t i = 0; i < 3; ++i) place[i] += at[axis] * steps[i][missing + axis];
             }
-            if (count == 1)
-              return cell.terms.push_back(partial(dz.cells[first[0]], a.cells[first[1]], b.cells[first[2]]));
-            Shape along = Shape::filled(spread.size(), 0);
-            for (Index term = 0; term < count; ++term, advance(along, spread)) {
-              std::array<Index, 3> place = first;
-              for (std::size_t k = 0; k < axes.size(); ++k) {
-                for (std::size_t i = 0; i < 3; ++i) place[i] += along[k] * steps[i][axes[k]];
+
+            std::array<Index, max_rank> along{};
+            for (Term& term : cell.terms) {
+              term = partial(dz.cells[place[0]], a.cells[place[1]], b.cells[place[2]]);
+              for (std::size_t k = axes.size(); k-- > 0;) {
+                for (std::size_t i = 0; i < 3; ++i) place[i] += steps[i][axes[k]];
+                if (++along[k] < spread[k]) break;
+                for (std::size_t i = 0; i < 3; ++i) place[i] -= spread[k] * steps[i][axes[k]];
+                along[k] = 0;
               }
-              cell.terms.push_back(partial(dz.cells[place[0]], a.cells[place[1]], b.cells[place[2]]));
             }
           }};
 }

@@ -73,12 +73,10 @@ Model cat(const Call& call) {
   model.refuse_if(with_extent(a.shape, dim, 0) != with_extent(b.shape, dim, 0), Refusal::shape_mismatch);
   model.refuse_if(dim >= b.shape.size(), Refusal::axis_out_of_bounds);
   if (model.refused()) return model;
-  return model.gives(with_extent(a.shape, dim, a.shape[dim] + b.shape[dim]),
-                     [&a, &b, dim](Shape at, Formula& cell) {
-                       if (at[dim] < a.shape[dim]) return cell.copy(cell_at(a, at));
-                       at[dim] -= a.shape[dim];
-                       cell.copy(cell_at(b, at));
-                     });
+  return model.gives(
+      with_extent(a.shape, dim, a.shape[dim] + b.shape[dim]), [&a, &b, dim](const Shape& at, Formula& cell) {
+        cell.copy(at[dim] < a.shape[dim] ? cell_at(a, at) : line(b, at, dim)[at[dim] - a.shape[dim]]);
+      });
 }
 
 Model cat_backward(const Call& call) {
@@ -89,9 +87,8 @@ Model cat_backward(const Call& call) {
   if (model.refuse_if(dim >= dz.shape.size(), Refusal::axis_out_of_bounds)) return model;
   if (model.refuse_if(split > dz.shape[dim], Refusal::out_of_range)) return model;
   const auto window = [&dz, dim](Index first, Index length) {
-    return Output{with_extent(dz.shape, dim, length), [&dz, dim, first](Shape at, Formula& cell) {
-                    at[dim] += first;
-                    cell.copy(cell_at(dz, at));
+    return Output{with_extent(dz.shape, dim, length), [&dz, dim, first](const Shape& at, Formula& cell) {
+                    cell.copy(line(dz, at, dim)[first + at[dim]]);
                   }};
   };
   model.outputs = {window(0, split), window(split, dz.shape[dim] - split)};

@@ -15,19 +15,19 @@ Model over_axis(const Call& call, bool keeps_axis, bool is_mean) {
   return Model{.unusual = !exists}.gives(
       keeps_axis ? with_extent(x.shape, axis, 1) : without_axis(x.shape, axis),
       [=, &x](Shape at, Formula& cell) {
-        cell.sum();
+        cell.sum(size);
         if (is_mean) cell.count = size;
         if (exists && !keeps_axis) at.insert(axis, 0);
         const Line terms = line(x, at, axis);
-        for (Index k = 0; k < size; ++k) cell.terms.push_back({Term::Form::word, terms[k]});
+        for (Index k = 0; k < size; ++k) cell.terms[k] = {Term::Form::word, terms[k]};
       });
 }
 
 Model over_all(const Call& call, bool is_mean) {
   return Model{}.gives({}, [&x = call.tensor("x"), is_mean](const Shape&, Formula& cell) {
-    cell.sum();
+    cell.sum(x.cells.size());
     if (is_mean) cell.count = x.cells.size();
-    for (const Word word : x.cells) cell.terms.push_back({Term::Form::word, word});
+    for (Index k = 0; k < x.cells.size(); ++k) cell.terms[k] = {Term::Form::word, x.cells[k]};
   });
 }
 
@@ -39,7 +39,7 @@ Model along_axis(const Call& call, bool is_mean) {
   model.refuse_if(dy.shape != without_axis(shape, axis), Refusal::shape_mismatch);
   model.unusual = axis >= shape.size() && !model.refused();
   return model.gives(shape, [&dy, &shape, axis, is_mean](const Shape& at, Formula& cell) {
-    const Word word = cell_at(dy, without_axis(at, axis));
+    const Word word = cell_without(dy, at, axis);
     is_mean ? cell.share(word, size_at(shape, axis)) : cell.copy(word);
   });
 }

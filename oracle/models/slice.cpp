@@ -56,9 +56,8 @@ Model checked_window(const Shape& shape, Index dim, Index start, Index length) {
 }
 
 Model gather(Model model, const Tensor& x, Index dim, Rows rows) {
-  return model.gives(with_extent(x.shape, dim, rows.length), [&x, dim, rows](Shape at, Formula& cell) {
-    at[dim] = rows.start + at[dim] * rows.step;
-    cell.copy(cell_at(x, at));
+  return model.gives(with_extent(x.shape, dim, rows.length), [&x, dim, rows](const Shape& at, Formula& cell) {
+    cell.copy(line(x, at, dim)[rows.start + at[dim] * rows.step]);
   });
 }
 
@@ -66,11 +65,11 @@ Model scatter(Model model, const Tensor& dy, const Shape& shape, Index dim, Rows
   // Without a step there is no length, so only the other axes can be wrong.
   if (rows.step == 0) rows.length = extent_at(dy.shape, dim);
   model.refuse_if(dy.shape != with_extent(shape, dim, rows.length), Refusal::shape_mismatch);
-  return model.gives(shape, [&dy, dim, rows](Shape at, Formula& cell) {
+  return model.gives(shape, [&dy, dim, rows](const Shape& at, Formula& cell) {
     const Index row = at[dim];
-    at[dim] = (row - rows.start) / rows.step;
-    const bool hit = row >= rows.start && at[dim] < rows.length && rows.start + at[dim] * rows.step == row;
-    cell.copy(hit ? cell_at(dy, at) : 0);
+    if (row < rows.start) return cell.copy(0);
+    const Index k = (row - rows.start) / rows.step;
+    cell.copy(k < rows.length && rows.start + k * rows.step == row ? line(dy, at, dim)[k] : 0);
   });
 }
 
@@ -209,7 +208,7 @@ Model select_backward(const Call& call) {
   Model model = checked_window(call.shape(), dim, index, 1);
   model.refuse_if(dy.shape != without_axis(call.shape(), dim), Refusal::shape_mismatch);
   return model.gives(call.shape(), [&dy, dim, index](const Shape& at, Formula& cell) {
-    cell.copy(at[dim] == index ? cell_at(dy, without_axis(at, dim)) : 0);
+    cell.copy(at[dim] == index ? cell_without(dy, at, dim) : 0);
   });
 }
 

@@ -17,14 +17,14 @@ using Pair = std::pair<float, float>;
 
 Formula sum_of(const std::vector<float>& values) {
   Formula formula;
-  formula.sum();
+  formula.sum(0);
   for (const float value : values) formula.terms.push_back({Term::Form::word, word_of(value)});
   return formula;
 }
 
 Formula dot_of(const std::vector<Pair>& pairs) {
   Formula formula;
-  formula.sum();
+  formula.sum(0);
   for (const auto& [a, b] : pairs) formula.terms.push_back({Term::Form::product, word_of(a), word_of(b)});
   return formula;
 }
@@ -213,7 +213,7 @@ TEST(Freedoms, AdmitRandomMeansAndDivisorGradientsThatUseThem) {
     Formula mean = sum_of({});
     Formula gradient;
     float accumulated = kernel.word();
-    gradient.sum(word_of(accumulated));
+    gradient.sum(0, word_of(accumulated));
     std::vector<Pair> terms(1 + kernel.random()() % 12);
     double wide = 0;
     for (Pair& term : terms) {
