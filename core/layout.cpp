@@ -105,6 +105,13 @@ bool is_alias(const Call& call, std::size_t i) {
   return tensor.layout.same_as_previous && tensor.shape == previous.shape && tensor.cells == previous.cells;
 }
 
+bool is_huge_and_empty(const Shape& shape, Index most) {
+  if (cell_count(shape) != 0) return false;
+  Shape others = shape;
+  std::replace(others.begin(), others.end(), Index{0}, Index{1});
+  return cell_count(others) > most;
+}
+
 Shape coordinates(Index position, const Shape& shape) {
   Shape at = shape;
   for (std::size_t axis = shape.size(); axis-- > 0;) {

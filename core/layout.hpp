@@ -33,6 +33,9 @@ inline bool advance(Shape& at, const Shape& shape) {
   return false;
 }
 
+/// Whether the shape is empty, and its other extents multiply to more than `most`.
+bool is_huge_and_empty(const Shape& shape, Index most);
+
 /// The coordinates of a row-major position.
 Shape coordinates(Index position, const Shape& shape);
 

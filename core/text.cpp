@@ -66,12 +66,6 @@ struct ValueText {
 
 std::string_view name_of(Refusal refusal) { return refusal_names.at(static_cast<std::size_t>(refusal)); }
 
-std::optional<Refusal> refusal_named(std::string_view name) {
-  const auto* found = std::ranges::find(refusal_names, name);
-  if (found == refusal_names.end()) return std::nullopt;
-  return static_cast<Refusal>(found - refusal_names.begin());
-}
-
 std::string hex(Word word) { return fmt::format("0x{:08x}", word); }
 std::string decimal(Word word) { return fmt::format("{}", float_of(word)); }
 std::string show_word(Word word) { return fmt::format("{} ({})", decimal(word), hex(word)); }

@@ -30,6 +30,4 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 /// "unknown law 'x'; did you mean 'y'?" If no name is near, it lists the names, unless there are many.
 std::string unknown_name(std::string_view what, std::string_view name, const std::vector<std::string>& known);
 
-std::optional<Refusal> refusal_named(std::string_view name);
-
 }  // namespace kernlaw

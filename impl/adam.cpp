@@ -1,12 +1,11 @@
 // Adam's scalars: an MPFR enclosure, and a decision wherever it straddles a midpoint.
-#include "impl/adam.hpp"
 
 #include <mpfr.h>
 
 #include <mutex>
 
-#include "core/operations.hpp"
 #include "core/word.hpp"
+#include "impl/offers.hpp"
 
 namespace kernlaw::impl {
 namespace {

@@ -18,8 +18,8 @@ struct Panel {
   Cell* data;
   std::int64_t row_stride;
   std::int64_t column_stride;
-  /// A result that would not stay in the caches, so a kernel may write it straight to memory. Panels that are
-  /// derived from this one do not inherit it.
+  /// A result that would not stay in the caches, so a kernel may stream it to memory or from it. Panels that
+  /// are derived from this one do not inherit it.
   bool uncached = false;
 
   Cell* at(std::int64_t row, std::int64_t column) const {

@@ -1,4 +1,4 @@
-// The one ordered traversal: each sum takes its terms in row-major order, and many sums advance together.
+// Ordered sums: each sum takes its terms in row-major order, and many sums advance together.
 #pragma once
 
 #include "impl/block.hpp"
@@ -23,7 +23,7 @@ void accumulate_both(const Terms& first, const View& ga, const Terms& second, co
 
 enum class Threads : std::uint8_t { shared, caller_only };
 
-/// The same, with every sum starting at +0.0.
+/// As accumulate, with every sum starting at +0.0.
 void sum_terms(const Terms& terms, const View& out, Threads use = Threads::shared);
 
 }  // namespace kernlaw::impl

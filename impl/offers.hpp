@@ -37,6 +37,7 @@ Reply backward(In call, const Names&... names) {
 }
 
 void offer_tensor_operations(KernelSubject& to);
+void offer_adam(KernelSubject& to);
 void offer_bias(KernelSubject& to);
 
 }  // namespace kernlaw::impl

@@ -32,7 +32,7 @@ struct Stretch {
 };
 
 /// The rows of `out` and of y are contiguous.
-template <int rows, int vectors, class D, bool unrolled = false>
+template <int rows, int vectors, class D, bool unrolls = false>
 HWY_INLINE void multiply_tile(Stretch stretch, const OutPanel& out, const InPanel& x, const InPanel& y) {
   const D d;
   const OutPanel to = out;
@@ -56,7 +56,7 @@ HWY_INLINE void multiply_tile(Stretch stretch, const OutPanel& out, const InPane
     }
   };
   // NOLINTNEXTLINE(bugprone-branch-clone): they differ in the pragma.
-  if constexpr (unrolled) {
+  if constexpr (unrolls) {
     HWY_UNROLL(4)
     for (int64_t t = 0; t < stretch.depth; ++t) add_products(t);
   } else {

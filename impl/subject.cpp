@@ -1,5 +1,5 @@
 // The implementation as a subject, and its offers of slicing and SGD.
-#include "impl/adam.hpp"
+
 #include "impl/build.hpp"
 #include "impl/offers.hpp"
 #include "impl/sgd.hpp"

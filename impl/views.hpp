@@ -46,6 +46,12 @@ BasicView<Cell> broadcast_to(const BasicView<Cell>& view, const Shape& shape) {
   return repeated;
 }
 
+/// A view's stride along the axis so far from the end of a shape that it broadcasts to.
+inline std::int64_t broadcast_stride(const Shape& shape, const Strides& strides, std::size_t from_end) {
+  return from_end > shape.size() || shape[shape.size() - from_end] == 1 ? 0
+                                                                        : strides[shape.size() - from_end];
+}
+
 /// One number in every cell of a shape.
 inline ConstView repeated(const float& number, const Shape& shape) {
   return {&number, shape, Strides::filled(shape.size(), 0)};

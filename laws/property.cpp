@@ -2,6 +2,7 @@
 
 #include <rapidcheck/Random.h>
 
+#include "core/layout.hpp"
 #include "core/limits.hpp"
 
 namespace kernlaw {
@@ -15,10 +16,7 @@ bool is_endless(const Call& call) {
   return std::ranges::any_of(call.arguments, [most](const Value& value) {
     const auto* tensor = std::get_if<Tensor>(&value);
     const Shape* shape = tensor != nullptr ? &tensor->shape : std::get_if<Shape>(&value);
-    if (shape == nullptr || cell_count(*shape) != 0) return false;
-    Shape others = *shape;
-    std::replace(others.begin(), others.end(), Index{0}, Index{1});
-    return cell_count(others) > most;
+    return shape != nullptr && is_huge_and_empty(*shape, most);
   });
 }
 

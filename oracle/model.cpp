@@ -6,16 +6,6 @@
 #include "oracle/evaluate.hpp"
 
 namespace kernlaw::oracle {
-namespace {
-
-bool is_huge_and_empty(const Shape& shape) {
-  if (cell_count(shape) != 0) return false;
-  Shape others = shape;
-  std::replace(others.begin(), others.end(), Index{0}, Index{1});
-  return cell_count(others) > max_cells;
-}
-
-}  // namespace
 
 Model model_of(const Call& call) {
   static const std::unordered_map<const Operation*, Model (*)(const Call&)> table{
@@ -25,11 +15,11 @@ Model model_of(const Call& call) {
   };
   Model model = table.at(call.operation)(call);
   const bool writes_nothing = model.outputs.empty();
-  bool huge =
-      std::ranges::any_of(model.outputs, [](const Output& out) { return is_huge_and_empty(out.shape); });
+  bool huge = std::ranges::any_of(model.outputs,
+                                  [](const Output& out) { return is_huge_and_empty(out.shape, max_cells); });
   for_each_tensor(call, [&](const Tensor& tensor, bool written) {
     if (written && writes_nothing) model.outputs.push_back(models::unchanged(tensor));
-    huge = huge || is_huge_and_empty(tensor.shape);
+    huge = huge || is_huge_and_empty(tensor.shape, max_cells);
   });
   model.unusual = model.unusual || (huge && !model.refused());
   return model;
