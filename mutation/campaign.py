@@ -161,13 +161,15 @@ def campaign(options: argparse.Namespace) -> bool:
         else:
             fate = "caught" if caught else "surviving"
         score[fate] += 1
+        score["tuned"] += caught and "tuned call" in details
         site = mutants[number]
         print(f"{fate} ({details}) {site.file}:{site.line}: {site.text}", flush=True)
     hits = score["caught"] + score["mislabelled"]
     distinct = hits + score["surviving"]
     share = f"{hits / distinct:.1%}" if distinct else "none"
     print(
-        f"{len(mutants)} mutants: {hits} caught, {score['equivalent']} equivalent, "
+        f"{len(mutants)} mutants: {hits} caught ({score['tuned']} only by the tuned calls), "
+        f"{score['equivalent']} equivalent, "
         f"{score['surviving']} surviving; {share} of those not equivalent caught"
     )
     if score["mislabelled"]:

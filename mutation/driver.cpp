@@ -2,6 +2,7 @@
 //
 //   driver survey FILE MUTANTS CASES   runs with no mutant on, and writes which cases reach which site
 //   driver test FILE MUTANT:CASES...   prints a line for each mutant: its number, its fate, and the details
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -15,6 +16,7 @@
 #include "kernlaw/impl.hpp"
 #include "laws/property.hpp"
 #include "mutation/switch.hpp"
+#include "tests/laws/tuned_calls.hpp"
 
 namespace kernlaw::mutation {
 namespace {
@@ -36,13 +38,26 @@ struct Bench {
     }
   }
 
-  bool fails(const Property& property, Index number) {
-    const itimerval limit{{}, {processor_seconds, 0}};
-    setitimer(ITIMER_PROF, &limit, nullptr);
-    const gen::Case input = property.case_at(seed, number);
-    return input && property.check(probe, *input, freedom::none).failed();
+  /// The number after the last law's stands for the cell laws on the tuned calls.
+  bool is_tuned(Index law) const { return law == properties.size(); }
+
+  std::string name_of(Index law, Index number) const {
+    return is_tuned(law) ? tuned.law_of(number).name + ", tuned call " + std::to_string(number)
+                         : properties[law].law().name + ", case " + std::to_string(number);
   }
 
+  bool fails(Index law, Index number) {
+    const itimerval limit{{}, {processor_seconds, 0}};
+    setitimer(ITIMER_PROF, &limit, nullptr);
+    if (is_tuned(law))
+      return Property(tuned.law_of(number), subject->info())
+          .check(probe, tuned.at(number), freedom::none)
+          .failed();
+    const gen::Case input = properties[law].case_at(seed, number);
+    return input && properties[law].check(probe, *input, freedom::none).failed();
+  }
+
+  impl::TunedCalls tuned;
   std::unique_ptr<Subject> subject = impl::subject();
   Probe probe{*subject};
   std::vector<Property> properties;
@@ -60,24 +75,27 @@ void survey(Bench& bench, const std::string& path, Index mutants, Index cases) {
   if (mutants > most_mutants) throw InputError("at most " + std::to_string(most_mutants) + " mutants fit");
   std::ofstream out(path, std::ios::binary);
   out.exceptions(std::ios::failbit | std::ios::badbit);
-  for (Index first = 0; first < cases; first += block_cases) {
-    for (Index law = 0; law < bench.properties.size(); ++law) {
-      const Property& property = bench.properties[law];
-      std::vector<CaseBits> reaching(mutants);
-      for (Index number = first; number < std::min(cases, first + block_cases); ++number) {
-        if (bench.fails(property, number)) throw InputError(property.law().name + " fails with no mutant on");
-        for (Index mutant = 0; mutant < mutants; ++mutant) {
-          if (!reached[mutant].load(std::memory_order_relaxed)) continue;
-          reached[mutant].store(false, std::memory_order_relaxed);
-          reaching[mutant] |= CaseBits{1} << (number - first);
-        }
-      }
+  const auto survey_block = [&](Index law, Index first, Index count) {
+    std::vector<CaseBits> reaching(mutants);
+    for (Index number = first; number < std::min(count, first + block_cases); ++number) {
+      if (bench.fails(law, number)) throw InputError(bench.name_of(law, number) + " fails with no mutant on");
       for (Index mutant = 0; mutant < mutants; ++mutant) {
-        const Reach reach{mutant, law, first, reaching[mutant]};
-        if (reach.cases != 0) out.write(reinterpret_cast<const char*>(&reach), sizeof reach);
+        if (!reached[mutant].load(std::memory_order_relaxed)) continue;
+        reached[mutant].store(false, std::memory_order_relaxed);
+        reaching[mutant] |= CaseBits{1} << (number - first);
       }
     }
+    for (Index mutant = 0; mutant < mutants; ++mutant) {
+      const Reach reach{mutant, law, first, reaching[mutant]};
+      if (reach.cases != 0) out.write(reinterpret_cast<const char*>(&reach), sizeof reach);
+    }
+  };
+  for (Index first = 0; first < cases; first += block_cases) {
+    for (Index law = 0; law < bench.properties.size(); ++law) survey_block(law, first, cases);
   }
+  // These come last, so that a mutant that they catch is one that the drawn cases missed.
+  for (Index first = 0; first < bench.tuned.size(); first += block_cases)
+    survey_block(bench.properties.size(), first, bench.tuned.size());
   out.close();
 }
 
@@ -90,17 +108,18 @@ std::vector<Reach> read_survey(const std::string& path) {
 }
 
 /// An exception ends the process by a signal, as any other crash does.
-std::string fate_of(Bench& bench, const std::vector<Reach>& reaches, Index mutant, Index cases) noexcept {
+std::string fate_of(Bench& bench, const std::vector<Reach>& reaches, Index mutant, Index cases,
+                    bool* reached_tuned) noexcept {
   active = static_cast<int>(mutant);
   Index tried = 0;
   for (const Reach& reach : reaches) {
     if (reach.mutant != mutant) continue;
-    const Property& property = bench.properties[reach.law];
+
     for (CaseBits rest = reach.cases; rest != 0; rest &= rest - 1) {
       const Index number = reach.first + std::countr_zero(rest);
-      if (number >= cases) break;
-      if (bench.fails(property, number))
-        return "caught " + property.law().name + ", case " + std::to_string(number);
+      if (number >= cases && !bench.is_tuned(reach.law)) break;
+      if (bench.is_tuned(reach.law)) *reached_tuned = true;
+      if (bench.fails(reach.law, number)) return "caught " + bench.name_of(reach.law, number);
       ++tried;
     }
   }
@@ -109,9 +128,13 @@ std::string fate_of(Bench& bench, const std::vector<Reach>& reaches, Index mutan
 
 /// The parent never calls the subject, so it has no threads for a fork to lose.
 void test(Bench& bench, const std::vector<Reach>& reaches, Index mutant, Index cases) {
+  // A child that crashes cannot say how far it came.
+  static void* const shared = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) throw InputError(std::strerror(errno));
+  bool* const reached_tuned = new (shared) bool(false);
   const pid_t child = fork();
   if (child == 0) {
-    const std::string fate = fate_of(bench, reaches, mutant, cases);
+    const std::string fate = fate_of(bench, reaches, mutant, cases, reached_tuned);
     std::cout << mutant << ' ' << fate << '\n' << std::flush;
     _exit(0);
   }
@@ -122,7 +145,9 @@ void test(Bench& bench, const std::vector<Reach>& reaches, Index mutant, Index c
   const std::array own_faults{SIGPROF, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
   if (std::ranges::count(own_faults, cause) == 0)
     throw InputError("mutant " + std::to_string(mutant) + " was ended from outside");
-  std::cout << mutant << " caught " << (cause == SIGPROF ? "timeout" : "crash") << '\n' << std::flush;
+  std::cout << mutant << " caught " << (cause == SIGPROF ? "timeout" : "crash")
+            << (*reached_tuned ? ", tuned call" : "") << '\n'
+            << std::flush;
 }
 
 void run(const std::vector<std::string>& words) {

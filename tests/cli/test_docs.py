@@ -36,6 +36,6 @@ def test_links_lead_somewhere(root):
 
 def test_every_threshold_has_laws_on_both_sides(root):
     names = set(re.findall(r"constexpr \S+ (\w+) =", (root / "impl/tuning.hpp").read_text()))
-    tested = set(re.findall(r"tuning::(\w+)", (root / "tests/laws/tuning_test.cpp").read_text()))
+    tested = set(re.findall(r"tuning::(\w+)", (root / "tests/laws/tuned_calls.hpp").read_text()))
     # The number of splits is an argument of the builds, which their own laws draw.
     assert names - tested == {"split_levels"}
