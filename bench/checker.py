@@ -13,7 +13,7 @@ from pathlib import Path
 import gmpy2
 import numpy as np
 from ratio import Ratio
-from timing import best_seconds
+from timing import best_seconds, quiet_seconds
 
 LAWS = ("sgd_update_cells", "slice_cells")
 REPEATS = 3
@@ -85,8 +85,10 @@ def arithmetic(build: Path) -> Iterator[Ratio]:
 
 
 def scaling(build: Path) -> Iterator[Ratio]:
-    rounds = [[check(build, "impl", LAWS[0], 400_000, jobs)[0] for jobs in (1, 2)] for _ in range(7)]
-    one, two = np.median(rounds, axis=0).tolist()
+    rounds = [
+        {str(jobs): 1 / check(build, "impl", LAWS[0], 400_000, jobs)[0] for jobs in (1, 2)} for _ in range(12)
+    ]
+    one, two = (1 / seconds for seconds in quiet_seconds(rounds).values())
     yield Ratio("two jobs / one", two / one, 1.8, f"cases/s: {two:,.0f} against {one:,.0f}")
     few, many = (check(build, "impl", LAWS[0], cases)[1] for cases in (50_000, 1_000_000))
     yield Ratio("peak memory at 50,000 cases / at 1,000,000", few / many, 0.95, f"KiB: {few:,} and {many:,}")

@@ -19,11 +19,12 @@ from pathlib import Path
 import numpy as np
 from ratio import Ratio
 from rows import POWERS, Row, rows_of
+from timing import quiet_seconds
 
 PEERS = ("torch", "numpy", "eigen")
 PASSES = 4
 ROUNDS_A_PASS = 3
-QUIET_ROUNDS = 3
+
 SECONDS_A_TURN = 0.015
 # What bench_plain runs to show the limits of the machine.
 PEAK = Row("peak", "peak", [(4096,)], (3 << 24,))
@@ -69,9 +70,7 @@ class Timing:
 
     @property
     def seconds(self) -> dict[str, float]:
-        """Of the rounds that the machine's other users disturbed least, by the times of all contestants."""
-        quiet = sorted(self.rounds, key=lambda times: math.prod(times.values()))[:QUIET_ROUNDS]
-        return {name: statistics.median(times[name] for times in quiet) for name in quiet[0]}
+        return quiet_seconds(self.rounds)
 
     @property
     def name(self) -> str:

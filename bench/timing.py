@@ -1,5 +1,10 @@
+import math
+import statistics
 import time
+
 from collections.abc import Callable
+
+QUIET_ROUNDS = 3
 
 
 def best_seconds(work: Callable[[], object], budget: float) -> float:
@@ -11,3 +16,9 @@ def best_seconds(work: Callable[[], object], budget: float) -> float:
         seconds = time.perf_counter() - start
         best, spent = min(best, seconds), spent + seconds
     return best
+
+
+def quiet_seconds(rounds: list[dict[str, float]]) -> dict[str, float]:
+    """Each contestant's median in the rounds that others on the machine disturbed least, by all their times."""
+    quiet = sorted(rounds, key=lambda times: math.prod(times.values()))[:QUIET_ROUNDS]
+    return {name: statistics.median(times[name] for times in quiet) for name in quiet[0]}

@@ -45,7 +45,8 @@ void multiply(const ConstView& x, const ConstView& y, const View& out) {
                                           rows * depth, depth * columns});
   const int64_t workers = threads_for(cells);
   const bool shallow = depth < tuning::shallow_product && rows >= workers * tuning::shallow_product;
-  const bool cuts_rows = rows > columns || shallow;
+  // Each thread packs all of the factor that is not cut, which is quickest if its rows are contiguous.
+  const bool cuts_rows = shallow || (rows == columns ? y.strides[2] == 1 : rows > columns);
   const int64_t side = cuts_rows ? rows : columns;
   const int64_t band =
       workers == 1 ? side : share_of(side, workers / std::gcd(workers, batch), tuning::product_share);
