@@ -1,7 +1,6 @@
 import math
 import statistics
 import time
-
 from collections.abc import Callable
 
 QUIET_ROUNDS = 3
@@ -19,6 +18,6 @@ def best_seconds(work: Callable[[], object], budget: float) -> float:
 
 
 def quiet_seconds(rounds: list[dict[str, float]]) -> dict[str, float]:
-    """Each contestant's median in the rounds that others on the machine disturbed least, by all their times."""
+    """Each contestant's median in the rounds that were disturbed least, by the times of all of them."""
     quiet = sorted(rounds, key=lambda times: math.prod(times.values()))[:QUIET_ROUNDS]
     return {name: statistics.median(times[name] for times in quiet) for name in quiet[0]}

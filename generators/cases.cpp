@@ -44,11 +44,9 @@ class Shrinks {
   Shrinks(Case call, std::shared_ptr<const Predicate> keep, std::size_t first)
       : call_(std::move(call)), keep_(std::move(keep)), edits_(edits_of(*call_)), first_(first) {}
 
-  static rc::Shrinkable<Case> of(const Case& call, const std::shared_ptr<const Predicate>& keep,
-                                 std::size_t first) {
-    return rc::shrinkable::lambda(
-        [call] { return call; },
-        [=] { return call ? rc::makeSeq<Shrinks>(call, keep, first) : rc::Seq<rc::Shrinkable<Case>>(); });
+  static rc::Shrinkable<Case> of(Case call, const std::shared_ptr<const Predicate>& keep, std::size_t first) {
+    // Made in place, since workers that copy `keep` fight over its count.
+    return rc::makeShrinkable<Node>(std::move(call), keep, first);
   }
 
   rc::Maybe<rc::Shrinkable<Case>> operator()() {
@@ -63,6 +61,21 @@ class Shrinks {
   }
 
  private:
+  class Node {
+   public:
+    Node(Case call, std::shared_ptr<const Predicate> keep, std::size_t first)
+        : call_(std::move(call)), keep_(std::move(keep)), first_(first) {}
+    Case value() const { return call_; }
+    rc::Seq<rc::Shrinkable<Case>> shrinks() const {
+      return call_ ? rc::makeSeq<Shrinks>(call_, keep_, first_) : rc::Seq<rc::Shrinkable<Case>>();
+    }
+
+   private:
+    Case call_;
+    std::shared_ptr<const Predicate> keep_;
+    std::size_t first_;
+  };
+
   /// The first edits are cheap and take large steps, so they are all tried again.
   static constexpr std::size_t structural_edits = 8;
 
@@ -111,7 +124,7 @@ rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& p
       auto call = std::make_shared<Call>(family.draw(draw));
       if (!fits(*call)) continue;
       if (!premise(*call)) throw std::logic_error("a generator broke its law's premise with " + show(*call));
-      return Shrinks::of(call, keep, 0);
+      return Shrinks::of(std::move(call), keep, 0);
     }
     return Shrinks::of(nullptr, keep, 0);
   };
