@@ -99,6 +99,7 @@ bool is_moderate(Word word) {
 [[gnu::always_inline]] inline Word mul(Word a, Word b) {
   const Word sign = (a ^ b) & sign_bit;
   if (is_moderate(a) && is_moderate(b)) [[likely]] {
+    // The product has 47 or 48 bits. Make it 48, and round off the lower 24.
     const auto significand = [](Word word) { return Wide{word % smallest_normal + smallest_normal}; };
     const Wide product = significand(a) * significand(b);
     const Wide carry = product >> 47;

@@ -15,6 +15,9 @@ endfunction()
 kernlaw_tests(oracle kernlaw::oracle Boost::headers PkgConfig::KERNLAW_MPFR)
 kernlaw_tests(impl kernlaw::impl)
 kernlaw_tests(laws kernlaw::laws kernlaw::impl)
+# The longest test runs apart, beside the others.
+set_tests_properties(laws PROPERTIES ENVIRONMENT GTEST_FILTER=-Tuning.* COST 100)
+add_test(NAME laws_tuning COMMAND laws_tests --gtest_brief=1 --gtest_filter=Tuning.*)
 kernlaw_tests(subjects kernlaw::subjects kernlaw::laws)
 kernlaw_tests(runner kernlaw::runner)
 
