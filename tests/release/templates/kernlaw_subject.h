@@ -1,0 +1,195 @@
+/* Offers the kernels of a shared library to `kernlaw check --subject FILE.so`.
+ * This is C99 and C++, and there is nothing to link. `kernlaw init c` writes an example.
+ *
+ * kernlaw owns every struct here. Later releases may add to the ends of kernlaw_call, kernlaw_limits and
+ * kernlaw_subject, and change nothing else, so a library that is built today keeps working. */
+#ifndef KERNLAW_SUBJECT_H
+#define KERNLAW_SUBJECT_H
+
+#include <stdint.h>
+
+#define KERNLAW_PROTOCOL 1
+#define KERNLAW_MAX_RANK 8
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- What a kernel is given. All of it lasts until the kernel returns. ---- */
+
+enum { KERNLAW_FLOAT32 = 1 };
+
+typedef struct kernlaw_tensor {
+  void* data;      /* The cell whose coordinates are all 0. */
+  int32_t element; /* KERNLAW_FLOAT32. No other type is ever sent to a kernel that has not asked for it. */
+  int32_t rank;
+  int64_t cells; /* The product of the extents. */
+  int64_t shape[KERNLAW_MAX_RANK];
+  int64_t strides[KERNLAW_MAX_RANK]; /* In cells. They may be negative or 0. */
+} kernlaw_tensor;
+
+/* A shape, a permutation, ids, or the digits of a number. */
+typedef struct kernlaw_list {
+  int64_t count;
+  const uint64_t* items;
+} kernlaw_list;
+
+typedef struct kernlaw_rational {
+  double nearest;
+  int32_t negative;
+  kernlaw_list numerator, denominator; /* 64-bit digits, lowest first. */
+} kernlaw_rational;
+
+typedef struct kernlaw_entry {
+  kernlaw_list operands; /* Ids. A leaf has none. */
+  kernlaw_list recorded_shape;
+  const kernlaw_tensor* value;
+  const kernlaw_tensor* grad; /* Or null. */
+  int64_t saved_count;
+  const kernlaw_tensor* saved;
+} kernlaw_entry;
+
+/* An entry's id is its position. */
+typedef struct kernlaw_tape {
+  int64_t count;
+  const kernlaw_entry* entries;
+} kernlaw_tape;
+
+enum { KERNLAW_TENSOR = 1, KERNLAW_INDEX, KERNLAW_SCALAR, KERNLAW_LIST, KERNLAW_RATIONAL, KERNLAW_TAPE };
+
+/* Use it through the functions below. */
+typedef struct kernlaw_call {
+  const void* (*get)(struct kernlaw_call*, const char* name, int type);
+  const kernlaw_tensor* (*result)(struct kernlaw_call*, int64_t which, int rank, const int64_t* shape);
+} kernlaw_call;
+
+/* Arguments, by name. A wrong name or type fails the call.
+ * Results are tensors too: "out"; or "ga" and "gb"; or "step_size" and "epsilon". They are contiguous and
+ * of the right shape, or on an invalid call of shape [0]. */
+static inline const kernlaw_tensor* kernlaw_get_tensor(kernlaw_call* call, const char* name) {
+  return (const kernlaw_tensor*)call->get(call, name, KERNLAW_TENSOR);
+}
+/* An axis, a position, a count or a flag: from 0 to 2^32 - 1. */
+static inline int64_t kernlaw_get_index(kernlaw_call* call, const char* name) {
+  return *(const int64_t*)call->get(call, name, KERNLAW_INDEX);
+}
+static inline float kernlaw_get_scalar(kernlaw_call* call, const char* name) {
+  return *(const float*)call->get(call, name, KERNLAW_SCALAR);
+}
+static inline kernlaw_list kernlaw_get_list(kernlaw_call* call, const char* name) {
+  return *(const kernlaw_list*)call->get(call, name, KERNLAW_LIST);
+}
+static inline kernlaw_rational kernlaw_get_rational(kernlaw_call* call, const char* name) {
+  return *(const kernlaw_rational*)call->get(call, name, KERNLAW_RATIONAL);
+}
+static inline kernlaw_tape kernlaw_get_tape(kernlaw_call* call, const char* name) {
+  return *(const kernlaw_tape*)call->get(call, name, KERNLAW_TAPE);
+}
+
+/* For a kernel that works out a result's shape, and wants that checked. Gives result number `which` to fill,
+ * or null if the shape is wrong: then write nothing and return KERNLAW_DONE.
+ * With a tape, `which` is the id of an entry whose value changes shape, and this gives the new value. */
+static inline const kernlaw_tensor* kernlaw_result(kernlaw_call* call, int64_t which, int rank,
+                                                   const int64_t* shape) {
+  return call->result(call, which, rank, shape);
+}
+
+/* The float32 cell at a row-major position below tensor->cells, in any layout. */
+static inline float* kernlaw_f32(const kernlaw_tensor* tensor, int64_t position) {
+  int64_t offset = 0;
+  for (int axis = tensor->rank - 1; axis >= 0; --axis) {
+    offset += position % tensor->shape[axis] * tensor->strides[axis];
+    position /= tensor->shape[axis];
+  }
+  return (float*)tensor->data + offset;
+}
+
+/* ---- What a kernel returns. Whatever it prints is shown with a failure. ---- */
+
+enum {
+  KERNLAW_DONE = 0,
+  KERNLAW_REFUSED = -1,  /* The call is invalid. */
+  KERNLAW_DECLINED = -2, /* The case is counted and not judged. */
+  KERNLAW_FAILED = -3,
+  /* Refusals that name their kind. */
+  KERNLAW_AXIS_OUT_OF_BOUNDS = 1,
+  KERNLAW_STEP_NOT_POSITIVE,
+  KERNLAW_OUT_OF_RANGE,
+  KERNLAW_INCOMPATIBLE_BROADCAST,
+  KERNLAW_SHAPE_MISMATCH,
+  KERNLAW_NOT_A_PERMUTATION,
+  KERNLAW_UNKNOWN_NODE,
+  KERNLAW_NOT_LEAF,
+  KERNLAW_INVALID_LEARNING_RATE,
+  KERNLAW_INVALID_ARGUMENT
+};
+
+typedef int (*kernlaw_kernel)(kernlaw_call*);
+
+/* ---- What a library offers. ---- */
+
+enum {
+  KERNLAW_CONTIGUOUS = 0, /* Always taken. */
+  KERNLAW_OFFSET = 1,
+  KERNLAW_PERMUTED = 2,
+  KERNLAW_STEPPED = 4,
+  KERNLAW_REVERSED = 8,
+  KERNLAW_BROADCAST = 16,
+  KERNLAW_ALIASED = 32
+};
+
+enum { KERNLAW_EVERY_AXIS = INT32_MIN };
+
+/* The calls that a kernel takes. It starts as all of them. */
+typedef struct kernlaw_limits {
+  void (*multiple_of)(struct kernlaw_limits*, int64_t factor, const char* argument, int32_t axis);
+  uint32_t layouts;               /* The layouts above, joined with |. */
+  uint32_t ranks;                 /* Bit r is set if the first tensor argument may have rank r. */
+  int32_t validates;              /* 0 for a raw kernel, which gets only valid calls. */
+  int32_t same_shape;             /* 1 if all tensor arguments must have one shape. */
+  int64_t min_extent, max_extent; /* Of every tensor argument. */
+  int64_t alignment;              /* In bytes, of each tensor's data: a power of two up to 256. */
+} kernlaw_limits;
+
+/* Use it through the functions below. */
+typedef struct kernlaw_subject {
+  kernlaw_limits* (*offer)(struct kernlaw_subject*, const char* operation, kernlaw_kernel kernel);
+  void (*detail)(struct kernlaw_subject*, const char* key, const char* value);
+  void (*cannot_start)(struct kernlaw_subject*, const char* why);
+} kernlaw_subject;
+
+/* Gives the kernel's limits, which may be narrowed until the entry point returns. */
+static inline kernlaw_limits* kernlaw_offer(kernlaw_subject* subject, const char* operation,
+                                            kernlaw_kernel kernel) {
+  return subject->offer(subject, operation, kernel);
+}
+/* The extent at `axis` (from the end if negative) of `argument` (every tensor if null) is a multiple. */
+static inline void kernlaw_multiple_of(kernlaw_limits* limits, int64_t factor, const char* argument,
+                                       int32_t axis) {
+  limits->multiple_of(limits, factor, argument, axis);
+}
+/* Something for the report to record, such as a version. It must be the same at every start. */
+static inline void kernlaw_detail(kernlaw_subject* subject, const char* key, const char* value) {
+  subject->detail(subject, key, value);
+}
+/* Ends the check with exit status 2 and this cause, once the entry point returns. */
+static inline void kernlaw_cannot_start(kernlaw_subject* subject, const char* why) {
+  subject->cannot_start(subject, why);
+}
+
+#ifdef __cplusplus
+}
+#define KERNLAW_EXPORT extern "C" __attribute__((visibility("default")))
+#else
+#define KERNLAW_EXPORT __attribute__((visibility("default")))
+#endif
+
+/* Begins the entry point, which a library has once:
+ *   KERNLAW_SUBJECT(subject) { kernlaw_offer(subject, "add", add); } */
+#define KERNLAW_SUBJECT(subject)                                                 \
+  KERNLAW_EXPORT int kernlaw_subject_protocol(void);                             \
+  KERNLAW_EXPORT void kernlaw_subject_open(kernlaw_subject*);                    \
+  KERNLAW_EXPORT int kernlaw_subject_protocol(void) { return KERNLAW_PROTOCOL; } \
+  KERNLAW_EXPORT void kernlaw_subject_open(kernlaw_subject* subject)
+
+#endif
