@@ -1,9 +1,14 @@
 // From a Layout to strides, and moving cells between tensors and views.
 #pragma once
 
+#include <utility>
+
 #include "kernlaw/call.hpp"
 
 namespace kernlaw {
+
+/// A tensor without an offset starts at a multiple of this many cells.
+inline constexpr Index aligned_cells = 64;
 
 struct Placement {
   Strides strides;
@@ -23,6 +28,30 @@ void settle(Tensor& tensor);
 
 /// Whether argument i is marked as, and can be, the same view as the tensor before it.
 bool is_alias(const Call& call, std::size_t i);
+
+/// Whether argument i is marked as, and is, a transposed or shifted view of the tensor before it.
+bool overlaps_previous(const Call& call, std::size_t i);
+
+/// The distance in cells from the tensor before it to a shifted view. 0 for any other tensor.
+std::int64_t shift_of(const Tensor& tensor);
+
+/// Makes it a tensor with cells of its own.
+void untie(Layout& layout);
+
+/// The shape with its last two extents exchanged. Its rank is at least 2.
+Shape transposed_shape(Shape shape);
+
+/// The layout of the call's i-th result if that has this rank, with its axes in their usual order.
+Layout result_layout(const Call& call, std::size_t i, std::size_t rank);
+
+/// The LayoutTraits that the call's results have, if their ranks are high enough.
+unsigned result_traits(const Call& call);
+
+/// Whether the subject takes the call's result layouts, and the addresses that shifts and a fence lead to.
+bool arranged_within(const Limits& limits, const Call& call);
+
+/// Gives each view of another argument the cells that it shares, or unties it if the shapes no longer fit.
+void tie_views(Call& call);
 
 /// Steps to the next coordinates in row-major order. False once they wrap round.
 inline bool advance(Shape& at, const Shape& shape) {
@@ -45,13 +74,24 @@ void write(const View& view, std::span<const Word> cells);
 /// Copies a view's cells to the view of the same shape and strides at `to`.
 void copy_cells(const ConstView& from, float* to);
 
+/// The call's tape, or null if it has none.
+template <class T>
+const std::vector<BasicEntry<T>>* tape_in(const BasicCall<T>& call) {
+  for (const auto& argument : call.arguments) {
+    if (const auto* tape = std::get_if<std::vector<BasicEntry<T>>>(&argument)) return tape;
+  }
+  return nullptr;
+}
+inline Tape* tape_in(Call& call) { return const_cast<Tape*>(tape_in(std::as_const(call))); }
+
 /// Visits each tensor of a call, those in a tape too: visit(tensor, is_written).
 template <class AnyCall, class Visit>
 void for_each_tensor(AnyCall& call, Visit visit) {
+  using T = std::conditional_t<std::is_base_of_v<Call, AnyCall>, Tensor, View>;
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-    if (auto* tensor = std::get_if<6>(&call.arguments[i])) {
+    if (auto* tensor = std::get_if<T>(&call.arguments[i])) {
       visit(*tensor, call.operation->parameters[i].kind == Kind::updated);
-    } else if (auto* tape = std::get_if<7>(&call.arguments[i])) {
+    } else if (auto* tape = std::get_if<std::vector<BasicEntry<T>>>(&call.arguments[i])) {
       for (auto& entry : *tape) {
         visit(entry.value, true);
         if (entry.grad) visit(*entry.grad, false);

@@ -1,7 +1,7 @@
-// Each row of operations.def as an object, op::NAME.
+// The registry of operations. It starts with the rows of operations.def, each an object op::NAME.
 #pragma once
 
-#include "kernlaw/call.hpp"
+#include "core/signature.hpp"
 
 namespace kernlaw {
 
@@ -13,16 +13,22 @@ namespace op {
 #undef INNER
 }  // namespace op
 
-/// Public operations and inner definitions, in the order of the table.
+/// Public operations and inner definitions, in the order of the table, and then those registered since.
 const std::vector<const Operation*>& all_operations();
+
+/// The operation lasts as long as the program. Throws InputError if the name is taken.
+/// Call it before any run: the registry is read without a lock.
+const Operation& register_operation(Signature signature);
 
 /// The limits on what users hand us.
 inline constexpr Index max_cells = Index{1} << 28;
-inline constexpr Index max_index = UINT32_MAX;
 inline constexpr Index max_adam_step = 1'000'000'000;
 inline constexpr std::size_t max_number_bits = 4096;
 
 /// Throws InputError if an argument is missing, of the wrong type, inconsistent or past a limit.
 void validate(const Call& call);
+
+/// The number of rows that start:stop:step takes from an axis.
+Index sliced_extent(Index extent, Index start, Index stop, Index step);
 
 }  // namespace kernlaw

@@ -1,11 +1,14 @@
 #include "core/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cctype>
 #include <numeric>
 
 #include "core/layout.hpp"
+#include "core/limits.hpp"
+#include "core/tensor_names.hpp"
 
 namespace kernlaw {
 namespace {
@@ -62,6 +65,14 @@ struct ValueText {
   }
 };
 
+std::string axis_phrase(const AxisLimit& limit) {
+  const std::string name = (place_of(limit.axis) ? "axis " : "") + limit.axis;
+  if (limit.min == limit.max) return fmt::format("{} = {}", name, limit.min);
+  return fmt::format("{} from {}{}{}", name, limit.min,
+                     limit.max == max_index ? "" : fmt::format(" to {}", limit.max),
+                     limit.multiple_of == 1 ? "" : fmt::format(" in multiples of {}", limit.multiple_of));
+}
+
 }  // namespace
 
 std::string_view name_of(Refusal refusal) { return refusal_names.at(static_cast<std::size_t>(refusal)); }
@@ -89,26 +100,75 @@ std::string show(const Tensor& tensor) {
   return fmt::format("{}: {{{}}}", text, join(cells, ", "));
 }
 
+namespace {
+
+std::string overlap_in_words(const Call& call, std::size_t i) {
+  const Layout& layout = std::get<Tensor>(call.arguments[i]).layout;
+  const std::string_view previous = call.operation->parameters[i - 1].name;
+  if (layout.overlap == Overlap::transposed) return fmt::format("the transposed view of {}", previous);
+  return fmt::format("a view of the same memory, one position {} {} on axis {}",
+                     layout.overlap == Overlap::ahead ? "ahead of" : "behind", previous, layout.shifted_axis);
+}
+
+/// A result's extents are not part of its call, so this gives the recipe and not the strides.
+std::string result_layout_in_words(const Layout& from_last) {
+  std::vector<std::string> phrases;
+  std::size_t ordered = 0;
+  for (std::size_t back = 0; back < max_rank; ++back) {
+    const AxisLayout& along = from_last.axes[back];
+    if (along.depth != 0) ordered = std::min(back + 2, max_rank);
+    if (along.step != 1) phrases.push_back(fmt::format("step {} on axis -{}", along.step, back + 1));
+    if (along.gap != 0) phrases.push_back(fmt::format("a gap of {} after axis -{}", along.gap, back + 1));
+  }
+  std::vector<int> axes;
+  for (std::size_t back = ordered; back > 0; --back) axes.push_back(-static_cast<int>(back));
+  std::ranges::stable_sort(axes, {}, [&](int axis) { return from_last.axes[-axis - 1].depth; });
+  if (!std::ranges::is_sorted(axes))
+    phrases.push_back(fmt::format("axes in the order [{}] in memory", fmt::join(axes, ", ")));
+  if (from_last.offset != 0) phrases.push_back(fmt::format("offset {}", from_last.offset));
+  return join(phrases, ", ");
+}
+
+std::string fence_in_words(const Call& call, const Fence& fence) {
+  std::vector<std::string> names = tensor_names(call);
+  names.insert(names.end(), call.operation->results.begin(), call.operation->results.end());
+  if (fence.tensor >= names.size()) return "";
+  return fmt::format("\n  {} lies just {} an unmapped page", names[fence.tensor],
+                     fence.after ? "before" : "after");
+}
+
+}  // namespace
+
 std::string show(const Call& call) {
   std::string text(call.operation->name);
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     text += fmt::format("\n  {} = {}", call.operation->parameters[i].name,
                         std::visit(ValueText{}, call.arguments[i]));
+    if (overlaps_previous(call, i)) text += ", " + overlap_in_words(call, i);
   }
-  return text;
+  const Arrangement& arrangement = call.arrangement;
+  for (std::size_t i = 0; i < std::min(arrangement.results.size(), call.operation->results.size()); ++i) {
+    const std::string words = result_layout_in_words(arrangement.results[i]);
+    if (!words.empty()) text += fmt::format("\n  {} has {}", call.operation->results[i], words);
+  }
+  return arrangement.fence ? text + fence_in_words(call, *arrangement.fence) : text;
 }
 
 std::vector<std::string> describe(const Limits& limits) {
   const Limits none;
   std::vector<std::string> phrases;
   std::vector<std::string> layouts{"contiguous"};
+  std::vector<std::string> out_layouts{"contiguous"};
   std::vector<std::string> ranks;
   for (unsigned bit = 0; bit <= max_rank; ++bit) {
     if (bit < layout_names.size() && (limits.layouts >> bit & 1U) != 0)
       layouts.emplace_back(layout_names[bit]);
+    if (bit < layout_names.size() && (limits.out_layouts >> bit & 1U) != 0)
+      out_layouts.emplace_back(layout_names[bit]);
     if ((limits.ranks >> bit & 1U) != 0) ranks.push_back(std::to_string(bit));
   }
   if (limits.layouts != none.layouts) phrases.push_back("layouts: " + join(layouts, ", "));
+  if (limits.out_layouts != 0) phrases.push_back("results' layouts: " + join(out_layouts, ", "));
   if (limits.ranks != none.ranks) phrases.push_back("ranks: " + join(ranks, ", "));
   if (limits.alignment != none.alignment)
     phrases.push_back(fmt::format("aligned to {} bytes", limits.alignment));
@@ -121,9 +181,20 @@ std::vector<std::string> describe(const Limits& limits) {
         "{}{} a multiple of {}", multiple.axis ? fmt::format("axis {}", *multiple.axis) : "every extent",
         multiple.argument.empty() ? "" : " of " + multiple.argument, multiple.factor));
   }
+  std::ranges::transform(limits.axes, std::back_inserter(phrases), axis_phrase);
+  if (limits.max_index != none.max_index)
+    phrases.push_back(fmt::format("positions, steps and counts up to {}", limits.max_index));
+  for (const FixedArgument& fixed : limits.fixed) {
+    phrases.push_back(fmt::format("{} = {}{}", fixed.name, fixed.from_end ? "-" : "",
+                                  std::visit(ValueText{}, fixed.value)));
+  }
   if (limits.same_shape) phrases.emplace_back("operands of one shape");
   if (!limits.validates) phrases.emplace_back("valid calls only");
   return phrases;
+}
+
+std::string counted(Index count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
@@ -146,6 +217,21 @@ std::string unknown_name(std::string_view what, std::string_view name,
   constexpr std::size_t most_listed = 40;
   if (known.empty() || known.size() > most_listed) return message;
   return fmt::format("{}; the choices are {}", message, join(known, ", "));
+}
+
+std::string unknown_axis(std::string_view axis, const std::vector<const Signature*>& signatures) {
+  std::vector<std::string> names;
+  bool has_places = false;
+  for (const Signature* signature : signatures) {
+    has_places = has_places || placed_operand(*signature) != nullptr;
+    for (const std::string& name : signature->axes) {
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+  }
+  const std::string message = unknown_name("axis", axis, names);
+  if (!has_places) return names.empty() ? message + "; there are no axes" : message;
+  return fmt::format("{}{} where the rank varies, an axis is its place in the first tensor, from -{} to {}",
+                     message, message.ends_with('?') ? " Or," : ";", max_rank, max_rank - 1);
 }
 
 }  // namespace kernlaw

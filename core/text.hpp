@@ -25,9 +25,14 @@ std::string show(const Call& call);
 /// A phrase for each limit that is declared.
 std::vector<std::string> describe(const Limits& limits);
 
+/// "1 class", "2 classes".
+std::string counted(Index count, std::string_view one, std::string_view many);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
 /// "unknown law 'x'; did you mean 'y'?" If no name is near, it lists the names, unless there are many.
 std::string unknown_name(std::string_view what, std::string_view name, const std::vector<std::string>& known);
+
+/// The same for an axis that none of these operations has.
+std::string unknown_axis(std::string_view axis, const std::vector<const Signature*>& signatures);
 
 }  // namespace kernlaw

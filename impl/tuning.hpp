@@ -1,4 +1,4 @@
-// Every threshold and tile size. None of them changes a result: see tests/laws/tuned_calls.hpp.
+// Every threshold and tile size. None of them changes a result: see tests/laws/spec/tuned_calls.hpp.
 #pragma once
 
 #include <cstdint>

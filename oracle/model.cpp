@@ -3,20 +3,71 @@
 #include <unordered_map>
 
 #include "core/layout.hpp"
-#include "oracle/evaluate.hpp"
+#include "oracle/models/builders.hpp"
+#include "oracle/reply.hpp"
 
 namespace kernlaw::oracle {
+namespace {
 
-Model model_of(const Call& call) {
-  static const std::unordered_map<const Operation*, Model (*)(const Call&)> table{
+using ModelTable = std::unordered_map<const Operation*, std::function<Model(const Call&)>>;
+
+ModelTable& model_table() {
+  static ModelTable table{
 #define OPERATION(name, parameters, results) {&op::name, models::name},
 #define INNER OPERATION
 #include "core/operations.def"
+#undef OPERATION
+#undef INNER
   };
-  Model model = table.at(call.operation)(call);
+  return table;
+}
+
+/// The specification's answer. Outputs that are formulas are worked out in the given arithmetic, if any.
+Outcome outcome_of(const Model& model, const Arithmetic* arithmetic) {
+  Outcome outcome{std::nullopt, {}, model.numbers};
+  if (model.refused()) outcome.refusal = model.refusals.front();
+  for (const auto& output : model.outputs) {
+    if (cell_count(output->shape) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
+    const auto* formulas = dynamic_cast<const FormulaOutput*>(output.get());
+    outcome.tensors.push_back(formulas != nullptr && arithmetic != nullptr ? formulas->cells_in(*arithmetic)
+                                                                           : output->reference());
+  }
+  return outcome;
+}
+
+Reply answer_in_place(const Invocation& invocation) {
+  // Rationals would take most of a run on the larger calls, and integers on the largest.
+  constexpr Index most_rational_cells = 128;
+  constexpr Index most_integer_cells = 1 << 13;
+  const Call call = read(invocation);
+  Index cells = 0;
+  for_each_tensor(call, [&](const Tensor& tensor, bool) { cells += tensor.cells.size(); });
+  const Model model = model_of(call);
+  for (const auto& output : model.outputs) cells += cell_count(output->shape);
+  const Arithmetic* tier = cells <= most_rational_cells ? &rational_arithmetic : &integer_arithmetic;
+  return reply_with(outcome_of(model, cells <= most_integer_cells ? tier : nullptr), invocation);
+}
+
+}  // namespace
+
+std::vector<Shape> Model::output_shapes() const {
+  std::vector<Shape> shapes;
+  shapes.reserve(outputs.size());
+  for (const auto& output : outputs) shapes.push_back(output->shape);
+  return shapes;
+}
+
+void register_model(const Operation& operation, std::function<Model(const Call&)> model) {
+  model_table()[&operation] = std::move(model);
+}
+
+Model model_of(const Call& call) {
+  const auto found = model_table().find(call.operation);
+  if (found == model_table().end()) throw InputError(std::string(call.operation->name) + " has no model");
+  Model model = found->second(call);
   const bool writes_nothing = model.outputs.empty();
-  bool huge = std::ranges::any_of(model.outputs,
-                                  [](const Output& out) { return is_huge_and_empty(out.shape, max_cells); });
+  bool huge = std::ranges::any_of(
+      model.outputs, [](const auto& output) { return is_huge_and_empty(output->shape, max_cells); });
   for_each_tensor(call, [&](const Tensor& tensor, bool written) {
     if (written && writes_nothing) model.outputs.push_back(models::unchanged(tensor));
     huge = huge || is_huge_and_empty(tensor.shape, max_cells);
@@ -25,59 +76,30 @@ Model model_of(const Call& call) {
   return model;
 }
 
-Tensor evaluate(const Output& output, const Arithmetic& arithmetic) {
-  Tensor tensor{output.shape, std::vector<Word>(cell_count(output.shape))};
-  Shape at = Shape::filled(output.shape.size(), 0);
-  Formula formula;
-  for (Word& cell : tensor.cells) {
-    output.formula(at, formula);
-    cell = evaluate(formula, arithmetic);
-    advance(at, output.shape);
-  }
-  return tensor;
+Freedoms relevant_freedoms(const Model& model) {
+  Freedoms relevant = freedom::none;
+  if (model.refusals.size() > 1) relevant |= freedom::check_order;
+  if (model.unusual) relevant |= freedom::refuse_unusual;
+  for (const auto& output : model.outputs) relevant |= output->relevant_freedoms();
+  return relevant;
 }
 
-Outcome evaluate(const Model& model, const Arithmetic& arithmetic) {
-  Outcome outcome{std::nullopt, {}, model.numbers};
-  if (model.refused()) outcome.refusal = model.refusals.front();
-  for (const Output& output : model.outputs) {
-    if (cell_count(output.shape) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
-    outcome.tensors.push_back(evaluate(output, arithmetic));
-  }
-  return outcome;
+void confirm(const Call& call) {
+  const Model model = model_of(call);
+  for (const auto& output : model.outputs) output->confirm();
 }
 
 Outcome answer(const Call& call) {
   validate(call);
-  return evaluate(model_of(call), integer_arithmetic);
+  return outcome_of(model_of(call), &integer_arithmetic);
 }
 
-namespace models {
-
-std::optional<Shape> broadcast(const Shape& a, const Shape& b) {
-  Shape common;
-  for (std::size_t from_end = std::max(a.size(), b.size()); from_end > 0; --from_end) {
-    const Index x = from_end <= a.size() ? a[a.size() - from_end] : 1;
-    const Index y = from_end <= b.size() ? b[b.size() - from_end] : 1;
-    if (x != y && x != 1 && y != 1) return std::nullopt;
-    common.push_back(x == 1 ? y : x);
-  }
-  return common;
+std::unique_ptr<KernelSubject> subject() {
+  auto oracle = std::make_unique<KernelSubject>();
+  for (const auto& [operation, model] : model_table()) oracle->offer(*operation, answer_in_place);
+  oracle->info().unbounded = true;
+  oracle->info().is_ours = true;
+  return oracle;
 }
 
-Shape with_extent(Shape shape, Index axis, Index extent) {
-  if (axis < shape.size()) shape[axis] = extent;
-  return shape;
-}
-
-Shape without_axis(Shape shape, Index axis) {
-  if (axis < shape.size()) shape.erase(axis);
-  return shape;
-}
-
-Output unchanged(const Tensor& tensor) {
-  return {tensor.shape, [&tensor](const Shape& at, Formula& cell) { cell.copy(cell_at(tensor, at)); }};
-}
-
-}  // namespace models
 }  // namespace kernlaw::oracle

@@ -1,13 +1,13 @@
-kernlaw_module(runner commands)
-target_link_libraries(kernlaw_runner PUBLIC kernlaw::laws kernlaw::subjects nlohmann_json::nlohmann_json Threads::Threads PRIVATE tomlplusplus::tomlplusplus)
+kernlaw_module(runner)
+target_link_libraries(kernlaw_runner PUBLIC kernlaw::laws kernlaw::subjects nlohmann_json::nlohmann_json Threads::Threads PRIVATE tomlplusplus::tomlplusplus Boost::headers ZLIB::ZLIB)
 target_compile_definitions(kernlaw_runner PUBLIC KERNLAW_VERSION="${PROJECT_VERSION}")
 
-kernlaw_embed(kernlaw_runner page_file page/*)
+kernlaw_embed(kernlaw_runner page_file report/assets/*)
 
-add_executable(kernlaw_cli main.cpp)
+add_executable(kernlaw_cli cli/main.cpp)
 target_link_libraries(kernlaw_cli PRIVATE kernlaw::runner CLI11::CLI11)
 kernlaw_compile_options(kernlaw_cli)
 set_target_properties(kernlaw_cli PROPERTIES OUTPUT_NAME kernlaw RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Parsing arguments takes no time, and optimising CLI11 takes a good deal.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS kernlaw_cli)

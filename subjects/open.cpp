@@ -3,10 +3,10 @@
 #include "core/text.hpp"
 #include "kernlaw/impl.hpp"
 #include "kernlaw/oracle.hpp"
-#include "subjects/catalogue.hpp"
-#include "subjects/library.hpp"
-#include "subjects/process.hpp"
-#include "subjects/python.hpp"
+#include "subjects/c/library.hpp"
+#include "subjects/catalogue/catalogue.hpp"
+#include "subjects/process/process.hpp"
+#include "subjects/python/command.hpp"
 
 namespace kernlaw {
 namespace {
@@ -26,6 +26,8 @@ namespace {
 }  // namespace
 
 std::vector<std::string> subject_command(const std::string& name, const SubjectOptions& options) {
+  if (!options.functions.empty() && (name.starts_with("cmd:") || !name.ends_with(".py")))
+    throw InputError("--op NAME=FUNCTION names a function of a Python module, which " + name + " is not");
   if (name.starts_with("cmd:")) return {"/bin/sh", "-c", name.substr(4)};
   if (name.starts_with("fault:"))
     return {"/proc/self/exe", "host", "fault:" + fault_named(name.substr(6)).name};
@@ -35,8 +37,15 @@ std::vector<std::string> subject_command(const std::string& name, const SubjectO
 }
 
 std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options) {
-  if (name == "oracle" || name == "impl") return open_in_process(name);
-  return start_process(subject_command(name, options), options);
+  ProcessKind kind{.is_our_host = !name.starts_with("cmd:")};
+  if ((name == "oracle" || name == "impl") && options.functions.empty()) {
+    std::unique_ptr<Subject> subject = open_in_process(name);
+    // Meeting a fence ends a process, which must not be ours.
+    if (!options.fence) return subject;
+    kind.is_ours = subject->info().is_ours;
+    kind.unbounded = subject->info().unbounded;
+  }
+  return start_process(subject_command(name, options), options, kind);
 }
 
 std::unique_ptr<Subject> open_in_process(const std::string& name) {

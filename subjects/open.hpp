@@ -15,6 +15,10 @@ struct SubjectOptions {
   std::string python;
   /// In bytes, of the resident memory of a subject's processes together.
   Index max_memory = Index{4} << 30U;
+  /// Some cases put an operand against an unmapped page. A subject that cannot take that does not open.
+  bool fence = false;
+  /// The function of a Python module that offers an operation, where it is not named after it.
+  std::map<std::string, std::string> functions{};
 };
 
 /// Throws InputError if the name is unknown or the subject does not start.

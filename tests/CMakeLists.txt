@@ -2,24 +2,39 @@ find_package(GTest REQUIRED)
 
 # One test program, NAME_tests, of the sources in tests/NAME.
 function(kernlaw_tests name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   if(NOT sources)
     return()
   endif()
   add_executable(${name}_tests ${sources})
-  target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gtest_main)
+  target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock_main)
   kernlaw_compile_options(${name}_tests)
+  kernlaw_unite_folders(${name}_tests)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
 endfunction()
 
-kernlaw_tests(oracle kernlaw::oracle Boost::headers PkgConfig::KERNLAW_MPFR)
+kernlaw_tests(core kernlaw::core)
+target_compile_definitions(core_tests PRIVATE KERNLAW_DOCS="${PROJECT_SOURCE_DIR}/docs")
+kernlaw_tests(oracle kernlaw::oracle Boost::headers PkgConfig::KERNLAW_MPFR PkgConfig::KERNLAW_HWY)
 kernlaw_tests(impl kernlaw::impl)
 kernlaw_tests(laws kernlaw::laws kernlaw::impl)
-# The longest test runs apart, beside the others.
-set_tests_properties(laws PROPERTIES ENVIRONMENT GTEST_FILTER=-Tuning.* COST 100)
+# The longest tests run apart, beside the others.
+set_tests_properties(laws PROPERTIES ENVIRONMENT GTEST_FILTER=-Tuning.*:Declaring/* COST 100)
+foreach(limits nothing raw contiguous even_and_aligned short_extents)
+  add_test(NAME bit_exact_${limits} COMMAND laws_tests --gtest_brief=1 --gtest_filter=Declaring/*/${limits})
+endforeach()
 add_test(NAME laws_tuning COMMAND laws_tests --gtest_brief=1 --gtest_filter=Tuning.*)
 kernlaw_tests(subjects kernlaw::subjects kernlaw::laws)
 kernlaw_tests(runner kernlaw::runner)
+
+# A program written against the release. It is compiled unoptimised, since that is quickest.
+add_executable(release_tests release/downstream/library_test.cpp)
+target_link_libraries(release_tests PRIVATE
+  kernlaw::oracle kernlaw::impl kernlaw::generators kernlaw::laws GTest::gmock_main)
+kernlaw_compile_options(release_tests)
+target_compile_options(release_tests PRIVATE -O0)
+add_test(NAME release COMMAND release_tests --gtest_brief=1)
+set_tests_properties(release PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 
 # The program as users run it, one test for each file. Debian's interpreter is the one that has its packages.
 find_program(KERNLAW_PYTHON python3 HINTS /usr/bin REQUIRED)
@@ -33,7 +48,7 @@ endforeach()
 
 # Sources that their own scripts build. This target is never built; it tells clang-tidy how to parse them.
 set(top ${PROJECT_SOURCE_DIR})
-file(GLOB others CONFIGURE_DEPENDS ${top}/fuzz/*.cpp ${top}/mutation/*.cpp ${top}/examples/downstream/*.c*
+file(GLOB others CONFIGURE_DEPENDS ${top}/tools/fuzz/*.cpp ${top}/tools/mutation/*.cpp ${top}/examples/downstream/*.c*
   ${top}/subjects/templates/*.c)
 add_library(lint_only OBJECT EXCLUDE_FROM_ALL ${others})
 configure_file(${top}/subjects/include/kernlaw/subject.h lint/kernlaw_subject.h COPYONLY)

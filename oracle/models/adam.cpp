@@ -1,7 +1,7 @@
 // Adam's step size and epsilon at step t.
-#include "oracle/adam.hpp"
+#include "oracle/arithmetic/adam.hpp"
 
-#include "oracle/model.hpp"
+#include "oracle/models/builders.hpp"
 
 namespace kernlaw::oracle::models {
 
@@ -12,10 +12,10 @@ Model adam_scalars(const Call& call) {
   Model model;
   if (model.refuse_if(!valid, Refusal::invalid_argument)) return model;
   for (std::size_t output = 0; output < 2; ++output) {
-    model.outputs.push_back({{}, [&call, output](const Shape&, Formula& cell) {
-                               cell.scalar(adam::nearest_word(adam::scalar_of(call, output)),
-                                           [&call, output] { return adam::in_float64(call, output); });
-                             }});
+    model.outputs.push_back(output_of({}, [&call, output](const Shape&, Formula& cell) {
+      cell.scalar(adam::nearest_word(adam::scalar_of(call, output)),
+                  [&call, output] { return adam::in_float64(call, output); });
+    }));
   }
   return model;
 }

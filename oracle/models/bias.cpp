@@ -1,5 +1,5 @@
 // A convolution's bias gradient: one sum for each channel, in a grouped order.
-#include "oracle/model.hpp"
+#include "oracle/models/builders.hpp"
 
 namespace kernlaw::oracle::models {
 namespace {
@@ -10,9 +10,8 @@ std::vector<Index> range_lengths(Index rows, Index columns, Index group) {
   if (columns == 0) return lengths;
   const Index rows_at_once = std::max<Index>(group / columns, 1);
   for (Index row = 0; row < rows; row += rows_at_once) {
-    for (Index left = std::min(rows_at_once, rows - row) * columns; left > 0; left -= lengths.back()) {
-      lengths.push_back(std::min(left, group));
-    }
+    const Index cells = std::min(rows_at_once, rows - row) * columns;
+    for (Index done = 0; done < cells; done += group) lengths.push_back(std::min(cells - done, group));
   }
   return lengths;
 }
@@ -41,6 +40,15 @@ auto channel_sums(const Call& call, Index reader) {
   };
 }
 
+Bulk channel_sums_in_bulk(const Tensor& d, Index group) {
+  const Shape space{d.shape[0], d.shape[1], d.shape[2] * d.shape[3]};
+  return {.form = Formula::Form::sum,
+          .space = space,
+          .operands = {{{d.cells.data(), row_major_steps(space)}}},
+          .summed = 1U << 0 | 1U << 2,
+          .grouping = std::make_shared<Grouping>(Grouping{range_lengths(d.shape[2], d.shape[3], group)})};
+}
+
 }  // namespace
 
 Model bias_ranges(const Call& call) {
@@ -48,7 +56,8 @@ Model bias_ranges(const Call& call) {
   if (model.refuse_if(call.index("group") == 0, Refusal::invalid_argument)) return model;
   const Index rows = call.index("rows");
   const Index columns = call.index("columns");
-  if (rows * columns / call.index("group") > Index{1} << 20)
+  constexpr Index most_ranges = Index{1} << 20;
+  if (rows * columns / call.index("group") > most_ranges)
     throw InputError("the plane is past the limit of 2^20 ranges");
   Index start = 0;
   for (const Index length : range_lengths(rows, columns, call.index("group"))) {
@@ -68,18 +77,26 @@ Model bias_written(const Call& call) {
   if (model.refuse_if(index + remaining > call.tensor("d").shape[1] || position + remaining > result.shape[0],
                       Refusal::out_of_range))
     return model;
-  return model.gives(result.shape, [=, &result, sum = channel_sums(call, call.index("reader"))](
-                                       const Shape& at, Formula& cell) {
-    const bool addressed = at[0] >= position && at[0] < position + remaining;
-    addressed ? sum(index + at[0] - position, cell) : cell.copy(result.cells[at[0]]);
-  });
+  return giving(std::move(model), result.shape,
+                [=, &result, sum = channel_sums(call, call.index("reader"))](const Shape& at, Formula& cell) {
+                  const bool addressed = at[0] >= position && at[0] < position + remaining;
+                  if (addressed) {
+                    sum(index + at[0] - position, cell);
+                  } else {
+                    cell.copy(result.cells[at[0]]);
+                  }
+                });
 }
 
 Model conv_bias_backward(const Call& call) {
   Model model = checked(call);
   if (model.refused()) return model;
-  return model.gives({call.tensor("d").shape[1]},
-                     [sum = channel_sums(call, 0)](const Shape& at, Formula& cell) { sum(at[0], cell); });
+  const Tensor& d = call.tensor("d");
+  return giving(
+      std::move(model), {d.shape[1]},
+      [sum = channel_sums(call, 0)](const Shape& at, Formula& cell) { sum(at[0], cell); },
+      [&d, group = call.index("group")] { return channel_sums_in_bulk(d, group); },
+      d.cells.empty() ? 0 : d.cells.size() / d.shape[1]);
 }
 
 }  // namespace kernlaw::oracle::models

@@ -1,5 +1,5 @@
 // Arithmetic with broadcasting, and its gradients.
-#include "oracle/model.hpp"
+#include "oracle/models/builders.hpp"
 
 namespace kernlaw::oracle::models {
 namespace {
@@ -10,29 +10,44 @@ Model map2(const Call& call, Formula::Form operation) {
   const std::optional<Shape> common = broadcast(a.shape, b.shape);
   Model model;
   if (model.refuse_if(!common, Refusal::incompatible_broadcast)) return model;
-  return model.gives(*common, [&a, &b, operation](const Shape& at, Formula& cell) {
-    cell.binary(operation, broadcast_at(a, at), broadcast_at(b, at));
-  });
-}
-
-/// How far a tensor's row-major position moves with each axis of a shape of that rank that it broadcasts to.
-Shape steps_in(const Shape& shape, std::size_t rank) {
-  Shape steps = Shape::filled(rank, 0);
-  Index step = 1;
-  for (std::size_t back = 1; back <= shape.size(); ++back) {
-    const Index extent = shape[shape.size() - back];
-    if (extent != 1) steps[rank - back] = step;
-    step *= extent;
-  }
-  return steps;
+  return giving(
+      std::move(model), *common,
+      [&a, &b, operation](const Shape& at, Formula& cell) {
+        cell.binary(operation, broadcast_at(a, at), broadcast_at(b, at));
+      },
+      [&a, &b, operation] {
+        const Shape space = *broadcast(a.shape, b.shape);
+        return Bulk{.form = operation,
+                    .space = space,
+                    .operands = {spread_over(a, space.size()), spread_over(b, space.size())}};
+      });
 }
 
 /// The term that dz's cell d gives where the operands' cells are p and q.
 using Partial = Term (*)(Word d, Word p, Word q);
 
+Bulk accumulated_in_bulk(Partial partial, const Tensor& g, const Tensor& dz, const Tensor& a,
+                         const Tensor& b) {
+  const std::size_t rank = dz.shape.size();
+  // Given the operands' numbers in place of their cells, the term says which it takes. It leaves the rest 0.
+  const std::array sources{Strided{}, spread_over(dz, rank), spread_over(a, rank), spread_over(b, rank)};
+  const Term term = partial(1, 2, 3);
+  Bulk bulk{.form = Formula::Form::sum,
+            .space = dz.shape,
+            .operands = {sources[term.a], sources[term.b], sources[term.c]},
+            .term = term.form,
+            .buffer = g.cells.data()};
+  const Shape steps = steps_in(g.shape, rank);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (steps[axis] == 0) bulk.summed |= 1U << axis;
+  }
+  return bulk;
+}
+
 /// Each cell of g, plus in row-major order the term of each place of dz that the cell is broadcast to.
 template <Partial partial>
-Output accumulated(const Tensor& g, const Tensor& dz, const Tensor& a, const Tensor& b) {
+std::unique_ptr<const Output> accumulated(const Tensor& g, const Tensor& dz, const Tensor& a,
+                                          const Tensor& b) {
   const std::size_t rank = dz.shape.size();
   const std::size_t missing = rank - g.shape.size();
   const std::array steps{steps_in(dz.shape, rank), steps_in(a.shape, rank), steps_in(b.shape, rank)};
@@ -43,24 +58,27 @@ Output accumulated(const Tensor& g, const Tensor& dz, const Tensor& a, const Ten
     axes.push_back(axis);
     spread.push_back(dz.shape[axis]);
   }
-  return {g.shape, [=, &g, &dz, &a, &b, count = cell_count(spread)](const Shape& at, Formula& cell) {
-            cell.sum(count, cell_at(g, at));
-            std::array<Index, 3> place{};
-            for (std::size_t axis = 0; axis < at.size(); ++axis) {
-              for (std::size_t i = 0; i < 3; ++i) place[i] += at[axis] * steps[i][missing + axis];
-            }
+  const Index count = cell_count(spread);
+  auto state = [=, &g, &dz, &a, &b](const Shape& at, Formula& cell) {
+    cell.sum(count, cell_at(g, at));
+    std::array<Index, 3> place{};
+    for (std::size_t axis = 0; axis < at.size(); ++axis) {
+      for (std::size_t i = 0; i < 3; ++i) place[i] += at[axis] * steps[i][missing + axis];
+    }
 
-            std::array<Index, max_rank> along{};
-            for (Term& term : cell.terms) {
-              term = partial(dz.cells[place[0]], a.cells[place[1]], b.cells[place[2]]);
-              for (std::size_t k = axes.size(); k-- > 0;) {
-                for (std::size_t i = 0; i < 3; ++i) place[i] += steps[i][axes[k]];
-                if (++along[k] < spread[k]) break;
-                for (std::size_t i = 0; i < 3; ++i) place[i] -= spread[k] * steps[i][axes[k]];
-                along[k] = 0;
-              }
-            }
-          }};
+    std::array<Index, max_rank> along{};
+    for (Term& term : cell.terms) {
+      term = partial(dz.cells[place[0]], a.cells[place[1]], b.cells[place[2]]);
+      for (std::size_t k = axes.size(); k-- > 0;) {
+        for (std::size_t i = 0; i < 3; ++i) place[i] += steps[i][axes[k]];
+        if (++along[k] < spread[k]) break;
+        for (std::size_t i = 0; i < 3; ++i) place[i] -= spread[k] * steps[i][axes[k]];
+        along[k] = 0;
+      }
+    }
+  };
+  return output_of(
+      g.shape, std::move(state), [&] { return accumulated_in_bulk(partial, g, dz, a, b); }, count);
 }
 
 template <Partial for_a, Partial for_b>

@@ -1,5 +1,5 @@
 // The operations that only move cells: reshape, permute, cat, and their gradients.
-#include "oracle/model.hpp"
+#include "oracle/models/builders.hpp"
 
 namespace kernlaw::oracle::models {
 namespace {
@@ -7,11 +7,14 @@ namespace {
 Model relabelled(const Tensor& x, const Shape& shape) {
   Model model;
   model.refuse_if(cell_count(shape) != x.cells.size(), Refusal::shape_mismatch);
-  return model.gives(shape, [&x, shape](const Shape& at, Formula& cell) {
-    Index position = 0;
-    for (std::size_t axis = 0; axis < at.size(); ++axis) position = position * shape[axis] + at[axis];
-    cell.copy(x.cells[position]);
-  });
+  return giving(
+      std::move(model), shape,
+      [&x, shape](const Shape& at, Formula& cell) {
+        Index position = 0;
+        for (std::size_t axis = 0; axis < at.size(); ++axis) position = position * shape[axis] + at[axis];
+        cell.copy(x.cells[position]);
+      },
+      [&x] { return copy_of_all(x); });
 }
 
 bool is_permutation(const Shape& perm, std::size_t rank) {
@@ -39,9 +42,13 @@ Model reordered(const Tensor& x, const Shape& perm, decltype(picked)* shape_from
                 decltype(picked)* source_of) {
   Model model;
   if (model.refuse_if(!is_permutation(perm, x.shape.size()), Refusal::not_a_permutation)) return model;
-  return model.gives(shape_from(x.shape, perm), [&x, perm, source_of](const Shape& at, Formula& cell) {
-    cell.copy(cell_at(x, source_of(at, perm)));
-  });
+  return giving(
+      std::move(model), shape_from(x.shape, perm),
+      [&x, perm, source_of](const Shape& at, Formula& cell) { cell.copy(cell_at(x, source_of(at, perm))); },
+      [&x, perm, shape_from] {
+        return Bulk{.space = shape_from(x.shape, perm),
+                    .operands = {{{x.cells.data(), shape_from(row_major_steps(x.shape), perm)}}}};
+      });
 }
 
 }  // namespace
@@ -60,7 +67,8 @@ Model transpose(const Call& call) {
   Model model;
   if (model.refuse_if(std::max(i, j) >= x.shape.size(), Refusal::axis_out_of_bounds)) return model;
   Shape perm;
-  for (Index axis = 0; axis < x.shape.size(); ++axis) perm.push_back(axis == i ? j : axis == j ? i : axis);
+  for (Index axis = 0; axis < x.shape.size(); ++axis) perm.push_back(axis);
+  std::swap(perm[i], perm[j]);
   return reordered(x, perm, picked, placed);
 }
 
@@ -73,9 +81,16 @@ Model cat(const Call& call) {
   model.refuse_if(with_extent(a.shape, dim, 0) != with_extent(b.shape, dim, 0), Refusal::shape_mismatch);
   model.refuse_if(dim >= b.shape.size(), Refusal::axis_out_of_bounds);
   if (model.refused()) return model;
-  return model.gives(
-      with_extent(a.shape, dim, a.shape[dim] + b.shape[dim]), [&a, &b, dim](const Shape& at, Formula& cell) {
+  return giving(
+      std::move(model), with_extent(a.shape, dim, a.shape[dim] + b.shape[dim]),
+      [&a, &b, dim](const Shape& at, Formula& cell) {
         cell.copy(at[dim] < a.shape[dim] ? cell_at(a, at) : line(b, at, dim)[at[dim] - a.shape[dim]]);
+      },
+      [&a, &b, dim] {
+        const Shape shape = with_extent(a.shape, dim, a.shape[dim] + b.shape[dim]);
+        return Bulk{.space = shape,
+                    .insertions = {rows_of(shape, dim, {0, 1, a.shape[dim]}, a.cells.data()),
+                                   rows_of(shape, dim, {a.shape[dim], 1, b.shape[dim]}, b.cells.data())}};
       });
 }
 
@@ -87,11 +102,15 @@ Model cat_backward(const Call& call) {
   if (model.refuse_if(dim >= dz.shape.size(), Refusal::axis_out_of_bounds)) return model;
   if (model.refuse_if(split > dz.shape[dim], Refusal::out_of_range)) return model;
   const auto window = [&dz, dim](Index first, Index length) {
-    return Output{with_extent(dz.shape, dim, length), [&dz, dim, first](const Shape& at, Formula& cell) {
-                    cell.copy(line(dz, at, dim)[first + at[dim]]);
-                  }};
+    return output_of(
+        with_extent(dz.shape, dim, length),
+        [&dz, dim, first](const Shape& at, Formula& cell) { cell.copy(line(dz, at, dim)[first + at[dim]]); },
+        [&dz, dim, first, length] {
+          return copy_of_rows(dz, dim, {first, 1, length});
+        });
   };
-  model.outputs = {window(0, split), window(split, dz.shape[dim] - split)};
+  model.outputs.push_back(window(0, split));
+  model.outputs.push_back(window(split, dz.shape[dim] - split));
   return model;
 }
 

@@ -1,17 +1,16 @@
 // An SGD step over a tape, and the walks under it.
-#include "oracle/model.hpp"
+#include "oracle/models/builders.hpp"
 
 namespace kernlaw::oracle::models {
 namespace {
 
-bool below_zero(Word rate) { return 0x80000000 < rate && rate <= 0xff800000; }
+bool below_zero(Word rate) { return has_sign(rate) && !is_zero(rate) && !is_nan(rate); }
 
 /// Where id stands in a tape whose newest entry is taken to be id count - 1.
-std::optional<std::size_t> place_of(const Tape& tape, Natural count, const Natural& id) {
-  for (std::size_t place = tape.size(); place-- > 0 && count > 0;) {
-    if (id == --count) return place;
-  }
-  return std::nullopt;
+std::optional<std::size_t> place_of(const Tape& tape, const Natural& count, const Natural& id) {
+  const Natural place = id + tape.size() - count;
+  if (id >= count || place < 0) return std::nullopt;
+  return place.get_ui();
 }
 
 void check_ids(Model& model, const Tape& tape, const Natural& count, const std::vector<Natural>& ids) {
@@ -23,10 +22,21 @@ void check_ids(Model& model, const Tape& tape, const Natural& count, const std::
   }
 }
 
-Output descended(const Tensor& p, Word lr, const Tensor& g, Index updates) {
-  return {*broadcast(p.shape, g.shape), [&p, lr, &g, updates](const Shape& at, Formula& cell) {
-            cell.descend(broadcast_at(p, at), lr, broadcast_at(g, at), updates);
-          }};
+std::unique_ptr<const Output> descended(const Tensor& p, Word lr, const Tensor& g, Index updates) {
+  return output_of(
+      *broadcast(p.shape, g.shape),
+      [&p, lr, &g, updates](const Shape& at, Formula& cell) {
+        cell.descend(broadcast_at(p, at), lr, broadcast_at(g, at), updates);
+      },
+      [&p, lr, &g, updates] {
+        // The rate is in this closure, which the output keeps.
+        const Shape space = *broadcast(p.shape, g.shape);
+        const Strided rate{&lr, Shape::filled(space.size(), 0)};
+        return Bulk{.form = Formula::Form::descend,
+                    .space = space,
+                    .operands = {spread_over(p, space.size()), rate, spread_over(g, space.size())},
+                    .times = updates};
+      });
 }
 
 /// Updates the ids in order, as far as the first that fails. What was done until then stays.

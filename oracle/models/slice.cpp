@@ -1,5 +1,5 @@
 // Slice, narrow, select, their gradients, and the definitions under them, over unbounded numbers.
-#include "oracle/model.hpp"
+#include "oracle/models/builders.hpp"
 
 namespace kernlaw::oracle::models {
 namespace {
@@ -15,13 +15,6 @@ Number length_of(const Number& low, const Number& high, const Number& step) {
   if (high <= low) return 0;
   return step == 0 ? Number(1) : Number(1 + (high - low - 1) / step);
 }
-
-/// The rows start, start + step, ... of one axis.
-struct Rows {
-  Index start = 0;
-  Index step = 1;
-  Index length = 0;
-};
 
 Index extent_at(const Shape& shape, Index dim) { return dim < shape.size() ? shape[dim] : 0; }
 
@@ -56,21 +49,32 @@ Model checked_window(const Shape& shape, Index dim, Index start, Index length) {
 }
 
 Model gather(Model model, const Tensor& x, Index dim, Rows rows) {
-  return model.gives(with_extent(x.shape, dim, rows.length), [&x, dim, rows](const Shape& at, Formula& cell) {
-    cell.copy(line(x, at, dim)[rows.start + at[dim] * rows.step]);
-  });
+  return giving(
+      std::move(model), with_extent(x.shape, dim, rows.length),
+      [&x, dim, rows](const Shape& at, Formula& cell) {
+        cell.copy(line(x, at, dim)[rows.start + at[dim] * rows.step]);
+      },
+      [&x, dim, rows] { return copy_of_rows(x, dim, rows); });
 }
 
+Bulk among_zeros(const Tensor& dy, const Shape& shape, Index dim, Rows rows) {
+  return {.space = shape, .insertions = {rows_of(shape, dim, rows, dy.cells.data())}};
+}
+
+/// The shape must be the call's own.
 Model scatter(Model model, const Tensor& dy, const Shape& shape, Index dim, Rows rows) {
   // Without a step there is no length, so only the other axes can be wrong.
   if (rows.step == 0) rows.length = extent_at(dy.shape, dim);
   model.refuse_if(dy.shape != with_extent(shape, dim, rows.length), Refusal::shape_mismatch);
-  return model.gives(shape, [&dy, dim, rows](const Shape& at, Formula& cell) {
-    const Index row = at[dim];
-    if (row < rows.start) return cell.copy(0);
-    const Index k = (row - rows.start) / rows.step;
-    cell.copy(k < rows.length && rows.start + k * rows.step == row ? line(dy, at, dim)[k] : 0);
-  });
+  return giving(
+      std::move(model), shape,
+      [&dy, dim, rows](const Shape& at, Formula& cell) {
+        const Index row = at[dim];
+        if (row < rows.start) return cell.copy(0);
+        const Index k = (row - rows.start) / rows.step;
+        cell.copy(k < rows.length && rows.start + k * rows.step == row ? line(dy, at, dim)[k] : 0);
+      },
+      [&dy, &shape, dim, rows] { return among_zeros(dy, shape, dim, rows); });
 }
 
 /// The numbers of a build, as machine words or unbounded.
@@ -108,7 +112,7 @@ Model slots(const Call& call, bool gathers, Convert convert) {
         gathers ? b.gathered(row / rows, row % rows) : b.scattered(row / rows, row % rows);
     cell.copy(from ? source[to_index(Number((*from * b.inner + position % b.inner) % source.size()))] : 0);
   };
-  return Model{}.gives({Index{1} << call.index("depth")}, formula);
+  return giving({}, {Index{1} << call.index("depth")}, formula);
 }
 
 Model slots(const Call& call, bool gathers) {
@@ -146,7 +150,7 @@ Model dropped(const Call& call) { return extents_of(without_axis(call.shape(), c
 
 Model plan_of(const Call& call) {
   Model model = view(call);
-  if (cell_count(call.shape()) == 0) model.numbers[0] = model.numbers[2] = 0;
+  if (cell_count(call.shape()) == 0) model.numbers = {0, extent_at(call.shape(), call.index("dim")), 0};
   const Rows rows = requested_rows(call.shape(), call);
   model.numbers.insert(model.numbers.end(), {rows.start, rows.step, rows.length});
   return model;
@@ -181,10 +185,14 @@ Model select(const Call& call) {
   const Tensor& x = call.tensor("x");
   const Index dim = call.index("dim");
   const Index index = call.index("index");
-  return checked_window(x.shape, dim, index, 1)
-      .gives(without_axis(x.shape, dim), [&x, dim, index](Shape at, Formula& cell) {
+  return giving(
+      checked_window(x.shape, dim, index, 1), without_axis(x.shape, dim),
+      [&x, dim, index](Shape at, Formula& cell) {
         at.insert(dim, index);
         cell.copy(cell_at(x, at));
+      },
+      [&x, dim, index] {
+        return copy_of_rows(x, dim, {index, 1, 1});
       });
 }
 
@@ -207,9 +215,14 @@ Model select_backward(const Call& call) {
   const Index index = call.index("index");
   Model model = checked_window(call.shape(), dim, index, 1);
   model.refuse_if(dy.shape != without_axis(call.shape(), dim), Refusal::shape_mismatch);
-  return model.gives(call.shape(), [&dy, dim, index](const Shape& at, Formula& cell) {
-    cell.copy(at[dim] == index ? cell_without(dy, at, dim) : 0);
-  });
+  return giving(
+      std::move(model), call.shape(),
+      [&dy, dim, index](const Shape& at, Formula& cell) {
+        cell.copy(at[dim] == index ? cell_without(dy, at, dim) : 0);
+      },
+      [&dy, &shape = call.shape(), dim, index] {
+        return among_zeros(dy, shape, dim, {index, 1, 1});
+      });
 }
 
 }  // namespace kernlaw::oracle::models

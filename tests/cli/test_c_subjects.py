@@ -11,12 +11,12 @@ static int bmm(kernlaw_call* call) {
   const kernlaw_tensor* out = kernlaw_get_tensor(call, "out");
   const int64_t m = x->shape[1], k = x->shape[2], n = y->shape[2];
   if (k % FACTOR != 0) abort();
-  for (int64_t cell = 0; cell < out->cells; ++cell) {
-    const float* row = (float*)x->data + cell / n * k;
-    const float* column = (float*)y->data + cell / n / m * k * n + cell % n;
-    float sum = 0;
-    for (int64_t i = 0; i < k; ++i) sum += row[i] * column[i * n];
-    ((float*)out->data)[cell] = sum;
+  for (int64_t row = 0; n > 0 && row < out->cells / n; ++row) {
+    const float *a = (float*)x->data + row * k, *b = (float*)y->data + row / m * k * n;
+    float* sums = (float*)out->data + row * n;
+    for (int64_t j = 0; j < n; ++j) sums[j] = 0;
+    for (int64_t i = 0; i < k; ++i)
+      for (int64_t j = 0; j < n; ++j) sums[j] += a[i] * b[i * n + j];
   }
   return KERNLAW_DONE;
 }
@@ -203,7 +203,7 @@ def test_rational(kernlaw):
 
 
 def test_bmm_with_k_a_multiple_of_16_gets_a_full_run(kernlaw):
-    subject = build(kernlaw, BMM, "-DFACTOR=16", "-ffp-contract=off")
+    subject = build(kernlaw, BMM, "-DFACTOR=16", "-O3", "-ffp-contract=off")
     law = kernlaw.check("--subject", subject, "--law", "bmm_cells", status=0)["bmm_cells"]
     assert (law["status"], law["cases"], law["declined"]) == ("passed", 1000, 0)
 

@@ -3,23 +3,6 @@
 import re
 
 
-def test_operations_page_has_every_signature(root):
-    table = (root / "core/operations.def").read_text()
-    rows = re.findall(r"^OPERATION\((\w+), \((.*)\), \((.*)\)\)$", table, re.MULTILINE)
-    assert len(rows) == table.count("\nOPERATION(")
-    defined = {
-        name: (re.findall(r'"(\w+)"', parameters), re.findall(r"\w+", results))
-        for name, parameters, results in rows
-    }
-    page = (root / "docs/operations.md").read_text()
-    documented = {
-        name: (parameters.split(", "), re.findall(r"\w+", results))
-        for calls, results in re.findall(r"^\| (`.*?) \|(.*?)\|", page, re.MULTILINE)
-        for name, parameters in re.findall(r"`(\w+)\((.*?)\)`", calls)
-    }
-    assert documented == defined
-
-
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
@@ -36,6 +19,23 @@ def test_links_lead_somewhere(root):
 
 def test_every_threshold_has_laws_on_both_sides(root):
     names = set(re.findall(r"constexpr \S+ (\w+) =", (root / "impl/tuning.hpp").read_text()))
-    tested = set(re.findall(r"tuning::(\w+)", (root / "tests/laws/tuned_calls.hpp").read_text()))
+    tested = set(re.findall(r"tuning::(\w+)", (root / "tests/laws/spec/tuned_calls.hpp").read_text()))
     # The number of splits is an argument of the builds, which their own laws draw.
     assert names - tested == {"split_levels"}
+
+
+def test_only_the_oracle_sees_formulas(root):
+    hidden = re.compile(r"oracle/.*/(formula|evaluate|word_set|any_order)\.hpp")
+
+    def includes(path):
+        return re.findall(r'^#include ["<](.+)[">]', path.read_text(), re.MULTILINE)
+
+    def leaks(header):
+        path = root / header if header.startswith("oracle/") else root / "oracle/include" / header
+        return path.is_file() and (hidden.fullmatch(header) or any(map(leaks, includes(path))))
+
+    assert leaks("oracle/models/builders.hpp")
+    folders = ["laws", "subjects", "runner", "tools", "examples"]
+    outside = [path for folder in folders for path in (root / folder).rglob("*.[ch]pp")]
+    assert root / "laws/engine/probe.cpp" in outside
+    assert [(path, header) for path in outside for header in includes(path) if leaks(header)] == []

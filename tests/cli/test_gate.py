@@ -59,11 +59,11 @@ def accept(kernlaw, out="out"):
 def test_known_failures_pass_the_gate_and_are_pointed_out_once_fixed(kernlaw):
     failures = kernlaw.check(*TAIL, status=1)["sgd_update_cells"]["failures"]
     accept(kernlaw)
-    # Where the skipped update is only a zero's sign or a subnormal, a freedom explains it: another failure.
-    assert kernlaw.check(*TAIL, "--known", "known", status=1)["sgd_update_cells"]["explained_by"]
-    accept(kernlaw)
+    # The one file also absorbs the cases where the skipped update is only a zero's sign or a subnormal.
     law = kernlaw.check(*TAIL, "--known", "known", status=0)["sgd_update_cells"]
-    assert (law["status"], sum(known["absorbed"] for known in law["known"])) == ("known", failures)
+    assert law["status"] == "known"
+    # The first run, having failed, was spared the real sizes.
+    assert failures < sum(known["absorbed"] for known in law["known"]) <= failures + law["sizes"]["cases"]
     kernlaw.check(
         "--subject", "impl", "--law", "sgd_update_cells", "--cases", 50, "--known", "known", status=0
     )
@@ -195,7 +195,7 @@ def test_required_operation_gets_no_credit_for_another_route(kernlaw):
 def test_required_operation_that_only_validates_fails(kernlaw):
     (kernlaw.folder / "k.py").write_text("def add(a, b):\n    a + b\n    raise NotImplementedError\n")
     run = ("--subject", "k.py", "--law", "add_*", "--cases", 50)
-    kernlaw.check(*run, status=0)
+    kernlaw.check(*run, status=2)
     kernlaw.check(*run, "--require", "add", status=1)
     refusals = ("--subject", "impl", "--law", "sgd_negative_rate_refused", "--cases", 50)
     kernlaw.check(*refusals, "--require", "sgd_step", status=0)

@@ -137,7 +137,7 @@ def test_subject_that_does_not_read_a_large_request(kernlaw, pause):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"version": 2}, "protocol version 2"),
+        ({"version": 3}, "protocol version 3"),
         ({"greeting": "b'{'"}, "not JSON"),
         ({"greeting": "b'[' * 1000"}, "limit of 64"),
         ({"greeting": "b' ' * 2000000"}, "limit of 1 MiB"),

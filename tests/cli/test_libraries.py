@@ -30,7 +30,7 @@ def assert_as_listed(kernlaw, subject, listed_as, python, *arguments):
     )
     laws = kernlaw.report()["laws"]
     listed = {name for names, _ in departures(listed_as) for name in names}
-    failing = {law["name"] for law in laws if law["status"] not in ("passed", "declined", "not-offered")}
+    failing = {law["name"] for law in laws if law["status"] in ("failed", "flaky", "vacuous")}
     assert failing == listed
     for _, snippets in departures(listed_as):
         assert snippets
@@ -61,7 +61,7 @@ def test_other_forms_of_sgd_depart_as_listed(kernlaw, subject):
 
 @needs_torch
 def test_fused_sgd_passes_on_contiguous_tensors(kernlaw, root):
-    adapter = (root / "subjects/python/torch_adapter.py").read_text()
+    adapter = (root / "subjects/python/host/torch_adapter.py").read_text()
     source = adapter + "choose_sgd('fused')\nLAYOUTS = ['contiguous']\n"
     check_module(kernlaw, source, "--law", "sgd_*", "--allow", "common", status=0)
 

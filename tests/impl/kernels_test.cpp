@@ -1,6 +1,6 @@
 // The kernels against plain loops.
 #include "fixture.hpp"
-#include "impl/build.hpp"
+#include "impl/operations/build.hpp"
 
 namespace kernlaw::impl {
 namespace {

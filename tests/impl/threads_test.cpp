@@ -6,7 +6,7 @@
 #include <set>
 #include <thread>
 
-#include "impl/traversal.hpp"
+#include "impl/traversal/traversal.hpp"
 #include "kernlaw/impl.hpp"
 
 namespace kernlaw::impl {

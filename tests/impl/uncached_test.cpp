@@ -1,6 +1,6 @@
 // The kernels that write past the caches, called on small blocks.
 #include "fixture.hpp"
-#include "impl/block.hpp"
+#include "impl/simd/block.hpp"
 #include "impl/tuning.hpp"
 
 namespace kernlaw::impl {

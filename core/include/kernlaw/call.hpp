@@ -50,6 +50,8 @@ struct Parameter {
   Kind kind;
 };
 
+struct Signature;
+
 struct Operation {
   std::string_view name;
   std::vector<Parameter> parameters;
@@ -57,6 +59,8 @@ struct Operation {
   std::vector<std::string_view> results;
   /// An inner definition of the specification. These are not part of the stable interface.
   bool inner = false;
+  /// For kernlaw's own use.
+  const Signature* signature = nullptr;
 
   /// Where a parameter stands, if there is one of that name.
   std::optional<std::size_t> find(std::string_view parameter) const {
@@ -77,6 +81,7 @@ struct BasicCall {
 
   const Operation* operation = nullptr;
   std::vector<Value> arguments;
+  Arrangement arrangement{};
 
   template <class V>
   const V& get(std::string_view name) const {
@@ -121,14 +126,18 @@ struct Outcome {
 
 /// A call as a subject receives it. Every view points into `buffer`.
 struct Invocation : BasicCall<View> {
-  /// Poisoned contiguous tensors to fill, of the right shapes; empty ones if the call is invalid.
-  /// With a tape there is one for each entry: the room for its value if the step changes its shape.
+  /// Poisoned tensors to fill, of the right shapes; empty ones if the call is invalid. They are contiguous
+  /// unless the subject has Limits::out_layouts.
+  /// With a tape there is one for each entry: the output buffer for its value if the step changes its shape.
   std::vector<View> results;
   std::span<float> buffer;
+  /// The pages of the buffer that are to be unmapped during the call, if any.
+  std::span<float> unmapped{};
 };
 
 struct Reply {
   enum class Status : std::uint8_t { done, refused, declined, error, changed_mode, crashed, hung };
+  enum class Retry : std::uint8_t { no, with_more_time, with_fresh_memory };
 
   Status status = Status::done;
   Refusal refusal = Refusal::unnamed;
@@ -137,6 +146,8 @@ struct Reply {
   std::vector<std::optional<Shape>> shapes;
   std::vector<Natural> numbers;
   std::string message;
+  /// For kernlaw's own use: a subject in another process may ask for the call again, before it is blamed.
+  Retry retry = Retry::no;
 
   static Reply refuse(Refusal why = Refusal::unnamed) { return {Status::refused, why, {}, {}, {}}; }
   static Reply decline() { return {Status::declined, {}, {}, {}, {}}; }
@@ -164,6 +175,27 @@ struct Multiple {
   bool operator==(const Multiple&) const = default;
 };
 
+/// The extents that a kernel takes on one axis.
+struct AxisLimit {
+  /// Its name in the signature, or where the rank varies its place in the first tensor, such as "0" or "-1".
+  std::string axis;
+  Index min = 0;
+  Index max = UINT32_MAX;
+  Index multiple_of = 1;
+
+  bool operator==(const AxisLimit&) const = default;
+};
+
+/// An argument that is no tensor, and the one value that it may have.
+struct FixedArgument {
+  std::string name;
+  Value value;
+  /// For an axis: the value counts back from the rank, so that 1 is the last.
+  bool from_end = false;
+
+  bool operator==(const FixedArgument&) const = default;
+};
+
 /// The calls of one operation that a subject takes. No other is sent to it.
 struct Limits {
   unsigned layouts = any_layout;
@@ -178,6 +210,12 @@ struct Limits {
   bool same_shape = false;
   /// False for a raw kernel, which gets only valid calls.
   bool validates = true;
+  std::vector<AxisLimit> axes{};
+  /// The LayoutTraits that a result may have. With none it is contiguous.
+  unsigned out_layouts = 0;
+  /// The largest position, step or count.
+  Index max_index = UINT32_MAX;
+  std::vector<FixedArgument> fixed{};
 
   bool operator==(const Limits&) const = default;
 };
@@ -190,6 +228,11 @@ struct SubjectInfo {
   bool unbounded = false;
   /// It is `oracle` or `impl`, for which laws that call no subject count too.
   bool is_ours = false;
+  /// It takes calls that have a Fence, and such calls are to be drawn for it.
+  bool takes_fences = false;
+  bool wants_fences = false;
+  /// Why an operation that it has cannot be called. If it is offered, a law that needs it is a usage error.
+  std::map<const Operation*, std::string> unusable{};
 };
 
 /// Whatever is being checked. One object is used by one thread at a time.
@@ -206,6 +249,8 @@ class Subject {
   virtual void restart() {}
   /// While false, a call counts as hung as soon as it is far slower than any that was answered.
   virtual void set_patient(bool /*patient*/) {}
+  /// Where to lay out the next call so that it need not be copied, if there is such a place.
+  virtual std::span<float> shared_buffer(Index /*cells*/) { return {}; }
 };
 
 using Kernel = std::function<Reply(const Invocation&)>;

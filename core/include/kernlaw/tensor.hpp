@@ -123,6 +123,14 @@ struct AxisLayout {
   bool operator==(const AxisLayout&) const = default;
 };
 
+/// Which view a tensor is of the read-only tensor argument before it.
+enum class Overlap : std::uint8_t {
+  none,
+  transposed,  // The last two axes are exchanged.
+  ahead,       // It starts one position further along an axis, as x[1:] does beside x[:-1].
+  behind,      // It starts one position earlier.
+};
+
 /// How a tensor is to be laid out for a subject. It holds for any extents, so it survives shrinking.
 struct Layout {
   std::array<AxisLayout, max_rank> axes{};
@@ -130,8 +138,36 @@ struct Layout {
   std::uint8_t offset = 0;
   /// The tensor is the very same view as the read-only tensor argument before it.
   bool same_as_previous = false;
+  Overlap overlap = Overlap::none;
+  /// The axis of `ahead` and `behind`.
+  std::uint8_t shifted_axis = 0;
 
   bool operator==(const Layout&) const = default;
+};
+
+/// An unmapped page against one tensor of a call.
+struct Fence {
+  /// Its place among the tensors of the arguments, and then the results.
+  std::uint8_t tensor = 0;
+  /// The page follows the tensor's highest address. Otherwise it comes before the lowest.
+  bool after = true;
+  /// The tensor moves towards the page by a multiple of this many cells: a power of two up to 64.
+  std::uint8_t alignment = 1;
+
+  bool operator==(const Fence&) const = default;
+};
+
+/// How a call lies in memory, besides its arguments' layouts. It too holds for any extents.
+struct Arrangement {
+  /// Of each result, which is contiguous if it has none. Their axes count back from the last.
+  std::vector<Layout> results{};
+  /// What is written has guards of whole rows around it.
+  bool wide_guards = false;
+  /// Every tensor lies at another address than it would have.
+  bool moved = false;
+  std::optional<Fence> fence{};
+
+  bool operator==(const Arrangement&) const = default;
 };
 
 enum class Element : std::uint8_t { float32 };

@@ -25,10 +25,16 @@ struct Options {
   /// For each law.
   Index cases = 1000;
   std::uint64_t seed = 1;
+  /// No freedom excuses other bits on a second call, or in a row alone and in its batch.
+  bool deterministic = false;
+  bool batch_invariant = false;
 };
 
-/// Whether `outcome` is a right answer to `call`.
+/// Whether `outcome` is a right answer to `call`. It is not checked if only a very unlucky order of some sum
+/// gives it.
 Result answer(const Call& call, const Outcome& outcome, Freedoms allowed = freedom::none);
+/// The same, but whatever the worst order could give passes.
+Result answer_in_worst_case(const Call& call, const Outcome& outcome, Freedoms allowed);
 
 /// Runs kernlaw's laws whose names match a glob, such as "add_*". Those that the subject cannot take are
 /// listed in the text. It is no pass if all are, or the OP_cells law of an operation that the subject offers.

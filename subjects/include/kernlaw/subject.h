@@ -12,6 +12,12 @@
 #define KERNLAW_MAX_RANK 8
 
 #ifdef __cplusplus
+#define KERNLAW_EXPORT extern "C" __attribute__((visibility("default")))
+#else
+#define KERNLAW_EXPORT __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
 extern "C" {
 #endif
 
@@ -64,8 +70,8 @@ typedef struct kernlaw_call {
 } kernlaw_call;
 
 /* Arguments, by name. A wrong name or type fails the call.
- * Results are tensors too: "out"; or "ga" and "gb"; or "step_size" and "epsilon". They are contiguous and
- * of the right shape, or on an invalid call of shape [0]. */
+ * Results are tensors too: "out"; or "ga" and "gb"; or "step_size" and "epsilon". They are of the right
+ * shape, or on an invalid call of shape [0]; and contiguous, unless kernlaw_out_layouts says otherwise. */
 static inline const kernlaw_tensor* kernlaw_get_tensor(kernlaw_call* call, const char* name) {
   return (const kernlaw_tensor*)call->get(call, name, KERNLAW_TENSOR);
 }
@@ -149,7 +155,20 @@ typedef struct kernlaw_limits {
   int32_t same_shape;             /* 1 if all tensor arguments must have one shape. */
   int64_t min_extent, max_extent; /* Of every tensor argument. */
   int64_t alignment;              /* In bytes, of each tensor's data: a power of two up to 256. */
+  /* kernlaw 0.1 has no room for what follows, so set it only through the functions below. */
+  void (*axis)(struct kernlaw_limits*, const char* axis, int64_t least, int64_t most, int64_t factor);
+  int64_t out_layouts;
+  int64_t max_index;
 } kernlaw_limits;
+
+/* For this header's own use. KERNLAW_SUBJECT defines it, and kernlaw stores there the size of its struct. */
+KERNLAW_EXPORT uint64_t* kernlaw_limits_size(void);
+static inline int kernlaw_has_all_limits(kernlaw_limits* limits) {
+  if (*kernlaw_limits_size() >= sizeof *limits) return 1;
+  /* An older kernlaw quotes this name as it refuses the library. */
+  limits->multiple_of(limits, 1, "(this library's limits need a newer kernlaw)", KERNLAW_EVERY_AXIS);
+  return 0;
+}
 
 /* Use it through the functions below. */
 typedef struct kernlaw_subject {
@@ -168,6 +187,21 @@ static inline void kernlaw_multiple_of(kernlaw_limits* limits, int64_t factor, c
                                        int32_t axis) {
   limits->multiple_of(limits, factor, argument, axis);
 }
+/* The extents of an axis are the multiples of `factor` from `least` to `most`. The axis has its name in the
+ * signature, or where the rank varies its place in the first tensor: "0", "-1". A later call replaces this.
+ */
+static inline void kernlaw_axis(kernlaw_limits* limits, const char* axis, int64_t least, int64_t most,
+                                int64_t factor) {
+  if (kernlaw_has_all_limits(limits)) limits->axis(limits, axis, least, most, factor);
+}
+/* Results may come in these layouts too: any of offset, permuted, stepped and reversed, joined with |. */
+static inline void kernlaw_out_layouts(kernlaw_limits* limits, uint32_t layouts) {
+  if (kernlaw_has_all_limits(limits)) limits->out_layouts = layouts;
+}
+/* The largest position, step or count that the kernel takes. */
+static inline void kernlaw_max_index(kernlaw_limits* limits, int64_t most) {
+  if (kernlaw_has_all_limits(limits)) limits->max_index = most;
+}
 /* Something for the report to record, such as a version. It must be the same at every start. */
 static inline void kernlaw_detail(kernlaw_subject* subject, const char* key, const char* value) {
   subject->detail(subject, key, value);
@@ -179,9 +213,6 @@ static inline void kernlaw_cannot_start(kernlaw_subject* subject, const char* wh
 
 #ifdef __cplusplus
 }
-#define KERNLAW_EXPORT extern "C" __attribute__((visibility("default")))
-#else
-#define KERNLAW_EXPORT __attribute__((visibility("default")))
 #endif
 
 /* Begins the entry point, which a library has once:
@@ -189,6 +220,10 @@ static inline void kernlaw_cannot_start(kernlaw_subject* subject, const char* wh
 #define KERNLAW_SUBJECT(subject)                                                 \
   KERNLAW_EXPORT int kernlaw_subject_protocol(void);                             \
   KERNLAW_EXPORT void kernlaw_subject_open(kernlaw_subject*);                    \
+  KERNLAW_EXPORT uint64_t* kernlaw_limits_size(void) {                           \
+    static uint64_t size;                                                        \
+    return &size;                                                                \
+  }                                                                              \
   KERNLAW_EXPORT int kernlaw_subject_protocol(void) { return KERNLAW_PROTOCOL; } \
   KERNLAW_EXPORT void kernlaw_subject_open(kernlaw_subject* subject)
 

@@ -1,0 +1,72 @@
+// What an operation takes and gives. Generic code goes by this, and never by what a parameter is called.
+#pragma once
+
+#include "kernlaw/call.hpp"
+
+namespace kernlaw {
+
+/// The largest extent, and the largest integer argument.
+inline constexpr Index max_index = UINT32_MAX;
+
+/// The names of the axes of a tensor whose rank is fixed. Axes of one name have one extent.
+using Axes = std::vector<std::string>;
+using AxisExtents = std::map<std::string_view, Index>;
+
+/// The values that an integer may have. Any other is bad input, and never reaches a subject.
+struct IntegerRange {
+  Index least = 0;
+  Index most = max_index;
+};
+
+/// The shape that an argument has in a valid call, given the other arguments.
+using ShapeRule = std::function<Shape(const Call&)>;
+
+/// Marks the position at which a run of rows ends, and names the one at which it starts.
+struct EndOfRun {
+  std::string start;
+};
+
+/// Marks a permutation that the operation undoes, so that its tensor has the permuted axes.
+struct Undone {};
+
+/// A parameter or an output.
+struct Operand {
+  std::string name;
+  Kind kind = Kind::tensor;
+  std::variant<std::monostate, Axes, IntegerRange, ShapeRule, EndOfRun, Undone> constraint;
+
+  /// Null unless its constraint is of that type.
+  template <class Constraint>
+  const Constraint* get() const {
+    return std::get_if<Constraint>(&constraint);
+  }
+  IntegerRange range() const { return get<IntegerRange>() ? *get<IntegerRange>() : IntegerRange{}; }
+  bool is_tensor() const { return kind == Kind::tensor || kind == Kind::updated; }
+  bool is_in_place() const { return kind == Kind::updated || kind == Kind::tape; }
+};
+
+struct Signature {
+  /// `results` are the fresh outputs. Throws InputError if the declarations make no sense.
+  Signature(std::string name, std::vector<Operand> parameters, std::vector<Operand> results);
+
+  std::string name;
+  std::vector<Operand> parameters;
+  /// In the order of Outcome::tensors: the fresh results, then the parameters that are written in place.
+  std::vector<Operand> outputs;
+  /// Every named axis, in the order in which the parameters first have them.
+  Axes axes;
+};
+
+/// Throws InputError if the operation was made by hand, and never registered.
+const Signature& signature_of(const Operation& operation);
+
+/// "bmm(x[batch, n, k], y[batch, k, m]) -> out[batch, n, m]".
+std::string show(const Signature& signature);
+
+/// Each named axis's extent. Nothing if a tensor has another rank, or two disagree on an axis.
+std::optional<AxisExtents> axis_extents(const Call& call);
+/// Gives these axes the extents of a shape of their rank.
+void set_extents(AxisExtents& extents, const Axes& axes, const Shape& shape);
+Shape shape_over(const Axes& axes, const AxisExtents& extents);
+
+}  // namespace kernlaw

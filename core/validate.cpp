@@ -1,0 +1,129 @@
+#include <fmt/format.h>
+
+#include "core/layout.hpp"
+#include "core/operations.hpp"
+#include "core/text.hpp"
+
+namespace kernlaw {
+namespace {
+
+void validate_shape(const Shape& shape, std::string_view name) {
+  for (const Index extent : shape) {
+    if (extent > max_index)
+      throw InputError(fmt::format("{} has an extent past the limit of 2^32 - 1", name));
+  }
+}
+
+void validate_tensor(const Tensor& tensor, std::string_view name, bool written) {
+  validate_shape(tensor.shape, name);
+  const Index count = cell_count(tensor.shape);
+  if (count > max_cells) throw InputError(fmt::format("{} is past the limit of 2^28 cells", name));
+  if (count != tensor.cells.size()) {
+    throw InputError(fmt::format("{} has {} cells, but its shape {} has {}", name, tensor.cells.size(),
+                                 show(tensor.shape), count));
+  }
+  if (placement(tensor).span > 4 * max_cells) {
+    throw InputError(fmt::format("the layout of {} spans more than the limit of 2^30 cells", name));
+  }
+  if ((layout_traits(tensor) & broadcast_layout) == 0) return;
+  if (written) throw InputError(fmt::format("{} is written, so its layout may not have a step of 0", name));
+  Tensor settled = tensor;
+  settle(settled);
+  if (settled != tensor)
+    throw InputError(fmt::format("the cells of {} differ along an axis of step 0", name));
+}
+
+void validate_tape(const Tape& tape) {
+  for (const Entry& entry : tape) {
+    validate_tensor(entry.value, "a tape entry's value", true);
+    if (entry.grad) validate_tensor(*entry.grad, "a tape entry's gradient", false);
+    for (const Tensor& saved : entry.saved) validate_tensor(saved, "a saved operand", false);
+    if (entry.operands.size() > 2) throw InputError("a tape entry has more than two operands");
+  }
+}
+
+void validate_number(const mpz_class& number, std::string_view name) {
+  if (mpz_sizeinbase(number.get_mpz_t(), 2) > max_number_bits) {
+    throw InputError(fmt::format("{} is past the limit of 4,096 bits", name));
+  }
+}
+
+void validate_integer(Index value, const Operand& parameter) {
+  const auto [least, most] = parameter.range();
+  if (value < least) throw InputError(fmt::format("{} is below the limit of {}", parameter.name, least));
+  if (value <= most) return;
+  std::string limit = most == max_index ? "2^32 - 1" : std::to_string(most);
+  if (most >= 1'000'000 && limit == "1" + std::string(limit.size() - 1, '0'))
+    limit = fmt::format("10^{}", limit.size() - 1);
+  throw InputError(fmt::format("{} is past the limit of {}", parameter.name, limit));
+}
+
+void validate_argument(const Value& value, const Operand& parameter) {
+  const std::string_view name = parameter.name;
+  switch (parameter.kind) {
+    case Kind::tensor:
+    case Kind::updated:
+      return validate_tensor(std::get<Tensor>(value), name, parameter.kind == Kind::updated);
+    case Kind::tape:
+      return validate_tape(std::get<Tape>(value));
+    case Kind::flag:
+      if (std::get<Index>(value) > 1) throw InputError(fmt::format("{} must be 0 or 1", name));
+      return;
+    case Kind::axis:
+    case Kind::position:
+    case Kind::count:
+      return validate_integer(std::get<Index>(value), parameter);
+    case Kind::shape:
+    case Kind::permutation:
+      return validate_shape(std::get<Shape>(value), name);
+    case Kind::ids:
+      std::ignore = std::get<Ids>(value);
+      return;
+    case Kind::scalar:
+      std::ignore = std::get<Scalar>(value);
+      return;
+    case Kind::natural:
+      if (std::get<Natural>(value) < 0) throw InputError(fmt::format("{} is negative", name));
+      return validate_number(std::get<Natural>(value), name);
+    case Kind::rational:
+      validate_number(std::get<Rational>(value).get_num(), name);
+      return validate_number(std::get<Rational>(value).get_den(), name);
+  }
+}
+
+void validate_arrangement(const Call& call) {
+  const Arrangement& arrangement = call.arrangement;
+  if ((result_traits(call) & broadcast_layout) != 0)
+    throw InputError("a result is written, so its layout may not have a step of 0");
+  const std::optional<Fence>& fence = arrangement.fence;
+  if (fence && (!std::has_single_bit(fence->alignment) || fence->alignment > aligned_cells))
+    throw InputError("a fence's alignment must be a power of two up to 64");
+}
+
+}  // namespace
+
+void validate(const Call& call) {
+  const std::vector<Operand>& parameters = signature_of(*call.operation).parameters;
+  if (call.arguments.size() != parameters.size()) {
+    throw InputError(fmt::format("{} takes {} arguments", call.operation->name, parameters.size()));
+  }
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    try {
+      validate_argument(call.arguments[i], parameters[i]);
+    } catch (const std::bad_variant_access&) {
+      throw InputError(fmt::format("{} has the wrong type", parameters[i].name));
+    }
+    const auto* tensor = std::get_if<Tensor>(&call.arguments[i]);
+    if (tensor != nullptr && tensor->layout.same_as_previous && !is_alias(call, i)) {
+      throw InputError(
+          fmt::format("{} is not the same as the read-only tensor before it", parameters[i].name));
+    }
+    if (tensor != nullptr && tensor->layout.overlap != Overlap::none && !overlaps_previous(call, i)) {
+      throw InputError(
+          fmt::format("{} is not that view of the read-only tensor before it", parameters[i].name));
+    }
+  }
+  validate_arrangement(call);
+}
+
+}  // namespace kernlaw

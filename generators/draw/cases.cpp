@@ -1,0 +1,139 @@
+#include "generators/draw/cases.hpp"
+
+#include <rapidcheck/Random.h>
+#include <rapidcheck/seq/Create.h>
+#include <rapidcheck/shrinkable/Create.h>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "generators/shrink/shrink.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+struct Slot {
+  Size size;
+  Index turn;
+};
+
+constexpr Index dense = 1000;
+constexpr Index dense_period = 32;
+/// From here the numbers start again, with all their large cases whatever the subject.
+constexpr Index reserved_from = Index{1} << 30;
+
+/// Large cases cost a thousand times more than small ones, so they thin out after the first 1,000 cases.
+Slot slot_of(Index number, Size largest, bool is_model) {
+  constexpr Index sparse_period = 1024;
+  constexpr Index huge_period = 1 << 17;
+  // The model has no path of its own for large tensors, so a few of them are enough for it.
+  if (largest >= Size::large && (!is_model || number < 4 * dense_period)) {
+    if (number % huge_period == huge_period - 2) return {Size::huge, number / huge_period};
+    if (number < dense && number % dense_period == dense_period - 2)
+      return {Size::large, number / dense_period};
+    if (number % sparse_period == sparse_period - 2)
+      return {Size::large, dense / dense_period + number / sparse_period};
+  }
+  const Index medium_period = number < dense ? 4 : 16;
+  if (largest >= Size::medium && number % medium_period == 0 && number > 0) return {Size::medium, number / 4};
+  return {Size::small, number};
+}
+
+/// The shrinks of one case. They start at the edit that last worked, since those before it have just failed.
+class Shrinks {
+ public:
+  Shrinks(Case call, std::shared_ptr<const Predicate> keep, std::size_t first)
+      : call_(std::move(call)), keep_(std::move(keep)), edits_(edits_of(*call_)), first_(first) {}
+
+  static rc::Shrinkable<Case> of(Case call, const std::shared_ptr<const Predicate>& keep, std::size_t first) {
+    // Made in place, since workers that copy `keep` fight over its count.
+    return rc::makeShrinkable<Node>(std::move(call), keep, first);
+  }
+
+  rc::Maybe<rc::Shrinkable<Case>> operator()() {
+    while (tried_ < edits_.size()) {
+      const std::size_t edit = (first_ + tried_++) % edits_.size();
+      auto smaller = std::make_shared<Call>(*call_);
+      edits_[edit](*smaller);
+      if (*smaller != *call_ && (!keep_ || (*keep_)(*smaller)))
+        return of(smaller, keep_, edit < structural_edits ? 0 : edit);
+    }
+    return rc::Nothing;
+  }
+
+ private:
+  class Node {
+   public:
+    Node(Case call, std::shared_ptr<const Predicate> keep, std::size_t first)
+        : call_(std::move(call)), keep_(std::move(keep)), first_(first) {}
+    Case value() const { return call_; }
+    rc::Seq<rc::Shrinkable<Case>> shrinks() const {
+      return call_ ? rc::makeSeq<Shrinks>(call_, keep_, first_) : rc::Seq<rc::Shrinkable<Case>>();
+    }
+
+   private:
+    Case call_;
+    std::shared_ptr<const Predicate> keep_;
+    std::size_t first_;
+  };
+
+  /// The first edits are cheap and take large steps, so they are all tried again.
+  static constexpr std::size_t structural_edits = 8;
+
+  Case call_;
+  std::shared_ptr<const Predicate> keep_;
+  std::vector<Edit> edits_;
+  std::size_t first_;
+  std::size_t tried_ = 0;
+};
+
+}  // namespace
+
+Index large_case_number(Index turn) { return reserved_from + turn * dense_period + dense_period - 2; }
+
+rc::Shrinkable<Case> shrinkable(const Call& call) {
+  return Shrinks::of(std::make_shared<const Call>(call), nullptr, 0);
+}
+
+rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& premise,
+                    const Predicate& admitted) {
+  const auto fits = [=](const Call& call) {
+    return largest_argument(call) <= scope.max_cells && admitted(call);
+  };
+  const auto keep =
+      std::make_shared<const Predicate>([=](const Call& call) { return premise(call) && fits(call); });
+
+  std::vector<Case> enumerated;
+  if (family.enumerate) {
+    const Enumeration scope_of = family.enumerate(RunKind::ordinary);
+    for (Index number = 0; number < scope_of.count; ++number) {
+      std::optional<Call> call = scope_of.at(number);
+      if (call && (*keep)(*call)) enumerated.push_back(std::make_shared<Call>(std::move(*call)));
+    }
+  }
+
+  return [=](const rc::Random& random, int size) {
+    const auto number = static_cast<Index>(size);
+    if (!family.draw) return Shrinks::of(number < enumerated.size() ? enumerated[number] : nullptr, keep, 0);
+    if (number % 2 == 1 && number / 2 < enumerated.size())
+      return Shrinks::of(enumerated[number / 2], keep, 0);
+    rc::Random seeds = random;
+    const Slot slot =
+        slot_of(number % reserved_from, family.largest, scope.unbounded && number < reserved_from);
+    for (int attempt = 0; attempt < 200; ++attempt) {
+      Draw draw(seeds.next(), attempt < 8 ? slot.size : Size::small, slot.turn + attempt, scope);
+      auto call = std::make_shared<Call>(family.draw(draw));
+      if (!scope.limits.fixed.empty() && !within(scope.limits, *call)) {
+        // Families build in the fixed arguments that shapes depend on, and may leave the others to this.
+        set_fixed_arguments(scope.limits, *call);
+        if (!fits(*call) || !premise(*call)) continue;
+      }
+      draw.lay_out_results(*call);
+      if (!fits(*call)) continue;
+      if (!premise(*call)) throw std::logic_error("a generator broke its law's premise with " + show(*call));
+      return Shrinks::of(std::move(call), keep, 0);
+    }
+    return Shrinks::of(nullptr, keep, 0);
+  };
+}
+
+}  // namespace kernlaw::gen

@@ -1,0 +1,168 @@
+// How the tensors of a case lie in memory.
+#include <cmath>
+
+#include "core/layout.hpp"
+#include "generators/draw/draw.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+/// The rank of an output if its signature fixes it, and otherwise a guess: the highest among the arguments.
+std::size_t likely_rank(const Call& call, const Operand& output) {
+  if (const auto* axes = output.get<Axes>()) return axes->size();
+  std::size_t rank = 1;
+  for (const Value& value : call.arguments) {
+    if (const auto* tensor = std::get_if<Tensor>(&value)) rank = std::max(rank, tensor->shape.size());
+    if (const auto* shape = std::get_if<Shape>(&value)) rank = std::max(rank, shape->size());
+  }
+  return rank;
+}
+
+}  // namespace
+
+Layout Draw::layout(const Shape& shape, bool written) {
+  if ((target == nullptr && plain_layouts_) || one_in(4)) return {};
+  // One trait or any set of them, but for the last, which takes two tensors.
+  auto traits = static_cast<unsigned>(one_in(2) ? 1U << below(std::countr_zero(unsigned{aliased_layout}))
+                                                : below(aliased_layout));
+  if (target != nullptr) traits = target->layouts >> trait::first_layout_bit;
+  return layout_with(traits & scope.limits.layouts & (written ? ~broadcast_layout : ~0U), shape.size());
+}
+
+Layout Draw::layout_with(unsigned traits, std::size_t rank) {
+  Layout layout;
+  if ((traits & offset_layout) != 0) {
+    const Index unit = std::max<Index>(1, scope.limits.alignment / sizeof(Word));
+    layout.offset = static_cast<std::uint8_t>(unit * between(1, std::min<Index>(19, UINT8_MAX / unit)));
+  }
+  if (rank == 0) return layout;
+  const auto some_axis = [&]() -> AxisLayout& { return layout.axes[one_in(3) ? rank - 1 : below(rank)]; };
+  if ((traits & permuted_layout) != 0) {
+    const bool column_major = one_in(3);
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      layout.axes[axis].depth = static_cast<std::uint8_t>(column_major ? rank - axis : below(rank));
+    }
+  }
+  const int most_axes = size >= Size::large ? 1 : 2;
+  for (int i = one_in(2) ? 1 : most_axes; i > 0; --i) {
+    if ((traits & stepped_layout) != 0) {
+      if (one_in(3)) {
+        some_axis().gap = pick<std::uint8_t>({1, 1, 2, 3, 8});
+      } else {
+        some_axis().step = pick<std::int8_t>({2, 2, 3});
+      }
+    }
+    if ((traits & reversed_layout) != 0) {
+      AxisLayout& along = some_axis();
+      along.step = static_cast<std::int8_t>(-std::abs(along.step));
+    }
+    if ((traits & broadcast_layout) != 0) layout.axes[below(rank)].step = 0;
+  }
+  return layout;
+}
+
+/// Extents that are drawn one by one seldom let argument i be the transpose of the one before it. This gives
+/// the call such extents, where that keeps it as valid as it was.
+void Draw::reshape_for_transpose(Call& call, std::size_t i) {
+  const Shape previous = std::get<Tensor>(call.arguments[i - 1]).shape;
+  const std::size_t rank = previous.size();
+  const bool has_named_axes = !signature_of(*call.operation).axes.empty();
+  if (rank < 2 || cell_count(previous) == 0 || (has_named_axes && !axis_extents(call))) return;
+  const Index rows = previous[rank - 2];
+  const Index columns = previous.back();
+  Call reshaped = call;
+  // A product with the transpose may have the longer side twice.
+  if (has_named_axes && std::max(rows, columns) <= 8 * std::min(rows, columns)) {
+    reshaped.arguments[i] = Tensor{transposed_shape(previous)};
+    if (axis_extents(reshaped)) {
+      call.arguments[i] = tensor(transposed_shape(previous));
+      return;
+    }
+  }
+  Shape square = previous;
+  square.back() = static_cast<Index>(std::sqrt(static_cast<double>(rows * columns)));
+  square[rank - 2] = square.back();
+  for (std::size_t j = 0; j < call.arguments.size(); ++j) {
+    const Kind kind = call.operation->parameters[j].kind;
+    if (kind == Kind::axis || kind == Kind::flag || kind == Kind::scalar) continue;
+    const auto* operand = std::get_if<Tensor>(&call.arguments[j]);
+    if (operand == nullptr || (!has_named_axes && operand->shape != previous)) return;
+    reshaped.arguments[j] = tensor(square, kind == Kind::updated);
+  }
+  if (!has_named_axes || axis_extents(reshaped)) call = std::move(reshaped);
+}
+
+void Draw::maybe_tie(Call& call, std::size_t i) {
+  const auto chosen = [&](Traits view, unsigned layout, Index odds) {
+    return (scope.limits.layouts & layout) != 0 && (target != nullptr ? wants(view) : one_in(odds));
+  };
+  const auto operand = [&](std::size_t which) -> Tensor& { return std::get<Tensor>(call.arguments[which]); };
+  const Shape shape = operand(i - 1).shape;
+  const bool is_alike = operand(i).shape == shape;
+  if (is_alike && chosen(trait::aliased, aliased_layout, 6)) {
+    operand(i).layout.same_as_previous = true;
+  } else if (is_alike && !shape.empty() && chosen(trait::shifted_view, offset_layout, 8)) {
+    std::size_t axis = one_in(2) ? shape.size() - 1 : below(shape.size());
+    if (shape[axis] == 1) axis = std::ranges::max_element(shape) - shape.begin();
+    operand(i).layout.overlap = one_in(2) ? Overlap::ahead : Overlap::behind;
+    operand(i).layout.shifted_axis = static_cast<std::uint8_t>(axis);
+  } else if (shape.size() >= 2 && chosen(trait::transposed_view, permuted_layout, 10)) {
+    const bool may_reshape = target == nullptr && size <= Size::medium;
+    if (may_reshape && operand(i).shape != transposed_shape(shape)) reshape_for_transpose(call, i);
+    operand(i).layout.overlap = Overlap::transposed;
+  } else {
+    return;
+  }
+  tie_views(call);
+}
+
+Call Draw::maybe_aliased(Call call) {
+  const std::vector<Parameter>& parameters = call.operation->parameters;
+  for (std::size_t i = 1; i < parameters.size() && (scope.limits.layouts & aliased_layout) != 0; ++i) {
+    if (parameters[i].kind == Kind::tensor && parameters[i - 1].kind == Kind::tensor) maybe_tie(call, i);
+  }
+  return call;
+}
+
+Layout Draw::result_layout(std::size_t rank) {
+  unsigned taken = scope.limits.out_layouts & ~(broadcast_layout | aliased_layout);
+  if (scope.limits.alignment > sizeof(Word)) taken &= ~reversed_layout;
+  if (rank < 2) taken &= ~permuted_layout;
+  if (rank == 0) taken &= offset_layout;
+  // An offset alone leaves the strides as they were, which a case that is built to a plan must not.
+  const unsigned needed = target != nullptr && taken != offset_layout ? taken & ~offset_layout : taken;
+  unsigned traits = 0;
+  while (taken != 0 && (traits & needed) == 0)
+    traits = static_cast<unsigned>(below(broadcast_layout)) & taken;
+  Layout layout = layout_with(traits, rank);
+  std::reverse(layout.axes.begin(), layout.axes.begin() + static_cast<std::ptrdiff_t>(rank));
+  return layout;
+}
+
+void Draw::lay_out_results(Call& call) {
+  Arrangement& arrangement = call.arrangement;
+  arrangement.wide_guards = target != nullptr || size != Size::small || one_in(16);
+  const Limits& limits = scope.limits;
+  if (limits.out_layouts != 0 && (target != nullptr ? wants(trait::strided_result) : one_in(3))) {
+    arrangement.results.clear();
+    for (const Operand& output : signature_of(*call.operation).outputs) {
+      if (!output.is_in_place()) arrangement.results.push_back(result_layout(likely_rank(call, output)));
+    }
+    if (result_traits(call) == 0) arrangement.results.clear();
+  }
+  if (!scope.fences || one_in(2)) return;
+
+  Index tensors = 0;
+  for_each_tensor(call, [&](const Tensor&, bool) { ++tensors; });
+  const Index results = call.operation->results.size();
+  // Guards catch stray writes, so it is mostly inputs that need a fence.
+  const bool is_result = results > 0 && (tensors == 0 || one_in(6));
+  const Index which = is_result ? tensors + below(results) : below(tensors);
+  if (tensors + results == 0 || which > UINT8_MAX) return;
+  const bool takes_offset = ((is_result ? limits.out_layouts : limits.layouts) & offset_layout) != 0;
+  const Index alignment = takes_offset ? std::max<Index>(1, limits.alignment / sizeof(Word)) : aligned_cells;
+  arrangement.fence =
+      Fence{static_cast<std::uint8_t>(which), !one_in(3), static_cast<std::uint8_t>(alignment)};
+}
+
+}  // namespace kernlaw::gen

@@ -1,0 +1,193 @@
+#include "core/layout.hpp"
+#include "core/word.hpp"
+#include "generators/draw/draw.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+constexpr Word fraction_mask = 0x007fffff;
+
+constexpr std::array<Word, 16> finite_edge_words{
+    0,          0,          1,   2,          0x00400000, 0x007fffff, smallest_normal, 0x00800001,
+    0x33800000, 0x3f7fffff, one, 0x3f800001, 0x4b800000, 0x7f000000, largest_finite,  largest_finite};
+
+constexpr std::array<Word, 9> small_integers{0,          0x3f800000, 0x40000000, 0x40400000, 0x40800000,
+                                             0x40a00000, 0x40c00000, 0x40e00000, 0x41000000};
+
+}  // namespace
+
+Draw::Draw(std::uint64_t seed, Size size, Index turn, const Scope& scope)
+    : size(size), turn(turn), scope(scope), state_(seed) {
+  using enum Palette;
+  if (size >= Size::large) {
+    // Integers show a lost or doubled term however long the sum, and sparse words show lost precision.
+    constexpr std::array turns{integers, ordinary, integers, sparse, integers, sprinkled, integers};
+    palette = turns[turn % turns.size()];
+  } else {
+    choose_palette();
+  }
+  plain_layouts_ = size >= Size::large ? one_in(2) : one_in(3);
+  for (Word& word : recent_) word = word_between(-4, 4);
+}
+
+void Draw::choose_palette() {
+  using enum Palette;
+  palette = pick({ordinary, ordinary, ordinary, integers, integers, sparse, sprinkled, sprinkled,
+                  any_exponent, edges, edges, finite_edges, tiny, vast, ties, cancelling, zeros});
+}
+
+inline Word Draw::word_between(int low_exponent, int high_exponent) {
+  const std::uint64_t random = bits();
+  const auto exponent =
+      static_cast<Word>(127 + low_exponent + ((random >> 32) * (high_exponent - low_exponent + 1) >> 32));
+  return (static_cast<Word>(random) & (sign_bit | fraction_mask)) | exponent << 23;
+}
+
+Word Draw::edge_word() {
+  const Word sign = one_in(2) ? sign_bit : 0;
+  const Word payload = static_cast<Word>(below(0xffff)) << (one_in(2) ? 0 : 4);
+  switch (below(12)) {
+    case 0:
+    case 1:
+      return sign | infinity;
+    case 2:
+      return sign | quiet_nan | (one_in(2) ? payload : 0);
+    case 3:
+      return sign | infinity | (one_in(2) ? payload + 1 : 1);
+    case 4:
+      return word_between(-127, -127);
+    case 5:
+      return sign;
+    default:
+      return sign | finite_edge_words[below(finite_edge_words.size())];
+  }
+}
+
+[[gnu::always_inline]] inline Word Draw::word_from(Palette from) {
+  const auto sign = [&] { return static_cast<Word>(bits()) & sign_bit; };
+  switch (from) {
+    case Palette::ordinary:
+      return word_between(-4, 4);
+    case Palette::integers: {
+      // A long sum stays below 2^24 only if its terms are very small. None is 0, so each one counts.
+      const std::uint64_t random = bits();
+      const Index value =
+          size >= Size::large ? 1 + (random >> 32 & 1U) : (random >> 32) % small_integers.size();
+      return small_integers[value] | (static_cast<Word>(random) & sign_bit & -static_cast<Word>(value != 0));
+    }
+    case Palette::sparse:
+      return one_in(rarity_) ? word_between(-2, 2) : 0;
+    case Palette::sprinkled:
+      return one_in(rarity_) ? edge_word() : word_between(-4, 4);
+    case Palette::any_exponent:
+      return word_between(-127, 127);
+    case Palette::edges:
+      return one_in(4) ? word_between(-127, 127) : edge_word();
+    case Palette::finite_edges:
+      return one_in(4) ? word_between(-2, 2) : sign() | finite_edge_words[below(finite_edge_words.size())];
+    case Palette::tiny:
+      if (one_in(4)) return word_between(-2, 2);
+      return one_in(3) ? word_between(-76, -60) : word_between(-127, -124);
+    case Palette::vast:
+      if (one_in(4)) return word_between(-2, 2);
+      return one_in(2) ? word_between(60, 68) : word_between(124, 127);
+    case Palette::ties: {
+      const auto exponent = static_cast<Word>(127 + pick({0, 0, 0, 1, -1, -12, -23, -24, -25, 23, 24}));
+      return sign() | exponent << 23 |
+             pick<Word>({0, 0, 1, 3, 1U << 11, 3U << 11, 1U << 12, 1U << 22, fraction_mask});
+    }
+    case Palette::cancelling: {
+      Word& earlier = recent_[below(recent_.size())];
+      if (one_in(8)) earlier = word_between(-12, 12);
+      return (earlier ^ sign()) + pick<Word>({0, 0, 0, 1});
+    }
+    case Palette::zeros:
+      if (one_in(4 * rarity_)) return word_between(-2, 2);
+      return (recent_[0] & 1U) != 0 ? sign_bit : sign();
+    case Palette::exact:
+      return (word_of(static_cast<float>(between(1, exact_most))) +
+              static_cast<Word>(exact_scale * (1 << 23))) |
+             sign();
+    case Palette::distinct:
+      // An odd multiplier permutes the low 26 bits, which cover the eight binades from 2.
+      if ((recent_[0] & 1U) != 0 && one_in(rarity_)) return edge_word();
+      return 0x40000000 | ((recent_[1] + static_cast<Word>(++words_drawn_) * 0x00f3779b) & 0x03ffffff);
+  }
+  return 0;
+}
+
+Word Draw::word() { return word_from(palette); }
+
+/// Each byte of a random number picks one of 256 words, which is several times as quick as drawing each.
+void Draw::fill_from_table(std::vector<Word>& cells) {
+  std::array<Word, 256> table{};
+  for (Word& entry : table) entry = word();
+  // Halves of opposite signs keep long sums near 0.
+  for (std::size_t i = 0; i < table.size(); i += 2) table[i] = table[i + 1] ^ sign_bit;
+  Draw local = *this;
+  std::size_t i = 0;
+  for (; i + 8 <= cells.size(); i += 8) {
+    const std::uint64_t random = local.bits();
+#pragma GCC unroll 8
+    for (std::size_t byte = 0; byte < 8; ++byte) cells[i + byte] = table[random >> (8 * byte) & 0xff];
+  }
+  for (; i < cells.size(); ++i) cells[i] = table[local.below(table.size())];
+  state_ = local.state_;
+}
+
+void Draw::fill(std::vector<Word>& cells) {
+  if (palette == Palette::exact && cells.size() > 4096) return fill_from_table(cells);
+  // The palettes of large cases get a loop each, on a copy whose state can stay in registers.
+  const auto fill_from = [&](auto from) {
+    Draw local = *this;
+    for (Word& cell : cells) cell = local.word_from(from);
+    state_ = local.state_;
+    words_drawn_ = local.words_drawn_;
+  };
+  using enum Palette;
+  if (palette == ordinary) return fill_from(std::integral_constant<Palette, ordinary>());
+  if (palette == integers) return fill_from(std::integral_constant<Palette, integers>());
+  if (palette == sparse) return fill_from(std::integral_constant<Palette, sparse>());
+  if (palette == distinct) return fill_from(std::integral_constant<Palette, distinct>());
+  for (Word& cell : cells) cell = word_from(palette);
+}
+
+Word Draw::rate() {
+  const Word sign = one_in(2) ? sign_bit : 0;
+  switch (below(size >= Size::large ? 3 : 8)) {
+    case 0:
+    case 1:
+      return sign | pick<Word>({0x3dcccccd, 0x3c23d70a, 0x3a83126f, 0x3f000000, one, 0x3eaaaaab});
+    case 2:
+      return word_between(-10, 1);
+    case 3:
+    case 4:
+      return edge_word();
+    case 5:
+      return word_between(-127, 127);
+    default:
+      return word();
+  }
+}
+
+void Draw::fill_tensor(Tensor& tensor) {
+  tensor.cells.resize(cell_count(tensor.shape));
+  // From a few odd words in the whole tensor to one in every other cell.
+  const Index fewest = 2 + tensor.cells.size() / 3;
+  rarity_ = one_in(2) ? fewest : std::max<Index>(2, fewest >> below(size == Size::small ? 3 : 8));
+  fill(tensor.cells);
+  settle(tensor);
+}
+
+Tensor Draw::tensor(const Shape& shape, bool written) {
+  Tensor tensor{shape, {}, layout(shape, written)};
+  if (target == nullptr) fill_tensor(tensor);
+  return tensor;
+}
+
+void Draw::refill(Call& call) {
+  for_each_tensor(call, [&](Tensor& tensor, bool) { fill_tensor(tensor); });
+  tie_views(call);
+}
+
+}  // namespace kernlaw::gen

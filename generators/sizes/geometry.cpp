@@ -1,0 +1,86 @@
+#include "generators/sizes/geometry.hpp"
+
+#include "core/layout.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+/// Vector units make a multiply-add this much cheaper than moving a cell in and out of a subject.
+constexpr Index multiply_adds_in_a_cell = 64;
+
+}  // namespace
+
+Geometry::Geometry(const Operation& operation) {
+  const Signature& signature = signature_of(operation);
+  if (signature.axes.empty() || signature.axes.size() > max_rank) return;
+  names_ = signature.axes;
+  sources_.resize(names_.size());
+  const auto add = [&](const Axes& axes) {
+    Shape& places = tensors_.emplace_back();
+    for (const std::string& axis : axes) places.push_back(std::ranges::find(names_, axis) - names_.begin());
+  };
+  for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
+    const Axes* axes = signature.parameters[i].get<Axes>();
+    if (axes == nullptr) continue;
+    add(*axes);
+    for (std::size_t axis = 0; axis < axes->size(); ++axis) sources_[tensors_.back()[axis]] = {i, axis};
+  }
+  for (const Operand& output : signature.outputs) {
+    if (!output.is_in_place() && output.get<Axes>() != nullptr) add(*output.get<Axes>());
+  }
+}
+
+std::vector<std::size_t> Geometry::sides() const {
+  std::vector<std::size_t> found;
+  const auto has_all = [&](const Shape& places) { return places.size() >= names_.size(); };
+  if (std::ranges::any_of(tensors_, has_all)) return found;
+  for (std::size_t axis = 0; axis < names_.size(); ++axis) {
+    const auto lacks_it = [&](const Shape& places) { return std::ranges::count(places, axis) == 0; };
+    if (std::ranges::any_of(tensors_, lacks_it)) found.push_back(axis);
+  }
+  return found;
+}
+
+Shape Geometry::extents_of(const Call& call) const {
+  Shape extents;
+  for (const auto& [argument, axis] : sources_) {
+    const Shape& shape = std::get<Tensor>(call.arguments[argument]).shape;
+    extents.push_back(axis < shape.size() ? shape[axis] : 0);
+  }
+  if (has_named_axes()) return extents;
+  std::optional<Index> most;
+  const auto consider = [&](const Shape& shape) {
+    if (most && cell_count(shape) <= *most) return;
+    most = cell_count(shape);
+    extents = shape;
+  };
+  for_each_tensor(call, [&](const Tensor& tensor, bool) { consider(tensor.shape); });
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    if (call.operation->parameters[i].kind == Kind::shape) consider(std::get<Shape>(call.arguments[i]));
+  }
+  return extents;
+}
+
+Shape Geometry::by_name(const Shape& extents) const {
+  if (has_named_axes()) return extents;
+  const std::size_t rank = extents.size();
+  return {rank > 1 ? extents[0] : 0, rank > 2 ? *std::max_element(extents.begin() + 1, extents.end() - 1) : 0,
+          rank > 0 ? extents.back() : 0};
+}
+
+Index Geometry::cells(const Shape& extents) const {
+  if (!has_named_axes()) return cell_count(extents);
+  Index most = 0;
+  for (const Shape& places : tensors_) {
+    Shape shape;
+    for (const Index place : places) shape.push_back(extents[place]);
+    most = std::max(most, cell_count(shape));
+  }
+  return most;
+}
+
+Index Geometry::cost(const Shape& extents) const {
+  return std::max(cells(extents), cell_count(extents) / multiply_adds_in_a_cell);
+}
+
+}  // namespace kernlaw::gen

@@ -1,0 +1,106 @@
+#include "generators/sizes/size_plan.hpp"
+
+#include <cmath>
+
+#include "core/limits.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+/// A layout is drawn again this often before the limits are taken to exclude it.
+constexpr int layout_tries = 24;
+
+bool meets(const SizeWish& wish, const Shape& extents, Index cells) {
+  if (extents.size() != wish.target.extents.size()) return false;
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    if (!wish.least.empty() && extents[axis] < wish.least[axis]) return false;
+    if (!wish.exactly.empty() && wish.exactly[axis] != 0 && extents[axis] != wish.exactly[axis]) return false;
+  }
+  return !wish.power || cells >> *wish.power == 1;
+}
+
+/// The largest whole number of which `terms` squares, of either sign, add up exactly in float32.
+Index largest_exact(Index terms) {
+  return std::clamp<Index>(static_cast<Index>(std::sqrt(0x1p24 / static_cast<double>(terms + 1))), 2, 127);
+}
+
+void choose_cells(Draw& draw, Values values, Index terms) {
+  draw.exact_most = values == Values::ones_and_twos ? 2 : largest_exact(terms);
+  if (values == Values::small) draw.exact_scale = draw.pick({-14, -20, -30, -40});
+  if (values == Values::large) draw.exact_scale = draw.pick({12, 20, 30});
+  if (values <= Values::large) draw.palette = Palette::exact;
+  if (values == Values::ordinary) draw.palette = Palette::ordinary;
+  if (values == Values::sparse) draw.palette = Palette::sparse;
+  if (values == Values::sprinkled) draw.palette = Palette::sprinkled;
+  if (values == Values::any) draw.choose_palette();
+}
+
+}  // namespace
+
+Call SizePlanner::outline(const PlannedCase& planned, Draw& draw) const {
+  draw.target = &planned.wish.target;
+  Call call = family_.draw(draw);
+  draw.lay_out_results(call);
+  return call;
+}
+
+Call SizePlanner::outline(const PlannedCase& planned) const {
+  Draw draw(planned.seed, Size::large, planned.wish.turn, scope_);
+  return outline(planned, draw);
+}
+
+Call SizePlanner::build(const PlannedCase& planned) const {
+  Draw draw(planned.seed, Size::large, planned.wish.turn, scope_);
+  Call call = outline(planned, draw);
+  // A family of copies has chosen cells that are all unlike, and nothing is better for it.
+  if (draw.palette != Palette::distinct) {
+    const bool is_product = geometry_.sides().size() >= 3;
+    choose_cells(draw, planned.wish.values,
+                 is_product ? std::ranges::max(planned.extents) : cell_count(planned.extents));
+  }
+  draw.refill(call);
+  return call;
+}
+
+Shape SizePlanner::limited(const PlannedCase& planned) const {
+  Draw draw(planned.seed, Size::large, planned.wish.turn, scope_);
+  const Call call = outline(planned, draw);
+  // Where the rank varies, the target may be the shape of a result, as with cat.
+  return geometry_.has_named_axes() ? geometry_.extents_of(call) : draw.target_as_limited;
+}
+
+/// Limits on some axes change the number of cells, and the others make up for it.
+void SizePlanner::fit_to_power(PlannedCase& planned) const {
+  const Index least = Index{1} << *planned.wish.power;
+  Shape& wanted = planned.wish.target.extents;
+  for (std::size_t step = 0; step < 8 * wanted.size() && planned.extents.size() == wanted.size(); ++step) {
+    const Index cells = geometry_.cells(planned.extents);
+    if (cells >= least && cells < 2 * least) return;
+    Index& extent = wanted[step % wanted.size()];
+    const Index now = planned.extents[step % wanted.size()];
+    extent = cells < least ? std::min(max_cells, now * std::clamp<Index>(least / (cells + 1), 2, 8))
+                           : std::max<Index>(1, now / std::clamp<Index>(cells / (2 * least), 2, 8));
+    planned.extents = limited(planned);
+  }
+}
+
+std::optional<PlannedCase> SizePlanner::plan(SizeWish wish, std::uint64_t seed) const {
+  const Index wished_cost = geometry_.cost(wish.target.extents);
+  if (wish.power && Index{1} << *wish.power > scope_.max_cells) return std::nullopt;
+  PlannedCase planned{std::move(wish), seed};
+  planned.extents = limited(planned);
+  if (planned.wish.power) fit_to_power(planned);
+  const Index cells = geometry_.cells(planned.extents);
+  planned.is_of_its_class = meets(planned.wish, planned.extents, cells);
+  if (cells == 0 || cells > scope_.max_cells) return std::nullopt;
+  if (!planned.is_of_its_class && geometry_.cost(planned.extents) > 2 * wished_cost) return std::nullopt;
+
+  const Traits layouts = planned.wish.target.layouts;
+  for (int attempt = 0; attempt < layout_tries; ++attempt, ++planned.seed) {
+    const Call call = outline(planned);
+    if (within(scope_.limits, call) && (traits_of(call) & layouts) == layouts) return planned;
+  }
+  return std::nullopt;
+}
+
+}  // namespace kernlaw::gen

@@ -1,0 +1,62 @@
+// check::answer.
+#include <fmt/format.h>
+
+#include <ostream>
+
+#include "core/text.hpp"
+#include "laws/api/arguments.hpp"
+#include "laws/engine/failures/counterexample.hpp"
+#include "laws/engine/failures/diagnosis.hpp"
+
+namespace kernlaw {
+
+std::ostream& operator<<(std::ostream& out, const Outcome& outcome) {
+  std::vector<std::string> parts;
+  if (outcome.refusal) parts.push_back(fmt::format("refused ({})", name_of(*outcome.refusal)));
+  for (const Tensor& tensor : outcome.tensors) parts.push_back(show(tensor));
+  for (const Natural& number : outcome.numbers) parts.push_back(number.get_str());
+  return out << (parts.empty() ? "nothing" : join(parts, "; "));
+}
+
+namespace check {
+namespace {
+
+Result judged(const Call& call, const Outcome& outcome, Freedoms allowed, SumError accepted) {
+  validate_freedoms(allowed);
+  const Call input = sendable(call);
+  for (const Tensor& tensor : outcome.tensors) {
+    if (tensor.cells.size() == cell_count(tensor.shape)) continue;
+    throw InputError(fmt::format("the answer has {} cells, but its shape {} has {}", tensor.cells.size(),
+                                 show(tensor.shape), cell_count(tensor.shape)));
+  }
+  const AnswerVerdict verdict = judge_answer(input, outcome, allowed, accepted);
+  if (verdict.failures.empty() && !verdict.doubts.empty()) {
+    return {Result::Status::not_checked,
+            "inconclusive: only a very unlucky order of the sums gives this answer\n" +
+                join(verdict.doubts, "\n") +
+                "\ncheck::laws chooses inputs that can tell, and check::answer_in_worst_case accepts this\n"};
+  }
+  if (verdict.failures.empty()) return {Result::Status::passed, "the answer conforms\n"};
+  std::string text;
+  for (const Failure& failure : verdict.failures)
+    text += fmt::format("{}: {}", name_of(failure.kind), describe(failure));
+  text += "input: " + show(input) + "\n";
+  if (verdict.explained_by != freedom::none) {
+    text += join(names_of(verdict.explained_by), " and ") + " would permit this case" +
+            (verdict.doubts.empty() ? "\n" : ", but only in a very unlucky order\n");
+  }
+  return {Result::Status::failed, text};
+}
+
+}  // namespace
+
+Result answer(const Call& call, const Outcome& outcome, Freedoms allowed) {
+  return judged(call, outcome, allowed, SumError::usual);
+}
+
+Result answer_in_worst_case(const Call& call, const Outcome& outcome, Freedoms allowed) {
+  return judged(call, outcome, allowed, SumError::worst_case);
+}
+
+}  // namespace check
+}  // namespace kernlaw

@@ -1,0 +1,37 @@
+// Where the tensors of one call lie in its buffer, and how much room the guards get.
+#pragma once
+
+#include "core/layout.hpp"
+
+namespace kernlaw {
+
+/// Cells of the buffer, counted from its start.
+struct CellRange {
+  Index first = 0;
+  Index count = 0;
+
+  Index end() const { return first + count; }
+};
+
+/// Where one tensor lies.
+struct Position {
+  /// Of the cell whose coordinates are all 0.
+  Index origin = 0;
+  Strides strides;
+  /// From its lowest cell to its highest.
+  CellRange reach;
+  /// It has no cell but those of the tensor before it.
+  bool repeats_previous = false;
+};
+
+struct BufferPlan {
+  /// In the order of for_each_tensor, and then the results.
+  std::vector<Position> positions;
+  Index size = 0;
+  CellRange unmapped;
+};
+
+/// Fills `plan`, whose storage is reused. Throws InputError if a result's layout spans too many cells.
+void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, BufferPlan& plan);
+
+}  // namespace kernlaw

@@ -1,0 +1,131 @@
+#include "laws/engine/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+#include "core/word.hpp"
+#include "laws/engine/frame.hpp"
+
+namespace kernlaw {
+namespace {
+
+std::string show_numbers(const std::vector<Natural>& numbers) {
+  std::vector<std::string> parts;
+  parts.reserve(numbers.size());
+  for (const Natural& number : numbers) parts.push_back(number.get_str());
+  return "[" + join(parts, ", ") + "]";
+}
+
+std::string doubt_about(const std::string& name, const Tensor& tensor, const oracle::UnusualCells& unusual) {
+  std::string text =
+      fmt::format("{}{} is {}, which is {:.3g} from the exact value: {:.3g} times the usual error of {:.3g}",
+                  name, tensor.shape.empty() ? "" : show(coordinates(unusual.position, tensor.shape)),
+                  show_word(tensor.cells[unusual.position]), unusual.error,
+                  unusual.error / unusual.usual_error, unusual.usual_error);
+  if (tensor.cells.size() == 1) return text;
+  return text + fmt::format("\n  beyond the usual error: {} of {} cells", unusual.count, tensor.cells.size());
+}
+
+}  // namespace
+
+std::optional<std::string> refusal_complaint(std::optional<Refusal> actual, std::optional<Refusal> expected,
+                                             const oracle::Model& model, Freedoms allowed) {
+  if (actual == expected || (expected && actual == Refusal::unnamed)) return std::nullopt;
+  if (!actual) return fmt::format("the call was accepted, and should be refused with {}", name_of(*expected));
+  const std::string with = *actual == Refusal::unnamed ? "" : fmt::format(" with {}", name_of(*actual));
+  if (!expected) return fmt::format("the call was refused{}, and should be accepted", with);
+  if (*expected == Refusal::unnamed) return std::nullopt;
+  if ((allowed & freedom::check_order) != 0 && std::ranges::count(model.refusals, *actual) > 0)
+    return std::nullopt;
+  return fmt::format("the call was refused{}, and should be refused with {}", with, name_of(*expected));
+}
+
+std::string shape_complaint(std::string_view what, const Shape& actual, const Shape& expected) {
+  return fmt::format("{} has shape {}, and should have {}", what, show(actual), show(expected));
+}
+
+std::string cell_complaint(const Mismatch& mismatch) {
+  const Index first = mismatch.wrong.front();
+  const Word actual = mismatch.actual.cells[first];
+  const Shape& shape = mismatch.actual.shape;
+  return fmt::format("{}{} {}, and should be {}", mismatch.tensor,
+                     shape.empty() ? "" : show(coordinates(first, shape)),
+                     actual == poison_word ? "was never written" : "is " + show_word(actual),
+                     show_word(mismatch.expected.cells[first]));
+}
+
+/// More freedom never hurts.
+bool Comparison::is_known_to_conform(Freedoms allowed) const {
+  return conforms_under_ && (*conforms_under_ & ~allowed) == 0;
+}
+
+std::optional<Failure> Comparison::wrong_reply(Freedoms allowed) const {
+  std::optional<Refusal> due;
+  if (model_.refused()) due = model_.refusals.front();
+  if (const auto complaint = refusal_complaint(answer_.refusal, due, model_, allowed))
+    return Failure{FailureKind::wrong_refusal, *complaint};
+  if (answer_.numbers == model_.numbers) return std::nullopt;
+  return Failure{FailureKind::wrong_value,
+                 fmt::format("the answer is {}, and should be {}", show_numbers(answer_.numbers),
+                             show_numbers(model_.numbers))};
+}
+
+std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_counted) {
+  if (is_known_to_conform(allowed)) return {};
+  if (std::optional<Failure> failure = wrong_reply(allowed)) return {std::move(*failure)};
+  std::vector<Failure> found;
+  for (std::size_t i = 0; i < model_.outputs.size(); ++i) {
+    const oracle::Output& output = *model_.outputs[i];
+    const Tensor& actual = answer_.tensors.at(i);
+    if (actual.shape != output.shape) {
+      found.push_back(
+          {FailureKind::wrong_shape, shape_complaint(output_name(call_, i), actual.shape, output.shape)});
+      continue;
+    }
+    oracle::WrongCells wrong =
+        output.wrong_cells(actual, allowed, is_counted ? oracle::Search::count : oracle::Search::list);
+    if (wrong.unusual.count > 0) doubts_.push_back(doubt_about(output_name(call_, i), actual, wrong.unusual));
+    if (wrong.positions.empty()) continue;
+    const Index first = wrong.positions.front();
+    suspects_.emplace_back(i, first);
+    fails_under_ = allowed;
+    Mismatch mismatch{output_name(call_, i), output.reference(), actual, std::move(wrong.positions),
+                      output.permitted_in_words(first, allowed)};
+    mismatch.expected.cells[first] = output.reference_at(first);
+    mismatch.is_count_exact = wrong.is_exact;
+    found.push_back({FailureKind::wrong_value, cell_complaint(mismatch), {}, std::move(mismatch)});
+  }
+  if (found.empty()) conforms_under_ = allowed;
+  return found;
+}
+
+bool Comparison::has_wrong_cell(std::size_t output, Freedoms allowed) {
+  const Tensor& actual = answer_.tensors[output];
+  const oracle::Output& judge = *model_.outputs[output];
+  // The exact tier is slower on one very long sum than the fast judge is on the whole answer.
+  constexpr Index most_suspect_terms = 1 << 12;
+  for (const auto& [owner, position] : suspects_) {
+    if (owner != output || judge.terms_per_cell() > most_suspect_terms) continue;
+    if (!judge.accepts(position, actual.cells[position], allowed)) return true;
+  }
+  const bool is_diagnosis = fails_under_ && (*fails_under_ & ~allowed) == 0;
+  const oracle::WrongCells wrong = judge.wrong_cells(
+      actual, allowed, is_diagnosis ? oracle::Search::first_or_doubtful : oracle::Search::first);
+  if (wrong.positions.empty()) return false;
+  if (wrong.is_exact) suspects_.emplace_back(output, wrong.positions.front());
+  if (!fails_under_) fails_under_ = allowed;
+  return true;
+}
+
+std::optional<FailureKind> Comparison::first_kind(Freedoms allowed) {
+  if (is_known_to_conform(allowed)) return std::nullopt;
+  if (const std::optional<Failure> failure = wrong_reply(allowed)) return failure->kind;
+  for (std::size_t i = 0; i < model_.outputs.size(); ++i) {
+    if (answer_.tensors.at(i).shape != model_.outputs[i]->shape) return FailureKind::wrong_shape;
+    if (has_wrong_cell(i, allowed)) return FailureKind::wrong_value;
+  }
+  conforms_under_ = allowed;
+  return std::nullopt;
+}
+
+}  // namespace kernlaw

@@ -1,0 +1,87 @@
+#include "laws/engine/failures/counterexample.hpp"
+
+#include <fmt/format.h>
+
+#include "core/limits.hpp"
+#include "core/signature.hpp"
+#include "core/text.hpp"
+#include "oracle/judge/freedoms.hpp"
+
+namespace kernlaw {
+namespace {
+
+std::string indented(std::string_view text, std::string_view indent) {
+  std::string result;
+  for (const char letter : text) {
+    result += letter;
+    if (letter == '\n') result += indent;
+  }
+  return result;
+}
+
+}  // namespace
+
+Index cells_of(const Call& input) {
+  Index cells = largest_argument(input);
+  for (const Shape& shape : oracle::model_of(input).output_shapes())
+    cells = std::max(cells, cell_count(shape));
+  return cells;
+}
+
+Index steps_of(const Call& input) {
+  Shape extents;
+  for (const auto& [name, extent] : axis_extents(input).value_or(AxisExtents{})) {
+    if (extents.size() < max_rank) extents.push_back(extent);
+  }
+  return std::max(cells_of(input), cell_count(extents));
+}
+
+std::string describe(const Counterexample& example) {
+  const Failure& failure = example.failure;
+  std::string text = fmt::format("{} on {}: {}\n", example.law->name, example.subject, name_of(failure.kind));
+  const auto add = [&](std::string_view label, std::string_view content) {
+    text += fmt::format("  {:8} {}\n", label, indented(content, "           "));
+  };
+  add("law:", example.law->says);
+  if (example.before.size() > 2)
+    add("before:", fmt::format("{} earlier calls, which the case file lists", example.before.size()));
+  for (std::size_t i = 0; example.before.size() <= 2 && i < example.before.size(); ++i)
+    add("before:", show(example.before[i]));
+  // An inner definition's input means less to a kernel's author than the call that was made from it.
+  const bool differs = failure.call && *failure.call != example.input;
+  if (!differs || !example.input.operation->inner || failure.call->operation->inner)
+    add("input:", show(example.input));
+  for (const Call& first : failure.before) add("first:", show(first));
+  if (differs || (failure.call && !failure.before.empty())) add("call:", show(*failure.call));
+  add("wrong:", failure.message);
+  if (failure.mismatch) {
+    const Mismatch& mismatch = *failure.mismatch;
+    const Index first = mismatch.wrong.front();
+    if (failure.kind == FailureKind::changed_input) {
+      add("",
+          fmt::format("{}{} was {}, and is now {}", mismatch.tensor,
+                      show(coordinates(first, mismatch.actual.shape)),
+                      show_word(mismatch.expected.cells[first]), show_word(mismatch.actual.cells[first])));
+    }
+    if (const std::string where = where_wrong(mismatch); !where.empty()) add("where:", where);
+    if (!mismatch.permitted.empty()) add("", mismatch.permitted);
+  }
+  add("cause:", example.explained_by == freedom::none
+                    ? "no freedom explains it"
+                    : "explained by " + join(names_of(example.explained_by), " and "));
+  return text;
+}
+
+std::string describe(const Failure& failure) {
+  std::string text = failure.message + "\n";
+  if (const std::optional<Mismatch>& mismatch = failure.mismatch) {
+    if (!mismatch->permitted.empty()) text += "  " + mismatch->permitted + "\n";
+    text += fmt::format("  wrong cells: {}{} of {}\n", mismatch->is_count_exact ? "" : "at most ",
+                        mismatch->wrong.size(), mismatch->actual.cells.size());
+    if (is_hard_to_survey(*mismatch) && mismatch->wrong.size() > 1)
+      text += "  where: " + where_wrong(*mismatch) + "\n";
+  }
+  return text;
+}
+
+}  // namespace kernlaw

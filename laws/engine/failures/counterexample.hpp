@@ -1,0 +1,42 @@
+// A failing case: concrete cells and layouts, so that it outlives the generators.
+#pragma once
+
+#include "laws/engine/failures/footprint.hpp"
+#include "laws/engine/law.hpp"
+
+namespace kernlaw {
+
+struct Counterexample {
+  const Law* law = nullptr;
+  std::string subject;
+  Call input;
+  /// Calls that must come first, for a subject that keeps state.
+  std::vector<Call> before;
+  Failure failure;
+  /// The freedoms under which it failed, and the further ones under which the law passes, if any.
+  Freedoms allowed = freedom::none;
+  Freedoms explained_by = freedom::none;
+  /// The classes of input that all the failures of its kind had in common.
+  std::vector<std::string> classes;
+  /// What their wrong cells had in common, if no freedom explains them. The first release stored none.
+  std::optional<Footprint> footprint{};
+};
+
+/// The size of the largest tensor among the input's arguments and results.
+Index cells_of(const Call& input);
+/// The multiply-adds of a product, which has one for each value of all its named axes, or else `cells_of`.
+Index steps_of(const Call& input);
+
+/// The law in words, the input, what went wrong, and what explains it.
+std::string describe(const Counterexample& example);
+/// A given answer's failure: the first wrong cell, what is permitted there, and how many more there are.
+std::string describe(const Failure& failure);
+
+/// Whether a tensor has too many cells for a reader to find the wrong ones among them.
+bool is_hard_to_survey(const Mismatch& mismatch);
+
+/// Where a tensor's wrong cells lie, such as "the last 3 of each row", or in a large one "rows 128 on,
+/// columns 128 on: 71% of those". Empty for a single one.
+std::string where_wrong(const Mismatch& mismatch);
+
+}  // namespace kernlaw

@@ -1,0 +1,110 @@
+#include "laws/engine/failures/diagnosis.hpp"
+
+#include <fmt/format.h>
+
+namespace kernlaw {
+namespace {
+
+bool holds_one_of(Freedoms set, const std::vector<Freedoms>& subsets) {
+  return std::ranges::any_of(subsets, [set](Freedoms subset) { return (subset & ~set) == 0; });
+}
+
+bool is_preferred(Freedoms a, Freedoms b) {
+  if (std::popcount(a) != std::popcount(b)) return std::popcount(a) < std::popcount(b);
+  return std::countr_zero(a & ~b) < std::countr_zero(b & ~a);
+}
+
+/// Whether the answer is a refusal that `refuse-unusual` permits, which leaves every tensor as it was.
+bool refuses_unusual_call(const Call& call, const oracle::Model& model, const Outcome& answer) {
+  if (!answer.refusal || !model.unusual) return false;
+  std::size_t count = 0;
+  bool is_unchanged = true;
+  for_each_tensor(call, [&](const Tensor& before, bool written) {
+    if (!written) return;
+    is_unchanged = is_unchanged && count < answer.tensors.size() &&
+                   answer.tensors[count].shape == before.shape && answer.tensors[count].cells == before.cells;
+    ++count;
+  });
+  return is_unchanged && count == answer.tensors.size();
+}
+
+}  // namespace
+
+Explanations::Explanations(const std::vector<Freedoms>& least) {
+  for (Freedoms set = 0; set <= all_freedoms; ++set) viable_[set] = holds_one_of(set, least);
+}
+
+bool Explanations::add(const std::function<bool(Freedoms)>& passes, Freedoms relevant, Freedoms allowed) {
+  if (!passes(all_freedoms)) {
+    viable_.reset();
+    return false;
+  }
+  // More freedom never hurts, so a set passes if a part of it does. Parts come first in this order.
+  std::vector<Freedoms> passing;
+  std::bitset<all_freedoms + 1> failing;
+  failing.set(freedom::none);
+  for (Freedoms set = 0; set <= all_freedoms; ++set) {
+    const Freedoms used = set & relevant & ~allowed;
+    if (!viable_[set] || holds_one_of(used, passing)) continue;
+    if (!failing[used] && passes(allowed | used)) {
+      passing.push_back(used);
+    } else {
+      failing.set(used);
+      viable_.reset(set);
+    }
+  }
+  return true;
+}
+
+bool Explanations::add(const Property& property, Probe& probe, const Call& input, Freedoms allowed,
+                       Failure& failure) {
+  const auto passes = [&](Freedoms freedoms) { return !property.fails_under(probe, input, freedoms); };
+  if (add(passes, probe.relevant_freedoms(), allowed)) return true;
+  failure = property.check_again(probe, input, all_freedoms).failure.value_or(failure);
+  return false;
+}
+
+std::vector<Freedoms> Explanations::least() const {
+  std::vector<Freedoms> sets;
+  for (Freedoms set = 0; set <= all_freedoms; ++set) {
+    if (viable_[set] && !holds_one_of(set, sets)) sets.push_back(set);
+  }
+  return sets;
+}
+
+Freedoms Explanations::smallest() const {
+  const std::vector<Freedoms> sets = least();
+  return sets.empty() ? freedom::none : std::ranges::min(sets, is_preferred);
+}
+
+AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms allowed, SumError accepted) {
+  const oracle::Model model = oracle::model_of(call);
+  for (const Shape& shape : model.output_shapes()) {
+    if (cell_count(shape) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
+  }
+  const bool may_refuse = refuses_unusual_call(call, model, answer);
+  if (may_refuse && (allowed & freedom::refuse_unusual) != 0) return {};
+  if (answer.refusal.has_value() == model.refused() && answer.tensors.size() != model.outputs.size()) {
+    const std::string message =
+        fmt::format("the answer holds {} tensors, and should hold {}{}", answer.tensors.size(),
+                    model.outputs.size(), answer.refusal ? ": those that the call would update" : "");
+    return {{Failure{FailureKind::wrong_shape, message}}};
+  }
+  Comparison comparison(call, model, answer);
+  AnswerVerdict verdict{comparison.failures(allowed, true)};
+  if (verdict.failures.empty()) {
+    if (accepted == SumError::usual) verdict.doubts = comparison.doubts();
+    return verdict;
+  }
+  const auto passes = [&](Freedoms freedoms) {
+    return (may_refuse && (freedoms & freedom::refuse_unusual) != 0) || !comparison.first_kind(freedoms);
+  };
+  Explanations explanations;
+  explanations.add(passes, oracle::relevant_freedoms(model), allowed);
+  verdict.explained_by = explanations.smallest();
+  if (accepted == SumError::usual && verdict.explained_by != freedom::none)
+    verdict.doubts = judge_answer(call, answer, allowed | verdict.explained_by, accepted).doubts;
+  return verdict;
+}
+
+}  // namespace kernlaw

@@ -1,0 +1,50 @@
+// Which freedoms explain a law's failures.
+#pragma once
+
+#include <bitset>
+
+#include "laws/engine/property.hpp"
+#include "oracle/judge/freedoms.hpp"
+
+namespace kernlaw {
+
+/// The sets of further freedoms under which every case so far passes.
+class Explanations {
+ public:
+  Explanations() { viable_.set(); }
+  /// Those sets that hold one of `least`.
+  explicit Explanations(const std::vector<Freedoms>& least);
+
+  /// Takes in a case that has just failed under `allowed`, and says whether any freedoms explain it.
+  /// `passes` judges it again, and only the `relevant` freedoms can change what that says.
+  bool add(const std::function<bool(Freedoms)>& passes, Freedoms relevant, Freedoms allowed);
+  /// The same for the probe's last case. If no freedom explains it, `failure` becomes how it fails under all
+  /// of them, which shows the fault and not some harmless departure beside it.
+  bool add(const Property& property, Probe& probe, const Call& input, Freedoms allowed, Failure& failure);
+  void add(const Explanations& other) { viable_ &= other.viable_; }
+
+  /// The smallest set, and of two such the one with the earlier freedom. None if there is no set.
+  Freedoms smallest() const;
+  /// The sets from which no freedom can be taken.
+  std::vector<Freedoms> least() const;
+
+ private:
+  std::bitset<all_freedoms + 1> viable_;
+};
+
+struct AnswerVerdict {
+  /// None if it conforms.
+  std::vector<Failure> failures;
+  Freedoms explained_by = freedom::none;
+  /// Sums that only a very unlucky order gives, under the freedoms allowed and those. With any of these, an
+  /// answer that has no failure is inconclusive.
+  std::vector<std::string> doubts{};
+};
+
+/// How far from its exact value a sum in any order may be, and raise no doubt.
+enum class SumError : std::uint8_t { usual, worst_case };
+
+/// Judges and diagnoses an answer that was given and not asked for. The call must be well formed.
+AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms allowed, SumError accepted);
+
+}  // namespace kernlaw

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "kernlaw/call.hpp"
+
+namespace kernlaw {
+
+enum class FailureKind : std::uint8_t {
+  wrong_value,
+  wrong_shape,
+  wrong_refusal,
+  changed_input,
+  stray_write,
+  error,
+  changed_mode,
+  crash,
+  hang,
+};
+
+inline constexpr std::array<std::string_view, 9> failure_kind_names{
+    "wrong-value", "wrong-shape",  "wrong-refusal", "changed-input", "stray-write",
+    "error",       "changed-mode", "crash",         "hang"};
+
+inline std::string_view name_of(FailureKind kind) {
+  return failure_kind_names[static_cast<std::size_t>(kind)];
+}
+
+/// A tensor with wrong cells, beside the right one.
+struct Mismatch {
+  std::string tensor;
+  Tensor expected;
+  Tensor actual;
+  /// Row-major positions, in order. Never empty.
+  std::vector<Index> wrong;
+  /// What else the freedoms would have permitted in the first wrong cell.
+  std::string permitted;
+  /// Otherwise the later cells of `wrong` were not all judged, and some may be right.
+  bool is_count_exact = true;
+};
+
+/// How a case broke its law. A check throws it.
+struct Failure {
+  FailureKind kind = FailureKind::wrong_value;
+  std::string message;
+  /// The subject's call that showed it, if one did.
+  std::optional<Call> call;
+  std::optional<Mismatch> mismatch;
+  /// The case's own calls that must come just before `call`, for it to go wrong.
+  std::vector<Call> before{};
+  /// The later tensors of the same answer that are wrong too. They are neither shown nor stored.
+  std::vector<Mismatch> other_mismatches{};
+};
+
+}  // namespace kernlaw

@@ -1,0 +1,221 @@
+#include "laws/engine/failures/shrinking.hpp"
+
+#include <rapidcheck/GenerationFailure.h>
+
+#include "core/limits.hpp"
+#include "generators/shrink/large.hpp"
+#include "oracle/judge/freedoms.hpp"
+
+namespace kernlaw {
+namespace {
+
+/// In checks of a small case. A large one costs more, and so does one that ends the subject's process.
+constexpr Index shrink_budget = 12'000;
+/// For a large case: as much as 32 and 8 checks of 2^22 cells.
+constexpr Index extents_budget = 65'536;
+constexpr Index contents_budget = 16'384;
+constexpr Index cells_in_a_check = 2048;
+constexpr Index multiply_adds_in_a_cell = 32;
+constexpr Index restart_cost = 60;
+constexpr Index hang_cost = 400;
+constexpr std::size_t most_dear_shapes = 40;
+constexpr int most_history_replays = 48;
+
+Index cost_of(const Call& input) {
+  return 1 + std::max(cells_of(input), steps_of(input) / multiply_adds_in_a_cell) / cells_in_a_check;
+}
+
+/// Whether trying every edit in turn would spend the budget before it got far.
+bool needs_search(const Call& input) { return cost_of(input) > 4; }
+
+/// How the last check failed, as the example should show it, if it failed as the example did.
+std::optional<Failure> same_failure(const Property& property, Probe& probe, const Call& input,
+                                    Verdict verdict, const Counterexample& example) {
+  if (!verdict.failed()) return std::nullopt;
+  if (example.explained_by == freedom::none) {
+    verdict = property.check_again(probe, input, all_freedoms);
+  } else if (property.fails_under(probe, input, example.allowed | example.explained_by)) {
+    return std::nullopt;
+  }
+  if (!verdict.failed() || verdict.failure->kind != example.failure.kind) return std::nullopt;
+  return std::move(verdict.failure);
+}
+
+/// A user's generator may fail to make a shrink, which must not hide the failure.
+gen::Case value_of(const rc::Shrinkable<gen::Case>& candidate) {
+  try {
+    return candidate.value();
+  } catch (const rc::GenerationFailure&) {
+    return nullptr;
+  }
+}
+
+/// Tries candidates in an example's place, and counts what they cost.
+class Shrinker final : public gen::Descent {
+ public:
+  Shrinker(const Property& property, Probe& probe, Counterexample& example,
+           const std::vector<const KnownCase*>& known, const StopRequest& stop, bool few_shapes)
+      : property_(property),
+        probe_(probe),
+        example_(example),
+        known_(known),
+        stop_(stop),
+        few_shapes_(few_shapes),
+        most_cells_(cells_of(example.input)),
+        shapes_{gen::shapes_in(example.input)} {}
+
+  void search() {
+    const Counterexample start = example_;
+    budget_ = spent_ + extents_budget;
+    gen::shrink_extents(*this, property_.limits());
+    budget_ = spent_ + contents_budget;
+    gen::simplify_contents(*this);
+    if (example_.input == start.input) return;
+    // Listing the wrong cells costs far more than finding one, so it is left until now.
+    if (!kind_of_failure(example_.input) || !update_failure(example_.input)) example_ = start;
+  }
+
+  void walk(const rc::Shrinkable<gen::Case>& tree) {
+    budget_ = spent_ + shrink_budget;
+    rc::Seq<rc::Shrinkable<gen::Case>> candidates = tree.shrinks();
+    while (has_budget()) {
+      const rc::Maybe<rc::Shrinkable<gen::Case>> candidate = candidates.next();
+      if (!candidate) break;
+      const gen::Case input = value_of(*candidate);
+      if (!input || !may_send(*input) || !fails_alike(*input) || !update_failure(*input)) continue;
+      example_.input = *input;
+      candidates = candidate->shrinks();
+    }
+  }
+
+ private:
+  const Call& call() const override { return example_.input; }
+  bool has_budget() const override { return spent_ < budget_ && !(stop_ && stop_()); }
+
+  bool fits(const Call& candidate) override {
+    // Making the candidate took a copy of the call.
+    spent_ += 1 + largest_argument(call()) / cells_in_a_check / 16;
+    return oracle::model_of(candidate).refused() == oracle::model_of(call()).refused() && may_send(candidate);
+  }
+
+  bool move_to(Call candidate) override {
+    if (!fits(candidate) || !fails_alike(candidate)) return false;
+    example_.input = std::move(candidate);
+    return true;
+  }
+
+  bool may_send(const Call& input) const {
+    if (few_shapes_ && shapes_.size() > most_dear_shapes && !shapes_.contains(gen::shapes_in(input)))
+      return false;
+    return property_.admits(input) && cells_of(input) <= most_cells_;
+  }
+
+  std::optional<FailureKind> kind_of_failure(const Call& input) {
+    if (few_shapes_) shapes_.insert(gen::shapes_in(input));
+    if (!example_.before.empty()) {
+      probe_.subject().restart();
+      spent_ += restart_cost;
+    }
+    for (const Call& earlier : example_.before) {
+      probe_.send(earlier);
+      spent_ += cost_of(earlier);
+    }
+    probe_.start_case();
+    const std::optional<FailureKind> kind = property_.fails_under(probe_, input, example_.allowed);
+    spent_ += cost_of(input);
+    if (kind == FailureKind::hang) spent_ += hang_cost;
+    if (kind == FailureKind::crash) spent_ += restart_cost;
+    return kind;
+  }
+
+  bool fails_alike(const Call& input) {
+    const std::optional<FailureKind> kind = kind_of_failure(input);
+    if (!kind || absorber_of(known_, property_, probe_, input, *kind, example_.allowed) != nullptr)
+      return false;
+    const std::optional<FailureKind> unexplained = property_.fails_under(probe_, input, all_freedoms);
+    if (example_.explained_by == freedom::none) return unexplained == example_.failure.kind;
+    if (unexplained) {
+      example_.explained_by = freedom::none;
+      example_.failure.kind = *unexplained;
+      return true;
+    }
+    return kind == example_.failure.kind &&
+           !property_.fails_under(probe_, input, example_.allowed | example_.explained_by);
+  }
+
+  /// Gives the example the full account of the check just made.
+  bool update_failure(const Call& input) {
+    const bool is_explained = example_.explained_by != freedom::none;
+    Verdict verdict = property_.check_again(probe_, input, is_explained ? example_.allowed : all_freedoms);
+    if (!verdict.failed() || verdict.failure->kind != example_.failure.kind) return false;
+    example_.failure = std::move(*verdict.failure);
+    return true;
+  }
+
+  const Property& property_;
+  Probe& probe_;
+  Counterexample& example_;
+  const std::vector<const KnownCase*>& known_;
+  const StopRequest& stop_;
+  const bool few_shapes_;
+  const Index most_cells_;
+  std::set<std::vector<Index>> shapes_;
+  Index spent_ = 0;
+  Index budget_ = 0;
+};
+
+}  // namespace
+
+Verdict replay(const Property& property, Probe& probe, const Counterexample& example, Freedoms allowed) {
+  probe.subject().restart();
+  for (const Call& call : example.before) probe.send(call);
+  return property.check(probe, example.input, allowed);
+}
+
+void shrink(const Property& property, Probe& probe, Counterexample& example,
+            const rc::Shrinkable<gen::Case>& tree, const std::vector<const KnownCase*>& known,
+            const StopRequest& stop, bool few_shapes) {
+  // Waiting out the whole timeout for each candidate would take minutes. The result is confirmed with it.
+  probe.subject().set_patient(example.failure.kind != FailureKind::hang);
+  Shrinker shrinker(property, probe, example, known, stop, few_shapes);
+  // A user's generator may keep rules that no premise states, so only its own shrinks will do.
+  if (property.law().supplied_cases || !(few_shapes || needs_search(example.input))) {
+    shrinker.walk(tree);
+  } else {
+    shrinker.search();
+    if (!needs_search(example.input)) shrinker.walk(gen::shrinkable(example.input));
+  }
+  probe.subject().set_patient(true);
+}
+
+bool fails_again(const Property& property, Probe& probe, const Counterexample& example) {
+  Verdict verdict = property.check(probe, example.input, example.allowed);
+  return same_failure(property, probe, example.input, std::move(verdict), example).has_value();
+}
+
+bool repeats(const Property& property, Probe& probe, Counterexample& example) {
+  Verdict verdict = replay(property, probe, example, example.allowed);
+  std::optional<Failure> again = same_failure(property, probe, example.input, std::move(verdict), example);
+  if (again) example.failure = std::move(*again);
+  return again.has_value();
+}
+
+void shorten_history(const Property& property, Probe& probe, Counterexample& example) {
+  int replays = 0;
+  for (std::ptrdiff_t chunk = std::ssize(example.before); chunk > 1;) {
+    chunk = (chunk + 1) / 2;
+    for (std::ptrdiff_t first = 0; first < std::ssize(example.before);) {
+      if (++replays > most_history_replays) return;
+      Counterexample shorter = example;
+      const std::ptrdiff_t end = std::min(first + chunk, std::ssize(example.before));
+      shorter.before.erase(shorter.before.begin() + first, shorter.before.begin() + end);
+      if (repeats(property, probe, shorter)) {
+        example = std::move(shorter);
+      } else {
+        first += chunk;
+      }
+    }
+  }
+}
+
+}  // namespace kernlaw

@@ -1,0 +1,250 @@
+#include "laws/engine/frame.hpp"
+
+#include <fmt/format.h>
+
+#include <cstring>
+#include <memory>
+
+#include "core/signature.hpp"
+#include "core/tensor_names.hpp"
+#include "core/text.hpp"
+#include "core/word.hpp"
+
+namespace kernlaw {
+namespace {
+
+/// Below this many cells, a tensor is not worth treating apart from its guards.
+constexpr Index least_solid_cells = 512;
+
+/// The addresses from the lowest cell to one past the highest.
+std::pair<const float*, const float*> reach_of(const View& view) {
+  if (cell_count(view.shape) == 0) return {view.data, view.data};
+  std::pair<const float*, const float*> reach{view.data, view.data + 1};
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+    (view.strides[axis] < 0 ? reach.first : reach.second) +=
+        view.strides[axis] * static_cast<std::int64_t>(view.shape[axis] - 1);
+  }
+  return reach;
+}
+
+}  // namespace
+
+std::string output_name(const Call& call, std::size_t i) {
+  if (i < call.operation->results.size()) return std::string(call.operation->results[i]);
+  const std::vector<std::string> names = tensor_names(call);
+  std::vector<std::string> written_names;
+  std::size_t seen = 0;
+  for_each_tensor(call, [&](const Tensor&, bool written) {
+    if (written) written_names.push_back(names[seen]);
+    ++seen;
+  });
+  return written_names.at(i - call.operation->results.size());
+}
+
+float* Frame::Storage::reserve(Index cells) {
+  // A kernel in this process may write a little past its guards, and should then not harm the heap.
+  constexpr Index spare = Index{1} << 14;
+  if (size_ < cells + spare) {
+    cells_.reset();
+    size_ = 0;
+    cells_ = std::make_unique_for_overwrite<float[]>(cells + cells / 4 + spare);
+    size_ = cells + cells / 4 + spare;
+  }
+  void* start = cells_.get();
+  std::size_t room = size_ * sizeof(float);
+  return static_cast<float*>(std::align(aligned_cells * sizeof(float), cells * sizeof(float), start, room));
+}
+
+void Frame::find_solids(const Call& call) {
+  solids_.clear();
+  std::size_t next = 0;
+  const auto consider = [&](const Shape& shape, const Word* cells) {
+    const Position& position = plan_.positions[next++];
+    if (position.reach.count < least_solid_cells || position.reach.count != cell_count(shape)) return;
+    if (!solids_.empty() && position.reach.first < solids_.back().range.end()) return;
+    if (cells != nullptr && position.strides != contiguous(cells, shape).strides) return;
+    solids_.push_back({position.reach, cells});
+  };
+  for_each_tensor(call, [&](const Tensor& tensor, bool written) {
+    consider(tensor.shape, written ? nullptr : tensor.cells.data());
+  });
+  // Not the rooms of a tape's entries, which must stay as they are unless a value moves there.
+  for (std::size_t i = 0; i < call.operation->results.size(); ++i) consider(results_[i], nullptr);
+}
+
+template <class Visit>
+void Frame::for_each_range_between_solids(Visit visit) const {
+  Index first = 0;
+  for (const Solid& solid : solids_) {
+    visit(CellRange{first, solid.range.first - first});
+    first = solid.range.end();
+  }
+  visit(CellRange{first, plan_.size - first});
+}
+
+View Frame::place(const Tensor& tensor) {
+  const Position& position = plan_.positions[placed_++];
+  const View view{base_ + position.origin, tensor.shape, position.strides};
+  if (!position.repeats_previous) write(view, tensor.cells);
+  return view;
+}
+
+View Frame::place_result(const Shape& shape) {
+  const Position& position = plan_.positions[placed_++];
+  const View view{base_ + position.origin, shape, position.strides};
+  if (position.reach.count == cell_count(shape)) {
+    std::fill_n(base_ + position.reach.first, position.reach.count, float_of(poison_word));
+  } else {
+    write(view, std::vector<Word>(cell_count(shape), poison_word));
+  }
+  return view;
+}
+
+const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& output_shapes,
+                                 Subject* subject) {
+  const Operation& operation = *call.operation;
+  results_.clear();
+  // Of a refused call, the only outputs are those written in place.
+  const bool gives_results = output_shapes.size() >= signature_of(operation).outputs.size();
+  for (std::size_t i = 0; i < operation.results.size(); ++i) {
+    results_.push_back(gives_results ? output_shapes[i] : Shape{0});
+  }
+  const Tape* tape = tape_in(call);
+  for (std::size_t id = 0; tape != nullptr && id < tape->size(); ++id) {
+    results_.push_back(output_shapes[id] == (*tape)[id].value.shape ? Shape{0} : output_shapes[id]);
+  }
+
+  plan_buffer(call, results_, plan_);
+  const std::span<float> shared =
+      subject != nullptr ? subject->shared_buffer(plan_.size) : std::span<float>();
+  base_ = shared.empty() ? storage_.reserve(plan_.size) : shared.data();
+  pristine_ = pristine_storage_.reserve(plan_.size);
+  find_solids(call);
+  for_each_range_between_solids(
+      [&](CellRange range) { std::fill_n(base_ + range.first, range.count, float_of(guard_word)); });
+  placed_ = 0;
+
+  invocation_.operation = call.operation;
+  invocation_.arguments.clear();
+  invocation_.results.clear();
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    const auto to_argument = [&]<class V>(const V& value) -> Invocation::Value {
+      if constexpr (std::is_same_v<V, Tensor>) {
+        return place(value);
+      } else if constexpr (std::is_same_v<V, Tape>) {
+        TapeView views;
+        for (const Entry& entry : value) {
+          EntryView& view =
+              views.emplace_back(EntryView{entry.operands, entry.recorded_shape, place(entry.value)});
+          if (entry.grad) view.grad = place(*entry.grad);
+          for (const Tensor& saved : entry.saved) view.saved.push_back(place(saved));
+        }
+        return views;
+      } else {
+        return value;
+      }
+    };
+    invocation_.arguments.push_back(std::visit(to_argument, call.arguments[i]));
+  }
+  for (const Shape& shape : results_) invocation_.results.push_back(place_result(shape));
+  invocation_.buffer = {base_, plan_.size};
+  invocation_.unmapped = {base_ + plan_.unmapped.first, plan_.unmapped.count};
+  for_each_range_between_solids(
+      [&](CellRange range) { std::copy_n(base_ + range.first, range.count, pristine_ + range.first); });
+  return invocation_;
+}
+
+/// Reads cells that the subject may write and puts the old ones back, so that any change left is a fault.
+Tensor Frame::take(const View& view) {
+  Tensor tensor = read(view);
+  const auto origin = static_cast<Index>(view.data - base_);
+  const bool is_solid = std::ranges::any_of(
+      solids_, [&](const Solid& solid) { return origin >= solid.range.first && origin < solid.range.end(); });
+  if (!is_solid) copy_cells({pristine_ + origin, view.shape, view.strides}, view.data);
+  return tensor;
+}
+
+bool Frame::is_unchanged() const {
+  const auto holds = [&](CellRange range, const void* cells) {
+    return std::memcmp(base_ + range.first, cells, range.count * sizeof(Word)) == 0;
+  };
+  bool unchanged = true;
+  for_each_range_between_solids(
+      [&](CellRange range) { unchanged = unchanged && holds(range, pristine_ + range.first); });
+  return unchanged && std::ranges::all_of(solids_, [&](const Solid& solid) {
+           return solid.cells == nullptr || holds(solid.range, solid.cells);
+         });
+}
+
+Outcome Frame::collect(const Call& call, Reply& reply, bool is_valid) {
+  Outcome outcome{std::nullopt, {}, std::move(reply.numbers)};
+  if (reply.status == Reply::Status::refused) outcome.refusal = reply.refusal;
+  reply.shapes.resize(invocation_.results.size());
+  const auto check_shape = [&](std::size_t i, const Shape& right) {
+    if (!reply.shapes[i] || *reply.shapes[i] == right) return;
+    throw Failure{FailureKind::wrong_shape,
+                  fmt::format("{} has shape {}, and should have {}", output_name(call, i),
+                              show(*reply.shapes[i]), show(right))};
+  };
+
+  for (std::size_t i = 0; i < call.operation->results.size(); ++i) {
+    Tensor result = take(invocation_.results[i]);
+    if (outcome.refusal || !is_valid) continue;
+    check_shape(i, result.shape);
+    outcome.tensors.push_back(std::move(result));
+  }
+  for_each_tensor(invocation_, [&](const View& view, bool written) {
+    if (!written) return;
+    const std::size_t i = outcome.tensors.size();
+    outcome.tensors.push_back(take(view));
+    if (tape_in(call) == nullptr || !reply.shapes[i]) return;
+    const View& room = invocation_.results[i];
+    if (room.shape == Shape{0} && *reply.shapes[i] != Shape{0}) check_shape(i, view.shape);
+    check_shape(i, room.shape);
+    outcome.tensors.back() = take(room);
+  });
+  if (!is_unchanged()) blame_change(call);
+  return outcome;
+}
+
+void Frame::blame_change(const Call& call) {
+  for (const auto& [range, cells] : solids_) {
+    const void* before = cells != nullptr ? static_cast<const void*>(cells) : base_ + range.first;
+    std::memcpy(pristine_ + range.first, before, range.count * sizeof(Word));
+  }
+  std::vector<std::string> names = tensor_names(call);
+  std::vector<View> views;
+  for_each_tensor(invocation_, [&](const View& view, bool) { views.push_back(view); });
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    const View& view = views[i];
+    Mismatch changed{names[i], read(ConstView{pristine_ + (view.data - base_), view.shape, view.strides}),
+                     read(view)};
+    for (Index position = 0; position < changed.actual.cells.size(); ++position) {
+      if (changed.actual.cells[position] != changed.expected.cells[position])
+        changed.wrong.push_back(position);
+    }
+    if (!changed.wrong.empty())
+      throw Failure{FailureKind::changed_input, "the input " + names[i] + " was changed", {}, changed};
+  }
+  for (std::size_t i = 0; i < invocation_.results.size(); ++i) {
+    views.push_back(invocation_.results[i]);
+    names.push_back(output_name(call, i));
+  }
+
+  const float* stray = base_;
+  while (word_of(*stray) == word_of(pristine_[stray - base_])) ++stray;
+  std::pair<std::ptrdiff_t, std::string> nearest{PTRDIFF_MAX, ""};
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    const auto [low, high] = reach_of(views[i]);
+    const std::ptrdiff_t distance = stray < low ? low - stray : std::max<std::ptrdiff_t>(0, stray - high + 1);
+    const std::string where = distance == 0
+                                  ? "between the cells of"
+                                  : fmt::format("{} {} {}", distance, distance == 1 ? "cell" : "cells",
+                                                stray < low ? "before" : "past the end of");
+    nearest = std::min(nearest, {distance, where + " " + names[i]});
+  }
+  throw Failure{FailureKind::stray_write,
+                fmt::format("{} was written {}", show_word(word_of(*stray)), nearest.second)};
+}
+
+}  // namespace kernlaw

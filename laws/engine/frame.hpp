@@ -1,0 +1,64 @@
+// One call laid out in one buffer: guards around and between all cells, and poison in the results.
+#pragma once
+
+#include <memory>
+
+#include "laws/engine/buffer_plan.hpp"
+#include "laws/engine/failures/failure.hpp"
+
+namespace kernlaw {
+
+/// What a call's i-th output is called in messages: "out", "p", "tape[2].value".
+std::string output_name(const Call& call, std::size_t i);
+
+class Frame {
+ public:
+  /// `output_shapes` are the right shapes of the call's Outcome::tensors, or none if it has no results.
+  /// The buffer is the subject's, if one is given and has one. The call must last until `collect`.
+  const Invocation& lay_out(const Call& call, const std::vector<Shape>& output_shapes,
+                            Subject* subject = nullptr);
+
+  /// Reads the answer. Throws Failure if a result has the wrong shape or anything else was written.
+  Outcome collect(const Call& call, Reply& reply, bool is_valid);
+
+ private:
+  /// Cells that keep their storage from call to call, and are not initialised.
+  class Storage {
+   public:
+    /// At an aligned address. What they held is lost.
+    float* reserve(Index cells);
+
+   private:
+    std::unique_ptr<float[]> cells_;
+    Index size_ = 0;
+  };
+
+  /// A large tensor with no guard among its cells. It needs no guards under it, and no pristine copy.
+  struct Solid {
+    CellRange range;
+    /// What an input holds. Null for a tensor that is written.
+    const Word* cells = nullptr;
+  };
+
+  void find_solids(const Call& call);
+  template <class Visit>
+  void for_each_range_between_solids(Visit visit) const;
+  View place(const Tensor& tensor);
+  View place_result(const Shape& shape);
+  Tensor take(const View& view);
+  bool is_unchanged() const;
+  [[noreturn]] void blame_change(const Call& call);
+
+  Storage storage_;
+  Storage pristine_storage_;
+  float* base_ = nullptr;
+  /// The buffer as it was before the call, but for the solids.
+  float* pristine_ = nullptr;
+  Invocation invocation_;
+  std::vector<Shape> results_;
+  BufferPlan plan_;
+  std::vector<Solid> solids_;
+  std::size_t placed_ = 0;
+};
+
+}  // namespace kernlaw

@@ -1,0 +1,76 @@
+// A law is a value: its source, its statement in words, its cases, and its checks.
+#pragma once
+
+#include <deque>
+
+#include "generators/draw/cases.hpp"
+#include "generators/draw/traits.hpp"
+#include "generators/sizes/size_classes.hpp"
+#include "laws/engine/probe.hpp"
+
+namespace kernlaw {
+
+namespace document {
+inline constexpr std::string_view sgd = "sgd_LAWS.bend";
+inline constexpr std::string_view slice = "slice_LAWS.bend";
+inline constexpr std::string_view tensor = "tensor.bend";
+inline constexpr std::string_view adam = "MomentCorrection.txt";
+inline constexpr std::string_view bias = "parameter_gradient_certificate.bend";
+}  // namespace document
+
+struct Source {
+  std::string_view document;
+  /// The definitions in it that the law is about.
+  std::string definition;
+  /// The document states the law. Otherwise we derived it.
+  bool stated = false;
+};
+
+inline Source stated(std::string_view document, std::string definition) {
+  return {document, std::move(definition), true};
+}
+inline Source derived(std::string_view document, std::string definition) {
+  return {document, std::move(definition), false};
+}
+
+using Check = std::function<void(Probe& subject, const Call& input)>;
+
+/// One way to check a law. Every route that a subject offers is taken.
+struct Route {
+  /// The operations that it calls. With none, it checks the model and counts for oracle and impl only.
+  std::vector<const Operation*> uses;
+  Check check;
+  /// The cases in which it can see the law at work; all of them if absent.
+  gen::Predicate applies;
+};
+
+struct InputClass {
+  std::string name;
+  gen::Predicate holds;
+};
+
+struct Law {
+  std::string name;
+  Source source;
+  std::string says;
+  /// Where the cases fall short of the domain that the source quantifies over.
+  std::string restriction;
+  gen::Family cases;
+  /// Holds by construction for drawn cases, and is kept by shrinking. Always true if absent.
+  gen::Predicate premise;
+  /// The classes of input that a full run must reach: general ones, and up to 32 of the law's own.
+  gen::Traits traits = 0;
+  std::vector<InputClass> needs;
+  std::vector<Route> routes;
+  /// How many of the real sizes follow its drawn cases.
+  gen::SizeDepth sizes = gen::SizeDepth::none;
+  /// In place of `cases`: a user's own generator, with its own shrinks.
+  std::optional<rc::Gen<gen::Case>> supplied_cases;
+};
+
+/// A law keeps its address when others are added.
+const std::deque<Law>& all_laws();
+/// Throws InputError, with the nearest name, if there is no such law.
+const Law& law_named(std::string_view name);
+
+}  // namespace kernlaw

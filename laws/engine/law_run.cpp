@@ -1,0 +1,346 @@
+#include "laws/engine/law_run.hpp"
+
+#include "core/limits.hpp"
+#include "laws/engine/reach.hpp"
+#include "laws/engine/sweep.hpp"
+
+namespace kernlaw {
+namespace {
+
+constexpr Index impl_cases = 10'000;
+/// A long run gets another round of real sizes for so many cases, or so much time.
+constexpr Index cases_in_a_round = 50'000;
+constexpr std::chrono::seconds time_for_a_round{20};
+constexpr Index most_rounds = 8;
+constexpr std::size_t longest_history = 2048;
+constexpr Index most_history_cells = Index{1} << 21;
+
+void note_operations(const Property& property, const SubjectInfo& info, LawResult& result) {
+  const auto add = [](std::vector<std::string>& names, const Operation& operation) {
+    if (std::ranges::count(names, operation.name) == 0) names.emplace_back(operation.name);
+  };
+  for (const Route& route : property.law().routes) {
+    for (const Operation* operation : route.uses) {
+      if (!info.offers.contains(operation)) add(result.lacking, *operation);
+      if (std::ranges::count(property.routes(), &route) == 0) continue;
+      add(result.through, *operation);
+      if (info.unusable.contains(operation)) throw InputError(info.unusable.at(operation));
+      if (is_confined(*operation, info.offers.at(operation))) result.tally.answers.confined.insert(operation);
+    }
+  }
+}
+
+}  // namespace
+
+LawRun::LawRun(const Law& law, const std::string& subject, const SubjectInfo& info,
+               const SearchOptions& options, const std::vector<KnownCase>& known, const ShapePools* pools)
+    : options_(options),
+      property_(law, info, options.max_cells, options.demanded),
+      pools_(pools),
+      result_{&law, subject} {
+  note_operations(property_, info, result_);
+  result_.offered = !property_.routes().empty();
+  result_.is_ours = info.is_ours;
+  for (const KnownCase& candidate : known) {
+    if (candidate.example.law != &law) continue;
+    known_.push_back(&candidate);
+    const Counterexample& example = candidate.example;
+    result_.known.push_back({.file = candidate.file,
+                             .lacks_footprint = example.failure.mismatch && !example.footprint &&
+                                                example.failure.kind == FailureKind::wrong_value &&
+                                                example.explained_by == freedom::none});
+  }
+  if (!result_.offered) return;
+  result_.required = property_.required();
+  result_.excused = property_.excused();
+
+  const bool is_impl = subject == "impl";
+  const Index asked =
+      options.time ? Index{1} << 40 : options.cases.value_or(is_impl ? impl_cases : full_run_cases);
+  cases_ = std::min(asked, property_.domain_size().value_or(asked));
+  block_size_ = options.time ? 64 : std::clamp<Index>(cases_ / 16, 64, 4096);
+  if (asked < std::min(full_run_cases, property_.domain_size().value_or(UINT64_MAX)))
+    result_.excused = result_.required;
+  if (options.exhaustive && law.cases.enumerate) enumeration_ = law.cases.enumerate(gen::RunKind::exhaustive);
+  sweeps_ = options.exhaustive && is_impl && is_sweepable(law);
+  if (enumeration_ || sweeps_) result_.exhausted = sweeps_ ? "all 2^32 float32 values" : enumeration_->bound;
+  plan_sizes(info, asked);
+}
+
+void LawRun::plan_sizes(const SubjectInfo& info, Index asked) {
+  const Law& law = *result_.law;
+  const ShapePool* pool = pools_ != nullptr ? pools_->of(law.cases.operation) : nullptr;
+  if (pools_ != nullptr) result_.excused = result_.required;
+  if (pool != nullptr && law.cases.draw) {
+    pooled_.emplace();
+    for (const Call& call : pool->small) {
+      if (!law.premise || law.premise(call)) pooled_->push_back(&call);
+    }
+  }
+  // The model has no path of its own for any size.
+  if (law.sizes == gen::SizeDepth::none || info.unbounded) return;
+  Index rounds = 1 + (options_.time ? *options_.time / time_for_a_round : asked / cases_in_a_round);
+  if (!options_.real_sizes || asked < full_run_cases) rounds = 0;
+  sized_.emplace(property_, options_.seed, std::min(rounds, most_rounds), options_.shapes);
+  result_.tally.sizes = sized_->before_any_case();
+  if (pool != nullptr && law.sizes == gen::SizeDepth::all) {
+    sized_->replace_plan(pool->large);
+  } else if (pool != nullptr) {
+    sized_.reset();
+    result_.tally.sizes = {};
+  }
+}
+
+KnownFailure& LawRun::record_of(const KnownCase& known) {
+  return result_.known[std::ranges::find(known_, &known) - known_.begin()];
+}
+
+void LawRun::try_earlier_cases(Worker& worker) {
+  if (!result_.offered) return;
+  const auto absorbed = [&](const std::vector<const KnownCase*>& by, const Counterexample& example,
+                            const Verdict& verdict) {
+    return absorber_of(by, property_, worker.probe, example.input, verdict.failure->kind, options_.allowed) !=
+           nullptr;
+  };
+  const auto note = [&](const Counterexample& example, Verdict verdict) {
+    note_failure(worker,
+                 {result_.law, result_.subject, example.input, example.before, std::move(*verdict.failure)},
+                 std::nullopt, result_.tally);
+  };
+  for (const KnownCase* known : known_) {
+    Verdict verdict = replay(property_, worker.probe, known->example, options_.allowed);
+    if (verdict.status == Verdict::Status::passed) record_of(*known).state = KnownFailure::State::now_passes;
+    if (!verdict.failed()) continue;
+    if (absorbed({known}, known->example, verdict)) {
+      record_of(*known).state = KnownFailure::State::still_fails;
+      still_failing_.push_back(known);
+    } else {
+      note(known->example, std::move(verdict));  // It fails in a new way.
+    }
+  }
+  if (!stored_) return;
+  Verdict verdict = replay(property_, worker.probe, *stored_, options_.allowed);
+  if (verdict.failed() || verdict.status == Verdict::Status::passed) result_.stored = 1;
+  if (!verdict.failed() || absorbed(still_failing_, *stored_, verdict)) return;
+  result_.stored_failures = 1;
+  note(*stored_, std::move(verdict));
+}
+
+Index LawRun::block_count() const {
+  if (!result_.offered) return 0;
+  const auto blocks_of = [&](Index count) { return (count + block_size_ - 1) / block_size_; };
+  // What is enumerated comes on top of the drawn cases, which reach far past it.
+  const Index drawn = enumeration_ && property_.domain_size() ? 0 : blocks_of(cases_);
+  if (sweeps_) return drawn + sweep_blocks;
+  return drawn + (enumeration_ ? blocks_of(enumeration_->count) : 0);
+}
+
+gen::Case LawRun::case_at(Index number) const {
+  const bool draws = !enumeration_ || !property_.domain_size();
+  const Index drawn = draws ? (cases_ + block_size_ - 1) / block_size_ * block_size_ : 0;
+  if (sized_ && number >= first_sized()) return sized_->at(number - first_sized());
+  if (number < drawn && number >= cases_) return nullptr;
+  if (number < drawn)
+    return pooled_ ? property_.case_like(*pooled_, options_.seed, number)
+                   : property_.case_at(options_.seed, number);
+  if (!enumeration_ || number - drawn >= enumeration_->count) return nullptr;
+  std::optional<Call> call = enumeration_->at(number - drawn);
+  return call && property_.admits(*call) ? std::make_shared<const Call>(std::move(*call)) : nullptr;
+}
+
+void LawRun::run_block(Worker& worker, Index block, const StopRequest& stop) {
+  const auto start = std::chrono::steady_clock::now();
+  const Index first = block * block_size_;
+  Tally tally;
+  try {
+    if (sweeps_ && first >= cases_) {
+      const Swept swept = sweep_rates(*result_.law, worker.probe.subject(), block_count() - 1 - block);
+      tally.cases = swept.rates;
+      if (swept.suspect) judge(worker, std::make_shared<const Call>(*swept.suspect), first, tally);
+    } else {
+      for (Index number = first; number < std::min<Index>(first + block_size_, end_); ++number) {
+        if ((stop && stop()) || !judge(worker, case_at(number), number, tally)) break;
+      }
+    }
+  } catch (const std::exception&) {
+    // A report may still be made, and a failure in it needs its diagnosis.
+    add(tally, start);
+    throw;
+  }
+  add(tally, start);
+}
+
+void LawRun::add(const Tally& tally, std::chrono::steady_clock::time_point start) {
+  const std::lock_guard lock(mutex_);
+  result_.tally += tally;
+  result_.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+void LawRun::run_sized(Worker& worker, Index i) {
+  const Index number = first_sized() + i;
+  if (const std::lock_guard lock(mutex_);
+      result_.counterexample && !shown_.is_explained && shown_.number < first_sized())
+    return;
+  if (number >= end_) return;
+  const gen::PlannedCase& planned = sized_->plan()[i];
+  const auto start = std::chrono::steady_clock::now();
+  Tally tally;
+  SizeState state = SizeState::too_slow;
+  // Half, since the estimate is rough and a call that runs out of time is a hang.
+  if (sized_->expected_seconds(i) < std::chrono::duration<double>(options_.longest_call).count() / 2) {
+    judge(worker, sized_->at(i), number, tally);
+    state = tally.cases > 0      ? SizeState::reached
+            : tally.declined > 0 ? SizeState::declined
+                                 : SizeState::outside_limits;
+  }
+  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (state == SizeState::reached) sized_->note_seconds(i, seconds);
+  tally.count_apart_as_sized();
+  if (planned.is_of_its_class) tally.sizes.note(planned.wish.size_class, state);
+  add(tally, start);
+}
+
+Verdict LawRun::check(Worker& worker, const Call& input) const {
+  if (pools_ == nullptr) return property_.check(worker.probe, input, options_.allowed);
+  worker.probe.set_filter([this](const Call& call) { return pools_->hold(call); });
+  Verdict verdict = property_.check(worker.probe, input, options_.allowed);
+  worker.probe.set_filter({});
+  return verdict;
+}
+
+bool LawRun::run_case(Worker& worker, const gen::Case& input, Index number) {
+  return judge(worker, input, number, result_.tally) && number < end_;
+}
+
+bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& tally) {
+  if (!input) {
+    if (number < cases_) ++tally.left_out;
+    return true;
+  }
+  Verdict verdict = check(worker, *input);
+  tally.count(verdict, classes_of(*result_.law, *input), worker.probe);
+  if (sized_ && (verdict.failed() || verdict.status == Verdict::Status::passed)) {
+    const gen::Geometry& geometry = sized_->planner().geometry();
+    const Shape extents = geometry.extents_of(*input);
+    if (cell_count(extents) > 0) tally.extents.add(geometry.by_name(extents));
+    const Call* first = worker.probe.first_call();
+    if (first != nullptr && is_substantial(*first, *worker.probe.first_model())) tally.note_largest(extents);
+  }
+  if (verdict.failed()) {
+    FailureKind kind = verdict.failure->kind;
+    const KnownCase* known =
+        absorber_of(still_failing_, property_, worker.probe, *input, kind, options_.allowed);
+    if (known != nullptr) {
+      const std::lock_guard lock(mutex_);
+      ++record_of(*known).absorbed;
+    } else {
+      ++tally.failures;
+      kind = note_failure(worker, {result_.law, result_.subject, *input, {}, std::move(*verdict.failure)},
+                          number, tally);
+    }
+    if (kind == FailureKind::crash || kind == FailureKind::hang) {
+      worker.history.clear();
+      // Restarts are slow, so it ends its block. Past a known crash, though, that would hide whatever
+      // follows.
+      if (known == nullptr) return false;
+    }
+  }
+  if (worker.history.size() == longest_history) worker.history.pop_front();
+  worker.history.push_back({this, number});
+  return true;
+}
+
+FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::optional<Index> number,
+                                 Tally& tally) {
+  example.allowed = options_.allowed;
+  const Rank rank{
+      tally.explanations.add(property_, worker.probe, example.input, example.allowed, example.failure),
+      number};
+  const FailureKind kind = example.failure.kind;
+  tally.lacked_by_some(rank.is_explained, kind) |= ~classes_of(*result_.law, example.input);
+  if (!rank.is_explained && kind == FailureKind::wrong_value) tally.footprint.add(example.failure);
+
+  // Each hang costs a whole timeout.
+  const bool ends_search =
+      kind == FailureKind::hang || options_.until == SearchOptions::Until::any_failure ||
+      (options_.until == SearchOptions::Until::unexplained_failure && !rank.is_explained);
+  const std::lock_guard lock(mutex_);
+  if (ends_search) end_ = std::min<Index>(end_, number.value_or(0));
+  if (!result_.counterexample || rank < shown_) {
+    result_.counterexample = std::move(example);
+    result_.found_at = number.value_or(0);
+    shown_ = rank;
+    history_.assign(worker.history.begin(), worker.history.end());
+  }
+  return kind;
+}
+
+void LawRun::shrink_failure(Worker& worker, const StopRequest& stop) {
+  result_.counterexample->explained_by = result_.tally.explanations.smallest();
+  shrunk_ = *result_.counterexample;
+  shrink(property_, worker.probe, shrunk_,
+         property_.shrinks_of(shrunk_.input, options_.seed, result_.found_at), still_failing_, stop,
+         options_.max_shapes.has_value());
+  worker.is_fresh = false;
+}
+
+std::vector<Call> LawRun::calls_before(Probe& probe) const {
+  std::vector<Call> calls;
+  for (const auto& [run, number] : history_) {
+    run->property_.check(probe, *run->case_at(number), options_.allowed);
+    for (Call& call : probe.calls()) calls.push_back(std::move(call));
+  }
+  auto first = calls.end();
+  for (Index cells = 0; first != calls.begin(); --first) {
+    cells += largest_argument(*std::prev(first));
+    if (cells > most_history_cells) break;
+  }
+  calls.erase(calls.begin(), first);
+  return calls;
+}
+
+void LawRun::confirm_failure(Worker& worker, const StopRequest& stop) {
+  Counterexample& example = *result_.counterexample;
+  Probe& probe = worker.probe;
+  // A library may take seconds to start and depart from a hundred laws harmlessly, so those share a restart.
+  const bool is_explained = shrunk_.explained_by != freedom::none;
+  if (is_explained && !worker.is_fresh) probe.subject().restart();
+  if ((is_explained && fails_again(property_, probe, shrunk_)) || repeats(property_, probe, shrunk_)) {
+    example = shrunk_;
+  } else if (!repeats(property_, probe, example)) {
+    Counterexample primed = example;
+    if (!(stop && stop())) primed.before = calls_before(probe);
+    result_.repeats = !primed.before.empty() && repeats(property_, probe, primed);
+    if (result_.repeats) {
+      shorten_history(property_, probe, primed);
+      example = std::move(primed);
+    }
+  }
+  worker.is_fresh = example.before.empty() && result_.repeats;
+  if (example.explained_by == freedom::none)
+    result_.tally.explanations = Explanations(std::vector<Freedoms>{});
+  if (example.failure.call) oracle::confirm(*example.failure.call);
+}
+
+LawResult LawRun::take_result() {
+  if (options_.time && result_.tally.tried() < std::min(cases_, full_run_cases))
+    result_.excused = result_.required;
+  if (result_.counterexample) conclude(result_);
+  return std::move(result_);
+}
+
+LawResult run_law(const Law& law, Subject& subject, const SearchOptions& options,
+                  const std::string& subject_name) {
+  Worker worker(subject);
+  LawRun run(law, subject_name, subject.info(), options);
+  for (Index block = 0; block < run.block_count(); ++block) run.run_block(worker, block);
+  for (Index i = 0; i < run.sized_count(); ++i) run.run_sized(worker, i);
+  // Whoever stops at any failure asks only whether there is one.
+  if (run.has_fresh_failure() && options.until != SearchOptions::Until::any_failure) {
+    run.shrink_failure(worker);
+    run.confirm_failure(worker);
+  }
+  return run.take_result();
+}
+
+}  // namespace kernlaw

@@ -1,0 +1,140 @@
+// The case loop: one law on one subject, and what its cases have shown so far.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+
+#include "laws/engine/failures/shrinking.hpp"
+#include "laws/engine/pass_rule.hpp"
+#include "laws/engine/sizes/shape_pool.hpp"
+
+namespace kernlaw {
+
+struct SearchOptions {
+  Freedoms allowed = freedom::none;
+  std::uint64_t seed = 1;
+  /// For each law. If absent, the subject's default.
+  std::optional<Index> cases;
+  /// Search for this long instead. The caller keeps the time.
+  std::optional<std::chrono::milliseconds> time;
+  /// Also enumerate whatever can be.
+  bool exhaustive = false;
+  Index max_cells = kernlaw::max_cells;
+  /// Whether a full run goes on from its drawn cases to the sizes of real models.
+  bool real_sizes = true;
+  /// Extents to try as well, each by its axis's name or place.
+  std::vector<std::map<std::string, Index>> shapes;
+  /// A large case that is expected to take longer than this is not sent.
+  std::chrono::milliseconds longest_call{10'000};
+  /// The most shapes and layouts that an operation is called with.
+  std::optional<Index> max_shapes;
+  /// No freedom excuses other bits where these promise the same.
+  Promises demanded = promise::none;
+
+  /// A report counts every failure. Nothing that follows an unexplained one changes the case that is shown.
+  enum class Until : std::uint8_t { last_case, unexplained_failure, any_failure };
+  Until until = Until::last_case;
+};
+
+class LawRun;
+
+/// One thread's own instance of a subject.
+struct Worker {
+  /// Enough to make a case again.
+  struct PastCase {
+    const LawRun* run;
+    Index number;
+  };
+
+  explicit Worker(Subject& subject) : probe(subject) {}
+
+  Probe probe;
+  /// The latest cases that the subject has answered.
+  std::deque<PastCase> history;
+  /// Since it last started it has answered only a few shrunk cases.
+  bool is_fresh = false;
+};
+
+/// The steps are taken in the order in which they are declared. Any worker may run any block.
+class LawRun {
+ public:
+  LawRun(const Law& law, const std::string& subject, const SubjectInfo& info, const SearchOptions& options,
+         const std::vector<KnownCase>& known = {}, const ShapePools* pools = nullptr);
+
+  /// A case that an earlier run left. It is tried with the known failures.
+  void add_stored(Counterexample stored) { stored_ = std::move(stored); }
+  bool has_earlier_cases() const { return !known_.empty() || stored_.has_value(); }
+  void try_earlier_cases(Worker& worker);
+
+  /// None if the law is not offered.
+  Index block_count() const;
+  void run_block(Worker& worker, Index block, const StopRequest& stop = {});
+  /// For a caller with a loop of its own, as RapidCheck has. False once no later case is due.
+  bool run_case(Worker& worker, const gen::Case& input, Index number);
+
+  /// These come once every block is done, since a law that has failed for no known reason needs none.
+  Index sized_count() const { return sized_ ? sized_->plan().size() : 0; }
+  Index sized_cost(Index i) const { return sized_->cost_of(i); }
+  const Shape& sized_extents(Index i) const { return sized_->plan()[i].extents; }
+  void run_sized(Worker& worker, Index i);
+
+  /// An earlier run's case needs neither step: it is small, and has just failed.
+  bool has_fresh_failure() const { return result_.counterexample && shown_.number; }
+  void shrink_failure(Worker& worker, const StopRequest& stop = {});
+  void confirm_failure(Worker& worker, const StopRequest& stop = {});
+
+  LawResult take_result();
+
+  const Property& property() const { return property_; }
+  const LawResult& result_so_far() const { return result_; }
+
+ private:
+  /// The least is the failure to show: an unexplained one before an explained one, then the earliest.
+  struct Rank {
+    bool is_explained = false;
+    /// An earlier run's case has none.
+    std::optional<Index> number;
+    auto operator<=>(const Rank&) const = default;
+  };
+
+  gen::Case case_at(Index number) const;
+  void plan_sizes(const SubjectInfo& info, Index asked);
+  Index first_sized() const { return block_count() * block_size_; }
+  Verdict check(Worker& worker, const Call& input) const;
+  /// False if the case ends its block.
+  bool judge(Worker& worker, const gen::Case& input, Index number, Tally& tally);
+  /// Gives the kind of failure that is shown.
+  FailureKind note_failure(Worker& worker, Counterexample example, std::optional<Index> number, Tally& tally);
+  void add(const Tally& tally, std::chrono::steady_clock::time_point start);
+  KnownFailure& record_of(const KnownCase& known);
+  std::vector<Call> calls_before(Probe& probe) const;
+
+  const SearchOptions options_;
+  const Property property_;
+  const ShapePools* const pools_;
+  /// The small calls of the pool that the law takes, if it has a pool.
+  std::optional<std::vector<const Call*>> pooled_;
+  std::optional<SizedCases> sized_;
+  std::optional<gen::Enumeration> enumeration_;
+  bool sweeps_ = false;
+  Index cases_ = 0;
+  Index block_size_ = 0;
+  std::vector<const KnownCase*> known_;
+  std::vector<const KnownCase*> still_failing_;
+  std::optional<Counterexample> stored_;
+  /// No case from here on is run.
+  std::atomic<Index> end_ = UINT64_MAX;
+
+  std::mutex mutex_;
+  LawResult result_;
+  Rank shown_;
+  std::vector<Worker::PastCase> history_;
+  Counterexample shrunk_;
+};
+
+/// Every step, on this thread.
+LawResult run_law(const Law& law, Subject& subject, const SearchOptions& options,
+                  const std::string& subject_name = "the subject");
+
+}  // namespace kernlaw

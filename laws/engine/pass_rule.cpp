@@ -1,0 +1,146 @@
+#include "laws/engine/pass_rule.hpp"
+
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+
+namespace kernlaw {
+namespace {
+
+/// Most of them, or else at least ten and a tenth: a kernel may take only some layouts or sizes.
+bool is_fair_share(const Answers::Count& count) {
+  return count.judged > count.declined || (count.judged >= 10 && 9 * count.judged >= count.declined);
+}
+
+}  // namespace
+
+bool fails_the_run(Status status) {
+  return status == Status::failed || status == Status::flaky || status == Status::vacuous;
+}
+
+std::string_view name_of(Status status) {
+  constexpr std::array<std::string_view, 8> names{"passed", "excused", "failed",   "flaky",
+                                                  "known",  "vacuous", "declined", "not-offered"};
+  return names[static_cast<std::size_t>(status)];
+}
+
+std::string_view label_of(Status status) { return status == Status::vacuous ? "unreached" : name_of(status); }
+
+Status status_of(const LawResult& result) {
+  const Tally& tally = result.tally;
+  if (result.counterexample) return result.repeats ? Status::failed : Status::flaky;
+  const Classes missed = result.uncovered() & ~result.excused & ~tally.declined_classes;
+  if (result.is_ours && tally.cases > 0 && !result.partial && missed != 0) return Status::vacuous;
+  if (std::ranges::count(result.known, KnownFailure::State::still_fails, &KnownFailure::state) > 0)
+    return Status::known;
+  if (tally.cases > 0) return tally.incidents.other_bits > 0 ? Status::excused : Status::passed;
+  return tally.declined > 0 ? Status::declined : Status::not_offered;
+}
+
+Standing standing_of(const Operation& operation, const std::vector<LawResult>& results,
+                     std::string_view subject) {
+  using enum Standing::Kind;
+  Answers answers;
+  bool is_called = false;
+  // Only OP_cells holds every cell to the oracle's, and other laws may have cases that are easy to answer.
+  std::optional<Answers> of_cells_law;
+  const std::string cells_law = std::string(operation.name) + "_cells";
+  for (const LawResult& result : results) {
+    if (!subject.empty() && result.subject != subject) continue;
+    if (std::ranges::count(result.through, operation.name) == 0) continue;
+    answers += result.tally.answers;
+    is_called = true;
+    if (result.law->name != cells_law) continue;
+    if (!of_cells_law) of_cells_law.emplace();
+    *of_cells_law += result.tally.answers;
+  }
+  if (!is_called) return {not_called, "none of the chosen laws calls it"};
+  if (answers.confined.contains(&operation))
+    return {confined,
+            "its limits admit only calls with under 4 cells, an empty result or one term in each sum"};
+  const Answers::Count count = of_cells_law.value_or(answers).substantial[&operation];
+  if (count.declined > 0 && !is_fair_share(count)) {
+    return {declined, fmt::format("it declined {} of the {} valid calls that had several cells to work on",
+                                  count.declined, count.judged + count.declined)};
+  }
+  if (count.judged > 0) return {of_cells_law ? checked : in_part};
+  if (answers.valid.contains(&operation)) return {trivial_calls_only};
+  if (answers.declined.contains(&operation)) return {declined, "it declined every valid call"};
+  if (answers.invalid.contains(&operation)) return {refusals_only};
+  return {not_called, "no call was made, as the laws have none within its limits and --max-cells"};
+}
+
+std::vector<std::string> unchecked_among(const std::vector<const Operation*>& operations,
+                                         const std::vector<LawResult>& results) {
+  std::vector<std::string> unchecked;
+  for (const Operation* operation : operations) {
+    if (!standing_of(*operation, results).is_checked()) unchecked.emplace_back(operation->name);
+  }
+  return unchecked;
+}
+
+std::vector<const Operation*> operations_through(const std::vector<LawResult>& results) {
+  std::set<std::string_view> names;
+  for (const LawResult& result : results) names.insert(result.through.begin(), result.through.end());
+  std::vector<const Operation*> operations;
+  for (const Operation* operation : all_operations()) {
+    if (!operation->inner && names.contains(operation->name)) operations.push_back(operation);
+  }
+  return operations;
+}
+
+RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<const Operation*>& required) {
+  if (std::ranges::any_of(results, fails_the_run, status_of)) return RunVerdict::law_failed;
+  if (std::ranges::none_of(results, [](const LawResult& result) { return result.tally.cases > 0; }))
+    return RunVerdict::nothing_checked;
+  if (!unchecked_among(required, results).empty()) return RunVerdict::requirement_unchecked;
+  bool some_dodged = false;
+  for (const Operation* operation : operations_through(results)) {
+    const Standing standing = standing_of(*operation, results);
+    if (standing.is_checked()) return RunVerdict::conforms;
+    some_dodged = some_dodged || standing.is_dodged();
+  }
+  return some_dodged ? RunVerdict::nothing_checked : RunVerdict::conforms;
+}
+
+std::string class_label(const std::string& name) {
+  return name == gen::trait_names.front() ? "all values finite" : name;
+}
+
+std::vector<std::string> classes_not_tried(const LawResult& result) {
+  std::vector<std::string> names = class_names(*result.law, result.uncovered());
+  std::ranges::transform(names, names.begin(), class_label);
+  return names;
+}
+
+std::string outcome_of(const LawResult& result) {
+  if (!result.offered) return "the subject lacks " + join(result.lacking, ", ");
+  const Tally& tally = result.tally;
+  std::string text = counted(tally.cases, "case", "cases");
+  if (tally.failures > 0) text += fmt::format(", {} failed", tally.failures);
+  if (tally.sizes.cases > 0) text += fmt::format(", {} more at real sizes", tally.sizes.cases);
+  if (tally.sizes.failures > 0) text += fmt::format(" of which {} failed", tally.sizes.failures);
+  if (tally.declined > 0) text += fmt::format(", {} declined", tally.declined);
+  if (tally.left_out > 0) text += fmt::format(", {} outside its limits", tally.left_out);
+  if (tally.incidents.other_bits > 0) {
+    text += fmt::format("; other bits in {}, which the freedoms excuse", tally.incidents.other_bits);
+  } else if (tally.incidents.excused > 0) {
+    text += fmt::format(", {} excused by a freedom", tally.incidents.excused);
+  }
+  if (result.stored > 0)
+    text += result.stored_failures > 0 ? ", and its stored case fails" : ", and its stored case passes";
+  for (const KnownFailure& known : result.known) {
+    if (known.state == KnownFailure::State::still_fails)
+      text += fmt::format(", {} absorbed by {}", known.absorbed, known.file);
+  }
+  if (!result.exhausted.empty()) text += "; exhaustive for " + result.exhausted;
+  if (status_of(result) == Status::vacuous)
+    return text + "; never reached: " + join(classes_not_tried(result), ", ");
+  const int uncovered =
+      status_of(result) == Status::passed && !result.partial ? std::popcount(result.uncovered()) : 0;
+  return uncovered == 0
+             ? text
+             : text + fmt::format(", {} {} uncovered", uncovered, uncovered == 1 ? "class" : "classes");
+}
+
+}  // namespace kernlaw

@@ -1,0 +1,58 @@
+// When a law has passed, and when a run has. The command line, the audit and the library all ask here.
+#pragma once
+
+#include "laws/engine/result.hpp"
+
+namespace kernlaw {
+
+/// A run of fewer cases for each law cannot be blamed for missing a class of input.
+inline constexpr Index full_run_cases = 1000;
+
+enum class Status : std::uint8_t { passed, excused, failed, flaky, known, vacuous, declined, not_offered };
+/// As report.json has it, and as people are shown it.
+std::string_view name_of(Status status);
+std::string_view label_of(Status status);
+Status status_of(const LawResult& result);
+bool fails_the_run(Status status);
+
+/// How an operation stands after some laws.
+struct Standing {
+  /// `in_part` and the two after it come of a choice of laws or sizes that asks for no more.
+  enum class Kind : std::uint8_t {
+    checked,
+    in_part,
+    trivial_calls_only,
+    refusals_only,
+    not_called,
+    declined,
+    confined
+  };
+
+  Kind kind = Kind::checked;
+  /// Why it is not checked.
+  std::string reason;
+
+  bool is_dodged() const { return kind == Kind::declined || kind == Kind::confined; }
+  bool is_checked() const { return kind != Kind::not_called && !is_dodged(); }
+};
+/// With an empty `subject`, the results of all subjects count.
+Standing standing_of(const Operation& operation, const std::vector<LawResult>& results,
+                     std::string_view subject = {});
+
+std::vector<std::string> unchecked_among(const std::vector<const Operation*>& operations,
+                                         const std::vector<LawResult>& results);
+/// The public operations that the laws could call.
+std::vector<const Operation*> operations_through(const std::vector<LawResult>& results);
+
+enum class RunVerdict : std::uint8_t { conforms, law_failed, nothing_checked, requirement_unchecked };
+RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<const Operation*>& required);
+
+/// A law's counts and what else its status rests on, in a phrase.
+std::string outcome_of(const LawResult& result);
+
+/// The required classes that no case was of, by their names for people.
+std::vector<std::string> classes_not_tried(const LawResult& result);
+/// The name for people of a class in a report.
+std::string class_label(const std::string& name);
+
+}  // namespace kernlaw

@@ -1,0 +1,100 @@
+// What the cases of one law showed on one subject.
+#pragma once
+
+#include "laws/engine/failures/counterexample.hpp"
+#include "laws/engine/failures/diagnosis.hpp"
+#include "laws/engine/sizes/size_coverage.hpp"
+
+namespace kernlaw {
+
+/// Counts over some of a law's cases. Tallies add up, in any order, to that of the whole.
+struct Tally {
+  /// Those that were judged, the failures among them.
+  Index cases = 0;
+  Index failures = 0;
+  Index declined = 0;
+  /// Those that the subject's declared limits or the options kept from being sent.
+  Index left_out = 0;
+  std::array<Index, 64> reached{};
+  Classes declined_classes = 0;
+  Explanations explanations;
+  /// For the explained and the unexplained failures of each kind, the classes that some one of them lacks.
+  std::array<std::array<Classes, failure_kind_names.size()>, 2> not_shared{};
+  /// Of the failures that no freedom explains, and that are of wrong values.
+  SharedFootprint footprint;
+  Answers answers;
+  Incidents incidents;
+  SizeTally sizes;
+  /// Of every judged case, for a law that has real sizes: its extents, and those of the one with the most
+  /// cells.
+  ExtentMap extents;
+  Shape largest;
+
+  Index tried() const { return cases + declined + left_out; }
+  Classes& lacked_by_some(bool is_explained, FailureKind kind) {
+    return not_shared[is_explained ? 0 : 1][static_cast<std::size_t>(kind)];
+  }
+  /// Counts the probe's last case, but not as a failure.
+  void count(const Verdict& verdict, Classes classes, const Probe& probe);
+  /// Whether a sized case is run depends on what came before it, so the counts of the drawn cases leave it
+  /// out.
+  void count_apart_as_sized();
+  void note_largest(const Shape& shape);
+  Tally& operator+=(const Tally& other);
+};
+
+/// A stored case that --known accepts.
+struct KnownFailure {
+  enum class State : std::uint8_t { still_fails, now_passes, not_checked };
+
+  std::string file;
+  State state = State::not_checked;
+  /// The fresh failures that it stands for.
+  Index absorbed = 0;
+  /// It is of wrong values, and its file does not say where they lay.
+  bool lacks_footprint = false;
+};
+
+struct LawResult {
+  const Law* law = nullptr;
+  std::string subject;
+  /// The operations of the law's routes that the subject offers, and those of its others that it lacks.
+  std::vector<std::string> through;
+  std::vector<std::string> lacking;
+  bool offered = false;
+  /// The subject is kernlaw's own, so a class that our generators missed is a failure of its run.
+  bool is_ours = false;
+  Tally tally;
+  Classes required = 0;
+  /// The required classes that this run cannot be blamed for missing.
+  Classes excused = 0;
+
+  std::vector<KnownFailure> known;
+  /// Cases kept from an earlier run, which were tried first and are not in the tally.
+  Index stored = 0;
+  Index stored_failures = 0;
+  /// Only some of its cases were due in this run, so a class that it missed makes it no worse.
+  bool partial = false;
+  /// What --exhaustive enumerated, in words. Empty if nothing.
+  std::string exhausted;
+  double seconds = 0;
+
+  std::optional<Counterexample> counterexample;
+  /// The case that it was shrunk from, and whether it failed again in a fresh process.
+  Index found_at = 0;
+  bool repeats = true;
+
+  /// The required classes that no judged case reached.
+  Classes uncovered() const;
+};
+
+/// Gives the counterexample the law's explanation, and the classes and footprint that it shares with every
+/// failure like it.
+void conclude(LawResult& result);
+
+/// A class that the law does not have is left out.
+std::vector<std::string> class_names(const Law& law, Classes classes);
+/// Throws InputError, with the nearest name, if the law has no such class.
+Classes classes_named(const Law& law, const std::vector<std::string>& names);
+
+}  // namespace kernlaw

@@ -1,0 +1,43 @@
+// Which sizes a law's cases have reached.
+#pragma once
+
+#include "generators/sizes/geometry.hpp"
+
+namespace kernlaw {
+
+/// For each two axes, the powers of two that their extents have been in at once.
+class ExtentMap {
+ public:
+  /// Extents from 2^(bins - 1) on share the last.
+  static constexpr unsigned bins = 26;
+
+  /// One extent for each axis, of which 0 stands for none.
+  void add(const Shape& extents);
+  ExtentMap& operator+=(const ExtentMap& other);
+
+  /// Bit b is set if axis j was in [2^b, 2^(b+1)) while axis i was in bin `bin`. i <= j.
+  std::uint32_t row(std::size_t i, std::size_t j, unsigned bin) const;
+  /// The same for one axis alone.
+  std::uint32_t along(std::size_t axis) const;
+
+  /// Every row, by j, i and bin. It is empty until a case is added.
+  std::vector<std::uint32_t> rows;
+};
+
+/// What became of a class of size. Of two states the later stands.
+enum class SizeState : std::uint8_t { outside_limits, not_tried, too_slow, declined, reached };
+inline constexpr std::array<std::string_view, 5> size_state_names{"outside_limits", "not_tried", "too_slow",
+                                                                  "declined", "reached"};
+
+/// The cases that were built to the plan of sizes, which are counted apart from the drawn ones.
+struct SizeTally {
+  Index cases = 0;
+  Index failures = 0;
+  std::map<std::string, SizeState> classes;
+
+  void note(const std::string& size_class, SizeState state);
+  std::vector<std::string> classes_that_are(SizeState state) const;
+  SizeTally& operator+=(const SizeTally& other);
+};
+
+}  // namespace kernlaw

@@ -1,0 +1,87 @@
+#include "laws/engine/sizes/sized_cases.hpp"
+
+#include <set>
+
+namespace kernlaw {
+namespace {
+
+/// Limits that force large extents can make every case dear. A round may cost this many times what was wished
+/// for.
+constexpr Index most_overrun = 2;
+
+}  // namespace
+
+SizedCases::SizedCases(const Property& property, std::uint64_t seed, Index rounds, const UsersShapes& shapes)
+    : property_(property), planner_(property.law().cases, property.scope()) {
+  gen::Draw draw(property.seed_for_sizes(seed), gen::Size::large, 0, property.scope());
+  for (const auto& extents : shapes)
+    add(gen::shape_wishes(planner_.geometry(), extents, draw), draw, UINT64_MAX);
+  for (Index round = 0; round < rounds; ++round) {
+    const std::vector<gen::SizeWish> wishes =
+        gen::size_wishes(planner_.geometry(), property.law().sizes, round, draw);
+    Index cost = 0;
+    for (const gen::SizeWish& wish : wishes) cost += planner_.geometry().cost(wish.target.extents);
+    add(wishes, draw, most_overrun * cost);
+  }
+}
+
+void SizedCases::add(const std::vector<gen::SizeWish>& wishes, gen::Draw& draw, Index most_cost) {
+  std::vector<gen::PlannedCase> round;
+  std::set<std::pair<std::vector<Index>, gen::Traits>> cut_short;
+  for (const gen::SizeWish& wish : wishes) {
+    // A view of another input is no class of an operation that has one input, nor is any layout that is not
+    // taken.
+    if ((wish.target.layouts & ~property_.possible_layouts()) != 0) continue;
+    std::optional<gen::PlannedCase> planned = planner_.plan(wish, draw.bits());
+    untried_.note(wish.size_class,
+                  planned && planned->is_of_its_class ? SizeState::not_tried : SizeState::outside_limits);
+    if (!planned) continue;
+    const Shape& extents = planned->extents;
+    if (planned->is_of_its_class ||
+        cut_short.insert({{extents.begin(), extents.end()}, wish.target.layouts}).second)
+      round.push_back(std::move(*planned));
+  }
+  const auto cost = [&](const gen::PlannedCase& planned) {
+    return planner_.geometry().cost(planned.extents);
+  };
+  std::ranges::stable_sort(round, {}, cost);
+  Index total = 0;
+  for (const gen::PlannedCase& planned : round) total += cost(planned);
+  // Counted from the end, so that the largest stays.
+  const Index stride = total / std::max<Index>(most_cost, 1) + 1;
+  for (std::size_t i = 0; i < round.size(); ++i) {
+    if ((round.size() - 1 - i) % stride == 0) plan_.push_back(std::move(round[i]));
+  }
+}
+
+gen::Case SizedCases::at(Index number) const {
+  auto call = std::make_shared<const Call>(planner_.build(plan_[number]));
+  return property_.admits(*call) ? call : nullptr;
+}
+
+double SizedCases::expected_seconds(Index number) const {
+  const auto times_as_large = [&](const Shape& extents, const Shape& other) {
+    const auto ratio = [](Index a, Index b) { return static_cast<double>(a) / static_cast<double>(b); };
+    const gen::Geometry& geometry = planner_.geometry();
+    return std::max({1.0, ratio(geometry.cells(extents), geometry.cells(other)),
+                     ratio(cell_count(extents), cell_count(other))});
+  };
+  // Each timed case gives a bound, and the least is spoilt least by compiling and by a busy machine.
+  const std::lock_guard lock(mutex_);
+  std::optional<double> least;
+  for (const auto& [earlier, seconds] : timed_) {
+    const double bound = seconds * times_as_large(plan_[number].extents, plan_[earlier].extents);
+    least = std::min(least.value_or(bound), bound);
+  }
+  return least.value_or(0);
+}
+
+void SizedCases::note_seconds(Index number, double seconds) {
+  // A subject may grow slower faster than its cases grow, so only the latest count.
+  constexpr std::size_t most_timed = 24;
+  const std::lock_guard lock(mutex_);
+  if (timed_.size() == most_timed) timed_.erase(timed_.begin());
+  timed_.emplace_back(number, seconds);
+}
+
+}  // namespace kernlaw

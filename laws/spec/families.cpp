@@ -1,0 +1,112 @@
+#include "laws/spec/families.hpp"
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace kernlaw {
+
+const std::deque<Law>& all_laws() { return laws::registry(); }
+
+laws::Laws& laws::registry() {
+  static Laws all = [] {
+    Laws list;
+    for (const auto family :
+         {sgd_descent, sgd_refusals, slice_bounds, slice_plans, slice_operations, slice_builds,
+          tensor_arithmetic, tensor_reductions, tensor_rearranging, tensor_products, tensor_gradients,
+          tensor_rows, tensor_shapes, tensor_index_maps, adam_scalars, bias_gradient}) {
+      for (Law& law : family()) list.push_back(std::move(law));
+    }
+    // Listings group the laws by document.
+    const std::array order{document::sgd, document::slice, document::tensor, document::adam, document::bias};
+    std::ranges::stable_sort(list, {},
+                             [&](const Law& law) { return std::ranges::find(order, law.source.document); });
+    return list;
+  }();
+  return all;
+}
+
+const Law& law_named(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Law& law : all_laws()) {
+    if (law.name == name) return law;
+    names.push_back(law.name);
+  }
+  throw InputError(unknown_name("law", name, names));
+}
+
+namespace laws {
+namespace {
+
+ConstView view_of(const Tensor& tensor) {
+  return contiguous(reinterpret_cast<const float*>(tensor.cells.data()), tensor.shape);
+}
+
+}  // namespace
+
+bool is_valid(const Call& call) { return !oracle::model_of(call).refused(); }
+
+const std::vector<Natural>& numbers(Probe& subject, const Call& call, std::size_t least) {
+  const std::vector<Natural>& numbers = subject.accepted(call).numbers;
+  if (numbers.size() < least) throw Failure{FailureKind::wrong_shape, "the answer has too few numbers", call};
+  return numbers;
+}
+
+Index position_in_counting(Probe& subject, Word cell) {
+  const float value = float_of(cell);
+  const Index position = value >= 0 && value < 0x1p24F ? static_cast<Index>(value) : 0;
+  if (word_of(static_cast<float>(position)) != cell)
+    subject.expect(false, show_word(cell) + " is no cell of the input");
+  return position;
+}
+
+Natural product(const Shape& shape, Index from, Index to) {
+  Natural count = 1;
+  for (Index axis = from; axis < to && axis < shape.size(); ++axis) count *= shape[axis];
+  return count;
+}
+
+Tensor spread(const Tensor& tensor, const Shape& shape) {
+  ConstView view = view_of(tensor);
+  while (view.shape.size() < shape.size()) {
+    view.shape.insert(0, 1);
+    view.strides.insert(0, 0);
+  }
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (view.shape[axis] == 1) view.strides[axis] = 0;
+  }
+  view.shape = shape;
+  return read(view);
+}
+
+Tensor window(const Tensor& tensor, Index axis, Index first, Index length) {
+  ConstView view = view_of(tensor);
+  view.shape[axis] = length;
+  if (cell_count(view.shape) > 0) view.data += first * view.strides[axis];
+  return read(view);
+}
+
+Tensor transposed(const Tensor& tensor, Index i, Index j) {
+  ConstView view = view_of(tensor);
+  std::swap(view.shape[i], view.shape[j]);
+  std::swap(view.strides[i], view.strides[j]);
+  return read(view);
+}
+
+Index some_row(const Call& call, Index rows) {
+  const std::vector<Word>& cells = std::get<Tensor>(call.arguments[0]).cells;
+  return rows - 1 - (cells.empty() ? 0 : cells[0] % 1021 % rows);
+}
+
+Index fewest_rows(Probe& subject, const Call& call, std::size_t axis, Index extent) {
+  const Limits& limits = subject.subject().info().offers.at(call.operation);
+  if (limits.axes.empty()) return 1;
+  const Signature& signature = signature_of(*call.operation);
+  const Operand& first = signature.parameters[0];
+  const std::size_t rank = std::get<Tensor>(call.arguments[0]).shape.size();
+  const ExtentRange range = first.get<Axes>() ? named_range(limits, signature, first.get<Axes>()->at(axis))
+                                              : place_range(limits, first.name, axis, rank);
+  return std::clamp<Index>(range.least_with_cells(), 1, extent);
+}
+
+}  // namespace laws
+}  // namespace kernlaw

@@ -1,0 +1,165 @@
+// The laws that every public operation has.
+#include "core/limits.hpp"
+#include "core/word.hpp"
+#include "generators/families/named_axes.hpp"
+#include "generators/families/tensor.hpp"
+#include "laws/spec/families.hpp"
+
+namespace kernlaw::laws {
+namespace {
+
+void check_conforms(Probe& subject, const Call& call) { subject.conforms(call); }
+
+/// Copies must agree in every bit. Where there is arithmetic, one NaN stands for another.
+Sameness sameness_of(const Call& call, std::size_t output) {
+  return oracle::model_of(call).outputs[output]->is_copy() ? Sameness::bits : Sameness::arithmetic;
+}
+
+void expect_same_bits(Probe& subject, const Call& call, const Outcome& first, const std::string& when,
+                      const Outcome& again, Promises promised = promise::wherever_placed) {
+  for (std::size_t i = 0; i < first.tensors.size(); ++i) {
+    if (again.tensors[i] == first.tensors[i]) continue;
+    subject.expect_same(promised, when + output_name(call, i), again.tensors[i], first.tensors[i],
+                        sameness_of(call, i));
+  }
+}
+
+void check_contiguous(Probe& subject, const Call& call, const Outcome& first) {
+  bool is_plain = call.arrangement.results.empty();
+  for_each_tensor(call,
+                  [&](const Tensor& tensor, bool) { is_plain = is_plain && tensor.layout == Layout{}; });
+  if (is_plain) return;
+  Call plain = call;
+  for_each_tensor(plain, [](Tensor& tensor, bool) { tensor.layout = {}; });
+  plain.arrangement.results.clear();
+  const char* when =
+      call.arrangement.results.empty() ? "with contiguous inputs, " : "with contiguous tensors, ";
+  expect_same_bits(subject, call, first, when, subject.accepted(std::move(plain)));
+}
+
+/// The call at other addresses, so that a kernel has nothing in store for them from the first call.
+Call moved(Call call) {
+  call.arrangement.moved = !call.arrangement.moved;
+  return call;
+}
+
+/// Every cell becomes a value from 2 to 4 that is far from its own. Equal cells stay equal, as views need.
+Call with_other_cells(Call call) {
+  constexpr Word fraction = smallest_normal - 1;
+  for_each_tensor(call, [](Tensor& tensor, bool) {
+    for (Word& cell : tensor.cells) cell = word_of(2.0F) | ((cell + smallest_normal / 2) & fraction);
+  });
+  return call;
+}
+
+/// Catches a kernel that keeps something of an operand for as long as its address and shape are the same.
+void check_after_decoy(Probe& subject, const Call& call, const Outcome& first) {
+  if (largest_argument(call) == 0) return;
+  const std::string when = "after a call with other cells at the same addresses, ";
+  subject.run(with_other_cells(moved(call)));
+  try {
+    expect_same_bits(subject, call, first, when, subject.accepted(moved(call)));
+  } catch (Failure& failure) {
+    if (failure.call == moved(call)) {
+      failure.before = {with_other_cells(moved(call))};
+      if (!failure.message.starts_with(when)) failure.message.insert(0, when);
+    }
+    throw;
+  }
+}
+
+void check_same_bits(Probe& subject, const Call& call) {
+  const Outcome& first = subject.accepted(call);
+  expect_same_bits(subject, call, first, "on a second call, ", subject.accepted(call),
+                   promise::deterministic);
+  for (const auto check : {check_contiguous, check_after_decoy}) {
+    try {
+      check(subject, call, first);
+    } catch (const Unjudged& why) {
+      // A variant that may not be sent takes nothing from what the others show.
+      if (why != Unjudged::left_out) throw;
+    }
+  }
+}
+
+/// The classes of layout that follow from an operation's signature, given those that its cases have.
+gen::Traits with_views_and_results(gen::Traits traits, const Operation& operation) {
+  if ((traits & trait::aliased) != 0) traits |= trait::transposed_view | trait::shifted_view;
+  const auto may_have_axes = [](const Operand& output) {
+    const auto* axes = output.get<Axes>();
+    return !output.is_in_place() && (axes == nullptr || !axes->empty());
+  };
+  if (std::ranges::any_of(signature_of(operation).outputs, may_have_axes)) traits |= trait::strided_result;
+  return traits;
+}
+
+}  // namespace
+
+void add_operation_laws(Laws& laws, const OperationLaws& operation) {
+  const Operation* const subject_of = operation.valid.operation;
+  const std::string name(subject_of->name);
+  const bool has_sizes = operation.valid.largest >= gen::Size::large;
+  laws.push_back(
+      {.name = name + "_cells",
+       .source = operation.source,
+       .says = operation.cells + " Every valid call is accepted, and its inputs are left unchanged.",
+       .cases = operation.valid,
+       .premise = is_valid,
+       .traits = with_views_and_results(operation.traits, *subject_of),
+       .needs = operation.needs,
+       .routes = {{{subject_of}, check_conforms}},
+       .sizes = has_sizes ? gen::SizeDepth::all : gen::SizeDepth::none});
+
+  laws.push_back(
+      {.name = name + "_same_bits",
+       .source = operation.source,
+       .says = name + " gives the same bits on a second call, in whatever layout its tensors are, and after "
+                      "a call with other cells at the same addresses.",
+       .cases = gen::everyday(operation.valid),
+       .premise = is_valid,
+       .traits = with_views_and_results(operation.traits & (trait::layouts | trait::aliased), *subject_of),
+       .routes = {{{subject_of}, check_same_bits}},
+       .sizes = has_sizes ? gen::SizeDepth::sample : gen::SizeDepth::none});
+  if (operation.refusals.empty()) return;
+
+  std::vector<InputClass> kinds;
+  kinds.reserve(operation.kinds.size());
+  for (const Refusal kind : operation.kinds) {
+    kinds.push_back({std::string(name_of(kind)),
+                     [kind](const Call& call) { return oracle::model_of(call).refusals.front() == kind; }});
+  }
+  // No range can be wrong on an axis that does not exist.
+  if (kinds.size() > 1 && !(kinds.size() == 2 && operation.kinds[1] == Refusal::out_of_range)) {
+    kinds.push_back(
+        {"wrong in two ways", [](const Call& call) { return oracle::model_of(call).refusals.size() > 1; }});
+  }
+  laws.push_back({.name = name + "_refusals",
+                  .source = operation.source,
+                  .says = operation.refusals + " A refused call changes nothing.",
+                  .cases = operation.invalid,
+                  .premise = std::not_fn(is_valid),
+                  .needs = kinds,
+                  .routes = {{{subject_of}, check_conforms}}});
+}
+
+const Operation& define_operation(Signature signature, std::string cells,
+                                  std::function<oracle::Model(const Call&)> model) {
+  gen::require_drawable(signature);
+  for (const std::string& law : {signature.name + "_cells", signature.name + "_same_bits"}) {
+    if (std::ranges::count(all_laws(), law, &Law::name) > 0)
+      throw InputError("the name '" + signature.name + "' is taken, since there is a law named " + law);
+  }
+  const bool has_axes = !signature.axes.empty();
+  const Operation& operation = register_operation(std::move(signature));
+  oracle::register_model(operation, [model = std::move(model)](const Call& call) {
+    return axis_extents(call) ? model(call) : oracle::Model{.refusals = {Refusal::shape_mismatch}};
+  });
+  add_operation_laws(registry(),
+                     {.source = derived("registered", std::string(operation.name)),
+                      .cells = std::move(cells),
+                      .valid = gen::signature_calls(operation),
+                      .traits = has_axes ? trait::words | trait::past_tile | trait::parallel : 0});
+  return operation;
+}
+
+}  // namespace kernlaw::laws

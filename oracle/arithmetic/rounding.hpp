@@ -1,0 +1,32 @@
+// Between exact rationals and the bits of a binary floating-point format.
+#pragma once
+
+#include <boost/multiprecision/gmp.hpp>
+#include <cstdint>
+
+namespace kernlaw::oracle {
+
+using Exact = boost::multiprecision::mpq_rational;
+
+/// An IEEE 754 binary format of at most 64 bits: a sign, then these two fields.
+struct Format {
+  int exponent_bits;
+  int fraction_bits;
+};
+inline constexpr Format binary32{8, 23};
+inline constexpr Format binary64{11, 52};
+
+/// `down` is toward minus infinity, `up` toward plus infinity.
+enum class Direction { nearest_even, down, up };
+
+/// Multiplies by 2^exponent.
+void scale_by_power_of_two(Exact& value, std::int64_t exponent);
+
+/// The value of a finite word. Throws std::domain_error for an infinity or a NaN.
+Exact decode(std::uint64_t bits, Format format = binary32);
+
+/// The word that `value` rounds to. Zero gives +0; a negative value that rounds to zero gives -0.
+std::uint64_t round_to(const Exact& value, Format format = binary32,
+                       Direction direction = Direction::nearest_even);
+
+}  // namespace kernlaw::oracle

@@ -1,0 +1,86 @@
+#include "oracle/judge/fast/usual_error.hpp"
+
+#include <cmath>
+
+#include "oracle/judge/fast/hardware.hpp"
+
+namespace kernlaw::oracle::fast {
+namespace {
+
+struct Suspect {
+  Index cell = 0;
+  double error = 0;
+  double usual_error = 0;
+};
+
+/// Measures answers against the terms of one way.
+class Yardstick {
+ public:
+  Yardstick(const Bulk& slab, const Way& way, Freedoms allowed, const AnyOrderBounds& tallies)
+      : slab_(slab),
+        way_(way),
+        tallies_(tallies),
+        divisor_(static_cast<double>(slab.count.value_or(1))),
+        underflow_((allowed & freedom::flush) != 0 ? 0x1p-125 : 0x1p-149),
+        divides_(slab.count || slab.term == Term::Form::quotient ||
+                 slab.term == Term::Form::divisor_gradient) {}
+
+  /// Nothing if the answer is within the usual error, or some value is not finite.
+  std::optional<Suspect> measure(Index cell, Word answer) {
+    constexpr double u = 0x1p-24;
+    // What the freest division adds, of a mean or in each term.
+    constexpr double division_error = 12 * u;
+    const double S = tallies_.S(cell);
+    const double A = tallies_.A(cell);
+    if (!is_finite(answer) || !std::isfinite(A)) return std::nullopt;
+    const double n = std::max<double>(tallies_.n(cell), most_terms_without_doubt);
+    const double error = std::abs(float_of(answer) * divisor_ - S);
+    const double besides = (divides_ ? division_error * A : 0) + (n + divisor_) * underflow_;
+    double usual = 4 * std::sqrt(n) * u * A + besides;
+    if (error <= usual) return std::nullopt;
+    if (in_order_.empty()) {
+      in_order_.resize(slab_.cells());
+      evaluate_slab(slab_, way_, in_order_.data());
+    }
+    if (is_finite(in_order_[cell]))
+      usual = std::max(usual, 2 * std::abs(float_of(in_order_[cell]) * divisor_ - S) + besides);
+    if (error <= usual) return std::nullopt;
+    return Suspect{cell, error / divisor_, usual / divisor_};
+  }
+
+ private:
+  const Bulk& slab_;
+  const Way& way_;
+  const AnyOrderBounds& tallies_;
+  const double divisor_;
+  const double underflow_;
+  const bool divides_;
+  /// The documented order's answers. They are seldom needed.
+  std::vector<Word> in_order_;
+};
+
+}  // namespace
+
+void add_unusual_cells(const Bulk& slab, Index first, const Word* answer, const std::vector<Way>& ways,
+                       Freedoms allowed, AnyOrderBounds& bounds, UnusualCells& found) {
+  std::vector<Suspect> suspects;
+  Yardstick likeliest(slab, ways.front(), allowed, bounds);
+  for (Index cell = 0, cells = slab.cells(); cell < cells; ++cell) {
+    if (const std::optional<Suspect> suspect = likeliest.measure(cell, answer[cell]))
+      suspects.push_back(*suspect);
+  }
+  for (auto way = ways.begin() + 1; way != ways.end() && !suspects.empty(); ++way) {
+    if (way->nudge != 0 || way->inner_nudge != 0) continue;
+    bounds.tally(slab, *way);
+    Yardstick other(slab, *way, allowed, bounds);
+    std::erase_if(suspects,
+                  [&](const Suspect& suspect) { return !other.measure(suspect.cell, answer[suspect.cell]); });
+  }
+  for (const Suspect& suspect : suspects) {
+    if (found.count == 0 || suspect.error / suspect.usual_error > found.error / found.usual_error)
+      found = {found.count, first + suspect.cell, suspect.error, suspect.usual_error};
+    ++found.count;
+  }
+}
+
+}  // namespace kernlaw::oracle::fast

@@ -1,0 +1,80 @@
+// One tensor of a call's answer: its reference values, and which answers it accepts. How it knows is hidden.
+#pragma once
+
+#include "core/word.hpp"
+#include "kernlaw/oracle.hpp"
+
+namespace kernlaw::oracle {
+
+/// The lowest and the highest of some words.
+using WordRange = std::pair<Word, Word>;
+
+/// How far a search for wrong cells goes.
+enum class Search : std::uint8_t {
+  first,
+  /// The same, but it may stop at a cell that would take long to judge. This is only for a diagnosis, which
+  /// must not offer freedoms that fail, but may overlook some that pass.
+  first_or_doubtful,
+  /// All of them. Soon after the verdict is in, the cells that are slow to judge are listed unjudged.
+  list,
+  /// The same, with far more patience. It is for an answer that was given and not asked for.
+  count,
+};
+
+/// Sums that are further from their exact values than any but a very unlucky order leaves them.
+struct UnusualCells {
+  Index count = 0;
+  /// The worst of them, its distance from its exact value, and the usual error there.
+  Index position = 0;
+  double error = 0;
+  double usual_error = 0;
+};
+
+struct WrongCells {
+  /// In order. A list has every wrong cell, and its first is wrong.
+  std::vector<Index> positions;
+  /// Otherwise some of them were not judged, and may be right.
+  bool is_exact = true;
+  /// Only Search::count looks for these.
+  UnusualCells unusual{};
+};
+
+/// Positions are row-major. An output refers to its call, which must outlive it.
+class Output {
+ public:
+  explicit Output(const Shape& extents) : shape(extents) {}
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  virtual ~Output() = default;
+
+  const Shape shape;
+
+  /// How many terms each cell adds up, or 1. It says what judging one cell costs.
+  virtual Index terms_per_cell() const = 0;
+
+  /// The specification's cells. Many are worked out in hardware, and only a sample of those exactly.
+  virtual Tensor reference() const = 0;
+  virtual Word reference_at(Index position) const = 0;
+
+  /// Whether the cell may hold `answer`. Arithmetic never gives the poison, though it is a NaN.
+  virtual bool accepts(Index position, Word answer, Freedoms allowed) const = 0;
+  /// The cells that are not accepted. `answer` has this shape.
+  virtual WrongCells wrong_cells(const Tensor& answer, Freedoms allowed, Search search) const = 0;
+
+  /// What the freedoms permit in one cell besides the reference. Empty if nothing.
+  virtual std::string permitted_in_words(Index position, Freedoms allowed) const = 0;
+  /// The same, for a program that judges without the oracle: ranges of words in the order of their bits,
+  /// where a NaN stands for any. They may be off at the margins, but hold `seen` only if it is accepted.
+  virtual std::vector<WordRange> accepted_ranges(Index position, Word seen, Freedoms allowed) const = 0;
+
+  /// The freedoms that can change the verdict on an answer.
+  virtual Freedoms relevant_freedoms() const = 0;
+  /// Whether every cell is a copy, which keeps all its bits.
+  virtual bool is_copy() const = 0;
+
+  /// Works the cells out in rationals, which are the definition, as well as in integers: a sample, if many.
+  /// Throws std::logic_error if the two differ.
+  virtual void confirm() const = 0;
+};
+
+}  // namespace kernlaw::oracle

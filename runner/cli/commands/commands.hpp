@@ -1,0 +1,55 @@
+// The commands. Each returns the exit status, or throws InputError.
+#pragma once
+
+#include "runner/search/settings.hpp"
+
+namespace kernlaw {
+struct Report;
+}
+
+namespace kernlaw::commands {
+
+int check(const Settings& settings);
+int merge(const std::vector<std::string>& folders, const std::filesystem::path& out);
+/// These come before anything that can fail, so that no earlier report stands in for a run that wrote none.
+void prepare_check(const std::filesystem::path& out);
+void prepare_merge(const std::vector<std::string>& folders, const std::filesystem::path& out);
+void prepare_audit(const std::filesystem::path& out);
+/// Writes and prints a report.
+int publish(const Report& report);
+
+struct ReplayOptions {
+  std::vector<std::string> files;
+  /// If empty, the one that each case names.
+  std::string subject;
+  /// If absent, none for replay, and for shrink those under which the case failed.
+  std::optional<Freedoms> allowed;
+  SubjectOptions subject_options;
+  Narrowing narrowing;
+  Promises demanded = promise::none;
+  bool under_gdb = false;
+  std::vector<std::string> gdb_arguments;
+};
+int replay(const ReplayOptions& options);
+/// Writes the smaller case to `out`, or over the file if that is empty.
+int shrink(const ReplayOptions& options, const std::filesystem::path& out, bool overwrite);
+
+/// `only` holds globs of the names of faults, correct kernels and dodgers.
+int audit(const Settings& settings, const std::vector<std::string>& only, bool quick);
+
+enum class Listing : std::uint8_t { text, json, markdown };
+int list_laws(Listing listing);
+int laws_against(const std::vector<std::string>& files, bool as_json);
+
+/// Lists the operations, or shows one.
+int ops(const std::optional<std::string>& name);
+
+/// Writes a small subject in "c" or "python", for these operations if any are named. It never replaces a
+/// file.
+int init(const std::string& language, const std::filesystem::path& folder,
+         const std::vector<std::string>& operations);
+
+/// Serves a subject of this process on the standard streams.
+int host(const std::string& name);
+
+}  // namespace kernlaw::commands

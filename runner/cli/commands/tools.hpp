@@ -1,0 +1,48 @@
+// The commands that run no subject. Each returns the exit status, or throws InputError.
+#pragma once
+
+#include "kernlaw/oracle.hpp"
+
+namespace kernlaw::commands {
+
+/// Rationals are too slow to confirm more.
+inline constexpr Index most_confirmed_cells = 1024;
+
+struct EvalOptions {
+  std::string operation;
+  /// Each is NAME=VALUE.
+  std::vector<std::string> arguments;
+  bool as_json = false;
+  /// A folder for the results as .npy files, if not empty.
+  std::string out;
+  bool overwrite = false;
+};
+int eval(const EvalOptions& options);
+
+struct VerifyOptions {
+  std::string operation;
+  std::vector<std::string> arguments;
+  /// In the order of Outcome::tensors.
+  std::vector<std::string> results;
+  Freedoms allowed = freedom::none;
+  bool worst_case = false;
+};
+int verify(const VerifyOptions& options);
+
+struct ExportOptions {
+  std::string file;
+  /// "c", "python" or "npy".
+  std::string form;
+  /// If empty, a program goes to standard output, and arrays to a folder that is named after the case.
+  std::string out;
+  bool overwrite = false;
+};
+int export_case(const ExportOptions& options);
+
+/// The file in which eval and export save a tensor: "tape2.value.npy" for "tape[2].value".
+inline std::string npy_file_name(std::string tensor) {
+  std::erase_if(tensor, [](char letter) { return letter == '[' || letter == ']'; });
+  return tensor + ".npy";
+}
+
+}  // namespace kernlaw::commands

@@ -1,0 +1,95 @@
+// What the forms of `export` share: a case's calls as they lay in memory, and what a right answer is.
+#pragma once
+
+#include <set>
+
+#include "oracle/output.hpp"
+#include "runner/formats/case_file.hpp"
+
+namespace kernlaw::commands {
+
+/// The first line of each program and script holds this.
+inline constexpr std::string_view export_mark = "Written by kernlaw export.";
+
+/// A tensor's words, row-major.
+struct Words {
+  /// As a word and how often it repeats, if there are few of those.
+  std::vector<std::pair<Word, Index>> runs;
+  /// Otherwise as `packed` gives them.
+  std::string packed;
+};
+
+/// A tensor's place in a call's guarded buffer.
+struct Placed {
+  enum class Role : std::uint8_t { input, updated, result };
+
+  std::string name;
+  Role role = Role::input;
+  Index first = 0;
+  Shape shape;
+  Strides strides;
+  Words words;
+};
+
+struct PlacedCall {
+  const Call* call = nullptr;
+  Index buffer_cells = 0;
+  /// In the order of for_each_tensor.
+  std::vector<Placed> tensors;
+  /// As Invocation::results.
+  std::vector<Placed> results;
+};
+
+struct RightTensor {
+  std::string name;
+  Shape shape;
+  Words words;
+  /// By row-major position, the other words that pass. A range of NaNs stands for any NaN but the poison.
+  std::map<Index, std::vector<oracle::WordRange>> also;
+  // A large tensor has too many cells to list under `also`. In these two the poison stands for no word.
+  /// For each cell, the one other word that passes: the other zero, or a NaN that stands for any.
+  std::optional<Words> second;
+  /// For each cell, the answer that the check rejected. Any other in a cell that `also` lacks is not judged.
+  std::optional<Words> rejected;
+};
+
+/// It refers to its case, which must outlive it.
+struct Reproducer {
+  const Counterexample& example;
+  /// The last one is judged.
+  std::vector<PlacedCall> calls;
+  /// The kinds that a refusal may name, the specification's first. None if the call is valid.
+  std::vector<Refusal> refusals;
+  bool may_refuse = false;
+  /// In the order of Outcome::tensors.
+  std::vector<RightTensor> right;
+
+  /// The parts of a program that this case needs, for `select_lines`.
+  std::set<std::string_view> features() const;
+  /// Lines for a comment: what failed, and what an answer is compared with.
+  std::vector<std::string> notes() const;
+};
+
+/// The call that showed the failure. Throws InputError if it is of an inner definition.
+const Call& failing_call(const Counterexample& example);
+/// The calls to make before it, in order and in the same memory.
+std::vector<const Call*> earlier_calls(const Counterexample& example);
+/// Lines for a comment, if the failure needs an unmapped page, which no export has.
+std::vector<std::string> fence_notes(const Counterexample& example);
+Reproducer reproducer_of(const Counterexample& example);
+
+/// A string literal of printable ASCII with the same bytes, in C and in Python.
+std::string string_literal(std::string_view text);
+/// The items with commas between, on lines of their own if they are many.
+std::string wrapped(const std::vector<std::string>& items, std::string_view indent);
+/// The text as string literals, each on a line of its own and with `ending` after it.
+std::string literal_lines(std::string_view base64, std::string_view indent, std::string_view ending);
+/// Keeps a line that starts with "@NAME " only if NAME is among the features.
+std::string select_lines(std::string_view text, const std::set<std::string_view>& features);
+
+std::string c_program(const Reproducer& reproducer);
+std::string python_program(const Reproducer& reproducer);
+/// Returns the command that verifies the user's results, to be run in the folder.
+std::string write_arrays(const Counterexample& example, const std::filesystem::path& folder, bool overwrite);
+
+}  // namespace kernlaw::commands

@@ -1,0 +1,127 @@
+// A case as a folder of arrays, with the command that verifies a kernel's results.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/text.hpp"
+#include "laws/engine/frame.hpp"
+#include "oracle/judge/freedoms.hpp"
+#include "runner/cli/commands/tools.hpp"
+#include "runner/export/export.hpp"
+#include "runner/formats/npy.hpp"
+#include "runner/formats/own_files.hpp"
+
+namespace kernlaw::commands {
+namespace {
+
+std::string layout_line(const std::string& file, const Tensor& tensor) {
+  const Placement placed = placement(tensor);
+  return fmt::format("{}: shape {}, strides [{}], offset {}", file, show(tensor.shape),
+                     fmt::join(placed.strides, ", "), placed.origin);
+}
+
+/// Saves the tensors of one call, and gives each argument as verify reads it.
+struct ArgumentSaver {
+  std::map<std::string, std::string>& files;
+  /// A line for each tensor, since a .npy file holds no layout.
+  std::vector<std::string>& layouts;
+  std::string prefix;
+  std::string name;
+
+  std::string save(const std::string& tensor_name, const Tensor& tensor) const {
+    std::string file = npy_file_name(prefix + tensor_name);
+    files[file] = npy_bytes(tensor);
+    layouts.push_back(layout_line(file, tensor));
+    return file;
+  }
+
+  std::string operator()(Index index) const { return std::to_string(index); }
+  std::string operator()(Scalar scalar) const { return hex(scalar.word); }
+  std::string operator()(const Shape& shape) const { return fmt::format("[{}]", fmt::join(shape, ",")); }
+  std::string operator()(const Ids& ids) const { return fmt::format("[{}]", fmt::join(ids, ",")); }
+  std::string operator()(const Natural& number) const { return number.get_str(); }
+  std::string operator()(const Rational& number) const { return number.get_str(); }
+  std::string operator()(const Tensor& tensor) const { return save(name, tensor); }
+  std::string operator()(const Tape& tape) const {
+    std::vector<std::string> entries;
+    for (const Entry& entry : tape) {
+      const std::string stem = name + std::to_string(entries.size());
+      const std::string value = save(stem + ".value", entry.value);
+      entries.push_back(fmt::format(R"({{"operands":{},"value":"{}","grad":{}}})", (*this)(entry.operands),
+                                    value,
+                                    entry.grad ? '"' + save(stem + ".grad", *entry.grad) + '"' : "null"));
+    }
+    return "[" + join(entries, ",") + "]";
+  }
+};
+
+/// In place of the line for a tensor with cells of its own.
+std::string overlap_line(const std::string& line, const Call& call, std::size_t i) {
+  const Layout& layout = std::get<Tensor>(call.arguments[i]).layout;
+  const std::string file = line.substr(0, line.find(':'));
+  if (layout.overlap == Overlap::transposed)
+    return file + ": a view of the tensor before it, with the last two axes exchanged";
+  return fmt::format("{}: a view of the tensor before it, starting one place {} along axis {}", file,
+                     layout.overlap == Overlap::ahead ? "later" : "earlier", layout.shifted_axis);
+}
+
+std::string save_call(const Call& call, ArgumentSaver saver) {
+  std::string words(call.operation->name);
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    saver.name = call.operation->parameters[i].name;
+    words += " " + shell_word(saver.name + "=" + std::visit(saver, call.arguments[i]));
+    if (is_alias(call, i))
+      saver.layouts.back() = saver.layouts.back().substr(0, saver.layouts.back().find(':')) +
+                             ": the very same view as the tensor before it";
+    if (overlaps_previous(call, i)) saver.layouts.back() = overlap_line(saver.layouts.back(), call, i);
+  }
+  return words;
+}
+
+}  // namespace
+
+std::string write_arrays(const Counterexample& example, const std::filesystem::path& folder, bool overwrite) {
+  const Call& call = failing_call(example);
+  std::map<std::string, std::string> files;
+  std::vector<std::string> layouts;
+  std::vector<std::string> earlier;
+  for (const Call* before : earlier_calls(example)) {
+    earlier.push_back(save_call(*before, {files, layouts, fmt::format("before{}.", earlier.size() + 1)}));
+  }
+  const Outcome right = oracle::answer(call);
+  std::string command = "kernlaw verify " + save_call(call, {files, layouts});
+  const std::size_t results = std::max(right.tensors.size(), call.operation->results.size());
+  for (std::size_t i = 0; i < results; ++i)
+    command += " --result " + npy_file_name("result." + output_name(call, i));
+  for (std::size_t i = 0; i < right.tensors.size(); ++i)
+    files[npy_file_name("expected." + output_name(call, i))] = npy_bytes(right.tensors[i]);
+  for (std::size_t i = 0; i < std::min(right.tensors.size(), call.operation->results.size()); ++i) {
+    const Shape& shape = right.tensors[i].shape;
+    const Tensor result{shape, {}, result_layout(call, i, shape.size())};
+    if (result.layout != Layout{})
+      layouts.push_back(layout_line(npy_file_name("result." + output_name(call, i)), result));
+  }
+  if (example.allowed != freedom::none) command += " --allow " + join(names_of(example.allowed), ",");
+
+  std::string script = fmt::format("# {}\n# {} failed on {}:\n#   {}\n", export_mark, example.law->name,
+                                   string_literal(example.subject), string_literal(example.failure.message));
+  if (right.refusal) {
+    script += fmt::format("# The kernel must refuse this call with {}, so every result fails.\n",
+                          name_of(*right.refusal));
+  }
+  for (const std::string& line : fence_notes(example)) script += "# " + line + "\n";
+  if (!earlier.empty())
+    script += "# These calls must come first, in the same memory:\n#   " + join(earlier, "\n#   ") + "\n";
+  if (!layouts.empty()) {
+    script +=
+        "# The files are row-major. The kernel got these views, in cells from a 256-byte boundary:\n#   " +
+        join(layouts, "\n#   ") + "\n";
+  }
+  script += "cd -- \"$(dirname -- \"$0\")\" || exit 2\n" + command + "\n";
+
+  std::vector<FileContent> contents{{folder / "verify.sh", std::move(script)}};
+  for (auto& [name, bytes] : files) contents.push_back({folder / name, std::move(bytes)});
+  save_listed_files(folder, std::move(contents), "export", overwrite);
+  return command;
+}
+
+}  // namespace kernlaw::commands

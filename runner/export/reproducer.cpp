@@ -1,0 +1,219 @@
+// Works out, from a case, everything that a program needs in order to judge a kernel without the oracle.
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+#include "laws/engine/frame.hpp"
+#include "oracle/judge/freedoms.hpp"
+#include "oracle/model.hpp"
+#include "runner/export/export.hpp"
+#include "runner/formats/packed_words.hpp"
+
+namespace kernlaw::commands {
+namespace {
+
+using oracle::WordRange;
+
+Words words_of(const std::vector<Word>& cells) {
+  Words words;
+  for (const Word word : cells) {
+    if (words.runs.empty() || words.runs.back().first != word) words.runs.emplace_back(word, 0);
+    ++words.runs.back().second;
+    if (words.runs.size() > most_listed_words) return {{}, packed(cells)};
+  }
+  return words;
+}
+
+PlacedCall place_call(const Call& call) {
+  Frame frame;
+  const Invocation& laid = frame.lay_out(call, oracle::model_of(call).output_shapes());
+  const auto placed = [&](std::string name, Placed::Role role, const View& view) {
+    return Placed{std::move(name), role,         static_cast<Index>(view.data - laid.buffer.data()),
+                  view.shape,      view.strides, words_of(read(view).cells)};
+  };
+  using enum Placed::Role;
+  PlacedCall whole{&call, laid.buffer.size()};
+  for (std::size_t i = 0; i < laid.arguments.size(); ++i) {
+    const Parameter& parameter = call.operation->parameters[i];
+    if (const auto* view = std::get_if<View>(&laid.arguments[i])) {
+      whole.tensors.push_back(
+          placed(std::string(parameter.name), parameter.kind == Kind::updated ? updated : input, *view));
+    }
+    const auto* tape = std::get_if<TapeView>(&laid.arguments[i]);
+    for (std::size_t id = 0; tape != nullptr && id < tape->size(); ++id) {
+      const EntryView& entry = (*tape)[id];
+      whole.tensors.push_back(placed(fmt::format("tape[{}].value", id), updated, entry.value));
+      if (entry.grad) whole.tensors.push_back(placed(fmt::format("tape[{}].grad", id), input, *entry.grad));
+      for (const View& saved : entry.saved)
+        whole.tensors.push_back(placed(fmt::format("tape[{}].saved", id), input, saved));
+    }
+  }
+  for (std::size_t i = 0; i < laid.results.size(); ++i)
+    whole.results.push_back(placed(output_name(call, i), result, laid.results[i]));
+  return whole;
+}
+
+/// Where the freedoms can change no more than the sign of a zero.
+Words second_words(const oracle::Output& output, const Tensor& right, Freedoms allowed) {
+  std::vector<Word> second(right.cells.size(), poison_word);
+  for (Index position = 0; position < second.size(); ++position) {
+    const Word word = right.cells[position];
+    const bool has_twin = is_nan(word) || (is_zero(word) && allowed != freedom::none);
+    if (has_twin && output.accepts(position, word ^ sign_bit, allowed))
+      second[position] = is_nan(word) ? quiet_nan : word ^ sign_bit;
+  }
+  return words_of(second);
+}
+
+/// Some of the wrong cells, the first among them, and others from all over the tensor.
+std::set<Index> sample_of(Index cells, const std::vector<Index>& wrong, Index count) {
+  std::set<Index> sample;
+  const Index of_wrong = std::min<Index>(wrong.size(), (count + 1) / 2);
+  for (Index i = 0; i < of_wrong; ++i) sample.insert(wrong[wrong.size() * i / of_wrong]);
+  // A prime stride keeps to no one column.
+  constexpr Index stride = 2'654'435'761;
+  for (Index i = 0; sample.size() < count; ++i) sample.insert(cells - 1 - i * stride % cells);
+  return sample;
+}
+
+RightTensor right_tensor(std::string name, const oracle::Output& output, const Counterexample& example) {
+  // The search for one cell's ranges works its terms out about a hundred times.
+  constexpr Index most_searched_terms = Index{1} << 18;
+  const Tensor right = output.reference();
+  const Index cells = right.cells.size();
+  const std::optional<Mismatch>& mismatch = example.failure.mismatch;
+  const Tensor& recorded = mismatch && mismatch->actual.shape == right.shape ? mismatch->actual : right;
+  const auto ranges_at = [&](Index position) {
+    return output.accepted_ranges(position, recorded.cells[position], example.allowed);
+  };
+  RightTensor tensor{std::move(name), right.shape, words_of(right.cells)};
+  const Index terms = 1 + steps_of(failing_call(example)) / (cells + 1);
+  const Index most_searched = std::clamp<Index>(most_searched_terms / terms, 1, most_listed_words);
+  if (cells <= most_searched) {
+    for (Index position = 0; position < cells; ++position) {
+      if (std::vector<WordRange> ranges = ranges_at(position); !ranges.empty())
+        tensor.also[position] = std::move(ranges);
+    }
+    return tensor;
+  }
+  if ((example.allowed & output.relevant_freedoms() & ~freedom::zero_sign) == 0) {
+    if (!output.is_copy()) tensor.second = second_words(output, right, example.allowed);
+    return tensor;
+  }
+
+  // The mismatch may be of something else that the law compared.
+  std::vector<Index> wrong;
+  if (&recorded != &right && mismatch->tensor == tensor.name) {
+    const Index first = mismatch->wrong.front();
+    if (!output.accepts(first, recorded.cells[first], example.allowed)) wrong = mismatch->wrong;
+  }
+  std::vector<Word> rejected(cells, poison_word);
+  for (const Index position : wrong) rejected[position] = recorded.cells[position];
+  tensor.rejected = words_of(rejected);
+  for (const Index position : sample_of(cells, wrong, (most_searched + 3) / 4)) {
+    std::vector<WordRange> ranges = ranges_at(position);
+    if (ranges.empty()) ranges.emplace_back(right.cells[position], right.cells[position]);
+    tensor.also[position] = std::move(ranges);
+  }
+  return tensor;
+}
+
+bool is_packed(const std::optional<Words>& words) { return words && !words->packed.empty(); }
+
+}  // namespace
+
+const Call& failing_call(const Counterexample& example) {
+  const Call& call = example.failure.call ? *example.failure.call : example.input;
+  if (!call.operation->inner) return call;
+  throw InputError(fmt::format(
+      "this case fails in {}, an inner definition of the specification, which no C or Python subject "
+      "offers, so it cannot be exported; use kernlaw replay",
+      call.operation->name));
+}
+
+std::vector<const Call*> earlier_calls(const Counterexample& example) {
+  std::vector<const Call*> calls;
+  for (const std::vector<Call>* list : {&example.before, &example.failure.before}) {
+    for (const Call& call : *list) {
+      if (!call.operation->inner) calls.push_back(&call);
+    }
+  }
+  return calls;
+}
+
+std::vector<std::string> fence_notes(const Counterexample& example) {
+  if (example.failure.kind != FailureKind::crash || !failing_call(example).arrangement.fence) return {};
+  return {"The kernel crashed with a tensor against an unmapped page. No page is unmapped here, so a read",
+          "out of bounds may go unseen and the kernel seem right. kernlaw replay repeats the crash."};
+}
+
+Reproducer reproducer_of(const Counterexample& example) {
+  const Call& call = failing_call(example);
+  Reproducer reproducer{example};
+  for (const Call* earlier : earlier_calls(example)) reproducer.calls.push_back(place_call(*earlier));
+  reproducer.calls.push_back(place_call(call));
+  const oracle::Model model = oracle::model_of(call);
+  reproducer.refusals = model.refusals;
+  if (model.refused() && (example.allowed & freedom::check_order) == 0) reproducer.refusals.resize(1);
+  reproducer.may_refuse = model.unusual && (example.allowed & freedom::refuse_unusual) != 0;
+  for (std::size_t i = 0; i < model.outputs.size(); ++i)
+    reproducer.right.push_back(right_tensor(output_name(call, i), *model.outputs[i], example));
+  return reproducer;
+}
+
+std::set<std::string_view> Reproducer::features() const {
+  std::set<std::string_view> needed{name_of(example.failure.kind)};
+  if (calls.size() > 1) needed.insert("before");
+  if (may_refuse) needed.insert("may-refuse");
+  for (const PlacedCall& placed : calls) {
+    for (const Parameter& parameter : placed.call->operation->parameters) {
+      if (parameter.kind == Kind::tape) needed.insert("tape");
+      if (parameter.kind == Kind::rational) needed.insert("rational");
+    }
+    for (const Placed& tensor : placed.tensors) {
+      if (!tensor.words.packed.empty()) needed.insert("packed");
+    }
+  }
+  for (const RightTensor& tensor : right) {
+    if (!tensor.words.packed.empty() || is_packed(tensor.second) || is_packed(tensor.rejected))
+      needed.insert("packed");
+    if (tensor.second) needed.insert("second");
+    if (tensor.rejected) needed.insert("sampled");
+  }
+  return needed;
+}
+
+std::vector<std::string> Reproducer::notes() const {
+  constexpr std::size_t most_message_lines = 12;
+  constexpr std::size_t most_line_length = 200;
+  std::vector<std::string> lines{fmt::format("{} failed on {} ({}):", example.law->name,
+                                             string_literal(example.subject), name_of(example.failure.kind))};
+  for (std::string_view rest = example.failure.message;
+       !rest.empty() && lines.size() <= most_message_lines;) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    lines.push_back("  " + string_literal(line.substr(0, most_line_length)));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+  }
+  std::ranges::move(fence_notes(example), std::back_inserter(lines));
+  lines.emplace_back(
+      "Exit status: 1 while the kernel is wrong, 0 once it is right, 2 if it could not be called.");
+  lines.emplace_back(
+      "Each cell is compared with the specification's bits; any NaN stands for a computed NaN.");
+  if (example.allowed != freedom::none) {
+    lines.push_back(fmt::format("The check allowed {}.", join(names_of(example.allowed), ", ")));
+    lines.emplace_back("So a cell may also lie in one of its listed ranges of bits, which kernlaw found by");
+    lines.emplace_back("searching what those freedoms permit. At the margins, kernlaw replay decides.");
+  }
+  if (features().contains("sampled")) {
+    lines.emplace_back(
+        "Only a sample of this many cells has ranges. Any other is wrong if it is unwritten or holds");
+    lines.emplace_back(
+        "the value that the check rejected. The program counts the cells that it cannot judge.");
+  }
+  if (example.explained_by != freedom::none) {
+    lines.push_back(fmt::format("The failure is explained by {}, which this program does not allow.",
+                                join(names_of(example.explained_by), ", ")));
+  }
+  return lines;
+}
+
+}  // namespace kernlaw::commands

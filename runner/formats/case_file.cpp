@@ -1,0 +1,175 @@
+#include "runner/formats/case_file.hpp"
+
+#include <fmt/format.h>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+#include "laws/engine/result.hpp"
+#include "runner/formats/cells_json.hpp"
+#include "runner/formats/files.hpp"
+#include "runner/formats/own_files.hpp"
+
+namespace kernlaw {
+namespace {
+
+constexpr Index latest_case_format = 2;
+
+/// Whether the objects have no key but those that release 0.1.0 knows in them, or may safely pass over. It
+/// would refuse the file, or quietly take it for another case.
+bool fits_format_1(const Json& json, std::string_view key_of_json) {
+  static const std::map<std::string_view, std::vector<std::string_view>> first_keys{
+      {"failure", {"kind", "message", "allowed", "explained_by", "classes", "call", "mismatch", "footprint"}},
+      {"a call", {"operation", "arguments"}},
+      {"a tensor", {"dtype", "shape", "words", "layout"}},
+      {"layout", {"offset", "axes", "same_as_previous"}},
+      {"axes", {"depth", "step", "gap"}},
+      {"wrong", {}}};
+  if (json.is_array())
+    return std::ranges::all_of(json, [&](const Json& item) { return fits_format_1(item, key_of_json); });
+  if (!json.is_object()) return true;
+  const auto has_text = [&](std::string_view key) { return json.contains(key) && json[key].is_string(); };
+  std::string_view kind = key_of_json;
+  if (has_text("operation")) kind = "a call";
+  if (has_text("dtype")) kind = "a tensor";
+  const auto known = first_keys.find(kind);
+  for (auto item = json.begin(); item != json.end(); ++item) {
+    if (known != first_keys.end() && std::ranges::count(known->second, item.key()) == 0) return false;
+    if (!fits_format_1(*item, item.key())) return false;
+  }
+  return true;
+}
+
+Json calls_json(const std::vector<Call>& calls) {
+  Json json = Json::array();
+  for (const Call& call : calls) json.push_back(to_json(call));
+  return json;
+}
+
+Json failure_json(const Counterexample& example) {
+  const Failure& failure = example.failure;
+  Json json{{"kind", name_of(failure.kind)},
+            {"message", failure.message},
+            {"allowed", names_of(example.allowed)},
+            {"explained_by", names_of(example.explained_by)},
+            {"classes", example.classes}};
+  if (example.footprint) json["footprint"] = mark_names(*example.footprint);
+  if (failure.call && *failure.call != example.input) json["call"] = to_json(*failure.call);
+  if (!failure.before.empty()) json["before"] = calls_json(failure.before);
+  if (const std::optional<Mismatch>& mismatch = failure.mismatch) {
+    const auto cells_only = [](const Tensor& tensor) { return to_json(Tensor{tensor.shape, tensor.cells}); };
+    json["mismatch"] = {{"tensor", mismatch->tensor},
+                        {"wrong", positions_json(mismatch->wrong)},
+                        {"expected", cells_only(mismatch->expected)},
+                        {"actual", cells_only(mismatch->actual)},
+                        {"permitted", mismatch->permitted}};
+  }
+  return json;
+}
+
+Mismatch mismatch_from_json(const Json& json) {
+  Mismatch mismatch{text_of(member(json, "tensor"), "tensor"),
+                    tensor_from_json(member(json, "expected"), "expected"),
+                    tensor_from_json(member(json, "actual"), "actual"),
+                    {},
+                    text_of(member(json, "permitted"), "permitted")};
+  mismatch.wrong = positions_from_json(member(json, "wrong"), "wrong", mismatch.actual.cells.size());
+  if (mismatch.expected.shape != mismatch.actual.shape || mismatch.wrong.empty() ||
+      !std::ranges::is_sorted(mismatch.wrong) || mismatch.wrong.back() >= mismatch.actual.cells.size()) {
+    throw InputError("the mismatch's tensors and wrong positions do not fit each other");
+  }
+  return mismatch;
+}
+
+Call bounded_call(const Json& json) {
+  Call call = call_from_json(json);
+  if (cells_of(call) > max_cells) throw InputError("a result is past the limit of 2^28 cells");
+  return call;
+}
+
+std::vector<Call> calls_before_in(const Json& object) {
+  std::vector<Call> calls;
+  for (const Json& call : list_of(member(object, "before"), "before")) calls.push_back(bounded_call(call));
+  return calls;
+}
+
+void read_failure(const Json& json, Counterexample& example) {
+  const std::string kind = text_of(member(json, "kind"), "kind");
+  const std::vector<std::string> kinds(failure_kind_names.begin(), failure_kind_names.end());
+  const auto found = std::ranges::find(kinds, kind);
+  if (found == kinds.end()) throw InputError(unknown_name("kind of failure", kind, kinds));
+  example.failure = {static_cast<FailureKind>(found - kinds.begin()),
+                     text_of(member(json, "message"), "message"),
+                     json.contains("call") ? bounded_call(json["call"]) : example.input};
+  if (json.contains("before")) example.failure.before = calls_before_in(json);
+  if (json.contains("mismatch")) example.failure.mismatch = mismatch_from_json(json["mismatch"]);
+  example.allowed = freedoms_named(texts_of(member(json, "allowed"), "allowed"));
+  example.explained_by = freedoms_named(texts_of(member(json, "explained_by"), "explained_by"));
+  example.classes = texts_of(member(json, "classes"), "classes");
+  if (json.contains("footprint"))
+    example.footprint = footprint_named(texts_of(json["footprint"], "footprint"));
+}
+
+}  // namespace
+
+std::string case_file_text(const Counterexample& example, bool is_sealed) {
+  Json json{{"format", 1}};
+  if (is_sealed) json["seal"] = blank_seal;
+  json["law"] = example.law->name;
+  json["subject"] = example.subject;
+  json["input"] = to_json(example.input);
+  json["before"] = calls_json(example.before);
+  json["failure"] = failure_json(example);
+  if (!fits_format_1(json, "")) json["format"] = 2;
+  return is_sealed ? sealed(dump_json(json)) : dump_json(json);
+}
+
+Counterexample parse_case_file(std::string_view text) {
+  const Json json = parse_json(text);
+  check_format(json, latest_case_format);
+  Counterexample example{&law_named(text_of(member(json, "law"), "law")),
+                         text_of(member(json, "subject"), "subject"), bounded_call(member(json, "input"))};
+  const Law& law = *example.law;
+  if (example.input.operation != law.cases.operation) {
+    throw InputError(fmt::format("{} takes a call of {}, not of {}", law.name, law.cases.operation->name,
+                                 example.input.operation->name));
+  }
+  if (law.premise && !law.premise(example.input))
+    throw InputError(fmt::format("the input does not meet the premise of {}", law.name));
+  example.before = calls_before_in(json);
+  read_failure(member(json, "failure"), example);
+  return example;
+}
+
+Counterexample read_case_file(const std::filesystem::path& path) {
+  const std::string text = read_file(path);
+  try {
+    return parse_case_file(text);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{} is not a usable case file: {}", path.string(), error.what()));
+  }
+}
+
+std::vector<KnownCase> read_known(const std::filesystem::path& folder) {
+  std::error_code error;
+  const std::filesystem::recursive_directory_iterator entries(folder, error);
+  if (error)
+    throw InputError("cannot read the known failures in " + folder.string() + ": " + error.message());
+  std::vector<std::filesystem::path> files;
+  for (const std::filesystem::directory_entry& entry : entries) {
+    if (entry.path().extension() == ".json") files.push_back(entry.path());
+  }
+  std::ranges::sort(files);
+  std::vector<KnownCase> known;
+  for (const std::filesystem::path& file : files) {
+    KnownCase& added =
+        known.emplace_back(KnownCase{file.lexically_relative(folder).string(), read_case_file(file)});
+    try {
+      added.classes = classes_named(*added.example.law, added.example.classes);
+    } catch (const InputError& cause) {
+      throw InputError(file.string() + ": " + cause.what());
+    }
+  }
+  return known;
+}
+
+}  // namespace kernlaw

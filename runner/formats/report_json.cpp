@@ -1,0 +1,330 @@
+#include "runner/formats/report_json.hpp"
+
+#include "runner/formats/files.hpp"
+#include "runner/search/narrowing.hpp"
+
+namespace kernlaw {
+namespace {
+
+constexpr Index report_format = 1;
+const std::vector<std::string> known_states{"still-fails", "now-passes", "not-checked"};
+
+/// What merge needs of a shard's result besides what every report says.
+Json merge_state(const LawResult& result) {
+  return {{"offered", result.offered},
+          {"required", result.required},
+          {"excused", result.excused},
+          {"declined_classes", result.tally.declined_classes},
+          {"explanations", result.tally.explanations.least()},
+          {"not_shared", result.tally.not_shared},
+          {"seconds", result.seconds},
+          {"is_ours", result.is_ours},
+          {"footprint_lacked", result.tally.footprint.lacked_by_some},
+          {"footprint_evidence", result.tally.footprint.evidence}};
+}
+
+Json operations_json(const std::set<const Operation*>& operations) {
+  Json names = Json::array();
+  for (const Operation* operation : all_operations()) {
+    if (operations.contains(operation)) names.push_back(operation->name);
+  }
+  return names;
+}
+
+Json substantial_json(const Answers& answers) {
+  Json substantial = Json::object();
+  for (const Operation* operation : all_operations()) {
+    if (const auto found = answers.substantial.find(operation); found != answers.substantial.end())
+      substantial[operation->name] = {{"judged", found->second.judged}, {"declined", found->second.declined}};
+  }
+  return substantial;
+}
+
+Json incidents_json(const Incidents& incidents) {
+  return {{"excused", incidents.excused},
+          {"other_bits", incidents.other_bits},
+          {"other_bits_on_second_call", (incidents.broken & promise::deterministic) != 0},
+          {"other_bits_alone", (incidents.broken & promise::batch_invariant) != 0},
+          {"slow_calls", incidents.slow_calls},
+          {"memory_restarts", incidents.memory_restarts}};
+}
+
+Incidents incidents_from_json(const Json& json) {
+  const auto count = [&](const char* key) { return index_of(member(json, key), key); };
+  return {count("excused"), count("other_bits"),
+          (member(json, "other_bits_on_second_call").get<bool>() ? promise::deterministic : promise::none) |
+              (member(json, "other_bits_alone").get<bool>() ? promise::batch_invariant : promise::none),
+          count("slow_calls"), count("memory_restarts")};
+}
+
+Answers answers_from_json(const Json& law, const LawResult& result) {
+  Answers answers;
+  if (law.contains("answers")) {
+    const auto read = [&](const char* key, std::set<const Operation*>& operations) {
+      for (const std::string& name : texts_of(member(law["answers"], key), key))
+        operations.insert(&operation_named(name));
+    };
+    read("valid", answers.valid);
+    read("invalid", answers.invalid);
+    read("declined", answers.declined);
+  } else if (result.through.size() == 1 && result.tally.cases > 0) {
+    // A report without the key shows who answered only where no other operation could have.
+    answers.valid.insert(&operation_named(result.through[0]));
+  }
+  if (!law.contains("substantial")) {
+    // The first release did not count them, and took any valid call for one.
+    for (const Operation* operation : answers.valid) answers.substantial[operation].judged = 1;
+    return answers;
+  }
+  for (const std::string& name : texts_of(member(law, "confined"), "confined"))
+    answers.confined.insert(&operation_named(name));
+  for (const auto& item : law["substantial"].items()) {
+    answers.substantial[&operation_named(item.key())] = {
+        index_of(member(item.value(), "judged"), "judged"),
+        index_of(member(item.value(), "declined"), "declined")};
+  }
+  return answers;
+}
+
+Json sizes_json(const LawResult& result) {
+  const Tally& tally = result.tally;
+  Json json{{"cases", tally.sizes.cases},
+            {"failures", tally.sizes.failures},
+            {"largest", std::vector<Index>(tally.largest.begin(), tally.largest.end())},
+            {"axes", gen::Geometry(*result.law->cases.operation).axis_names()},
+            {"extent_map", tally.extents.rows}};
+  for (std::size_t state = 0; state < size_state_names.size(); ++state)
+    json[std::string(size_state_names[state])] = tally.sizes.classes_that_are(static_cast<SizeState>(state));
+  return json;
+}
+
+void read_sizes(const Json& json, Tally& tally) {
+  tally.sizes = {index_of(member(json, "cases"), "cases"), index_of(member(json, "failures"), "failures")};
+  if (list_of(member(json, "largest"), "largest").size() > max_rank)
+    throw InputError("largest is past the limit of rank 8");
+  for (const Json& extent : json["largest"]) tally.largest.push_back(index_of(extent, "largest"));
+  tally.extents.rows = member(json, "extent_map").get<std::vector<std::uint32_t>>();
+  for (std::size_t state = 0; state < size_state_names.size(); ++state) {
+    for (const std::string& name : texts_of(member(json, size_state_names[state]), "a class of size"))
+      tally.sizes.note(name, static_cast<SizeState>(state));
+  }
+}
+
+Json law_json(const LawResult& result, bool is_shard) {
+  const Tally& tally = result.tally;
+  Json classes = Json::object();
+  for (unsigned bit = 0; bit < tally.reached.size(); ++bit) {
+    if (tally.reached[bit] > 0) classes[class_name(*result.law, bit)] = tally.reached[bit];
+  }
+  Json known = Json::array();
+  for (const KnownFailure& failure : result.known) {
+    known.push_back({{"file", failure.file},
+                     {"state", known_states[static_cast<std::size_t>(failure.state)]},
+                     {"absorbed", failure.absorbed}});
+    if (failure.lacks_footprint) known.back()["lacks_footprint"] = true;
+  }
+  const std::optional<Counterexample>& example = result.counterexample;
+  Json json{{"name", result.law->name},
+            {"subject", result.subject},
+            {"status", name_of(status_of(result))},
+            {"cases", tally.cases},
+            {"failures", tally.failures},
+            {"declined", tally.declined},
+            {"left_out", tally.left_out},
+            {"stored", result.stored},
+            {"stored_failures", result.stored_failures},
+            {"known", known},
+            {"exhaustive", result.exhausted.empty() ? Json() : Json(result.exhausted)},
+            {"through", result.through},
+            {"lacking", result.lacking},
+            {"answers",
+             {{"valid", operations_json(tally.answers.valid)},
+              {"invalid", operations_json(tally.answers.invalid)},
+              {"declined", operations_json(tally.answers.declined)}}},
+            {"substantial", substantial_json(tally.answers)},
+            {"confined", operations_json(tally.answers.confined)},
+            {"incidents", incidents_json(tally.incidents)},
+            {"classes", classes},
+            {"uncovered", class_names(*result.law, result.uncovered())},
+            {"explained_by", names_of(example ? example->explained_by : freedom::none)},
+            {"counterexample", nullptr}};
+  if (example) {
+    json["counterexample"] = {{"file", case_file_of(result).string()},
+                              {"cells", cells_of(example->input)},
+                              {"kind", name_of(example->failure.kind)},
+                              {"message", example->failure.message},
+                              {"found_at", result.found_at}};
+  }
+  if (!tally.extents.rows.empty() || !tally.sizes.classes.empty()) json["sizes"] = sizes_json(result);
+  if (is_shard) json["merge_state"] = merge_state(result);
+  return json;
+}
+
+LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
+  const auto count = [](const Json& object, const char* key) { return index_of(member(object, key), key); };
+  const Json& state = member(json, "merge_state");
+  LawResult result{&law_named(member(json, "name").get<std::string>()), member(json, "subject"),
+                   member(json, "through"), member(json, "lacking"), member(state, "offered")};
+  result.tally = {count(json, "cases"),
+                  count(json, "failures"),
+                  count(json, "declined"),
+                  count(json, "left_out"),
+                  {},
+                  count(state, "declined_classes"),
+                  Explanations(member(state, "explanations").get<std::vector<Freedoms>>()),
+                  member(state, "not_shared")};
+  result.tally.answers = answers_from_json(json, result);
+  // The first release wrote none of these.
+  if (json.contains("incidents")) {
+    result.tally.incidents = incidents_from_json(json["incidents"]);
+    result.tally.footprint = {member(state, "footprint_lacked"), member(state, "footprint_evidence")};
+  }
+  result.is_ours = state.value("is_ours", result.subject == "impl" || result.subject == "oracle");
+  if (json.contains("sizes")) read_sizes(json["sizes"], result.tally);
+  for (const auto& reached : member(json, "classes").items()) {
+    result.tally.reached[std::countr_zero(classes_named(*result.law, {reached.key()}))] =
+        index_of(reached.value(), "a class's count");
+  }
+  const Classes possible = classes_named(*result.law, class_names(*result.law, ~Classes{0}));
+  result.required = count(state, "required") & possible;
+  result.excused = count(state, "excused");
+  result.seconds = member(state, "seconds");
+  if (!member(json, "exhaustive").is_null()) result.exhausted = json["exhaustive"];
+  for (const Json& known : list_of(member(json, "known"), "known")) {
+    const auto found = std::ranges::find(known_states, member(known, "state").get<std::string>());
+    if (found == known_states.end()) throw InputError("a known failure has an unknown state");
+    result.known.push_back({member(known, "file"),
+                            static_cast<KnownFailure::State>(found - known_states.begin()),
+                            count(known, "absorbed"), known.value("lacks_footprint", false)});
+  }
+  if (!member(json, "counterexample").is_null()) {
+    result.counterexample = read_case_file(folder / case_file_of(result));
+    if (result.counterexample->law != result.law)
+      throw InputError(case_file_of(result).string() + " is a case of another law");
+    result.found_at = count(json["counterexample"], "found_at");
+    result.repeats = member(json, "status") != "flaky";
+  }
+  if (result.tally.failures > 0 && !result.counterexample)
+    throw InputError(result.law->name + " has failures but no counterexample");
+  return result;
+}
+
+Report report_from_json(const Json& json, const std::filesystem::path& folder) {
+  check_format(json, report_format);
+  if (member(json, "shard").is_null()) throw InputError("it is not from a run with --shard");
+  if (member(json, "kernlaw") != KERNLAW_VERSION)
+    throw InputError("it is from another version of kernlaw, whose cases may differ");
+  Report report;
+  Settings& settings = report.settings;
+  const Json& stored = member(json, "settings");
+  settings.shard = {index_of(member(json["shard"], "index"), "index"),
+                    index_of(member(json["shard"], "count"), "count", 100'000)};
+  settings.seed = index_of(member(json, "seed"), "seed");
+  settings.allowed = freedoms_named(texts_of(member(json, "allowed"), "allowed"));
+  settings.laws = texts_of(member(stored, "law"), "law");
+  settings.skip = texts_of(member(stored, "skip"), "skip");
+  if (!member(stored, "cases").is_null()) settings.cases = index_of(stored["cases"], "cases");
+  if (!member(stored, "time_ms").is_null())
+    settings.time = std::chrono::milliseconds(index_of(stored["time_ms"], "time_ms"));
+  settings.exhaustive = member(stored, "exhaustive");
+  settings.max_cells = index_of(member(stored, "max_cells"), "max_cells");
+  for (const std::string& name : texts_of(member(stored, "require"), "require"))
+    settings.required.push_back(&operation_named(name));
+  // The reports of the first release have none of these.
+  const auto listed = [&](const char* key) { return texts_of(stored.value(key, Json::array()), key); };
+  settings.narrowing = {listed("op"), listed("axis"), listed("set"), listed("shape")};
+  settings.shapes = shapes_of(settings.narrowing);
+  settings.subject_options.functions = named_functions(settings.narrowing);
+  if (!stored.value("max_shapes", Json()).is_null())
+    settings.max_shapes = index_of(stored["max_shapes"], "max_shapes");
+  if (stored.value("deterministic", false)) settings.demanded |= promise::deterministic;
+  if (stored.value("batch_invariant", false)) settings.demanded |= promise::batch_invariant;
+  settings.subjects.clear();
+  for (const Json& subject : list_of(member(json, "subjects"), "subjects")) {
+    report.subjects.push_back({member(subject, "name"), member(subject, "details"),
+                               member(subject, "operations"), subject.value("unusable", Json::object())});
+    settings.subjects.push_back(report.subjects.back().name);
+  }
+  report.incomplete = member(json, "incomplete");
+  report.seconds = member(json, "seconds");
+  report.machine = member(json, "machine");
+  for (const Json& law : list_of(member(json, "laws"), "laws"))
+    report.laws.push_back(law_from_json(law, folder));
+  return report;
+}
+
+Json settings_json(const Settings& settings) {
+  Json required = Json::array();
+  for (const Operation* operation : settings.required) required.push_back(operation->name);
+  return {{"law", settings.laws},
+          {"skip", settings.skip},
+          {"cases", settings.cases ? Json(*settings.cases) : Json()},
+          {"time_ms", settings.time ? Json(settings.time->count()) : Json()},
+          {"exhaustive", settings.exhaustive},
+          {"max_cells", settings.max_cells},
+          {"op", settings.narrowing.operations},
+          {"axis", settings.narrowing.axes},
+          {"set", settings.narrowing.values},
+          {"shape", settings.narrowing.shapes},
+          {"max_shapes", settings.max_shapes ? Json(*settings.max_shapes) : Json()},
+          {"deterministic", (settings.demanded & promise::deterministic) != 0},
+          {"batch_invariant", (settings.demanded & promise::batch_invariant) != 0},
+          {"require", required}};
+}
+
+}  // namespace
+
+Json to_json(const Report& report) {
+  const Settings& settings = report.settings;
+  Json subjects = Json::array();
+  for (const SubjectRecord& subject : report.subjects) {
+    subjects.push_back(
+        {{"name", subject.name}, {"details", subject.details}, {"operations", subject.operations}});
+    if (!subject.unusable.empty()) subjects.back()["unusable"] = subject.unusable;
+  }
+  Json laws = Json::array();
+  for (const LawResult& result : report.laws) laws.push_back(law_json(result, settings.shard.has_value()));
+  Json not_checked = Json::array();
+  for (const NotChecked& item : report.not_checked())
+    not_checked.push_back(
+        {{"operation", item.operation}, {"subject", item.subject}, {"reason", item.standing.reason}});
+  return {{"format", report_format},
+          {"kernlaw", KERNLAW_VERSION},
+          {"seed", settings.seed},
+          {"allowed", names_of(settings.allowed)},
+          {"exit_status", report.exit_status()},
+          {"incomplete", report.incomplete},
+          {"not_checked", not_checked},
+          {"shard", settings.shard ? Json{{"index", settings.shard->index}, {"count", settings.shard->count}}
+                                   : Json()},
+          {"settings", settings_json(settings)},
+          {"seconds", report.seconds},
+          {"machine", report.machine},
+          {"subjects", subjects},
+          {"laws", laws}};
+}
+
+Json shard_settings(const Report& report) {
+  Json json = settings_json(report.settings);
+  json["seed"] = report.settings.seed;
+  json["allow"] = names_of(report.settings.allowed);
+  json["number of shards"] = report.settings.shard.value_or(Shard{}).count;
+  json["subject"] = report.settings.subjects;
+  for (const SubjectRecord& subject : report.subjects)
+    json["operations offered"].push_back(subject.operations);
+  return json;
+}
+
+Report read_shard(const std::filesystem::path& folder) {
+  const std::filesystem::path file = folder / "report.json";
+  const std::string text = read_file(file);
+  try {
+    return report_from_json(parse_json(text), folder);
+  } catch (const InputError& error) {
+    throw InputError("cannot merge " + file.string() + ": " + error.what());
+  } catch (const Json::exception& error) {
+    throw InputError("cannot merge " + file.string() + ": it is damaged: " + error.what());
+  }
+}
+
+}  // namespace kernlaw

@@ -1,0 +1,215 @@
+// What a verdict rests on, for someone who reads nothing else.
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+#include "runner/report/renderings.hpp"
+
+namespace kernlaw {
+namespace {
+
+using Texts = std::vector<std::string>;
+
+void add_once(Texts& texts, const std::string& text) {
+  if (std::ranges::count(texts, text) == 0) texts.push_back(text);
+}
+
+std::string first_few(Texts texts, std::size_t most, std::string_view separator = ", ") {
+  if (texts.size() <= most + 1) return join(texts, separator);
+  const std::size_t more = texts.size() - most;
+  texts.resize(most);
+  return fmt::format("{} and {} more", join(texts, separator), more);
+}
+
+/// "add [20, 30] (600 cells)", or "bmm batch=1 n=5 k=7 m=3".
+std::string extents_text(const Operation& operation, const Shape& extents) {
+  const Axes& axes = signature_of(operation).axes;
+  std::string text(operation.name);
+  if (axes.size() != extents.size())
+    return fmt::format("{} {} ({})", text, show(extents), counted(cell_count(extents), "cell", "cells"));
+  for (std::size_t axis = 0; axis < axes.size(); ++axis)
+    text += fmt::format(" {}={}", axes[axis], extents[axis]);
+  return text;
+}
+
+std::string largest_shapes(const Report& report) {
+  std::vector<const LawResult*> results;
+  for (const LawResult& result : report.laws) {
+    if (!result.tally.largest.empty() && !result.law->cases.operation->inner) results.push_back(&result);
+  }
+  std::ranges::stable_sort(results, std::greater(),
+                           [](const LawResult* result) { return cell_count(result->tally.largest); });
+  std::set<const Operation*> shown;
+  Texts texts;
+  for (const LawResult* result : results) {
+    const Operation& operation = *result->law->cases.operation;
+    if (texts.size() < 2 && shown.insert(&operation).second)
+      texts.push_back(extents_text(operation, result->tally.largest));
+  }
+  return texts.empty() ? "" : "; largest: " + join(texts, ", ");
+}
+
+std::string what_was_checked(const Report& report) {
+  Texts names;
+  for (const Operation* operation : operations_through(report.laws)) {
+    const Standing standing = standing_of(*operation, report.laws);
+    if (standing.kind == Standing::Kind::checked) names.emplace_back(operation->name);
+    if (standing.kind == Standing::Kind::in_part)
+      names.push_back(fmt::format("{0} in part (without {0}_cells)", operation->name));
+    if (standing.kind == Standing::Kind::trivial_calls_only)
+      names.push_back(fmt::format("trivial calls of {}", operation->name));
+    if (standing.kind == Standing::Kind::refusals_only)
+      names.push_back(fmt::format("refusals of {}", operation->name));
+  }
+  if (names.empty()) return "Checked: no operation.";
+  const Freedoms allowed = report.settings.allowed;
+  return fmt::format("Checked: {}, in float32, {}{}.", first_few(names, 6),
+                     allowed == freedom::none ? "against the specification's bits"
+                                              : "allowing " + join(names_of(allowed), ", "),
+                     largest_shapes(report));
+}
+
+/// All are named, and those that dodged come first.
+std::string what_was_not_checked(const Report& report, std::vector<NotChecked> unchecked) {
+  constexpr std::size_t most_reasons = 3;
+  std::ranges::stable_partition(unchecked, &NotChecked::is_dodged);
+  Texts reasons;
+  for (const NotChecked& item : unchecked) add_once(reasons, item.standing.reason);
+  Texts parts;
+  for (const std::string& reason : reasons) {
+    Texts names;
+    for (const NotChecked& item : unchecked) {
+      if (item.standing.reason == reason) add_once(names, item.operation);
+    }
+    parts.push_back(join(names, ", "));
+    if (parts.size() <= most_reasons)
+      parts.back() += fmt::format(" ({}{})", names.size() > 1 ? "each: " : "", reason);
+  }
+  const auto is_absent = [&](const Operation* operation) {
+    return !operation->inner && std::ranges::count(unchecked, operation->name, &NotChecked::operation) == 0 &&
+           !report.subjects.front().operations.contains(std::string(operation->name));
+  };
+  if (const Index absent = std::ranges::count_if(all_operations(), is_absent); absent > 0)
+    parts.push_back(counted(absent, "operation", "operations") + " that the subject does not offer");
+  return parts.empty() ? "" : "Not checked: " + join(parts, "; ") + ".";
+}
+
+bool is_short(const Report& report) {
+  return report.settings.cases.value_or(full_run_cases) < full_run_cases;
+}
+
+std::string what_was_not_tried(const Report& report) {
+  Texts inputs;
+  std::array<std::set<std::string>, size_state_names.size()> sizes;
+  Texts declined_laws;
+  Index declined = 0;
+  for (const LawResult& result : report.laws) {
+    declined += result.tally.declined;
+    if (status_of(result) == Status::declined) add_once(declined_laws, result.law->name);
+    if (!result.offered || result.counterexample || result.partial) continue;
+    for (const std::string& name : classes_not_tried(result)) add_once(inputs, name);
+    for (const auto& [name, state] : result.tally.sizes.classes)
+      sizes[static_cast<std::size_t>(state)].insert(name);
+  }
+  Texts limits;
+  for (const SubjectRecord& subject : report.subjects) {
+    for (const auto& [operation, phrases] : subject.operations) {
+      for (const std::string& phrase : phrases) {
+        // That one asks for more calls, not fewer.
+        if (!phrase.starts_with("results' layouts")) add_once(limits, phrase);
+      }
+    }
+  }
+  Texts parts;
+  if (!report.settings.laws.empty() || !report.settings.skip.empty())
+    parts.emplace_back("the laws that --law or --skip leaves out");
+  if (is_short(report)) parts.emplace_back("the sizes of real models");
+  if (!limits.empty()) parts.push_back("calls outside the limits (" + first_few(limits, 2, "; ") + ")");
+  if (declined > 0) parts.push_back(counted(declined, "case", "cases") + " that the subject declined");
+  if (!declined_laws.empty()) parts.back() += ", among them all of " + first_few(declined_laws, 6);
+  if (!inputs.empty()) parts.push_back("under some laws, inputs of these classes: " + first_few(inputs, 3));
+  const auto add_sizes = [&](SizeState state, const char* why) {
+    if (const Index count = sizes[static_cast<std::size_t>(state)].size(); count > 0)
+      parts.push_back(counted(count, "class", "classes") + " of size " + why);
+  };
+  add_sizes(SizeState::outside_limits, "past the limits or --max-cells");
+  add_sizes(SizeState::not_tried, "that this run was too short for");
+  add_sizes(SizeState::too_slow, "too slow for --timeout");
+  add_sizes(SizeState::declined, "that the subject declined");
+  return parts.empty() ? "" : "Not tried: " + join(parts, "; ") + ".";
+}
+
+std::string what_was_excused(const Report& report) {
+  Texts laws;
+  Promises broken = promise::none;
+  for (const LawResult& result : report.laws) {
+    if (result.tally.incidents.other_bits == 0 || result.counterexample) continue;
+    add_once(laws, result.law->name);
+    broken |= result.tally.incidents.broken;
+  }
+  if (laws.empty()) return "";
+  const Texts flags = flags_of(broken);
+  return fmt::format(
+      "Excused: results whose bits changed from one call, layout or batch to another, in {}{}.",
+      first_few(laws, 3), flags.empty() ? "" : "; " + join(flags, " or ") + " makes that a failure");
+}
+
+std::string what_failed(const Report& report) {
+  Texts failed;
+  Texts known;
+  for (const LawResult* result : failures_of(report)) add_once(failed, result->law->name);
+  for (const LawResult& result : report.laws) {
+    if (status_of(result) == Status::known) add_once(known, result.law->name);
+  }
+  Texts parts;
+  if (!failed.empty()) parts.push_back("Failed: " + first_few(failed, 4) + ".");
+  if (!known.empty()) parts.push_back("Still failing, as --known accepts: " + first_few(known, 4) + ".");
+  return join(parts, " ");
+}
+
+std::string next_step(const Report& report, const std::vector<NotChecked>& unchecked) {
+  if (report.is_out_of_memory) return "run it with more memory, or with --jobs 1 and a smaller --max-cells.";
+  if (report.passing_freedoms()) return "if the kernel is meant to use the freedoms below, allow them.";
+  for (const LawResult* failed : failures_of(report)) {
+    if (!failed->counterexample) continue;
+    const std::string& message = failed->counterexample->failure.message;
+    return fmt::format("fix {} ({:.120}), and try its case again with {}", failed->law->name,
+                       message.substr(0, message.find('\n')), replay_command(report, *failed));
+  }
+  if (report.incomplete) return "run it again to its end.";
+  if (report.settings.shard) return "run the other shards.";
+  if (const auto dodged = std::ranges::find_if(unchecked, &NotChecked::is_dodged);
+      dodged != unchecked.end()) {
+    if (dodged->standing.kind == Standing::Kind::confined)
+      return fmt::format("widen the limits of {}, if it can take more.", dodged->operation);
+    return fmt::format("have {} answer more of its calls, or declare the shapes that it takes as limits.",
+                       dodged->operation);
+  }
+  if (report.exit_status() != 0)
+    return "kernlaw ops NAME shows an operation's signature, and the laws that check it.";
+  if (std::ranges::count(report.laws, Status::known, status_of) > 0)
+    return "fix the known failures, and then delete their files.";
+  for (const Operation* operation : operations_through(report.laws)) {
+    const Standing::Kind kind = standing_of(*operation, report.laws).kind;
+    if (kind == Standing::Kind::in_part || kind == Standing::Kind::refusals_only)
+      return fmt::format("run {}_cells too, which is the law that judges every result.", operation->name);
+  }
+  if (is_short(report)) return "run it with --cases 1000 or more, which goes on to the sizes of real models.";
+  if (!unchecked.empty()) return "to check the other operations, run their laws too.";
+  if (std::ranges::any_of(report.laws,
+                          [](const LawResult& result) { return result.tally.declined > result.tally.cases; }))
+    return "some laws had most of their cases declined. With limits in place of that, more would be judged.";
+  return "nothing is needed. --time 1m --seed random searches further.";
+}
+
+}  // namespace
+
+std::vector<std::string> closing_summary(const Report& report) {
+  const std::vector<NotChecked> unchecked = report.not_checked();
+  Texts lines{what_was_checked(report),   what_was_not_checked(report, unchecked),
+              what_was_not_tried(report), what_was_excused(report),
+              what_failed(report),        "Next: " + next_step(report, unchecked)};
+  std::erase(lines, "");
+  return lines;
+}
+
+}  // namespace kernlaw

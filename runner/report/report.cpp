@@ -1,0 +1,81 @@
+#include "runner/report/report.hpp"
+
+#include "core/text.hpp"
+
+namespace kernlaw {
+namespace {
+
+/// A subject's name, which may be a path or a command, as the name of one folder.
+std::string folder_of(const std::string& subject) {
+  std::string name =
+      subject.starts_with("cmd:") ? subject : std::filesystem::path(subject).filename().string();
+  name.resize(std::min<std::size_t>(name.size(), 80));
+  for (char& letter : name) {
+    const bool is_plain =
+        std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '.';
+    if (!is_plain || (letter == '.' && &letter == name.data())) letter = '-';
+  }
+  return name;
+}
+
+}  // namespace
+
+std::filesystem::path case_file_of(const LawResult& result) {
+  // A fresh failure's file can be put beside those of the law's known ones without replacing any.
+  std::string name = result.law->name + ".json";
+  const auto is_taken = [&](const KnownFailure& failure) {
+    return std::filesystem::path(failure.file).filename() == name;
+  };
+  for (int number = 2; std::ranges::any_of(result.known, is_taken); ++number)
+    name = result.law->name + "-" + std::to_string(number) + ".json";
+  return std::filesystem::path("cases") / folder_of(result.subject) / name;
+}
+
+std::vector<NotChecked> Report::not_checked() const {
+  constexpr Standing::Kind not_called = Standing::Kind::not_called;
+  std::vector<NotChecked> found;
+  for (const SubjectRecord& subject : subjects) {
+    for (const Operation* operation : all_operations()) {
+      const std::string name(operation->name);
+      if (subject.unusable.contains(name)) {
+        found.push_back({name, subject.name, {not_called, subject.unusable.at(name)}});
+      } else if (subject.operations.contains(name)) {
+        Standing standing = standing_of(*operation, laws, subject.name);
+        if (incomplete && standing.kind == not_called) standing.reason = "the run ended before it was judged";
+        if (!standing.is_checked()) found.push_back({name, subject.name, standing});
+      } else if (!operation->inner && std::ranges::count(settings.required, operation) > 0) {
+        found.push_back({name, subject.name, {not_called, "the subject does not offer it"}});
+      }
+    }
+  }
+  return found;
+}
+
+std::vector<std::string> Report::unchecked_requirements() const {
+  if (settings.shard) return {};  // Only the merged report can tell.
+  return unchecked_among(settings.required, laws);
+}
+
+std::optional<Freedoms> Report::passing_freedoms() const {
+  if (incomplete || !unchecked_requirements().empty()) return std::nullopt;
+  Freedoms needed = freedom::none;
+  for (const LawResult& result : laws) {
+    if (!fails_the_run(status_of(result))) continue;
+    if (status_of(result) != Status::failed || result.counterexample->explained_by == freedom::none)
+      return std::nullopt;
+    needed |= result.counterexample->explained_by;
+  }
+  return needed == freedom::none ? std::nullopt : std::optional(needed | settings.allowed);
+}
+
+int Report::exit_status() const {
+  if (is_out_of_memory) return 2;
+  const RunVerdict verdict = verdict_on(laws, settings.required);
+  if (verdict == RunVerdict::law_failed) return 1;
+  if (incomplete) return 2;
+  // A shard may have been dealt no cases, and merge looks at the whole.
+  if (settings.shard || verdict == RunVerdict::conforms) return 0;
+  return verdict == RunVerdict::nothing_checked ? 2 : 1;
+}
+
+}  // namespace kernlaw

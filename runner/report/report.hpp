@@ -1,0 +1,63 @@
+// What a run found.
+#pragma once
+
+#include "runner/formats/case_file.hpp"
+#include "runner/search/settings.hpp"
+
+namespace kernlaw {
+
+/// Where the law's counterexample is stored, from the report's folder.
+std::filesystem::path case_file_of(const LawResult& result);
+
+struct SubjectRecord {
+  std::string name;
+  std::map<std::string, std::string> details;
+  /// Each public operation that it offers, with its declared limits in words.
+  std::map<std::string, std::vector<std::string>> operations;
+  /// Why each of those that it has, and that cannot be called in this run, cannot.
+  std::map<std::string, std::string> unusable{};
+};
+
+struct NotChecked {
+  std::string operation;
+  std::string subject;
+  Standing standing;
+
+  bool is_dodged() const { return standing.is_dodged(); }
+};
+
+struct Report {
+  Settings settings;
+  std::vector<SubjectRecord> subjects;
+  std::vector<LawResult> laws;
+  double seconds = 0;
+  /// The run was interrupted, or memory ran out.
+  bool incomplete = false;
+  bool is_out_of_memory = false;
+  /// The processor and its features.
+  std::map<std::string, std::string> machine;
+
+  /// Of the operations that a subject has, and those that are required.
+  std::vector<NotChecked> not_checked() const;
+  std::vector<std::string> unchecked_requirements() const;
+  /// The freedoms under which the run would pass, if that is all it lacks.
+  std::optional<Freedoms> passing_freedoms() const;
+  /// 0 if it conforms, 1 if not, 2 if nothing was checked, memory ran out, or the run was interrupted before
+  /// any failure.
+  int exit_status() const;
+};
+
+/// Throws InputError if the file exists and is not one that kernlaw wrote.
+void check_replaceable(const std::filesystem::path& file);
+/// The files that a report consists of, besides its cases.
+std::vector<std::string> report_file_names();
+/// Renames those that kernlaw wrote to NAME.stale, so that a run that writes none leaves no earlier verdict.
+void set_aside(const std::filesystem::path& folder, const std::vector<std::string>& names);
+/// Removes what was set aside, once there are new files.
+void remove_stale(const std::filesystem::path& folder, const std::vector<std::string>& names);
+/// Makes the folder, and throws InputError if a report could not go there without loss.
+void check_report_folder(const std::filesystem::path& folder);
+/// Writes the report's files and its cases into the folder of the settings: all of them, or none.
+void write_report(const Report& report);
+
+}  // namespace kernlaw

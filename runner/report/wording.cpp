@@ -1,0 +1,142 @@
+// What every rendering of a report says in the same words.
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+#include "runner/formats/files.hpp"
+#include "runner/report/renderings.hpp"
+
+namespace kernlaw {
+namespace {
+
+void add_known_notes(const LawResult& result, std::vector<std::string>& notes) {
+  for (const KnownFailure& known : result.known) {
+    const bool passes = known.state == KnownFailure::State::now_passes;
+    if (known.state == KnownFailure::State::still_fails) {
+      if (!known.lacks_footprint || known.absorbed == 0) continue;
+      notes.push_back(fmt::format(
+          "The known failure {} does not say where its wrong cells lay, so it absorbs wrong values anywhere. "
+          "A run without --known writes one that does.",
+          known.file));
+    } else if (passes || !result.counterexample) {
+      notes.push_back(fmt::format("The known failure {} {} on {}{}.", known.file,
+                                  passes ? "now passes" : "could not be checked", result.subject,
+                                  passes ? "" : ", which no longer takes its case"));
+    }
+  }
+}
+
+}  // namespace
+
+std::string replay_command(const Report& report, const LawResult& result) {
+  const Counterexample& example = *result.counterexample;
+  const Settings& settings = report.settings;
+  const std::filesystem::path file = settings.out / case_file_of(result);
+  const SubjectOptions& options = settings.subject_options;
+  const SubjectOptions usual;
+  std::string command =
+      fmt::format("kernlaw replay {} --subject {}", shell_word(file.string()), shell_word(example.subject));
+  if (example.allowed != freedom::none) command += " --allow " + join(names_of(example.allowed), ",");
+  for (const std::string& flag : flags_of(settings.demanded)) command += " " + flag;
+  for (const std::string& text : settings.narrowing.operations) command += " --op " + shell_word(text);
+  for (const std::string& text : settings.narrowing.axes) command += " --axis " + shell_word(text);
+  for (const std::string& text : settings.narrowing.values) command += " --set " + shell_word(text);
+  if (options.timeout != usual.timeout) command += fmt::format(" --timeout {}ms", options.timeout.count());
+  if (options.max_memory != usual.max_memory) command += fmt::format(" --max-memory {}", options.max_memory);
+  return options.python.empty() ? command : command + " --python " + shell_word(options.python);
+}
+
+std::string_view verdict_of(const Report& report) {
+  const int status = report.exit_status();
+  if (status == 1 || !failures_of(report).empty()) return "Does not conform";
+  if (status == 0) return report.settings.shard ? "No failure in this shard" : "Conforms";
+  if (report.incomplete) return "No verdict";
+  const auto has_cases = [](const LawResult& result) { return result.tally.cases > 0; };
+  return std::ranges::any_of(report.laws, has_cases) ? "No operation was checked" : "No law was checked";
+}
+
+std::vector<std::string> verdict_notes(const Report& report) {
+  std::vector<std::string> notes;
+  if (report.incomplete) {
+    notes.push_back(fmt::format("{}, so the report is incomplete.",
+                                report.is_out_of_memory ? "Memory ran out" : "The run was interrupted"));
+  }
+  if (const std::optional<Shard> shard = report.settings.shard)
+    notes.push_back(
+        fmt::format("This is shard {}/{}. kernlaw merge gives the verdict.", shard->index, shard->count));
+  if (const std::vector<std::string> unchecked = report.unchecked_requirements(); !unchecked.empty()) {
+    notes.push_back(join(unchecked, ", ") + (unchecked.size() == 1
+                                                 ? " is required, but no law checked it."
+                                                 : " are required, but no law checked them."));
+  }
+  std::vector<std::string> dodged;
+  for (const NotChecked& item : report.not_checked()) {
+    if (item.is_dodged()) dodged.push_back(item.operation);
+  }
+  if (report.exit_status() == 0 && !dodged.empty())
+    notes.push_back("That says nothing of " + join(dodged, ", ") + ".");
+  if (const std::optional<Freedoms> passing = report.passing_freedoms()) {
+    notes.push_back("Every failure is explained. It would pass with --allow " +
+                    join(names_of(*passing), ","));
+  }
+  return notes;
+}
+
+std::vector<std::string> law_notes(const Report& report) {
+  std::vector<std::string> notes;
+  Incidents incidents;
+  for (const LawResult& result : report.laws) {
+    incidents += result.tally.incidents;
+    if (const auto slow = result.tally.sizes.classes_that_are(SizeState::too_slow); !slow.empty()) {
+      notes.push_back(fmt::format(
+          "{} did not try {} classes of size past {}, since {} would not have answered within --timeout.",
+          result.law->name, slow.size(), show(result.tally.largest), result.subject));
+    }
+    add_known_notes(result, notes);
+  }
+  if (incidents.slow_calls > 0) {
+    notes.push_back(fmt::format("{} ran past --timeout, and answered when tried again with far longer.",
+                                counted(incidents.slow_calls, "call", "calls")));
+  }
+  if (incidents.memory_restarts > 0) {
+    notes.push_back(
+        fmt::format("The subject was restarted {}, as its memory had grown past --max-memory over many "
+                    "calls. No case is to blame.",
+                    counted(incidents.memory_restarts, "time", "times")));
+  }
+  return notes;
+}
+
+std::string totals_of(const Report& report, const std::string& subject) {
+  std::map<Status, int> counts;
+  Index cases = 0;
+  for (const LawResult& result : report.laws) {
+    if (result.subject != subject) continue;
+    ++counts[status_of(result)];
+    cases += result.tally.cases + result.tally.sizes.cases;
+  }
+  std::string text = subject + ":";
+  for (const auto& [status, count] : counts) text += fmt::format(" {} {},", count, label_of(status));
+  return text + " in " + counted(cases, "case", "cases");
+}
+
+std::vector<const LawResult*> failures_of(const Report& report) {
+  std::vector<const LawResult*> failed;
+  for (const LawResult& result : report.laws) {
+    if (fails_the_run(status_of(result))) failed.push_back(&result);
+  }
+  std::ranges::stable_partition(failed, [](const LawResult* result) {
+    return !result->counterexample || result->counterexample->explained_by == freedom::none;
+  });
+  return failed;
+}
+
+std::string failure_text(const Report& report, const LawResult& result) {
+  const char* flaky =
+      result.repeats
+          ? ""
+          : "  It did not fail again in a fresh process, so this is the case as it was first seen.\n";
+  return fmt::format("{}{}  replay:  {}\n", describe(*result.counterexample), flaky,
+                     replay_command(report, result));
+}
+
+}  // namespace kernlaw

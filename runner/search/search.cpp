@@ -1,0 +1,281 @@
+#include "runner/search/search.hpp"
+
+#include <fnmatch.h>
+
+#include "core/text.hpp"
+#include "runner/search/interrupt.hpp"
+#include "runner/search/machine.hpp"
+#include "runner/search/narrowing.hpp"
+#include "runner/search/out_of_memory.hpp"
+#include "runner/search/workers.hpp"
+
+namespace kernlaw {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// Numbered units of work, which threads take in order.
+struct Phase {
+  std::string_view name;
+  Index units = 0;
+  std::function<std::string(Index unit)> item;
+  /// The share that is done as a unit begins. By default the units count alike.
+  std::function<double(Index unit)> done;
+  std::function<bool(Index unit)> is_over;
+};
+
+class Search {
+ public:
+  Search(const Settings& settings, const Progress& progress)
+      : settings_(settings),
+        progress_(progress),
+        jobs_(settings.jobs != 0 ? settings.jobs : default_jobs()),
+        instances_(jobs_ * settings.subjects.size()) {}
+
+  Report run() {
+    Report report{settings_};
+    plan(report);
+    const bool has_searched = fits_in_memory([&] {
+      for_runs("replaying", &LawRun::has_earlier_cases,
+               [](LawRun& run, Worker& worker) { run.try_earlier_cases(worker); });
+      search();
+    });
+    const bool has_shrunk = fits_in_memory([&] {
+      for_runs("shrinking", &LawRun::has_fresh_failure,
+               [](LawRun& run, Worker& worker) { run.shrink_failure(worker, interrupted); });
+      for_runs("confirming", &LawRun::has_fresh_failure,
+               [](LawRun& run, Worker& worker) { run.confirm_failure(worker, interrupted); });
+    });
+    report.is_out_of_memory = !has_searched || !has_shrunk;
+    report.incomplete = interrupted() || report.is_out_of_memory;
+    for (std::size_t i = 0; i < runs_.size(); ++i) {
+      const bool has_blocks_due = first_block(i) < runs_[i].block_count();
+      LawResult result = runs_[i].take_result();
+      if (report.incomplete) result.exhausted.clear();
+      result.partial = settings_.shard || report.incomplete;
+      // A law that this run never got to is left out, since no status would be true of it.
+      if (!result.offered || result.counterexample || (has_blocks_due && result.tally.tried() > 0))
+        report.laws.push_back(std::move(result));
+    }
+    return report;
+  }
+
+ private:
+  /// One thread's own copy of a subject, which starts when it is first needed.
+  struct Instance {
+    std::unique_ptr<Subject> subject;
+    Worker worker{*subject};
+  };
+
+  /// If memory runs out, it lets go of all that it can, so that what was found can still be reported.
+  bool fits_in_memory(const std::function<void()>& steps) {
+    try {
+      steps();
+      return true;
+    } catch (const std::exception& error) {
+      if (!is_out_of_memory(error)) throw;
+    }
+    for (std::unique_ptr<Instance>& slot : instances_) slot.reset();
+    jobs_ = 1;
+    stopped_ = false;
+    return false;
+  }
+
+  Instance& instance(unsigned thread, std::size_t subject) {
+    std::unique_ptr<Instance>& slot = instances_[thread * settings_.subjects.size() + subject];
+    if (!slot) slot.reset(new Instance{open_narrowed(settings_.subjects[subject], settings_, laws_)});
+    return *slot;
+  }
+  Worker& worker_for(unsigned thread, std::size_t run) { return instance(thread, run / laws_.size()).worker; }
+
+  void add_stored_case(LawRun& run) const {
+    const LawResult& result = run.result_so_far();
+    const std::filesystem::path file = settings_.out / case_file_of(result);
+    if (!result.offered || !std::filesystem::exists(file)) return;
+    // Reading it also shows that the file is ours to replace.
+    Counterexample stored = read_case_file(file);
+    if (stored.law != result.law)
+      throw InputError(file.string() + " is a case of another law, and would be replaced");
+    if (!settings_.shard) run.add_stored(std::move(stored));
+  }
+
+  void plan(Report& report) {
+    laws_ = chosen_laws(settings_);
+    if (!settings_.known.empty()) known_ = read_known(settings_.known);
+    for (std::size_t subject = 0; subject < settings_.subjects.size(); ++subject) {
+      const std::string& name = settings_.subjects[subject];
+      const SubjectInfo& info = instance(0, subject).subject->info();
+      require_named(report.settings, info);
+      SubjectRecord& record = report.subjects.emplace_back(SubjectRecord{name, info.details, {}});
+      for (const auto& [operation, limits] : info.offers) {
+        if (!operation->inner) record.operations[std::string(operation->name)] = describe(limits);
+      }
+      for (const auto& [operation, reason] : info.unusable)
+        record.unusable[std::string(operation->name)] = reason;
+      SearchOptions options = settings_;
+      options.longest_call = settings_.subject_options.timeout;
+      const ShapePools* pools = nullptr;
+      if (options.max_shapes)
+        pools =
+            &pools_.emplace_back(info, *options.max_shapes, options.seed, options.max_cells, options.shapes);
+      for (const Law* law : laws_)
+        add_stored_case(runs_.emplace_back(*law, name, info, options, known_, pools));
+    }
+  }
+
+  /// A shard takes every N-th block of a law, and the laws start at different shards.
+  Index first_block(std::size_t run) const {
+    const Shard shard = settings_.shard.value_or(Shard{});
+    return (run + shard.index - 1) % shard.count;
+  }
+
+  /// With --time the drawn cases get the first half, and whatever the real sizes leave of the second.
+  void search() {
+    start_ = Clock::now();
+    const Index next_block = run_blocks(0, 0.5);
+    run_sized_cases();
+    if (settings_.time) run_blocks(next_block, 1);
+  }
+
+  double share_of_time() const {
+    return std::chrono::duration<double>(Clock::now() - start_) / *settings_.time;
+  }
+
+  /// Block by block across all laws, so that a run that is cut short has touched each of them. Gives the
+  /// number of the first that it left.
+  Index run_blocks(Index first, double until_share) {
+    const Index stride = settings_.shard.value_or(Shard{}).count;
+    std::vector<std::size_t> active;
+    Index rounds = 0;
+    for (std::size_t i = 0; i < runs_.size(); ++i) {
+      if (runs_[i].block_count() > 0) active.push_back(i);
+      rounds = std::max(rounds, (runs_[i].block_count() + stride - 1) / stride);
+    }
+    const auto run_of = [&](Index unit) { return active[(first + unit) % active.size()]; };
+    Phase phase{"checking", rounds * active.size() - first};
+    phase.item = [&](Index unit) { return runs_[run_of(unit)].result_so_far().law->name; };
+    if (settings_.time) phase.done = [&](Index) { return share_of_time(); };
+    // However short the time, every law gets its first block.
+    phase.is_over = [&](Index unit) {
+      return settings_.time && first + unit >= active.size() && share_of_time() >= until_share;
+    };
+    return first + share_out(phase, [&](unsigned thread, Index unit) {
+             const std::size_t run = run_of(unit);
+             const Index block = first_block(run) + (first + unit) / active.size() * stride;
+             if (block < runs_[run].block_count())
+               runs_[run].run_block(worker_for(thread, run), block, [&] { return must_stop(); });
+           });
+  }
+
+  /// Each law's in rising order, and all laws rise together.
+  void run_sized_cases() {
+    struct Unit {
+      std::size_t run;
+      Index number;
+      double share_of_law;
+    };
+    std::vector<Unit> units;
+    for (std::size_t run = 0; run < runs_.size(); ++run) {
+      const Index count = runs_[run].sized_count();
+      for (Index i = first_block(run); i < count; i += settings_.shard.value_or(Shard{}).count)
+        units.push_back({run, i, static_cast<double>(i) / static_cast<double>(count)});
+    }
+    std::ranges::stable_sort(units, {}, &Unit::share_of_law);
+    std::vector<double> cost_before{0};
+    for (const Unit& unit : units)
+      cost_before.push_back(cost_before.back() +
+                            static_cast<double>(runs_[unit.run].sized_cost(unit.number)));
+
+    Phase phase{"real sizes", units.size()};
+    phase.item = [&](Index unit) {
+      const LawRun& run = runs_[units[unit].run];
+      return run.result_so_far().law->name + " " + show(run.sized_extents(units[unit].number));
+    };
+    phase.done = [&](Index unit) {
+      return settings_.time ? share_of_time() : cost_before[unit] / cost_before.back();
+    };
+    phase.is_over = [&](Index) { return settings_.time && share_of_time() >= 1; };
+    share_out(phase, [&](unsigned thread, Index unit) {
+      runs_[units[unit].run].run_sized(worker_for(thread, units[unit].run), units[unit].number);
+    });
+  }
+
+  void for_runs(std::string_view name, bool (LawRun::*is_due)() const, void (*work)(LawRun&, Worker&)) {
+    std::vector<std::size_t> due;
+    for (std::size_t i = 0; i < runs_.size(); ++i) {
+      if ((runs_[i].*is_due)()) due.push_back(i);
+    }
+    const auto item = [&](Index unit) { return runs_[due[unit]].result_so_far().law->name; };
+    share_out({name, due.size(), item},
+              [&](unsigned thread, Index unit) { work(runs_[due[unit]], worker_for(thread, due[unit])); });
+  }
+
+  bool must_stop() const { return stopped_ || interrupted(); }
+
+  /// Gives the number of units that were begun, which are the first ones.
+  Index share_out(const Phase& phase, const std::function<void(unsigned, Index)>& work) {
+    Index next = 0;
+    std::mutex mutex;
+    const auto take = [&]() -> std::optional<Index> {
+      const std::lock_guard lock(mutex);
+      if (next >= phase.units || must_stop() || (phase.is_over && phase.is_over(next))) return std::nullopt;
+      const double done =
+          phase.done ? phase.done(next) : static_cast<double>(next) / static_cast<double>(phase.units);
+      if (progress_) progress_({phase.name, std::min(done, 1.0), phase.item(next)});
+      return next++;
+    };
+    const auto worker_loop = [&](unsigned thread) {
+      while (const std::optional<Index> unit = take()) work(thread, *unit);
+    };
+    run_workers(std::clamp<Index>(phase.units, 1, jobs_), worker_loop, [&] { stopped_ = true; });
+    return next;
+  }
+
+  const Settings& settings_;
+  const Progress& progress_;
+  unsigned jobs_;
+  std::vector<const Law*> laws_;
+  std::vector<KnownCase> known_;
+  std::vector<std::unique_ptr<Instance>> instances_;
+  std::deque<ShapePools> pools_;
+  Clock::time_point start_;
+  /// For each subject, one for each law.
+  std::deque<LawRun> runs_;
+  std::atomic<bool> stopped_ = false;
+};
+
+}  // namespace
+
+std::vector<const Law*> chosen_laws(const Settings& settings) {
+  const auto matching = [](const std::vector<std::string>& globs) {
+    std::vector<bool> matched(all_laws().size());
+    for (const std::string& glob : globs) {
+      bool matches_any = false;
+      for (std::size_t i = 0; i < matched.size(); ++i) {
+        if (fnmatch(glob.c_str(), all_laws()[i].name.c_str(), 0) == 0) matched[i] = matches_any = true;
+      }
+      if (!matches_any) law_named(glob);
+    }
+    return matched;
+  };
+  const std::vector<bool> wanted = matching(settings.laws);
+  const std::vector<bool> skipped = matching(settings.skip);
+  std::vector<const Law*> laws;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    if ((wanted[i] || settings.laws.empty()) && !skipped[i]) laws.push_back(&all_laws()[i]);
+  }
+  if (laws.empty()) throw InputError("--skip leaves no law to check");
+  std::erase_if(laws, [&](const Law* law) { return !is_named(settings.narrowing, *law); });
+  if (laws.empty()) throw InputError("--law and --skip leave no law of the operations of --op");
+  return laws;
+}
+
+Report run_checks(const Settings& settings, const Progress& progress) {
+  const Clock::time_point start = Clock::now();
+  Report report = Search(settings, progress).run();
+  report.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  report.machine = describe_machine();
+  return report;
+}
+
+}  // namespace kernlaw

@@ -1,0 +1,237 @@
+#include "subjects/process/process.hpp"
+
+#include <atomic>
+#include <mutex>
+#include <set>
+
+#include "subjects/process/child.hpp"
+#include "subjects/process/shared_memory.hpp"
+#include "subjects/protocol/protocol.hpp"
+
+namespace kernlaw {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::milliseconds;
+
+/// Start-up and an operation's first call may compile code, so they get this many timeouts.
+constexpr int warm_up_factor = 6;
+constexpr milliseconds least_start_up = 30s;
+constexpr int impatient_factor = 20;
+constexpr milliseconds least_impatient = 100ms;
+/// A call that has timed out gets this many timeouts the second time.
+constexpr int retry_factor = 12;
+constexpr milliseconds least_retry = 5s;
+
+/// What an operation's timeouts have shown.
+enum class Pace : std::uint8_t {
+  usual,
+  /// A call has timed out, so calls get the longer time. It may compile for each new shape.
+  slow,
+  /// That was not enough either, so to wait long again would only waste time.
+  hangs,
+};
+
+/// One for all processes of a command: the worker that shrinks a hang may have made no call itself.
+struct Timing {
+  std::atomic<Clock::duration> slowest_call{};
+  std::mutex mutex;
+  std::map<const Operation*, Pace> paces;
+};
+
+Timing& timing_of(const std::vector<std::string>& argv) {
+  static std::mutex mutex;
+  static std::map<std::vector<std::string>, Timing> timings;
+  const std::lock_guard lock(mutex);
+  return timings[argv];
+}
+
+void add_line(std::string& message, std::string_view line) {
+  if (!message.empty() && !line.empty() && !message.ends_with('\n')) message += '\n';
+  message += line;
+}
+
+class ProcessSubject : public Subject {
+ public:
+  ProcessSubject(std::vector<std::string> argv, SubjectOptions options, const ProcessKind& kind)
+      : argv_(std::move(argv)),
+        options_(std::move(options)),
+        timing_(timing_of(argv_)),
+        offers_memory_(kind.is_our_host || options_.fence) {
+    greeting_ = start("the subject did not start: ");
+    // Another's program gets nothing new until it has asked.
+    if (!offers_memory_ && (abilities_ & protocol::shares_memory) != 0) {
+      offers_memory_ = true;
+      greeting_ = start("the subject did not start again: ");
+    }
+    SubjectInfo& info = greeting_.info;
+    info.is_ours = kind.is_ours;
+    info.unbounded = kind.unbounded;
+    info.takes_fences = (abilities_ & protocol::takes_fences) != 0;
+    info.wants_fences = options_.fence;
+    if (options_.fence && !info.takes_fences) {
+      throw InputError(
+          "--fence needs a subject that can unmap a page of its buffer: one in C or Python on the CPU, or a "
+          "command whose greeting says so (protocol version 2)");
+    }
+  }
+
+  std::span<float> shared_buffer(Index cells) override {
+    const bool shares = offers_memory_ && (abilities_ & protocol::shares_memory) != 0;
+    return shares ? memory_.first(cells) : std::span<float>();
+  }
+
+  const SubjectInfo& info() const override { return greeting_.info; }
+  const std::vector<const Operation*>& operations() const { return greeting_.operations; }
+  void set_patient(bool patient) override { is_patient_ = patient; }
+  void restart() override {
+    if (!called_.empty()) child_.reset();
+  }
+
+  Reply run(const Invocation& call) override {
+    if (!child_) start_again();
+    const Pace pace = pace_of(call.operation);
+    Reply reply;
+    try {
+      reply = exchange(call, pace);
+      add_printed(reply.message);
+      return reply;
+    } catch (const ChildLate& late) {
+      reply = {.status = Reply::Status::hung, .message = std::string("the subject ") + late.what()};
+      reply.message +=
+          pace == Pace::slow ? ", far longer than --timeout allows" : "; --timeout sets that time";
+      if (is_patient_ && pace == Pace::usual) reply.retry = Reply::Retry::with_more_time;
+      if (is_patient_) slow_down(call.operation, pace == Pace::usual ? Pace::slow : Pace::hangs);
+    } catch (const ChildTooLarge& large) {
+      reply = {.status = Reply::Status::crashed, .message = std::string("the subject ") + large.what()};
+      // The memory may be left over from earlier calls.
+      if (serial_ > 1) reply.retry = Reply::Retry::with_fresh_memory;
+    } catch (const ChildLost& lost) {
+      reply = {.status = Reply::Status::crashed, .message = std::string("the subject ") + lost.what()};
+    } catch (const protocol::Garbled& garbled) {
+      reply = {.status = Reply::Status::crashed,
+               .message = std::string("the subject broke the protocol: ") + garbled.what()};
+    }
+    reply.message = after_stopping(std::move(reply.message));
+    return reply;
+  }
+
+ private:
+  protocol::Greeting start(const std::string& otherwise) {
+    called_.clear();
+    serial_ = 0;
+    try {
+      child_.emplace(argv_, options_.max_memory, offers_memory_ ? memory_.descriptor() : -1);
+      child_->allow(std::max(least_start_up, warm_up_factor * options_.timeout));
+      child_->skip_past(protocol::magic);
+      std::array<protocol::Field, 2> fields{};
+      child_->receive(std::as_writable_bytes(std::span(fields)));
+      std::string json(protocol::greeting_length(fields), '\0');
+      abilities_ = 0;
+      if (fields[0] >= 2) child_->receive(std::as_writable_bytes(std::span(&abilities_, 1)));
+      child_->receive(std::as_writable_bytes(std::span(json)));
+      protocol::Greeting greeting = protocol::decode_greeting(json);
+      if (child_->has_surplus()) throw InputError("more bytes follow the greeting");
+      child_->take_printed();
+      return greeting;
+    } catch (const ChildLost& lost) {
+      throw InputError(after_stopping(otherwise + "before its greeting, it " + lost.what()));
+    } catch (const InputError& error) {
+      throw InputError(after_stopping(otherwise + error.what()));
+    }
+  }
+
+  void start_again() {
+    const protocol::Field abilities = abilities_;
+    const protocol::Greeting again = start("the subject did not start again: ");
+    if (abilities != abilities_ || again.operations != greeting_.operations ||
+        again.info.offers != greeting_.info.offers || again.info.details != greeting_.info.details)
+      throw InputError(after_stopping("the subject greeted differently when it was started again"));
+  }
+
+  Pace pace_of(const Operation* operation) const {
+    const std::lock_guard lock(timing_.mutex);
+    return timing_.paces[operation];
+  }
+  void slow_down(const Operation* operation, Pace pace) const {
+    const std::lock_guard lock(timing_.mutex);
+    timing_.paces[operation] = std::max(timing_.paces[operation], pace);
+  }
+
+  milliseconds time_for(bool is_first_call, Pace pace) const {
+    if (is_patient_ && pace == Pace::slow) return std::max(least_retry, retry_factor * options_.timeout);
+    if (is_patient_) return options_.timeout * (is_first_call ? warm_up_factor : 1);
+    const auto usual = std::chrono::ceil<milliseconds>(impatient_factor * timing_.slowest_call.load());
+    return std::min(options_.timeout, std::max(least_impatient, usual));
+  }
+
+  Reply exchange(const Invocation& call, Pace pace) {
+    const auto place = std::ranges::find(greeting_.operations, call.operation) - greeting_.operations.begin();
+    const Clock::time_point begun = Clock::now();
+    child_->allow(time_for(called_.insert(call.operation).second, pace));
+    const protocol::Field serial = ++serial_;
+    const bool is_shared = !call.buffer.empty() && call.buffer.data() == memory_.cells().data();
+    const protocol::Fields request =
+        protocol::encode_request(serial, place, call, is_shared ? memory_.cells().size() : 0);
+    child_->note_buffer(call.buffer.size_bytes());
+    child_->send(std::as_bytes(std::span(request)),
+                 std::as_bytes(call.buffer.first(is_shared ? 0 : call.buffer.size())));
+
+    protocol::ReplySizes sizes;
+    child_->receive(std::as_writable_bytes(std::span(&sizes, 1)));
+    protocol::check_sizes(sizes, call);
+    protocol::Fields header(sizes.fields);
+    child_->receive(std::as_writable_bytes(std::span(header)));
+    Reply reply = protocol::decode_reply(header, sizes, serial, call, is_shared);
+    std::string text(sizes.text, '\0');
+    child_->receive(std::as_writable_bytes(std::span(text)));
+    add_line(reply.message, text);
+    child_->receive(std::as_writable_bytes(call.buffer.first(sizes.cells)));
+    if (child_->has_surplus()) throw protocol::Garbled("more bytes follow the reply");
+
+    const Clock::duration taken = Clock::now() - begun;
+    for (auto slowest = timing_.slowest_call.load(); slowest < taken;)
+      timing_.slowest_call.compare_exchange_weak(slowest, taken);
+    return reply;
+  }
+
+  void add_printed(std::string& message) {
+    const std::string printed = child_->take_printed();
+    if (!printed.empty()) add_line(message, "the subject printed:\n" + printed);
+  }
+
+  std::string after_stopping(std::string message) {
+    if (!child_) return message;
+    child_->stop();
+    add_printed(message);
+    child_.reset();
+    return message;
+  }
+
+  const std::vector<std::string> argv_;
+  const SubjectOptions options_;
+  Timing& timing_;
+  bool offers_memory_;
+  SharedMemory memory_;
+  protocol::Greeting greeting_;
+  protocol::Field abilities_ = 0;
+  bool is_patient_ = true;
+  std::optional<Child> child_;
+  /// What the present process has been asked.
+  std::set<const Operation*> called_;
+  protocol::Field serial_ = 0;
+};
+
+}  // namespace
+
+std::vector<const Operation*> greeted_operations(std::vector<std::string> argv,
+                                                 const SubjectOptions& options) {
+  return ProcessSubject(std::move(argv), options, {}).operations();
+}
+
+std::unique_ptr<Subject> start_process(std::vector<std::string> argv, const SubjectOptions& options,
+                                       const ProcessKind& kind) {
+  return std::make_unique<ProcessSubject>(std::move(argv), options, kind);
+}
+
+}  // namespace kernlaw

@@ -1,0 +1,21 @@
+#include "subjects/protocol/pages.hpp"
+
+#include <sys/mman.h>
+
+namespace kernlaw {
+
+bool Pages::map(Index cells, int file) {
+  unmap();  // The old cells go first: both at once would count against the memory limit.
+  const int flags = file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+  void* start = mmap(nullptr, cells * sizeof(float), PROT_READ | PROT_WRITE, flags, file, 0);
+  if (start == MAP_FAILED) return false;
+  cells_ = {static_cast<float*>(start), cells};
+  return true;
+}
+
+void Pages::unmap() {
+  if (!cells_.empty()) munmap(cells_.data(), cells_.size_bytes());
+  cells_ = {};
+}
+
+}  // namespace kernlaw

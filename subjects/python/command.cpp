@@ -1,0 +1,116 @@
+#include "subjects/python/command.hpp"
+
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "core/operations.hpp"
+#include "subjects/files.hpp"
+#include "subjects/process/child.hpp"
+
+namespace kernlaw {
+namespace {
+
+constexpr std::array host_modules{"arrays", "calls",         "details",       "errors",  "float_mode",
+                                  "host",   "loading",       "memory",        "request", "settings",
+                                  "tape",   "numpy_adapter", "torch_adapter", "wire"};
+
+bool is_program(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
+}
+
+std::vector<std::string> on_path(const std::string& program) {
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "");
+  std::vector<std::string> found;
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    const std::string candidate = std::filesystem::path(folder.empty() ? "." : folder) / program;
+    if (is_program(candidate)) found.push_back(candidate);
+  }
+  return found;
+}
+
+/// The first python3 on PATH that has NumPy and this package. It looks for them without importing them.
+std::optional<std::string> python_with(const std::string& package) {
+  static constexpr const char* probe =
+      "import sys\n"
+      "sys.path[:] = filter(None, sys.path)\n"
+      "from importlib.util import find_spec\n"
+      "sys.exit(sys.version_info < (3, 9) or not all(map(find_spec, sys.argv[1:])))";
+  static std::mutex mutex;
+  static std::map<std::string, std::optional<std::string>> chosen;
+  const std::lock_guard lock(mutex);
+  const auto [choice, is_new] = chosen.try_emplace(package);
+  if (!is_new) return choice->second;
+  for (const std::string& python : on_path("python3")) {
+    if (!succeeds_quietly({python, "-c", probe, "numpy", package})) continue;
+    choice->second = python;
+    break;
+  }
+  return choice->second;
+}
+
+std::string interpreter(const std::string& named, bool wants_torch) {
+  if (!named.empty()) {
+    if (named.find('/') == std::string::npos ? on_path(named).empty() : !is_program(named))
+      throw InputError("the Python interpreter '" + named + "' is missing, or is not a program");
+    return named;
+  }
+  std::optional<std::string> found = wants_torch ? python_with("torch") : std::nullopt;
+  if (!found) found = python_with("numpy");
+  if (found) return *found;
+  if (is_program("/usr/bin/python3")) return "/usr/bin/python3";
+  throw InputError("no python3 on PATH has NumPy. Install both, or name an interpreter with --python");
+}
+
+bool mentions_torch(const std::string& path) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error))
+    throw InputError(path + ": " + (error ? error.message() : "not a regular file"));
+  std::ifstream file(path);
+  if (!file) throw InputError(path + ": " + std::strerror(errno));
+  for (std::string line; std::getline(file, line);) {
+    if (line.find("torch") < line.find('#')) return true;
+  }
+  return false;
+}
+
+std::string operation_table(const std::map<std::string, std::string>& functions) {
+  nlohmann::ordered_json table;
+  for (const Operation* operation : all_operations()) {
+    if (operation->inner) continue;
+    nlohmann::ordered_json parameters = nlohmann::ordered_json::object();
+    for (const Operand& parameter : signature_of(*operation).parameters)
+      parameters[parameter.name] = parameter.get<Axes>() ? *parameter.get<Axes>() : Axes{};
+    table[std::string(operation->name)] = {{"parameters", parameters}, {"results", operation->results}};
+  }
+  for (const auto& [operation, function] : functions) table[operation]["function"] = function;
+  return table.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
+std::string source_of(const std::string& module) {
+  return std::string(subject_file("python/host/" + module + ".py"));
+}
+
+}  // namespace
+
+std::optional<std::vector<std::string>> python_command(const std::string& name,
+                                                       const SubjectOptions& options) {
+  const bool is_torch = name == "torch" || name == "torch:foreach" || name == "torch:fused";
+  const bool is_file = name.ends_with(".py");
+  if (!is_torch && !is_file && name != "numpy") return std::nullopt;
+  const std::string python = interpreter(options.python, is_file ? mentions_torch(name) : is_torch);
+  // -u, so that what a kernel prints before it crashes is seen.
+  std::vector<std::string> argv{
+      python, "-u", "-c", source_of("bootstrap"), name, operation_table(options.functions)};
+  for (const char* module : host_modules) argv.insert(argv.end(), {module, source_of(module)});
+  return argv;
+}
+
+}  // namespace kernlaw

@@ -1,0 +1,120 @@
+"""What an exception means to the checker, and how it is shown."""
+
+from __future__ import annotations
+
+import importlib
+import linecache
+import re
+import sys
+import traceback
+from types import ModuleType, TracebackType
+
+from .wire import DECLINED, FAILED, REFUSED, Reply
+
+REFUSALS = (
+    "axis-out-of-bounds",
+    "step-not-positive",
+    "out-of-range",
+    "incompatible-broadcast",
+    "shape-mismatch",
+    "not-a-permutation",
+    "unknown-node",
+    "not-leaf",
+    "invalid-learning-rate",
+    "invalid-argument",
+)
+#: Libraries raise these as RuntimeError, but they come of the machine or of a bug and not of a check.
+INCIDENTAL_TYPES = {
+    "MemoryError",
+    "RecursionError",
+    "OutOfMemoryError",
+    "AcceleratorError",
+    "CUDARuntimeError",
+    "CUDADriverError",
+    "BrokenExecutor",
+    "BackendCompilerFailed",
+    "InductorError",
+}
+INCIDENTAL_TEXT = re.compile(
+    r"out of memory|can't allocate memory|not enough memory|bad_alloc|RESOURCE_EXHAUSTED"
+    r"|can't start new thread|INTERNAL ASSERT FAILED"
+    r"|(CUDA|HIP|Triton) error|CU(BLAS|DNN)_STATUS_|illegal memory access",
+    re.IGNORECASE,
+)
+
+
+class CannotStart(Exception):
+    """The subject cannot be checked, for the reason given."""
+
+
+class Unrepresentable(Exception):
+    """The array library cannot hold a tensor of this call."""
+
+
+class BadResult(Exception):
+    """What the function gave or left is not what the operation calls for."""
+
+
+def require(package: str) -> ModuleType:
+    try:
+        return importlib.import_module(package)
+    except Exception as error:
+        name = {"numpy": "NumPy", "torch": "PyTorch"}[package]
+        raise CannotStart(
+            f"{sys.executable} cannot import {name} ({type(error).__name__}: {error}). "
+            "Install it, or name another interpreter with --python"
+        ) from None
+
+
+def users_frames(error: BaseException) -> TracebackType | None:
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(f"<{__package__}."):
+        frames = frames.tb_next
+    return frames
+
+
+def full_traceback(error: BaseException) -> str:
+    return "".join(traceback.format_exception(type(error), error, users_frames(error))).rstrip()
+
+
+def summary(error: BaseException) -> str:
+    try:
+        return f"{type(error).__name__}: {error}"
+    except Exception:
+        return type(error).__name__
+
+
+def brief_traceback(error: BaseException) -> str:
+    """Refusals are common, and the traceback module parses each line that it shows."""
+    lines = [summary(error)]
+    for frame, number in traceback.walk_tb(users_frames(error)):
+        file = frame.f_code.co_filename
+        lines.append(f'  File "{file}", line {number}, in {frame.f_code.co_name}')
+        lines.append(f"    {linecache.getline(file, number or 0).strip()}")
+    if len(lines) > 1:
+        lines.insert(1, "Traceback (most recent call last):")
+    return "\n".join(lines)
+
+
+def is_incidental(error: BaseException) -> bool:
+    if any(kind.__name__ in INCIDENTAL_TYPES for kind in type(error).__mro__):
+        return True
+    return isinstance(error, RuntimeError) and INCIDENTAL_TEXT.search(summary(error)) is not None
+
+
+def reply_to(error: BaseException) -> Reply:
+    if isinstance(error, NotImplementedError):
+        return Reply(DECLINED, summary(error))
+    if is_incidental(error):
+        # The frames hold on to whatever used the memory up.
+        traceback.clear_frames(error.__traceback__)
+        return Reply(FAILED, full_traceback(error))
+    kind = getattr(error, "kind", None)
+    if kind is not None:
+        if isinstance(kind, str) and kind in REFUSALS:
+            return Reply(REFUSED, brief_traceback(error), REFUSALS.index(kind) + 1)
+        known = ", ".join(REFUSALS)
+        return Reply(FAILED, f"the refusal's kind, {kind!r}, is none of {known}\n{full_traceback(error)}")
+    if hasattr(error, "kind") or isinstance(error, (ValueError, IndexError, RuntimeError, AssertionError)):
+        return Reply(REFUSED, brief_traceback(error))
+    return Reply(FAILED, full_traceback(error))

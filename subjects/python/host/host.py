@@ -1,0 +1,46 @@
+"""Starts a subject and answers the checker until its input ends."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+from .errors import CannotStart, require
+from .memory import Memory
+from .wire import TAKES_FENCES, Channel
+
+if TYPE_CHECKING:
+    from .calls import Caller
+
+
+def prepare(subject: str, table: str) -> tuple[Caller, dict[str, Any]]:
+    # Everything of ours is imported before the user's folder joins the import path.
+    require("numpy")
+    from . import arrays, calls, details, loading, settings
+
+    arrays.silence_warnings()
+    module = loading.load(subject)
+    offers = loading.offers(module, json.loads(table))
+    operations = settings.declarations(module, offers, json.loads(table))
+    caller = calls.Caller(offers, settings.array_library(module))
+    return caller, {"operations": operations, "details": details.gather() | settings.details(module)}
+
+
+def serve(subject: str, table: str) -> None:
+    memory = Memory()
+    channel = Channel()
+    try:
+        caller, greeting = prepare(subject, table)
+    except CannotStart as error:
+        channel.greet({"error": str(error)})
+        sys.exit(2)
+    channel.greet(greeting, memory.abilities if caller.arrays.is_on_cpu else memory.abilities & ~TAKES_FENCES)
+    while header := channel.read_header():
+        buffer = caller.arrays.use(memory.pages_for(header), header.cells)
+        sent = buffer[:0] if header.shared_cells else buffer
+        channel.read_into(sent)
+        memory.set_fence(header, True)
+        reply = caller.answer(header.fields)
+        memory.set_fence(header, False)
+        channel.reply(header.fields[0], reply, sent)

@@ -1,0 +1,143 @@
+"""Loads a subject's module and finds the operations that it offers."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from .errors import CannotStart, full_traceback, require
+
+
+class Offer(NamedTuple):
+    name: str
+    function: Callable[..., object]
+    takes_out: bool
+    #: Each parameter with the names of its axes, if it has any; and the names of the tensors returned.
+    parameters: dict[str, list[str]]
+    results: list[str]
+
+
+def load(subject: str) -> ModuleType:
+    if subject.endswith(".py"):
+        return load_file(os.path.abspath(subject))
+    library, _, form = subject.partition(":")
+    require(library)
+    adapter = importlib.import_module(f"{__package__}.{library}_adapter")
+    if form:
+        adapter.choose_sgd(form)
+    return adapter
+
+
+def load_file(path: str) -> ModuleType:
+    name = os.path.basename(path).removesuffix(".py")
+    # A file that is named after a module in use must not take its place.
+    module = ModuleType(f"{name}_subject" if name in sys.modules or name == "torch" else name)
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    sys.argv = [path]
+    try:
+        # Compiled here, since cached bytecode outlives an edit of the same length in the same second.
+        with open(path, "rb") as file:
+            code = compile(file.read(), path, "exec", dont_inherit=True)
+        exec(code, vars(module))
+    except BaseException as error:
+        raise CannotStart(f"{sys.executable} could not load it:\n{full_traceback(error)}") from None
+    return module
+
+
+def suggestion(word: object, names: Iterable[str]) -> str:
+    known = list(names)
+    if word in ("matmul", "mm", "gemm") and "bmm" in known:
+        word = "bmm"
+    nearest = difflib.get_close_matches(str(word), known, 1, cutoff=0.75)
+    return f"; did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def takes_out(function: Callable[..., object], entry: dict[str, Any]) -> bool:
+    if not entry["results"] or "out" in entry["parameters"]:
+        return False
+    try:
+        return "out" in inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return False
+
+
+def wrong_signature(offer: Offer) -> str | None:
+    """Why the function cannot take our call. One with no signature to read is left to show that itself."""
+    try:
+        # A decorator may supply arguments, so what it wraps says nothing.
+        signature = inspect.signature(offer.function, follow_wrapped=False)
+    except (TypeError, ValueError):
+        return None
+    keywords = {"out": None} if offer.takes_out else {}
+    try:
+        signature.bind(*offer.parameters, **keywords)
+    except TypeError as error:
+        ours = ", ".join([*offer.parameters, *(f"{name}=..." for name in keywords)])
+        return f"kernlaw calls {offer.name}({ours}), but the subject's function takes {signature}: {error}"
+    return None
+
+
+def function_named(module: ModuleType, operation: str, path: str) -> Callable[..., object]:
+    found: Any = module
+    for name in path.split("."):
+        if not hasattr(found, name):
+            hint = suggestion(name, dir(found))
+            raise CannotStart(f"--op {operation}={path}: it has no function {name!r}{hint}")
+        found = getattr(found, name)
+    if not callable(found):
+        raise CannotStart(f"--op {operation}={path}: {path} is not a function")
+    function: Callable[..., object] = found
+    return function
+
+
+def listed_functions(module: ModuleType, table: dict[str, Any], named: Iterable[str]) -> dict[str, Any]:
+    """Those of OPERATIONS. A module whose functions are `named` may mean something else by that variable."""
+    listed = getattr(module, "OPERATIONS", {})
+    is_setting = isinstance(listed, dict) and any(
+        callable(value) or (key in table and key not in named) for key, value in listed.items()
+    )
+    if named and not is_setting:
+        return {}
+    if not isinstance(listed, dict):
+        raise CannotStart(f"OPERATIONS must be a dict of functions by operation, not {listed!r}")
+    for name, function in listed.items():
+        if name not in table:
+            raise CannotStart(f"OPERATIONS has an unknown operation {name!r}{suggestion(name, table)}")
+        if not callable(function):
+            raise CannotStart(f"OPERATIONS[{name!r}] must be a function, not {function!r}")
+    return listed
+
+
+def offers(module: ModuleType, table: dict[str, Any]) -> list[Offer]:
+    named = {name: function for name in table if callable(function := getattr(module, name, None))}
+    asked = {
+        name: function_named(module, name, entry["function"])
+        for name, entry in table.items()
+        if "function" in entry
+    }
+    functions = named | listed_functions(module, table, named | asked) | asked
+    found = [
+        Offer(name, functions[name], takes_out(functions[name], entry), entry["parameters"], entry["results"])
+        for name, entry in table.items()
+        if name in functions
+    ]
+    if found:
+        return found
+    near_misses = [
+        f"\nIt has '{name}'{hint}"
+        for name, value in vars(module).items()
+        if callable(value) and (hint := suggestion(name.lower(), table))
+    ]
+    raise CannotStart(
+        f"it offers no operation: none of its functions is named after one.{''.join(near_misses[:5])}\n"
+        "--op NAME=FUNCTION, or OPERATIONS in the module, offers a function of another name.\n"
+        f"The operations are {', '.join(table)}"
+    )

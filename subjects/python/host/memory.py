@@ -1,0 +1,55 @@
+"""Where a request's buffer lies: in the checker's shared memory if it offers that, or else in our own."""
+
+from __future__ import annotations
+
+import ctypes
+import fcntl
+import mmap
+import os
+
+from .wire import SHARES_MEMORY, TAKES_FENCES, Header
+
+#: As in subjects/protocol/.
+VARIABLE = "KERNLAW_SHARED_MEMORY"
+DESCRIPTOR = 3
+SPARE_CELLS = 1 << 20
+#: As in Linux. Not every build of Python names them.
+F_GET_SEALS, F_SEAL_SHRINK, PROT_NONE = 1034, 2, 0
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.own: mmap.mmap | None = None
+        self.shared: mmap.mmap | None = None
+        self.libc = ctypes.CDLL(None, use_errno=True)
+        #: There are none unless the checker has shown that it speaks version 2.
+        self.abilities = 0
+        if os.environ.pop(VARIABLE, None) is None:
+            return
+        self.abilities = TAKES_FENCES
+        try:
+            is_offered = fcntl.fcntl(DESCRIPTOR, F_GET_SEALS) == F_SEAL_SHRINK
+        except OSError:
+            # A program between us has passed on the variable and not the descriptor.
+            return
+        if is_offered:
+            os.set_inheritable(DESCRIPTOR, False)
+            self.abilities |= SHARES_MEMORY
+
+    def pages_for(self, header: Header) -> mmap.mmap:
+        """The buffer is at their start. They go on well past it, so that a far stray write harms nothing."""
+        if header.shared_cells:
+            if self.shared is None or len(self.shared) != 4 * header.shared_cells:
+                self.shared = mmap.mmap(DESCRIPTOR, 4 * header.shared_cells)
+            return self.shared
+        if self.own is None or len(self.own) < 4 * (header.cells + SPARE_CELLS):
+            self.own = mmap.mmap(-1, 6 * header.cells + 8 * SPARE_CELLS, mmap.MAP_PRIVATE)
+        return self.own
+
+    def set_fence(self, header: Header, is_up: bool) -> None:
+        if not header.unmapped_cells:
+            return
+        first = ctypes.c_char.from_buffer(self.pages_for(header), 4 * header.first_unmapped)
+        access = PROT_NONE if is_up else mmap.PROT_READ | mmap.PROT_WRITE
+        if self.libc.mprotect(ctypes.byref(first), ctypes.c_size_t(4 * header.unmapped_cells), access) != 0:
+            raise OSError(ctypes.get_errno(), "the host cannot set a fence")

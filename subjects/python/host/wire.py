@@ -1,0 +1,91 @@
+"""The framing of docs/protocol.md."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+SHARES_MEMORY, TAKES_FENCES = 1, 2
+PREAMBLE = -1
+DONE, REFUSED, DECLINED, FAILED, CHANGED_MODE = range(5)
+TEXT_LIMIT = 16_000
+
+Shape = tuple[int, ...]
+
+
+class Reply(NamedTuple):
+    status: int
+    text: str = ""
+    refusal: int = 0
+    shapes: Sequence[Shape | None] = ()
+
+
+class Header(NamedTuple):
+    #: Signed.
+    fields: tuple[int, ...]
+    cells: int
+    #: The size of the shared memory, at whose start the buffer lies. 0 if the buffer follows the header.
+    shared_cells: int = 0
+    first_unmapped: int = 0
+    unmapped_cells: int = 0
+
+
+def printable(text: str) -> str:
+    """A path or a message may hold surrogates, which UTF-8 cannot."""
+    if len(text) > TEXT_LIMIT:
+        text = f"{text[: TEXT_LIMIT // 2]}\n...\n{text[-TEXT_LIMIT // 2 :]}"
+    return text.encode(errors="backslashreplace").decode()
+
+
+class Channel:
+    def __init__(self) -> None:
+        """Takes over the standard streams: the subject then reads nothing, and prints to standard error."""
+        self.requests = io.BufferedReader(io.FileIO(os.dup(0)), 1 << 16)
+        self.replies = os.fdopen(os.dup(1), "wb", 1 << 16)
+        nothing = os.open(os.devnull, os.O_RDONLY)
+        os.dup2(nothing, 0)
+        os.close(nothing)
+        os.dup2(2, 1)
+
+    def greet(self, greeting: dict[str, Any], abilities: int = 0) -> None:
+        """With no abilities, this is version 1."""
+        if "error" in greeting:
+            greeting = {"error": printable(greeting["error"])}
+        text = json.dumps(greeting, ensure_ascii=False).encode(errors="replace")
+        fields = (2, len(text), abilities) if abilities else (1, len(text))
+        self.replies.write(b"KERNLAW\0" + struct.pack(f"<{len(fields)}q", *fields) + text)
+        self.replies.flush()
+
+    def read_header(self) -> Header | None:
+        """None once the input has ended."""
+        sizes = self.requests.read(16)
+        if not sizes:
+            return None
+        count, cells = struct.unpack("<2q", sizes)
+        preamble = 0, 0, 0
+        if count == PREAMBLE:
+            shared_cells = cells
+            first_unmapped, unmapped_cells, count, cells = struct.unpack("<4q", self.requests.read(32))
+            preamble = shared_cells, first_unmapped, unmapped_cells
+        return Header(struct.unpack(f"<{count}q", self.requests.read(8 * count)), cells, *preamble)
+
+    def read_into(self, buffer: memoryview) -> None:
+        if self.requests.readinto(buffer) != len(buffer):
+            raise EOFError("the request ends early")
+
+    def reply(self, serial: int, reply: Reply, buffer: memoryview) -> None:
+        status, message, refusal, shapes = reply
+        fields = [serial, status, refusal, len(shapes)]
+        for shape in shapes:
+            fields += (-1,) if shape is None else (len(shape), *shape)
+        fields.append(0)
+        text = printable(message).encode() if message else b""
+        cells = len(buffer) // 4 if status <= REFUSED else 0
+        self.replies.write(struct.pack(f"<{len(fields) + 3}q", len(fields), len(text), cells, *fields) + text)
+        if cells:
+            self.replies.write(buffer)
+        self.replies.flush()

@@ -1,0 +1,68 @@
+"""Real sizes, --shape and --max-shapes, as a user meets them."""
+
+import pytest
+
+LOGGING = """
+import numpy as np
+def log(name, *arrays):
+    with open("calls.log", "a") as file:
+        layouts = [(x.shape, x.strides, x.ctypes.data % 256) for x in arrays if x.size]
+        print(name, layouts, [x.shape for x in arrays], file=file)
+def add(a, b):
+    log("add", a, b)
+    return a + b
+def bmm(x, y):
+    log("bmm", x, y)
+    if x.ndim != 3 or y.ndim != 3 or len(x) != len(y):
+        raise ValueError("not two batches of matrices")
+    return x @ y
+"""
+
+
+def subject(kernlaw, text):
+    (kernlaw.folder / "kernels.py").write_text(text)
+    return "--subject", "kernels.py"
+
+
+def test_a_fault_between_the_drawn_sizes_is_caught_and_shrunk(kernlaw):
+    wrong = "def add(a, b):\n    z = a + b\n    return z * 0 if 9_000 < z.size < 30_000 else z\n"
+    law = kernlaw.check(*subject(kernlaw, wrong), "--law", "add_cells", "--max-cells", 65536, status=1)[
+        "add_cells"
+    ]
+    assert law["sizes"]["failures"] > 0
+    assert 9_000 < law["counterexample"]["cells"] < 12_000
+
+
+def test_the_report_says_what_was_reached(kernlaw):
+    run = ("--subject", "impl", "--law", "bmm_cells", "--cases", 1000, "--max-cells", 400_000)
+    sizes = kernlaw.check(*run, status=0)["bmm_cells"]["sizes"]
+    assert sizes["axes"] == ["batch", "n", "k", "m"]
+    assert {"three unequal, ragged sides past 512", "k of 14336", "2^17 cells"} <= set(sizes["reached"])
+    assert "2^22 cells" in sizes["outside_limits"] and not sizes["not_tried"]
+    assert "n (up) with m (across)" in (kernlaw.folder / "out/index.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "operation, shape, condition",
+    [
+        ("bmm(x, y):\n    z = x @ y", "n=37,k=301", "x.shape[1:] == (37, 301)"),
+        ("add(a, b):\n    z = a + b", "-1=1001", "z.shape[-1:] == (1001,)"),
+        ("add(a, b):\n    z = a + b", "0=77,1=13,2=19", "z.shape == (77, 13, 19)"),
+    ],
+)
+def test_a_users_shape_is_tried_even_in_a_short_run(kernlaw, operation, shape, condition):
+    wrong = f"def {operation}\n    return z * 0 if {condition} else z\n"
+    run = (*subject(kernlaw, wrong), "--law", "???_cells", "--cases", 20, "--allow", "common")
+    kernlaw.check(*run, status=0)
+    kernlaw.check(*run, f"--shape={shape}", status=1)
+
+
+def test_max_shapes_holds_across_every_law(kernlaw):
+    run = (*subject(kernlaw, LOGGING), "--allow", "common", "--max-shapes", 20, "--max-cells", 300_000)
+    laws = kernlaw.check(*run, "--shape", "n=37,k=301", status=0)
+    calls = (kernlaw.folder / "calls.log").read_text().splitlines()
+    for name in "add", "bmm":
+        assert 15 <= len({call for call in calls if call.startswith(name)}) <= 20
+        assert laws[f"{name}_cells"]["cases"] > 900 and laws[f"{name}_cells"]["sizes"]["cases"] > 20
+        assert laws[f"{name}_refusals"]["status"] == laws[f"{name}_same_bits"]["status"] == "passed"
+    assert any("37, 301)" in call for call in calls)

@@ -1,0 +1,155 @@
+"""The checker table: kernlaw beside Hypothesis, gmpy2 and exact powers."""
+
+import json
+import os
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import gmpy2
+import numpy as np
+from ratio import Ratio
+from timing import best_seconds, quiet_seconds
+
+LAWS = ("sgd_update_cells", "slice_cells")
+REPEATS = 3
+# The operands' names, NumPy's function, their shape, and how many times NumPy's time `verify` may take.
+VERIFIED: dict[str, tuple[list[str], Callable[..., np.ndarray], tuple[int, ...], int]] = {
+    "bmm": (["x", "y"], np.matmul, (1, 768, 768), 5),
+    "sum_all": (["x"], np.sum, (1 << 24,), 3),
+    "add": (["a", "b"], np.add, (1 << 24,), 3),
+}
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """Child processes inherit the core."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def check(build: Path, subject: str, law: str, cases: int, jobs: int = 1) -> tuple[float, int]:
+    """The cases a second that the report gives for the law, and the peak memory in KiB."""
+    with tempfile.TemporaryDirectory() as folder:
+        # A process forked from this one would start with this one's peak.
+        command = ["/usr/bin/time", "--format=%M", "--output=memory", str(build / "kernlaw"), "check"]
+        command += ["--subject", subject, "--law", law, "--cases", str(cases), "--jobs", str(jobs)]
+        command += ["--max-cells", "64", "--out", "out", "--python", sys.executable]
+        run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if run.returncode != 0:
+            raise RuntimeError(f"{law} did not pass on {subject}:\n{run.stdout}{run.stderr}")
+        report = json.loads(Path(folder, "out/report.json").read_text())
+        (result,) = report["laws"]
+        return result["cases"] / report["seconds"], int(Path(folder, "memory").read_text())
+
+
+def best_rate(build: Path, subject: str, law: str, cases: int) -> float:
+    return max(check(build, subject, law, cases)[0] for _ in range(REPEATS))
+
+
+def against_hypothesis(build: Path) -> Iterator[Ratio]:
+    import properties  # PyTorch takes seconds to load.
+
+    python_subject = str(Path(__file__).with_name("small_subject.py"))
+    subjects = ("impl", "impl", 200_000, 500), ("a Python subject", python_subject, 50_000, 50)
+    with on_one_core():
+        for law in LAWS:
+            theirs = max(properties.cases_a_second(getattr(properties, law)) for _ in range(REPEATS))
+            for name, subject, cases, target in subjects:
+                ours = best_rate(build, subject, law, cases)
+                detail = f"cases/s: {ours:,.0f} against {theirs:,.0f}"
+                yield Ratio(f"{law} on {name} / Hypothesis", ours / theirs, target, detail)
+
+
+def arithmetic(build: Path) -> Iterator[Ratio]:
+    cells = 1 << 14
+    p, g = np.random.default_rng(1).standard_normal((2, cells), np.float32)
+    lr = np.array([0.01], np.float32)
+    request = " ".join(map(str, [cells, *np.concatenate([lr, p, g]).view(np.uint32)]))
+    with on_one_core(), gmpy2.ieee(32):
+        ours = json.loads(
+            subprocess.check_output(build / "tools/bench/bench_scalars", input=request, text=True)
+        )
+        rate, pairs = gmpy2.mpfr(lr.item()), list(zip(p.tolist(), g.tolist(), strict=True))
+
+        def descend() -> list[float]:
+            return [float(gmpy2.mpfr(value) - rate * gmpy2.mpfr(slope)) for value, slope in pairs]
+
+        theirs = best_seconds(descend, 0.3)
+        if np.array(descend(), np.float32).view(np.uint32).tolist() != ours["words"]:
+            raise RuntimeError("gmpy2 and the oracle disagree")
+    detail = f"million cells/s: {cells / ours['oracle'] / 1e6:.1f} against {cells / theirs / 1e6:.2f}"
+    yield Ratio("the oracle's SGD / gmpy2", theirs / ours["oracle"], 10, detail)
+    detail = f"us: {ours['adam'] * 1e6:.1f} at the slowest t, against {ours['exact_powers'] * 1e6:,.0f}"
+    yield Ratio("Adam's scalars / exact powers", ours["exact_powers"] / ours["adam"], 100, detail)
+
+
+def processor_seconds(work: Callable[[], object]) -> float:
+    """The least that the work takes in some runs, in this thread and in child processes."""
+
+    def used() -> float:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.thread_time() + children.ru_utime + children.ru_stime
+
+    def once() -> float:
+        start = used()
+        work()
+        return used() - start
+
+    return min(once() for _ in range(2 * REPEATS))
+
+
+def verify_in_numpy(folder: str, operation: str) -> None:
+    """What a test without kernlaw does: the same operation in float64, and a tolerance."""
+    names, function = VERIFIED[operation][:2]
+    operands = [np.load(Path(folder, f"{name}.npy")).astype(np.float64) for name in names]
+    if not np.allclose(np.load(Path(folder, "out.npy")), function(*operands), rtol=1e-3, atol=1e-2):
+        raise RuntimeError(f"NumPy's {operation} is far from its own in float64")
+
+
+def verifying(build: Path) -> Iterator[Ratio]:
+    random = np.random.default_rng(1)
+    for operation, (names, function, shape, most_times) in VERIFIED.items():
+        with tempfile.TemporaryDirectory() as folder, on_one_core():
+            operands = [random.standard_normal(shape, np.float32) for _ in names]
+            for name, array in zip([*names, "out"], [*operands, function(*operands)], strict=True):
+                np.save(Path(folder, f"{name}.npy"), array)
+            command = [str(build / "kernlaw"), "verify", operation, *(f"{name}={name}.npy" for name in names)]
+            command += ["--result", "out.npy", "--allow", "common"]
+            ours = processor_seconds(partial(subprocess.check_output, command, cwd=folder))
+            theirs = processor_seconds(partial(verify_in_numpy, folder, operation))
+        detail = f"ms: {ours * 1e3:.0f} against {theirs * 1e3:.0f}"
+        yield Ratio(f"verify {operation} {shape} / NumPy in float64", theirs / ours, 1 / most_times, detail)
+
+
+def scaling(build: Path) -> Iterator[Ratio]:
+    rounds = [
+        {str(jobs): 1 / check(build, "impl", LAWS[0], 400_000, jobs)[0] for jobs in (1, 2)} for _ in range(12)
+    ]
+    one, two = (1 / seconds for seconds in quiet_seconds(rounds).values())
+    yield Ratio("two jobs / one", two / one, 1.8, f"cases/s: {two:,.0f} against {one:,.0f}")
+    few, many = (check(build, "impl", LAWS[0], cases)[1] for cases in (50_000, 1_000_000))
+    yield Ratio("peak memory at 50,000 cases / at 1,000,000", few / many, 0.95, f"KiB: {few:,} and {many:,}")
+
+
+def ratios(build: Path, wanted: str) -> Iterator[Ratio]:
+    parts = {
+        "hypothesis": against_hypothesis,
+        "arithmetic": arithmetic,
+        "verify": verifying,
+        "scaling": scaling,
+    }
+    for name, part in parts.items():
+        if re.search(wanted, f"checker {name}"):
+            yield from part(build)

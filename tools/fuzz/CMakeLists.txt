@@ -1,0 +1,31 @@
+# A project of its own, since libFuzzer needs Clang. scripts/fuzz builds and runs it.
+cmake_minimum_required(VERSION 3.25)
+project(kernlaw_fuzz LANGUAGES C CXX)
+set(CMAKE_CXX_STANDARD 20)
+set(KERNLAW_BUILD "" CACHE PATH "An ordinary build of kernlaw, for the code that reads no input")
+file(REAL_PATH ../.. root)
+include(${root}/cmake/Dependencies.cmake)
+
+add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+add_link_options(-fsanitize=fuzzer,address,undefined)
+include_directories(${root} ${root}/core/include ${root}/oracle/include)
+
+# The models are here because a case file's calls go through them as it is read.
+file(GLOB sources CONFIGURE_DEPENDS ${root}/core/*.cpp ${root}/oracle/models/*.cpp)
+foreach(file runner/cli/argument_numbers runner/cli/argument_values runner/formats/call_json
+    runner/formats/case_file runner/formats/json runner/formats/npy subjects/protocol/greeting
+    subjects/protocol/protocol)
+  list(APPEND sources ${root}/${file}.cpp)
+endforeach()
+add_library(readers OBJECT ${sources})
+
+# Its folders are compiled whole, so they define again what is instrumented above. The first definition wins.
+add_link_options(-Wl,--allow-multiple-definition)
+foreach(module runner laws generators oracle)
+  list(APPEND the_rest ${KERNLAW_BUILD}/${module}/libkernlaw_${module}.a)
+endforeach()
+foreach(target argument_values case_file npy protocol)
+  add_executable(${target} ${target}.cpp)
+  target_link_libraries(${target} readers ${the_rest} rapidcheck fmt::fmt PkgConfig::KERNLAW_MPFR
+    PkgConfig::KERNLAW_GMP PkgConfig::KERNLAW_HWY)
+endforeach()
