@@ -101,6 +101,50 @@ void read_cells(const BasicView<const Cell>& view, Word* cells) {
   });
 }
 
+template <class Cell>
+auto halves_of(const BasicView<Cell>& view) {
+  return BasicView<std::remove_pointer_t<decltype(view.halves)>>{view.halves, view.shape, view.strides};
+}
+
+/// Cells that are not neighbours are converted this many at a time.
+using HalfRun = std::array<HalfBits, 256>;
+
+void read_halves(const ConstView& view, Word* cells) {
+  for_each_row(halves_of(view), [&](const HalfBits* row, Index position, Index length, std::int64_t stride) {
+    if (stride == 1) return words_from_halves(row, length, view.element, cells + position);
+    HalfRun run;
+    for (Index done = 0; done < length; done += run.size()) {
+      const Index count = std::min(run.size(), length - done);
+      for (Index i = 0; i < count; ++i) run[i] = row[static_cast<std::int64_t>(done + i) * stride];
+      words_from_halves(run.data(), count, view.element, cells + position + done);
+    }
+  });
+}
+
+void write_halves(const View& view, const Word* cells) {
+  for_each_row(halves_of(view), [&](HalfBits* row, Index position, Index length, std::int64_t stride) {
+    if (stride == 1) return halves_from_words(cells + position, length, view.element, row);
+    HalfRun run;
+    for (Index done = 0; done < length; done += run.size()) {
+      const Index count = std::min(run.size(), length - done);
+      halves_from_words(cells + position + done, count, view.element, run.data());
+      for (Index i = 0; i < count; ++i) row[static_cast<std::int64_t>(done + i) * stride] = run[i];
+    }
+  });
+}
+
+template <class Cell>
+void copy_rows(const BasicView<const Cell>& from, Cell* to) {
+  for_each_row(from, [&](const Cell* row, Index, Index length, std::int64_t stride) {
+    Cell* target = to + (row - from.data);
+    if (stride == 1) {
+      std::memcpy(target, row, length * sizeof(Cell));
+      return;
+    }
+    for (std::int64_t i = 0; i < static_cast<std::int64_t>(length); ++i) target[i * stride] = row[i * stride];
+  });
+}
+
 /// For each axis, the number of axes that lie inside it.
 std::array<std::uint8_t, max_rank> axes_inside(const Layout& layout, std::size_t rank) {
   std::array<std::uint8_t, max_rank> inside{};
@@ -121,7 +165,7 @@ bool has_cells(const Tensor& tensor) { return tensor.cells.size() == cell_count(
 std::optional<Tensor> transposed_view(const Tensor& previous, const Tensor& tensor) {
   const std::size_t rank = previous.shape.size();
   if (rank < 2 || tensor.shape != transposed_shape(previous.shape)) return std::nullopt;
-  Tensor view{tensor.shape, {}, previous.layout};
+  Tensor view{tensor.shape, {}, previous.layout, previous.element};
   view.layout.overlap = Overlap::transposed;
   const auto inside = axes_inside(previous.layout, rank);
   for (std::size_t axis = 0; axis < rank; ++axis)
@@ -142,7 +186,7 @@ std::optional<Tensor> shifted_view(const Tensor& previous, const Tensor& tensor)
     return std::nullopt;
   const std::size_t axis = std::min<std::size_t>(tensor.layout.shifted_axis, tensor.shape.size() - 1);
   if (tensor.shape[axis] == 1 || previous.layout.axes[axis].step == 0) return std::nullopt;
-  Tensor view{tensor.shape, {}, previous.layout};
+  Tensor view{tensor.shape, {}, previous.layout, previous.element};
   view.layout.overlap = tensor.layout.overlap;
   view.layout.shifted_axis = static_cast<std::uint8_t>(axis);
   if (!has_cells(previous) || !has_cells(tensor)) return view;
@@ -278,8 +322,11 @@ bool arranged_within(const Limits& limits, const Call& call) {
   const Arrangement& arrangement = call.arrangement;
   const unsigned traits = result_traits(call);
   if ((traits & ~limits.out_layouts) != 0) return false;
+  if (!arrangement.fence && limits.alignment == 1) return true;
+  const Element element = element_of(call);
+  const Index alignment = alignment_in_cells(limits, element);
   const auto is_aligned = [&](std::int64_t cells) {
-    return static_cast<Index>(std::abs(cells)) * sizeof(Word) % limits.alignment == 0;
+    return static_cast<Index>(std::abs(cells)) % alignment == 0;
   };
   if (const std::optional<Fence>& fence = arrangement.fence) {
     const bool is_result = [&] {
@@ -288,9 +335,10 @@ bool arranged_within(const Limits& limits, const Call& call) {
       return fence->tensor >= tensors;
     }();
     const bool takes_offset = ((is_result ? limits.out_layouts : limits.layouts) & offset_layout) != 0;
-    if (!is_aligned(fence->alignment) || (!takes_offset && fence->alignment != aligned_cells)) return false;
+    if (!is_aligned(fence->alignment) || (!takes_offset && fence->alignment != aligned_cells(element)))
+      return false;
   }
-  if (limits.alignment <= sizeof(Word)) return true;
+  if (alignment == 1) return true;
   // Where a reversed result starts depends on extents that only the oracle knows.
   if ((traits & reversed_layout) != 0) return false;
   const auto starts_aligned = [&](const Value& value) {
@@ -334,8 +382,18 @@ Shape coordinates(Index position, const Shape& shape) {
   return at;
 }
 
+View view_at(std::byte* address, const Shape& shape, const Strides& strides, Element element) {
+  if (is_half(element)) return {nullptr, shape, strides, element, reinterpret_cast<HalfBits*>(address)};
+  return {reinterpret_cast<float*>(address), shape, strides};
+}
+
 Tensor read(const ConstView& view) {
   const Index count = cell_count(view.shape);
+  if (is_half(view.element)) {
+    Tensor tensor{view.shape, std::vector<Word>(count), {}, view.element};
+    read_halves(view, tensor.cells.data());
+    return tensor;
+  }
   // A large tensor is spared being zeroed first.
   if (count > cached_cells && view.strides == contiguous(view.data, view.shape).strides) {
     const auto* cells = reinterpret_cast<const Word*>(view.data);
@@ -347,6 +405,7 @@ Tensor read(const ConstView& view) {
 }
 
 void write(const View& view, std::span<const Word> cells) {
+  if (is_half(view.element)) return write_halves(view, cells.data());
   for_each_row(view, [&](float* row, Index position, Index length, std::int64_t stride) {
     if (stride == 1) {
       std::memcpy(row, &cells[position], length * sizeof(Word));
@@ -357,15 +416,9 @@ void write(const View& view, std::span<const Word> cells) {
   });
 }
 
-void copy_cells(const ConstView& from, float* to) {
-  for_each_row(from, [&](const float* row, Index, Index length, std::int64_t stride) {
-    float* target = to + (row - from.data);
-    if (stride == 1) {
-      std::memcpy(target, row, length * sizeof(Word));
-      return;
-    }
-    for (std::int64_t i = 0; i < static_cast<std::int64_t>(length); ++i) target[i * stride] = row[i * stride];
-  });
+void copy_cells(const ConstView& from, const View& to) {
+  if (is_half(from.element)) return copy_rows(halves_of(from), to.halves);
+  copy_rows(from, to.data);
 }
 
 Call read(const Invocation& invocation) {

@@ -3,12 +3,18 @@
 
 #include <utility>
 
-#include "kernlaw/call.hpp"
+#include "core/element.hpp"
 
 namespace kernlaw {
 
-/// A tensor without an offset starts at a multiple of this many cells.
-inline constexpr Index aligned_cells = 64;
+/// A tensor without an offset starts at a multiple of this many bytes.
+inline constexpr Index aligned_bytes = 256;
+constexpr Index aligned_cells(Element element) { return aligned_bytes / format_of(element).bytes; }
+
+/// The cells of which a view's start must be a multiple.
+inline Index alignment_in_cells(const Limits& limits, Element element) {
+  return std::max<Index>(1, limits.alignment / format_of(element).bytes);
+}
 
 struct Placement {
   Strides strides;
@@ -68,11 +74,18 @@ bool is_huge_and_empty(const Shape& shape, Index most);
 /// The coordinates of a row-major position.
 Shape coordinates(Index position, const Shape& shape);
 
+/// The address of the cell whose coordinates are all 0, whatever its type.
+inline std::byte* address_of(const View& view) {
+  return is_half(view.element) ? reinterpret_cast<std::byte*>(view.halves)
+                               : reinterpret_cast<std::byte*>(view.data);
+}
+View view_at(std::byte* address, const Shape& shape, const Strides& strides, Element element);
+
 /// A contiguous tensor of the view's cells.
 Tensor read(const ConstView& view);
 void write(const View& view, std::span<const Word> cells);
-/// Copies a view's cells to the view of the same shape and strides at `to`.
-void copy_cells(const ConstView& from, float* to);
+/// Copies between two views of the same shape, strides and type.
+void copy_cells(const ConstView& from, const View& to);
 
 /// The call's tape, or null if it has none.
 template <class T>
@@ -99,6 +112,19 @@ void for_each_tensor(AnyCall& call, Visit visit) {
       }
     }
   }
+}
+
+/// The type of the call's tensors and of its results. It is float32 if there are no tensors.
+template <class AnyCall>
+Element element_of(const AnyCall& call) {
+  Element element = Element::float32;
+  for_each_tensor(call, [&](const auto& tensor, bool) { element = tensor.element; });
+  return element;
+}
+
+/// Gives each tensor that type, of which its cells must be values.
+inline void set_element(Call& call, Element element) {
+  for_each_tensor(call, [&](Tensor& tensor, bool) { tensor.element = element; });
 }
 
 /// The call that an invocation stands for, with contiguous tensors.

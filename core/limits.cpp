@@ -13,9 +13,8 @@ namespace {
 
 bool within(const Limits& limits, std::string_view argument, const Tensor& tensor) {
   if ((layout_traits(tensor) & ~limits.layouts) != 0) return false;
-  if (limits.alignment > sizeof(Word) && placement(tensor).origin * sizeof(Word) % limits.alignment != 0) {
-    return false;
-  }
+  const Index alignment = alignment_in_cells(limits, tensor.element);
+  if (alignment > 1 && placement(tensor).origin % alignment != 0) return false;
   for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     const Index extent = tensor.shape[axis];
     if (extent < limits.min_extent || extent > limits.max_extent) return false;

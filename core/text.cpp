@@ -77,14 +77,20 @@ std::string axis_phrase(const AxisLimit& limit) {
 
 std::string_view name_of(Refusal refusal) { return refusal_names.at(static_cast<std::size_t>(refusal)); }
 
-std::string hex(Word word) { return fmt::format("0x{:08x}", word); }
+std::string hex(Word word, Element element) {
+  return is_half(element) ? fmt::format("0x{:04x}", half_from_word(word, element))
+                          : fmt::format("0x{:08x}", word);
+}
 std::string decimal(Word word) { return fmt::format("{}", float_of(word)); }
-std::string show_word(Word word) { return fmt::format("{} ({})", decimal(word), hex(word)); }
+std::string show_word(Word word, Element element) {
+  return fmt::format("{} ({})", decimal(word), hex(word, element));
+}
 std::string show(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
 
 std::string show(const Tensor& tensor) {
   constexpr std::size_t most_shown = 16;
   std::string text = "shape " + show(tensor.shape);
+  if (is_half(tensor.element)) text = fmt::format("{}, {}", name_of(tensor.element), text);
   if (tensor.layout.same_as_previous) return text + ", the same view as the tensor before it";
   const Placement placed = placement(tensor);
   if ((layout_traits(tensor) & ~offset_layout) != 0) {
@@ -94,7 +100,7 @@ std::string show(const Tensor& tensor) {
   std::vector<std::string> cells;
   for (std::size_t i = 0; i < std::min(tensor.cells.size(), most_shown); ++i) {
     const Word word = tensor.cells[i];
-    cells.push_back(tensor.cells.size() <= 4 ? show_word(word) : decimal(word));
+    cells.push_back(tensor.cells.size() <= 4 ? show_word(word, tensor.element) : decimal(word));
   }
   if (tensor.cells.size() > most_shown) cells.push_back(fmt::format("... {} in all", tensor.cells.size()));
   return fmt::format("{}: {{{}}}", text, join(cells, ", "));

@@ -9,12 +9,12 @@ namespace kernlaw {
 inline constexpr std::array<std::string_view, 6> layout_names{"offset",   "permuted",  "stepped",
                                                               "reversed", "broadcast", "aliased"};
 
-/// "0x3dcccccd".
-std::string hex(Word word);
+/// "0x3dcccccd", or the 16 bits of a cell of that type.
+std::string hex(Word word, Element element = Element::float32);
 /// The shortest decimal that gives the word back: "0.1", "-0", "inf", "nan".
 std::string decimal(Word word);
 /// "0.1 (0x3dcccccd)".
-std::string show_word(Word word);
+std::string show_word(Word word, Element element = Element::float32);
 /// "[2, 3]".
 std::string show(const Shape& shape);
 /// The shape, the strides and offset unless they are plain, and the first cells.

@@ -2,6 +2,7 @@
 
 #include "core/layout.hpp"
 #include "core/operations.hpp"
+#include "core/tensor_names.hpp"
 #include "core/text.hpp"
 
 namespace kernlaw {
@@ -91,13 +92,33 @@ void validate_argument(const Value& value, const Operand& parameter) {
   }
 }
 
+void validate_elements(const Call& call) {
+  const std::vector<std::string> names = tensor_names(call);
+  const Element element = element_of(call);
+  std::size_t i = 0;
+  for_each_tensor(call, [&](const Tensor& tensor, bool) {
+    const std::string& name = names[i++];
+    if (tensor.element != element) {
+      throw InputError(fmt::format("{} is {} and {} is {}, but a call's tensors have one type", name,
+                                   name_of(tensor.element), names.back(), name_of(element)));
+    }
+    if (!is_half(element)) return;
+    std::vector<Word> values = tensor.cells;
+    cut_to(values, element);
+    const auto stray = std::ranges::mismatch(tensor.cells, values).in1;
+    if (stray != tensor.cells.end())
+      throw InputError(fmt::format("{} holds {}, which is no {}", name, show_word(*stray), name_of(element)));
+  });
+}
+
 void validate_arrangement(const Call& call) {
   const Arrangement& arrangement = call.arrangement;
   if ((result_traits(call) & broadcast_layout) != 0)
     throw InputError("a result is written, so its layout may not have a step of 0");
   const std::optional<Fence>& fence = arrangement.fence;
-  if (fence && (!std::has_single_bit(fence->alignment) || fence->alignment > aligned_cells))
-    throw InputError("a fence's alignment must be a power of two up to 64");
+  const Index most = aligned_cells(element_of(call));
+  if (fence && (!std::has_single_bit(fence->alignment) || fence->alignment > most))
+    throw InputError(fmt::format("a fence's alignment must be a power of two up to {}", most));
 }
 
 }  // namespace
@@ -123,6 +144,7 @@ void validate(const Call& call) {
           fmt::format("{} is not that view of the read-only tensor before it", parameters[i].name));
     }
   }
+  validate_elements(call);
   validate_arrangement(call);
 }
 

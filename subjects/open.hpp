@@ -19,6 +19,8 @@ struct SubjectOptions {
   bool fence = false;
   /// The function of a Python module that offers an operation, where it is not named after it.
   std::map<std::string, std::string> functions{};
+  /// The types that the user has named, if any. A Python module that declares none takes these.
+  std::vector<Element> elements{};
 };
 
 /// Throws InputError if the name is unknown or the subject does not start.

@@ -35,6 +35,7 @@ struct Scope {
   bool unbounded = false;
   /// Some cases have a Fence.
   bool fences = false;
+  Element element = Element::float32;
 };
 
 /// What a case is to be, where it is built to a plan. Its tensors are drawn without cells, which `refill`

@@ -32,7 +32,7 @@ Layout Draw::layout(const Shape& shape, bool written) {
 Layout Draw::layout_with(unsigned traits, std::size_t rank) {
   Layout layout;
   if ((traits & offset_layout) != 0) {
-    const Index unit = std::max<Index>(1, scope.limits.alignment / sizeof(Word));
+    const Index unit = alignment_in_cells(scope.limits, scope.element);
     layout.offset = static_cast<std::uint8_t>(unit * between(1, std::min<Index>(19, UINT8_MAX / unit)));
   }
   if (rank == 0) return layout;
@@ -126,7 +126,7 @@ Call Draw::maybe_aliased(Call call) {
 
 Layout Draw::result_layout(std::size_t rank) {
   unsigned taken = scope.limits.out_layouts & ~(broadcast_layout | aliased_layout);
-  if (scope.limits.alignment > sizeof(Word)) taken &= ~reversed_layout;
+  if (alignment_in_cells(scope.limits, scope.element) > 1) taken &= ~reversed_layout;
   if (rank < 2) taken &= ~permuted_layout;
   if (rank == 0) taken &= offset_layout;
   // An offset alone leaves the strides as they were, which a case that is built to a plan must not.
@@ -160,7 +160,8 @@ void Draw::lay_out_results(Call& call) {
   const Index which = is_result ? tensors + below(results) : below(tensors);
   if (tensors + results == 0 || which > UINT8_MAX) return;
   const bool takes_offset = ((is_result ? limits.out_layouts : limits.layouts) & offset_layout) != 0;
-  const Index alignment = takes_offset ? std::max<Index>(1, limits.alignment / sizeof(Word)) : aligned_cells;
+  const Index alignment =
+      takes_offset ? alignment_in_cells(limits, scope.element) : aligned_cells(scope.element);
   arrangement.fence =
       Fence{static_cast<std::uint8_t>(which), !one_in(3), static_cast<std::uint8_t>(alignment)};
 }

@@ -48,8 +48,8 @@ Traits traits_of_bits(std::size_t bits) {
 
 }  // namespace
 
-Traits layouts_ruled_out(const Limits& limits) {
-  const bool is_aligned = limits.alignment > sizeof(Word);
+Traits layouts_ruled_out(const Limits& limits, Element element) {
+  const bool is_aligned = alignment_in_cells(limits, element) > 1;
   const unsigned lacking = is_aligned ? any_layout : any_layout & ~limits.layouts;
   Traits traits = lacking << trait::first_layout_bit;
   if ((lacking & (aliased_layout | permuted_layout)) != 0) traits |= trait::transposed_view;

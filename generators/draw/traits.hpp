@@ -74,6 +74,6 @@ inline constexpr std::array<std::string_view, 27> trait_names{"all words finite"
 Traits traits_of(const Call& call);
 
 /// The ways of lying in memory that a case within the limits may be unable to show.
-Traits layouts_ruled_out(const Limits& limits);
+Traits layouts_ruled_out(const Limits& limits, Element element);
 
 }  // namespace kernlaw::gen

@@ -7,16 +7,15 @@
 namespace kernlaw {
 namespace {
 
-/// The guards on either side of an input, of what is written, and of that if they are to be wide.
-constexpr Index input_guards = aligned_cells;
+/// The guards on either side of what is written, and of that if they are to be wide.
 constexpr Index output_guards = 256;
 constexpr Index least_wide_guards = 1024;
 
 constexpr Index rounded_up(Index cells, Index unit) { return (cells + unit - 1) / unit * unit; }
 
-Index page_cells() {
-  static const Index cells = static_cast<Index>(sysconf(_SC_PAGESIZE)) / sizeof(Word);
-  return cells;
+Index page_bytes() {
+  static const auto bytes = static_cast<Index>(sysconf(_SC_PAGESIZE));
+  return bytes;
 }
 
 /// A whole row, and a tile of rows as far as that at most doubles the tensor.
@@ -31,18 +30,25 @@ Index wide_guards(const Shape& shape, const Placement& placed) {
     pitch = std::max<Index>(pitch, std::abs(placed.strides[axis]));
   }
   const Index tile = std::min({tile_rows * pitch, placed.span, most_tile_cells});
-  return rounded_up(std::max({least_wide_guards, pitch, tile}), aligned_cells);
+  return std::max({least_wide_guards, pitch, tile});
 }
 
 class Planner {
  public:
-  Planner(const Arrangement& arrangement, BufferPlan& plan) : arrangement_(arrangement), plan_(plan) {
+  Planner(const Arrangement& arrangement, Element element, BufferPlan& plan)
+      : arrangement_(arrangement),
+        plan_(plan),
+        aligned_(aligned_cells(element)),
+        page_(page_bytes() / format_of(element).bytes) {
     plan_.positions.clear();
     plan_.unmapped = {};
-    plan_.size = input_guards;
+    plan_.size = input_guards();
     // A fence keeps its tensor at the edge of a page, so nothing less than a page would move it.
-    if (arrangement.moved) plan_.size += arrangement.fence ? page_cells() : aligned_cells;
+    if (arrangement.moved) plan_.size += arrangement.fence ? page_ : aligned_;
   }
+
+  /// On either side.
+  Index input_guards() const { return aligned_; }
 
   /// Places a tensor, and those after it that view its memory.
   void add(const Tensor& tensor, Index guards_if_narrow, bool is_written,
@@ -52,11 +58,11 @@ class Planner {
       throw InputError("the layout of a result spans more than the limit of 2^30 cells");
     // Only the first of the views can be shifted. The others repeat it.
     const std::int64_t shift = views.empty() ? 0 : shift_of(*views.front());
-    const Index room_below = rounded_up(std::max<std::int64_t>(0, -shift), aligned_cells);
+    const Index room_below = rounded_up(std::max<std::int64_t>(0, -shift), aligned_);
     const Index lowest = room_below + tensor.layout.offset + std::min<std::int64_t>(0, shift);
     const Index end = room_below + placed.span + std::max<std::int64_t>(0, shift);
     const bool is_wide = is_written && arrangement_.wide_guards;
-    const Index guards = is_wide ? wide_guards(tensor.shape, placed) : guards_if_narrow;
+    const Index guards = is_wide ? rounded_up(wide_guards(tensor.shape, placed), aligned_) : guards_if_narrow;
     const std::optional<Fence>& fence = arrangement_.fence;
     const std::size_t place = plan_.positions.size();
     const bool is_fenced =
@@ -80,38 +86,40 @@ class Planner {
 
  private:
   /// A stray row before a tensor meets the near guards first, so those far before it add little.
-  static Index guards_before(Index guards) { return std::min(guards, Index{1} << 16) - input_guards; }
+  Index guards_before(Index guards) const { return std::min(guards, Index{1} << 16) - input_guards(); }
 
   /// Gives an aligned start with room for `cells`. The buffer so far ends in at least an input's guards.
   Index reserve(Index cells, Index guards) {
     const Index start = plan_.size + guards_before(guards);
-    plan_.size = start + rounded_up(cells, aligned_cells) + guards;
+    plan_.size = start + rounded_up(cells, aligned_) + guards;
     return start;
   }
 
   /// The same, with the start moved so that `lowest` or `end` is as near an unmapped page as it may be.
   Index reserve_fenced(Index lowest, Index end, Index guards) {
     const Index unit = arrangement_.fence->alignment;
-    const Index page = page_cells();
     if (arrangement_.fence->after) {
-      plan_.unmapped = {rounded_up(plan_.size + guards_before(guards) + end, page), page};
-      plan_.size = plan_.unmapped.end() + input_guards;
+      plan_.unmapped = {rounded_up(plan_.size + guards_before(guards) + end, page_), page_};
+      plan_.size = plan_.unmapped.end() + input_guards();
       return plan_.unmapped.first - rounded_up(end, unit);
     }
-    plan_.unmapped = {rounded_up(plan_.size, page), page};
+    plan_.unmapped = {rounded_up(plan_.size, page_), page_};
     const Index start = plan_.unmapped.end() - lowest / unit * unit;
-    plan_.size = rounded_up(start + end, aligned_cells) + guards;
+    plan_.size = rounded_up(start + end, aligned_) + guards;
     return start;
   }
 
   const Arrangement& arrangement_;
   BufferPlan& plan_;
+  const Index aligned_;
+  const Index page_;
 };
 
 }  // namespace
 
 void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, BufferPlan& plan) {
-  Planner planner(call.arrangement, plan);
+  Planner planner(call.arrangement, element_of(call), plan);
+  const Index input_guards = planner.input_guards();
   const std::vector<Value>& arguments = call.arguments;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (const auto* tensor = std::get_if<Tensor>(&arguments[i])) {

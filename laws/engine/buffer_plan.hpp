@@ -5,7 +5,7 @@
 
 namespace kernlaw {
 
-/// Cells of the buffer, counted from its start.
+/// Cells of the call's type, counted from the start of the buffer.
 struct CellRange {
   Index first = 0;
   Index count = 0;

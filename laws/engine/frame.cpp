@@ -16,10 +16,10 @@ namespace {
 /// Below this many cells, a tensor is not worth treating apart from its guards.
 constexpr Index least_solid_cells = 512;
 
-/// The addresses from the lowest cell to one past the highest.
-std::pair<const float*, const float*> reach_of(const View& view) {
-  if (cell_count(view.shape) == 0) return {view.data, view.data};
-  std::pair<const float*, const float*> reach{view.data, view.data + 1};
+/// From the lowest cell to one past the highest, of a view that starts at `origin`.
+std::pair<std::int64_t, std::int64_t> reach_of(const View& view, std::int64_t origin) {
+  if (cell_count(view.shape) == 0) return {origin, origin};
+  std::pair reach{origin, origin + 1};
   for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
     (view.strides[axis] < 0 ? reach.first : reach.second) +=
         view.strides[axis] * static_cast<std::int64_t>(view.shape[axis] - 1);
@@ -41,18 +41,18 @@ std::string output_name(const Call& call, std::size_t i) {
   return written_names.at(i - call.operation->results.size());
 }
 
-float* Frame::Storage::reserve(Index cells) {
+std::byte* Frame::Storage::reserve(Index bytes) {
   // A kernel in this process may write a little past its guards, and should then not harm the heap.
-  constexpr Index spare = Index{1} << 14;
-  if (size_ < cells + spare) {
-    cells_.reset();
+  constexpr Index spare = Index{1} << 16;
+  if (size_ < bytes + spare) {
+    bytes_.reset();
     size_ = 0;
-    cells_ = std::make_unique_for_overwrite<float[]>(cells + cells / 4 + spare);
-    size_ = cells + cells / 4 + spare;
+    bytes_ = std::make_unique_for_overwrite<std::byte[]>(bytes + bytes / 4 + spare);
+    size_ = bytes + bytes / 4 + spare;
   }
-  void* start = cells_.get();
-  std::size_t room = size_ * sizeof(float);
-  return static_cast<float*>(std::align(aligned_cells * sizeof(float), cells * sizeof(float), start, room));
+  void* start = bytes_.get();
+  std::size_t room = size_;
+  return static_cast<std::byte*>(std::align(aligned_bytes, bytes, start, room));
 }
 
 void Frame::find_solids(const Call& call) {
@@ -62,7 +62,8 @@ void Frame::find_solids(const Call& call) {
     const Position& position = plan_.positions[next++];
     if (position.reach.count < least_solid_cells || position.reach.count != cell_count(shape)) return;
     if (!solids_.empty() && position.reach.first < solids_.back().range.end()) return;
-    if (cells != nullptr && position.strides != contiguous(cells, shape).strides) return;
+    if (cells != nullptr && (is_half(element_) || position.strides != contiguous(cells, shape).strides))
+      return;
     solids_.push_back({position.reach, cells});
   };
   for_each_tensor(call, [&](const Tensor& tensor, bool written) {
@@ -82,18 +83,31 @@ void Frame::for_each_range_between_solids(Visit visit) const {
   visit(CellRange{first, plan_.size - first});
 }
 
+View Frame::view_in(std::byte* buffer, Index origin, const Shape& shape, const Strides& strides) const {
+  return view_at(buffer + bytes_of(origin), shape, strides, element_);
+}
+
+void Frame::fill(CellRange range, Word word) {
+  const View start = view_in(base_, range.first, {}, {});
+  if (is_half(element_)) {
+    std::fill_n(start.halves, range.count, half_from_word(word, element_));
+  } else {
+    std::fill_n(start.data, range.count, float_of(word));
+  }
+}
+
 View Frame::place(const Tensor& tensor) {
   const Position& position = plan_.positions[placed_++];
-  const View view{base_ + position.origin, tensor.shape, position.strides};
+  const View view = view_in(base_, position.origin, tensor.shape, position.strides);
   if (!position.repeats_previous) write(view, tensor.cells);
   return view;
 }
 
 View Frame::place_result(const Shape& shape) {
   const Position& position = plan_.positions[placed_++];
-  const View view{base_ + position.origin, shape, position.strides};
+  const View view = view_in(base_, position.origin, shape, position.strides);
   if (position.reach.count == cell_count(shape)) {
-    std::fill_n(base_ + position.reach.first, position.reach.count, float_of(poison_word));
+    fill(position.reach, poison_word);
   } else {
     write(view, std::vector<Word>(cell_count(shape), poison_word));
   }
@@ -115,13 +129,14 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
   }
 
   plan_buffer(call, results_, plan_);
+  element_ = element_of(call);
+  const auto floats_in = [&](Index cells) { return bytes_of(cells) / sizeof(float); };
   const std::span<float> shared =
-      subject != nullptr ? subject->shared_buffer(plan_.size) : std::span<float>();
-  base_ = shared.empty() ? storage_.reserve(plan_.size) : shared.data();
-  pristine_ = pristine_storage_.reserve(plan_.size);
+      subject != nullptr ? subject->shared_buffer(floats_in(plan_.size)) : std::span<float>();
+  base_ = shared.empty() ? storage_.reserve(bytes_of(plan_.size)) : std::as_writable_bytes(shared).data();
+  pristine_ = pristine_storage_.reserve(bytes_of(plan_.size));
   find_solids(call);
-  for_each_range_between_solids(
-      [&](CellRange range) { std::fill_n(base_ + range.first, range.count, float_of(guard_word)); });
+  for_each_range_between_solids([&](CellRange range) { fill(range, guard_word); });
   placed_ = 0;
 
   invocation_.operation = call.operation;
@@ -147,30 +162,48 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
     invocation_.arguments.push_back(std::visit(to_argument, call.arguments[i]));
   }
   for (const Shape& shape : results_) invocation_.results.push_back(place_result(shape));
-  invocation_.buffer = {base_, plan_.size};
-  invocation_.unmapped = {base_ + plan_.unmapped.first, plan_.unmapped.count};
-  for_each_range_between_solids(
-      [&](CellRange range) { std::copy_n(base_ + range.first, range.count, pristine_ + range.first); });
+  invocation_.buffer = {reinterpret_cast<float*>(base_), floats_in(plan_.size)};
+  invocation_.unmapped =
+      invocation_.buffer.subspan(floats_in(plan_.unmapped.first), floats_in(plan_.unmapped.count));
+  for_each_range_between_solids([&](CellRange range) {
+    std::memcpy(pristine_ + bytes_of(range.first), base_ + bytes_of(range.first), bytes_of(range.count));
+  });
   return invocation_;
 }
 
 /// Reads cells that the subject may write and puts the old ones back, so that any change left is a fault.
 Tensor Frame::take(const View& view) {
   Tensor tensor = read(view);
-  const auto origin = static_cast<Index>(view.data - base_);
+  const Index origin = cell_at(view);
   const bool is_solid = std::ranges::any_of(
       solids_, [&](const Solid& solid) { return origin >= solid.range.first && origin < solid.range.end(); });
-  if (!is_solid) copy_cells({pristine_ + origin, view.shape, view.strides}, view.data);
+  if (!is_solid) copy_cells(view_in(pristine_, origin, view.shape, view.strides), view);
   return tensor;
+}
+
+/// A 16-bit cell that still holds its poison gets the poison of float32, by which the judge knows it. There
+/// are so few 16-bit NaNs that an input may hold that one too, and then it may have come from there.
+void Frame::mark_unwritten(const Call& call, Tensor& result) const {
+  if (!is_half(element_)) return;
+  const Word poison = cut_to(poison_word, element_);
+  const auto holds_poison = [poison](const Tensor& tensor) {
+    Word found = 0;
+    for (const Word cell : tensor.cells) found |= cell == poison ? 1 : 0;
+    return found != 0;
+  };
+  if (!holds_poison(result)) return;
+  bool is_an_input = false;
+  for_each_tensor(call, [&](const Tensor& input, bool) { is_an_input = is_an_input || holds_poison(input); });
+  if (!is_an_input) std::ranges::replace(result.cells, poison, poison_word);
 }
 
 bool Frame::is_unchanged() const {
   const auto holds = [&](CellRange range, const void* cells) {
-    return std::memcmp(base_ + range.first, cells, range.count * sizeof(Word)) == 0;
+    return std::memcmp(base_ + bytes_of(range.first), cells, bytes_of(range.count)) == 0;
   };
   bool unchanged = true;
   for_each_range_between_solids(
-      [&](CellRange range) { unchanged = unchanged && holds(range, pristine_ + range.first); });
+      [&](CellRange range) { unchanged = unchanged && holds(range, pristine_ + bytes_of(range.first)); });
   return unchanged && std::ranges::all_of(solids_, [&](const Solid& solid) {
            return solid.cells == nullptr || holds(solid.range, solid.cells);
          });
@@ -204,21 +237,21 @@ Outcome Frame::collect(const Call& call, Reply& reply, bool is_valid) {
     outcome.tensors.back() = take(room);
   });
   if (!is_unchanged()) blame_change(call);
+  for (Tensor& tensor : outcome.tensors) mark_unwritten(call, tensor);
   return outcome;
 }
 
 void Frame::blame_change(const Call& call) {
   for (const auto& [range, cells] : solids_) {
-    const void* before = cells != nullptr ? static_cast<const void*>(cells) : base_ + range.first;
-    std::memcpy(pristine_ + range.first, before, range.count * sizeof(Word));
+    const void* before = cells != nullptr ? static_cast<const void*>(cells) : base_ + bytes_of(range.first);
+    std::memcpy(pristine_ + bytes_of(range.first), before, bytes_of(range.count));
   }
   std::vector<std::string> names = tensor_names(call);
   std::vector<View> views;
   for_each_tensor(invocation_, [&](const View& view, bool) { views.push_back(view); });
   for (std::size_t i = 0; i < views.size(); ++i) {
     const View& view = views[i];
-    Mismatch changed{names[i], read(ConstView{pristine_ + (view.data - base_), view.shape, view.strides}),
-                     read(view)};
+    Mismatch changed{names[i], read(view_in(pristine_, cell_at(view), view.shape, view.strides)), read(view)};
     for (Index position = 0; position < changed.actual.cells.size(); ++position) {
       if (changed.actual.cells[position] != changed.expected.cells[position])
         changed.wrong.push_back(position);
@@ -231,11 +264,12 @@ void Frame::blame_change(const Call& call) {
     names.push_back(output_name(call, i));
   }
 
-  const float* stray = base_;
-  while (word_of(*stray) == word_of(pristine_[stray - base_])) ++stray;
+  const std::byte* changed = std::mismatch(base_, base_ + bytes_of(plan_.size), pristine_).first;
+  const auto stray = static_cast<std::int64_t>((changed - base_) / bytes_of(1));
+  const Word written = read(view_in(base_, stray, {}, {})).cells.front();
   std::pair<std::ptrdiff_t, std::string> nearest{PTRDIFF_MAX, ""};
   for (std::size_t i = 0; i < views.size(); ++i) {
-    const auto [low, high] = reach_of(views[i]);
+    const auto [low, high] = reach_of(views[i], static_cast<std::int64_t>(cell_at(views[i])));
     const std::ptrdiff_t distance = stray < low ? low - stray : std::max<std::ptrdiff_t>(0, stray - high + 1);
     const std::string where = distance == 0
                                   ? "between the cells of"
@@ -244,7 +278,7 @@ void Frame::blame_change(const Call& call) {
     nearest = std::min(nearest, {distance, where + " " + names[i]});
   }
   throw Failure{FailureKind::stray_write,
-                fmt::format("{} was written {}", show_word(word_of(*stray)), nearest.second)};
+                fmt::format("{} was written {}", show_word(written, element_), nearest.second)};
 }
 
 }  // namespace kernlaw

@@ -22,38 +22,44 @@ class Frame {
   Outcome collect(const Call& call, Reply& reply, bool is_valid);
 
  private:
-  /// Cells that keep their storage from call to call, and are not initialised.
+  /// Memory that is kept from call to call, and is not initialised.
   class Storage {
    public:
-    /// At an aligned address. What they held is lost.
-    float* reserve(Index cells);
+    /// At an aligned address. What it held is lost.
+    std::byte* reserve(Index bytes);
 
    private:
-    std::unique_ptr<float[]> cells_;
+    std::unique_ptr<std::byte[]> bytes_;
     Index size_ = 0;
   };
 
   /// A large tensor with no guard among its cells. It needs no guards under it, and no pristine copy.
   struct Solid {
     CellRange range;
-    /// What an input holds. Null for a tensor that is written.
+    /// What an input holds. Null for a tensor that is written. A 16-bit input is never solid.
     const Word* cells = nullptr;
   };
 
   void find_solids(const Call& call);
   template <class Visit>
   void for_each_range_between_solids(Visit visit) const;
+  Index bytes_of(Index cells) const { return cells * format_of(element_).bytes; }
+  Index cell_at(const View& view) const { return (address_of(view) - base_) / bytes_of(1); }
+  View view_in(std::byte* buffer, Index origin, const Shape& shape, const Strides& strides) const;
+  void fill(CellRange range, Word word);
   View place(const Tensor& tensor);
   View place_result(const Shape& shape);
   Tensor take(const View& view);
+  void mark_unwritten(const Call& call, Tensor& result) const;
   bool is_unchanged() const;
   [[noreturn]] void blame_change(const Call& call);
 
   Storage storage_;
   Storage pristine_storage_;
-  float* base_ = nullptr;
+  Element element_ = Element::float32;
+  std::byte* base_ = nullptr;
   /// The buffer as it was before the call, but for the solids.
-  float* pristine_ = nullptr;
+  std::byte* pristine_ = nullptr;
   Invocation invocation_;
   std::vector<Shape> results_;
   BufferPlan plan_;

@@ -110,7 +110,7 @@ gen::Case Property::case_at(std::uint64_t seed, Index number) const {
   constexpr Index first_reserved = 482;  // With every eighth number from here, no larger case is displaced.
   const Index bit = (number - first_reserved) / 8;
   const bool is_reserved = number >= first_reserved && number % 8 == 2 && bit < 64 && law_.cases.draw;
-  const Classes ruled_out = is_reserved ? gen::layouts_ruled_out(scope_.limits) : 0;
+  const Classes ruled_out = is_reserved ? gen::layouts_ruled_out(scope_.limits, scope_.element) : 0;
   const Classes wanted = is_reserved ? required() & ~ruled_out & Classes{1} << bit : 0;
   const gen::Case built = wanted != 0 ? case_of_class(seed, number, wanted) : nullptr;
   return built ? built : drawn(seed, number, number).value();
@@ -158,13 +158,13 @@ Classes Property::excused() const {
   Limits shapes = scope_.limits;
   shapes.layouts = any_layout;
   shapes.out_layouts = 0;
-  shapes.alignment = sizeof(Word);
+  shapes.alignment = 1;
   shapes.validates = true;  // It excludes no valid call.
   const bool sees_everything =
       routes_.size() == law_.routes.size() ||
       std::ranges::any_of(routes_, [](const Route* route) { return !route->applies; });
   if (shapes != Limits{} || scope_.max_cells < max_cells || !sees_everything) return required();
-  return gen::layouts_ruled_out(scope_.limits);
+  return gen::layouts_ruled_out(scope_.limits, scope_.element);
 }
 
 Verdict Property::check(Probe& probe, const Call& input, Freedoms allowed) const {

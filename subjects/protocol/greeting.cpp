@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "core/element.hpp"
 #include "core/limits.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
@@ -138,7 +139,7 @@ Limits limits_from(const Json& json, const Operation& operation) {
   if (json.contains("alignment")) {
     const Index alignment = whole(json["alignment"], "alignment", 1, buffer_alignment);
     if (!std::has_single_bit(alignment)) reject(json["alignment"], "alignment", "a power of two");
-    limits.alignment = std::max(alignment, limits.alignment);
+    limits.alignment = alignment;
   }
   if (json.contains("out_layouts")) limits.out_layouts = out_layouts_from(list(json, "out_layouts"));
   if (json.contains("max_index")) limits.max_index = whole(json["max_index"], "max_index", 1, max_index);
@@ -149,6 +150,16 @@ Limits limits_from(const Json& json, const Operation& operation) {
   }
   if (json.contains("axes")) read_axes(json["axes"], operation, limits);
   return limits;
+}
+
+std::vector<Element> elements_from(const Json& names) {
+  std::vector<Element> elements;
+  for (const Json& name : names) {
+    const Element element = element_named(text(name, "a dtype"));
+    if (std::ranges::count(elements, element) == 0) elements.push_back(element);
+  }
+  if (elements.empty()) throw InputError("dtypes lists no type");
+  return elements;
 }
 
 Json offer_json(const Operation& operation, const Limits& limits) {
@@ -201,6 +212,7 @@ std::string greeting_json(const Greeting& greeting) {
   Json json{{"operations", Json::array()}, {"details", greeting.info.details}};
   for (const Operation* operation : greeting.operations)
     json["operations"].push_back(offer_json(*operation, greeting.info.offers.at(operation)));
+  if (greeting.info.elements != SubjectInfo{}.elements) json["dtypes"] = names_of(greeting.info.elements);
   return dumped(json);
 }
 
@@ -208,7 +220,7 @@ std::string error_json(std::string_view why) { return dumped(Json{{"error", why}
 
 Greeting decode_greeting(std::string_view bytes) {
   const Json json = parsed(bytes);
-  check_keys(json, "the greeting", {"operations", "details", "error"});
+  check_keys(json, "the greeting", {"operations", "details", "dtypes", "error"});
   if (json.contains("error")) throw InputError(text(json["error"], "error"));
   Greeting greeting;
   for (const Json& offer : list(json, "operations")) {
@@ -225,6 +237,7 @@ Greeting decode_greeting(std::string_view bytes) {
     greeting.operations.push_back(&operation);
   }
   if (greeting.operations.empty()) throw InputError("it offers no operation");
+  if (json.contains("dtypes")) greeting.info.elements = elements_from(list(json, "dtypes"));
   if (!json.contains("details")) return greeting;
   if (!json["details"].is_object()) reject(json["details"], "details", "an object");
   for (const auto& item : json["details"].items())

@@ -12,6 +12,9 @@ enum class Tag : std::uint8_t { index = 1, scalar, shape, ids, number, tensor, t
 
 constexpr Field no_shape = UINT64_MAX;
 
+/// The field before a view of a 16-bit type: -1 for bfloat16, and -2 for float16. No position is so large.
+constexpr Field mark_of(Element element) { return -static_cast<Field>(element); }
+
 Tag tag_of(Kind kind) {
   switch (kind) {
     case Kind::tensor:
@@ -41,7 +44,7 @@ Tag tag_of(Kind kind) {
 
 struct Writer {
   Fields fields;
-  const float* buffer = nullptr;
+  const std::byte* buffer = nullptr;
 
   void put(Field field) { fields.push_back(field); }
   void put(Scalar scalar) { put(Field{scalar.word}); }
@@ -55,7 +58,8 @@ struct Writer {
     digits(number.get_den());
   }
   void put(const View& view) {
-    put(static_cast<Field>(view.data - buffer));
+    if (is_half(view.element)) put(mark_of(view.element));
+    put(static_cast<Field>(address_of(view) - buffer) / format_of(view.element).bytes);
     list(view.shape);
     for (const std::int64_t stride : view.strides) put(static_cast<Field>(stride));
   }
@@ -133,8 +137,11 @@ class Reader {
   }
 
   View view() {
-    const Field origin = at_most(buffer_.size(), "a view's position");
-    View view{buffer_.data() + origin, shape(), {}};
+    const Element element = element_of_view();
+    const Index cell_bytes = format_of(element).bytes;
+    const Field cells = buffer_.size_bytes() / cell_bytes;
+    const Field origin = at_most(cells, "a view's position");
+    View view = view_at(std::as_writable_bytes(buffer_).data() + origin * cell_bytes, shape(), {}, element);
     __int128_t lowest = origin;
     __int128_t highest = origin;
     for (const Index extent : view.shape) {
@@ -142,7 +149,7 @@ class Reader {
       __int128_t& end = view.strides.back() < 0 ? lowest : highest;
       end += (__int128_t{extent} - 1) * view.strides.back();
     }
-    if (cell_count(view.shape) != 0 && (lowest < 0 || highest >= buffer_.size()))
+    if (cell_count(view.shape) != 0 && (lowest < 0 || highest >= cells))
       throw Garbled("a view reaches outside the buffer");
     return view;
   }
@@ -189,6 +196,15 @@ class Reader {
   }
 
  private:
+  Element element_of_view() {
+    for (const Element element : all_elements) {
+      if (!is_half(element) || rest_.empty() || rest_.front() != mark_of(element)) continue;
+      take(1);
+      return element;
+    }
+    return Element::float32;
+  }
+
   mpz_class digits() {
     // The answers of inner definitions are products of arguments, so they may pass the limit on those.
     const std::span<const Field> digits = take(at_most(max_number_bits, "the number of digits"));
@@ -221,7 +237,7 @@ std::size_t greeting_length(const std::array<Field, 2>& fields) {
 }
 
 Fields encode_request(Field serial, Field place, const Invocation& call, Field shared_cells) {
-  Writer out{{}, call.buffer.data()};
+  Writer out{{}, std::as_bytes(call.buffer).data()};
   out.fields.reserve(64);
   out.fields = {0, call.buffer.size(), serial, place, call.arguments.size()};
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
@@ -254,6 +270,11 @@ Request decode_request(std::span<const Field> header, const std::vector<const Op
   const TapeView* tape = tape_in(call);
   if (call.results.size() != (tape != nullptr ? tape->size() : call.operation->results.size()))
     throw Garbled("the number of result views is wrong");
+  const auto check_type = [element = element_of(call)](const View& view, bool) {
+    if (view.element != element) throw Garbled("the views are of different types");
+  };
+  for_each_tensor(call, check_type);
+  for (const View& result : call.results) check_type(result, true);
   return request;
 }
 

@@ -130,6 +130,7 @@ struct Invocation : BasicCall<View> {
   /// unless the subject has Limits::out_layouts.
   /// With a tape there is one for each entry: the output buffer for its value if the step changes its shape.
   std::vector<View> results;
+  /// In a 16-bit type, each float is room for two cells.
   std::span<float> buffer;
   /// The pages of the buffer that are to be unmapped during the call, if any.
   std::span<float> unmapped{};
@@ -199,8 +200,8 @@ struct FixedArgument {
 /// The calls of one operation that a subject takes. No other is sent to it.
 struct Limits {
   unsigned layouts = any_layout;
-  /// In bytes, of each view's data pointer.
-  Index alignment = 4;
+  /// In bytes, of each view's data pointer. It is never less aligned than its cells' type.
+  Index alignment = 1;
   /// Bit r is set if the first tensor argument may have rank r.
   unsigned ranks = (2U << max_rank) - 1;
   Index min_extent = 0;
@@ -233,6 +234,9 @@ struct SubjectInfo {
   bool wants_fences = false;
   /// Why an operation that it has cannot be called. If it is offered, a law that needs it is a usage error.
   std::map<const Operation*, std::string> unusable{};
+  /// The types that its public operations take. No other is sent to it. Unless a run names its types, they
+  /// are these; for `oracle` and `impl`, float32 alone.
+  std::vector<Element> elements{Element::float32};
 };
 
 /// Whatever is being checked. One object is used by one thread at a time.

@@ -10,6 +10,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 namespace kernlaw {
@@ -88,14 +89,25 @@ constexpr Index cell_count(const Shape& shape) {
   return count;
 }
 
+/// The type of a tensor's cells in a subject's memory.
+enum class Element : std::uint8_t { float32, bfloat16, float16 };
+/// The bits of a bfloat16 or a float16.
+using HalfBits = std::uint16_t;
+
+/// For example "bfloat16".
+std::string_view name_of(Element element);
+
 /// Cells in someone else's memory. `data` points at the cell whose coordinates are all 0.
 template <class Cell>
 struct BasicView {
   Cell* data = nullptr;
   Shape shape;
   Strides strides;
+  Element element = Element::float32;
+  /// In a 16-bit type this takes the place of `data`, which is then null.
+  std::conditional_t<std::is_const_v<Cell>, const HalfBits, HalfBits>* halves = nullptr;
 
-  operator BasicView<const Cell>() const { return {data, shape, strides}; }
+  operator BasicView<const Cell>() const { return {data, shape, strides, element, halves}; }
 };
 using View = BasicView<float>;
 using ConstView = BasicView<const float>;
@@ -151,7 +163,8 @@ struct Fence {
   std::uint8_t tensor = 0;
   /// The page follows the tensor's highest address. Otherwise it comes before the lowest.
   bool after = true;
-  /// The tensor moves towards the page by a multiple of this many cells: a power of two up to 64.
+  /// The tensor moves towards the page by a multiple of this many cells: a power of two, up to 256 bytes'
+  /// worth.
   std::uint8_t alignment = 1;
 
   bool operator==(const Fence&) const = default;
@@ -170,9 +183,8 @@ struct Arrangement {
   bool operator==(const Arrangement&) const = default;
 };
 
-enum class Element : std::uint8_t { float32 };
-
-/// A tensor as a value. `cells` is row-major whatever the layout.
+/// A tensor as a value. `cells` is row-major whatever the layout. A cell of a 16-bit type is held as the
+/// float32 of the same value.
 struct Tensor {
   Shape shape;
   std::vector<Word> cells;

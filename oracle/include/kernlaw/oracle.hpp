@@ -22,7 +22,12 @@ inline constexpr Freedoms reciprocal = 1U << 6;
 inline constexpr Freedoms approx_div = 1U << 7;
 inline constexpr Freedoms flush = 1U << 8;
 inline constexpr Freedoms tf32 = 1U << 9;
+inline constexpr Freedoms truncate = 1U << 10;
+inline constexpr Freedoms approx_math = 1U << 11;
+inline constexpr Freedoms half_steps = 1U << 12;
+inline constexpr Freedoms half_sums = 1U << 13;
 inline constexpr Freedoms common = fma | reorder | zero_sign | double_scalars | check_order | refuse_unusual;
+inline constexpr Freedoms gpu = common | reciprocal | approx_div | flush | truncate | approx_math;
 }  // namespace freedom
 
 namespace oracle {

@@ -38,7 +38,7 @@ void print_json(const Call& call, const Outcome& outcome) {
     fmt::print("{}\n  {{\"name\": \"{}\", \"dtype\": \"float32\", \"shape\": {}", i > 0 ? "," : "",
                output_name(call, i), show(tensor.shape));
     print_list("decimals", tensor, decimal);
-    print_list("words", tensor, hex);
+    print_list("words", tensor, [](Word word) { return hex(word); });
     fmt::print("}}");
   }
   fmt::print("]}}\n");
