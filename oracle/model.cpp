@@ -72,6 +72,8 @@ Model model_of(const Call& call) {
     if (written && writes_nothing) model.outputs.push_back(models::unchanged(tensor));
     huge = huge || is_huge_and_empty(tensor.shape, max_cells);
   });
+  const Element element = element_of(call);
+  for (const auto& output : model.outputs) output->element = element;
   model.unusual = model.unusual || (huge && !model.refused());
   return model;
 }
@@ -99,6 +101,7 @@ std::unique_ptr<KernelSubject> subject() {
   for (const auto& [operation, model] : model_table()) oracle->offer(*operation, answer_in_place);
   oracle->info().unbounded = true;
   oracle->info().is_ours = true;
+  oracle->info().elements = {all_elements.begin(), all_elements.end()};
   return oracle;
 }
 

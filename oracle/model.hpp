@@ -13,7 +13,7 @@ struct Model {
   /// The specification takes the call, but mainstream libraries do not.
   bool unusual = false;
   /// In the order of Outcome::tensors.
-  std::vector<std::unique_ptr<const Output>> outputs;
+  std::vector<std::unique_ptr<Output>> outputs;
   std::vector<Natural> numbers;
 
   /// Notes a refusal if the condition holds, and returns the condition.

@@ -1,7 +1,7 @@
 // One tensor of a call's answer: its reference values, and which answers it accepts. How it knows is hidden.
 #pragma once
 
-#include "core/word.hpp"
+#include "core/element.hpp"
 #include "kernlaw/oracle.hpp"
 
 namespace kernlaw::oracle {
@@ -48,6 +48,8 @@ class Output {
   virtual ~Output() = default;
 
   const Shape shape;
+  /// What its cells are rounded to.
+  Element element = Element::float32;
 
   /// How many terms each cell adds up, or 1. It says what judging one cell costs.
   virtual Index terms_per_cell() const = 0;
@@ -63,8 +65,9 @@ class Output {
 
   /// What the freedoms permit in one cell besides the reference. Empty if nothing.
   virtual std::string permitted_in_words(Index position, Freedoms allowed) const = 0;
-  /// The same, for a program that judges without the oracle: ranges of words in the order of their bits,
-  /// where a NaN stands for any. They may be off at the margins, but hold `seen` only if it is accepted.
+  /// The same, for a program that judges without the oracle: ranges of the type's values in the order of
+  /// their bits, where a NaN stands for any. They may be off at the margins, but hold `seen` only if it is
+  /// accepted.
   virtual std::vector<WordRange> accepted_ranges(Index position, Word seen, Freedoms allowed) const = 0;
 
   /// The freedoms that can change the verdict on an answer.

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/word.hpp"
+#include "core/element.hpp"
 
 namespace kernlaw::oracle {
 
@@ -20,6 +20,8 @@ struct Arithmetic {
   Word (*fma)(Word a, Word b, Word c);
   Word (*sqrt)(Word a);
   Word (*from_count)(Index count);
+  /// The nearest value of a 16-bit type.
+  Word (*round_to_half)(Word a, Element element);
   /// Adds the words to the sum one after another, rounding each time.
   Word (*add_in_order)(Word sum, std::span<const Word> addends);
   /// A whole formula, by the operations above.

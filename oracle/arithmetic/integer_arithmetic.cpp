@@ -206,9 +206,22 @@ Word from_count(Index count) {
   return pack(0, {shift_right_sticky(count, excess), excess});
 }
 
+Word round_to_half(Word a, Element element) {
+  if (!is_finite(a)) return is_nan(a) ? quiet_nan : a;
+  const ElementFormat& format = format_of(element);
+  const Scaled x = unpack(a);
+  const int last_place = std::max(x.exponent + fraction_bits - format.fraction_bits, format.least_exponent());
+  const int dropped = std::min(last_place - x.exponent, 32);
+  const Wide just_under_half = (Wide{1} << (dropped - 1)) - 1;
+  const Wide kept = (x.significand + just_under_half + (x.significand >> dropped & 1)) >> dropped;
+  const Word size = kept == 0 ? 0 : pack(0, {kept, last_place});
+  return (a & sign_bit) | (size > format.largest ? infinity : size);
+}
+
 }  // namespace
 
 constexpr Arithmetic integer_arithmetic{
-    add, sub, mul, div, fma, sqrt, from_count, add_in_order, evaluate_with<integer_arithmetic>};
+    add,  sub,        mul,           div,          fma,
+    sqrt, from_count, round_to_half, add_in_order, evaluate_with<integer_arithmetic>};
 
 }  // namespace kernlaw::oracle

@@ -69,12 +69,18 @@ Word add_in_order(Word sum, std::span<const Word> addends) {
 
 Word from_count(Index count) { return rounded(Exact(count)); }
 
+Word round_to_half(Word a, Element element) {
+  if (is_nan(a)) return quiet_nan;
+  return is_infinite(a) || is_zero(a) ? a : round_word(decode(a), element);
+}
+
 }  // namespace
 }  // namespace rational
 
-constexpr Arithmetic rational_arithmetic{
-    rational::add,        rational::sub,          rational::mul,
-    rational::div,        rational::fma,          rational::sqrt,
-    rational::from_count, rational::add_in_order, evaluate_with<rational_arithmetic>};
+constexpr Arithmetic rational_arithmetic{rational::add,          rational::sub,
+                                         rational::mul,          rational::div,
+                                         rational::fma,          rational::sqrt,
+                                         rational::from_count,   rational::round_to_half,
+                                         rational::add_in_order, evaluate_with<rational_arithmetic>};
 
 }  // namespace kernlaw::oracle

@@ -4,6 +4,8 @@
 #include <boost/multiprecision/gmp.hpp>
 #include <cstdint>
 
+#include "core/element.hpp"
+
 namespace kernlaw::oracle {
 
 using Exact = boost::multiprecision::mpq_rational;
@@ -15,6 +17,9 @@ struct Format {
 };
 inline constexpr Format binary32{8, 23};
 inline constexpr Format binary64{11, 52};
+constexpr Format format_for(Element element) {
+  return {format_of(element).exponent_bits, format_of(element).fraction_bits};
+}
 
 /// `down` is toward minus infinity, `up` toward plus infinity.
 enum class Direction { nearest_even, down, up };
@@ -28,5 +33,8 @@ Exact decode(std::uint64_t bits, Format format = binary32);
 /// The word that `value` rounds to. Zero gives +0; a negative value that rounds to zero gives -0.
 std::uint64_t round_to(const Exact& value, Format format = binary32,
                        Direction direction = Direction::nearest_even);
+
+/// The float32 word of the type's nearest value.
+Word round_word(const Exact& value, Element element);
 
 }  // namespace kernlaw::oracle

@@ -6,7 +6,8 @@
 
 namespace kernlaw::oracle {
 
-/// Whether the rule admits `answer` for a sum or a mean.
+/// Whether the rule admits `answer` for a sum or a mean. `allowed` holds only freedoms that are relevant to
+/// it.
 bool admits_in_any_order(const Formula& sum, Word answer, Freedoms allowed);
 
 /// The exact value and what the rule admits, in words.

@@ -146,6 +146,7 @@ bool CellSearch::search_slab(fast::FastJudge& judge, const Bulk& slab, Index fir
 
 WrongCells CellSearch::in_bulk() {
   const Bulk whole = output_.bulk();
+  allowed_ = with_implied(allowed_, whole.term);
   sample_ = recheck_sample(output_);
   fast::FastJudge judge(whole, allowed_);
   fast::for_each_slab(whole, [&](const Bulk& slab, Index first) { return search_slab(judge, slab, first); });

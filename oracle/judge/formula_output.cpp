@@ -31,7 +31,7 @@ Formula FormulaOutput::formula_at(Index position) const {
 }
 
 Tensor FormulaOutput::cells_in(const Arithmetic& arithmetic) const {
-  Tensor tensor{shape, std::vector<Word>(cell_count(shape))};
+  Tensor tensor{shape, std::vector<Word>(cell_count(shape)), {}, element};
   for_each_cell(*this, [&](Index position, const Formula& formula) {
     tensor.cells[position] = evaluate(formula, arithmetic);
     return true;
@@ -46,7 +46,7 @@ bool FormulaOutput::is_judged_in_bulk() const {
 
 Tensor FormulaOutput::reference() const {
   if (!is_judged_in_bulk()) return cells_in(integer_arithmetic);
-  Tensor tensor{shape, fast::reference_cells(bulk())};
+  Tensor tensor{shape, fast::reference_cells(bulk()), {}, element};
   for (const Index position : recheck_sample(*this)) {
     const Word exact = reference_at(position);
     if (tensor.cells[position] != exact) {
@@ -84,6 +84,7 @@ Freedoms FormulaOutput::relevant_freedoms() const {
     const Bulk whole = bulk();
     Formula formula;
     formula.form = whole.form;
+    formula.element = element;
     formula.terms = {{whole.term}};
     formula.from_buffer = whole.buffer != nullptr;
     formula.count = whole.count;

@@ -14,15 +14,35 @@ std::vector<std::string> names_of(Freedoms freedoms) {
 
 Freedoms freedoms_named(const std::vector<std::string>& names) {
   std::vector<std::string> known = names_of(all_freedoms);
-  known.emplace_back("common");
+  known.insert(known.end(), {"common", "gpu"});
   Freedoms freedoms = freedom::none;
   for (const std::string& name : names) {
     if (name == "none") continue;
     const auto found = std::ranges::find(known, name);
     if (found == known.end()) throw InputError(unknown_name("freedom", name, known));
-    freedoms |= name == "common" ? freedom::common : 1U << (found - known.begin());
+    const std::size_t place = found - known.begin();
+    if (place < freedom_names.size()) freedoms |= 1U << place;
+    if (name == "common") freedoms |= freedom::common;
+    if (name == "gpu") freedoms |= freedom::gpu;
   }
   return freedoms;
+}
+
+std::string allow_text(Freedoms freedoms, std::string_view separator) {
+  if ((freedoms & freedom::gpu) != freedom::gpu) return join(names_of(freedoms), separator);
+  std::vector<std::string> names = names_of(freedoms & ~freedom::gpu);
+  names.insert(names.begin(), "gpu");
+  return join(names, separator);
+}
+
+std::string warning_about(Freedoms freedoms) {
+  std::vector<std::string> costs;
+  if ((freedoms & freedom::tf32) != 0) costs.emplace_back("tf32 keeps 11 of an operand's 24 bits");
+  if ((freedoms & freedom::half_steps) != 0) costs.emplace_back("half-steps rounds to 16 bits between steps");
+  if ((freedoms & freedom::half_sums) != 0)
+    costs.emplace_back("half-sums lets a long sum lose whole terms, and hides faults that do so");
+  if (costs.empty()) return "";
+  return "Warning: this loses accuracy, so allow it only if that is meant: " + join(costs, "; ") + ".";
 }
 
 }  // namespace kernlaw

@@ -13,16 +13,23 @@ using Form = Formula::Form;
 
 constexpr Freedoms of_division = freedom::reciprocal | freedom::approx_div;
 
+Freedoms in_force(const Formula& formula, Freedoms allowed) {
+  if (!formula.terms.empty()) allowed = with_implied(allowed, formula.terms[0].form);
+  return allowed & relevant_freedoms(formula);
+}
+
 bool in_any_order(const Formula& formula, Freedoms allowed) {
   return formula.form == Form::sum && (allowed & freedom::reorder) != 0;
 }
 
 WordSet answers_in_order(const Formula& formula, Freedoms allowed) {
-  const SetArithmetic in{allowed};
+  const SetArithmetic in{allowed, formula.element};
   WordSet words = evaluate_in(in, formula);
   if (formula.form == Form::share && in.has(freedom::reorder) && is_finite(formula.a) &&
       !is_zero(formula.a)) {
-    words.insert(round_to(decode(formula.a) / *formula.count));
+    const Exact share = decode(formula.a) / *formula.count;
+    words.insert(SetArithmetic::stored(WordSet(round_to(share)), formula.element));
+    words.insert(round_word(share, formula.element));
   }
   if (formula.form == Form::scalar && in.has(freedom::double_scalars)) {
     const std::optional<WordRange> range = formula.in_float64();
@@ -49,9 +56,20 @@ bool admits_with(const Formula& formula, Word answer, Freedoms allowed) {
   return words.contains(answer) || (either_sign && words.contains(answer ^ sign_bit));
 }
 
-/// How far the admitted words go on from an admitted one, by at most `most_steps` steps of `direction`.
-Word end_of_run(const Formula& formula, Freedoms allowed, Word from, int direction, Word most_steps) {
-  const auto at = [&](Index steps) { return static_cast<Word>(direction > 0 ? from + steps : from - steps); };
+/// A value's own bits, and the value whose bits are so many steps on from those.
+Word bits_in(Element element, Word word) { return is_half(element) ? half_from_word(word, element) : word; }
+Word stepped(Element element, Word word, std::int64_t steps) {
+  const auto bits = static_cast<Word>(bits_in(element, word) + steps);
+  return is_half(element) ? word_from_half(static_cast<HalfBits>(bits), element) : bits;
+}
+
+/// How far the admitted values go on from an admitted one: toward zero if `direction` is -1, and else away.
+Word end_of_run(const Formula& formula, Freedoms allowed, Word from, int direction) {
+  const Word size = bits_in(formula.element, magnitude(from));
+  const Word most_steps = direction < 0 ? size : bits_in(formula.element, infinity) - size;
+  const auto at = [&](Index steps) {
+    return stepped(formula.element, from, direction * static_cast<std::int64_t>(steps));
+  };
   const auto admitted = [&](Index steps) {
     return steps <= most_steps && admits(formula, at(steps), allowed);
   };
@@ -66,33 +84,46 @@ Word end_of_run(const Formula& formula, Freedoms allowed, Word from, int directi
 
 }  // namespace
 
+Freedoms with_implied(Freedoms allowed, Term::Form term) {
+  const bool truncates = (allowed & freedom::truncate) != 0 && term == Term::Form::product;
+  return truncates ? allowed | freedom::fma | freedom::reorder : allowed;
+}
+
 Freedoms relevant_freedoms(const Formula& formula) {
   constexpr Freedoms arithmetic = freedom::zero_sign | freedom::flush;
+  const bool in_half = is_half(formula.element);
+  const Freedoms steps = in_half ? freedom::half_steps : freedom::none;
   switch (formula.form) {
     case Form::copy:
       return freedom::none;
     case Form::scalar:
       return arithmetic | freedom::double_scalars;
     case Form::descend:
-      return arithmetic | freedom::fma | freedom::reorder;
+      return arithmetic | steps | freedom::fma | freedom::reorder;
     case Form::div:
-      return arithmetic | of_division;
+      return arithmetic | steps | of_division;
     case Form::share:
-      return arithmetic | of_division | freedom::reorder;
+      return arithmetic | steps | of_division | freedom::reorder;
     case Form::sum:
       break;
     default:
       return arithmetic;
   }
   const Term::Form term = formula.terms.empty() ? Term::Form::word : formula.terms[0].form;
-  const Freedoms sums = arithmetic | freedom::reorder | (formula.count ? of_division : 0);
-  if (term == Term::Form::product) return sums | freedom::fma | (formula.from_buffer ? 0 : freedom::tf32);
+  Freedoms sums = arithmetic | steps | freedom::reorder;
+  if (in_half) sums |= freedom::half_sums;
+  if (formula.count) sums |= of_division;
+  if (term == Term::Form::product) {
+    // No 16-bit type has more fraction bits than tf32.
+    if (!formula.from_buffer && !in_half) sums |= freedom::tf32;
+    return sums | freedom::fma | freedom::truncate;
+  }
   return term == Term::Form::word || term == Term::Form::negated ? sums : sums | freedom::fma | of_division;
 }
 
 bool admits(const Formula& formula, Word answer, Freedoms allowed) {
   if (formula.form == Form::copy) return answer == formula.a;
-  allowed &= relevant_freedoms(formula);
+  allowed = in_force(formula, allowed);
   if (allowed == freedom::none) return same_number(answer, evaluate(formula, integer_arithmetic));
   // Fewer freedoms are quicker to judge by, and usually enough.
   const Freedoms quick = allowed & freedom::common & ~(formula.form == Form::descend ? freedom::reorder : 0);
@@ -100,12 +131,13 @@ bool admits(const Formula& formula, Word answer, Freedoms allowed) {
 }
 
 std::string permitted_in_words(const Formula& formula, Freedoms allowed) {
-  allowed &= relevant_freedoms(formula);
+  allowed = in_force(formula, allowed);
   if (formula.form == Form::sum) return describe_any_order(formula, allowed | freedom::reorder);
   const std::optional<WordRange> range =
       allowed == freedom::none ? std::nullopt : answers_in_order(formula, allowed).finite_range();
   if (!range || range->first == range->second) return {};
-  return "the freedoms reach from " + show_word(range->first) + " to " + show_word(range->second);
+  return "the freedoms reach from " + show_word(range->first, formula.element) + " to " +
+         show_word(range->second, formula.element);
 }
 
 /// `admits` only says yes or no, so this asks it about the likely words and then about their neighbours.
@@ -116,16 +148,17 @@ std::vector<WordRange> admitted_ranges(const Formula& formula, Word seen, Freedo
   if (allowed == freedom::none) return ranges;
   const Word right = evaluate(formula, integer_arithmetic);
   std::vector<Word> seeds{right, seen, 0, sign_bit, infinity, infinity | sign_bit};
-  const WordSet reach = evaluate_in(SetArithmetic{allowed}, formula);
+  const WordSet reach = evaluate_in(SetArithmetic{allowed, formula.element}, formula);
   seeds.insert(seeds.end(), reach.members().begin(), reach.members().end());
   for (const Word seed : seeds) {
     const auto holds_seed = [seed](WordRange range) { return range.first <= seed && seed <= range.second; };
     if (is_nan(seed) || std::ranges::any_of(ranges, holds_seed) || !admits(formula, seed, allowed)) continue;
-    const Word low = end_of_run(formula, allowed, seed, -1, magnitude(seed));
-    const Word high = end_of_run(formula, allowed, seed, 1, infinity - magnitude(seed));
+    const Word low = end_of_run(formula, allowed, seed, -1);
+    const Word high = end_of_run(formula, allowed, seed, 1);
     // The search strides, so it may have stepped over the very word that failed.
     if (low < seen && seen < high && !admits(formula, seen, allowed)) {
-      ranges.insert(ranges.end(), {{low, seen - 1}, {seen + 1, high}});
+      ranges.insert(ranges.end(),
+                    {{low, stepped(formula.element, seen, -1)}, {stepped(formula.element, seen, 1), high}});
     } else {
       ranges.emplace_back(low, high);
     }

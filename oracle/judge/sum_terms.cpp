@@ -54,6 +54,7 @@ struct TermValues {
     } else {
       include(integer_arithmetic.mul(a, b));
     }
+    if (in.has(freedom::half_steps)) include(in.mul(WordSet(a), WordSet(b)));
   }
   void include_products(const WordSet& a, const WordSet& b, const SetArithmetic& in) {
     if (in.has(freedom::fma)) {
@@ -104,6 +105,15 @@ TermValues values_of(const Term& term, const SetArithmetic& in, bool is_matrix_p
   return values;
 }
 
+/// What L counts of a term.
+Dyadic lifted(const Term& product, Element element) {
+  const Word least_normal = format_of(element).least_normal;
+  const Word a = magnitude(product.a);
+  const Word b = magnitude(product.b);
+  if (std::min(a, b) == 0 || std::min(a, b) >= least_normal || !is_finite(std::max(a, b))) return {};
+  return Dyadic::product(std::max(a, least_normal), std::max(b, least_normal));
+}
+
 /// The magnitudes of some values, added up by sign.
 struct Magnitudes {
   LongAccumulator positive;
@@ -118,7 +128,7 @@ struct Magnitudes {
 }  // namespace
 
 SumTerms::SumTerms(const Formula& sum, Freedoms allowed) {
-  const SetArithmetic in{allowed};
+  const SetArithmetic in{allowed, sum.element};
   Magnitudes lowest;
   // The same as `lowest` until a term varies.
   std::optional<Magnitudes> highest;
@@ -134,6 +144,11 @@ SumTerms::SumTerms(const Formula& sum, Freedoms allowed) {
   };
   if (sum.from_buffer) collect(values_of({Term::Form::word, sum.a}, in, false));
   for (const Term& term : sum.terms) collect(values_of(term, in, !sum.from_buffer));
+  if (in.has(freedom::truncate)) {
+    LongAccumulator total;
+    for (const Term& term : sum.terms) total.add(lifted(term, sum.element));
+    L = total.total();
+  }
   P = (highest ? *highest : lowest).positive.total();
   N = lowest.negative.total();
   // Totals are slow beside a short sum, so those that must equal P and N are not taken.

@@ -35,6 +35,8 @@ struct SumTerms {
   /// The most that the magnitudes of the positive ones, and of the negative ones, add up to.
   Fixed P;
   Fixed N;
+  /// The magnitudes of the products with a subnormal factor, which here counts as the least normal value.
+  Fixed L;
   /// The largest q for which all are multiples of 2^q.
   int q = INT32_MAX;
   /// Some of them are products that enter their addition unrounded.

@@ -52,6 +52,11 @@ WordSet for_each_pair(const SetArithmetic& arithmetic, const WordSet& a, const W
   return results.done();
 }
 
+WordSet joined(WordSet words, const WordSet& others) {
+  words.insert(others);
+  return words;
+}
+
 WordSet fused(const SetArithmetic& arithmetic, const WordSet& a, const WordSet& b, const WordSet& c,
               bool by_float64) {
   const WordSet addends = arithmetic.as_operand(c);
@@ -63,7 +68,9 @@ WordSet fused(const SetArithmetic& arithmetic, const WordSet& a, const WordSet& 
       const Word word = f32.fma(x, y, z);
       results.add(word, finite && is_finite(z), exact);
       if (by_float64 && finite && is_finite(z) && exact() != 0) {
-        results.add(round_to(decode(round_to(exact(), binary64), binary64)), true, exact);
+        const Exact wide = decode(round_to(exact(), binary64), binary64);
+        results.add(round_to(wide), true, exact);
+        if (is_half(arithmetic.element)) results.add(round_word(wide, arithmetic.element), false, exact);
       }
     }
   });
@@ -173,7 +180,31 @@ WordSet negated(const WordSet& words) {
   return result;
 }
 
-WordSet SetArithmetic::of_count(Index count) { return WordSet(f32.from_count(count)); }
+WordSet SetArithmetic::of_count(Index count) const { return after_step(of(f32.from_count(count))); }
+
+WordSet SetArithmetic::stored(const WordSet& words, Element type) {
+  if (!is_half(type)) return words;
+  WordSet rounded;
+  for (const Word word : words.members()) rounded.insert(f32.round_to_half(word, type));
+  const std::optional<WordRange> range = words.finite_range();
+  if (!words.is_wide() || !range) return rounded;
+  // Between a word that overflows and one that does not lies the type's largest value.
+  const Word low = f32.round_to_half(range->first, type);
+  const Word high = f32.round_to_half(range->second, type);
+  for (const Word end : {low, high}) {
+    if (is_infinite(end) && low != high) rounded.insert((end & sign_bit) | format_of(type).largest);
+  }
+  rounded.widen();
+  return rounded;
+}
+
+WordSet SetArithmetic::after_step(const WordSet& words) const {
+  return has(freedom::half_steps) ? joined(words, stored(words, element)) : words;
+}
+
+WordSet SetArithmetic::after_addition(const WordSet& words) const {
+  return has(freedom::half_sums) ? joined(words, stored(words, element)) : words;
+}
 
 WordSet SetArithmetic::matrix_operand(Word word) const {
   WordSet words(word);
@@ -195,44 +226,45 @@ WordSet SetArithmetic::as_operand(const WordSet& words) const {
 }
 
 WordSet SetArithmetic::add(const WordSet& a, const WordSet& b) const {
-  return for_each_pair(*this, a, b, [](Results& results, Word x, Word y, bool finite) {
+  return after_addition(for_each_pair(*this, a, b, [](Results& results, Word x, Word y, bool finite) {
     results.add(f32.add(x, y), finite, [&] { return Exact(decode(x) + decode(y)); });
-  });
+  }));
 }
 
 WordSet SetArithmetic::sub(const WordSet& a, const WordSet& b) const { return add(a, negated(b)); }
 
 WordSet SetArithmetic::mul(const WordSet& a, const WordSet& b) const {
-  return for_each_pair(*this, a, b, [](Results& results, Word x, Word y, bool finite) {
+  return after_step(for_each_pair(*this, a, b, [](Results& results, Word x, Word y, bool finite) {
     results.add(f32.mul(x, y), finite, [&] { return Exact(decode(x) * decode(y)); });
-  });
+  }));
 }
 
-WordSet SetArithmetic::inverse(const WordSet& b) const { return divided(*this, of(one), b); }
+WordSet SetArithmetic::inverse(const WordSet& b) const { return after_step(divided(*this, of(one), b)); }
 
 WordSet SetArithmetic::div(const WordSet& a, const WordSet& b) const {
-  WordSet words = divided(*this, a, b);
+  WordSet words = after_step(divided(*this, a, b));
   if (has(freedom::reciprocal)) words.insert(mul(a, inverse(b)));
   return words;
 }
 
 WordSet SetArithmetic::add_product(const WordSet& sum, const WordSet& a, const WordSet& b) const {
   WordSet words = add(sum, mul(a, b));
-  if (has(freedom::fma)) words.insert(fused(*this, a, b, sum, false));
+  if (has(freedom::fma)) words.insert(after_addition(fused(*this, a, b, sum, false)));
   return words;
 }
 
 WordSet SetArithmetic::add_negated_product(const WordSet& sum, const WordSet& a, const WordSet& b) const {
   WordSet words = add(sum, sub(of(0), mul(a, b)));
   if (!has(freedom::fma)) return words;
-  words.insert(fused(*this, negated(a), b, sum, false));
+  words.insert(after_addition(fused(*this, negated(a), b, sum, false)));
   words.insert(add(sum, fused(*this, negated(a), b, of(0), false)));
   return words;
 }
 
 WordSet SetArithmetic::add_quotient(const WordSet& sum, const WordSet& a, const WordSet& b) const {
   WordSet words = add(sum, div(a, b));
-  if (has(freedom::fma | freedom::reciprocal)) words.insert(fused(*this, a, inverse(b), sum, false));
+  if (has(freedom::fma | freedom::reciprocal))
+    words.insert(after_addition(fused(*this, a, inverse(b), sum, false)));
   return words;
 }
 

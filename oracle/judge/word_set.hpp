@@ -38,10 +38,16 @@ class WordSet {
 struct SetArithmetic {
   using Value = WordSet;
   Freedoms allowed;
+  Element element = Element::float32;
 
   bool has(Freedoms freedoms) const { return (allowed & freedoms) == freedoms; }
   static WordSet of(Word word) { return WordSet(word); }
-  static WordSet of_count(Index count);
+  WordSet of_count(Index count) const;
+  /// Rounded to a type.
+  static WordSet stored(const WordSet& words, Element type);
+  /// With their roundings to the element type, under `half-steps`, and under `half-sums`.
+  WordSet after_step(const WordSet& words) const;
+  WordSet after_addition(const WordSet& words) const;
   WordSet matrix_operand(Word word) const;
   /// The words that arithmetic may take these for.
   WordSet as_operand(const WordSet& words) const;

@@ -46,8 +46,7 @@ Bulk accumulated_in_bulk(Partial partial, const Tensor& g, const Tensor& dz, con
 
 /// Each cell of g, plus in row-major order the term of each place of dz that the cell is broadcast to.
 template <Partial partial>
-std::unique_ptr<const Output> accumulated(const Tensor& g, const Tensor& dz, const Tensor& a,
-                                          const Tensor& b) {
+std::unique_ptr<Output> accumulated(const Tensor& g, const Tensor& dz, const Tensor& a, const Tensor& b) {
   const std::size_t rank = dz.shape.size();
   const std::size_t missing = rank - g.shape.size();
   const std::array steps{steps_in(dz.shape, rank), steps_in(a.shape, rank), steps_in(b.shape, rank)};

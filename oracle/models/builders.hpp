@@ -21,16 +21,23 @@ struct NoBulk {
 /// An output whose cells are stated by `state(const Shape& at, Formula& cell)`, and all at once by the Bulk
 /// that `describe()` returns. If they are sums, each has so many terms.
 template <class State, class Describe = NoBulk>
-std::unique_ptr<const Output> output_of(const Shape& shape, State&& state, Describe&& describe = {},
-                                        Index terms = 1) {
+std::unique_ptr<Output> output_of(const Shape& shape, State&& state, Describe&& describe = {},
+                                  Index terms = 1) {
   struct Stated final : FormulaOutput {
     Stated(const Shape& extents, State&& each, Describe&& all, Index length)
         : FormulaOutput(extents, length),
           state(std::forward<State>(each)),
           describe(std::forward<Describe>(all)) {}
-    void state_cell(const Shape& at, Formula& cell) const override { state(at, cell); }
+    void state_cell(const Shape& at, Formula& cell) const override {
+      cell.element = element;
+      state(at, cell);
+    }
     bool has_bulk() const override { return !std::is_same_v<Describe, NoBulk>; }
-    Bulk bulk() const override { return describe(); }
+    Bulk bulk() const override {
+      Bulk all = describe();
+      all.element = element;
+      return all;
+    }
     std::decay_t<State> state;
     std::decay_t<Describe> describe;
   };
@@ -118,7 +125,7 @@ inline Word broadcast_at(const Tensor& tensor, const Shape& at) {
   return tensor.cells[position];
 }
 
-inline std::unique_ptr<const Output> unchanged(const Tensor& tensor) {
+inline std::unique_ptr<Output> unchanged(const Tensor& tensor) {
   return output_of(
       tensor.shape, [&tensor](const Shape& at, Formula& cell) { cell.copy(cell_at(tensor, at)); },
       [&tensor] { return copy_of_all(tensor); });

@@ -44,6 +44,7 @@ struct Bulk {
 
   /// A copy with no operand is +0, but for these.
   std::vector<Insertion> insertions{};
+  Element element = Element::float32;
 
   bool is_summed(std::size_t axis) const { return (summed >> axis & 1U) != 0; }
   /// The space, with one place on each summed axis.

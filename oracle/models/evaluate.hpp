@@ -19,6 +19,10 @@ struct Words {
   Word sub(Word a, Word b) const { return f32.sub(a, b); }
   Word mul(Word a, Word b) const { return f32.mul(a, b); }
   Word div(Word a, Word b) const { return f32.div(a, b); }
+  static Word after_step(Word word) { return word; }
+  Word stored(Word word, Element element) const {
+    return is_half(element) ? f32.round_to_half(word, element) : word;
+  }
   Word descend(Word p, Word lr, Word g) const { return sub(p, mul(lr, g)); }
 
   Word addend(const Term& term) const {
@@ -73,21 +77,23 @@ Value sum_of(const Domain& in, const Formula& formula) {
 
 template <class Domain, class Value = typename Domain::Value>
 Value evaluate_in(const Domain& in, const Formula& formula) {
+  const auto stored = [&](const Value& result) { return in.stored(result, formula.element); };
   Value value = in.of(formula.a);
   switch (formula.form) {
     case Formula::Form::copy:
     case Formula::Form::scalar:
       return value;
     case Formula::Form::add:
-      return in.add(value, in.of(formula.b));
+      return stored(in.add(value, in.of(formula.b)));
     case Formula::Form::sub:
-      return in.sub(value, in.of(formula.b));
+      return stored(in.sub(value, in.of(formula.b)));
     case Formula::Form::mul:
-      return in.mul(value, in.of(formula.b));
+      return stored(in.mul(value, in.of(formula.b)));
     case Formula::Form::div:
-      return in.div(value, in.of(formula.b));
+      return stored(in.div(value, in.of(formula.b)));
     case Formula::Form::descend:
-      for (Index i = 0; i < formula.times; ++i) value = in.descend(value, in.of(formula.b), in.of(formula.c));
+      for (Index i = 0; i < formula.times; ++i)
+        value = stored(in.descend(value, in.of(formula.b), in.of(formula.c)));
       return value;
     case Formula::Form::sum:
       value = sum_of(in, formula);
@@ -95,7 +101,7 @@ Value evaluate_in(const Domain& in, const Formula& formula) {
     case Formula::Form::share:
       break;
   }
-  return formula.count ? in.div(value, in.of_count(*formula.count)) : value;
+  return stored(formula.count ? in.div(in.after_step(value), in.of_count(*formula.count)) : value);
 }
 
 /// Instantiated beside each tier's operations, which are then inlined into the loops.

@@ -33,6 +33,8 @@ struct Formula {
   enum class Form : std::uint8_t { copy, add, sub, mul, div, descend, sum, share, scalar };
 
   Form form = Form::copy;
+  /// What the result is rounded to, unless it is a copy.
+  Element element = Element::float32;
   Word a = 0;
   Word b = 0;
   Word c = 0;
@@ -51,7 +53,7 @@ struct Formula {
 
   void copy(Word word) { set(Form::copy, word); }
   void binary(Form operation, Word left, Word right) { set(operation, left, right); }
-  /// p - lr * g, `updates` times over.
+  /// p - lr * g, `updates` times over. Each update is stored, and so rounded to the type.
   void descend(Word p, Word lr, Word g, Index updates) {
     set(Form::descend, p, lr, g);
     times = updates;

@@ -22,7 +22,7 @@ void check_ids(Model& model, const Tape& tape, const Natural& count, const std::
   }
 }
 
-std::unique_ptr<const Output> descended(const Tensor& p, Word lr, const Tensor& g, Index updates) {
+std::unique_ptr<Output> descended(const Tensor& p, Word lr, const Tensor& g, Index updates) {
   return output_of(
       *broadcast(p.shape, g.shape),
       [&p, lr, &g, updates](const Shape& at, Formula& cell) {

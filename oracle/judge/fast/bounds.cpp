@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "oracle/judge/fast/half.hpp"
 #include "oracle/judge/fast/products.hpp"
 #include "oracle/judge/fast/terms.hpp"
 
@@ -27,6 +28,8 @@ struct Rule {
   bool tallies_differ;
   bool allows_minus_zero;
   std::optional<Index> mean_of;
+  /// That of a partial sum, which under `half-sums` is the element type's.
+  double u = 0x1p-24;
 };
 
 Rule rule_of(const Bulk& slab, const Way& way, Freedoms allowed) {
@@ -36,11 +39,12 @@ Rule rule_of(const Bulk& slab, const Way& way, Freedoms allowed) {
   if (way.fuses || slab.count) rule.fewest_terms = 2;
   if (way.fuses) {
     rule.unrounded_terms = 0;
-  } else if (is_tiled_product(slab)) {
+  } else if (is_tiled_product(slab, way)) {
     // Rounding the products moves S by up to u A, which comes out of the slack.
     rule.unrounded_terms = 2;
     rule.tallies_differ = true;
   }
+  if ((allowed & freedom::half_sums) != 0) rule.u = std::ldexp(1.0, -format_of(slab.element).precision());
   return rule;
 }
 
@@ -64,7 +68,7 @@ bool is_within_bound(const Rule& rule, Word answer, double S, double A, double n
   if (answer == sign_bit && !rule.allows_minus_zero) return false;
   // In this range no product overflows, and what underflows is far inside the margin.
   if (rule.tallies_differ && (A < 0x1p-60 || A > 0x1p127)) return false;
-  const double slack = ((n - rule.unrounded_terms) * 0x1p-24 * (1 - margin) - rule.own_error) * A;
+  const double slack = ((n - rule.unrounded_terms) * rule.u * (1 - margin) - rule.own_error) * A;
   const float value = float_of(answer);
   // Terms of one sign fix the sign of their sum, which only a slack as large as A could hide.
   if (slack > A / 2 && value * S <= 0) return false;
@@ -76,9 +80,9 @@ bool is_within_bound(const Rule& rule, Word answer, double S, double A, double n
 }
 
 /// Whether a sum is not exact, given a power of two that is at least 2^q.
-bool is_inexact(double grain, double S, double A) {
+bool is_inexact(const Rule& rule, double grain, double S, double A) {
   const double larger_side = (A + std::abs(S)) / 2;
-  return grain < 0x1p-149 || larger_side * (1 - margin) > grain * 0x1p24;
+  return grain < 0x1p-149 || larger_side * (1 - margin) * rule.u > grain;
 }
 
 /// Of a finite number that is not zero.
@@ -90,7 +94,7 @@ double grain_of(double term) {
 }
 
 /// Looks for a product so fine that the cell's sum is not exact. Among ordinary values the first is one.
-bool has_fine_product(const Bulk& slab, const Way& way, Index cell, double S, double A) {
+bool has_fine_product(const Rule& rule, const Bulk& slab, const Way& way, Index cell, double S, double A) {
   const Strided& x = slab.operands[0];
   const Strided& y = slab.operands[1];
   const Index batch = cell / (slab.space[1] * slab.space[2]);
@@ -102,7 +106,7 @@ bool has_fine_product(const Bulk& slab, const Way& way, Index cell, double S, do
     if (way.changes_operands()) take_as_operands(factors.data(), factors.size(), way, factors.data());
     const double exact = double{float_of(factors[0])} * float_of(factors[1]);
     const double term = way.fuses ? exact : static_cast<float>(exact);
-    if (term != 0 && is_inexact(grain_of(term), S, A)) return true;
+    if (term != 0 && is_inexact(rule, grain_of(term), S, A)) return true;
   }
   return false;
 }
@@ -161,7 +165,7 @@ void AnyOrderBounds::tally_products(const Bulk& slab, const Way& way) {
 }
 
 void AnyOrderBounds::tally(const Bulk& slab, const Way& way) {
-  if (is_tiled_product(slab)) {
+  if (is_tiled_product(slab, way)) {
     tally_products(slab, way);
   } else {
     tally_terms(slab, way);
@@ -170,7 +174,7 @@ void AnyOrderBounds::tally(const Bulk& slab, const Way& way) {
 
 Index AnyOrderBounds::settle(const Bulk& slab, const Way& way, Freedoms allowed, const Word* answer,
                              std::uint8_t* is_open) {
-  const bool is_tiled = is_tiled_product(slab);
+  const bool is_tiled = is_tiled_product(slab, way);
   tally(slab, way);
   const Rule rule = rule_of(slab, way, allowed);
   // A search in vain reads all of a cell's terms, and many such mean that the answer is wrong.
@@ -179,22 +183,24 @@ Index AnyOrderBounds::settle(const Bulk& slab, const Way& way, Freedoms allowed,
     // An exact sum is a float32.
     if (way.fuses && std::abs(S - static_cast<float>(S)) > 2 * rule.own_error * A) return true;
     if (searches_in_vain == 0) return false;
-    if (has_fine_product(slab, way, cell, S, A)) return true;
+    if (has_fine_product(rule, slab, way, cell, S, A)) return true;
     --searches_in_vain;
     return false;
   };
+  const auto divisor = static_cast<double>(slab.count.value_or(1));
   Index settled = 0;
   const Index cells = slab.cells();
   for (Index cell = 0; cell < cells; ++cell) {
     if (is_open[cell] == 0) continue;
     const double S = sum_[cell];
     const double A = magnitude_[cell];
-    if (is_finite(answer[cell])) {
-      if (!is_within_bound(rule, answer[cell], S, A, count_[cell])) continue;
-      if (is_tiled ? !is_inexact_product(cell, S, A) : !is_inexact(grain_[cell], S, A)) continue;
-    } else if (!admits_not_finite(rule, answer[cell], S, A, count_[cell])) {
+    // In a 16-bit type, it is enough that one of the float32 words that round to the answer is right.
+    const Word word =
+        is_half(slab.element) ? unrounded_near(answer[cell], S / divisor, slab.element) : answer[cell];
+    const bool is_near = is_finite(word) && is_within_bound(rule, word, S, A, count_[cell]) &&
+                         (is_tiled ? is_inexact_product(cell, S, A) : is_inexact(rule, grain_[cell], S, A));
+    if (!is_near && (is_finite(answer[cell]) || !admits_not_finite(rule, answer[cell], S, A, count_[cell])))
       continue;
-    }
     is_open[cell] = 0;
     ++settled;
   }

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "oracle/judge/fast/half.hpp"
 #include "oracle/judge/fast/products.hpp"
 #include "oracle/judge/fast/terms.hpp"
 
@@ -37,7 +38,9 @@ void descend_once(const Word* lr, const Word* g, Index count, const Way& way, Wo
     for (Index i = 0; i < count; ++i) negated[i] = lr[i] ^ sign_bit;
     loops().fold(negated.data(), g, {0, 1, nullptr, count}, p);
   } else {
-    for (Index i = 0; i < count; ++i) p[i] = word_of(float_of(p[i]) - float_of(lr[i]) * float_of(g[i]));
+    Chunk products;
+    multiply_pairs(lr, g, count, way, products.data());
+    map_pairs(p, products.data(), count, p, std::minus<>());
   }
 }
 
@@ -53,11 +56,14 @@ void map_cells(const Bulk& slab, const Way& way, Word* cells) {
       case Formula::Form::mul:
         return map_pairs(a, b, count, to, std::multiplies<>());
       case Formula::Form::div:
-        return divide(a, b, count, way.uses_reciprocal, way.nudge, to);
+        return divide(a, b, count, way, way.nudge, to);
       default:
         // A copy, a share that is yet to be divided, or a parameter that is yet to descend.
         std::copy_n(a, count, to);
-        for (Index update = 0; update < slab.times; ++update) descend_once(b, c, count, way, to);
+        for (Index update = 0; update < slab.times; ++update) {
+          if (update > 0) round_cells(to, count, slab.element);
+          descend_once(b, c, count, way, to);
+        }
     }
   });
 }
@@ -101,8 +107,10 @@ void sum_in_groups(const Bulk& slab, const Way& way, Word* cells) {
 }
 
 void sum_in_order(const Bulk& slab, const Way& way, Word* cells) {
-  if (slab.buffer == nullptr) {
-    std::fill_n(cells, slab.cells(), 0);
+  const bool adds_buffer_last = slab.buffer != nullptr && is_half(way.total);
+  if (slab.buffer == nullptr || adds_buffer_last) {
+    // Only -0 leaves the sign of every first term alone.
+    std::fill_n(cells, slab.cells(), adds_buffer_last ? sign_bit : 0);
   } else {
     std::copy_n(slab.buffer, slab.cells(), cells);
     take_as_operands(cells, slab.cells(), way, cells);
@@ -113,9 +121,13 @@ void sum_in_order(const Bulk& slab, const Way& way, Word* cells) {
       fold(terms.left + done, terms.right == nullptr ? nullptr : terms.right + done, run, cells);
     });
   });
+  if (!adds_buffer_last) return;
+  round_cells(cells, slab.cells(), way.total);
+  map_pairs(slab.buffer, cells, slab.cells(), cells, std::plus<>());
 }
 
 void divide_by_count(Index divisor, const Way& way, Word* cells, Index count) {
+  round_cells(cells, count, way.total);
   if (way.is_wide) {
     for (Index i = 0; i < count; ++i)
       cells[i] = word_of(static_cast<float>(float_of(cells[i]) / static_cast<double>(divisor)));
@@ -124,8 +136,8 @@ void divide_by_count(Index divisor, const Way& way, Word* cells, Index count) {
   Chunk divisors;
   std::fill_n(divisors.begin(), std::min(count, chunk_size), word_of(static_cast<float>(divisor)));
   for (Index first = 0; first < count; first += chunk_size) {
-    divide(cells + first, divisors.data(), std::min(chunk_size, count - first), way.uses_reciprocal,
-           way.nudge, cells + first);
+    divide(cells + first, divisors.data(), std::min(chunk_size, count - first), way, way.nudge,
+           cells + first);
   }
 }
 
@@ -138,7 +150,7 @@ void evaluate_slab(const Bulk& slab, const Way& way, Word* cells) {
     map_cells(slab, way, cells);
   } else if (slab.grouping) {
     sum_in_groups(slab, way, cells);
-  } else if (is_tiled_product(slab)) {
+  } else if (is_tiled_product(slab, way)) {
     std::vector<float> sums;
     multiply(slab, way, Entering::value, way.fuses ? loops().fused_products : loops().rounded_products, sums);
     std::memcpy(cells, sums.data(), sums.size() * sizeof(Word));
@@ -147,6 +159,7 @@ void evaluate_slab(const Bulk& slab, const Way& way, Word* cells) {
   }
   if (slab.count) divide_by_count(*slab.count, way, cells, slab.cells());
   if (way.flushes) flush_subnormals(cells, slab.cells(), cells);
+  if (slab.form != Formula::Form::copy) round_cells(cells, slab.cells(), slab.element);
 }
 
 }  // namespace kernlaw::oracle::fast

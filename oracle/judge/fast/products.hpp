@@ -7,7 +7,7 @@
 namespace kernlaw::oracle::fast {
 
 /// Whether it is a matrix product with sides that are worth a tile. Others are walked like any sum.
-bool is_tiled_product(const Bulk& bulk);
+bool is_tiled_product(const Bulk& bulk, const Way& way = {});
 
 /// What enters the product for each word of a factor.
 enum class Entering : std::uint8_t {

@@ -26,23 +26,23 @@ std::pair<const Word*, const Word*> factors_of(Term::Form form, const Operands& 
       break;
     case Term::Form::product:
       if (way.fuses) return {a, b};
-      map_pairs(a, b, count, left, std::multiplies<>());
+      multiply_pairs(a, b, count, way, left);
       break;
     case Term::Form::quotient:
       if (way.fuses) {
         map_pairs(b, b, count, right, [](float y, float) { return 1 / y; });
         return {a, right};
       }
-      divide(a, b, count, way.uses_reciprocal, way.nudge, left);
+      divide(a, b, count, way, way.nudge, left);
       break;
     case Term::Form::divisor_gradient:
-      divide(b, c, count, way.uses_reciprocal, way.inner_nudge, right);
-      divide(right, c, count, way.uses_reciprocal, way.nudge, right);
+      divide(b, c, count, way, way.inner_nudge, right);
+      divide(right, c, count, way, way.nudge, right);
       if (way.fuses) {
         for (Index i = 0; i < count; ++i) left[i] = a[i] ^ sign_bit;
         return {left, right};
       }
-      map_pairs(a, right, count, left, std::multiplies<>());
+      multiply_pairs(a, right, count, way, left);
       return factors_of(Term::Form::negated, {left}, count, way, left, right);
   }
   return {left, nullptr};

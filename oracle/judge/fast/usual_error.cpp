@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "oracle/judge/fast/half.hpp"
 #include "oracle/judge/fast/hardware.hpp"
 
 namespace kernlaw::oracle::fast {
@@ -19,6 +20,7 @@ class Yardstick {
   Yardstick(const Bulk& slab, const Way& way, Freedoms allowed, const AnyOrderBounds& tallies)
       : slab_(slab),
         way_(way),
+        allowed_(allowed),
         tallies_(tallies),
         divisor_(static_cast<double>(slab.count.value_or(1))),
         underflow_((allowed & freedom::flush) != 0 ? 0x1p-125 : 0x1p-149),
@@ -34,13 +36,25 @@ class Yardstick {
     const double A = tallies_.A(cell);
     if (!is_finite(answer) || !std::isfinite(A)) return std::nullopt;
     const double n = std::max<double>(tallies_.n(cell), most_terms_without_doubt);
-    const double error = std::abs(float_of(answer) * divisor_ - S);
-    const double besides = (divides_ ? division_error * A : 0) + (n + divisor_) * underflow_;
-    double usual = 4 * std::sqrt(n) * u * A + besides;
+    const double error =
+        std::abs(float_of(unrounded_near(answer, S / divisor_, slab_.element)) * divisor_ - S);
+    double besides = (divides_ ? division_error * A : 0) + (n + divisor_) * underflow_;
+    double usual = 4 * std::sqrt(n) * u * A;
+    if (has(freedom::truncate) && slab_.term == Term::Form::product) usual += 2 * n * u * std::abs(S);
+    if (is_half(slab_.element) && has(freedom::half_steps | freedom::half_sums)) {
+      const ElementFormat& half = format_of(slab_.element);
+      const double half_u = std::ldexp(1.0, -half.precision());
+      constexpr double most_steps = 6;
+      besides +=
+          (has(freedom::half_sums) ? 4 * std::sqrt(n) : most_steps) * half_u * A + n * float_of(half.least);
+    }
+    usual += besides;
     if (error <= usual) return std::nullopt;
     if (in_order_.empty()) {
       in_order_.resize(slab_.cells());
-      evaluate_slab(slab_, way_, in_order_.data());
+      Bulk unrounded = slab_;
+      unrounded.element = Element::float32;
+      evaluate_slab(unrounded, way_, in_order_.data());
     }
     if (is_finite(in_order_[cell]))
       usual = std::max(usual, 2 * std::abs(float_of(in_order_[cell]) * divisor_ - S) + besides);
@@ -49,8 +63,11 @@ class Yardstick {
   }
 
  private:
+  bool has(Freedoms some) const { return (allowed_ & some) != 0; }
+
   const Bulk& slab_;
   const Way& way_;
+  const Freedoms allowed_;
   const AnyOrderBounds& tallies_;
   const double divisor_;
   const double underflow_;

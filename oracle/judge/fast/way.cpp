@@ -1,5 +1,8 @@
 #include "oracle/judge/fast/way.hpp"
 
+#include "oracle/judge/fast/half.hpp"
+#include "oracle/judge/fast/walk.hpp"
+
 namespace kernlaw::oracle::fast {
 namespace {
 
@@ -12,6 +15,21 @@ int divisions_in(const Bulk& bulk) {
 bool has_products(const Bulk& bulk) {
   return bulk.form == Formula::Form::descend || bulk.term == Term::Form::product ||
          bulk.term == Term::Form::divisor_gradient;
+}
+
+std::vector<Way> half_step_ways(const Bulk& bulk, Freedoms allowed) {
+  std::vector<Element> totals{Element::float32};
+  const bool may_add_buffer_last = bulk.buffer != nullptr && (allowed & freedom::reorder) != 0;
+  if (may_add_buffer_last || (bulk.form == Formula::Form::sum && bulk.count)) totals.push_back(bulk.element);
+  const bool has_steps = has_products(bulk) || bulk.term == Term::Form::quotient;
+  std::vector<Way> ways;
+  for (const Element total : totals) {
+    if (has_steps) ways.push_back({.steps = bulk.element, .total = total});
+    if (is_half(total)) ways.push_back({.total = total});
+    if ((allowed & freedom::reciprocal) != 0 && divisions_in(bulk) > 0)
+      ways.push_back({.uses_reciprocal = true, .steps = bulk.element, .total = total});
+  }
+  return ways;
 }
 
 }  // namespace
@@ -39,7 +57,8 @@ std::vector<Way> uncommon_ways(const Bulk& bulk, Freedoms allowed) {
     }
     ways.push_back(way);
   };
-  if ((allowed & freedom::tf32) != 0 && bulk.is_matrix_product) {
+  if ((allowed & freedom::half_steps) != 0 && is_half(bulk.element)) ways = half_step_ways(bulk, allowed);
+  if ((allowed & freedom::tf32) != 0 && bulk.is_matrix_product && !is_half(bulk.element)) {
     for (const Tf32 tf32 : {Tf32::cut, Tf32::nearest_away, Tf32::nearest_even}) add({.tf32 = tf32});
   }
   const int divisions = divisions_in(bulk);
@@ -82,12 +101,20 @@ void take_as_operands(const Word* words, Index count, const Way& way, Word* to) 
   if (way.flushes) flush_subnormals(words, count, to);
 }
 
-void divide(const Word* a, const Word* b, Index count, bool uses_reciprocal, int nudge, Word* to) {
-  if (uses_reciprocal) {
-    map_pairs(a, b, count, to, [](float x, float y) { return x * (1 / y); });
-    return;
+void multiply_pairs(const Word* a, const Word* b, Index count, const Way& way, Word* to) {
+  map_pairs(a, b, count, to, std::multiplies<>());
+  round_cells(to, count, way.steps);
+}
+
+void divide(const Word* a, const Word* b, Index count, const Way& way, int nudge, Word* to) {
+  if (way.uses_reciprocal) {
+    Chunk inverses;
+    map_pairs(b, b, count, inverses.data(), [](float y, float) { return 1 / y; });
+    round_cells(inverses.data(), count, way.steps);
+    return multiply_pairs(a, inverses.data(), count, way, to);
   }
   map_pairs(a, b, count, to, [](float x, float y) { return x / y; });
+  round_cells(to, count, way.steps);
   if (nudge == 0) return;
   // The rounded quotient is within half an ulp, so two words more are within the 2.5 of `approx-div`. But
   // above a power of two, words are twice as far apart as the ulp of a quotient just under it.

@@ -19,6 +19,9 @@ struct Way {
   int nudge = 0;
   int inner_nudge = 0;
   Tf32 tf32 = Tf32::unused;
+  /// What each product and quotient is rounded to, and a sum before it meets its buffer or its count.
+  Element steps = Element::float32;
+  Element total = Element::float32;
 
   bool changes_operands() const { return flushes || tf32 != Tf32::unused; }
 };
@@ -33,7 +36,9 @@ std::vector<Way> uncommon_ways(const Bulk& bulk, Freedoms allowed);
 /// What arithmetic takes the words for.
 void take_as_operands(const Word* words, Index count, const Way& way, Word* to);
 void flush_subnormals(const Word* words, Index count, Word* to);
-void divide(const Word* a, const Word* b, Index count, bool uses_reciprocal, int nudge, Word* to);
+void multiply_pairs(const Word* a, const Word* b, Index count, const Way& way, Word* to);
+/// Of at most a chunk.
+void divide(const Word* a, const Word* b, Index count, const Way& way, int nudge, Word* to);
 
 template <class Function>
 void map_pairs(const Word* a, const Word* b, Index count, Word* to, Function function) {

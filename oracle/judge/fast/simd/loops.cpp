@@ -141,11 +141,48 @@ void tally(const double* terms, Run run, Tallies tallies) {
   }
 }
 
+template <class D>
+void round_lanes(D d, Word* words, const ElementFormat& half) {
+  const hn::RebindToFloat<D> as_float;
+  const auto all = [d](Word word) { return hn::Set(d, static_cast<std::int32_t>(word)); };
+  auto* lanes = reinterpret_cast<std::int32_t*>(words);
+  const auto word = hn::LoadU(d, lanes);
+  const auto size = hn::And(word, all(~sign_bit));
+  const auto step = all(half.word_step());
+  // A tie goes up from an odd value, and not from an even one.
+  const auto minus_one_if_even = hn::VecFromMask(d, hn::Eq(hn::And(size, step), hn::Zero(d)));
+  const auto raised =
+      hn::Add(hn::Add(hn::Min(size, all(infinity)), all(half.word_step() / 2)), minus_one_if_even);
+  auto rounded = hn::And(raised, all(~(half.word_step() - 1)));
+  if (half.least_normal != smallest_normal) {
+    // Beside this number, a float32's last place is the type's least subnormal.
+    const auto pad = hn::Set(as_float, float_of(half.least) * 0x1p23F);
+    const auto is_tiny = hn::Lt(size, all(half.least_normal));
+    const auto tiny = hn::Sub(hn::Add(hn::BitCast(as_float, hn::IfThenElseZero(is_tiny, size)), pad), pad);
+    rounded = hn::IfThenElse(is_tiny, hn::BitCast(d, tiny), rounded);
+    rounded = hn::IfThenElse(hn::Gt(rounded, all(half.largest)), all(infinity), rounded);
+  }
+  rounded = hn::IfThenElse(hn::Gt(size, all(infinity)), size, rounded);
+  hn::StoreU(hn::Or(rounded, hn::Xor(word, size)), d, lanes);
+}
+
+void round_to_half(Word* words, Index count, const ElementFormat& format) {
+  const ElementFormat half = format;  // A copy, which the stores below cannot be taken to change.
+  const hn::ScalableTag<std::int32_t> d;
+  Index i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) round_lanes(d, words + i, half);
+  for (; i < count; ++i) round_lanes(hn::CappedTag<std::int32_t, 1>(), words + i, half);
+}
+
 }  // namespace
 
 const Loops* target_loops() {
-  static const Loops table{tile_loop<float, false>(), tile_loop<float, true>(), tile_loop<double, true>(),
-                           fold, tally};
+  static const Loops table{tile_loop<float, false>(),
+                           tile_loop<float, true>(),
+                           tile_loop<double, true>(),
+                           fold,
+                           tally,
+                           round_to_half};
   return &table;
 }
 

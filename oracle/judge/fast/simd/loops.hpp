@@ -1,7 +1,7 @@
 // The fast judge's inner loops, for the widest instructions that this processor has.
 #pragma once
 
-#include "kernlaw/tensor.hpp"
+#include "core/element.hpp"
 
 namespace kernlaw::oracle::fast {
 
@@ -42,6 +42,8 @@ struct Loops {
   void (*fold)(const Word* left, const Word* right, Run run, Word* sums);
   /// Takes terms[i] into the tallies at the run's place i.
   void (*tally)(const double* terms, Run run, Tallies tallies);
+  /// Rounds each word that is not NaN to the nearest value of a 16-bit type.
+  void (*round_to_half)(Word* words, Index count, const ElementFormat& half);
 };
 
 const Loops& loops();
