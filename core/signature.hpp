@@ -55,6 +55,12 @@ struct Signature {
   std::vector<Operand> outputs;
   /// Every named axis, in the order in which the parameters first have them.
   Axes axes;
+
+  bool takes_tensors() const {
+    return std::ranges::any_of(parameters, [](const Operand& parameter) {
+      return parameter.is_tensor() || parameter.kind == Kind::tape;
+    });
+  }
 };
 
 /// Throws InputError if the operation was made by hand, and never registered.

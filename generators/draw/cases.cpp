@@ -104,7 +104,7 @@ rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& p
 
   std::vector<Case> enumerated;
   if (family.enumerate) {
-    const Enumeration scope_of = family.enumerate(RunKind::ordinary);
+    const Enumeration scope_of = enumeration_of(family, RunKind::ordinary, scope.element);
     for (Index number = 0; number < scope_of.count; ++number) {
       std::optional<Call> call = scope_of.at(number);
       if (call && (*keep)(*call)) enumerated.push_back(std::make_shared<Call>(std::move(*call)));

@@ -1,6 +1,7 @@
 // The random choices behind one case.
 #pragma once
 
+#include "core/element.hpp"
 #include "core/operations.hpp"
 #include "generators/draw/traits.hpp"
 
@@ -24,7 +25,9 @@ enum class Palette : std::uint8_t {
   cancelling,  // earlier words again, negated or one step off
   zeros,       // of both signs
   exact,       // whole numbers up to `exact_most`, never 0, times 2^`exact_scale`
-  distinct,    // for copies: no two cells alike
+  distinct,  // for copies: no two cells alike, or in 16 bits hardly any two that a wrong index would confuse
+  every_value,           // of a 16-bit type in each tensor, and of like magnitudes where they meet
+  every_value_inverted,  // the same, but every other tensor is large where the rest are small
 };
 
 /// What the subject and the options let a case be.
@@ -77,8 +80,7 @@ class Draw {
   /// Any of the palettes that small cases have.
   void choose_palette();
   Word word();
-  Word edge_word();
-  /// A word of the palette, or any other, of either sign.
+  /// A float32 of the palette, or any other, of either sign.
   Word rate();
   /// A tensor of the palette's words in a drawn layout. One that is `written` never overlaps itself.
   Tensor tensor(const Shape& shape, bool written = false);
@@ -136,10 +138,14 @@ class Draw {
   Layout result_layout(std::size_t rank);
   void reshape_for_transpose(Call& call, std::size_t i);
   void maybe_tie(Call& call, std::size_t i);
+  Word edge_word(Element element);
+  /// Not yet cut to the type.
   Word word_from(Palette from);
   void fill_tensor(Tensor& tensor);
   void fill_from_table(std::vector<Word>& cells);
   void fill(std::vector<Word>& cells);
+  void fill_with_every_value(std::vector<Word>& cells);
+  void balance(std::vector<Word>& cells);
   Word word_between(int low_exponent, int high_exponent);
   Index extent(Index most);
 
@@ -147,6 +153,7 @@ class Draw {
   bool plain_layouts_ = false;
   std::array<Word, 4> recent_{};
   Index words_drawn_ = 0;
+  Index tensors_filled_ = 0;
   /// One word in this many is the odd one out, in the palettes that have such words.
   Index rarity_ = 4;
 };

@@ -1,5 +1,7 @@
 #include "generators/draw/family.hpp"
 
+#include "core/layout.hpp"
+
 namespace kernlaw::gen {
 
 Index Digits::shape_count(std::size_t most_rank, Index most_extent) {
@@ -18,10 +20,64 @@ Shape Digits::shape(std::size_t most_rank, Index most_extent) {
   return shape;
 }
 
-Tensor counting(const Shape& shape, Index first) {
-  Tensor tensor{shape, std::vector<Word>(cell_count(shape))};
-  for (Word& cell : tensor.cells) cell = word_of(static_cast<float>(first++));
+Enumeration enumeration_of(const Family& family, RunKind run, Element element) {
+  Enumeration enumeration = family.enumerate(run);
+  if (!is_half(element)) return enumeration;
+  enumeration.at = [element, in_float32 = enumeration.at](Index number) {
+    std::optional<Call> call = in_float32(number);
+    if (!call) return call;
+    for_each_tensor(*call, [element](Tensor& tensor, bool) { cut_to(tensor.cells, element); });
+    set_element(*call, element);
+    return call;
+  };
+  return enumeration;
+}
+
+Enumeration all_pairs(const Family& family, Element element) {
+  constexpr Index values = 1 << 16;
+  Tensor every{{values}, {}, {}, element};
+  for (Index bits = 0; bits < values; ++bits)
+    every.cells.push_back(word_from_half(static_cast<HalfBits>(bits), element));
+  const auto at = [every, of_pair = family.of_pair](Index number) {
+    Tensor turned = every;
+    std::ranges::rotate_copy(every.cells, every.cells.begin() + static_cast<std::ptrdiff_t>(number),
+                             turned.cells.begin());
+    return of_pair(every, std::move(turned));
+  };
+  return {values, at, "all 2^32 pairs of " + std::string(name_of(element)) + " values"};
+}
+
+Enumeration followed_by(const Enumeration& first, const Enumeration& second) {
+  const auto at = [=](Index number) {
+    return number < first.count ? first.at(number) : second.at(number - first.count);
+  };
+  return {first.count + second.count, at, first.bound + ", and " + second.bound};
+}
+
+Tensor counting(const Shape& shape, Index first, Element element) {
+  Tensor tensor{shape, std::vector<Word>(cell_count(shape)), {}, element};
+  const ElementFormat& format = format_of(element);
+  // From here on, every value of the type is a whole number.
+  const Index dense = Index{1} << format.precision();
+  const Word first_sparse = word_of(static_cast<float>(dense));
+  const Index sparse = (format.largest - first_sparse) / format.word_step();
+  for (Word& cell : tensor.cells) {
+    const Index number = first < dense ? first : first % (dense + sparse);
+    cell = number < dense ? word_of(static_cast<float>(number))
+                          : first_sparse + static_cast<Word>(number - dense) * format.word_step();
+    ++first;
+  }
   return tensor;
+}
+
+std::optional<Index> counted_position(Word cell, Element element) {
+  const ElementFormat& format = format_of(element);
+  if (cell > format.largest) return std::nullopt;
+  const Index dense = Index{1} << format.precision();
+  const Word first_sparse = word_of(static_cast<float>(dense));
+  if (cell >= first_sparse) return dense + (cell - first_sparse) / format.word_step();
+  const auto position = static_cast<Index>(float_of(cell));
+  return word_of(static_cast<float>(position)) == cell ? std::optional(position) : std::nullopt;
 }
 
 }  // namespace kernlaw::gen

@@ -25,7 +25,18 @@ struct Family {
   Drawer draw;
   Size largest = Size::small;
   std::function<Enumeration(RunKind)> enumerate;
+  /// For an operation that works cell by cell on two tensors: its call on these, which have one shape.
+  std::function<Call(Tensor, Tensor)> of_pair{};
 };
+
+/// The family's enumeration, with its cells cut to a type.
+Enumeration enumeration_of(const Family& family, RunKind run, Element element);
+
+/// Calls in which all 2^32 pairs of values of a 16-bit type meet.
+Enumeration all_pairs(const Family& family, Element element);
+
+/// The calls of the first, and then those of the second.
+Enumeration followed_by(const Enumeration& first, const Enumeration& second);
 
 /// Takes the digits of an enumeration's number, one radix at a time.
 class Digits {
@@ -45,7 +56,10 @@ class Digits {
   Index rest_;
 };
 
-/// The contiguous tensor whose cells are first, first + 1, and so on. All are below 2^24.
-Tensor counting(const Shape& shape, Index first = 0);
+/// The contiguous tensor whose cells are first, first + 1, and so on. All are below 2^24. A 16-bit type
+/// goes through the whole numbers that it has, of which there are at least 7,168, and then starts again.
+Tensor counting(const Shape& shape, Index first = 0, Element element = Element::float32);
+/// The position of a cell of counting(shape, 0, element), if it can be one.
+std::optional<Index> counted_position(Word cell, Element element);
 
 }  // namespace kernlaw::gen

@@ -7,25 +7,26 @@ namespace kernlaw::gen {
 namespace {
 
 /// Without branches, so that a loop over cells is vectorised.
-[[gnu::always_inline]] inline Traits traits_of(Word word) {
+[[gnu::always_inline]] inline Traits traits_of(Word word, const ElementFormat& format) {
   const auto given = [](bool holds, Traits traits) { return traits & -static_cast<Traits>(holds); };
   const auto size = static_cast<std::int32_t>(magnitude(word));
   constexpr auto nan = static_cast<std::int32_t>(quiet_nan);
   return given(size >= nan, trait::quiet_nan) |
          given(magnitude(word) - (infinity + 1) < quiet_nan - (infinity + 1), trait::signalling_nan) |
          given(is_infinite(word), trait::infinite) | given(word == sign_bit, trait::negative_zero) |
-         given(magnitude(word) - 1 < smallest_normal - 1, trait::subnormal) |
-         given(magnitude(word) == largest_finite, trait::largest);
+         given(magnitude(word) - 1 < format.least_normal - 1, trait::subnormal) |
+         given(magnitude(word) == format.largest, trait::largest);
 }
 
-Traits traits_of(const std::vector<Word>& cells) {
+Traits traits_of(const std::vector<Word>& cells, Element element) {
+  const ElementFormat format = format_of(element);
   // Nearly every word is +0, or normal and not the largest, and a cheap pass tells.
   Word odd = 0;
   for (const Word word : cells)
-    odd |= magnitude(word) - smallest_normal < largest_finite - smallest_normal ? 0 : word;
+    odd |= magnitude(word) - format.least_normal < format.largest - format.least_normal ? 0 : word;
   Traits traits = 0;
   if (odd == 0) return traits;
-  for (const Word word : cells) traits |= traits_of(word);
+  for (const Word word : cells) traits |= traits_of(word, format);
   return traits;
 }
 
@@ -73,13 +74,13 @@ Traits traits_of(const Call& call) {
     if (layout.overlap != Overlap::none)
       traits |= layout.overlap == Overlap::transposed ? trait::transposed_view : trait::shifted_view;
     traits |= traits_of(tensor.shape);
-    traits |= traits_of(tensor.cells);
+    traits |= traits_of(tensor.cells, tensor.element);
   });
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     const Value& value = call.arguments[i];
     if (const auto* scalar = std::get_if<Scalar>(&value)) {
       has_words = true;
-      traits |= traits_of(scalar->word);
+      traits |= traits_of(scalar->word, format_of(Element::float32));
     } else if (const auto* index = std::get_if<Index>(&value)) {
       traits |= traits_of_bits(std::bit_width(*index));
     } else if (const auto* natural = std::get_if<Natural>(&value)) {

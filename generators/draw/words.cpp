@@ -1,18 +1,22 @@
+#include <numeric>
+
 #include "core/layout.hpp"
 #include "core/word.hpp"
 #include "generators/draw/draw.hpp"
+#include "generators/draw/element_words.hpp"
 
 namespace kernlaw::gen {
 namespace {
 
 constexpr Word fraction_mask = 0x007fffff;
 
-constexpr std::array<Word, 16> finite_edge_words{
-    0,          0,          1,   2,          0x00400000, 0x007fffff, smallest_normal, 0x00800001,
-    0x33800000, 0x3f7fffff, one, 0x3f800001, 0x4b800000, 0x7f000000, largest_finite,  largest_finite};
-
 constexpr std::array<Word, 9> small_integers{0,          0x3f800000, 0x40000000, 0x40400000, 0x40800000,
                                              0x40a00000, 0x40c00000, 0x40e00000, 0x41000000};
+
+Word float32_payload(Draw& draw) {
+  const auto payload = static_cast<Word>(draw.below(0xffff));
+  return payload << (draw.one_in(2) ? 0 : 4);
+}
 
 }  // namespace
 
@@ -43,9 +47,13 @@ inline Word Draw::word_between(int low_exponent, int high_exponent) {
   return (static_cast<Word>(random) & (sign_bit | fraction_mask)) | exponent << 23;
 }
 
-Word Draw::edge_word() {
+Word Draw::edge_word(Element element) {
+  const ElementFormat& format = format_of(element);
   const Word sign = one_in(2) ? sign_bit : 0;
-  const Word payload = static_cast<Word>(below(0xffff)) << (one_in(2) ? 0 : 4);
+  const Word step = format.word_step();
+  const Word payload = is_half(element)
+                           ? step * static_cast<Word>(below((1U << (format.fraction_bits - 1)) - 1))
+                           : float32_payload(*this);
   switch (below(12)) {
     case 0:
     case 1:
@@ -53,18 +61,21 @@ Word Draw::edge_word() {
     case 2:
       return sign | quiet_nan | (one_in(2) ? payload : 0);
     case 3:
-      return sign | infinity | (one_in(2) ? payload + 1 : 1);
+      return sign | infinity | (one_in(2) ? payload + step : step);
     case 4:
-      return word_between(-127, -127);
+      return word_between(lowest_exponent(format), format.min_exponent() - 1);
     case 5:
       return sign;
     default:
-      return sign | finite_edge_words[below(finite_edge_words.size())];
+      return sign | finite_edge_words(element)[below(EdgeWords{}.size())];
   }
 }
 
 [[gnu::always_inline]] inline Word Draw::word_from(Palette from) {
   const auto sign = [&] { return static_cast<Word>(bits()) & sign_bit; };
+  const ElementFormat& format = format_of(scope.element);
+  const int lowest = lowest_exponent(format);
+  const int highest = format.max_exponent();
   switch (from) {
     case Palette::ordinary:
       return word_between(-4, 4);
@@ -78,28 +89,36 @@ Word Draw::edge_word() {
     case Palette::sparse:
       return one_in(rarity_) ? word_between(-2, 2) : 0;
     case Palette::sprinkled:
-      return one_in(rarity_) ? edge_word() : word_between(-4, 4);
+      return one_in(rarity_) ? edge_word(scope.element) : word_between(-4, 4);
     case Palette::any_exponent:
-      return word_between(-127, 127);
+    case Palette::every_value:
+    case Palette::every_value_inverted:
+      return word_between(lowest, highest);
     case Palette::edges:
-      return one_in(4) ? word_between(-127, 127) : edge_word();
+      return one_in(4) ? word_between(lowest, highest) : edge_word(scope.element);
     case Palette::finite_edges:
-      return one_in(4) ? word_between(-2, 2) : sign() | finite_edge_words[below(finite_edge_words.size())];
+      return one_in(4) ? word_between(-2, 2)
+                       : sign() | finite_edge_words(scope.element)[below(EdgeWords{}.size())];
     case Palette::tiny:
       if (one_in(4)) return word_between(-2, 2);
-      return one_in(3) ? word_between(-76, -60) : word_between(-127, -124);
+      if (one_in(3)) return word_between(format.least_exponent() / 2 - 2, format.min_exponent() / 2 + 3);
+      return word_between(lowest, format.min_exponent() + 2);
     case Palette::vast:
       if (one_in(4)) return word_between(-2, 2);
-      return one_in(2) ? word_between(60, 68) : word_between(124, 127);
+      return one_in(2) ? word_between(highest / 2 - 3, highest / 2 + 5) : word_between(highest - 3, highest);
     case Palette::ties: {
-      const auto exponent = static_cast<Word>(127 + pick({0, 0, 0, 1, -1, -12, -23, -24, -25, 23, 24}));
+      const int p = format.precision();
+      const Word last = format.word_step();
+      const Word middle = last << (format.fraction_bits / 2);
+      const auto exponent =
+          static_cast<Word>(127 + pick({0, 0, 0, 1, -1, -p / 2, 1 - p, -p, -1 - p, p - 1, p}));
       return sign() | exponent << 23 |
-             pick<Word>({0, 0, 1, 3, 1U << 11, 3U << 11, 1U << 12, 1U << 22, fraction_mask});
+             pick<Word>({0, 0, last, 3 * last, middle, 3 * middle, 2 * middle, 1U << 22, fraction_mask});
     }
     case Palette::cancelling: {
       Word& earlier = recent_[below(recent_.size())];
       if (one_in(8)) earlier = word_between(-12, 12);
-      return (earlier ^ sign()) + pick<Word>({0, 0, 0, 1});
+      return (earlier ^ sign()) + pick<Word>({0, 0, 0, format.word_step()});
     }
     case Palette::zeros:
       if (one_in(4 * rarity_)) return word_between(-2, 2);
@@ -109,14 +128,19 @@ Word Draw::edge_word() {
               static_cast<Word>(exact_scale * (1 << 23))) |
              sign();
     case Palette::distinct:
+      if ((recent_[0] & 1U) != 0 && one_in(rarity_)) return edge_word(scope.element);
+      if (is_half(scope.element)) {
+        // 2^14 values, in an order that no power of two repeats.
+        const Word place = (recent_[1] + static_cast<Word>(++words_drawn_) * 0x9e3779b1) >> 18;
+        return word_from_half(static_cast<HalfBits>(0x2000 + place), scope.element);
+      }
       // An odd multiplier permutes the low 26 bits, which cover the eight binades from 2.
-      if ((recent_[0] & 1U) != 0 && one_in(rarity_)) return edge_word();
       return 0x40000000 | ((recent_[1] + static_cast<Word>(++words_drawn_) * 0x00f3779b) & 0x03ffffff);
   }
   return 0;
 }
 
-Word Draw::word() { return word_from(palette); }
+Word Draw::word() { return cut_to(word_from(palette), scope.element); }
 
 /// Each byte of a random number picks one of 256 words, which is several times as quick as drawing each.
 void Draw::fill_from_table(std::vector<Word>& cells) {
@@ -135,7 +159,35 @@ void Draw::fill_from_table(std::vector<Word>& cells) {
   state_ = local.state_;
 }
 
+/// Each value's bits are flipped in the same places, which leaves every value in.
+void Draw::fill_with_every_value(std::vector<Word>& cells) {
+  constexpr Word sign = 0x8000;
+  const Word nearby = (4U << format_of(scope.element).fraction_bits) - 1;
+  Word flips = static_cast<Word>(bits()) & (sign | nearby);
+  if (palette == Palette::every_value_inverted && ++tensors_filled_ % 2 == 0) flips ^= sign - 1;
+  for (std::size_t i = 0; i < cells.size(); ++i)
+    cells[i] = word_from_half(static_cast<HalfBits>(i ^ flips), scope.element);
+}
+
+/// Rounding to 16 bits would hide one term among thousands, so signs are flipped until the total is small.
+void Draw::balance(std::vector<Word>& cells) {
+  std::array<float, 16> lanes{};
+  std::size_t i = 0;
+  for (; i + lanes.size() <= cells.size(); i += lanes.size()) {
+    for (std::size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] += float_of(cells[i + lane]);
+  }
+  float total = std::accumulate(lanes.begin(), lanes.end(), 0.0F);
+  for (std::size_t tries = 0; tries < cells.size(); ++tries) {
+    Word& cell = cells[below(cells.size())];
+    if (std::abs(total) <= 16 * std::abs(float_of(cell))) return;
+    if (has_sign(cell) != (total < 0)) continue;
+    total -= 2 * float_of(cell);
+    cell ^= sign_bit;
+  }
+}
+
 void Draw::fill(std::vector<Word>& cells) {
+  if (palette >= Palette::every_value) return fill_with_every_value(cells);
   if (palette == Palette::exact && cells.size() > 4096) return fill_from_table(cells);
   // The palettes of large cases get a loop each, on a copy whose state can stay in registers.
   const auto fill_from = [&](auto from) {
@@ -162,7 +214,7 @@ Word Draw::rate() {
       return word_between(-10, 1);
     case 3:
     case 4:
-      return edge_word();
+      return edge_word(Element::float32);
     case 5:
       return word_between(-127, 127);
     default:
@@ -176,11 +228,16 @@ void Draw::fill_tensor(Tensor& tensor) {
   const Index fewest = 2 + tensor.cells.size() / 3;
   rarity_ = one_in(2) ? fewest : std::max<Index>(2, fewest >> below(size == Size::small ? 3 : 8));
   fill(tensor.cells);
+  if (palette != Palette::exact && palette != Palette::integers) {
+    cut_to(tensor.cells, scope.element);
+  } else if (is_half(scope.element) && tensor.cells.size() > 4096) {
+    balance(tensor.cells);
+  }
   settle(tensor);
 }
 
 Tensor Draw::tensor(const Shape& shape, bool written) {
-  Tensor tensor{shape, {}, layout(shape, written)};
+  Tensor tensor{shape, {}, layout(shape, written), scope.element};
   if (target == nullptr) fill_tensor(tensor);
   return tensor;
 }

@@ -103,8 +103,13 @@ std::function<Enumeration(RunKind)> small_pairs(const Operation& operation) {
 }  // namespace
 
 Family broadcasting_calls(const Operation& operation) {
-  return {&operation, [&operation](Draw& draw) { return draw_broadcasting(draw, operation); }, Size::large,
-          small_pairs(operation)};
+  Family family{&operation, [&operation](Draw& draw) { return draw_broadcasting(draw, operation); },
+                Size::large, small_pairs(operation)};
+  if (operation.parameters.size() == 2)
+    family.of_pair = [&operation](Tensor a, Tensor b) {
+      return make_call(operation, std::move(a), std::move(b));
+    };
+  return family;
 }
 
 Family invalid_broadcasting_calls(const Operation& operation) {

@@ -20,7 +20,7 @@ void maybe_cancel(Draw& draw, Tensor& p, const Tensor& g, Word lr) {
   if (p.shape != g.shape || !draw.one_in(8)) return;
   for (std::size_t i = 0; i < p.cells.size(); ++i) {
     const Word product = word_of(float_of(lr) * float_of(g.cells[i]));
-    if (is_finite(product)) p.cells[i] = product;
+    if (is_finite(product)) p.cells[i] = cut_to(product, p.element);
   }
 }
 
@@ -191,7 +191,10 @@ Family update_calls() {
     const Shape g = cell_count(p) > 0 && !keeps_one_shape(draw) && draw.one_in(3) ? draw.broadcastable(p) : p;
     return draw_update(draw, op::sgd_update, p, g, Rate::accepted);
   };
-  return {&op::sgd_update, drawer, Size::large};
+  const auto at_everyday_rate = [](Tensor p, Tensor g) {
+    return make_call(op::sgd_update, std::move(p), std::move(g), Scalar{word_of(0.1F)});
+  };
+  return {&op::sgd_update, drawer, Size::large, {}, at_everyday_rate};
 }
 
 Family invalid_update_calls() {

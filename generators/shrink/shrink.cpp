@@ -47,8 +47,9 @@ bool refit(Value& value, const Shape& shape) {
   return true;
 }
 
-/// Restores what ties arguments together: shared addresses, aliases and recorded shapes.
+/// Restores what ties arguments together: their type, shared addresses, aliases and recorded shapes.
 void mend(Call& call, const Call& before) {
+  set_element(call, element_of(before));
   for_each_tensor(call, [](Tensor& tensor, bool) { settle(tensor); });
   tie_views(call);
   Tape* tape = tape_in(call);

@@ -18,13 +18,15 @@ int complexity(Word word) {
   return 2 + (has_sign(word) ? 1 : 0) + (is_zero(word) ? 0 : std::abs(exponent) + fraction_bits);
 }
 
-std::vector<Word> simpler_words(Word word) {
+std::vector<Word> simpler_words(Word word, Element element) {
   const Word exponent = magnitude(word) >> 23;
   const Word rest = word & ~infinity;
   std::vector<Word> words{0, one, magnitude(word), rest | one, rest | (exponent + 127) / 2 << 23};
   for (const int kept : {0, 1, 3, 6, 12, 18}) words.push_back(word & ~((smallest_normal >> kept) - 1));
   words.push_back(word & (word - 1));
-  std::erase_if(words, [&](Word other) { return complexity(other) >= complexity(word); });
+  std::erase_if(words, [&](Word other) {
+    return complexity(other) >= complexity(word) || !is_value_of(element, other);
+  });
   return words;
 }
 
@@ -46,7 +48,7 @@ void add_cell_edits(const Tensor& tensor, std::size_t which, std::vector<Edit>& 
   }
   for (std::size_t i = 0; nonzero->size() <= most_single_cells && i < nonzero->size(); ++i) {
     const Index position = (*nonzero)[i];
-    for (const Word word : simpler_words(tensor.cells[position])) {
+    for (const Word word : simpler_words(tensor.cells[position], tensor.element)) {
       edits.push_back(on_tensor(which, [=](Tensor& plain) { plain.cells[position] = word; }));
     }
   }
@@ -83,7 +85,8 @@ void add_argument_edits(const Value& value, std::size_t i, Index least, std::vec
   if (const auto* natural = std::get_if<Natural>(&value)) replace_with_each(smaller_numbers(*natural));
   if (const auto* rational = std::get_if<Rational>(&value)) replace_with_each(simpler_rationals(*rational));
   if (const auto* scalar = std::get_if<Scalar>(&value)) {
-    for (const Word word : simpler_words(scalar->word)) replace_with_each(std::array{Scalar{word}});
+    for (const Word word : simpler_words(scalar->word, Element::float32))
+      replace_with_each(std::array{Scalar{word}});
   }
   if (const auto* ids = std::get_if<Ids>(&value)) {
     for (std::size_t place = 0; place < ids->size(); ++place) {

@@ -69,6 +69,23 @@ class Wishes : public Extents {
     }
   }
 
+  /// A 16-bit type has so few values that each operand can hold them all.
+  void add_every_value() {
+    if (is_product() || !is_half(draw_.scope.element)) return;
+    // The gradient of a reduction lacks the last axis, and must still have enough cells.
+    const std::size_t rank = everyday_ranks().front();
+    Shape extents = Shape::filled(rank, 1);
+    extents[0] = (1 << 16) + 1;
+    extents.back() *= 3;
+    for (const Values values : {Values::every_value, Values::every_value_inverted}) {
+      SizeWish& wish = add("every 16-bit value", extents);
+      wish.values = values;
+      wish.power = 17;
+      wish.target.one_shape = true;
+      wish.turn = rank - 1;
+    }
+  }
+
   void add_long_axes() {
     for (const std::size_t rank : low_ranks(4)) {
       for (std::size_t axis = 0; axis < rank; ++axis) {
@@ -340,6 +357,7 @@ std::vector<SizeWish> size_wishes(const Geometry& geometry, SizeDepth depth, Ind
   }
   wishes.add_long_layouts();
   wishes.add_products(round);
+  wishes.add_every_value();
   return wishes.take();
 }
 

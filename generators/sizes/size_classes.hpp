@@ -8,7 +8,18 @@ namespace kernlaw::gen {
 
 /// What a large case's cells are. The first four are small whole numbers times one power of two, so that sums
 /// in any order are exact and one lost term shows however many there are.
-enum class Values : std::uint8_t { exact, ones_and_twos, small, large, ordinary, sparse, sprinkled, any };
+enum class Values : std::uint8_t {
+  exact,
+  ones_and_twos,
+  small,
+  large,
+  ordinary,
+  sparse,
+  sprinkled,
+  any,
+  every_value,
+  every_value_inverted
+};
 
 /// A case as it is wished for, before the subject's limits have their say.
 struct SizeWish {

@@ -28,11 +28,18 @@ void choose_cells(Draw& draw, Values values, Index terms) {
   draw.exact_most = values == Values::ones_and_twos ? 2 : largest_exact(terms);
   if (values == Values::small) draw.exact_scale = draw.pick({-14, -20, -30, -40});
   if (values == Values::large) draw.exact_scale = draw.pick({12, 20, 30});
+  // Few sums of such products would fit in float16.
+  if (draw.scope.element == Element::float16) {
+    draw.exact_scale = values == Values::large ? -2 : -4;
+    if (values == Values::small) draw.exact_scale = draw.pick({-7, -10, -12});
+  }
   if (values <= Values::large) draw.palette = Palette::exact;
   if (values == Values::ordinary) draw.palette = Palette::ordinary;
   if (values == Values::sparse) draw.palette = Palette::sparse;
   if (values == Values::sprinkled) draw.palette = Palette::sprinkled;
   if (values == Values::any) draw.choose_palette();
+  if (values == Values::every_value) draw.palette = Palette::every_value;
+  if (values == Values::every_value_inverted) draw.palette = Palette::every_value_inverted;
 }
 
 }  // namespace
@@ -53,7 +60,7 @@ Call SizePlanner::build(const PlannedCase& planned) const {
   Draw draw(planned.seed, Size::large, planned.wish.turn, scope_);
   Call call = outline(planned, draw);
   // A family of copies has chosen cells that are all unlike, and nothing is better for it.
-  if (draw.palette != Palette::distinct) {
+  if (draw.palette != Palette::distinct || planned.wish.values >= Values::every_value) {
     const bool is_product = geometry_.sides().size() >= 3;
     choose_cells(draw, planned.wish.values,
                  is_product ? std::ranges::max(planned.extents) : cell_count(planned.extents));

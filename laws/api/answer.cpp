@@ -25,6 +25,11 @@ Result judged(const Call& call, const Outcome& outcome, Freedoms allowed, SumErr
   validate_freedoms(allowed);
   const Call input = sendable(call);
   for (const Tensor& tensor : outcome.tensors) {
+    for (const Word cell : tensor.cells) {
+      if (cell != poison_word && !is_value_of(tensor.element, cell))
+        throw InputError(
+            fmt::format("the answer holds {}, which is no {}", show_word(cell), name_of(tensor.element)));
+    }
     if (tensor.cells.size() == cell_count(tensor.shape)) continue;
     throw InputError(fmt::format("the answer has {} cells, but its shape {} has {}", tensor.cells.size(),
                                  show(tensor.shape), cell_count(tensor.shape)));
@@ -44,6 +49,8 @@ Result judged(const Call& call, const Outcome& outcome, Freedoms allowed, SumErr
   if (verdict.explained_by != freedom::none) {
     text += join(names_of(verdict.explained_by), " and ") + " would permit this case" +
             (verdict.doubts.empty() ? "\n" : ", but only in a very unlucky order\n");
+    if (const std::string warning = warning_about(verdict.explained_by); !warning.empty())
+      text += warning + "\n";
   }
   return {Result::Status::failed, text};
 }

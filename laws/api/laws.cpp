@@ -29,9 +29,17 @@ class CatchingSubject : public Subject {
   Subject& inner_;
 };
 
-LawResult run_caught(const kernlaw::Law& law, Subject& subject, const Options& options) {
+/// Adds a result for each type.
+void run_caught(const kernlaw::Law& law, Subject& subject, const Options& options,
+                std::vector<LawResult>& results) {
   CatchingSubject catching(subject);
-  return run_law(law, catching, search_options(options));
+  SearchOptions search = search_options(options);
+  for (const Element element : elements_for(subject.info(), options.elements)) {
+    search.element = element;
+    results.push_back(run_law(law, catching, search));
+    // A user's own generator chooses the types.
+    if (law.supplied_cases) return;
+  }
 }
 
 }  // namespace
@@ -53,18 +61,22 @@ Result result_of(const std::vector<LawResult>& results, const std::vector<const 
   std::vector<std::string> not_offered;
   for (const LawResult& result : results) {
     if (!result.offered) {
-      not_offered.push_back(result.law->name);
+      not_offered.push_back(result.label());
     } else if (result.counterexample) {
       failures += describe(*result.counterexample);
       if (!result.repeats) failures += "  The failure does not always repeat.\n";
     } else {
-      others += fmt::format("{} {}: {}\n", result.law->name, label_of(status_of(result)), outcome_of(result));
+      others += fmt::format("{} {}: {}\n", result.label(), label_of(status_of(result)), outcome_of(result));
     }
   }
   if (!not_offered.empty()) others += "not offered, so not checked: " + join(not_offered, ", ") + "\n";
   for (const Operation* operation : operations_through(results)) {
-    if (const Standing standing = standing_of(*operation, results); !standing.is_checked())
-      others += fmt::format("{} was not checked: {}\n", operation->name, standing.reason);
+    for (const Element element : elements_due(*operation, elements_of(results))) {
+      if (const Standing standing = standing_of(*operation, results, {}, element); !standing.is_checked())
+        others +=
+            fmt::format("{} was not checked{}: {}\n", operation->name,
+                        is_half(element) ? fmt::format(" in {}", name_of(element)) : "", standing.reason);
+    }
   }
   const RunVerdict verdict = verdict_on(results, required);
   if (verdict == RunVerdict::law_failed) return {Result::Status::failed, failures + others};
@@ -76,9 +88,11 @@ Result laws(Subject& subject, std::string_view glob, const Options& options) {
   std::vector<const Operation*> required;
   for (const kernlaw::Law& law : all_laws()) {
     if (fnmatch(std::string(glob).c_str(), law.name.c_str(), 0) != 0) continue;
-    results.push_back(run_caught(law, subject, options));
+    const std::size_t first = results.size();
+    run_caught(law, subject, options, results);
+    const bool is_offered = std::ranges::any_of(std::span(results).subspan(first), &LawResult::offered);
     const Operation* operation = law.cases.operation;
-    if (results.back().offered && law.name == std::string(operation->name) + "_cells" && !operation->inner)
+    if (is_offered && law.name == std::string(operation->name) + "_cells" && !operation->inner)
       required.push_back(operation);
   }
   // For its error, which has the nearest name.
@@ -88,7 +102,9 @@ Result laws(Subject& subject, std::string_view glob, const Options& options) {
 
 Result law(Subject& subject, const Law& law, const Options& options) {
   const kernlaw::Law adapted = engine_law(law);
-  return result_of({run_caught(adapted, subject, options)}, {});
+  std::vector<LawResult> results;
+  run_caught(adapted, subject, options, results);
+  return result_of(results, {});
 }
 
 }  // namespace kernlaw::check

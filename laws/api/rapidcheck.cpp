@@ -16,6 +16,7 @@ Result as_property(const kernlaw::Law& law, Subject& subject, const Options& opt
   Worker worker(subject);
   SearchOptions drawn_only = search_options(options);
   drawn_only.real_sizes = false;
+  drawn_only.element = elements_for(subject.info(), options.elements).front();
   LawRun run(law, "the subject", subject.info(), drawn_only);
   if (run.block_count() == 0) return result_of({run.take_result()}, {});
 

@@ -13,7 +13,9 @@ namespace {
 /// One case of a user's law. It keeps what ended the case, so a check that catches everything hides nothing.
 class GuardedCase final : public Guarded {
  public:
-  explicit GuardedCase(Probe& probe) : probe_(probe) {}
+  explicit GuardedCase(Probe& probe) : probe_(probe) {
+    probe_.set_element(Element::float32);  // A user's tensors are sent in the types that they have.
+  }
 
   Outcome run(const Call& call) override { return send(&Probe::run, call); }
   Outcome conforms(const Call& call) override { return send(&Probe::conforms, call); }
@@ -34,10 +36,11 @@ class GuardedCase final : public Guarded {
     for (Index i = 0; i < actual.cells.size(); ++i) {
       // Poison is a NaN, but one that the subject never wrote.
       if (actual.cells[i] != poison_word && same_number(actual.cells[i], expected.cells[i])) continue;
-      expect(false, fmt::format("cell {} {}, and should be {}", show(coordinates(i, actual.shape)),
-                                actual.cells[i] == poison_word ? "was never written"
-                                                               : "is " + show_word(actual.cells[i]),
-                                show_word(expected.cells[i])));
+      expect(false,
+             fmt::format("cell {} {}, and should be {}", show(coordinates(i, actual.shape)),
+                         actual.cells[i] == poison_word ? "was never written"
+                                                        : "is " + show_word(actual.cells[i], actual.element),
+                         show_word(expected.cells[i], expected.element)));
     }
   }
 

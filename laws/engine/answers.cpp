@@ -15,18 +15,12 @@ bool sums_over_a_named_axis(const Signature& signature) {
   });
 }
 
-bool takes_tensors(const Signature& signature) {
-  return std::ranges::any_of(signature.parameters, [](const Operand& parameter) {
-    return parameter.is_tensor() || parameter.kind == Kind::tape;
-  });
-}
-
 }  // namespace
 
 bool is_substantial(const Call& call, const oracle::Model& model) {
   if (model.refused() || call.operation->inner) return false;
   const Signature& signature = signature_of(*call.operation);
-  if (!takes_tensors(signature)) return true;
+  if (!signature.takes_tensors()) return true;
   const Index input_cells = largest_argument(call);
   return std::ranges::any_of(model.outputs, [&](const auto& output) {
     const Index cells = cell_count(output->shape);

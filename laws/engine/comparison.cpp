@@ -20,7 +20,7 @@ std::string doubt_about(const std::string& name, const Tensor& tensor, const ora
   std::string text =
       fmt::format("{}{} is {}, which is {:.3g} from the exact value: {:.3g} times the usual error of {:.3g}",
                   name, tensor.shape.empty() ? "" : show(coordinates(unusual.position, tensor.shape)),
-                  show_word(tensor.cells[unusual.position]), unusual.error,
+                  show_word(tensor.cells[unusual.position], tensor.element), unusual.error,
                   unusual.error / unusual.usual_error, unusual.usual_error);
   if (tensor.cells.size() == 1) return text;
   return text + fmt::format("\n  beyond the usual error: {} of {} cells", unusual.count, tensor.cells.size());
@@ -48,10 +48,10 @@ std::string cell_complaint(const Mismatch& mismatch) {
   const Index first = mismatch.wrong.front();
   const Word actual = mismatch.actual.cells[first];
   const Shape& shape = mismatch.actual.shape;
-  return fmt::format("{}{} {}, and should be {}", mismatch.tensor,
-                     shape.empty() ? "" : show(coordinates(first, shape)),
-                     actual == poison_word ? "was never written" : "is " + show_word(actual),
-                     show_word(mismatch.expected.cells[first]));
+  return fmt::format(
+      "{}{} {}, and should be {}", mismatch.tensor, shape.empty() ? "" : show(coordinates(first, shape)),
+      actual == poison_word ? "was never written" : "is " + show_word(actual, mismatch.actual.element),
+      show_word(mismatch.expected.cells[first], mismatch.expected.element));
 }
 
 /// More freedom never hurts.
@@ -64,6 +64,12 @@ std::optional<Failure> Comparison::wrong_reply(Freedoms allowed) const {
   if (model_.refused()) due = model_.refusals.front();
   if (const auto complaint = refusal_complaint(answer_.refusal, due, model_, allowed))
     return Failure{FailureKind::wrong_refusal, *complaint};
+  for (std::size_t i = 0; i < std::min(model_.outputs.size(), answer_.tensors.size()); ++i) {
+    const Element given = answer_.tensors[i].element;
+    if (given == model_.outputs[i]->element) continue;
+    return Failure{FailureKind::error, fmt::format("{} is {}, and should be {}", output_name(call_, i),
+                                                   name_of(given), name_of(model_.outputs[i]->element))};
+  }
   if (answer_.numbers == model_.numbers) return std::nullopt;
   return Failure{FailureKind::wrong_value,
                  fmt::format("the answer is {}, and should be {}", show_numbers(answer_.numbers),

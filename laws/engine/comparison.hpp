@@ -20,8 +20,9 @@ class Comparison {
   Comparison(const Call& call, const oracle::Model& model, const Outcome& answer)
       : call_(call), model_(model), answer_(answer) {}
 
-  /// The wrong refusal or numbers, or else a failure for each wrong tensor. None if the answer conforms.
-  /// A long list of wrong cells may hold some that were not judged. With `is_counted` it is far longer first.
+  /// The wrong refusal, type or numbers, or else a failure for each wrong tensor. None if the answer
+  /// conforms. A long list of wrong cells may hold some that were not judged. With `is_counted` it is far
+  /// longer first.
   std::vector<Failure> failures(Freedoms allowed, bool is_counted = false);
   /// The kind of the first of those, at less cost. Once the answer has failed under fewer freedoms, this is
   /// a diagnosis, and long sums that are slow to follow in the documented order count as wrong.

@@ -66,7 +66,17 @@ struct Law {
   gen::SizeDepth sizes = gen::SizeDepth::none;
   /// In place of `cases`: a user's own generator, with its own shrinks.
   std::optional<rc::Gen<gen::Case>> supplied_cases;
+  /// It leans on results that only float32 holds exactly, so it does not apply to a 16-bit type.
+  bool needs_float32 = false;
 };
+
+/// Inner definitions, and operations that take no tensor, are of float32 alone.
+bool applies_to(const Operation& operation, Element element);
+bool applies_to(const Law& law, const Route& route, Element element);
+bool applies_to(const Law& law, Element element);
+
+/// "add_cells", or "add_cells[bfloat16]".
+std::string label_of(const Law& law, Element element);
 
 /// A law keeps its address when others are added.
 const std::deque<Law>& all_laws();

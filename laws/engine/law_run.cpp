@@ -19,7 +19,10 @@ void note_operations(const Property& property, const SubjectInfo& info, LawResul
   const auto add = [](std::vector<std::string>& names, const Operation& operation) {
     if (std::ranges::count(names, operation.name) == 0) names.emplace_back(operation.name);
   };
+  if (std::ranges::count(info.elements, property.element()) == 0)
+    result.lacking.emplace_back(name_of(property.element()));
   for (const Route& route : property.law().routes) {
+    if (!applies_to(property.law(), route, property.element())) continue;
     for (const Operation* operation : route.uses) {
       if (!info.offers.contains(operation)) add(result.lacking, *operation);
       if (std::ranges::count(property.routes(), &route) == 0) continue;
@@ -32,17 +35,23 @@ void note_operations(const Property& property, const SubjectInfo& info, LawResul
 
 }  // namespace
 
+std::vector<Element> elements_for(const SubjectInfo& subject, const std::vector<Element>& named) {
+  if (!named.empty()) return named;
+  return subject.is_ours ? std::vector{Element::float32} : subject.elements;
+}
+
 LawRun::LawRun(const Law& law, const std::string& subject, const SubjectInfo& info,
                const SearchOptions& options, const std::vector<KnownCase>& known, const ShapePools* pools)
     : options_(options),
-      property_(law, info, options.max_cells, options.demanded),
+      property_(law, info, options.max_cells, options.demanded, options.element),
       pools_(pools),
       result_{&law, subject} {
+  result_.element = options.element;
   note_operations(property_, info, result_);
   result_.offered = !property_.routes().empty();
   result_.is_ours = info.is_ours;
   for (const KnownCase& candidate : known) {
-    if (candidate.example.law != &law) continue;
+    if (candidate.example.law != &law || candidate.example.element != options.element) continue;
     known_.push_back(&candidate);
     const Counterexample& example = candidate.example;
     result_.known.push_back({.file = candidate.file,
@@ -61,10 +70,22 @@ LawRun::LawRun(const Law& law, const std::string& subject, const SubjectInfo& in
   block_size_ = options.time ? 64 : std::clamp<Index>(cases_ / 16, 64, 4096);
   if (asked < std::min(full_run_cases, property_.domain_size().value_or(UINT64_MAX)))
     result_.excused = result_.required;
-  if (options.exhaustive && law.cases.enumerate) enumeration_ = law.cases.enumerate(gen::RunKind::exhaustive);
-  sweeps_ = options.exhaustive && is_impl && is_sweepable(law);
-  if (enumeration_ || sweeps_) result_.exhausted = sweeps_ ? "all 2^32 float32 values" : enumeration_->bound;
+  if (options.exhaustive) plan_enumeration(is_impl);
   plan_sizes(info, asked);
+}
+
+void LawRun::plan_enumeration(bool is_impl) {
+  const gen::Family& cases = result_.law->cases;
+  const Element element = options_.element;
+  if (cases.enumerate) enumeration_ = gen::enumeration_of(cases, gen::RunKind::exhaustive, element);
+  if (is_impl && is_half(element) && cases.of_pair) {
+    const gen::Enumeration pairs = gen::all_pairs(cases, element);
+    const Call first = *pairs.at(0);
+    if (property_.admits(first) && largest_argument(first) <= options_.max_cells)
+      enumeration_ = enumeration_ ? gen::followed_by(*enumeration_, pairs) : pairs;
+  }
+  sweeps_ = is_impl && !is_half(element) && is_sweepable(*result_.law);
+  if (enumeration_ || sweeps_) result_.exhausted = sweeps_ ? "all 2^32 float32 values" : enumeration_->bound;
 }
 
 void LawRun::plan_sizes(const SubjectInfo& info, Index asked) {
@@ -253,6 +274,7 @@ bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& 
 FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::optional<Index> number,
                                  Tally& tally) {
   example.allowed = options_.allowed;
+  example.element = options_.element;
   const Rank rank{
       tally.explanations.add(property_, worker.probe, example.input, example.allowed, example.failure),
       number};

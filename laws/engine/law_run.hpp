@@ -35,7 +35,11 @@ struct SearchOptions {
   /// A report counts every failure. Nothing that follows an unexplained one changes the case that is shown.
   enum class Until : std::uint8_t { last_case, unexplained_failure, any_failure };
   Until until = Until::last_case;
+  Element element = Element::float32;
 };
+
+/// The types to check a subject in: those that were named, or else its own.
+std::vector<Element> elements_for(const SubjectInfo& subject, const std::vector<Element>& named);
 
 class LawRun;
 
@@ -99,6 +103,7 @@ class LawRun {
   };
 
   gen::Case case_at(Index number) const;
+  void plan_enumeration(bool is_impl);
   void plan_sizes(const SubjectInfo& info, Index asked);
   Index first_sized() const { return block_count() * block_size_; }
   Verdict check(Worker& worker, const Call& input) const;

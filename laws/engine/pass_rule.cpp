@@ -19,8 +19,9 @@ bool fails_the_run(Status status) {
 }
 
 std::string_view name_of(Status status) {
-  constexpr std::array<std::string_view, 8> names{"passed", "excused", "failed",   "flaky",
-                                                  "known",  "vacuous", "declined", "not-offered"};
+  constexpr std::array<std::string_view, 9> names{"passed",   "excused",     "failed",
+                                                  "flaky",    "known",       "vacuous",
+                                                  "declined", "not-offered", "not-applicable"};
   return names[static_cast<std::size_t>(status)];
 }
 
@@ -34,12 +35,15 @@ Status status_of(const LawResult& result) {
   if (std::ranges::count(result.known, KnownFailure::State::still_fails, &KnownFailure::state) > 0)
     return Status::known;
   if (tally.cases > 0) return tally.incidents.other_bits > 0 ? Status::excused : Status::passed;
+  if (!applies_to(*result.law, result.element)) return Status::not_applicable;
   return tally.declined > 0 ? Status::declined : Status::not_offered;
 }
 
 Standing standing_of(const Operation& operation, const std::vector<LawResult>& results,
-                     std::string_view subject) {
+                     std::string_view subject, std::optional<Element> element) {
   using enum Standing::Kind;
+  if (element && !applies_to(operation, *element))
+    return {not_called, "it has no tensors, so it is checked in float32 alone"};
   Answers answers;
   bool is_called = false;
   // Only OP_cells holds every cell to the oracle's, and other laws may have cases that are easy to answer.
@@ -47,6 +51,9 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
   const std::string cells_law = std::string(operation.name) + "_cells";
   for (const LawResult& result : results) {
     if (!subject.empty() && result.subject != subject) continue;
+    if (element && result.element != *element) continue;
+    if (element && std::ranges::count(result.lacking, name_of(*element)) > 0)
+      return {not_called, fmt::format("the subject does not offer {}", name_of(*element))};
     if (std::ranges::count(result.through, operation.name) == 0) continue;
     answers += result.tally.answers;
     is_called = true;
@@ -70,11 +77,32 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
   return {not_called, "no call was made, as the laws have none within its limits and --max-cells"};
 }
 
+std::vector<Element> elements_of(const std::vector<LawResult>& results) {
+  std::vector<Element> elements;
+  for (const LawResult& result : results) {
+    if (std::ranges::count(elements, result.element) == 0) elements.push_back(result.element);
+  }
+  return elements;
+}
+
+std::vector<Element> elements_due(const Operation& operation, std::vector<Element> tried) {
+  const Element first = tried.empty() ? Element::float32 : tried.front();
+  std::erase_if(tried, [&](Element element) { return !applies_to(operation, element); });
+  return tried.empty() ? std::vector{first} : tried;
+}
+
 std::vector<std::string> unchecked_among(const std::vector<const Operation*>& operations,
                                          const std::vector<LawResult>& results) {
   std::vector<std::string> unchecked;
   for (const Operation* operation : operations) {
-    if (!standing_of(*operation, results).is_checked()) unchecked.emplace_back(operation->name);
+    const std::vector<Element> due = elements_due(*operation, elements_of(results));
+    std::vector<Element> missed;
+    std::ranges::copy_if(due, std::back_inserter(missed), [&](Element element) {
+      return !standing_of(*operation, results, {}, element).is_checked();
+    });
+    if (missed.empty()) continue;
+    unchecked.emplace_back(operation->name);
+    if (missed != due) unchecked.back() += " in " + join(names_of(missed), " and ");
   }
   return unchecked;
 }
@@ -114,6 +142,8 @@ std::vector<std::string> classes_not_tried(const LawResult& result) {
 }
 
 std::string outcome_of(const LawResult& result) {
+  if (!applies_to(*result.law, result.element))
+    return fmt::format("it does not apply to {}", name_of(result.element));
   if (!result.offered) return "the subject lacks " + join(result.lacking, ", ");
   const Tally& tally = result.tally;
   std::string text = counted(tally.cases, "case", "cases");

@@ -8,7 +8,17 @@ namespace kernlaw {
 /// A run of fewer cases for each law cannot be blamed for missing a class of input.
 inline constexpr Index full_run_cases = 1000;
 
-enum class Status : std::uint8_t { passed, excused, failed, flaky, known, vacuous, declined, not_offered };
+enum class Status : std::uint8_t {
+  passed,
+  excused,
+  failed,
+  flaky,
+  known,
+  vacuous,
+  declined,
+  not_offered,
+  not_applicable
+};
 /// As report.json has it, and as people are shown it.
 std::string_view name_of(Status status);
 std::string_view label_of(Status status);
@@ -35,9 +45,13 @@ struct Standing {
   bool is_dodged() const { return kind == Kind::declined || kind == Kind::confined; }
   bool is_checked() const { return kind != Kind::not_called && !is_dodged(); }
 };
-/// With an empty `subject`, the results of all subjects count.
+/// With an empty `subject`, the results of all subjects count, and with no `element` those of all types.
 Standing standing_of(const Operation& operation, const std::vector<LawResult>& results,
-                     std::string_view subject = {});
+                     std::string_view subject = {}, std::optional<Element> element = {});
+std::vector<Element> elements_of(const std::vector<LawResult>& results);
+/// Those of a run's types that the operation can be checked in. If there is none, the first.
+std::vector<Element> elements_due(const Operation& operation, std::vector<Element> tried);
+/// Those that go unchecked in some such type: "add", or "add in float16".
 
 std::vector<std::string> unchecked_among(const std::vector<const Operation*>& operations,
                                          const std::vector<LawResult>& results);

@@ -4,6 +4,7 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "laws/engine/law.hpp"
 
 namespace kernlaw {
 namespace {
@@ -13,6 +14,15 @@ bool same(Word actual, Word expected, Sameness sameness) {
   if (sameness == Sameness::bits || actual == poison_word) return false;
   return same_number(actual, expected) ||
          (sameness == Sameness::value && is_zero(actual) && is_zero(expected));
+}
+
+bool takes_types(const SubjectInfo& subject, const Call& call) {
+  bool takes = true;
+  for_each_tensor(call, [&](const Tensor& tensor, bool) {
+    takes = takes && applies_to(*call.operation, tensor.element) &&
+            std::ranges::count(subject.elements, tensor.element) > 0;
+  });
+  return takes;
 }
 
 }  // namespace
@@ -90,7 +100,7 @@ void Probe::ask(Record& record) {
   record.answer = Unjudged::left_out;
   const auto& offers = subject_.info().offers;
   const auto offer = offers.find(call.operation);
-  if (offer == offers.end() || !within(offer->second, call)) return;
+  if (offer == offers.end() || !within(offer->second, call) || !takes_types(subject_.info(), call)) return;
   if (record.model.refused() && !offer->second.validates) return;
   const std::vector<Shape> shapes = record.model.output_shapes();
   if (std::ranges::any_of(shapes, [](const Shape& shape) { return cell_count(shape) > max_cells; })) return;
@@ -130,6 +140,7 @@ void Probe::send(const Call& call) {
 }
 
 const Outcome& Probe::run(Call call) {
+  if (is_half(element_)) kernlaw::set_element(call, element_);
   // A check that is run again under other freedoms may take another way.
   if (next_ < records_.size() && records_[next_].call != call) {
     while (records_.size() > next_) records_.pop_back();
@@ -244,6 +255,8 @@ void Probe::expect_same(Promises promised, std::string_view what, const Tensor& 
     return;
   }
   Mismatch mismatch{std::string(what), expected, actual, std::move(wrong)};
+  mismatch.expected.element = element_;
+  mismatch.actual.element = element_;
   if (is_demanded)
     mismatch.permitted =
         join(flags_of(promised), " ") + " demands the same bits in both answers, whatever the freedoms";

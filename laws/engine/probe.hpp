@@ -73,7 +73,11 @@ class Probe {
   /// Of the latest call. A refusal need not be named.
   void expect_refusal(std::optional<Refusal> actual, std::optional<Refusal> expected);
 
+  /// The type of the case. If that is a 16-bit one, every tensor that a check makes is sent as one too.
+  Element element() const { return element_; }
+
   // What follows is for whoever runs the laws.
+  void set_element(Element element) { element_ = element; }
   Subject& subject() { return subject_; }
   /// A call that the filter refuses is left out. It sees only calls that would otherwise be sent.
   void set_filter(std::function<bool(const Call&)> filter) { filter_ = std::move(filter); }
@@ -126,6 +130,7 @@ class Probe {
   std::deque<Record> records_;
   std::size_t next_ = 0;
   std::size_t route_start_ = 0;
+  Element element_ = Element::float32;
   Freedoms allowed_ = freedom::none;
   Promises demanded_ = promise::none;
   Detail detail_ = Detail::full;

@@ -43,9 +43,13 @@ std::string class_name(const Law& law, unsigned bit) {
                                : law.needs.at(bit - first_own_class).name;
 }
 
-Property::Property(const Law& law, const SubjectInfo& subject, Index most_cells, Promises demanded)
+Property::Property(const Law& law, const SubjectInfo& subject, Index most_cells, Promises demanded,
+                   Element element)
     : law_(law), demanded_(demanded) {
+  scope_.element = element;
+  const bool takes_type = std::ranges::count(subject.elements, element) > 0;
   for (const Route& route : law.routes) {
+    if (!takes_type || !applies_to(law, route, element)) continue;
     const auto offered = [&](const Operation* operation) { return subject.offers.contains(operation); };
     if (route.uses.empty() ? subject.is_ours || law.supplied_cases : std::ranges::all_of(route.uses, offered))
       routes_.push_back(&route);
@@ -184,6 +188,7 @@ std::optional<FailureKind> Property::fails_under(Probe& probe, const Call& input
 }
 
 Verdict Property::take_routes(Probe& probe, const Call& input) const {
+  probe.set_element(element());
   Verdict verdict;
   for (const Route* route : routes_) {
     if (route->applies && !route->applies(input)) continue;

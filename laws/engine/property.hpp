@@ -24,9 +24,10 @@ std::string class_name(const Law& law, unsigned bit);
 class Property {
  public:
   Property(const Law& law, const SubjectInfo& subject, Index most_cells = max_cells,
-           Promises demanded = promise::none);
+           Promises demanded = promise::none, Element element = Element::float32);
 
   const Law& law() const { return law_; }
+  Element element() const { return scope_.element; }
   const Limits& limits() const { return scope_.limits; }
   /// The routes that the subject offers. With none, the law is not offered.
   const std::vector<const Route*>& routes() const { return routes_; }

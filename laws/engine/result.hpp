@@ -83,6 +83,9 @@ struct LawResult {
   /// The case that it was shrunk from, and whether it failed again in a fresh process.
   Index found_at = 0;
   bool repeats = true;
+  Element element = Element::float32;
+
+  std::string label() const { return label_of(*law, element); }
 
   /// The required classes that no judged case reached.
   Classes uncovered() const;

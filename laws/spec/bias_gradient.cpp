@@ -42,7 +42,7 @@ void check_each_cell_once(Probe& subject, const Call& call) {
   for (std::size_t i = 0; i < d.cells.size(); ++i)
     sums[i / (d.shape[2] * d.shape[3]) % d.shape[1]] += float_of(d.cells[i]);
   Tensor expected{{sums.size()}, {}};
-  for (const float sum : sums) expected.cells.push_back(word_of(sum));
+  for (const float sum : sums) expected.cells.push_back(stored(subject, word_of(sum)));
   subject.expect_equal("out", subject.result(call), expected, Sameness::value);
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "oracle/arithmetic/arithmetic.hpp"
 
 namespace kernlaw {
 
@@ -51,12 +52,19 @@ const std::vector<Natural>& numbers(Probe& subject, const Call& call, std::size_
   return numbers;
 }
 
+Tensor positions(const Probe& subject, const Shape& shape) {
+  return gen::counting(shape, 0, subject.element());
+}
+
 Index position_in_counting(Probe& subject, Word cell) {
-  const float value = float_of(cell);
-  const Index position = value >= 0 && value < 0x1p24F ? static_cast<Index>(value) : 0;
-  if (word_of(static_cast<float>(position)) != cell)
-    subject.expect(false, show_word(cell) + " is no cell of the input");
-  return position;
+  const std::optional<Index> position = gen::counted_position(cell, subject.element());
+  if (!position) subject.expect(false, show_word(cell, subject.element()) + " is no cell of the input");
+  return position.value_or(0);
+}
+
+Word stored(const Probe& subject, Word result) {
+  return is_half(subject.element()) ? oracle::integer_arithmetic.round_to_half(result, subject.element())
+                                    : result;
 }
 
 Natural product(const Shape& shape, Index from, Index to) {

@@ -69,8 +69,12 @@ inline Shape shape_of(const std::vector<Natural>& extents, std::size_t first = 0
 /// The numbers that an inner definition gives, of which there must be at least `least`.
 const std::vector<Natural>& numbers(Probe& subject, const Call& call, std::size_t least);
 
-/// The position that a cell of gen::counting came from.
+/// gen::counting in the case's type, and the position that one of its cells came from.
+Tensor positions(const Probe& subject, const Shape& shape);
 Index position_in_counting(Probe& subject, Word cell);
+
+/// A float32 result as the case's type stores it.
+Word stored(const Probe& subject, Word result);
 
 /// The product of the extents from `from` up to `to`.
 Natural product(const Shape& shape, Index from = 0, Index to = max_rank);

@@ -67,10 +67,21 @@ const std::vector<Option>& check_options() {
       single("max-shapes", "N",
              "At most N shapes and layouts an operation, for kernels that compile for each",
              [](Settings& s, Text text) { s.max_shapes = parse_count("--max-shapes", text, 1, 1'000'000); }),
+      {"dtype", "T,...",
+       "Types to check in: float32, bfloat16, float16 (default: the subject's own, or float32)", commas,
+       [](Settings& s, Texts names) {
+         std::vector<Element>& elements = s.subject_options.elements;
+         elements.clear();
+         for (Text name : names) {
+           if (std::ranges::count(elements, element_named(name)) == 0)
+             elements.push_back(element_named(name));
+         }
+       }},
       {"law", "GLOB", "Check only these laws", several, [](Settings& s, Texts globs) { s.laws = globs; }},
       {"skip", "GLOB", "Leave these laws out", several, [](Settings& s, Texts globs) { s.skip = globs; }},
       {"allow", "F,...",
-       "Freedoms to grant: " + join(names_of(all_freedoms), ", ") + "; common for the first six, or none",
+       "Freedoms to grant: " + join(names_of(all_freedoms), ", ") +
+           "; common for the first six, gpu for a GPU's usual ones, or none",
        commas, [](Settings& s, Texts names) { s.allowed = freedoms_named(names); }},
       flag_option("deterministic", "No freedom excuses other bits on a second call",
                   [](Settings& s, bool is_on) { demand(s, promise::deterministic, is_on); }),
@@ -88,7 +99,8 @@ const std::vector<Option>& check_options() {
                s.time = parse_duration("--time", text);
                s.cases.reset();
              }),
-      flag_option("exhaustive", "Also enumerate all small cases, and all rates on impl",
+      flag_option("exhaustive",
+                  "Also enumerate all small cases, and on impl all rates and all pairs of 16-bit values",
                   [](Settings& s, bool is_on) { s.exhaustive = is_on; }),
       flag_option("fence", "Put operands against unmapped pages, so that stray reads crash",
                   [](Settings& s, bool is_on) { s.subject_options.fence = is_on; }),

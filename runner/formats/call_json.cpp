@@ -202,8 +202,8 @@ Value value_from_json(const Json& json, const Parameter& parameter) {
 }  // namespace
 
 Json to_json(const Tensor& tensor) {
-  Json json{{"dtype", "float32"}, {"shape", to_json(tensor.shape)}};
-  add_cells(json, tensor.cells);
+  Json json{{"dtype", name_of(tensor.element)}, {"shape", to_json(tensor.shape)}};
+  add_cells(json, tensor);
   if (tensor.layout != Layout{}) json["layout"] = layout_json(tensor.layout, tensor.shape.size());
   return json;
 }
@@ -227,10 +227,8 @@ Json to_json(const Call& call) {
 
 Tensor tensor_from_json(const Json& json, std::string_view what) {
   check_keys(json, {"shape", "dtype", "words", "packed", "layout"});
-  const std::string dtype = text_of(member(json, "dtype"), "dtype");
-  if (dtype != "float32")
-    throw InputError(fmt::format("{} has dtype {}, and only float32 is supported", what, dtype));
-  Tensor tensor{shape_from_json(member(json, "shape"), what)};
+  const Element element = element_named(text_of(member(json, "dtype"), "dtype"));
+  Tensor tensor{shape_from_json(member(json, "shape"), what), {}, {}, element};
   if (cell_count(tensor.shape) > max_cells)
     throw InputError(fmt::format("{} is past the limit of 2^28 cells", what));
   read_cells(json, what, tensor);

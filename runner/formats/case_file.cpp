@@ -5,6 +5,7 @@
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "laws/engine/result.hpp"
+#include "oracle/judge/freedoms.hpp"
 #include "runner/formats/cells_json.hpp"
 #include "runner/formats/files.hpp"
 #include "runner/formats/own_files.hpp"
@@ -30,6 +31,7 @@ bool fits_format_1(const Json& json, std::string_view key_of_json) {
   const auto has_text = [&](std::string_view key) { return json.contains(key) && json[key].is_string(); };
   std::string_view kind = key_of_json;
   if (has_text("operation")) kind = "a call";
+  if (has_text("dtype") && json["dtype"] != "float32") return false;
   if (has_text("dtype")) kind = "a tensor";
   const auto known = first_keys.find(kind);
   for (auto item = json.begin(); item != json.end(); ++item) {
@@ -56,7 +58,9 @@ Json failure_json(const Counterexample& example) {
   if (failure.call && *failure.call != example.input) json["call"] = to_json(*failure.call);
   if (!failure.before.empty()) json["before"] = calls_json(failure.before);
   if (const std::optional<Mismatch>& mismatch = failure.mismatch) {
-    const auto cells_only = [](const Tensor& tensor) { return to_json(Tensor{tensor.shape, tensor.cells}); };
+    const auto cells_only = [](const Tensor& tensor) {
+      return to_json(Tensor{tensor.shape, tensor.cells, {}, tensor.element});
+    };
     json["mismatch"] = {{"tensor", mismatch->tensor},
                         {"wrong", positions_json(mismatch->wrong)},
                         {"expected", cells_only(mismatch->expected)},
@@ -76,6 +80,10 @@ Mismatch mismatch_from_json(const Json& json) {
   if (mismatch.expected.shape != mismatch.actual.shape || mismatch.wrong.empty() ||
       !std::ranges::is_sorted(mismatch.wrong) || mismatch.wrong.back() >= mismatch.actual.cells.size()) {
     throw InputError("the mismatch's tensors and wrong positions do not fit each other");
+  }
+  for (const Index position : mismatch.wrong) {
+    Word& cell = mismatch.actual.cells[position];
+    if (cell == cut_to(poison_word, mismatch.actual.element)) cell = poison_word;
   }
   return mismatch;
 }
@@ -115,11 +123,13 @@ std::string case_file_text(const Counterexample& example, bool is_sealed) {
   Json json{{"format", 1}};
   if (is_sealed) json["seal"] = blank_seal;
   json["law"] = example.law->name;
+  if (is_half(example.element)) json["dtype"] = name_of(example.element);
   json["subject"] = example.subject;
   json["input"] = to_json(example.input);
   json["before"] = calls_json(example.before);
   json["failure"] = failure_json(example);
-  if (!fits_format_1(json, "")) json["format"] = 2;
+  const bool has_new_freedoms = ((example.allowed | example.explained_by) & ~first_freedoms) != 0;
+  if (has_new_freedoms || !fits_format_1(json, "")) json["format"] = 2;
   return is_sealed ? sealed(dump_json(json)) : dump_json(json);
 }
 
@@ -133,6 +143,13 @@ Counterexample parse_case_file(std::string_view text) {
     throw InputError(fmt::format("{} takes a call of {}, not of {}", law.name, law.cases.operation->name,
                                  example.input.operation->name));
   }
+  example.element =
+      json.contains("dtype") ? element_named(text_of(json["dtype"], "dtype")) : element_of(example.input);
+  for_each_tensor(example.input, [&](const Tensor& tensor, bool) {
+    if (tensor.element != example.element)
+      throw InputError(fmt::format("its dtype is {}, and its input is {}", name_of(example.element),
+                                   name_of(tensor.element)));
+  });
   if (law.premise && !law.premise(example.input))
     throw InputError(fmt::format("the input does not meet the premise of {}", law.name));
   example.before = calls_before_in(json);

@@ -5,19 +5,20 @@
 #include <charconv>
 #include <numeric>
 
+#include "core/element.hpp"
 #include "core/text.hpp"
 #include "runner/formats/packed_words.hpp"
 
 namespace kernlaw {
 
-void add_cells(Json& tensor, const std::vector<Word>& cells) {
-  if (cells.size() > most_listed_words) {
-    tensor["packed"] = packed(cells);
+void add_cells(Json& json, const Tensor& tensor) {
+  if (tensor.cells.size() > most_listed_words) {
+    json["packed"] = packed(tensor.cells);
     return;
   }
-  tensor["words"] = Json::array();
-  Json& words = tensor["words"];
-  for (const Word word : cells) words.push_back(hex(word));
+  json["words"] = Json::array();
+  Json& words = json["words"];
+  for (const Word word : tensor.cells) words.push_back(hex(word, tensor.element));
 }
 
 Json positions_json(const std::vector<Index>& positions) {
@@ -28,16 +29,16 @@ Json positions_json(const std::vector<Index>& positions) {
   return {{"count", gaps.size()}, {"packed", packed(gaps)}};
 }
 
-Word word_from_json(const Json& json, std::string_view what) {
+Word word_from_json(const Json& json, std::string_view what, Element element) {
   const std::string text = json.is_string() ? json.get<std::string>() : "";
   Word word = 0;
   const char* end = text.data() + text.size();
-  if (text.size() != 10 || text[0] != '0' || std::tolower(text[1]) != 'x' ||
+  if (text.size() != hex(0, element).size() || text[0] != '0' || std::tolower(text[1]) != 'x' ||
       std::from_chars(text.data() + 2, end, word, 16).ptr != end) {
-    throw InputError(fmt::format("{} holds {}, which is not a float32's bits, like \"0x3f800000\"", what,
-                                 json.dump().substr(0, 40)));
+    throw InputError(fmt::format("{} holds {}, which is not a {}'s bits, like \"{}\"", what,
+                                 json.dump().substr(0, 40), name_of(element), hex(one, element)));
   }
-  return word;
+  return is_half(element) ? word_from_half(static_cast<HalfBits>(word), element) : word;
 }
 
 void read_cells(const Json& json, std::string_view what, Tensor& tensor) {
@@ -47,7 +48,7 @@ void read_cells(const Json& json, std::string_view what, Tensor& tensor) {
     return;
   }
   for (const Json& word : list_of(member(json, "words"), "words"))
-    tensor.cells.push_back(word_from_json(word, what));
+    tensor.cells.push_back(word_from_json(word, what, tensor.element));
   if (tensor.cells.size() != cell_count(tensor.shape)) {
     throw InputError(fmt::format("{} has {} words, but its shape {} has {} cells", what, tensor.cells.size(),
                                  show(tensor.shape), cell_count(tensor.shape)));

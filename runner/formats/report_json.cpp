@@ -126,6 +126,7 @@ Json law_json(const LawResult& result, bool is_shard) {
   const std::optional<Counterexample>& example = result.counterexample;
   Json json{{"name", result.law->name},
             {"subject", result.subject},
+            {"dtype", name_of(result.element)},
             {"status", name_of(status_of(result))},
             {"cases", tally.cases},
             {"failures", tally.failures},
@@ -165,6 +166,7 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
   const Json& state = member(json, "merge_state");
   LawResult result{&law_named(member(json, "name").get<std::string>()), member(json, "subject"),
                    member(json, "through"), member(json, "lacking"), member(state, "offered")};
+  result.element = element_named(json.value("dtype", "float32"));
   result.tally = {count(json, "cases"),
                   count(json, "failures"),
                   count(json, "declined"),
@@ -209,6 +211,12 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
   return result;
 }
 
+std::vector<Element> elements_in(const Json& object, const char* key) {
+  std::vector<Element> elements;
+  for (const std::string& name : texts_of(object[key], key)) elements.push_back(element_named(name));
+  return elements;
+}
+
 Report report_from_json(const Json& json, const std::filesystem::path& folder) {
   check_format(json, report_format);
   if (member(json, "shard").is_null()) throw InputError("it is not from a run with --shard");
@@ -239,10 +247,12 @@ Report report_from_json(const Json& json, const std::filesystem::path& folder) {
     settings.max_shapes = index_of(stored["max_shapes"], "max_shapes");
   if (stored.value("deterministic", false)) settings.demanded |= promise::deterministic;
   if (stored.value("batch_invariant", false)) settings.demanded |= promise::batch_invariant;
+  if (stored.contains("dtype")) settings.subject_options.elements = elements_in(stored, "dtype");
   settings.subjects.clear();
   for (const Json& subject : list_of(member(json, "subjects"), "subjects")) {
     report.subjects.push_back({member(subject, "name"), member(subject, "details"),
                                member(subject, "operations"), subject.value("unusable", Json::object())});
+    if (subject.contains("dtypes")) report.subjects.back().elements = elements_in(subject, "dtypes");
     settings.subjects.push_back(report.subjects.back().name);
   }
   report.incomplete = member(json, "incomplete");
@@ -266,6 +276,7 @@ Json settings_json(const Settings& settings) {
           {"axis", settings.narrowing.axes},
           {"set", settings.narrowing.values},
           {"shape", settings.narrowing.shapes},
+          {"dtype", names_of(settings.subject_options.elements)},
           {"max_shapes", settings.max_shapes ? Json(*settings.max_shapes) : Json()},
           {"deterministic", (settings.demanded & promise::deterministic) != 0},
           {"batch_invariant", (settings.demanded & promise::batch_invariant) != 0},
@@ -278,16 +289,20 @@ Json to_json(const Report& report) {
   const Settings& settings = report.settings;
   Json subjects = Json::array();
   for (const SubjectRecord& subject : report.subjects) {
-    subjects.push_back(
-        {{"name", subject.name}, {"details", subject.details}, {"operations", subject.operations}});
+    subjects.push_back({{"name", subject.name},
+                        {"details", subject.details},
+                        {"operations", subject.operations},
+                        {"dtypes", names_of(subject.elements)}});
     if (!subject.unusable.empty()) subjects.back()["unusable"] = subject.unusable;
   }
   Json laws = Json::array();
   for (const LawResult& result : report.laws) laws.push_back(law_json(result, settings.shard.has_value()));
   Json not_checked = Json::array();
   for (const NotChecked& item : report.not_checked())
-    not_checked.push_back(
-        {{"operation", item.operation}, {"subject", item.subject}, {"reason", item.standing.reason}});
+    not_checked.push_back({{"operation", item.operation},
+                           {"subject", item.subject},
+                           {"dtype", name_of(item.element)},
+                           {"reason", item.standing.reason}});
   return {{"format", report_format},
           {"kernlaw", KERNLAW_VERSION},
           {"seed", settings.seed},
@@ -310,8 +325,10 @@ Json shard_settings(const Report& report) {
   json["allow"] = names_of(report.settings.allowed);
   json["number of shards"] = report.settings.shard.value_or(Shard{}).count;
   json["subject"] = report.settings.subjects;
-  for (const SubjectRecord& subject : report.subjects)
+  for (const SubjectRecord& subject : report.subjects) {
     json["operations offered"].push_back(subject.operations);
+    json["types checked"].push_back(names_of(subject.elements));
+  }
   return json;
 }
 

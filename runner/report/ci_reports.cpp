@@ -60,12 +60,13 @@ std::string junit_report(const Report& report) {
     Suite suite;
     for (const LawResult& result : report.laws) {
       if (result.subject == subject.name)
-        suite.add(subject.name, result.law->name, result.seconds, junit_content(report, result, suite));
+        suite.add(subject.name, result.label(), result.seconds, junit_content(report, result, suite));
     }
+    std::set<std::string> listed;
     for (const NotChecked& item : report.not_checked()) {
-      if (item.subject != subject.name || !item.is_dodged()) continue;
+      if (item.subject != subject.name || !item.is_dodged() || !listed.insert(item.label).second) continue;
       ++suite.skipped;
-      suite.add(subject.name, item.operation, 0,
+      suite.add(subject.name, item.label, 0,
                 fmt::format("<skipped message=\"not checked: {}\"/>", escaped(item.standing.reason)));
     }
     suite.output = join(summary_and_notes(report), "\n");
@@ -104,7 +105,7 @@ std::string markdown_summary(const Report& report) {
     const LawResult& result = *failed[i];
     const std::optional<Counterexample>& example = result.counterexample;
     const std::string message = example ? example->failure.message : outcome_of(result);
-    text += fmt::format("| `{}` | {} | {} | {} | {} |\n", result.law->name, markdown_escaped(result.subject),
+    text += fmt::format("| `{}` | {} | {} | {} | {} |\n", result.label(), markdown_escaped(result.subject),
                         label_of(status_of(result)),
                         example && example->explained_by != freedom::none
                             ? join(names_of(example->explained_by), ", ")

@@ -62,10 +62,14 @@ std::string what_was_checked(const Report& report) {
   }
   if (names.empty()) return "Checked: no operation.";
   const Freedoms allowed = report.settings.allowed;
-  return fmt::format("Checked: {}, in float32, {}{}.", first_few(names, 6),
-                     allowed == freedom::none ? "against the specification's bits"
-                                              : "allowing " + join(names_of(allowed), ", "),
-                     largest_shapes(report));
+  Texts types;
+  for (const LawResult& result : report.laws) {
+    if (result.tally.cases > 0) add_once(types, std::string(name_of(result.element)));
+  }
+  return fmt::format(
+      "Checked: {}, in {}, {}{}.", first_few(names, 6), join(types, " and "),
+      allowed == freedom::none ? "against the specification's bits" : "allowing " + allow_text(allowed, ", "),
+      largest_shapes(report));
 }
 
 /// All are named, and those that dodged come first.
@@ -78,7 +82,7 @@ std::string what_was_not_checked(const Report& report, std::vector<NotChecked> u
   for (const std::string& reason : reasons) {
     Texts names;
     for (const NotChecked& item : unchecked) {
-      if (item.standing.reason == reason) add_once(names, item.operation);
+      if (item.standing.reason == reason) add_once(names, item.label);
     }
     parts.push_back(join(names, ", "));
     if (parts.size() <= most_reasons)
@@ -104,7 +108,7 @@ std::string what_was_not_tried(const Report& report) {
   Index declined = 0;
   for (const LawResult& result : report.laws) {
     declined += result.tally.declined;
-    if (status_of(result) == Status::declined) add_once(declined_laws, result.law->name);
+    if (status_of(result) == Status::declined) add_once(declined_laws, result.label());
     if (!result.offered || result.counterexample || result.partial) continue;
     for (const std::string& name : classes_not_tried(result)) add_once(inputs, name);
     for (const auto& [name, state] : result.tally.sizes.classes)
@@ -143,7 +147,7 @@ std::string what_was_excused(const Report& report) {
   Promises broken = promise::none;
   for (const LawResult& result : report.laws) {
     if (result.tally.incidents.other_bits == 0 || result.counterexample) continue;
-    add_once(laws, result.law->name);
+    add_once(laws, result.label());
     broken |= result.tally.incidents.broken;
   }
   if (laws.empty()) return "";
@@ -156,9 +160,9 @@ std::string what_was_excused(const Report& report) {
 std::string what_failed(const Report& report) {
   Texts failed;
   Texts known;
-  for (const LawResult* result : failures_of(report)) add_once(failed, result->law->name);
+  for (const LawResult* result : failures_of(report)) add_once(failed, result->label());
   for (const LawResult& result : report.laws) {
-    if (status_of(result) == Status::known) add_once(known, result.law->name);
+    if (status_of(result) == Status::known) add_once(known, result.label());
   }
   Texts parts;
   if (!failed.empty()) parts.push_back("Failed: " + first_few(failed, 4) + ".");
@@ -168,11 +172,15 @@ std::string what_failed(const Report& report) {
 
 std::string next_step(const Report& report, const std::vector<NotChecked>& unchecked) {
   if (report.is_out_of_memory) return "run it with more memory, or with --jobs 1 and a smaller --max-cells.";
-  if (report.passing_freedoms()) return "if the kernel is meant to use the freedoms below, allow them.";
+  if (const std::optional<Freedoms> passing = report.passing_freedoms()) {
+    if (warning_about(*passing & ~report.settings.allowed).empty())
+      return "if the kernel is meant to use the freedoms below, allow them.";
+    return "have the kernel work in full float32, unless the loss of accuracy below is meant.";
+  }
   for (const LawResult* failed : failures_of(report)) {
     if (!failed->counterexample) continue;
     const std::string& message = failed->counterexample->failure.message;
-    return fmt::format("fix {} ({:.120}), and try its case again with {}", failed->law->name,
+    return fmt::format("fix {} ({:.120}), and try its case again with {}", failed->label(),
                        message.substr(0, message.find('\n')), replay_command(report, *failed));
   }
   if (report.incomplete) return "run it again to its end.";
@@ -182,7 +190,7 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
     if (dodged->standing.kind == Standing::Kind::confined)
       return fmt::format("widen the limits of {}, if it can take more.", dodged->operation);
     return fmt::format("have {} answer more of its calls, or declare the shapes that it takes as limits.",
-                       dodged->operation);
+                       dodged->label);
   }
   if (report.exit_status() != 0)
     return "kernlaw ops NAME shows an operation's signature, and the laws that check it.";

@@ -37,8 +37,8 @@ std::string grid(std::string_view name, const Tensor& tensor, Index focus, const
         html += fmt::format("<td title={}>{}", hex(word), decimal(word));
       } else {
         html += fmt::format("<td class=wrong>&#10007; {}<br>right: {}",
-                            word == poison_word ? "unwritten" : show_word(word),
-                            show_word(mismatch->expected.cells[position]));
+                            word == poison_word ? "unwritten" : show_word(word, mismatch->actual.element),
+                            show_word(mismatch->expected.cells[position], mismatch->expected.element));
       }
     }
   }

@@ -13,8 +13,8 @@ namespace kernlaw {
 namespace {
 
 std::string status_label(Status status) {
-  constexpr std::array<std::string_view, 8> signs{"&#10003;", "!",        "&#10007;", "&#10007;",
-                                                  "!",        "&#10007;", "&#8211;",  "&#8211;"};
+  constexpr std::array<std::string_view, 9> signs{"&#10003;", "!",       "&#10007;", "&#10007;", "!",
+                                                  "&#10007;", "&#8211;", "&#8211;",  "&#8211;"};
   return fmt::format("<span class=\"{0}\">{1} {0}</span>", label_of(status),
                      signs[static_cast<std::size_t>(status)]);
 }
@@ -25,7 +25,7 @@ std::string chart(const LawResult& result) {
   for (Classes rest = result.offered ? result.required : result.law->traits; rest != 0; rest &= rest - 1) {
     const unsigned bit = std::countr_zero(rest);
     const Index count = result.tally.reached[bit];
-    const char* absence = !result.offered ? "class=soft>&#8211; not offered"
+    const char* absence = !result.offered ? "class=soft>&#8211; not tried"
                           : (result.tally.declined_classes >> bit & 1U) != 0
                               ? "class=declined>&#8211; declined"
                               : "class=bad>! uncovered";
@@ -38,8 +38,10 @@ std::string chart(const LawResult& result) {
   return html + "</table>";
 }
 
-std::string law_html(const Report& report, const Law& law, const std::vector<const LawResult*>& results,
-                     bool opens) {
+/// The results are those of one law in one type.
+std::string law_html(const Report& report, const std::vector<const LawResult*>& results, bool opens) {
+  const Law& law = *results.front()->law;
+  const std::string label = results.front()->label();
   std::string statuses;
   std::string cells;
   std::string failures;
@@ -76,7 +78,7 @@ std::string law_html(const Report& report, const Law& law, const std::vector<con
       "<details class=item data-status=\"{}\" data-text=\"{} {}\"{}><summary class=row><span "
       "class=name>{}</span>{}</summary><div class=inside>"
       "<p>{}<p class=soft>{} {}: <code>{}</code>. {}</p>{}<div class=beside>{}</div></div></details>\n",
-      statuses, law.name, escaped(law.says), opens ? " open" : "", law.name, cells, escaped(law.says),
+      statuses, label, escaped(law.says), opens ? " open" : "", label, cells, escaped(law.says),
       law.source.stated ? "Stated in" : "Derived by us from", law.source.document,
       escaped(law.source.definition), escaped(law.restriction), failures, charts);
 }
@@ -115,29 +117,30 @@ std::string header_html(const Report& report) {
   }
   for (const auto& [key, value] : report.machine) add_row("machine", key, value);
   return html + "</table></details>" +
-         filter_bar({"failed", "flaky", "unreached", "known", "excused", "declined", "not-offered", "passed",
-                     "uncovered"});
+         filter_bar({"failed", "flaky", "unreached", "known", "excused", "declined", "not-offered",
+                     "not-applicable", "passed", "uncovered"});
 }
 
 }  // namespace
 
 std::string html_report(const Report& report) {
-  std::map<const Law*, std::vector<const LawResult*>> results;
-  for (const LawResult& result : report.laws) results[result.law].push_back(&result);
+  // What is shown among the failures is taken out.
+  std::map<std::string, std::vector<const LawResult*>> results;
+  for (const LawResult& result : report.laws) results[result.label()].push_back(&result);
   std::string body = header_html(report);
   std::string laws;
-  std::vector<const Law*> failed;
   for (const LawResult* result : failures_of(report)) {
-    if (std::ranges::count(failed, result->law) > 0) continue;
-    laws += law_html(report, *result->law, results[result->law], failed.empty());
-    failed.push_back(result->law);
+    if (const auto failed = results.extract(result->label()))
+      laws += law_html(report, failed.mapped(), laws.empty());
   }
   std::string_view title = "Failures";
   for (const Law& law : all_laws()) {
     if (law.source.document != title)
       body += group_html(report, std::exchange(title, law.source.document), std::exchange(laws, ""));
-    if (results.contains(&law) && std::ranges::count(failed, &law) == 0)
-      laws += law_html(report, law, results[&law], false);
+    for (const Element element : all_elements) {
+      if (const auto others = results.extract(label_of(law, element)))
+        laws += law_html(report, others.mapped(), false);
+    }
   }
   return page(fmt::format("kernlaw: {}", verdict_of(report)), body + group_html(report, title, laws));
 }

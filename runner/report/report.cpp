@@ -18,33 +18,51 @@ std::string folder_of(const std::string& subject) {
   return name;
 }
 
+/// Why the operation went unchecked in that type, if the subject has it or it is required.
+std::optional<Standing> shortfall(const Report& report, const SubjectRecord& subject,
+                                  const Operation& operation, Element element) {
+  constexpr Standing::Kind not_called = Standing::Kind::not_called;
+  const std::string name(operation.name);
+  if (subject.unusable.contains(name)) return Standing{not_called, subject.unusable.at(name)};
+  if (subject.operations.contains(name)) {
+    Standing standing = standing_of(operation, report.laws, subject.name, element);
+    if (report.incomplete && standing.kind == not_called)
+      standing.reason = "the run ended before it was judged";
+    return standing.is_checked() ? std::nullopt : std::optional(standing);
+  }
+  if (operation.inner || std::ranges::count(report.settings.required, &operation) == 0) return std::nullopt;
+  return Standing{not_called, "the subject does not offer it"};
+}
+
 }  // namespace
 
 std::filesystem::path case_file_of(const LawResult& result) {
   // A fresh failure's file can be put beside those of the law's known ones without replacing any.
-  std::string name = result.law->name + ".json";
+  std::string stem = result.law->name;
+  if (is_half(result.element)) stem += "." + std::string(name_of(result.element));
+  std::string name = stem + ".json";
   const auto is_taken = [&](const KnownFailure& failure) {
     return std::filesystem::path(failure.file).filename() == name;
   };
   for (int number = 2; std::ranges::any_of(result.known, is_taken); ++number)
-    name = result.law->name + "-" + std::to_string(number) + ".json";
+    name = stem + "-" + std::to_string(number) + ".json";
   return std::filesystem::path("cases") / folder_of(result.subject) / name;
 }
 
 std::vector<NotChecked> Report::not_checked() const {
-  constexpr Standing::Kind not_called = Standing::Kind::not_called;
   std::vector<NotChecked> found;
   for (const SubjectRecord& subject : subjects) {
     for (const Operation* operation : all_operations()) {
       const std::string name(operation->name);
-      if (subject.unusable.contains(name)) {
-        found.push_back({name, subject.name, {not_called, subject.unusable.at(name)}});
-      } else if (subject.operations.contains(name)) {
-        Standing standing = standing_of(*operation, laws, subject.name);
-        if (incomplete && standing.kind == not_called) standing.reason = "the run ended before it was judged";
-        if (!standing.is_checked()) found.push_back({name, subject.name, standing});
-      } else if (!operation->inner && std::ranges::count(settings.required, operation) > 0) {
-        found.push_back({name, subject.name, {not_called, "the subject does not offer it"}});
+      const std::vector<Element> due = elements_due(*operation, subject.elements);
+      std::vector<NotChecked> own;
+      for (const Element element : due) {
+        const std::optional<Standing> standing = shortfall(*this, subject, *operation, element);
+        if (standing) own.push_back({name, subject.name, *standing, element, name});
+      }
+      for (NotChecked& item : own) {
+        if (own.size() < due.size()) item.label += " in " + std::string(name_of(item.element));
+        found.push_back(std::move(item));
       }
     }
   }

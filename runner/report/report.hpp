@@ -16,12 +16,17 @@ struct SubjectRecord {
   std::map<std::string, std::vector<std::string>> operations;
   /// Why each of those that it has, and that cannot be called in this run, cannot.
   std::map<std::string, std::string> unusable{};
+  /// The types that the run tried on it, whether or not it takes them.
+  std::vector<Element> elements{Element::float32};
 };
 
 struct NotChecked {
   std::string operation;
   std::string subject;
   Standing standing;
+  Element element = Element::float32;
+  /// "add", or where the run has several types, "add in float16".
+  std::string label;
 
   bool is_dodged() const { return standing.is_dodged(); }
 };
@@ -37,7 +42,7 @@ struct Report {
   /// The processor and its features.
   std::map<std::string, std::string> machine;
 
-  /// Of the operations that a subject has, and those that are required.
+  /// Of the operations that a subject has, and those that are required, in each type.
   std::vector<NotChecked> not_checked() const;
   std::vector<std::string> unchecked_requirements() const;
   /// The freedoms under which the run would pass, if that is all it lacks.

@@ -35,7 +35,7 @@ std::string replay_command(const Report& report, const LawResult& result) {
   const SubjectOptions usual;
   std::string command =
       fmt::format("kernlaw replay {} --subject {}", shell_word(file.string()), shell_word(example.subject));
-  if (example.allowed != freedom::none) command += " --allow " + join(names_of(example.allowed), ",");
+  if (example.allowed != freedom::none) command += " --allow " + allow_text(example.allowed);
   for (const std::string& flag : flags_of(settings.demanded)) command += " " + flag;
   for (const std::string& text : settings.narrowing.operations) command += " --op " + shell_word(text);
   for (const std::string& text : settings.narrowing.axes) command += " --axis " + shell_word(text);
@@ -70,14 +70,18 @@ std::vector<std::string> verdict_notes(const Report& report) {
   }
   std::vector<std::string> dodged;
   for (const NotChecked& item : report.not_checked()) {
-    if (item.is_dodged()) dodged.push_back(item.operation);
+    if (item.is_dodged() && std::ranges::count(dodged, item.label) == 0) dodged.push_back(item.label);
   }
   if (report.exit_status() == 0 && !dodged.empty())
     notes.push_back("That says nothing of " + join(dodged, ", ") + ".");
   if (const std::optional<Freedoms> passing = report.passing_freedoms()) {
-    notes.push_back("Every failure is explained. It would pass with --allow " +
-                    join(names_of(*passing), ","));
+    notes.push_back("Every failure is explained. It would pass with --allow " + allow_text(*passing));
   }
+  Freedoms named = freedom::none;
+  for (const LawResult* failed : failures_of(report)) {
+    if (failed->counterexample) named |= failed->counterexample->explained_by;
+  }
+  if (const std::string warning = warning_about(named); !warning.empty()) notes.push_back(warning);
   return notes;
 }
 
@@ -89,7 +93,7 @@ std::vector<std::string> law_notes(const Report& report) {
     if (const auto slow = result.tally.sizes.classes_that_are(SizeState::too_slow); !slow.empty()) {
       notes.push_back(fmt::format(
           "{} did not try {} classes of size past {}, since {} would not have answered within --timeout.",
-          result.law->name, slow.size(), show(result.tally.largest), result.subject));
+          result.label(), slow.size(), show(result.tally.largest), result.subject));
     }
     add_known_notes(result, notes);
   }

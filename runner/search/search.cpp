@@ -86,7 +86,9 @@ class Search {
     if (!slot) slot.reset(new Instance{open_narrowed(settings_.subjects[subject], settings_, laws_)});
     return *slot;
   }
-  Worker& worker_for(unsigned thread, std::size_t run) { return instance(thread, run / laws_.size()).worker; }
+  Worker& worker_for(unsigned thread, std::size_t run) {
+    return instance(thread, subject_of_run_[run]).worker;
+  }
 
   void add_stored_case(LawRun& run) const {
     const LawResult& result = run.result_so_far();
@@ -94,7 +96,7 @@ class Search {
     if (!result.offered || !std::filesystem::exists(file)) return;
     // Reading it also shows that the file is ours to replace.
     Counterexample stored = read_case_file(file);
-    if (stored.law != result.law)
+    if (stored.law != result.law || stored.element != result.element)
       throw InputError(file.string() + " is a case of another law, and would be replaced");
     if (!settings_.shard) run.add_stored(std::move(stored));
   }
@@ -114,12 +116,17 @@ class Search {
         record.unusable[std::string(operation->name)] = reason;
       SearchOptions options = settings_;
       options.longest_call = settings_.subject_options.timeout;
-      const ShapePools* pools = nullptr;
-      if (options.max_shapes)
-        pools =
-            &pools_.emplace_back(info, *options.max_shapes, options.seed, options.max_cells, options.shapes);
-      for (const Law* law : laws_)
-        add_stored_case(runs_.emplace_back(*law, name, info, options, known_, pools));
+      record.elements = elements_for(info, settings_.subject_options.elements);
+      for (const Element element : record.elements) {
+        options.element = element;
+        const ShapePools* pools = nullptr;
+        if (options.max_shapes)
+          pools = &pools_.emplace_back(info, *options.max_shapes, options.seed, options.max_cells,
+                                       options.shapes, element);
+        for (const Law* law : laws_)
+          add_stored_case(runs_.emplace_back(*law, name, info, options, known_, pools));
+      }
+      subject_of_run_.resize(runs_.size(), subject);
     }
   }
 
@@ -153,7 +160,7 @@ class Search {
     }
     const auto run_of = [&](Index unit) { return active[(first + unit) % active.size()]; };
     Phase phase{"checking", rounds * active.size() - first};
-    phase.item = [&](Index unit) { return runs_[run_of(unit)].result_so_far().law->name; };
+    phase.item = [&](Index unit) { return runs_[run_of(unit)].result_so_far().label(); };
     if (settings_.time) phase.done = [&](Index) { return share_of_time(); };
     // However short the time, every law gets its first block.
     phase.is_over = [&](Index unit) {
@@ -189,7 +196,7 @@ class Search {
     Phase phase{"real sizes", units.size()};
     phase.item = [&](Index unit) {
       const LawRun& run = runs_[units[unit].run];
-      return run.result_so_far().law->name + " " + show(run.sized_extents(units[unit].number));
+      return run.result_so_far().label() + " " + show(run.sized_extents(units[unit].number));
     };
     phase.done = [&](Index unit) {
       return settings_.time ? share_of_time() : cost_before[unit] / cost_before.back();
@@ -205,7 +212,7 @@ class Search {
     for (std::size_t i = 0; i < runs_.size(); ++i) {
       if ((runs_[i].*is_due)()) due.push_back(i);
     }
-    const auto item = [&](Index unit) { return runs_[due[unit]].result_so_far().law->name; };
+    const auto item = [&](Index unit) { return runs_[due[unit]].result_so_far().label(); };
     share_out({name, due.size(), item},
               [&](unsigned thread, Index unit) { work(runs_[due[unit]], worker_for(thread, due[unit])); });
   }
@@ -239,8 +246,9 @@ class Search {
   std::vector<std::unique_ptr<Instance>> instances_;
   std::deque<ShapePools> pools_;
   Clock::time_point start_;
-  /// For each subject, one for each law.
+  /// For each subject and each type, one for each law.
   std::deque<LawRun> runs_;
+  std::vector<std::size_t> subject_of_run_;
   std::atomic<bool> stopped_ = false;
 };
 

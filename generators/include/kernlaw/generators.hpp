@@ -18,13 +18,15 @@ namespace arbitrary {
 rc::Gen<Word> words();
 
 /// Tensors of any shape and layout, empty ones too.
-rc::Gen<Tensor> tensors();
-rc::Gen<Tensor> tensors_of(const Shape& shape);
+rc::Gen<Tensor> tensors(Element element = Element::float32);
+rc::Gen<Tensor> tensors_of(const Shape& shape, Element element = Element::float32);
 
 /// Calls within `limits` that the specification accepts, or refuses. Their shrinks are such calls too.
 /// InputError if the operation is unknown or refuses nothing, and from a draw if the limits admit no call.
-rc::Gen<Call> valid_calls(std::string_view operation, const Limits& limits = {});
-rc::Gen<Call> invalid_calls(std::string_view operation, const Limits& limits = {});
+rc::Gen<Call> valid_calls(std::string_view operation, const Limits& limits = {},
+                          Element element = Element::float32);
+rc::Gen<Call> invalid_calls(std::string_view operation, const Limits& limits = {},
+                            Element element = Element::float32);
 
 }  // namespace arbitrary
 }  // namespace kernlaw

@@ -38,7 +38,8 @@ Index steps_of(const Call& input) {
 
 std::string describe(const Counterexample& example) {
   const Failure& failure = example.failure;
-  std::string text = fmt::format("{} on {}: {}\n", example.law->name, example.subject, name_of(failure.kind));
+  std::string text = fmt::format("{} on {}: {}\n", label_of(*example.law, example.element), example.subject,
+                                 name_of(failure.kind));
   const auto add = [&](std::string_view label, std::string_view content) {
     text += fmt::format("  {:8} {}\n", label, indented(content, "           "));
   };
@@ -58,10 +59,10 @@ std::string describe(const Counterexample& example) {
     const Mismatch& mismatch = *failure.mismatch;
     const Index first = mismatch.wrong.front();
     if (failure.kind == FailureKind::changed_input) {
-      add("",
-          fmt::format("{}{} was {}, and is now {}", mismatch.tensor,
-                      show(coordinates(first, mismatch.actual.shape)),
-                      show_word(mismatch.expected.cells[first]), show_word(mismatch.actual.cells[first])));
+      add("", fmt::format("{}{} was {}, and is now {}", mismatch.tensor,
+                          show(coordinates(first, mismatch.actual.shape)),
+                          show_word(mismatch.expected.cells[first], example.element),
+                          show_word(mismatch.actual.cells[first], example.element)));
     }
     if (const std::string where = where_wrong(mismatch); !where.empty()) add("where:", where);
     if (!mismatch.permitted.empty()) add("", mismatch.permitted);
@@ -69,6 +70,7 @@ std::string describe(const Counterexample& example) {
   add("cause:", example.explained_by == freedom::none
                     ? "no freedom explains it"
                     : "explained by " + join(names_of(example.explained_by), " and "));
+  if (const std::string warning = warning_about(example.explained_by); !warning.empty()) add("", warning);
   return text;
 }
 

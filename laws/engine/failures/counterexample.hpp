@@ -20,6 +20,8 @@ struct Counterexample {
   std::vector<std::string> classes;
   /// What their wrong cells had in common, if no freedom explains them. The first release stored none.
   std::optional<Footprint> footprint{};
+  /// The type in which the law was checked. Its input may have no tensor to show that.
+  Element element = Element::float32;
 };
 
 /// The size of the largest tensor among the input's arguments and results.

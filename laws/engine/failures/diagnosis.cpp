@@ -10,6 +10,10 @@ bool holds_one_of(Freedoms set, const std::vector<Freedoms>& subsets) {
 }
 
 bool is_preferred(Freedoms a, Freedoms b) {
+  // Each of these admits much of what several harmless ones do together. The higher its bit, the more it
+  // admits.
+  constexpr Freedoms coarse = freedom::tf32 | freedom::truncate | freedom::half_steps | freedom::half_sums;
+  if ((a & coarse) != (b & coarse)) return (a & coarse) < (b & coarse);
   if (std::popcount(a) != std::popcount(b)) return std::popcount(a) < std::popcount(b);
   return std::countr_zero(a & ~b) < std::countr_zero(b & ~a);
 }
@@ -30,29 +34,55 @@ bool refuses_unusual_call(const Call& call, const oracle::Model& model, const Ou
 
 }  // namespace
 
-Explanations::Explanations(const std::vector<Freedoms>& least) {
-  for (Freedoms set = 0; set <= all_freedoms; ++set) viable_[set] = holds_one_of(set, least);
+std::vector<Freedoms> Explanations::least_of(std::vector<Freedoms> sets) {
+  // A set's parts come before it in this order.
+  std::ranges::sort(sets);
+  std::vector<Freedoms> least;
+  for (const Freedoms set : sets) {
+    if (set <= all_freedoms && !holds_one_of(set, least)) least.push_back(set);
+  }
+  return least;
+}
+
+void Explanations::add(const Explanations& other) {
+  std::vector<Freedoms> unions;
+  for (const Freedoms own : least_) {
+    for (const Freedoms others : other.least_) unions.push_back(own | others);
+  }
+  least_ = least_of(std::move(unions));
 }
 
 bool Explanations::add(const std::function<bool(Freedoms)>& passes, Freedoms relevant, Freedoms allowed) {
   if (!passes(all_freedoms)) {
-    viable_.reset();
+    least_.clear();
     return false;
   }
-  // More freedom never hurts, so a set passes if a part of it does. Parts come first in this order.
+  // More freedom never hurts, so a set passes if a part of it does.
+  const Freedoms useful = relevant & ~allowed;
   std::vector<Freedoms> passing;
-  std::bitset<all_freedoms + 1> failing;
-  failing.set(freedom::none);
-  for (Freedoms set = 0; set <= all_freedoms; ++set) {
-    const Freedoms used = set & relevant & ~allowed;
-    if (!viable_[set] || holds_one_of(used, passing)) continue;
-    if (!failing[used] && passes(allowed | used)) {
-      passing.push_back(used);
-    } else {
-      failing.set(used);
-      viable_.reset(set);
+  std::set<Freedoms> failing{freedom::none};
+  const auto explains = [&](Freedoms set) {
+    const Freedoms used = set & useful;
+    if (holds_one_of(used, passing)) return true;
+    if (failing.contains(used) || !passes(allowed | used)) {
+      failing.insert(used);
+      return false;
     }
+    passing.push_back(used);
+    return true;
+  };
+  std::vector<Freedoms> viable;
+  for (const Freedoms base : least_) {
+    // Every subset of the freedoms that could be added, parts first.
+    const Freedoms spare = useful & ~base;
+    Freedoms added = freedom::none;
+    do {
+      if (!holds_one_of(base | added, viable) && explains(base | added)) viable.push_back(base | added);
+      if (added == freedom::none && holds_one_of(base, viable)) break;
+      added = (added - spare) & spare;
+    } while (added != freedom::none);
   }
+  least_ = least_of(std::move(viable));
   return true;
 }
 
@@ -64,17 +94,8 @@ bool Explanations::add(const Property& property, Probe& probe, const Call& input
   return false;
 }
 
-std::vector<Freedoms> Explanations::least() const {
-  std::vector<Freedoms> sets;
-  for (Freedoms set = 0; set <= all_freedoms; ++set) {
-    if (viable_[set] && !holds_one_of(set, sets)) sets.push_back(set);
-  }
-  return sets;
-}
-
 Freedoms Explanations::smallest() const {
-  const std::vector<Freedoms> sets = least();
-  return sets.empty() ? freedom::none : std::ranges::min(sets, is_preferred);
+  return least_.empty() ? freedom::none : std::ranges::min(least_, is_preferred);
 }
 
 AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms allowed, SumError accepted) {

@@ -1,8 +1,6 @@
 // Which freedoms explain a law's failures.
 #pragma once
 
-#include <bitset>
-
 #include "laws/engine/property.hpp"
 #include "oracle/judge/freedoms.hpp"
 
@@ -11,9 +9,9 @@ namespace kernlaw {
 /// The sets of further freedoms under which every case so far passes.
 class Explanations {
  public:
-  Explanations() { viable_.set(); }
+  Explanations() = default;
   /// Those sets that hold one of `least`.
-  explicit Explanations(const std::vector<Freedoms>& least);
+  explicit Explanations(const std::vector<Freedoms>& sets) : least_(least_of(sets)) {}
 
   /// Takes in a case that has just failed under `allowed`, and says whether any freedoms explain it.
   /// `passes` judges it again, and only the `relevant` freedoms can change what that says.
@@ -21,15 +19,18 @@ class Explanations {
   /// The same for the probe's last case. If no freedom explains it, `failure` becomes how it fails under all
   /// of them, which shows the fault and not some harmless departure beside it.
   bool add(const Property& property, Probe& probe, const Call& input, Freedoms allowed, Failure& failure);
-  void add(const Explanations& other) { viable_ &= other.viable_; }
+  void add(const Explanations& other);
 
-  /// The smallest set, and of two such the one with the earlier freedom. None if there is no set.
+  /// The mildest set: without the coarse freedoms if it can be, then the smallest, then the one with the
+  /// earlier freedom. None if there is no set.
   Freedoms smallest() const;
   /// The sets from which no freedom can be taken.
-  std::vector<Freedoms> least() const;
+  const std::vector<Freedoms>& least() const { return least_; }
 
  private:
-  std::bitset<all_freedoms + 1> viable_;
+  static std::vector<Freedoms> least_of(std::vector<Freedoms> sets);
+
+  std::vector<Freedoms> least_{freedom::none};
 };
 
 struct AnswerVerdict {

@@ -42,8 +42,9 @@ const KnownCase* absorber_of(const std::vector<const KnownCase*>& known, const P
     return found == known.end() ? nullptr : *found;
   };
   const KnownCase* absorber = first_that([&](const Counterexample& example) {
+    // The first release stored no footprint, and what it could not explain a later freedom may.
     if (example.explained_by == freedom::none)
-      return fails_alike(example, property, probe, input, all_freedoms);
+      return fails_alike(example, property, probe, input, example.footprint ? all_freedoms : first_freedoms);
     return kind == example.failure.kind &&
            !property.fails_under(probe, input, allowed | example.explained_by);
   });

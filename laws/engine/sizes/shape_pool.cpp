@@ -117,12 +117,13 @@ void add_large(const SizedCases& sized, Index size, ShapePool& pool) {
 }  // namespace
 
 ShapePools::ShapePools(const SubjectInfo& subject, Index most, std::uint64_t seed, Index most_cells,
-                       const UsersShapes& shapes) {
+                       const UsersShapes& shapes, Element element) {
+  if (std::ranges::count(subject.elements, element) == 0) return;
   for (const auto& [operation, limits] : subject.offers) {
     const std::string name(operation->name);
     if (operation->inner || law_named(name + "_cells").sizes == gen::SizeDepth::none) continue;
     ShapePool& pool = pools_[operation];
-    const Property valid(law_named(name + "_cells"), subject, most_cells);
+    const Property valid(law_named(name + "_cells"), subject, most_cells, promise::none, element);
     add_large(SizedCases(valid, seed, 0, shapes), std::min(most, std::max<Index>(shapes.size(), most / 4)),
               pool);
     const SizedCases sized(valid, seed, 1, {});
@@ -133,7 +134,7 @@ ShapePools::ShapePools(const SubjectInfo& subject, Index most, std::uint64_t see
 
     const auto refusals = std::ranges::find(all_laws(), name + "_refusals", &Law::name);
     if (refusals != all_laws().end() && limits.validates)
-      add_small(Property(*refusals, subject, most_cells), seed,
+      add_small(Property(*refusals, subject, most_cells, promise::none, element), seed,
                 pool.keys.size() + (most - pool.keys.size()) / 6, pool);
     add_small(valid, seed, most, pool);
   }

@@ -18,7 +18,7 @@ class ShapePools {
  public:
   /// Chooses at most `most` for each operation that the subject offers, to cover the most classes.
   ShapePools(const SubjectInfo& subject, Index most, std::uint64_t seed, Index most_cells,
-             const UsersShapes& shapes);
+             const UsersShapes& shapes, Element element);
 
   /// Null for an operation with no tensors, which has no shapes to count.
   const ShapePool* of(const Operation* operation) const;

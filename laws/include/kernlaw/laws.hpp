@@ -28,6 +28,8 @@ struct Options {
   /// No freedom excuses other bits on a second call, or in a row alone and in its batch.
   bool deterministic = false;
   bool batch_invariant = false;
+  /// Each law is run in each of these types. If there is none, they are the subject's own.
+  std::vector<Element> elements{};
 };
 
 /// Whether `outcome` is a right answer to `call`. It is not checked if only a very unlucky order of some sum

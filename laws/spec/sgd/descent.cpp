@@ -12,13 +12,13 @@ using gen::Slot;
 using oracle::models::broadcast;
 
 /// p - lr * g in each cell of the shape that the two broadcast to, the product rounded first.
-Tensor descended(const Tensor& p, const Tensor& g, Word lr) {
+Tensor descended(const Probe& subject, const Tensor& p, const Tensor& g, Word lr) {
   const oracle::Arithmetic& f32 = oracle::integer_arithmetic;
   const Shape shape = *broadcast(p.shape, g.shape);
   Tensor value = spread(p, shape);
   const Tensor slope = spread(g, shape);
   for (std::size_t i = 0; i < value.cells.size(); ++i)
-    value.cells[i] = f32.sub(value.cells[i], f32.mul(lr, slope.cells[i]));
+    value.cells[i] = stored(subject, f32.sub(value.cells[i], f32.mul(lr, slope.cells[i])));
   return value;
 }
 
@@ -47,7 +47,8 @@ Route cell_route(const Operation& operation, const gen::Predicate& applies) {
     const Tensor& g = call.tensor("g");
     Call made = as(operation, call);
     if (&operation == &op::sgd_step) made = step_call({{{}, p.shape, p, {}, g}}, call.word("lr"), {0});
-    subject.expect_equal("p", subject.result(made), descended(p, g, call.word("lr")), Sameness::arithmetic);
+    subject.expect_equal("p", subject.result(made), descended(subject, p, g, call.word("lr")),
+                         Sameness::arithmetic);
   };
   return {{&operation}, check, applies};
 }
@@ -56,7 +57,7 @@ void check_values_by_update(Probe& subject, const Call& call) {
   const Entry& entry = only_entry(call);
   subject.expect_equal(
       "p", subject.result(make_call(op::sgd_update, entry.value, *entry.grad, Scalar{call.word("lr")})),
-      descended(entry.value, *entry.grad, call.word("lr")), Sameness::arithmetic);
+      descended(subject, entry.value, *entry.grad, call.word("lr")), Sameness::arithmetic);
 }
 
 /// `whole` changes entry `id` as `alone` changes that entry by itself, and keeps every other.
@@ -104,7 +105,8 @@ void check_failure_midway(Probe& subject, const Call& call) {
   for (const Index id : call.ids("params")) {
     const Entry& entry = call.tape()[id];
     if (clashes(entry)) break;
-    if (entry.grad) expected.tensors[id] = descended(expected.tensors[id], *entry.grad, call.word("lr"));
+    if (entry.grad)
+      expected.tensors[id] = descended(subject, expected.tensors[id], *entry.grad, call.word("lr"));
   }
   expect_same_walk(subject, subject.run(call), expected);
 }
@@ -187,8 +189,8 @@ Laws sgd_descent() {
        .traits = everyday_tensors | trait::parallel | trait::rank_zero,
        .needs = {grows, negative_rate, no_leaf},
        .routes = on_entry([](Probe& subject, const Call& call, const Entry& entry, Word lr) {
-         subject.expect_equal("the value", subject.result(call), descended(entry.value, *entry.grad, lr),
-                              Sameness::arithmetic);
+         subject.expect_equal("the value", subject.result(call),
+                              descended(subject, entry.value, *entry.grad, lr), Sameness::arithmetic);
        })},
       {.name = "sgd_update_reaches_target",
        .source = stated(document::sgd, "descend_at"),

@@ -31,7 +31,7 @@ std::vector<Route> on_rate(std::optional<Refusal> (*expected)(Word lr)) {
   const auto route = [expected](const Operation& operation, Call (*make)(Scalar lr, const Tensor& cell)) {
     return Route{{&operation}, [=, &operation](Probe& subject, const Call& call) {
                    const Shape shape = smallest_shape(subject.subject().info().offers.at(&operation));
-                   const Call made = make({call.word("lr")}, gen::counting(shape, 1));
+                   const Call made = make({call.word("lr")}, gen::counting(shape, 1, subject.element()));
                    subject.expect_refusal(subject.run(made).refusal, expected(call.word("lr")));
                  }};
   };

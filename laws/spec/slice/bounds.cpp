@@ -27,7 +27,7 @@ gen::Predicate when(bool (*holds)(Range)) {
 
 const Tensor& sliced_positions(Probe& subject, const Natural& extent, const Natural& start,
                                const Natural& stop, const Natural& step) {
-  return subject.result(make_call(op::slice, gen::counting({extent.get_ui()}), Index{0}, start.get_ui(),
+  return subject.result(make_call(op::slice, positions(subject, {extent.get_ui()}), Index{0}, start.get_ui(),
                                   stop.get_ui(), step.get_ui()));
 }
 

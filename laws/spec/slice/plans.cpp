@@ -14,12 +14,12 @@ bool is_sliceable(const Call& call) {
   return is_small(call) && plan_has_axis(call) && call.index("step") > 0;
 }
 
-Call slice_of_positions(const Call& call, Index start, Index stop, Index step) {
-  return make_call(op::slice, gen::counting(call.shape()), call.index("dim"), start, stop, step);
+Call slice_of_positions(const Probe& subject, const Call& call, Index start, Index stop, Index step) {
+  return make_call(op::slice, positions(subject, call.shape()), call.index("dim"), start, stop, step);
 }
 
-Call slice_of_positions(const Call& call) {
-  return slice_of_positions(call, call.index("start"), call.index("stop"), call.index("step"));
+Call slice_of_positions(const Probe& subject, const Call& call) {
+  return slice_of_positions(subject, call, call.index("start"), call.index("stop"), call.index("step"));
 }
 
 /// The extents before the axis, then `middle`, then those after it.
@@ -41,7 +41,7 @@ void expect_view(Probe& subject, const Call& call, const Natural& outer, const N
 const Route view_shown_by_slice{
     {&op::slice},
     [](Probe& subject, const Call& call) {
-      const Tensor& row = subject.result(slice_of_positions(call, 1, 2, 1));
+      const Tensor& row = subject.result(slice_of_positions(subject, call, 1, 2, 1));
       const Index inner = position_in_counting(subject, row.cells[0]);
       expect_view(subject, call, inner == 0 ? 0 : row.cells.size() / inner, inner);
     },
@@ -71,7 +71,7 @@ void check_plan_axis(Probe& subject, const Call& call) {
 }
 
 void check_axis_of_slice(Probe& subject, const Call& call) {
-  const Tensor& out = subject.result(slice_of_positions(call));
+  const Tensor& out = subject.result(slice_of_positions(subject, call));
   subject.expect_equal("the length", out.shape[call.index("dim")], index_count(call));
   if (out.cells.empty()) return;
   const Index inner = product(call.shape(), call.index("dim") + 1).get_ui();
@@ -93,10 +93,11 @@ void check_planned(Probe& subject, const Call& call) {
 }
 
 std::vector<Route> plan_refused_with(Refusal why) {
-  return {{{&op::plan}, [why](Probe& subject, const Call& call) { subject.refused(call, why); }},
-          {{&op::slice},
-           [why](Probe& subject, const Call& call) { subject.refused(slice_of_positions(call), why); },
-           is_small}};
+  return {
+      {{&op::plan}, [why](Probe& subject, const Call& call) { subject.refused(call, why); }},
+      {{&op::slice},
+       [why](Probe& subject, const Call& call) { subject.refused(slice_of_positions(subject, call), why); },
+       is_small}};
 }
 
 }  // namespace
@@ -143,7 +144,8 @@ Laws slice_plans() {
                    }},
                   {{&op::slice},
                    [](Probe& subject, const Call& call) {
-                     const Tensor& out = subject.result(slice_of_positions(call, 0, call.index("other"), 1));
+                     const Tensor& out =
+                         subject.result(slice_of_positions(subject, call, 0, call.index("other"), 1));
                      subject.expect_equal("the output", out.shape, around_axis(call, {call.index("other")}));
                    },
                    [](const Call& call) {
@@ -164,8 +166,8 @@ Laws slice_plans() {
                    }},
                   {{&op::select},
                    [](Probe& subject, const Call& call) {
-                     const Tensor& out = subject.result(
-                         make_call(op::select, gen::counting(call.shape()), call.index("dim"), Index{0}));
+                     const Tensor& out = subject.result(make_call(
+                         op::select, positions(subject, call.shape()), call.index("dim"), Index{0}));
                      subject.expect_equal("the output", out.shape, around_axis(call, {}));
                    },
                    [](const Call& call) { return is_small(call) && planned_extent(call) > 0; }}}},
@@ -214,7 +216,9 @@ Laws slice_plans() {
                      subject.expect_equal("inner", plan[2], 0);
                    }},
                   {{&op::slice},
-                   [](Probe& subject, const Call& call) { subject.accepted(slice_of_positions(call)); },
+                   [](Probe& subject, const Call& call) {
+                     subject.accepted(slice_of_positions(subject, call));
+                   },
                    is_sliceable}}},
       {.name = "slice_axis_refused",
        .source = stated(document::slice, "plan"),
@@ -244,7 +248,7 @@ Laws slice_plans() {
        .routes = {{{&op::plan, &op::plan_of, &op::resized}, check_planned},
                   {{&op::slice},
                    [](Probe& subject, const Call& call) {
-                     const Tensor& out = subject.result(slice_of_positions(call));
+                     const Tensor& out = subject.result(slice_of_positions(subject, call));
                      subject.expect_equal("the output", out.shape, around_axis(call, {index_count(call)}));
                    },
                    is_sliceable}}},
@@ -257,7 +261,9 @@ Laws slice_plans() {
        .traits = shapes | trait::empty | trait::past_31_bits,
        .routes = {{{&op::plan}, [](Probe& subject, const Call& call) { subject.accepted(call); }},
                   {{&op::slice},
-                   [](Probe& subject, const Call& call) { subject.accepted(slice_of_positions(call)); },
+                   [](Probe& subject, const Call& call) {
+                     subject.accepted(slice_of_positions(subject, call));
+                   },
                    is_small}}},
   };
 }

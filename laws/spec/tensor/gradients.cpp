@@ -53,7 +53,8 @@ Law gradient_law(const Operation& gradient, std::string definition, std::string 
           .cases = gen::exact(cases),
           .premise = [](const Call& call) { return gen::is_exact(call) && is_valid(call); },
           .traits = trait::layouts | trait::past_tile,
-          .routes = {std::move(route)}};
+          .routes = {std::move(route)},
+          .needs_float32 = true};
 }
 
 /// What a mean divides by, or 1.
@@ -152,10 +153,14 @@ Law product_adjoint(const Operation& gradient, const char* argument) {
 }  // namespace
 
 Laws tensor_gradients() {
-  const auto sliced = [](const Operation& forward, const Operation& gradient) {
+  const auto of_copies = [](Law law) {
+    law.needs_float32 = false;
+    return law;
+  };
+  const auto sliced = [&](const Operation& forward, const Operation& gradient) {
     Law law = linear(forward, gradient, "scatter_build", gen::slice_calls(forward, gen::Want::valid));
     law.source.document = document::slice;
-    return law;
+    return of_copies(law);
   };
   const auto reduced = [](const Operation& forward, const Operation& gradient) {
     return linear(forward, gradient, std::string(forward.name) + "_bwd", gen::reduction_calls(forward));
@@ -163,7 +168,8 @@ Laws tensor_gradients() {
   return {
       sliced(op::slice, op::slice_backward),
       sliced(op::select, op::select_backward),
-      linear(op::narrow, op::narrow_backward, "narrow_bwd", gen::slice_calls(op::narrow, gen::Want::valid)),
+      of_copies(linear(op::narrow, op::narrow_backward, "narrow_bwd",
+                       gen::slice_calls(op::narrow, gen::Want::valid))),
       derivative(op::add, op::add_backward),
       derivative(op::sub, op::sub_backward),
       derivative(op::mul, op::mul_backward),
@@ -175,9 +181,10 @@ Laws tensor_gradients() {
       reduced(op::mean_axis, op::mean_axis_backward),
       reduced(op::sum_all, op::sum_all_backward),
       reduced(op::mean_all, op::mean_all_backward),
-      linear(op::permute, op::permute_backward, "permute_bwd", gen::rearranging_calls(op::permute)),
-      gradient_law(op::cat_backward, "cat_bwd", "<cat(a, b), dz> = <a, ga> + <b, gb>.",
-                   gen::rearranging_calls(op::cat), {{&op::cat, &op::cat_backward}, check_cat}),
+      of_copies(
+          linear(op::permute, op::permute_backward, "permute_bwd", gen::rearranging_calls(op::permute))),
+      of_copies(gradient_law(op::cat_backward, "cat_bwd", "<cat(a, b), dz> = <a, ga> + <b, gb>.",
+                             gen::rearranging_calls(op::cat), {{&op::cat, &op::cat_backward}, check_cat})),
       product_adjoint(op::bmm_dx, "x"),
       product_adjoint(op::bmm_dy, "y"),
   };

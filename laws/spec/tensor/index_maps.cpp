@@ -36,7 +36,7 @@ const Tensor& number_cells(Call& call, std::size_t which) {
     std::ranges::fill(tensor.cells, 0);
   });
   auto& tensor = std::get<Tensor>(call.arguments[which]);
-  tensor.cells = gen::counting(tensor.shape).cells;
+  tensor.cells = gen::counting(tensor.shape, 0, tensor.element).cells;
   for (AxisLayout& along : tensor.layout.axes) along.step = along.step == 0 ? std::int8_t{1} : along.step;
   return tensor;
 }
@@ -122,7 +122,7 @@ void check_offsets(Probe& subject, const Call& call) {
     float sum = 0;
     for (Index t = 0; t < k; ++t)
       sum += float_of(x.cells[x_off + t * xt]) * float_of(y.cells[y_off + t * yt]);
-    expected.cells[j] = word_of(sum);
+    expected.cells[j] = stored(subject, word_of(sum));
   }
   subject.expect_equal("out", out, expected, Sameness::value);
 }

@@ -91,7 +91,7 @@ void check_window_placed(Probe& subject, const Call& call) {
   if (!dy.cells.empty()) {
     const Tensor places = window(gen::counting(call.shape()), dim, call.index("start"), dy.shape[dim]);
     for (std::size_t i = 0; i < dy.cells.size(); ++i)
-      expected.cells[position_in_counting(subject, places.cells[i])] = dy.cells[i];
+      expected.cells[static_cast<Index>(float_of(places.cells[i]))] = dy.cells[i];
   }
   expect_copy(subject, "out", subject.result(call), expected);
 }

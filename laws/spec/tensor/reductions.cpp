@@ -41,7 +41,8 @@ Law mean_is_sum_divided(const Operation& mean, const Operation& sum) {
                   " divided by the count rounded to float32.",
           .cases = gen::everyday(gen::reduction_calls(mean)),
           .traits = trait::words | trait::empty,
-          .routes = {{{&mean, &sum}, check}}};
+          .routes = {{{&mean, &sum}, check}},
+          .needs_float32 = true};
 }
 
 /// One row of the first axis that is not summed over.

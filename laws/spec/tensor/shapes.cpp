@@ -26,7 +26,7 @@ std::vector<Route> on_setd(void (*statement)(Probe&, const Call&, const Shape& c
            [=](Probe& subject, const Call& call) {
              statement(subject, call,
                        subject
-                           .result(make_call(op::narrow, gen::counting(call.shape()), call.index("dim"),
+                           .result(make_call(op::narrow, positions(subject, call.shape()), call.index("dim"),
                                              Index{0}, call.index("other")))
                            .shape);
            },
@@ -80,11 +80,12 @@ Laws tensor_shapes() {
                    }},
                   {{&op::sum_axis},
                    [](Probe& subject, const Call& call) {
-                     expect_count_factors(subject, call,
-                                          subject
-                                              .result(make_call(op::sum_axis, gen::counting(call.shape()),
-                                                                call.index("dim"), Index{0}))
-                                              .shape);
+                     expect_count_factors(
+                         subject, call,
+                         subject
+                             .result(make_call(op::sum_axis, positions(subject, call.shape()),
+                                               call.index("dim"), Index{0}))
+                             .shape);
                    },
                    [](const Call& call) {
                      return cell_count(call.shape()) > 0 && cell_count(call.shape()) <= 256;

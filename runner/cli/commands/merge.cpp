@@ -40,8 +40,7 @@ void add(LawResult& whole, const LawResult& part) {
   whole.seconds += part.seconds;
   whole.excused |= part.excused;
   if (!std::ranges::equal(whole.known, part.known, {}, &KnownFailure::file, &KnownFailure::file)) {
-    throw InputError("the shards are not of one run: they differ in the known failures of " +
-                     whole.law->name);
+    throw InputError("the shards are not of one run: they differ in the known failures of " + whole.label());
   }
   for (std::size_t i = 0; i < whole.known.size(); ++i) {
     whole.known[i].absorbed += part.known[i].absorbed;
@@ -84,21 +83,24 @@ int merge(const std::vector<std::string>& folders, const std::filesystem::path& 
   merged.settings.shard.reset();
   merged.settings.out = out;
   merged.machine = shards[0].machine;
-  std::map<std::pair<std::string, const Law*>, LawResult> results;
+  std::map<std::tuple<std::string, Element, const Law*>, LawResult> results;
   for (const Report& shard : shards) {
     merged.seconds += shard.seconds;
     for (const LawResult& part : shard.laws) {
-      const auto [place, is_first] = results.try_emplace({part.subject, part.law}, part);
+      const auto [place, is_first] = results.try_emplace({part.subject, part.element, part.law}, part);
       if (!is_first) add(place->second, part);
     }
   }
-  for (const std::string& subject : merged.settings.subjects) {
-    for (const Law* law : chosen_laws(merged.settings)) {
-      const auto found = results.find({subject, law});
-      if (found == results.end())
-        throw InputError(fmt::format("no shard has a result for {} on {}", law->name, subject));
-      LawResult& result = merged.laws.emplace_back(std::move(found->second));
-      if (result.counterexample) conclude(result);
+  for (const SubjectRecord& subject : merged.subjects) {
+    for (const Element element : subject.elements) {
+      for (const Law* law : chosen_laws(merged.settings)) {
+        const auto found = results.find({subject.name, element, law});
+        if (found == results.end())
+          throw InputError(
+              fmt::format("no shard has a result for {} on {}", label_of(*law, element), subject.name));
+        LawResult& result = merged.laws.emplace_back(std::move(found->second));
+        if (result.counterexample) conclude(result);
+      }
     }
   }
   return publish(merged);

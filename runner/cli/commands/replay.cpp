@@ -30,6 +30,7 @@ std::unique_ptr<Subject> open_for(const Counterexample& example, const ReplayOpt
   Settings settings;
   settings.subject_options = options.subject_options;
   settings.subject_options.fence = example.input.arrangement.fence.has_value();
+  settings.subject_options.elements = {example.element};
   settings.narrowing = options.narrowing;
   if (!is_named(settings.narrowing, *example.law)) settings.narrowing.operations.clear();
   return open_narrowed(example.subject, settings, chosen_laws({}));
@@ -41,7 +42,7 @@ class Replayed {
   Replayed(Counterexample stored, Freedoms allowed, const ReplayOptions& options)
       : example(std::move(stored)),
         subject(open_for(example, options)),
-        property(*example.law, subject->info(), max_cells, options.demanded),
+        property(*example.law, subject->info(), max_cells, options.demanded, example.element),
         probe(*subject),
         verdict(kernlaw::replay(property, probe, example, allowed)) {
     if (!verdict.failed()) return;
@@ -64,7 +65,8 @@ class Replayed {
     const char* why = passed                                        ? ""
                       : verdict.status == Verdict::Status::declined ? ": the subject declined it"
                                                                     : ": the subject does not take it";
-    print_text(fmt::format("{} on {} ({}){}\n", example.law->name, example.subject, file, why));
+    print_text(fmt::format("{} on {} ({}){}\n", label_of(*example.law, example.element), example.subject,
+                           file, why));
     return passed ? 0 : 2;
   }
 
@@ -90,7 +92,9 @@ int replay(const ReplayOptions& options) {
     if (!options.under_gdb || own == 2) continue;
     std::vector<Call> calls = examples[i].before;
     for (Call& call : replayed.probe.calls()) calls.push_back(std::move(call));
-    run_under_gdb(examples[i].subject, options.subject_options, calls, options.gdb_arguments);
+    SubjectOptions subject_options = options.subject_options;
+    subject_options.elements = {examples[i].element};
+    run_under_gdb(examples[i].subject, subject_options, calls, options.gdb_arguments);
   }
   return status;
 }

@@ -1,0 +1,19 @@
+// Where each element type has its edges, as the palettes need to know.
+#pragma once
+
+#include "core/element.hpp"
+
+namespace kernlaw::gen {
+
+/// The exponent from which a word is drawn to reach all of a type's subnormals. A float32 word has one
+/// exponent field for all of its own, and of bfloat16's.
+constexpr int lowest_exponent(const ElementFormat& format) {
+  return std::max(format.least_exponent(), format_of(Element::float32).min_exponent() - 1);
+}
+
+using EdgeWords = std::array<Word, 16>;
+
+/// Zero, the ends of the subnormals, 1 and its neighbours, where whole numbers end, and the largest value.
+const EdgeWords& finite_edge_words(Element element);
+
+}  // namespace kernlaw::gen
