@@ -11,7 +11,8 @@ inline constexpr std::int64_t parallel_cells = 3 << 14;
 inline constexpr std::int64_t block_cells = 1 << 14;
 /// The width of a block that is transposed, so that it also spans many rows.
 inline constexpr std::int64_t transposed_block_columns = 128;
-/// The rows that a transposition finishes together: one cache line of each source column.
+/// The rows that a transposition finishes together: one cache line of each source column. In a 16-bit
+/// type there are twice as many.
 inline constexpr std::int64_t transposed_rows = 16;
 /// Shorter rows do not pay for a loop of their own, so such a block is walked down its columns.
 inline constexpr std::int64_t short_row = 4;
@@ -88,5 +89,8 @@ inline constexpr std::int64_t streamed_columns = 1 << 11;
 /// A left factor whose columns are this far apart is packed, if the result has reused_columns.
 inline constexpr std::int64_t far_stride = 128;
 inline constexpr std::int64_t reused_columns = 64;
+/// The rows of a 16-bit product whose sums are held in float32 together. Each such band widens the right
+/// factor again.
+inline constexpr std::int64_t widened_rows = 264;
 
 }  // namespace kernlaw::impl::tuning

@@ -7,14 +7,17 @@ namespace kernlaw::impl {
 namespace {
 
 Refused apply(Arithmetic arithmetic, const ConstView& a, const ConstView& b, const View& out) {
+  if (mixes_types(a, b, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(arithmetic_shape(a.shape, b.shape), out.shape)) return refusal;
   combine(arithmetic, a, b, out);
   return std::nullopt;
 }
 
-Refused backward_refusal(const Shape& dz, const Shape& a, const Shape& b, const Shape& ga, const Shape& gb) {
-  if (const Refused refusal = mismatch(arithmetic_shape(a, b), dz)) return refusal;
-  if (ga != a || gb != b) return Refusal::shape_mismatch;
+Refused backward_refusal(const ConstView& dz, const ConstView& a, const ConstView& b, const View& ga,
+                         const View& gb) {
+  if (mixes_types(dz, a, b, ga, gb)) return Refusal::invalid_argument;
+  if (const Refused refusal = mismatch(arithmetic_shape(a.shape, b.shape), dz.shape)) return refusal;
+  if (ga.shape != a.shape || gb.shape != b.shape) return Refusal::shape_mismatch;
   return std::nullopt;
 }
 
@@ -43,37 +46,34 @@ Refused div(const ConstView& a, const ConstView& b, const View& out) {
 
 Refused add_backward(const ConstView& dz, const ConstView& a, const ConstView& b, const View& ga,
                      const View& gb) {
-  if (const Refused refusal = backward_refusal(dz.shape, a.shape, b.shape, ga.shape, gb.shape))
-    return refusal;
+  if (const Refused refusal = backward_refusal(dz, a, b, ga, gb)) return refusal;
   accumulate_both({Term::plain, dz}, ga, {Term::plain, dz}, gb);
   return std::nullopt;
 }
 
 Refused sub_backward(const ConstView& dz, const ConstView& a, const ConstView& b, const View& ga,
                      const View& gb) {
-  if (const Refused refusal = backward_refusal(dz.shape, a.shape, b.shape, ga.shape, gb.shape))
-    return refusal;
+  if (const Refused refusal = backward_refusal(dz, a, b, ga, gb)) return refusal;
   accumulate_both({Term::plain, dz}, ga, {Term::negated, dz}, gb);
   return std::nullopt;
 }
 
 Refused mul_backward(const ConstView& dz, const ConstView& a, const ConstView& b, const View& ga,
                      const View& gb) {
-  if (const Refused refusal = backward_refusal(dz.shape, a.shape, b.shape, ga.shape, gb.shape))
-    return refusal;
+  if (const Refused refusal = backward_refusal(dz, a, b, ga, gb)) return refusal;
   accumulate_both({Term::product, dz, b}, ga, {Term::product, dz, a}, gb);
   return std::nullopt;
 }
 
 Refused div_backward(const ConstView& dz, const ConstView& a, const ConstView& b, const View& ga,
                      const View& gb) {
-  if (const Refused refusal = backward_refusal(dz.shape, a.shape, b.shape, ga.shape, gb.shape))
-    return refusal;
+  if (const Refused refusal = backward_refusal(dz, a, b, ga, gb)) return refusal;
   accumulate_both({Term::quotient, dz, b}, ga, {Term::divisor, dz, b, a}, gb);
   return std::nullopt;
 }
 
 Refused sum_to(const ConstView& dz, const View& g) {
+  if (mixes_types(dz, g)) return Refusal::invalid_argument;
   if (broadcast_shape(dz.shape, g.shape) != dz.shape) return Refusal::incompatible_broadcast;
   accumulate({Term::plain, dz}, g);
   return std::nullopt;

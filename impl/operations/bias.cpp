@@ -59,8 +59,10 @@ void sum_channels(const BiasReader& reader, const BiasRanges& ranges, Index imag
   }
   for (Index i = 0; i < channels; ++i) {
     const float sum = of_channel[i].take();
-    out.data[static_cast<int64_t>(i) * out.strides[0]] = std::isnan(sum) ? float_of(0x7fc00000) : sum;
+    sums[i] = std::isnan(sum) ? float_of(0x7fc00000) : sum;
   }
+  kernels().copy({1, static_cast<int64_t>(channels)}, {first_cell(out), 0, out.strides[0]},
+                 {sums.data(), 0, 1});
 }
 
 }  // namespace
@@ -85,16 +87,15 @@ BiasReader plain_reader(const ConstView& d) {
   return [&d](Index image, Index channel, Range first, const View& sums) {
     const Index columns = d.shape[3];
     const Shape corner{image, channel, first.start / columns, first.start % columns};
-    const float* origin = d.data;
+    auto origin = first_cell(d);
     for (std::size_t axis = 0; axis < 4; ++axis)
-      origin += static_cast<int64_t>(corner[axis]) * d.strides[axis];
+      origin = origin + static_cast<int64_t>(corner[axis]) * d.strides[axis];
     const Index width = std::min(first.length, columns);
     const Index height = first.length / width;
     const int64_t spacing = width == columns ? static_cast<int64_t>(height) * d.strides[2]
                                              : static_cast<int64_t>(width) * d.strides[3];
-    const ConstView cells{origin,
-                          {sums.shape[0], sums.shape[1], sums.shape[2], height, width},
-                          {d.strides[0], d.strides[1], spacing, d.strides[2], d.strides[3]}};
+    const ConstView cells = view_from(origin, {sums.shape[0], sums.shape[1], sums.shape[2], height, width},
+                                      {d.strides[0], d.strides[1], spacing, d.strides[2], d.strides[3]});
     // Threads are spread over the channels, unless there is only one.
     sum_terms({Term::plain, cells}, with_unit_axis(with_unit_axis(sums, 3), 4),
               d.shape[1] == 1 ? Threads::shared : Threads::caller_only);
@@ -108,8 +109,8 @@ Refused bias_written(const Shape& d, const BiasReader& reader, const View& resul
   if (index + remaining > d[1] || position + remaining > result.shape[0]) return Refusal::out_of_range;
   if (remaining == 0) return std::nullopt;
   const auto part = [&](Index first, Index count) {
-    return View{
-        result.data + static_cast<int64_t>(position + first) * result.strides[0], {count}, result.strides};
+    return view_from(first_cell(result) + static_cast<int64_t>(position + first) * result.strides[0], {count},
+                     result.strides);
   };
   const auto cells = static_cast<int64_t>(cell_count({d[0], remaining, d[2], d[3]}));
   if (cells == 0) {
@@ -136,6 +137,7 @@ ResultShape conv_bias_backward_shape(const Shape& d, Index group) {
 }
 
 Refused conv_bias_backward(const ConstView& d, Index group, const View& out) {
+  if (mixes_types(d, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(conv_bias_backward_shape(d.shape, group), out.shape)) return refusal;
   return bias_written(d.shape, plain_reader(d), out, group, d.shape[1], 0, 0);
 }

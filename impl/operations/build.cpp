@@ -10,7 +10,7 @@ namespace {
 /// The part of a view that a non-empty run picks.
 template <class Cell>
 BasicView<Cell> along(BasicView<Cell> whole, std::size_t axis, const Run& run) {
-  whole.data += static_cast<std::int64_t>(run.start) * whole.strides[axis];
+  move_by(whole, static_cast<std::int64_t>(run.start) * whole.strides[axis]);
   whole.shape[axis] = run.length;
   // The step of a single index may be any number.
   if (run.length > 1) whole.strides[axis] *= static_cast<std::int64_t>(run.step);
@@ -157,7 +157,7 @@ void scatter(const ConstView& source, std::size_t axis, const Run& run, const Vi
   if (run.length == 0) return clear(out);
   if (run.step == 1 && is_row_major(source) && suits_joining(out, axis)) {
     const Index after = out.shape[axis] - run.start - run.length;
-    return join({{run.start, nullptr}, {run.length, source.data}, {after, nullptr}}, axis, out);
+    return join({{run.start}, {run.length, first_cell(source)}, {after}}, axis, out);
   }
   const auto cells = static_cast<std::int64_t>(cell_count(out.shape));
   const std::int64_t slice_cells = cells / static_cast<std::int64_t>(out.shape[0]);

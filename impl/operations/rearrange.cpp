@@ -14,7 +14,7 @@ bool is_permutation(const Shape& perm, std::size_t rank) {
 
 template <class Cell>
 BasicView<Cell> permuted(const BasicView<Cell>& cells, const Shape& perm) {
-  BasicView<Cell> result{cells.data, {}, {}};
+  BasicView<Cell> result = view_from(first_cell(cells), {}, {});
   for (const Index axis : perm) {
     result.shape.push_back(cells.shape[axis]);
     result.strides.push_back(cells.strides[axis]);
@@ -27,21 +27,28 @@ template <class Cell>
 BasicView<Cell> window(const BasicView<Cell>& whole, const Shape& shape, Index dim, Index start) {
   const std::int64_t offset =
       cell_count(shape) == 0 ? 0 : static_cast<std::int64_t>(start) * whole.strides[dim];
-  return {whole.data + offset, shape, whole.strides};
+  return view_from(first_cell(whole) + offset, shape, whole.strides);
+}
+
+/// The cells of a row-major view, in another shape.
+template <class Cell>
+BasicView<Cell> reshaped(const BasicView<Cell>& cells, const Shape& shape) {
+  return view_from(first_cell(cells), shape, contiguous(cells.data, shape).strides);
 }
 
 /// The cells from a row-major position to the end of its row. The view has cells and at least one axis.
 template <class Cell>
-std::pair<Panel<Cell>, std::int64_t> rest_of_row(const BasicView<Cell>& cells, std::int64_t position) {
+std::pair<Panel<ConstLike<Cell, void>>, std::int64_t> rest_of_row(const BasicView<Cell>& cells,
+                                                                  std::int64_t position) {
   const auto columns = static_cast<std::int64_t>(cells.shape.back());
   const std::int64_t left = columns - position % columns;
-  Cell* first = cells.data;
+  std::int64_t offset = 0;
   for (std::size_t axis = cells.shape.size(); axis-- > 0;) {
     const auto extent = static_cast<std::int64_t>(cells.shape[axis]);
-    first += position % extent * cells.strides[axis];
+    offset += position % extent * cells.strides[axis];
     position /= extent;
   }
-  return {{first, 0, cells.strides.back()}, left};
+  return {{first_cell(cells) + offset, 0, cells.strides.back()}, left};
 }
 
 /// Two strided views of different shapes have no loops in common, only stretches of their rows.
@@ -107,12 +114,13 @@ tl::expected<std::array<Shape, 2>, Refusal> cat_backward_shapes(const Shape& dz,
 }
 
 Refused reshape(const ConstView& x, const View& out) {
+  if (mixes_types(x, out)) return Refusal::invalid_argument;
   if (const ResultShape shape = reshape_shape(x.shape, out.shape); !shape) return shape.error();
   if (cell_count(out.shape) == 0) return std::nullopt;
   if (is_row_major(x)) {
-    copy(contiguous(x.data, out.shape), out);
+    copy(reshaped(x, out.shape), out);
   } else if (is_row_major(out)) {
-    copy(x, contiguous(out.data, x.shape));
+    copy(x, reshaped(out, x.shape));
   } else {
     copy_by_position(x, out);
   }
@@ -120,34 +128,39 @@ Refused reshape(const ConstView& x, const View& out) {
 }
 
 Refused flatten(const ConstView& x, const View& out) {
+  if (mixes_types(x, out)) return Refusal::invalid_argument;
   if (out.shape.size() != 1) return Refusal::shape_mismatch;
   return reshape(x, out);
 }
 
 Refused permute(const ConstView& x, const Shape& perm, const View& out) {
+  if (mixes_types(x, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(permute_shape(x.shape, perm), out.shape)) return refusal;
   copy(permuted(x, perm), out);
   return std::nullopt;
 }
 
 Refused permute_backward(const ConstView& dy, const Shape& perm, const View& out) {
+  if (mixes_types(dy, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(permute_backward_shape(dy.shape, perm), out.shape)) return refusal;
   copy(dy, permuted(out, perm));
   return std::nullopt;
 }
 
 Refused transpose(const ConstView& x, Index i, Index j, const View& out) {
+  if (mixes_types(x, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(transpose_shape(x.shape, i, j), out.shape)) return refusal;
-  ConstView swapped{x.data, out.shape, x.strides};
+  ConstView swapped = view_from(first_cell(x), out.shape, x.strides);
   std::swap(swapped.strides[i], swapped.strides[j]);
   copy(swapped, out);
   return std::nullopt;
 }
 
 Refused cat(const ConstView& a, const ConstView& b, Index dim, const View& out) {
+  if (mixes_types(a, b, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(cat_shape(a.shape, b.shape, dim), out.shape)) return refusal;
   if (is_row_major(a) && is_row_major(b) && suits_joining(out, dim)) {
-    join({{a.shape[dim], a.data}, {b.shape[dim], b.data}}, dim, out);
+    join({{a.shape[dim], first_cell(a)}, {b.shape[dim], first_cell(b)}}, dim, out);
     return std::nullopt;
   }
   copy(a, window(out, a.shape, dim, 0));
@@ -156,6 +169,7 @@ Refused cat(const ConstView& a, const ConstView& b, Index dim, const View& out) 
 }
 
 Refused cat_backward(const ConstView& dz, Index dim, Index a_extent, const View& ga, const View& gb) {
+  if (mixes_types(dz, ga, gb)) return Refusal::invalid_argument;
   const auto shapes = cat_backward_shapes(dz.shape, dim, a_extent);
   if (!shapes) return shapes.error();
   if (*shapes != std::array{ga.shape, gb.shape}) return Refusal::shape_mismatch;

@@ -2,6 +2,7 @@
 
 #include "core/word.hpp"
 #include "impl/traversal/elementwise.hpp"
+#include "impl/traversal/views.hpp"
 
 namespace kernlaw::impl {
 namespace {
@@ -10,6 +11,13 @@ namespace {
 std::optional<std::size_t> place_of(std::size_t entries, Index count, Index id) {
   if (id >= count || count - id > entries) return std::nullopt;
   return entries - (count - id);
+}
+
+bool has_mixed_types(std::span<const TapeEntry> tape) {
+  return std::ranges::any_of(tape, [&](const TapeEntry& entry) {
+    return mixes_types(tape.front().value, entry.value) ||
+           (entry.grad && mixes_types(entry.value, *entry.grad));
+  });
 }
 
 }  // namespace
@@ -53,6 +61,7 @@ Refused descend(std::span<TapeEntry> tape, std::size_t place, float lr, const Ro
   if (!room) return Refusal::shape_mismatch;
   const View grown = room(place, *shape);
   if (grown.shape != *shape) return Refusal::shape_mismatch;
+  if (mixes_types(entry.value, grown)) return Refusal::invalid_argument;
   descend_into(entry.value, *entry.grad, lr, grown);
   entry.value = grown;
   return std::nullopt;
@@ -72,11 +81,13 @@ Refused descend_all(std::span<TapeEntry> tape, float lr, Index count, std::span<
 }
 
 Refused sgd_update(const View& p, const ConstView& g, float lr) {
+  if (mixes_types(p, g)) return Refusal::invalid_argument;
   if (const Refused refusal = rate_refusal(lr)) return refusal;
   return descend_cells(p, g, lr);
 }
 
 Refused sgd_step(std::span<TapeEntry> tape, float lr, std::span<const Index> params, const Room& room) {
+  if (has_mixed_types(tape)) return Refusal::invalid_argument;
   if (const Refused refusal = params_refusal(tape, tape.size(), params)) return refusal;
   if (const Refused refusal = rate_refusal(lr)) return refusal;
   return descend_all(tape, lr, tape.size(), params, room);

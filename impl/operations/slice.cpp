@@ -11,12 +11,13 @@ Refused range_refusal(const Shape& shape, Index dim, Index start, Index length) 
   return std::nullopt;
 }
 
-/// Flat arrays go through the build. Other layouts have no flat form, and go straight to its kernel.
+/// Flat arrays of float32 go through the build, which is defined for no others. The rest go straight to its
+/// kernel.
 template <auto flat_build, auto kernel>
 Refused run_plan(const Plan& accepted, Index dim, const ConstView& source, const View& out) {
   const Index count = cell_count(out.shape);
   if (count == 0) return std::nullopt;
-  if (is_row_major(source) && is_row_major(out)) {
+  if (out.element == Element::float32 && is_row_major(source) && is_row_major(out)) {
     flat_build(accepted, {count}, {source.data, {cell_count(source.shape)}, {1}}, {out.data, count});
   } else {
     kernel(source, dim, accepted.run, out);
@@ -55,6 +56,7 @@ ResultShape select_backward_shape(const Shape& dy, const Shape& shape, Index dim
 }
 
 Refused slice(const ConstView& x, Index dim, Index start, Index stop, Index step, const View& out) {
+  if (mixes_types(x, out)) return Refusal::invalid_argument;
   const auto planned = plan(x.shape, dim, start, stop, step);
   if (!planned) return planned.error();
   if (planned->output != out.shape) return Refusal::shape_mismatch;
@@ -62,16 +64,19 @@ Refused slice(const ConstView& x, Index dim, Index start, Index stop, Index step
 }
 
 Refused narrow(const ConstView& x, Index dim, Index start, Index length, const View& out) {
+  if (mixes_types(x, out)) return Refusal::invalid_argument;
   if (const Refused refusal = range_refusal(x.shape, dim, start, length)) return refusal;
   return slice(x, dim, start, start + length, 1, out);
 }
 
 Refused select(const ConstView& x, Index dim, Index index, const View& out) {
+  if (mixes_types(x, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(select_shape(x.shape, dim, index), out.shape)) return refusal;
   return slice(x, dim, index, index + 1, 1, with_unit_axis(out, dim));
 }
 
 Refused slice_backward(const ConstView& dy, Index dim, Index start, Index stop, Index step, const View& out) {
+  if (mixes_types(dy, out)) return Refusal::invalid_argument;
   const auto planned = plan(out.shape, dim, start, stop, step);
   if (!planned) return planned.error();
   if (planned->output != dy.shape) return Refusal::shape_mismatch;
@@ -79,12 +84,14 @@ Refused slice_backward(const ConstView& dy, Index dim, Index start, Index stop, 
 }
 
 Refused narrow_backward(const ConstView& dy, Index dim, Index start, const View& out) {
+  if (mixes_types(dy, out)) return Refusal::invalid_argument;
   if (const ResultShape shape = narrow_backward_shape(dy.shape, out.shape, dim, start); !shape)
     return shape.error();
   return slice_backward(dy, dim, start, start + dy.shape[dim], 1, out);
 }
 
 Refused select_backward(const ConstView& dy, Index dim, Index index, const View& out) {
+  if (mixes_types(dy, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(select_shape(out.shape, dim, index), dy.shape)) return refusal;
   return slice_backward(with_unit_axis(dy, dim), dim, index, index + 1, 1, out);
 }

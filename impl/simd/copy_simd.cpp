@@ -1,4 +1,6 @@
 // Copying a block between any two layouts, compiled once for each SIMD target.
+//
+// A cell is a float or HalfBits, and nothing here looks at its value.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/simd/copy_simd.cpp"
 #include <hwy/foreach_target.h>
@@ -11,13 +13,14 @@ HWY_BEFORE_NAMESPACE();
 namespace kernlaw::impl::HWY_NAMESPACE {
 namespace {
 
-void copy_cells(Block block, OutPanel out, InPanel source) {
+template <class Cell>
+void copy_cells(Block block, Panel<Cell> out, Panel<const Cell> source) {
   for (int64_t row = 0; row < block.rows; ++row) {
-    float* to = out.at(row, 0);
-    const float* from = source.at(row, 0);
+    Cell* to = out.at(row, 0);
+    const Cell* from = source.at(row, 0);
     HWY_UNROLL(4)
     for (int64_t column = 0; column < block.columns; ++column) {
-      std::memcpy(to + column * out.column_stride, from + column * source.column_stride, sizeof(float));
+      std::memcpy(to + column * out.column_stride, from + column * source.column_stride, sizeof(Cell));
     }
   }
 }
@@ -27,12 +30,12 @@ template <int64_t stride>
 constexpr int64_t unloadable = stride == 2 ? 1 : 0;
 
 /// A row's last vector overlaps the one before it, so there must be room for one.
-template <int64_t stride, class D>
-HWY_INLINE void copy_vectors(D d, Block block, OutPanel out, InPanel source) {
+template <int64_t stride, class D, class Cell>
+HWY_INLINE void copy_vectors(D d, Block block, Panel<Cell> out, Panel<const Cell> source) {
   const int64_t last = block.columns - unloadable<stride> - lanes(d);
   for (int64_t row = 0; row < block.rows; ++row) {
-    float* to = out.at(row, 0);
-    const float* from = source.at(row, 0);
+    Cell* to = out.at(row, 0);
+    const Cell* from = source.at(row, 0);
     int64_t i = 0;
     for (; i + (unrolled - 1) * lanes(d) < last; i += unrolled * lanes(d)) {
       hn::Vec<D> cells[unrolled];
@@ -44,15 +47,15 @@ HWY_INLINE void copy_vectors(D d, Block block, OutPanel out, InPanel source) {
     for (; i < last; i += lanes(d)) hn::StoreU(load<stride>(d, from + i * stride), d, to + i);
     hn::StoreU(load<stride>(d, from + last * stride), d, to + last);
     if constexpr (unloadable<stride> != 0) {
-      std::memcpy(to + block.columns - 1, from + (block.columns - 1) * stride, sizeof(float));
+      std::memcpy(to + block.columns - 1, from + (block.columns - 1) * stride, sizeof(Cell));
     }
   }
 }
 
-template <int64_t stride>
-HWY_INLINE void copy_cached(Block block, const OutPanel& out, const InPanel& source) {
-  const hn::ScalableTag<float> wide;
-  const hn::CappedTag<float, 4> narrow;
+template <int64_t stride, class Cell>
+HWY_INLINE void copy_cached(Block block, const Panel<Cell>& out, const Panel<const Cell>& source) {
+  const hn::ScalableTag<Cell> wide;
+  const hn::CappedTag<Cell, square_side<Cell>> narrow;
   const int64_t loadable = block.columns - unloadable<stride>;
   if (loadable >= lanes(wide)) return copy_vectors<stride>(wide, block, out, source);
   if (loadable >= lanes(narrow)) return copy_vectors<stride>(narrow, block, out, source);
@@ -60,12 +63,12 @@ HWY_INLINE void copy_cached(Block block, const OutPanel& out, const InPanel& sou
 }
 
 /// `stride` is the source's column stride, and the result's is 1.
-template <int64_t stride>
-void copy_uncached(Block block, OutPanel out, InPanel source) {
-  const hn::ScalableTag<float> d;
+template <int64_t stride, class Cell>
+void copy_uncached(Block block, Panel<Cell> out, Panel<const Cell> source) {
+  const hn::ScalableTag<Cell> d;
   for (int64_t row = 0; row < block.rows; ++row) {
-    float* to = out.at(row, 0);
-    const float* from = source.at(row, 0);
+    Cell* to = out.at(row, 0);
+    const Cell* from = source.at(row, 0);
     const auto [begin, end] = whole_lines(to, block.columns - unloadable<stride>);
     copy_cached<stride>({1, begin}, out.from(row, 0), source.from(row, 0));
     for (int64_t i = begin; i < end; i += lanes(d)) hn::Stream(load<stride>(d, from + i * stride), d, to + i);
@@ -74,33 +77,40 @@ void copy_uncached(Block block, OutPanel out, InPanel source) {
   hwy::FlushStream();
 }
 
-template <int64_t stride>
-HWY_INLINE void copy_rows(Block block, const OutPanel& out, const InPanel& source) {
+template <int64_t stride, class Cell>
+HWY_INLINE void copy_rows(Block block, const Panel<Cell>& out, const Panel<const Cell>& source) {
   return out.uncached ? copy_uncached<stride>(block, out, source) : copy_cached<stride>(block, out, source);
 }
 
 #if HWY_TARGET != HWY_SCALAR
 
-/// Four rows, one vector wide.
-HWY_INLINE void transpose_four_rows(const OutPanel& out, const InPanel& source) {
-  const FourRows rows = load_four_rows(source);
-  hn::StoreU(rows.first, TransposeTag(), out.at(0, 0));
-  hn::StoreU(rows.second, TransposeTag(), out.at(1, 0));
-  hn::StoreU(rows.third, TransposeTag(), out.at(2, 0));
-  hn::StoreU(rows.fourth, TransposeTag(), out.at(3, 0));
+/// The rows of a square, one vector wide.
+template <class Cell>
+HWY_INLINE void transpose_squares(const Panel<Cell>& out, const Panel<const Cell>& source) {
+  const TransposeTag<Cell> d;
+  constexpr int64_t side = square_side<Cell>;
+  hn::Vec<TransposeTag<Cell>> cells[side];
+  HWY_UNROLL(8)
+  for (int64_t i = 0; i < side; ++i) cells[i] = load_columns(d, source.at(0, i), source.column_stride);
+  turn(d, cells);
+  HWY_UNROLL(8)
+  for (int64_t i = 0; i < side; ++i) hn::StoreU(cells[i], d, out.at(i, 0));
 }
 
 /// The source is contiguous down its columns, and the result along its rows.
-void transpose(Block block, OutPanel out, InPanel source) {
-  static_assert(tuning::transposed_rows % 4 == 0);
-  const int64_t width = lanes(TransposeTag());
-  const int64_t rows = block.rows - block.rows % 4;
+template <class Cell>
+void transpose(Block block, Panel<Cell> out, Panel<const Cell> source) {
+  constexpr int64_t side = square_side<Cell>;
+  constexpr int64_t band = tuning::transposed_rows * sizeof(float) / sizeof(Cell);
+  static_assert(band % side == 0);
+  const int64_t width = lanes(TransposeTag<Cell>());
+  const int64_t rows = block.rows - block.rows % side;
   const int64_t columns = block.columns - block.columns % width;
-  for (int64_t top = 0; top < rows; top += tuning::transposed_rows) {
-    const int64_t bottom = std::min(top + tuning::transposed_rows, rows);
+  for (int64_t top = 0; top < rows; top += band) {
+    const int64_t bottom = std::min(top + band, rows);
     for (int64_t column = 0; column < columns; column += width) {
-      for (int64_t row = top; row < bottom; row += 4) {
-        transpose_four_rows(out.from(row, column), source.from(row, column));
+      for (int64_t row = top; row < bottom; row += side) {
+        transpose_squares(out.from(row, column), source.from(row, column));
       }
     }
   }
@@ -113,18 +123,20 @@ void transpose(Block block, OutPanel out, InPanel source) {
   }
 }
 
-/// Each word stands in the first or the second half of a 64-bit lane, beside a zero.
-HWY_INLINE hn::Vec<hn::ScalableTag<float>> load_spread(const float* from, bool second) {
-  const hn::ScalableTag<uint64_t> pairs;
-  const hn::Rebind<float, decltype(pairs)> cells;
+/// Each cell stands in the first or the second half of a lane of twice its width, beside a zero.
+template <class Cell>
+HWY_INLINE hn::Vec<hn::ScalableTag<Cell>> load_spread(const Cell* from, bool second) {
+  const hn::ScalableTag<hwy::UnsignedFromSize<2 * sizeof(Cell)>> pairs;
+  const hn::Rebind<Cell, decltype(pairs)> cells;
   const auto words = hn::BitCast(hn::RebindToUnsigned<decltype(cells)>(), hn::LoadU(cells, from));
-  const int shift = second == (std::endian::native == std::endian::little) ? 32 : 0;
-  return hn::BitCast(hn::ScalableTag<float>(), hn::ShiftLeftSame(hn::PromoteTo(pairs, words), shift));
+  const int shift = second == (std::endian::native == std::endian::little) ? 8 * sizeof(Cell) : 0;
+  return hn::BitCast(hn::ScalableTag<Cell>(), hn::ShiftLeftSame(hn::PromoteTo(pairs, words), shift));
 }
 
 /// Gives the cells that it has spread.
-Span spread_row(float* to, const float* from, int64_t count, bool uncached) {
-  const hn::ScalableTag<float> d;
+template <class Cell>
+Span spread_row(Cell* to, const Cell* from, int64_t count, bool uncached) {
+  const hn::ScalableTag<Cell> d;
   const int64_t half = lanes(d) / 2;
   if (!uncached) {
     const int64_t end = count - count % half;
@@ -141,12 +153,13 @@ Span spread_row(float* to, const float* from, int64_t count, bool uncached) {
 }
 
 /// The source's rows are contiguous, and so are the result's with their zeros.
-void spread_rows(Block block, OutPanel out, InPanel source) {
+template <class Cell>
+void spread_rows(Block block, Panel<Cell> out, Panel<const Cell> source) {
   for (int64_t row = 0; row < block.rows; ++row) {
     const Span done = spread_row(out.at(row, 0), source.at(row, 0), block.columns, out.uncached);
     for (const Span rest : {Span{0, done.begin}, Span{done.end, block.columns}}) {
       for (int64_t i = rest.begin; i < rest.end; ++i) {
-        std::memcpy(out.at(row, i), source.at(row, i), sizeof(float));
+        std::memcpy(out.at(row, i), source.at(row, i), sizeof(Cell));
         out.at(row, i)[1] = 0;
       }
     }
@@ -155,21 +168,26 @@ void spread_rows(Block block, OutPanel out, InPanel source) {
 }
 
 #else
-void transpose(Block block, OutPanel out, InPanel source) { copy_cells(block, out, source); }
+template <class Cell>
+void transpose(Block block, Panel<Cell> out, Panel<const Cell> source) {
+  copy_cells(block, out, source);
+}
 #endif
 
 /// Memory is read and written in long runs only. The turning is done on the stack.
-HWY_NOINLINE void transpose_uncached(Block block, const OutPanel& out, const InPanel& source) {
+template <class Cell>
+HWY_NOINLINE void transpose_uncached(Block block, const Panel<Cell>& out, const Panel<const Cell>& source) {
   constexpr int64_t side = tuning::staged_side;
+  constexpr int64_t line = line_cells_of<Cell>;
   // The padding keeps the cells of a column in different sets of the cache.
-  constexpr int64_t pitch = side + line_cells;
-  HWY_ALIGN float room[side * pitch];
-  const OutPanel staged{room, pitch, 1};
+  constexpr int64_t pitch = side + line;
+  HWY_ALIGN Cell room[side * pitch];
+  const Panel<Cell> staged{room, pitch, 1};
   for (int64_t row = 0; row < block.rows; row += side) {
     for (int64_t column = 0; column < block.columns; column += side) {
       const Block tile{std::min(side, block.rows - row), std::min(side, block.columns - column)};
-      for (int64_t left = 0; left < tile.columns; left += line_cells) {
-        transpose({tile.rows, std::min(line_cells, tile.columns - left)}, staged.from(0, left),
+      for (int64_t left = 0; left < tile.columns; left += line) {
+        transpose({tile.rows, std::min(line, tile.columns - left)}, staged.from(0, left),
                   source.from(row, column + left));
       }
       copy_uncached<1>(tile, out.from(row, column), staged.read_only());
@@ -177,9 +195,8 @@ HWY_NOINLINE void transpose_uncached(Block block, const OutPanel& out, const InP
   }
 }
 
-}  // namespace
-
-void copy_block(Block block, const OutPanel& out, const InPanel& source) {
+template <class Cell>
+HWY_INLINE void copy_panel(Block block, const Panel<Cell>& out, const Panel<const Cell>& source) {
   if (block.columns < tuning::short_row && block.rows > block.columns) {
     return copy_cells({block.columns, block.rows}, out.transposed(), source.transposed());
   }
@@ -188,7 +205,7 @@ void copy_block(Block block, const OutPanel& out, const InPanel& source) {
     case 1:
       if (out.uncached || block.columns < tuning::library_copy_cells) return copy_rows<1>(block, out, source);
       for (int64_t row = 0; row < block.rows; ++row) {
-        std::memcpy(out.at(row, 0), source.at(row, 0), static_cast<size_t>(block.columns) * sizeof(float));
+        std::memcpy(out.at(row, 0), source.at(row, 0), static_cast<size_t>(block.columns) * sizeof(Cell));
       }
       return;
     case 0:
@@ -203,11 +220,13 @@ void copy_block(Block block, const OutPanel& out, const InPanel& source) {
   }
 }
 
-void join_rows(int64_t rows, const OutPanel& out, std::span<const Segment> segments) {
+template <class Cell>
+void join_segments(int64_t rows, const Panel<Cell>& out, std::span<const Segment> segments) {
   for (int64_t row = 0; row < rows; ++row) {
     int64_t column = 0;
-    for (const auto& [columns, source] : segments) {
-      const OutPanel to{out.at(row, column), 0, 1};
+    for (const auto& [columns, cells] : segments) {
+      const Panel<const Cell> source = cells.template as<Cell>();
+      const Panel<Cell> to{out.at(row, column), 0, 1};
       if (source.column_stride == 1) {
         copy_cached<1>({1, columns}, to, source.from(row, 0));
       } else {
@@ -218,18 +237,37 @@ void join_rows(int64_t rows, const OutPanel& out, std::span<const Segment> segme
   }
 }
 
-void spread_block(Block block, const OutPanel& out, const InPanel& source, int64_t gap) {
+template <class Cell>
+void spread_panel(Block block, const Panel<Cell>& out, const Panel<const Cell>& source, int64_t gap) {
 #if HWY_TARGET != HWY_SCALAR
   if (gap == 1 && out.column_stride == 2 && source.column_stride == 1) return spread_rows(block, out, source);
 #endif
-  static constexpr float zero = 0;
-  const OutPanel gaps{out.data + gap, out.row_stride, out.column_stride};
+  static constexpr Cell zero = 0;
+  const Panel<Cell> gaps{out.data + gap, out.row_stride, out.column_stride};
   const int64_t height = std::max<int64_t>(1, tuning::spread_cells / block.columns);
   for (int64_t row = 0; row < block.rows; row += height) {
     const Block band{std::min(height, block.rows - row), block.columns};
     copy_block(band, out.from(row, 0).with_uncached(out.uncached), source.from(row, 0));
     copy_block(band, gaps.from(row, 0).with_uncached(out.uncached), {&zero, 0, 0});
   }
+}
+
+}  // namespace
+
+void copy_block(Block block, const OutPanel& out, const InPanel& source) { copy_panel(block, out, source); }
+
+void copy_block(Block block, const Panel<HalfBits>& out, const Panel<const HalfBits>& source) {
+  copy_panel(block, out, source);
+}
+
+void join_rows(int64_t rows, const AnyOutPanel& out, std::span<const Segment> segments) {
+  if (out.data.is_half()) return join_segments(rows, out.as<HalfBits>(), segments);
+  join_segments(rows, out.as<float>(), segments);
+}
+
+void spread_block(Block block, const AnyOutPanel& out, const AnyInPanel& source, int64_t gap) {
+  if (out.data.is_half()) return spread_panel(block, out.as<HalfBits>(), source.as<HalfBits>(), gap);
+  spread_panel(block, out.as<float>(), source.as<float>(), gap);
 }
 
 }  // namespace kernlaw::impl::HWY_NAMESPACE

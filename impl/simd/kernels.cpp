@@ -10,11 +10,12 @@ namespace kernlaw::impl::HWY_NAMESPACE {
 
 const Kernels* kernel_table() {
   static const Kernels table{hwy::TargetName(HWY_TARGET),
-                             copy_block,
+                             convert_block,
                              spread_block,
                              join_rows,
                              descend_block,
                              combine_block,
+                             divide_block,
                              fold_block,
                              fold_pair_block,
                              multiply_block};

@@ -2,6 +2,7 @@
 //
 // A lane is one cell of the result, and takes its products in order, each rounded before it is added. A sum
 // that rests in the result between two stretches of the depth loses nothing, since it is a float32 anyway.
+// Those of a 16-bit result rest in a panel of float32 instead, and are rounded after the last stretch.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "impl/simd/product_simd.cpp"
 #include <hwy/foreach_target.h>
@@ -225,9 +226,7 @@ HWY_INLINE void multiply_strips(Block block, Stretch stretch, const OutPanel& ou
   }
 }
 
-}  // namespace
-
-void multiply_block(Block block, int64_t depth, const OutPanel& out, const InPanel& x, const InPanel& y) {
+void multiply_floats(Block block, int64_t depth, const OutPanel& out, const InPanel& x, const InPanel& y) {
   // Packing y pays only if it is too large for the nearest cache and is read many times.
   const bool small = depth * std::abs(y.row_stride) <= tuning::unpacked_cells;
   const bool seldom_read = block.rows <= tuning::unpacked_rows;
@@ -245,6 +244,65 @@ void multiply_block(Block block, int64_t depth, const OutPanel& out, const InPan
       const Stretch stretch{std::min(deepest, depth - t), t > 0};
       multiply_strips({block.rows, columns}, stretch, out.from(0, column), x.from(0, t),
                       strips_of(y.from(t, column), stretch.depth, columns, in_place));
+    }
+  }
+}
+
+/// A part of the left factor and of the result, in float32.
+struct alignas(64) WidenedRoom {
+  std::array<float, tuning::widened_rows * tuning::packed_depth> x;
+  std::array<float, tuning::widened_rows * tuning::packed_columns> sums;
+};
+
+Strips widened_strips(const AnyInPanel& y, int64_t depth, int64_t columns) {
+  const Strips strips{{}, depth, 0, packing_room()};
+  const int64_t rest = columns % strip_columns;
+  if (rest != 0) std::fill_n(strips.packed(columns - rest).data, depth * strip_columns, 0.0F);
+  const int64_t band = y.column_stride == 1 && columns > strip_columns ? tuning::packed_band : depth;
+  for (int64_t top = 0; top < depth; top += band) {
+    for (int64_t column = 0; column < columns; column += strip_columns) {
+      convert_block({std::min(band, depth - top), std::min(strip_columns, columns - column)},
+                    {strips.packed(column).at(top, 0), strip_columns, 1}, y.from(top, column));
+    }
+  }
+  return strips;
+}
+
+/// The floats run along the same axis as the cells, so nothing is transposed.
+InPanel widened_panel(Block block, const AnyInPanel& source, float* room) {
+  if (std::abs(source.row_stride) == 1 && source.column_stride != 1) {
+    convert_block({block.columns, block.rows}, {room, block.rows, 1}, source.transposed());
+    return {room, 1, block.rows};
+  }
+  convert_block(block, {room, block.columns, 1}, source);
+  return {room, block.columns, 1};
+}
+
+/// The block fits WidenedRoom.
+void multiply_halves(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
+                     const AnyInPanel& y) {
+  thread_local const auto room = std::make_unique_for_overwrite<WidenedRoom>();
+  const OutPanel sums{room->sums.data(), block.columns, 1};
+  for (int64_t t = 0; t < depth; t += tuning::packed_depth) {
+    const Stretch stretch{std::min(tuning::packed_depth, depth - t), t > 0};
+    multiply_strips(block, stretch, sums,
+                    widened_panel({block.rows, stretch.depth}, x.from(0, t), room->x.data()),
+                    widened_strips(y.from(t, 0), stretch.depth, block.columns));
+  }
+  convert_block(block, out, {sums.data, sums.row_stride, 1});
+}
+
+}  // namespace
+
+void multiply_block(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
+                    const AnyInPanel& y) {
+  if (!out.data.is_half())
+    return multiply_floats(block, depth, out.as<float>(), x.as<float>(), y.as<float>());
+  for (int64_t row = 0; row < block.rows; row += tuning::widened_rows) {
+    for (int64_t column = 0; column < block.columns; column += tuning::packed_columns) {
+      multiply_halves({std::min(tuning::widened_rows, block.rows - row),
+                       std::min(tuning::packed_columns, block.columns - column)},
+                      depth, out.from(row, column), x.from(row, 0), y.from(0, column));
     }
   }
 }

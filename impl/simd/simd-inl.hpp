@@ -29,7 +29,7 @@ HWY_INLINE int64_t lanes(D d) {
 
 /// The cells first[0], first[stride], first[2 * stride] and so on.
 template <int64_t stride, class D>
-HWY_INLINE hn::Vec<D> load(D d, const float* first) {
+HWY_INLINE hn::Vec<D> load(D d, const hn::TFromD<D>* first) {
   if constexpr (stride == 0) {
     return hn::Set(d, *first);
   } else if constexpr (stride == -1) {
@@ -50,7 +50,13 @@ HWY_INLINE hn::Vec<D> with_one_nan(D d, hn::Vec<D> value) {
   return hn::IfThenElse(hn::Eq(value, value), value, nan);
 }
 
-inline constexpr int64_t line_cells = 16;
+/// The cells in a cache line, and in 128 bits.
+template <class Cell>
+inline constexpr int64_t line_cells_of = 64 / sizeof(Cell);
+inline constexpr int64_t line_cells = line_cells_of<float>;
+template <class Cell>
+inline constexpr int64_t square_side = 16 / sizeof(Cell);
+
 /// The vectors that a loop over a row loads before it stores any.
 inline constexpr int64_t unrolled = 4;
 
@@ -60,67 +66,77 @@ struct Span {
 };
 
 /// The cells of a row that fill whole cache lines. Only those may be written past the caches.
-HWY_INLINE Span whole_lines(const float* row, int64_t cells) {
-  const auto to_line = static_cast<int64_t>(-(reinterpret_cast<uintptr_t>(row) / sizeof(float)) % line_cells);
+template <class Cell>
+HWY_INLINE Span whole_lines(const Cell* row, int64_t cells) {
+  constexpr int64_t line = line_cells_of<Cell>;
+  const auto to_line = static_cast<int64_t>(-(reinterpret_cast<uintptr_t>(row) / sizeof(Cell)) % line);
   const int64_t begin = std::min(to_line, cells);
-  return {begin, cells - (cells - begin) % line_cells};
+  return {begin, cells - (cells - begin) % line};
+}
+
+/// The largest tile in which a block passes through the stack.
+HWY_INLINE Block tile_of(Block block) {
+  const int64_t width =
+      std::min(block.columns, tuning::tile_cells / std::min(block.rows, tuning::transposed_rows));
+  return {tuning::tile_cells / width, width};
 }
 
 #if HWY_TARGET != HWY_SCALAR
 
-// load_columns puts four rows of one source column in each 128 bits, the columns being four apart.
+// A transposition turns one square of cells in each 128 bits.
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-using TransposeTag = hn::FixedTag<float, 8>;
-HWY_INLINE hn::Vec<TransposeTag> load_columns(const InPanel& source, int64_t column) {
-  const hn::Half<TransposeTag> half;
-  return hn::Combine(TransposeTag(), hn::LoadU(half, source.at(0, column + 4)),
-                     hn::LoadU(half, source.at(0, column)));
-}
+inline constexpr int64_t squares = 2;
 #else
-using TransposeTag = hn::FixedTag<float, 4>;
-HWY_INLINE hn::Vec<TransposeTag> load_columns(const InPanel& source, int64_t column) {
-  return hn::LoadU(TransposeTag(), source.at(0, column));
-}
+inline constexpr int64_t squares = 1;
 #endif
+template <class Cell>
+using TransposeTag = hn::FixedTag<Cell, squares * square_side<Cell>>;
 
-struct FourRows {
-  hn::Vec<TransposeTag> first, second, third, fourth;
-};
+/// The top of one source column for each square. The source is contiguous down its columns.
+template <class D>
+HWY_INLINE hn::Vec<D> load_columns(D d, const hn::TFromD<D>* first, [[maybe_unused]] int64_t column_stride) {
+  if constexpr (squares == 1) {
+    return hn::LoadU(d, first);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, hn::LoadU(half, first + lanes(half) * column_stride), hn::LoadU(half, first));
+  }
+}
 
-/// The source is contiguous down its columns.
-HWY_INLINE FourRows load_four_rows(const InPanel& source) {
-  const TransposeTag d;
-  const auto first = load_columns(source, 0);
-  const auto second = load_columns(source, 1);
-  const auto third = load_columns(source, 2);
-  const auto fourth = load_columns(source, 3);
-  const auto even_top = hn::InterleaveLower(d, first, third);
-  const auto odd_top = hn::InterleaveLower(d, second, fourth);
-  const auto even_bottom = hn::InterleaveUpper(d, first, third);
-  const auto odd_bottom = hn::InterleaveUpper(d, second, fourth);
-  return {hn::InterleaveLower(d, even_top, odd_top), hn::InterleaveUpper(d, even_top, odd_top),
-          hn::InterleaveLower(d, even_bottom, odd_bottom), hn::InterleaveUpper(d, even_bottom, odd_bottom)};
+/// Turns the columns of the squares into their rows. Each round exchanges one bit of the two indices.
+template <class D, size_t side>
+HWY_INLINE void turn(D d, hn::Vec<D> (&cells)[side]) {
+  HWY_UNROLL(4)
+  for (size_t bit = 1; bit < side; bit *= 2) {
+    hn::Vec<D> shuffled[side];
+    HWY_UNROLL(4)
+    for (size_t i = 0; i < side / 2; ++i) {
+      shuffled[2 * i] = hn::InterleaveLower(d, cells[i], cells[i + side / 2]);
+      shuffled[2 * i + 1] = hn::InterleaveUpper(d, cells[i], cells[i + side / 2]);
+    }
+    HWY_UNROLL(8)
+    for (size_t i = 0; i < side; ++i) cells[i] = shuffled[i];
+  }
 }
 
 #endif
 
 // The entries of the table, each defined in the file of its traversal.
-void copy_block(Block block, const OutPanel& out, const InPanel& source);
-void spread_block(Block block, const OutPanel& out, const InPanel& source, int64_t gap);
-void join_rows(int64_t rows, const OutPanel& out, std::span<const Segment> segments);
-void descend_block(Block block, const OutPanel& out, const InPanel& p, const InPanel& g, float lr);
-void combine_block(Arithmetic arithmetic, Block block, const OutPanel& out, const InPanel& a,
-                   const InPanel& b);
-void fold_block(Term term, Block block, const OutPanel& g, const TermPanels& inputs);
+void convert_block(Block block, const AnyOutPanel& out, const AnyInPanel& source);
+void spread_block(Block block, const AnyOutPanel& out, const AnyInPanel& source, int64_t gap);
+void join_rows(int64_t rows, const AnyOutPanel& out, std::span<const Segment> segments);
+void descend_block(Block block, const AnyOutPanel& out, const AnyInPanel& p, const AnyInPanel& g, float lr);
+void combine_block(Arithmetic arithmetic, Block block, const AnyOutPanel& out, const AnyInPanel& a,
+                   const AnyInPanel& b);
+void divide_block(Block block, const AnyOutPanel& out, const AnyInPanel& a, float divisor);
+void fold_block(Term term, Block block, const AnyOutPanel& g, const AnyTermPanels& inputs);
 void fold_pair_block(Block block, const Fold& first, const Fold& second);
-void multiply_block(Block block, int64_t depth, const OutPanel& out, const InPanel& x, const InPanel& y);
+void multiply_block(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
+                    const AnyInPanel& y);
 
-/// The tile's cells with contiguous rows, in `room` if they have to be copied.
-inline InPanel with_contiguous_rows(Block tile, const InPanel& source, float* room) {
-  if (source.column_stride == 1) return source;
-  copy_block(tile, {room, tile.columns, 1}, source);
-  return {room, tile.columns, 1};
-}
+/// Keeps every bit.
+void copy_block(Block block, const OutPanel& out, const InPanel& source);
+void copy_block(Block block, const Panel<HalfBits>& out, const Panel<const HalfBits>& source);
 
 }  // namespace kernlaw::impl::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

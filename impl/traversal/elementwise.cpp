@@ -6,8 +6,6 @@
 namespace kernlaw::impl {
 namespace {
 
-constexpr float zero = 0;
-
 std::int64_t rows_before(const Shape& shape, std::size_t axis) {
   Index rows = 1;
   for (std::size_t outer = 0; outer < axis; ++outer) rows *= shape[outer];
@@ -45,26 +43,32 @@ bool suits_joining(const View& out, std::size_t axis) {
 void join(std::initializer_list<Piece> pieces, std::size_t axis, const View& out) {
   const auto cells = static_cast<std::int64_t>(cell_count(out.shape));
   const std::int64_t rows = rows_before(out.shape, axis);
-  const OutPanel whole{out.data, cells / rows, 1};
+  const AnyOutPanel whole{first_cell(out), cells / rows, 1};
   const std::int64_t inner = whole.row_stride / static_cast<std::int64_t>(out.shape[axis]);
   for_each_range(rows, cells, [&](std::int64_t begin, std::int64_t end) {
     PerAxis<Segment> segments;
     for (const auto& [extent, data] : pieces) {
       const std::int64_t columns = static_cast<std::int64_t>(extent) * inner;
       if (columns == 0) continue;
-      segments.push_back(
-          {columns, data == nullptr ? InPanel{&zero, 0, 0} : InPanel{data + begin * columns, columns, 1}});
+      segments.push_back({columns, data.address == nullptr ? AnyInPanel{zero_cell(out.element), 0, 0}
+                                                           : AnyInPanel{data + begin * columns, columns, 1}});
     }
     kernels().join(end - begin, whole.from(begin, 0), {segments.begin(), segments.end()});
   });
 }
 
-void clear(const View& out) { copy(repeated(zero, out.shape), out); }
+void clear(const View& out) { copy(zeros(out.element, out.shape), out); }
 
 void combine(Arithmetic arithmetic, const ConstView& a, const ConstView& b, const View& out) {
   const auto kernel = kernels().combine;
   traverse([=](Block block, const auto&... panels) { kernel(arithmetic, block, panels...); }, out,
            broadcast_to(a, out.shape), broadcast_to(b, out.shape));
+}
+
+void divide(const ConstView& a, float divisor, const View& out) {
+  const auto kernel = kernels().divide;
+  traverse([=](Block block, const auto&... panels) { kernel(block, panels..., divisor); }, out,
+           broadcast_to(a, out.shape));
 }
 
 void descend_into(const ConstView& p, const ConstView& g, float lr, const View& out) {

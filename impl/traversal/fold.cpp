@@ -75,7 +75,7 @@ std::size_t lane_level(const PerAxis<Loop>& kept, const Loop& rows) {
 }
 
 /// dz has cells.
-void fold(const Terms& terms, const View& g, bool from_zero, Threads use) {
+void fold(const Terms& terms, const View& g, bool from_zero, Threads use, std::optional<float> divisor = {}) {
   const Shape& shape = terms.dz.shape;
   Loops kept;
   Loops reduced;
@@ -106,8 +106,8 @@ void fold(const Terms& terms, const View& g, bool from_zero, Threads use) {
       const int64_t first = task % pieces * width;
       const Block block{rows.extent, std::min(width, columns.extent - first)};
       const Offsets origin = columns.advanced(kept.advanced({}, task / pieces), first);
-      const OutPanel home{g.data + origin[0], 0, columns.strides[0]};
-      const OutPanel running{sums.data(), 0, 1};
+      const AnyOutPanel home{first_cell(g) + origin[0], 0, columns.strides[0]};
+      const AnyOutPanel running{sums.data(), 0, 1};
       if (from_zero) {
         std::fill_n(sums.begin(), block.columns, 0.0F);
       } else {
@@ -116,11 +116,12 @@ void fold(const Terms& terms, const View& g, bool from_zero, Threads use) {
       for (int64_t pass = 0; pass < passes; ++pass) {
         const Offsets at = reduced.advanced(origin, pass);
         const auto panel = [&](const ConstView& view, std::size_t i) {
-          return InPanel{view.data + at[i], rows.strides[i], columns.strides[i]};
+          return AnyInPanel{first_cell(view) + at[i], rows.strides[i], columns.strides[i]};
         };
         kernel(terms.term, block, running,
                {panel(terms.dz, 1), panel(terms.factor, 2), panel(terms.dividend, 3)});
       }
+      if (divisor) kernels().divide({1, block.columns}, running, running.read_only(), *divisor);
       kernels().copy({1, block.columns}, home, running.read_only());
     }
   });
@@ -135,7 +136,7 @@ void accumulate(const Terms& terms, const View& g) {
   if (count != cell_count(g.shape)) return fold(terms, g, false, Threads::shared);
   // With one term for each sum there is no order to keep.
   const auto kernel = kernels().fold;
-  traverse([&](Block block, const OutPanel& sums,
+  traverse([&](Block block, const AnyOutPanel& sums,
                const auto&... inputs) { kernel(terms.term, block, sums, {inputs...}); },
            broadcast_to(g, shape), terms.dz, broadcast_to(terms.factor, shape),
            broadcast_to(terms.dividend, shape));
@@ -144,6 +145,11 @@ void accumulate(const Terms& terms, const View& g) {
 void sum_terms(const Terms& terms, const View& out, Threads use) {
   if (cell_count(terms.dz.shape) == 0) return clear(out);
   fold(terms, out, true, use);
+}
+
+void mean_of_terms(const Terms& terms, float count, const View& out) {
+  if (cell_count(terms.dz.shape) == 0) return divide(zeros(out.element, {}), count, out);
+  fold(terms, out, true, Threads::shared, count);
 }
 
 }  // namespace kernlaw::impl

@@ -1,4 +1,6 @@
 // Ordered sums: each sum takes its terms in row-major order, and many sums advance together.
+//
+// A sum is a float32 until its last term is in, whatever the types of the terms and of the result.
 #pragma once
 
 #include "impl/simd/block.hpp"
@@ -25,5 +27,8 @@ enum class Threads : std::uint8_t { shared, caller_only };
 
 /// As accumulate, with every sum starting at +0.0.
 void sum_terms(const Terms& terms, const View& out, Threads use = Threads::shared);
+
+/// The same, with each sum divided before it is rounded to the type of `out`.
+void mean_of_terms(const Terms& terms, float count, const View& out);
 
 }  // namespace kernlaw::impl

@@ -64,6 +64,11 @@ void fold_pair(const Terms& first, const View& ga, const Terms& second, const Vi
 }  // namespace
 
 void accumulate_both(const Terms& first, const View& ga, const Terms& second, const View& gb) {
+  // One pass leaves unfinished sums in the gradients, where a 16-bit type would round them.
+  if (ga.element != Element::float32) {
+    accumulate(first, ga);
+    return accumulate(second, gb);
+  }
   const Shape& shape = first.dz.shape;
   const auto cells = static_cast<int64_t>(cell_count(shape));
   const auto extent = [&](std::size_t from_end) {

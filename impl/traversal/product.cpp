@@ -20,12 +20,12 @@ PerAxis<T> transposed(PerAxis<T> axes) {
 
 template <class Cell>
 BasicView<Cell> transposed(const BasicView<Cell>& matrices) {
-  return {matrices.data, transposed(matrices.shape), transposed(matrices.strides)};
+  return view_from(first_cell(matrices), transposed(matrices.shape), transposed(matrices.strides));
 }
 
 template <class Cell>
-Panel<Cell> matrix(const BasicView<Cell>& matrices, int64_t index) {
-  return {matrices.data + index * matrices.strides[0], matrices.strides[1], matrices.strides[2]};
+Panel<ConstLike<Cell, void>> matrix(const BasicView<Cell>& matrices, int64_t index) {
+  return {first_cell(matrices) + index * matrices.strides[0], matrices.strides[1], matrices.strides[2]};
 }
 
 /// The terms are [batch, n, m, k], summed over the last axis.
@@ -87,6 +87,7 @@ ResultShape bmm_dx_shape(const Shape& dz, const Shape& y) { return bmm_shape(dz,
 ResultShape bmm_dy_shape(const Shape& x, const Shape& dz) { return bmm_shape(transposed(x), dz); }
 
 Refused bmm(const ConstView& x, const ConstView& y, const View& out) {
+  if (mixes_types(x, y, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(bmm_shape(x.shape, y.shape), out.shape)) return refusal;
   if (cell_count(out.shape) == 0 || x.shape[2] == 0) {
     clear(out);

@@ -6,7 +6,7 @@
 
 #include "impl/simd/block.hpp"
 #include "impl/traversal/parallel.hpp"
-#include "kernlaw/tensor.hpp"
+#include "impl/traversal/views.hpp"
 
 namespace kernlaw::impl {
 
@@ -34,8 +34,8 @@ class LoopNest {
   std::int64_t cells() const { return cells_; }
   std::int64_t blocks() const { return blocks_; }
 
-  template <class Cell>
-  Panel<Cell> panel(Cell* data, const Offsets& offsets, std::size_t operand) const {
+  template <class Void>
+  Panel<Void> panel(AnyPointer<Void> data, const Offsets& offsets, std::size_t operand) const {
     return {data + offsets[operand], loops_[1].strides[operand], loops_[0].strides[operand]};
   }
 
@@ -162,10 +162,10 @@ void traverse(const BlockKernel& kernel, const View& out, const Inputs&... input
   const bool uncached = nest.cells() >= tuning::uncached_cells;
   const auto visit = [&](Block block, const auto& offsets) {
     [&]<std::size_t... i>(std::index_sequence<i...>) {
-      kernel(
-          block,
-          nest.panel(out.data, offsets, 0).with_uncached(uncached && block.columns >= tuning::uncached_row),
-          nest.template panel<const float>(inputs.data, offsets, i + 1)...);
+      kernel(block,
+             nest.panel(first_cell(out), offsets, 0)
+                 .with_uncached(uncached && block.columns >= tuning::uncached_row),
+             nest.template panel<const void>(first_cell(inputs), offsets, i + 1)...);
     }
     (std::index_sequence_for<Inputs...>());
   };

@@ -1,6 +1,7 @@
 // Checks of shapes, and other views of the same cells, that several operations share.
 #pragma once
 
+#include "impl/simd/cells.hpp"
 #include "kernlaw/impl.hpp"
 
 namespace kernlaw::impl {
@@ -10,6 +11,35 @@ inline Refused mismatch(const ResultShape& wanted, const Shape& given) {
   if (!wanted) return wanted.error();
   if (*wanted != given) return Refusal::shape_mismatch;
   return std::nullopt;
+}
+
+template <class First, class... Others>
+bool mixes_types(const First& first, const Others&... others) {
+  return ((others.element != first.element) || ...);
+}
+
+/// The cell whose coordinates are all 0.
+template <class Cell>
+AnyPointer<ConstLike<Cell, void>> first_cell(const BasicView<Cell>& view) {
+  if (view.element == Element::float32) return view.data;
+  return {view.halves, view.element};
+}
+
+template <class Void>
+BasicView<ConstLike<Void, float>> view_from(AnyPointer<Void> first, const Shape& shape,
+                                            const Strides& strides) {
+  if (first.is_half()) return {nullptr, shape, strides, first.element, first.template as<HalfBits>()};
+  return {first.template as<float>(), shape, strides};
+}
+
+/// Makes the view begin so many cells further on.
+template <class Cell>
+void move_by(BasicView<Cell>& view, std::int64_t cells) {
+  if (view.element == Element::float32) {
+    view.data += cells;
+  } else {
+    view.halves += cells;
+  }
 }
 
 /// A backward operation gives the forward input's shape, if dy has the forward result's.
@@ -38,7 +68,7 @@ bool is_row_major(const BasicView<Cell>& cells) {
 /// `view` repeated to a shape that it broadcasts to.
 template <class Cell>
 BasicView<Cell> broadcast_to(const BasicView<Cell>& view, const Shape& shape) {
-  BasicView<Cell> repeated{view.data, shape, Strides::filled(shape.size(), 0)};
+  BasicView<Cell> repeated{view.data, shape, Strides::filled(shape.size(), 0), view.element, view.halves};
   const std::size_t added = shape.size() - view.shape.size();
   for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
     if (view.shape[axis] != 1) repeated.strides[added + axis] = view.strides[axis];
@@ -52,9 +82,9 @@ inline std::int64_t broadcast_stride(const Shape& shape, const Strides& strides,
                                                                         : strides[shape.size() - from_end];
 }
 
-/// One number in every cell of a shape.
-inline ConstView repeated(const float& number, const Shape& shape) {
-  return {&number, shape, Strides::filled(shape.size(), 0)};
+/// +0.0 in every cell of a shape.
+inline ConstView zeros(Element element, const Shape& shape) {
+  return view_from(zero_cell(element), shape, Strides::filled(shape.size(), 0));
 }
 
 }  // namespace kernlaw::impl

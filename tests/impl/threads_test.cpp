@@ -19,7 +19,7 @@ std::set<std::thread::id> threads_used(Index cells, std::size_t awaited) {
   std::mutex mutex;
   std::condition_variable arrived;
   const auto give_up = std::chrono::steady_clock::now() + std::chrono::seconds(30);
-  const auto meet = [&](Block, const OutPanel&) {
+  const auto meet = [&](Block, const AnyOutPanel&) {
     std::unique_lock lock(mutex);
     seen.insert(std::this_thread::get_id());
     arrived.notify_all();

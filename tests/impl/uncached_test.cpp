@@ -23,14 +23,13 @@ TEST_P(Uncached, KernelsWriteWhatCachedOnesDoAtEveryAlignment) {
     const int64_t rows = round % 5 == 0 ? tuning::staged_side + 3 : 5;
     const int64_t columns = tuning::uncached_row + static_cast<int64_t>(below(2 * tuning::staged_side));
     const float* cells = source.data() + 512;
-    const InPanel plain{cells, columns, 1};
-    const std::array<InPanel, 5> layouts{
+    const AnyInPanel plain{cells, columns, 1};
+    const std::array<AnyInPanel, 5> layouts{
         plain, {cells, 1, 0}, {cells, columns, -1}, {cells, 2 * columns, 2}, {cells, 1, rows}};
     const auto written = [&](bool uncached) {
       std::vector<float> room(static_cast<std::size_t>(rows * (2 * columns + 1) + 32), -1.0F);
       const Block block{rows, columns};
-      OutPanel out{room.data(), 2 * columns + 1, 1, uncached};
-      out.data += round % 16;
+      const AnyOutPanel out{room.data() + round % 16, 2 * columns + 1, 1, uncached};
       const auto kind = static_cast<std::size_t>(round / 16);
       if (kind < layouts.size()) kernels().copy(block, out, layouts[kind]);
       if (kind == 5) kernels().spread(block, {out.data, out.row_stride, 2, uncached}, plain, 1);

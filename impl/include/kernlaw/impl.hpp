@@ -3,6 +3,10 @@
 // Views may have any strides. One that is written must overlap neither itself nor another argument.
 // Results have the same bits on every SIMD target, at every thread count and in every floating-point mode
 // of the caller. Where arithmetic gives NaN, it is 0x7fc00000.
+//
+// The views of a call are all float32, all bfloat16 or all float16; a mixture is refused with
+// invalid_argument. 16-bit cells are widened, worked on as in float32, and each result is rounded once, to
+// nearest even. NaN is then 0x7fc0 or 0x7e00. Scalars stay float32, and copies keep every bit.
 #pragma once
 
 #include <memory>
@@ -115,7 +119,8 @@ using Room = std::function<View(std::size_t entry, const Shape& shape)>;
 
 /// Updates the values of `params` in list order; a refusal midway keeps the earlier updates. A value that
 /// broadcasts with its gradient to another shape moves: its old cells stay and `value` becomes what `room`
-/// gives. Without room of that shape, the step stops there with shape_mismatch.
+/// gives. Without room of that shape, the step stops there with shape_mismatch. A 16-bit value is
+/// rounded after each of its updates.
 [[nodiscard]] Refused sgd_step(std::span<TapeEntry> tape, float lr, std::span<const Index> params,
                                const Room& room = {});
 
