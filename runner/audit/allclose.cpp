@@ -81,7 +81,7 @@ void adjust(Call& call, const Shape& shape, bool second_way) {
   }
 }
 
-std::vector<Call> everyday_calls(const Operation& operation, std::uint64_t seed) {
+std::vector<Call> everyday_calls(const Operation& operation, std::uint64_t seed, Element element) {
   const std::vector<Operand>& parameters = signature_of(operation).parameters;
   std::mt19937_64 random(seed);
   std::vector<Call> calls;
@@ -100,22 +100,31 @@ std::vector<Call> everyday_calls(const Operation& operation, std::uint64_t seed)
       for_each_tensor(call, [&](Tensor& tensor, bool) {
         tensor.cells.resize(cell_count(tensor.shape));
         for (Word& cell : tensor.cells) cell = word_of(std::normal_distribution<float>()(random));
+        cut_to(tensor.cells, element);
+        tensor.element = element;
       });
     }
   }
   return calls;
 }
 
-bool is_close(Word actual, Word expected) {
+/// With the defaults of torch.testing.assert_close.
+bool is_close(Word actual, Word expected, Element element) {
+  constexpr std::array relative_tolerances{1.3e-6, 1.6e-2, 1e-3};
+  const double relative = relative_tolerances[static_cast<std::size_t>(element)];
   return actual == expected || std::abs(double{float_of(actual)} - float_of(expected)) <=
-                                   1e-5 + 1.3e-6 * std::abs(float_of(expected));
+                                   1e-5 + relative * std::abs(float_of(expected));
 }
 
 }  // namespace
 
 bool passes_allclose(Subject& subject, const Operation& operation, std::uint64_t seed) {
+  const Element element = subject.info().elements.front();
+  const auto are_close = [element](Word actual, Word expected) {
+    return is_close(actual, expected, element);
+  };
   Frame frame;
-  for (const Call& call : everyday_calls(operation, seed)) {
+  for (const Call& call : everyday_calls(operation, seed, element)) {
     const Outcome expected = oracle::answer(call);
     if (expected.refusal)
       throw std::logic_error("an everyday call of " + std::string(operation.name) + " is invalid");
@@ -134,7 +143,7 @@ bool passes_allclose(Subject& subject, const Operation& operation, std::uint64_t
     });
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (i < reply.shapes.size() && reply.shapes[i].value_or(shapes[i]) != shapes[i]) return false;
-      if (!std::ranges::equal(read(outputs[i]).cells, expected.tensors[i].cells, is_close)) return false;
+      if (!std::ranges::equal(read(outputs[i]).cells, expected.tensors[i].cells, are_close)) return false;
     }
   }
   return true;

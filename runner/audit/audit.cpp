@@ -38,6 +38,7 @@ std::vector<const Law*> laws_touching(const Operation& operation) {
 LawResult search(const Law& law, Subject& subject, SearchOptions options, SearchOptions::Until until) {
   subject.restart();
   options.until = until;
+  options.element = subject.info().elements.front();
   return run_law(law, subject, options);
 }
 
@@ -90,7 +91,7 @@ void audit_right_kernel(RightResult& result, const AuditOptions& options) {
   const RightKernel& kernel = *result.kernel;
   const std::unique_ptr<Subject> subject = subject_with(kernel);
   SearchOptions granted = options.settings;
-  granted.allowed = kernel.needs;
+  granted.allowed |= kernel.needs;
   for (const Law* law : laws_touching(*kernel.operation)) {
     const LawResult found = search(*law, *subject, granted, SearchOptions::Until::any_failure);
     result.cases += found.tally.cases;

@@ -2,7 +2,7 @@
 
 #include "core/text.hpp"
 #include "kernlaw/impl.hpp"
-#include "subjects/catalogue/faults/parts.hpp"
+#include "subjects/catalogue/half/parts.hpp"
 
 namespace kernlaw {
 namespace {
@@ -12,6 +12,7 @@ class FaultySubject : public KernelSubject {
   explicit FaultySubject(Fault fault) : fault_(std::move(fault)) {
     info() = right_->info();
     info().is_ours = false;
+    info().elements = {fault_.element};
     for (const auto& [operation, limits] : right_->info().offers) {
       offer(
           *operation, [this](const Invocation& call) { return right_->run(call); }, limits);
@@ -37,6 +38,9 @@ const std::vector<Fault>& all_faults() {
           bmm_faults, bias_faults, sibling_faults, fast_path_faults, inner_faults, process_faults,
           cell_count_faults, long_sum_faults, tile_faults, stale_faults, view_faults, stray_faults}) {
       for (Fault& fault : family()) list.push_back(std::move(fault));
+    }
+    for (const Element element : half::types) {
+      for (Fault& fault : half::faults_in(element)) list.push_back(std::move(fault));
     }
     return list;
   }();

@@ -24,6 +24,8 @@ struct Fault {
   bool needs_fence = false;
   /// What its subject declares for the operation.
   Limits limits{};
+  /// The one type that its subject takes.
+  Element element = Element::float32;
 };
 
 const std::vector<Fault>& all_faults();

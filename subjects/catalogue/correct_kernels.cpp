@@ -2,6 +2,7 @@
 
 #include "kernlaw/impl.hpp"
 #include "subjects/catalogue/correct/parts.hpp"
+#include "subjects/catalogue/half/parts.hpp"
 
 namespace kernlaw {
 
@@ -12,6 +13,12 @@ const std::vector<RightKernel>& all_right_kernels() {
     for (const auto family : {sums, products, cellwise, checks}) {
       for (RightKernel& kernel : family()) list.push_back(std::move(kernel));
     }
+    for (const Element element : all_elements) {
+      for (RightKernel& kernel : half::matrix_units_in(element)) list.push_back(std::move(kernel));
+    }
+    for (const Element element : half::types) {
+      for (RightKernel& kernel : half::right_kernels_in(element)) list.push_back(std::move(kernel));
+    }
     return list;
   }();
   return all;
@@ -20,7 +27,8 @@ const std::vector<RightKernel>& all_right_kernels() {
 std::unique_ptr<KernelSubject> subject_with(const RightKernel& kernel) {
   std::unique_ptr<KernelSubject> subject = impl::subject();
   subject->info().is_ours = false;
-  subject->offer(*kernel.operation, kernel.kernel);
+  subject->info().elements = {kernel.element};
+  subject->offer(*kernel.operation, kernel.kernel, kernel.limits);
   return subject;
 }
 

@@ -14,6 +14,9 @@ struct RightKernel {
   Freedoms needs = freedom::none;
   /// A small call whose answer needs every one of those freedoms.
   std::function<Call()> witness;
+  /// The one type that its subject takes, and what that declares for the operation.
+  Element element = Element::float32;
+  Limits limits{};
 };
 
 const std::vector<RightKernel>& all_right_kernels();

@@ -34,7 +34,8 @@ TEST(RightKernels, NamesAreDistinctAndEveryFreedomIsNeeded) {
     EXPECT_TRUE(names.insert(kernel.name).second) << kernel.name;
     needed |= kernel.needs;
   }
-  EXPECT_EQ(needed, all_freedoms);
+  // No operation has a function that approx-math could act on.
+  EXPECT_EQ(needed, all_freedoms & ~freedom::approx_math);
 }
 
 TEST(RightKernels, EachWitnessNeedsEveryOneOfItsFreedomsAndNoOther) {
@@ -66,7 +67,7 @@ TEST(RightKernels, ProductsPassOnWholeTilesAndEdges) {
   const std::vector<float> inexact{0.1F, -0.7F, 1.3F, 2.9F, -3.1F, 0.37F, 11.1F};
   const AxisExtents extents{{"batch", 2}, {"n", 9}, {"k", 19}, {"m", 37}};
   for (const RightKernel& kernel : all_right_kernels()) {
-    if (!kernel.name.starts_with("bmm")) continue;
+    if (!kernel.name.starts_with("bmm") || kernel.limits != Limits{}) continue;
     Call call{kernel.operation, {}};
     for (const Operand& operand : signature_of(*kernel.operation).parameters)
       call.arguments.emplace_back(Tensor(faults::tensor(shape_over(*operand.get<Axes>(), extents), inexact)));

@@ -1,0 +1,44 @@
+#include <gtest/gtest.h>
+
+#include "kernlaw/impl.hpp"
+#include "laws/engine/law_run.hpp"
+#include "subjects/catalogue/half/parts.hpp"
+
+namespace kernlaw {
+namespace {
+
+// A correct kernel that widens its tensors and rounds its results needs no freedom beyond its own.
+TEST(RightKernels, PassInSixteenBitsToo) {
+  int tried = 0;
+  for (RightKernel kernel : all_right_kernels()) {
+    const Signature& signature = signature_of(*kernel.operation);
+    const bool has_tape = std::ranges::count(signature.parameters, Kind::tape, &Operand::kind) > 0;
+    if (is_half(kernel.element) || (kernel.needs & freedom::tf32) != 0 || has_tape ||
+        !signature.takes_tensors())
+      continue;
+    kernel.kernel = half::widening(kernel.kernel);
+    for (const Element element : half::types) {
+      kernel.element = element;
+      const LawResult result =
+          run_law(law_named(signature.name + "_cells"), *subject_with(kernel),
+                  {.allowed = kernel.needs, .cases = 400, .max_cells = 5000, .element = element});
+      EXPECT_EQ(status_of(result), Status::passed)
+          << kernel.name << (result.counterexample ? describe(*result.counterexample) : "");
+      ++tried;
+    }
+  }
+  EXPECT_GE(tried, 36);
+}
+
+TEST(Catalogue, TheGpuFreedomsHideNoSixteenBitFault) {
+  for (const Fault& fault : all_faults()) {
+    if (!is_half(fault.element)) continue;
+    const auto subject = subject_with(fault);
+    Probe probe(*subject);
+    probe.rewind(freedom::gpu & ~fault.permitted_by);
+    EXPECT_THROW(probe.conforms(fault.witness().back()), Failure) << fault.name;
+  }
+}
+
+}  // namespace
+}  // namespace kernlaw
