@@ -52,7 +52,7 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
   for (const LawResult& result : results) {
     if (!subject.empty() && result.subject != subject) continue;
     if (element && result.element != *element) continue;
-    if (element && std::ranges::count(result.lacking, name_of(*element)) > 0)
+    if (element && result.lacks_type())
       return {not_called, fmt::format("the subject does not offer {}", name_of(*element))};
     if (std::ranges::count(result.through, operation.name) == 0) continue;
     answers += result.tally.answers;

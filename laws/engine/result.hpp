@@ -58,7 +58,8 @@ struct KnownFailure {
 struct LawResult {
   const Law* law = nullptr;
   std::string subject;
-  /// The operations of the law's routes that the subject offers, and those of its others that it lacks.
+  /// The operations of the law's routes that the subject offers, and those of its others that it lacks,
+  /// after the type if it lacks that.
   std::vector<std::string> through;
   std::vector<std::string> lacking;
   bool offered = false;
@@ -85,6 +86,7 @@ struct LawResult {
   bool repeats = true;
   Element element = Element::float32;
 
+  bool lacks_type() const { return std::ranges::count(lacking, name_of(element)) > 0; }
   std::string label() const { return label_of(*law, element); }
 
   /// The required classes that no judged case reached.

@@ -20,6 +20,23 @@ std::string first_few(Texts texts, std::size_t most, std::string_view separator 
   return fmt::format("{} and {} more", join(texts, separator), more);
 }
 
+/// "a", "a and b", "a, b and c".
+std::string listed(Texts texts) {
+  if (texts.size() < 2) return join(texts, "");
+  const std::string last = texts.back();
+  texts.pop_back();
+  return join(texts, ", ") + " and " + last;
+}
+
+/// The types of the run that the subject does not take.
+Texts types_not_offered(const Report& report) {
+  Texts names;
+  for (const LawResult& result : report.laws) {
+    if (result.lacks_type()) add_once(names, std::string(name_of(result.element)));
+  }
+  return names;
+}
+
 /// "add [20, 30] (600 cells)", or "bmm batch=1 n=5 k=7 m=3".
 std::string extents_text(const Operation& operation, const Shape& extents) {
   const Axes& axes = signature_of(operation).axes;
@@ -67,7 +84,7 @@ std::string what_was_checked(const Report& report) {
     if (result.tally.cases > 0) add_once(types, std::string(name_of(result.element)));
   }
   return fmt::format(
-      "Checked: {}, in {}, {}{}.", first_few(names, 6), join(types, " and "),
+      "Checked: {}, in {}, {}{}.", first_few(names, 6), listed(types),
       allowed == freedom::none ? "against the specification's bits" : "allowing " + allow_text(allowed, ", "),
       largest_shapes(report));
 }
@@ -76,18 +93,23 @@ std::string what_was_checked(const Report& report) {
 std::string what_was_not_checked(const Report& report, std::vector<NotChecked> unchecked) {
   constexpr std::size_t most_reasons = 3;
   std::ranges::stable_partition(unchecked, &NotChecked::is_dodged);
+  const Texts types = types_not_offered(report);
   Texts reasons;
-  for (const NotChecked& item : unchecked) add_once(reasons, item.standing.reason);
+  for (const NotChecked& item : unchecked) {
+    if (std::ranges::count(types, name_of(item.element)) == 0) add_once(reasons, item.standing.reason);
+  }
   Texts parts;
   for (const std::string& reason : reasons) {
     Texts names;
     for (const NotChecked& item : unchecked) {
-      if (item.standing.reason == reason) add_once(names, item.label);
+      if (item.standing.reason == reason && std::ranges::count(types, name_of(item.element)) == 0)
+        add_once(names, item.label);
     }
     parts.push_back(join(names, ", "));
     if (parts.size() <= most_reasons)
       parts.back() += fmt::format(" ({}{})", names.size() > 1 ? "each: " : "", reason);
   }
+  if (!types.empty()) parts.insert(parts.begin(), listed(types) + ", which the subject does not offer");
   const auto is_absent = [&](const Operation* operation) {
     return !operation->inner && std::ranges::count(unchecked, operation->name, &NotChecked::operation) == 0 &&
            !report.subjects.front().operations.contains(std::string(operation->name));
@@ -192,6 +214,9 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
     return fmt::format("have {} answer more of its calls, or declare the shapes that it takes as limits.",
                        dodged->label);
   }
+  if (const Texts types = types_not_offered(report); !types.empty())
+    return fmt::format("if its kernels take {}, have the subject declare that among its types.",
+                       listed(types));
   if (report.exit_status() != 0)
     return "kernlaw ops NAME shows an operation's signature, and the laws that check it.";
   if (std::ranges::count(report.laws, Status::known, status_of) > 0)
@@ -202,7 +227,11 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
       return fmt::format("run {}_cells too, which is the law that judges every result.", operation->name);
   }
   if (is_short(report)) return "run it with --cases 1000 or more, which goes on to the sizes of real models.";
-  if (!unchecked.empty()) return "to check the other operations, run their laws too.";
+  const auto could_be_checked = [](const NotChecked& item) {
+    return applies_to(operation_named(item.operation), item.element);
+  };
+  if (std::ranges::any_of(unchecked, could_be_checked))
+    return "to check the other operations, run their laws too.";
   if (std::ranges::any_of(report.laws,
                           [](const LawResult& result) { return result.tally.declined > result.tally.cases; }))
     return "some laws had most of their cases declined. With limits in place of that, more would be judged.";

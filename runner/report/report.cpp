@@ -61,7 +61,8 @@ std::vector<NotChecked> Report::not_checked() const {
         if (standing) own.push_back({name, subject.name, *standing, element, name});
       }
       for (NotChecked& item : own) {
-        if (own.size() < due.size()) item.label += " in " + std::string(name_of(item.element));
+        if (own.size() < due.size() || own.front().standing.reason != own.back().standing.reason)
+          item.label += " in " + std::string(name_of(item.element));
         found.push_back(std::move(item));
       }
     }

@@ -17,5 +17,34 @@ TEST(Generators, GiveOnlyCallsThatACaseFileCanHold) {
   }
 }
 
+// A cell that the type cannot hold would reach the subject as another than the oracle judges by.
+TEST(Generators, AndLawsAndShrinksKeepToTheValuesOfTheirType) {
+  const std::unique_ptr<Subject> subject = oracle::subject();
+  Probe probe(*subject);
+  for (const Element element : {Element::bfloat16, Element::float16}) {
+    const auto is_of_the_type = [element](const Call& call) {
+      bool holds = true;
+      for_each_tensor(call, [&](const Tensor& tensor, bool) {
+        holds = holds && tensor.element == element &&
+                std::ranges::all_of(tensor.cells, std::bind_front(is_value_of, element));
+      });
+      return holds;
+    };
+    for (const Law& law : all_laws()) {
+      const Property property(law, subject->info(), 4096, promise::none, element);
+      for (Index number = 0; number < 40 && !property.routes().empty(); ++number) {
+        const gen::Case input = property.case_at(3, number);
+        if (!input) continue;
+        ASSERT_TRUE(is_of_the_type(*input)) << law.name << ", case " << number;
+        property.check(probe, *input, freedom::none);
+        ASSERT_TRUE(std::ranges::all_of(probe.calls(), is_of_the_type)) << law.name << ", case " << number;
+        if (number != 2) continue;
+        auto shrinks = gen::shrinkable(*input).shrinks();
+        while (const auto shrink = shrinks.next()) ASSERT_TRUE(is_of_the_type(*shrink->value())) << law.name;
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace kernlaw

@@ -31,6 +31,19 @@ TEST_P(Laws, HoldOnTheImplementation) {
   EXPECT_TRUE(result.passed()) << result.text;
 }
 
+TEST_P(Laws, HoldInSixteenBitsWhereTheyApply) {
+  const Law& law = law_named(GetParam());
+  for (const Element element : {Element::bfloat16, Element::float16}) {
+    for (const auto open : {oracle::subject, impl::subject}) {
+      const check::Result result =
+          check::as_property(law, *open(), {.cases = 60, .seed = 7, .elements = {element}});
+      EXPECT_EQ(result.status,
+                applies_to(law, element) ? check::Result::Status::passed : check::Result::Status::not_checked)
+          << result.text;
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(All, Laws, testing::ValuesIn(law_names()),
                          [](const auto& named) { return named.param; });
 

@@ -28,11 +28,12 @@ constexpr std::array all_values{Values::ordinary,  Values::integers, Values::nea
 
 class Maker {
  public:
-  Maker(unsigned seed, Values values) : random_(seed), values_(values) {}
+  Maker(unsigned seed, Values values, Element element = Element::float32)
+      : random_(seed), values_(values), element_(element) {}
 
   Tensor operator()(const Shape& shape) {
-    Tensor tensor{shape, std::vector<Word>(cell_count(shape))};
-    for (Word& cell : tensor.cells) cell = word();
+    Tensor tensor{shape, std::vector<Word>(cell_count(shape)), {}, element_};
+    for (Word& cell : tensor.cells) cell = cut_to(word(), element_);
     return tensor;
   }
 
@@ -64,12 +65,16 @@ class Maker {
 
  private:
   Word below(Word limit) { return random_() % limit; }
+  /// float16 has its edges at an eighth of float32's exponents.
   Word between(int low, int high) {
-    return (127 + low + below(high - low + 1)) << 23 | below(smallest_normal);
+    const int exponent = low + static_cast<int>(below(high - low + 1));
+    const bool is_far = element_ == Element::float16 && std::abs(exponent) > 8;
+    return (127 + (is_far ? exponent / 8 : exponent)) << 23 | below(smallest_normal);
   }
 
   std::mt19937 random_;
   Values values_;
+  Element element_;
 };
 
 /// Every kind of arithmetic, with sums of 1 to 40 terms, on the tiled path and off it.
@@ -128,14 +133,18 @@ std::vector<bool> fast_accepts(const FormulaOutput& output, const std::vector<Wo
 /// Answers whose cells lie at, just inside and just outside each end of what the exact tier accepts.
 std::vector<std::vector<Word>> answers_at_the_bounds(const FormulaOutput& output, Freedoms allowed) {
   const std::vector<Word> reference = output.cells_in(integer_arithmetic).cells;
+  const Element element = output.element;
+  const auto moved = [element](Word word, Word steps) {
+    return is_half(element) ? word_from_half(half_from_word(word, element) + steps, element) : word + steps;
+  };
   std::vector<std::vector<Word>> answers;
   for (Index cell = 0; cell < reference.size(); ++cell) {
     const Word right = reference[cell];
-    std::vector<Word> words{0,         sign_bit,    infinity,      infinity | sign_bit,
-                            quiet_nan, poison_word, largest_finite};
-    for (Word steps = 0; steps <= 6; ++steps) words.push_back(right + steps - 3);
+    std::vector<Word> words{
+        0, sign_bit, infinity, infinity | sign_bit, quiet_nan, poison_word, format_of(element).largest};
+    for (Word steps = 0; steps <= 6; ++steps) words.push_back(moved(right, steps - 3));
     for (const auto& [low, high] : output.accepted_ranges(cell, right, allowed))
-      words.insert(words.end(), {low - 1, low, low + 1, high - 1, high, high + 1});
+      words.insert(words.end(), {moved(low, -1), low, moved(low, 1), moved(high, -1), high, moved(high, 1)});
     answers.resize(std::max(answers.size(), words.size()), reference);
     for (std::size_t i = 0; i < words.size(); ++i) answers[i][cell] = words[i];
   }
@@ -177,6 +186,13 @@ TEST(FastJudge, AcceptsOnlyWhatTheExactTierDoes) {
       const Freedoms some = random() & all_freedoms;
       for (const Freedoms allowed : {none, reorder, common, some}) check(output, allowed);
     });
+    for (const Element element : {Element::bfloat16, Element::float16}) {
+      SCOPED_TRACE(name_of(element));
+      for_each_output(arithmetic_calls(Maker(seed, values, element)), [&](const FormulaOutput& output) {
+        const Freedoms some = random() & all_freedoms;
+        for (const Freedoms allowed : {common, reorder | half_steps, some}) check(output, allowed);
+      });
+    }
   }
   EXPECT_GT(accepted_count, 50'000);
 }
@@ -221,11 +237,13 @@ std::vector<Call> large_calls(Maker make) {
 }
 
 TEST(FastJudge, GivesTheReferenceOfEveryKindOfOutput) {
-  for_each_output(large_calls(Maker(1, Values::sprinkled)), [](const FormulaOutput& output) {
-    ASSERT_TRUE(output.is_judged_in_bulk());
-    const Tensor exact = output.cells_in(integer_arithmetic);
-    on_every_target([&] { ASSERT_TRUE(output.reference() == exact); });
-  });
+  for (const Element element : all_elements) {
+    for_each_output(large_calls(Maker(1, Values::sprinkled, element)), [](const FormulaOutput& output) {
+      ASSERT_TRUE(output.is_judged_in_bulk());
+      const Tensor exact = output.cells_in(integer_arithmetic);
+      on_every_target([&] { ASSERT_TRUE(output.reference() == exact); });
+    });
+  }
 }
 
 TEST(FastJudge, FindsOneWrongCellAnywhere) {
@@ -264,6 +282,7 @@ TEST(FastJudge, SetsAndRestoresTheFloatingPointMode) {
   };
   for (const Values values : {Values::ordinary, Values::tiny})
     for_each_output(arithmetic_calls(Maker(3, values)), check);
+  for_each_output(arithmetic_calls(Maker(3, Values::tiny, Element::float16)), check);
 }
 
 /// A product of square matrices that adds from the last term to the first.
@@ -280,7 +299,9 @@ std::vector<Word> product_backwards(const Call& call, bool fuses, Word kept_bits
       const float y = at("y", t, cell % side);
       sum = fuses ? std::fma(x, y, sum) : sum + x * y;
     }
-    cells.push_back(word_of(sum));
+    const Element element = call.tensor("x").element;
+    cells.push_back(is_half(element) ? integer_arithmetic.round_to_half(word_of(sum), element)
+                                     : word_of(sum));
   }
   return cells;
 }
@@ -299,6 +320,11 @@ TEST(FastJudge, SettlesWhatCorrectKernelsGive) {
     expect_mostly_settled(product, product_backwards(product, true, ~0U), common);
     expect_mostly_settled(product, product_backwards(product, false, ~0U), reorder);
     expect_mostly_settled(product, product_backwards(product, true, ~0U << 13), common | tf32);
+    for (const Element element : {Element::bfloat16, Element::float16}) {
+      Maker make_half(4, values, element);
+      const Call half = make_call(op::bmm, make_half({1, 60, 60}), make_half({1, 60, 60}));
+      expect_mostly_settled(half, product_backwards(half, true, ~0U), gpu);
+    }
 
     const Tensor x = make({500, 7});
     std::vector<Word> means;
