@@ -5,6 +5,8 @@
 
 #include <deque>
 
+#include "core/element.hpp"
+
 namespace kernlaw {
 namespace {
 
@@ -12,6 +14,10 @@ static_assert(KERNLAW_MAX_RANK == max_rank);
 static_assert(unsigned{KERNLAW_OFFSET} == offset_layout && unsigned{KERNLAW_PERMUTED} == permuted_layout &&
               unsigned{KERNLAW_STEPPED} == stepped_layout && unsigned{KERNLAW_REVERSED} == reversed_layout &&
               unsigned{KERNLAW_BROADCAST} == broadcast_layout && unsigned{KERNLAW_ALIASED} == aliased_layout);
+
+static_assert(KERNLAW_FLOAT32 == c_element(Element::float32) &&
+              KERNLAW_BFLOAT16 == c_element(Element::bfloat16) &&
+              KERNLAW_FLOAT16 == c_element(Element::float16));
 
 std::string text_of(const char* text) { return text == nullptr ? "" : text; }
 
@@ -83,6 +89,18 @@ Limits limits_of(const Offer& offer) {
           .max_index = static_cast<Index>(offer.max_index)};
 }
 
+std::vector<Element> elements_of(std::uint32_t dtypes, const std::string& path) {
+  std::vector<Element> elements;
+  for (const Element element : all_elements) {
+    if ((dtypes & c_element(element)) != 0) elements.push_back(element);
+  }
+  if (!elements.empty() && std::ssize(elements) == std::popcount(dtypes)) return elements;
+  throw InputError(
+      fmt::format("{}: kernlaw_dtypes takes any of KERNLAW_FLOAT32, KERNLAW_BFLOAT16 and KERNLAW_FLOAT16, "
+                  "joined with |, and was given {}",
+                  path, dtypes));
+}
+
 Declarations declarations_of(const std::string& path) {
   // dlopen would look for a bare name among the system's libraries.
   void* library = dlopen((path.find('/') == std::string::npos ? "./" + path : path).c_str(), RTLD_NOW);
@@ -95,10 +113,13 @@ Declarations declarations_of(const std::string& path) {
   const auto open = reinterpret_cast<void (*)(kernlaw_subject*)>(dlsym(library, "kernlaw_subject_open"));
   if (protocol == nullptr || open == nullptr)
     throw InputError(path + " has no entry point; define one with KERNLAW_SUBJECT from kernlaw/subject.h");
-  // A library of the first release has no such function, and sets none of the later limits.
-  if (const auto size = reinterpret_cast<std::uint64_t* (*)()>(dlsym(library, "kernlaw_limits_size")))
-    *size() = sizeof(kernlaw_limits);
-  Declarations declared{{add_offer, add_detail, set_error}, {}, {}, {}};
+  // A library of the first release has neither function, and sets none of the later fields.
+  const auto tell_size = [&](const char* function, std::size_t bytes) {
+    if (const auto size = reinterpret_cast<std::uint64_t* (*)()>(dlsym(library, function))) *size() = bytes;
+  };
+  tell_size("kernlaw_limits_size", sizeof(kernlaw_limits));
+  tell_size("kernlaw_subject_size", sizeof(kernlaw_subject));
+  Declarations declared{{add_offer, add_detail, set_error, KERNLAW_FLOAT32}, {}, {}, {}};
   try {
     open(&declared);
   } catch (const std::exception& error) {
@@ -120,6 +141,7 @@ std::unique_ptr<Subject> load_library(const std::string& path) {
     throw InputError(path + " offers no operation; call kernlaw_offer in its entry point");
   auto subject = std::make_unique<KernelSubject>();
   subject->info().details = declared.details;
+  subject->info().elements = elements_of(declared.dtypes, path);
   for (const Offer& offer : declared.offers) {
     const Operation& operation = operation_named(offer.operation);
     if (operation.inner)

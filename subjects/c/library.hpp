@@ -8,6 +8,9 @@
 
 namespace kernlaw {
 
+/// KERNLAW_FLOAT32 and the rest.
+constexpr std::int32_t c_element(Element element) { return 1 << static_cast<int>(element); }
+
 /// FILE.so, or FILE.so.1.2 as installed libraries are named.
 bool is_library(const std::string& name);
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "core/layout.hpp"
 #include "core/text.hpp"
 #include "subjects/c/library.hpp"
 #include "subjects/c/nearest_double.hpp"
@@ -17,8 +18,8 @@ using CValue =
 constexpr std::array<std::string_view, 6> getters{"tensor", "index", "scalar", "list", "rational", "tape"};
 
 kernlaw_tensor c_tensor(const View& view) {
-  kernlaw_tensor tensor{view.data,
-                        KERNLAW_FLOAT32,
+  kernlaw_tensor tensor{address_of(view),
+                        c_element(view.element),
                         static_cast<std::int32_t>(view.shape.size()),
                         static_cast<std::int64_t>(cell_count(view.shape)),
                         {},

@@ -21,4 +21,6 @@ KERNLAW_SUBJECT(subject) {
   limits->layouts = KERNLAW_CONTIGUOUS | KERNLAW_OFFSET;
   limits->same_shape = 1;
   limits->validates = 0;
+  /* For 16-bit cells, which kernlaw_load and kernlaw_store read and write:
+   * kernlaw_dtypes(subject, KERNLAW_BFLOAT16 | KERNLAW_FLOAT16); */
 }

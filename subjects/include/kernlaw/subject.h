@@ -23,11 +23,11 @@ extern "C" {
 
 /* ---- What a kernel is given. All of it lasts until the kernel returns. ---- */
 
-enum { KERNLAW_FLOAT32 = 1 };
+enum { KERNLAW_FLOAT32 = 1, KERNLAW_BFLOAT16 = 2, KERNLAW_FLOAT16 = 4 };
 
 typedef struct kernlaw_tensor {
   void* data;      /* The cell whose coordinates are all 0. */
-  int32_t element; /* KERNLAW_FLOAT32. No other type is ever sent to a kernel that has not asked for it. */
+  int32_t element; /* One type for the whole call: KERNLAW_FLOAT32, unless kernlaw_dtypes asks for others. */
   int32_t rank;
   int64_t cells; /* The product of the extents. */
   int64_t shape[KERNLAW_MAX_RANK];
@@ -100,14 +100,63 @@ static inline const kernlaw_tensor* kernlaw_result(kernlaw_call* call, int64_t w
   return call->result(call, which, rank, shape);
 }
 
-/* The float32 cell at a row-major position below tensor->cells, in any layout. */
-static inline float* kernlaw_f32(const kernlaw_tensor* tensor, int64_t position) {
+/* ---- Cells, by a row-major position below tensor->cells, in any layout. ---- */
+
+/* A float, or the uint16_t that holds the bits of a bfloat16 or a float16. */
+static inline void* kernlaw_cell(const kernlaw_tensor* tensor, int64_t position) {
   int64_t offset = 0;
   for (int axis = tensor->rank - 1; axis >= 0; --axis) {
     offset += position % tensor->shape[axis] * tensor->strides[axis];
     position /= tensor->shape[axis];
   }
-  return (float*)tensor->data + offset;
+  return (char*)tensor->data + offset * (tensor->element == KERNLAW_FLOAT32 ? 4 : 2);
+}
+
+/* Only for a float32 tensor. */
+static inline float* kernlaw_f32(const kernlaw_tensor* tensor, int64_t position) {
+  return (float*)kernlaw_cell(tensor, position);
+}
+
+/* The exact value of a cell of any type. Neither this nor kernlaw_store heeds the floating-point mode. */
+static inline float kernlaw_load(const kernlaw_tensor* tensor, int64_t position) {
+  if (tensor->element == KERNLAW_FLOAT32) return *kernlaw_f32(tensor, position);
+  const uint32_t bits = *(const uint16_t*)kernlaw_cell(tensor, position), size = bits & 0x7fff;
+  uint32_t word = bits << 16;
+  float value = (float)(int32_t)size / 16777216; /* Of a subnormal float16. */
+  if (tensor->element == KERNLAW_FLOAT16) {
+    __builtin_memcpy(&word, &value, sizeof word);
+    if (size >= 0x0400) word = (size << 13) + (size >= 0x7c00 ? 0x70000000 : 0x38000000);
+    word |= (bits & 0x8000) << 16;
+  }
+  __builtin_memcpy(&value, &word, sizeof value);
+  return value;
+}
+
+/* Rounds to the tensor's type: to nearest, ties to even. A loaded cell is stored with all its bits. */
+static inline void kernlaw_store(const kernlaw_tensor* tensor, int64_t position, float value) {
+  if (tensor->element == KERNLAW_FLOAT32) {
+    *kernlaw_f32(tensor, position) = value;
+    return;
+  }
+  uint32_t word, bits;
+  __builtin_memcpy(&word, &value, sizeof word);
+  const int is_float16 = tensor->element == KERNLAW_FLOAT16;
+  const uint32_t infinite = is_float16 ? 0x7c00 : 0x7f80, exponent = word >> 23 & 0xff;
+  uint32_t size = word & 0x7fffffff, dropped = is_float16 ? 13 : 16;
+  if (size > 0x7f800000) {
+    const uint32_t payload = (size & 0x7fffff) >> dropped;
+    bits = infinite | (payload ? payload : 0x400000U >> dropped);
+  } else {
+    if (is_float16 && exponent > 112) {
+      size -= 0x38000000;
+    } else if (is_float16) { /* It is subnormal there, and keeps fewer bits. */
+      size = (size & 0x7fffff) | 0x800000;
+      dropped = exponent > 100 ? 126 - exponent : 25;
+    }
+    bits = (size + (1U << (dropped - 1)) - 1 + (size >> dropped & 1)) >> dropped;
+    if (bits > infinite) bits = infinite;
+  }
+  *(uint16_t*)kernlaw_cell(tensor, position) = (uint16_t)((word >> 16 & 0x8000) | bits);
 }
 
 /* ---- What a kernel returns. Whatever it prints is shown with a failure. ---- */
@@ -154,7 +203,7 @@ typedef struct kernlaw_limits {
   int32_t validates;              /* 0 for a raw kernel, which gets only valid calls. */
   int32_t same_shape;             /* 1 if all tensor arguments must have one shape. */
   int64_t min_extent, max_extent; /* Of every tensor argument. */
-  int64_t alignment;              /* In bytes, of each tensor's data: a power of two up to 256. */
+  int64_t alignment; /* In bytes, of each tensor's data: a power of two up to 256. 1 is a cell's own. */
   /* kernlaw 0.1 has no room for what follows, so set it only through the functions below. */
   void (*axis)(struct kernlaw_limits*, const char* axis, int64_t least, int64_t most, int64_t factor);
   int64_t out_layouts;
@@ -175,7 +224,12 @@ typedef struct kernlaw_subject {
   kernlaw_limits* (*offer)(struct kernlaw_subject*, const char* operation, kernlaw_kernel kernel);
   void (*detail)(struct kernlaw_subject*, const char* key, const char* value);
   void (*cannot_start)(struct kernlaw_subject*, const char* why);
+  /* kernlaw 0.1 has no room for what follows. */
+  uint32_t dtypes;
 } kernlaw_subject;
+
+/* For this header's own use, as kernlaw_limits_size is. */
+KERNLAW_EXPORT uint64_t* kernlaw_subject_size(void);
 
 /* Gives the kernel's limits, which may be narrowed until the entry point returns. */
 static inline kernlaw_limits* kernlaw_offer(kernlaw_subject* subject, const char* operation,
@@ -202,6 +256,14 @@ static inline void kernlaw_out_layouts(kernlaw_limits* limits, uint32_t layouts)
 static inline void kernlaw_max_index(kernlaw_limits* limits, int64_t most) {
   if (kernlaw_has_all_limits(limits)) limits->max_index = most;
 }
+/* The types that every kernel of the library takes, joined with |. They are the default of --dtype. */
+static inline void kernlaw_dtypes(kernlaw_subject* subject, uint32_t dtypes) {
+  if (*kernlaw_subject_size() >= sizeof *subject) {
+    subject->dtypes = dtypes;
+  } else if (dtypes != KERNLAW_FLOAT32) {
+    subject->cannot_start(subject, "this library's types need a newer kernlaw");
+  }
+}
 /* Something for the report to record, such as a version. It must be the same at every start. */
 static inline void kernlaw_detail(kernlaw_subject* subject, const char* key, const char* value) {
   subject->detail(subject, key, value);
@@ -221,6 +283,10 @@ static inline void kernlaw_cannot_start(kernlaw_subject* subject, const char* wh
   KERNLAW_EXPORT int kernlaw_subject_protocol(void);                             \
   KERNLAW_EXPORT void kernlaw_subject_open(kernlaw_subject*);                    \
   KERNLAW_EXPORT uint64_t* kernlaw_limits_size(void) {                           \
+    static uint64_t size;                                                        \
+    return &size;                                                                \
+  }                                                                              \
+  KERNLAW_EXPORT uint64_t* kernlaw_subject_size(void) {                          \
     static uint64_t size;                                                        \
     return &size;                                                                \
   }                                                                              \
