@@ -5,7 +5,9 @@
 #include <charconv>
 #include <utility>
 
+#include "core/element.hpp"
 #include "core/operations.hpp"
+#include "core/text.hpp"
 #include "core/word.hpp"
 #include "oracle/arithmetic/rounding.hpp"
 
@@ -13,8 +15,9 @@ namespace kernlaw {
 namespace {
 
 InputError not_a_number(std::string_view text) {
-  return InputError{excerpt(text) +
-                    " is not a number such as 0.1, 1e-8, 9/10 or 0x3dcccccd, a list or a .npy file"};
+  return InputError{
+      excerpt(text) +
+      " is not a number such as 0.1, 1e-8, 9/10 or 0x3dcccccd, a list, or a .npy or .safetensors file"};
 }
 
 InputError too_many_bits(std::string_view text) {
@@ -41,15 +44,19 @@ std::string_view take_digits(std::string_view& rest) {
   return digits;
 }
 
-std::optional<Word> hex_word(std::string_view text) {
+std::optional<Word> hex_word(std::string_view text, Element element) {
   if (!text.starts_with("0x") && !text.starts_with("0X")) return std::nullopt;
-  Word word = 0;
+  const char* end = text.data() + text.size();
+  Word bits = 0;
   // Fewer digits could be meant as a whole number, such as 0x10 for 16.
-  if (text.size() != 10 ||
-      std::from_chars(text.data() + 2, text.data() + 10, word, 16).ptr != text.data() + 10)
-    throw InputError(excerpt(text) +
-                     " is not a float32's bits in hex, which have eight digits, such as 0x3f800000");
-  return word;
+  if (text.size() != 2 + 2 * format_of(element).bytes ||
+      std::from_chars(text.data() + 2, end, bits, 16).ptr != end) {
+    throw InputError(
+        fmt::format("{} is not a {}'s bits in hex, which have {} digits, such as {}{}", excerpt(text),
+                    name_of(element), is_half(element) ? "four" : "eight", hex(one, element),
+                    text.size() == 6 && !is_half(element) ? "; a 16-bit tensor needs --dtype" : ""));
+  }
+  return is_half(element) ? word_from_half(static_cast<HalfBits>(bits), element) : bits;
 }
 
 /// A decimal or a fraction: digits * 10^exponent / denominator.
@@ -116,10 +123,10 @@ std::string excerpt(std::string_view text) {
   return fmt::format("'{}{}'", shown, text.size() > most_shown ? "..." : "");
 }
 
-Word parse_word(std::string_view text) {
+Word parse_word(std::string_view text, Element element) {
   // A fraction within the limits has fewer digits than this, and float32 ends at 10^39 and 10^-46.
   constexpr std::int64_t out_of_reach = 2000;
-  if (const std::optional<Word> word = hex_word(text)) return *word;
+  if (const std::optional<Word> word = hex_word(text, element)) return *word;
   std::string_view rest = text;
   const Word sign = take_minus(rest) ? sign_bit : 0;
   const std::string name = lower_case(rest);
@@ -129,7 +136,7 @@ Word parse_word(std::string_view text) {
   const std::int64_t decade = std::ssize(number.digits) + number.exponent;
   if (number.digits.empty() || decade < -out_of_reach) return sign;
   if (decade > out_of_reach) return sign | infinity;
-  return sign | static_cast<Word>(oracle::round_to(oracle::Exact(number.magnitude().get_mpq_t())));
+  return sign | oracle::round_word(oracle::Exact(number.magnitude().get_mpq_t()), element);
 }
 
 Rational exact_value(Word word) {
@@ -138,7 +145,7 @@ Rational exact_value(Word word) {
 }
 
 Rational parse_rational(std::string_view text) {
-  if (const std::optional<Word> word = hex_word(text)) return exact_value(*word);
+  if (const std::optional<Word> word = hex_word(text, Element::float32)) return exact_value(*word);
   const Written number = parse_written(text);
   // The digits end in no zero, so they cancel at most the twos or the fives of a power of ten.
   if (!number.digits.empty() && std::cmp_greater(std::abs(number.exponent), max_number_bits))

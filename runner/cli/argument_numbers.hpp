@@ -5,8 +5,8 @@
 
 namespace kernlaw {
 
-/// A hex word, nan or inf; or a decimal or a fraction, rounded once to the nearest float32.
-Word parse_word(std::string_view text);
+/// A cell's bits in hex, nan or inf; or a decimal or a fraction, rounded once to the type's nearest value.
+Word parse_word(std::string_view text, Element element);
 /// The exact value of a decimal, a fraction or a finite hex word.
 Rational parse_rational(std::string_view text);
 Rational exact_value(Word word);

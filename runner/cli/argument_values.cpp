@@ -2,92 +2,37 @@
 
 #include <fmt/format.h>
 
+#include "core/layout.hpp"
 #include "core/operations.hpp"
+#include "core/tensor_names.hpp"
 #include "core/text.hpp"
+#include "runner/cli/argument_nodes.hpp"
 #include "runner/cli/argument_numbers.hpp"
 
 namespace kernlaw {
 namespace {
 
-constexpr std::string_view blank = " \t\r\n";
-constexpr std::size_t max_depth = 64;
+/// What reading a call's values takes, and what it leaves to do.
+struct Reading {
+  const ArrayReader& read_array;
+  std::optional<Element> dtype;
+  /// In the order of for_each_tensor. They are read last, since any of them may settle the type of the rest.
+  std::vector<const Node*> tensors{};
 
-/// JSON in which a number keeps its text, and may be nan, inf, a hex word or a fraction.
-struct Node {
-  enum class Form : std::uint8_t { atom, list, object };
-
-  Form form = Form::atom;
-  std::string text;
-  std::vector<Node> items;
-  /// Of an object's member.
-  std::string key;
+  Tensor later(const Node& node) {
+    tensors.push_back(&node);
+    return {};
+  }
 };
 
-class NodeReader {
- public:
-  explicit NodeReader(std::string_view text) : rest_(text) {}
-
-  Node read() {
-    Node root = node(0);
-    skip_blank();
-    if (!rest_.empty()) throw expected("the end");
-    return root;
+/// Puts the name before the message of any InputError.
+template <class Read>
+auto naming(std::string_view name, Read read) {
+  try {
+    return read();
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", name, error.what()));
   }
-
- private:
-  InputError expected(std::string_view what) const {
-    return InputError{fmt::format("expected {} at {}", what, rest_.empty() ? "the end" : excerpt(rest_))};
-  }
-  void skip_blank() { rest_.remove_prefix(std::min(rest_.find_first_not_of(blank), rest_.size())); }
-  bool accept(char token) {
-    skip_blank();
-    const bool found = rest_.starts_with(token);
-    if (found) rest_.remove_prefix(1);
-    return found;
-  }
-
-  std::string atom() {
-    if (!accept('"')) {
-      const std::string_view bare = rest_.substr(0, rest_.find_first_of(" \t\r\n,:[](){}\""));
-      if (bare.empty()) throw expected("a value");
-      rest_.remove_prefix(bare.size());
-      return std::string(bare);
-    }
-    std::string text;
-    for (; !rest_.starts_with('"'); rest_.remove_prefix(1)) {
-      if (rest_.starts_with('\\')) {
-        if (rest_.find_first_of("\"\\/", 1) != 1) throw expected("one of the escapes \\\", \\\\ and \\/");
-        rest_.remove_prefix(1);
-      }
-      if (rest_.empty()) throw expected("a closing quote");
-      text += rest_.front();
-    }
-    rest_.remove_prefix(1);
-    return text;
-  }
-
-  Node node(std::size_t depth) {
-    // Round brackets are how Python prints a shape.
-    const char closer = accept('[') ? ']' : accept('(') ? ')' : accept('{') ? '}' : '\0';
-    if (closer == '\0') return {Node::Form::atom, atom()};
-    if (depth == max_depth) throw InputError("it is nested past the limit of 64 levels");
-    Node parent{closer == '}' ? Node::Form::object : Node::Form::list};
-    while (!accept(closer)) {
-      std::string key = closer == '}' ? atom() : "";
-      if (closer == '}' && !accept(':')) throw expected("':'");
-      parent.items.emplace_back(node(depth + 1)).key = std::move(key);
-      if (accept(closer)) break;
-      if (!accept(',')) throw expected(fmt::format("',' or '{}'", closer));
-    }
-    return parent;
-  }
-
-  std::string_view rest_;
-};
-
-bool names_a_file(std::string_view text) {
-  return text.ends_with(".npy") || text.ends_with(".NPY") || text.ends_with(".npz") ||
-         text.starts_with('/') || text.starts_with("./");
 }
 
 const std::string& atom_of(const Node& node) {
@@ -106,13 +51,14 @@ void gather_cells(const Node& node, std::size_t axis, Tensor& tensor) {
   if (is_list != (axis < tensor.shape.size()) || (is_list && node.items.size() != tensor.shape[axis]))
     throw InputError(
         fmt::format("the list is ragged: its first items give it the shape {}", show(tensor.shape)));
-  if (!is_list) tensor.cells.push_back(parse_word(node.text));
+  if (!is_list) tensor.cells.push_back(parse_word(node.text, tensor.element));
   for (const Node& item : node.items) gather_cells(item, axis + 1, tensor);
 }
 
-Tensor tensor_of(const Node& node, const ArrayReader& read_array) {
-  if (names_a_file(node.text)) return read_array(node.text);
-  Tensor tensor;
+/// A list or a number is of type `element`, and a file of its own.
+Tensor tensor_of(const Node& node, const std::string& role, Element element, const Reading& reading) {
+  if (names_a_file(node.text)) return reading.read_array(node.text, role, reading.dtype);
+  Tensor tensor{.element = element};
   for (const Node* first = &node; first->form == Node::Form::list; first = first->items.data()) {
     if (tensor.shape.size() == max_rank) throw InputError("it is past the limit of rank 8");
     tensor.shape.push_back(first->items.size());
@@ -122,8 +68,8 @@ Tensor tensor_of(const Node& node, const ArrayReader& read_array) {
   return tensor;
 }
 
-Word scalar_of(const Node& node, const ArrayReader& read_array) {
-  const Tensor tensor = tensor_of(node, read_array);
+Word scalar_of(const Node& node, std::string_view name, const Reading& reading) {
+  const Tensor tensor = tensor_of(node, std::string(name), Element::float32, reading);
   if (tensor.cells.size() != 1)
     throw InputError(fmt::format("expected one number, not a tensor of shape {}", show(tensor.shape)));
   return tensor.cells.front();
@@ -156,7 +102,7 @@ Ids ids_of(const Node& node) {
   return ids;
 }
 
-Entry entry_of(const Node& node, const ArrayReader& read_array) {
+Entry entry_of(const Node& node, Reading& reading) {
   const std::vector<std::string> keys{"operands", "value", "grad"};
   if (node.form != Node::Form::object)
     throw InputError("an entry is an object with operands, value and grad");
@@ -166,28 +112,27 @@ Entry entry_of(const Node& node, const ArrayReader& read_array) {
     if (!members.emplace(item.key, &item).second) throw InputError("an entry gives '" + item.key + "' twice");
   }
   if (!members.contains("value")) throw InputError("an entry has no 'value'");
-  Entry entry{.value = tensor_of(*members["value"], read_array)};
-  entry.recorded_shape = entry.value.shape;
+  Entry entry{.value = reading.later(*members["value"])};
   if (members.contains("operands")) entry.operands = ids_of(*members["operands"]);
   if (members.contains("grad") && members["grad"]->text != "null")
-    entry.grad = tensor_of(*members["grad"], read_array);
+    entry.grad = reading.later(*members["grad"]);
   return entry;
 }
 
-Tape tape_of(const Node& node, const ArrayReader& read_array) {
+Tape tape_of(const Node& node, Reading& reading) {
   Tape tape;
   for (const Node& item : items_of(node, R"([{"operands": [], "value": [1], "grad": [2]}])"))
-    tape.push_back(entry_of(item, read_array));
+    tape.push_back(entry_of(item, reading));
   return tape;
 }
 
-Value value_of(Kind kind, const Node& node, const ArrayReader& read_array) {
-  switch (kind) {
+Value value_of(const Parameter& parameter, const Node& node, Reading& reading) {
+  switch (parameter.kind) {
     case Kind::tensor:
     case Kind::updated:
-      return tensor_of(node, read_array);
+      return reading.later(node);
     case Kind::tape:
-      return tape_of(node, read_array);
+      return tape_of(node, reading);
     case Kind::flag:
       return flag_of(node);
     case Kind::shape:
@@ -196,11 +141,11 @@ Value value_of(Kind kind, const Node& node, const ArrayReader& read_array) {
     case Kind::ids:
       return ids_of(node);
     case Kind::scalar:
-      return Scalar{scalar_of(node, read_array)};
+      return Scalar{scalar_of(node, parameter.name, reading)};
     case Kind::natural:
       return parse_natural(atom_of(node));
     case Kind::rational:
-      return names_a_file(node.text) ? exact_value(scalar_of(node, read_array))
+      return names_a_file(node.text) ? exact_value(scalar_of(node, parameter.name, reading))
                                      : parse_rational(atom_of(node));
     case Kind::axis:
     case Kind::position:
@@ -236,31 +181,65 @@ std::vector<std::string_view> texts_by_parameter(const Operation& operation,
   return texts;
 }
 
-}  // namespace
-
-Value parse_value(const Parameter& parameter, std::string_view text, const ArrayReader& read_array) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  try {
-    const Node node =
-        names_a_file(text) ? Node{Node::Form::atom, std::string(text)} : NodeReader(text).read();
-    return value_of(parameter.kind, node, read_array);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", parameter.name, error.what()));
+/// Files first, since without --dtype they give the type in which lists and numbers are rounded.
+void read_tensors(Call& call, const Reading& reading) {
+  const std::vector<std::string> names = tensor_names(call);
+  std::optional<Element> element = reading.dtype;
+  std::string settled_by = "--dtype";
+  for (const bool files : {true, false}) {
+    std::size_t next = 0;
+    for_each_tensor(call, [&](Tensor& tensor, bool) {
+      const std::string& name = names[next];
+      const Node& node = *reading.tensors[next++];
+      if (names_a_file(node.text) != files) return;
+      tensor =
+          naming(name, [&] { return tensor_of(node, name, element.value_or(Element::float32), reading); });
+      if (!element) {
+        element = tensor.element;
+        settled_by = fmt::format("{} ({})", name, node.text);
+      }
+      if (tensor.element == element) return;
+      throw InputError(
+          fmt::format("{} ({}) is {}, but {} is {}; a call's tensors have one type, and none is converted",
+                      name, node.text, name_of(tensor.element), settled_by, name_of(*element)));
+    });
+  }
+  if (Tape* tape = tape_in(call)) {
+    for (Entry& entry : *tape) entry.recorded_shape = entry.value.shape;
   }
 }
 
+}  // namespace
+
+Value parse_value(const Parameter& parameter, std::string_view text, const ArrayReader& read_array) {
+  Reading reading{read_array, std::nullopt};
+  return naming(parameter.name, [&] { return value_of(parameter, parse_node(text), reading); });
+}
+
 Call parse_call(std::string_view operation, const std::vector<std::string>& assignments,
-                const ArrayReader& read_array) {
+                std::optional<Element> dtype, const ArrayReader& read_array) {
   Call call{&operation_named(operation), {}};
   if (call.operation->inner)
     throw InputError(
         fmt::format("{} is an inner definition of the specification, not an operation", operation));
   const std::vector<std::string_view> texts = texts_by_parameter(*call.operation, assignments);
-  for (std::size_t i = 0; i < texts.size(); ++i)
-    call.arguments.push_back(parse_value(call.operation->parameters[i], texts[i], read_array));
+  std::vector<Node> nodes(texts.size());
+  Reading reading{read_array, dtype};
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    const Parameter& parameter = call.operation->parameters[i];
+    call.arguments.push_back(naming(parameter.name, [&] {
+      nodes[i] = parse_node(texts[i]);
+      return value_of(parameter, nodes[i], reading);
+    }));
+  }
+  read_tensors(call, reading);
   validate(call);
   return call;
+}
+
+Tensor parse_result(const std::string& name, std::string_view text, Element element,
+                    std::optional<Element> dtype, const ArrayReader& read_array) {
+  return naming("--result", [&] { return tensor_of(parse_node(text), name, element, {read_array, dtype}); });
 }
 
 }  // namespace kernlaw

@@ -1,6 +1,7 @@
 // The command line.
 #include <CLI/CLI.hpp>
 
+#include "core/element.hpp"
 #include "core/text.hpp"
 #include "oracle/judge/freedoms.hpp"
 #include "runner/cli/commands/commands.hpp"
@@ -209,16 +210,26 @@ Action add_ops(CLI::App& app) {
   return [=] { return commands::ops(name->count() > 0 ? std::optional(name->results()[0]) : std::nullopt); };
 }
 
-void add_call(CLI::App& app, std::string& operation, std::vector<std::string>& arguments) {
-  app.add_option("OP", operation, "An operation")->required()->type_name("");
-  app.add_option("ARGUMENT", arguments)
-      ->description("NAME=VALUE, with a .npy file, a JSON list, a decimal, bits in hex or a fraction")
+void add_call(CLI::App& app, commands::CallOptions& call) {
+  app.add_option("OP", call.operation, "An operation")->required()->type_name("");
+  app.add_option("ARGUMENT", call.arguments)
+      ->description(
+          "NAME=VALUE, with a .npy file, FILE.safetensors[:NAME], a JSON list, a decimal, bits in hex or a "
+          "fraction")
       ->type_name("");
+  const auto set_dtype = [&call](Text name) {
+    if (name.find(',') != std::string::npos)
+      throw InputError("a call has one type, so --dtype takes only one");
+    call.dtype = element_named(name);
+  };
+  app.add_option_function<std::string>("--dtype", set_dtype)
+      ->description("float32, bfloat16 or float16 (default: the type of the files, or float32)")
+      ->type_name("T");
 }
 
 Action add_eval(CLI::App& app) {
   const auto options = std::make_shared<commands::EvalOptions>();
-  add_call(app, options->operation, options->arguments);
+  add_call(app, *options);
   app.add_flag("--json", options->as_json, "As JSON");
   app.add_option("--out", options->out, "Save the results there as .npy files")->type_name("DIR");
   const CLI::Option* overwrite = add_overwrite(app);
@@ -230,9 +241,9 @@ Action add_eval(CLI::App& app) {
 
 Action add_verify(CLI::App& app) {
   const auto options = std::make_shared<commands::VerifyOptions>();
-  add_call(app, options->operation, options->arguments);
+  add_call(app, *options);
   app.add_option("--result", options->results, "What the kernel gave; once for each result or updated tensor")
-      ->type_name("FILE.npy")
+      ->type_name("FILE")
       ->allow_extra_args(false)
       ->required();
   app.add_flag("--worst-case", options->worst_case, "Accept whatever the worst order of a sum could give");
@@ -306,9 +317,12 @@ int run(int argc, char** argv) {
       "  kernlaw export add_cells.json --as npy --out arrays");
   add("eval", "Give the oracle's answer to one call", add_eval,
       "  kernlaw eval add a=0.1 b='[0.2, nan]'\n"
+      "  kernlaw eval sum_all x='[256, 1, 1]' --dtype bfloat16\n"
       "  kernlaw eval adam_scalars lr=0.001 beta1=9/10 beta2=0.999 eps=1e-8 t=1000");
   add("verify", "Judge a kernel's dumped result", add_verify,
-      "  kernlaw verify bmm x=x.npy y=y.npy --result out.npy --allow fma,reorder");
+      "  kernlaw verify bmm x=x.npy y=y.npy --result out.npy --allow fma,reorder\n"
+      "  kernlaw verify bmm x=in.safetensors:q y=in.safetensors:k --result out.safetensors --allow gpu\n"
+      "  kernlaw verify add a=a.npy b=b.npy --result out.npy --dtype bfloat16");
   add("laws", "List the laws, or hold them against source documents", add_laws,
       "  kernlaw laws --json\n  kernlaw laws --against sgd_LAWS.bend slice_LAWS.bend");
   const auto prepare = [&] {

@@ -4,39 +4,17 @@
 
 #include <charconv>
 #include <cstring>
-#include <fstream>
 #include <set>
 
-#include "core/layout.hpp"
-#include "core/operations.hpp"
+#include "core/element.hpp"
 #include "core/text.hpp"
 #include "runner/formats/files.hpp"
 
 namespace kernlaw {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "cells are copied as they lie in memory");
-
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr Index most_header_bytes = Index{1} << 20;
-
-/// Bytes whose number is known before any is read.
-struct Source {
-  Index left = 0;
-  std::function<void(char* to, Index count)> copy;
-
-  void take(void* to, Index count) {
-    if (count > 0) copy(static_cast<char*>(to), count);
-    left -= count;
-  }
-  std::string header_part(Index count) {
-    if (count > left) throw InputError("it is truncated within its header");
-    if (count > most_header_bytes) throw InputError("its header is past the limit of 1 MiB");
-    std::string part(count, '\0');
-    take(part.data(), count);
-    return part;
-  }
-};
 
 /// NumPy's name for a type such as "<f8", with the code itself.
 std::string dtype_name(std::string_view descr) {
@@ -45,9 +23,7 @@ std::string dtype_name(std::string_view descr) {
   static const std::map<char, std::string_view> others{
       {'b', "bool"}, {'O', "object"},     {'U', "str"},        {'S', "bytes"},
       {'V', "void"}, {'M', "datetime64"}, {'m', "timedelta64"}};
-  std::string code(descr.substr(0, 20));
-  std::ranges::replace_if(
-      code, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+  const std::string code = printable_start(descr, 20);
   const std::size_t at = code.find_first_not_of("<>|=");
   if (at != std::string::npos) {
     unsigned bytes = 0;
@@ -59,19 +35,32 @@ std::string dtype_name(std::string_view descr) {
   return "'" + code + "'";
 }
 
-struct Header {
-  Shape shape;
-  bool big_endian = false;
-  bool fortran_order = false;
-};
+InputError unsupported_dtype(std::string_view name) {
+  return InputError{
+      fmt::format("its dtype is {}, and only float32, bfloat16 and float16 are supported", name)};
+}
+
+Element element_of_descr(std::string_view descr, std::optional<Element> dtype) {
+  const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  if (code == "f4") return Element::float32;
+  if (code == "f2") return Element::float16;
+  if (code == "i2" || code == "u2") return element_of_bits(dtype_name(descr), dtype);
+  if (code != "V2") throw unsupported_dtype(dtype_name(descr));
+  // NumPy has its own float16, so these are never taken for that, whatever the user's word.
+  if (dtype) return Element::bfloat16;
+  throw InputError(
+      fmt::format("its dtype is {}, which does not tell whose bits these are; if ml_dtypes saved it, give "
+                  "--dtype bfloat16",
+                  dtype_name(descr)));
+}
 
 /// The header is a Python dictionary: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 class HeaderReader {
  public:
   explicit HeaderReader(std::string_view text) : rest_(text) {}
 
-  Header read() {
-    Header header;
+  StoredCells read(std::optional<Element> dtype) {
+    StoredCells header;
     std::set<std::string_view> seen;
     expect("{");
     items("}", [&] {
@@ -79,13 +68,16 @@ class HeaderReader {
       expect(":");
       if (!seen.insert(key).second) throw InputError("its header gives a key twice");
       if (key == "descr") {
-        header.big_endian = is_big_endian_float32();
+        if (accept("[") || accept("(")) throw unsupported_dtype("structured");
+        const std::string_view descr = quoted();
+        header.element = element_of_descr(descr, dtype);
+        header.big_endian = descr.starts_with('>');
       } else if (key == "fortran_order") {
         header.fortran_order = accept("True");
         if (!header.fortran_order) expect("False");
       } else if (key == "shape") {
         expect("(");
-        items(")", [&] { add_extent(header.shape); });
+        items(")", [&] { add_extent(header.shape, extent()); });
       } else {
         throw InputError("its header has a key other than descr, fortran_order and shape");
       }
@@ -122,34 +114,22 @@ class HeaderReader {
     return text;
   }
 
-  bool is_big_endian_float32() {
-    if (accept("[") || accept("("))
-      throw InputError("its dtype is structured, and only float32 is supported");
-    const std::string_view descr = quoted();
-    if (descr == "<f4" || descr == "=f4" || descr == "|f4" || descr == "f4") return false;
-    if (descr == ">f4") return true;
-    throw InputError(fmt::format("its dtype is {}, and only float32 is supported", dtype_name(descr)));
-  }
-
-  void add_extent(Shape& shape) {
-    Index extent = 0;
+  Index extent() {
+    Index extent = UINT64_MAX;  // A number that does not fit leaves it so.
     const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), extent);
     if (error == std::errc::invalid_argument)
       throw InputError("its shape is not of whole numbers, 0 or more");
-    if (error != std::errc{} || extent > max_index)
-      throw InputError("an extent is past the limit of 2^32 - 1");
-    if (shape.size() == max_rank) throw InputError("its shape is past the limit of rank 8");
-    shape.push_back(extent);
     rest_.remove_prefix(end - rest_.data());
     accept("L");  // As Python 2 wrote long integers.
+    return extent;
   }
 
   std::string_view rest_;
 };
 
-Header read_header(Source& source) {
-  if (source.left == 0) throw InputError("it is empty");
-  const std::string start = source.header_part(std::min<Index>(source.left, magic.size()));
+StoredCells read_header(ByteSource& source, std::optional<Element> dtype) {
+  if (source.left() == 0) throw InputError("it is empty");
+  const std::string start = source.header_part(std::min<Index>(source.left(), magic.size()));
   if (start.starts_with("PK"))
     throw InputError("it is a zip archive, such as .npz; save one array with numpy.save");
   if (!magic.starts_with(start)) throw InputError("it does not begin with \\x93NUMPY");
@@ -161,84 +141,50 @@ Header read_header(Source& source) {
   const std::string length_bytes = source.header_part(version[0] == 1 ? 2 : 4);
   std::uint32_t length = 0;
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
-  return HeaderReader(source.header_part(length)).read();
-}
-
-Tensor read_cells(Source& source, const Header& header) {
-  const Index count = cell_count(header.shape);
-  if (!header.fortran_order || count == 0) {
-    Tensor tensor{header.shape, std::vector<Word>(count)};
-    source.take(tensor.cells.data(), source.left);
-    return tensor;
-  }
-  std::vector<float> columns(count);
-  source.take(columns.data(), source.left);
-  Strides strides;
-  std::int64_t stride = 1;
-  for (const Index extent : header.shape) {
-    strides.push_back(stride);
-    stride *= static_cast<std::int64_t>(extent);
-  }
-  return read(ConstView{columns.data(), header.shape, strides});
-}
-
-Tensor read_array(Source source) {
-  const Index size = source.left;
-  const Header header = read_header(source);
-  const Index count = cell_count(header.shape);
-  if (count > max_cells)
-    throw InputError(fmt::format("its shape {} is past the limit of 2^28 cells", show(header.shape)));
-  if (size > max_file_bytes) throw InputError("it is past the limit of 1 GiB");
-  if (const Index needed = count * sizeof(Word); source.left != needed) {
-    throw InputError(fmt::format("it {}: its shape {} takes {} bytes, and {} follow the header",
-                                 source.left < needed ? "is truncated" : "has trailing bytes",
-                                 show(header.shape), needed, source.left));
-  }
-  Tensor tensor = read_cells(source, header);
-  if (header.big_endian) {
-    for (Word& word : tensor.cells) word = __builtin_bswap32(word);
-  }
-  return tensor;
+  if (length > most_header_bytes) throw InputError("its header is past the limit of 1 MiB");
+  return HeaderReader(source.header_part(length)).read(dtype);
 }
 
 }  // namespace
 
-Tensor parse_npy(std::string_view bytes) {
-  return read_array(
-      {bytes.size(), [&](char* to, Index count) { bytes.remove_prefix(bytes.copy(to, count)); }});
-}
-
-Tensor read_npy(const std::filesystem::path& path) {
-  std::error_code has_no_size;
-  const Index size = std::filesystem::file_size(path, has_no_size);
-  std::ifstream file;
-  if (!has_no_size) file.open(path, std::ios::binary);
-  // A pipe has to be read to its end first, and read_file names the cause if there is nothing to read.
-  const std::string bytes = file.is_open() ? "" : read_file(path);
-  try {
-    if (!file.is_open()) return parse_npy(bytes);
-    return read_array({size, [&](char* to, Index count) {
-                         if (!file.read(to, static_cast<std::streamsize>(count)))
-                           throw InputError("it could not be read to its end");
-                       }});
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{} is not a usable .npy file: {}", path.string(), error.what()));
+Tensor read_npy(ByteSource source, std::optional<Element> dtype) {
+  const Index size = source.left();
+  const StoredCells stored = read_header(source, dtype);
+  const Index needed = stored_bytes(stored);
+  if (size > max_file_bytes) throw InputError("it is past the limit of 1 GiB");
+  if (source.left() != needed) {
+    throw InputError(fmt::format("it {}: its shape {} takes {} bytes, and {} follow the header",
+                                 source.left() < needed ? "is truncated" : "has trailing bytes",
+                                 show(stored.shape), needed, source.left()));
   }
+  return read_cells(source, stored);
 }
 
 std::string npy_bytes(const Tensor& tensor) {
   constexpr std::size_t alignment = 64;
   constexpr std::size_t before_header = magic.size() + 4;
+  const char* code = tensor.element == Element::float32   ? "f4"
+                     : tensor.element == Element::float16 ? "f2"
+                                                          : "u2";
   std::vector<std::string> extents;
   for (const Index extent : tensor.shape) extents.push_back(std::to_string(extent));
-  std::string header = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}{}), }}",
+  std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}", code,
                                    join(extents, ", "), extents.size() == 1 ? "," : "");
   header.append(alignment - 1 - (before_header + header.size()) % alignment, ' ').push_back('\n');
   std::string bytes(magic);
   bytes.append({1, 0, static_cast<char>(header.size() & 0xffU), static_cast<char>(header.size() >> 8U)});
   bytes.append(header);
-  if (!tensor.cells.empty())
-    bytes.append(reinterpret_cast<const char*>(tensor.cells.data()), tensor.cells.size() * sizeof(Word));
+  const auto append = [&](const auto& cells) {
+    if (!cells.empty())
+      bytes.append(reinterpret_cast<const char*>(cells.data()), std::span(cells).size_bytes());
+  };
+  if (is_half(tensor.element)) {
+    std::vector<HalfBits> halves(tensor.cells.size());
+    halves_from_words(tensor.cells.data(), halves.size(), tensor.element, halves.data());
+    append(halves);
+  } else {
+    append(tensor.cells);
+  }
   return bytes;
 }
 

@@ -1,17 +1,15 @@
-// NumPy's .npy files of float32.
+// NumPy's .npy files.
 #pragma once
 
-#include <filesystem>
-
-#include "kernlaw/call.hpp"
+#include "runner/formats/stored_cells.hpp"
 
 namespace kernlaw {
 
-/// Both take header versions 1 to 3, either order and either byte order, and throw InputError with the cause.
-Tensor parse_npy(std::string_view bytes);
-Tensor read_npy(const std::filesystem::path& path);
+/// Takes header versions 1 to 3, either order and either byte order, and throws InputError with the cause.
+/// `dtype` is the user's word for bits of no type. A file that has a type keeps it.
+Tensor read_npy(ByteSource source, std::optional<Element> dtype);
 
-/// Version 1, row-major and little-endian.
+/// Version 1, row-major and little-endian. NumPy has no bfloat16, so that is saved as uint16.
 std::string npy_bytes(const Tensor& tensor);
 
 }  // namespace kernlaw

@@ -122,7 +122,6 @@ def test_the_stored_array_is_still_read(kernlaw, root):
     ("cause", "content"),
     [
         ("float64", npy(np.zeros(2))),
-        ("float16", npy(np.zeros(2, np.float16))),
         ("int32", npy(np.zeros(2, np.int32))),
         ("structured", npy(np.zeros(2, [("a", F32)]))),
         ("truncated", npy(ARRAY)[:-1]),

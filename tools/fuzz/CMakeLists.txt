@@ -12,8 +12,9 @@ include_directories(${root} ${root}/core/include ${root}/oracle/include)
 
 # The models are here because a case file's calls go through them as it is read.
 file(GLOB sources CONFIGURE_DEPENDS ${root}/core/*.cpp ${root}/oracle/models/*.cpp)
-foreach(file runner/cli/argument_numbers runner/cli/argument_values runner/formats/call_json
-    runner/formats/case_file runner/formats/json runner/formats/npy subjects/protocol/greeting
+foreach(file runner/cli/argument_files runner/cli/argument_nodes runner/cli/argument_numbers
+    runner/cli/argument_values runner/formats/call_json runner/formats/case_file runner/formats/json
+    runner/formats/npy runner/formats/safetensors runner/formats/stored_cells subjects/protocol/greeting
     subjects/protocol/protocol)
   list(APPEND sources ${root}/${file}.cpp)
 endforeach()
@@ -24,7 +25,7 @@ add_link_options(-Wl,--allow-multiple-definition)
 foreach(module runner laws generators oracle)
   list(APPEND the_rest ${KERNLAW_BUILD}/${module}/libkernlaw_${module}.a)
 endforeach()
-foreach(target argument_values case_file npy protocol)
+foreach(target argument_values case_file npy protocol safetensors)
   add_executable(${target} ${target}.cpp)
   target_link_libraries(${target} readers ${the_rest} rapidcheck fmt::fmt PkgConfig::KERNLAW_MPFR
     PkgConfig::KERNLAW_GMP PkgConfig::KERNLAW_HWY)

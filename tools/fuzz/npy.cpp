@@ -1,12 +1,12 @@
 #include "runner/formats/npy.hpp"
 
-#include "tools/fuzz/target.hpp"
+#include "tools/fuzz/array.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace kernlaw;
-  if (const auto tensor = fuzz::accepted([&] { return parse_npy({data, size}); })) {
-    fuzz::require(tensor->cells.size() == cell_count(tensor->shape), "the cells do not fill the shape");
-    fuzz::require(parse_npy(npy_bytes(*tensor)) == *tensor, "the array changes when it is saved");
+  for (const std::optional<Element> dtype : fuzz::dtypes) {
+    const auto tensor = fuzz::accepted([&] { return read_npy(ByteSource::of({data, size}), dtype); });
+    if (tensor) fuzz::require_sound(*tensor);
   }
   return 0;
 }

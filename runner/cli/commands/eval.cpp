@@ -7,6 +7,7 @@
 #include "runner/cli/argument_values.hpp"
 #include "runner/cli/commands/tools.hpp"
 #include "runner/formats/files.hpp"
+#include "runner/formats/npy.hpp"
 #include "runner/formats/own_files.hpp"
 
 namespace kernlaw::commands {
@@ -15,17 +16,19 @@ namespace {
 constexpr Index most_shown_when_saved = 8;
 
 void print_cells(const std::string& name, const Tensor& tensor, Index most_shown) {
-  if (tensor.shape.empty()) return fmt::print("{} = {}\n", name, show_word(tensor.cells.front()));
+  if (tensor.shape.empty())
+    return fmt::print("{} = {}\n", name, show_word(tensor.cells.front(), tensor.element));
   fmt::print("{} has shape {}\n", name, show(tensor.shape));
   const Index shown = std::min<Index>(tensor.cells.size(), most_shown);
   for (Index i = 0; i < shown; ++i)
-    fmt::print("{}{} = {}\n", name, show(coordinates(i, tensor.shape)), show_word(tensor.cells[i]));
+    fmt::print("{}{} = {}\n", name, show(coordinates(i, tensor.shape)),
+               show_word(tensor.cells[i], tensor.element));
   if (shown < tensor.cells.size()) fmt::print("... {} cells in all\n", tensor.cells.size());
 }
 
 /// Written cell by cell, since a tree of JSON would take many times the memory of a large result.
 void print_json(const Call& call, const Outcome& outcome) {
-  const auto print_list = [](std::string_view key, const Tensor& tensor, std::string (*text)(Word)) {
+  const auto print_list = [](std::string_view key, const Tensor& tensor, const auto& text) {
     fmt::print(",\n   \"{}\": [", key);
     for (Index i = 0; i < tensor.cells.size(); ++i)
       fmt::print("{}\"{}\"", i > 0 ? ", " : "", text(tensor.cells[i]));
@@ -35,10 +38,10 @@ void print_json(const Call& call, const Outcome& outcome) {
              outcome.refusal ? fmt::format("\"{}\"", name_of(*outcome.refusal)) : "null");
   for (std::size_t i = 0; i < outcome.tensors.size(); ++i) {
     const Tensor& tensor = outcome.tensors[i];
-    fmt::print("{}\n  {{\"name\": \"{}\", \"dtype\": \"float32\", \"shape\": {}", i > 0 ? "," : "",
-               output_name(call, i), show(tensor.shape));
+    fmt::print("{}\n  {{\"name\": \"{}\", \"dtype\": \"{}\", \"shape\": {}", i > 0 ? "," : "",
+               output_name(call, i), name_of(tensor.element), show(tensor.shape));
     print_list("decimals", tensor, decimal);
-    print_list("words", tensor, [](Word word) { return hex(word); });
+    print_list("words", tensor, [&](Word word) { return hex(word, tensor.element); });
     fmt::print("}}");
   }
   fmt::print("]}}\n");
@@ -47,7 +50,7 @@ void print_json(const Call& call, const Outcome& outcome) {
 }  // namespace
 
 int eval(const EvalOptions& options) {
-  const Call call = parse_call(options.operation, options.arguments);
+  const Call call = parse_call(options.operation, options.arguments, options.dtype);
   const Outcome outcome = oracle::answer(call);
   const auto is_small = [](const Tensor& tensor) { return tensor.cells.size() <= most_confirmed_cells; };
   if (largest_argument(call) <= most_confirmed_cells && std::ranges::all_of(outcome.tensors, is_small))
@@ -65,9 +68,13 @@ int eval(const EvalOptions& options) {
     return 0;
   }
   if (outcome.refusal) fmt::print("refused: {}\n", name_of(*outcome.refusal));
+  const Element element = element_of(call);
+  if (is_half(element) && !outcome.tensors.empty()) fmt::print("dtype: {}\n", name_of(element));
   for (std::size_t i = 0; i < outcome.tensors.size(); ++i)
     print_cells(output_name(call, i), outcome.tensors[i], saved.empty() ? max_cells : most_shown_when_saved);
-  for (const std::filesystem::path& file : saved) fmt::print("saved {}\n", file.string());
+  for (const std::filesystem::path& file : saved)
+    fmt::print("saved {}{}\n", file.string(),
+               element == Element::bfloat16 ? " as uint16; read it back with --dtype bfloat16" : "");
   return 0;
 }
 

@@ -8,10 +8,15 @@ namespace kernlaw::commands {
 /// Rationals are too slow to confirm more.
 inline constexpr Index most_confirmed_cells = 1024;
 
-struct EvalOptions {
+/// A call on the command line.
+struct CallOptions {
   std::string operation;
   /// Each is NAME=VALUE.
   std::vector<std::string> arguments;
+  std::optional<Element> dtype;
+};
+
+struct EvalOptions : CallOptions {
   bool as_json = false;
   /// A folder for the results as .npy files, if not empty.
   std::string out;
@@ -19,9 +24,7 @@ struct EvalOptions {
 };
 int eval(const EvalOptions& options);
 
-struct VerifyOptions {
-  std::string operation;
-  std::vector<std::string> arguments;
+struct VerifyOptions : CallOptions {
   /// In the order of Outcome::tensors.
   std::vector<std::string> results;
   Freedoms allowed = freedom::none;

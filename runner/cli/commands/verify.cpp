@@ -12,7 +12,8 @@
 namespace kernlaw::commands {
 namespace {
 
-std::vector<Tensor> read_results(const Call& call, const std::vector<std::string>& texts) {
+std::vector<Tensor> read_results(const Call& call, const VerifyOptions& options) {
+  const std::vector<std::string>& texts = options.results;
   std::size_t count = call.operation->results.size();
   for_each_tensor(call, [&](const Tensor&, bool written) { count += written ? 1 : 0; });
   if (texts.size() != count) {
@@ -22,19 +23,30 @@ std::vector<Tensor> read_results(const Call& call, const std::vector<std::string
                                  count, join(names, ", then "), texts.size()));
   }
   std::vector<Tensor> results;
-  for (const std::string& text : texts)
-    results.push_back(std::get<Tensor>(parse_value({"--result", Kind::tensor}, text)));
+  for (std::size_t i = 0; i < count; ++i)
+    results.push_back(parse_result(output_name(call, i), texts[i], element_of(call), options.dtype));
   return results;
+}
+
+std::pair<Call, Outcome> read_call_and_results(const VerifyOptions& options) {
+  bool reads_a_file = false;
+  Call call = parse_call(options.operation, options.arguments, options.dtype, [&](const auto&... file) {
+    reads_a_file = true;
+    return read_array_file(file...);
+  });
+  if (cells_of(call) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
+  Outcome answer{.tensors = read_results(call, options)};
+  // Lists and numbers have no type of their own, so only a result's file can give one.
+  if (!options.dtype && !reads_a_file && !answer.tensors.empty() && is_half(answer.tensors[0].element))
+    call = parse_call(options.operation, options.arguments, answer.tensors[0].element);
+  return {std::move(call), std::move(answer)};
 }
 
 }  // namespace
 
 int verify(const VerifyOptions& options) {
-  const Call call = parse_call(options.operation, options.arguments);
-  const Index largest = cells_of(call);
-  if (largest > max_cells) throw InputError("the result is past the limit of 2^28 cells");
-  const Outcome answer{.tensors = read_results(call, options.results)};
-  if (largest <= most_confirmed_cells) oracle::confirm(call);
+  const auto [call, answer] = read_call_and_results(options);
+  if (cells_of(call) <= most_confirmed_cells) oracle::confirm(call);
 
   const AnswerVerdict verdict = judge_answer(call, answer, options.allowed,
                                              options.worst_case ? SumError::worst_case : SumError::usual);
@@ -49,7 +61,9 @@ int verify(const VerifyOptions& options) {
   if (verdict.failures.empty()) {
     Index cells = 0;
     for (const Tensor& tensor : answer.tensors) cells += tensor.cells.size();
-    fmt::print("conforms: {} {} checked{}\n", cells, cells == 1 ? "cell" : "cells",
+    const Element element = element_of(call);
+    fmt::print("conforms: {} checked{}{}\n", counted(cells, "cell", "cells"),
+               is_half(element) ? fmt::format(" in {}", name_of(element)) : "",
                options.allowed == freedom::none ? "" : ", allowing " + join(names_of(options.allowed), ", "));
     return 0;
   }
@@ -59,11 +73,13 @@ int verify(const VerifyOptions& options) {
     fmt::print("no freedom explains it\n");
   } else if (!verdict.doubts.empty()) {
     fmt::print("with --allow {} it would be inconclusive, since only a very unlucky order gives it\n",
-               join(names_of(options.allowed | verdict.explained_by), ","));
+               allow_text(options.allowed | verdict.explained_by));
   } else {
     fmt::print("explained by {}: it conforms with --allow {}\n", join(names_of(verdict.explained_by), ", "),
-               join(names_of(options.allowed | verdict.explained_by), ","));
+               allow_text(options.allowed | verdict.explained_by));
   }
+  if (const std::string warning(warning_about(verdict.explained_by)); !warning.empty())
+    fmt::print("{}\n", warning);
   return 1;
 }
 

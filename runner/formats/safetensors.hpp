@@ -1,0 +1,18 @@
+// One tensor of a .safetensors file.
+#pragma once
+
+#include "runner/formats/stored_cells.hpp"
+
+namespace kernlaw {
+
+struct TensorChoice {
+  std::string name;
+  /// Otherwise the name only chooses among several tensors.
+  bool is_required = false;
+};
+
+/// Reads the header and that tensor alone, so the file may be of any size. `dtype` is the user's word for
+/// 16-bit integers. Throws InputError with the cause.
+Tensor read_safetensors(ByteSource source, const TensorChoice& choice, std::optional<Element> dtype);
+
+}  // namespace kernlaw

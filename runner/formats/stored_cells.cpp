@@ -1,0 +1,116 @@
+#include "runner/formats/stored_cells.hpp"
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <memory>
+
+#include "core/layout.hpp"
+#include "core/operations.hpp"
+#include "core/text.hpp"
+#include "runner/formats/files.hpp"
+
+namespace kernlaw {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "cells are copied as they lie in memory");
+
+Strides column_major(const Shape& shape) {
+  Strides strides;
+  std::int64_t stride = 1;
+  for (const Index extent : shape) {
+    strides.push_back(stride);
+    stride *= static_cast<std::int64_t>(extent);
+  }
+  return strides;
+}
+
+template <class Bits>
+std::vector<Bits> take_bits(ByteSource& source, const StoredCells& stored) {
+  std::vector<Bits> cells(cell_count(stored.shape));
+  source.take(cells.data(), cells.size() * sizeof(Bits));
+  if (stored.big_endian) {
+    for (Bits& cell : cells) cell = static_cast<Bits>(__builtin_bswap32(cell) >> (32 - 8 * sizeof(Bits)));
+  }
+  return cells;
+}
+
+}  // namespace
+
+ByteSource ByteSource::of(std::string_view bytes) {
+  return {bytes.size(), [bytes](char* to, Index at, Index count) { bytes.copy(to, count, at); }};
+}
+
+ByteSource ByteSource::open(const std::filesystem::path& path) {
+  std::error_code has_no_size;
+  const Index size = std::filesystem::file_size(path, has_no_size);
+  const auto file = std::make_shared<std::ifstream>();
+  if (!has_no_size) file->open(path, std::ios::binary);
+  if (file->is_open()) {
+    return {size, [file](char* to, Index at, Index count) {
+              if (!file->seekg(static_cast<std::streamoff>(at)).read(to, static_cast<std::streamsize>(count)))
+                throw InputError("it could not be read to its end");
+            }};
+  }
+  // A pipe has to be read to its end first, and read_file names the cause if there is nothing to read.
+  const auto bytes = std::make_shared<std::string>(read_file(path));
+  return {bytes->size(), [bytes](char* to, Index at, Index count) { bytes->copy(to, count, at); }};
+}
+
+void ByteSource::take(void* to, Index count) {
+  if (count > 0) copy_(static_cast<char*>(to), at_, count);
+  skip(count);
+}
+
+std::string ByteSource::header_part(Index count) {
+  if (count > left()) throw InputError("it is truncated within its header");
+  std::string part(count, '\0');
+  take(part.data(), count);
+  return part;
+}
+
+void add_extent(Shape& shape, Index extent) {
+  if (extent > max_index) throw InputError("an extent is past the limit of 2^32 - 1");
+  if (shape.size() == max_rank) throw InputError("its shape is past the limit of rank 8");
+  shape.push_back(extent);
+}
+
+Index stored_bytes(const StoredCells& stored) {
+  const Index count = cell_count(stored.shape);
+  if (count > max_cells)
+    throw InputError(fmt::format("its shape {} is past the limit of 2^28 cells", show(stored.shape)));
+  return count * format_of(stored.element).bytes;
+}
+
+Tensor read_cells(ByteSource& source, const StoredCells& stored) {
+  Tensor tensor{stored.shape, {}, {}, stored.element};
+  if (is_half(stored.element)) {
+    const std::vector<HalfBits> halves = take_bits<HalfBits>(source, stored);
+    tensor.cells.resize(halves.size());
+    words_from_halves(halves.data(), halves.size(), stored.element, tensor.cells.data());
+  } else {
+    tensor.cells = take_bits<Word>(source, stored);
+  }
+  if (stored.fortran_order && !tensor.cells.empty()) {
+    const auto* columns = reinterpret_cast<const float*>(tensor.cells.data());
+    tensor.cells = read(ConstView{columns, stored.shape, column_major(stored.shape)}).cells;
+  }
+  return tensor;
+}
+
+Element element_of_bits(std::string_view stored_as, std::optional<Element> dtype) {
+  if (dtype && is_half(*dtype)) return *dtype;
+  throw InputError(
+      fmt::format("its dtype is {}, which does not tell whose bits these are; give --dtype bfloat16 or "
+                  "--dtype float16",
+                  stored_as));
+}
+
+std::string printable_start(std::string_view text, std::size_t most_bytes) {
+  std::string start(text.substr(0, most_bytes));
+  std::ranges::replace_if(
+      start, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return text.size() > most_bytes ? start + "..." : start;
+}
+
+}  // namespace kernlaw
