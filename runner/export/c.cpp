@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/element.hpp"
 #include "core/text.hpp"
 #include "runner/export/c_text.hpp"
 #include "runner/export/export.hpp"
@@ -54,14 +55,21 @@ std::string c_words(const Words& words) {
   if (!words.packed.empty())
     return "{NULL, (const char* const[]){" + literal_lines(words.packed, "    ", ",") + " NULL}}";
   std::vector<std::string> items;
-  for (const auto& [word, count] : words.runs)
-    items.push_back(fmt::format("{{{}, {}}}", word == poison_word ? "POISON" : hex(word), count));
+  for (const auto& [word, count] : words.runs) items.push_back(fmt::format("{{{}, {}}}", word, count));
   return items.empty() ? "{NULL, NULL}" : "{(const run[]){" + wrapped(items, "    ") + "}, NULL}";
 }
 
-std::string tensor_of(const Placed& tensor) {
-  return fmt::format("{{buffer + {}, KERNLAW_FLOAT32, .rank = {}, .cells = {}, .shape = {}, .strides = {}}}",
-                     tensor.first, tensor.shape.size(), cell_count(tensor.shape), braced(tensor.shape),
+/// For example KERNLAW_BFLOAT16.
+std::string c_name(Element element) {
+  std::string name = fmt::format("KERNLAW_{}", name_of(element));
+  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+  return name;
+}
+
+std::string tensor_of(const Placed& tensor, Element element) {
+  return fmt::format("{{buffer.{} + {}, {}, .rank = {}, .cells = {}, .shape = {}, .strides = {}}}",
+                     is_half(element) ? "halves" : "words", tensor.first, c_name(element),
+                     tensor.shape.size(), cell_count(tensor.shape), braced(tensor.shape),
                      braced(tensor.strides));
 }
 
@@ -99,7 +107,8 @@ struct CArgument {
       const std::string value = next_tensor();
       const std::string grad = entry.grad ? next_tensor() : "NULL";
       std::vector<std::string> saved;
-      while (saved.size() < entry.saved.size()) saved.push_back(tensor_of(placed.tensors[next++]));
+      while (saved.size() < entry.saved.size())
+        saved.push_back(tensor_of(placed.tensors[next++], placed.element));
       entries += fmt::format("\n    {{{}, {}, {}, {}, {}, {}}},", list_of(entry.operands),
                              list_of(entry.recorded_shape), value, grad, saved.size(),
                              saved.empty() ? "NULL" : "(const kernlaw_tensor[])" + braced(saved));
@@ -114,8 +123,9 @@ std::string c_call(const PlacedCall& placed, std::size_t step) {
   std::string text = fmt::format("static view views{}[] = {{\n", step);
   for (const std::vector<Placed>* tensors : {&placed.tensors, &placed.results}) {
     for (const Placed& tensor : *tensors) {
-      text += fmt::format("  {{\"{}\", {:d}, {},\n   {}, 0}},\n", tensor.name,
-                          tensor.role != Placed::Role::input, tensor_of(tensor), c_words(tensor.words));
+      text +=
+          fmt::format("  {{\"{}\", {:d}, {},\n   {}, 0}},\n", tensor.name, tensor.role != Placed::Role::input,
+                      tensor_of(tensor, placed.element), c_words(tensor.words));
     }
   }
   text += fmt::format("  {{0}}}};\nstatic const argument arguments{}[] = {{\n", step);
@@ -142,8 +152,9 @@ std::string answers_text(const Reproducer& reproducer) {
     std::vector<std::string> spans;
     for (const auto& [position, ranges] : right.also) {
       for (const auto& [low, high] : ranges)
-        spans.push_back(
-            fmt::format("{{{}, {}}}", position, is_nan(low) ? "ANY_NAN, 0" : hex(low) + ", " + hex(high)));
+        spans.push_back(fmt::format(
+            "{{{}, {}}}", position,
+            is_nan(low) ? "QUIET_NAN, 0" : hex(low, judged.element) + ", " + hex(high, judged.element)));
     }
     spans.emplace_back("{-1, 0, 0}");
     text += fmt::format("  {{&views{}[{}], {:d}, {}, {}, {}, (const span[]){{{}}}}},\n",
@@ -169,19 +180,27 @@ std::string c_program(const Reproducer& reproducer) {
   for (const std::string& line : reproducer.notes()) program += "// " + line + "\n";
   program += select_lines(c_text::includes, reproducer.features()) + subject_declarations();
   program += c_text::types;
+  std::vector<std::string> constants;
+  for (const auto& [name, value] : reproducer.constants())
+    constants.push_back(fmt::format("{} = {}", name, value));
+  program += "enum { " + join(constants, ", ") + " };\n\n";
   const bool is_loadable = is_library(subject) && !subject.starts_with("cmd:");
   program +=
       fmt::format("static const char* const library = {};\n", is_loadable ? string_literal(subject) : "NULL");
-  program +=
-      fmt::format("static uint32_t buffer[{0}] __attribute__((aligned(256))), before[{0}];\n",
-                  std::ranges::max_element(reproducer.calls, {}, &PlacedCall::buffer_cells)->buffer_cells);
+  Index bytes = 0;
+  for (const PlacedCall& placed : reproducer.calls)
+    bytes = std::max(bytes, placed.buffer_cells * format_of(placed.element).bytes);
+  program += fmt::format(
+      "typedef union {{ uint32_t words[{}]; uint16_t halves[{}]; }} memory;\n"
+      "static memory buffer __attribute__((aligned(256))), before;\n",
+      bytes / sizeof(Word), bytes / sizeof(HalfBits));
   std::string steps = "// The last call is judged.\nstatic const step steps[] = {\n";
   for (std::size_t step = 0; step < reproducer.calls.size(); ++step) {
     const PlacedCall& placed = reproducer.calls[step];
     program += c_call(placed, step);
-    steps +=
-        fmt::format("  {{\"{0}\", {1}, views{2}, {3}, {4}, arguments{2}}},\n", placed.call->operation->name,
-                    placed.buffer_cells, step, placed.tensors.size(), placed.results.size());
+    steps += fmt::format("  {{\"{0}\", {5}, {6}, {1}, views{2}, {3}, {4}, arguments{2}}},\n",
+                         placed.call->operation->name, placed.buffer_cells, step, placed.tensors.size(),
+                         placed.results.size(), c_name(placed.element), hex(guard_word, placed.element));
   }
   return program + steps + "};\n" + answers_text(reproducer) +
          select_lines(c_text::harness, reproducer.features());

@@ -25,17 +25,16 @@ inline constexpr std::string_view includes = R"(#define _POSIX_C_SOURCE 200809L
 )";
 
 inline constexpr std::string_view types = R"(
-// A call's tensors lie in one buffer of guard words. Places and strides count cells.
-enum { GUARD = 0x7fa5a5a5, POISON = 0x7f9badd1, ANY_NAN = 0x7fc00000 };
+// A call's tensors lie in one buffer of guard words. A word is the bits of a cell. Places and strides count cells.
 typedef struct { uint32_t word; int64_t count; } run;  // Row-major.
 typedef struct { const run* runs; const char* const* packed; } cells;  // Runs, or lines of base64 from zlib, or neither.
 typedef struct { const char* name; int writable; kernlaw_tensor tensor; cells words; int claimed; } view;
 typedef struct { const char* name; int type; const void* value; } argument;
-typedef struct { const char* operation; int64_t cells; view* views; int inputs, results; const argument* arguments; } step;
+typedef struct { const char* operation; int element; uint32_t guard; int64_t cells; view* views; int inputs, results; const argument* arguments; } step;
 typedef struct { int64_t position; uint32_t low, high; } span;  // Other words that pass. Position -1 ends a list.
 // For each cell, second holds another word that passes and rejected the word that the check rejected, or POISON.
 typedef struct { const view* at; int must_claim; cells words, second, rejected; const span* also; } answer;
-
+// Results start as POISON. That means UNWRITTEN unless an input holds it too. Among words that pass, QUIET_NAN is any NaN.
 )";
 
 inline constexpr std::string_view harness = R"c(
@@ -95,12 +94,28 @@ static uint32_t* words_of(cells given, int64_t count) {
 
 static double number(uint32_t word) {
   float value;
+@bfloat16   word <<= 16;
+@float16   word = (word & 0x8000) << 16 | (word & MAGNITUDE) << 13 | ((word & INFINITE) == INFINITE ? 0x7f800000 : 0);
   memcpy(&value, &word, sizeof value);
+@float16   value *= 0x1p112f;  // The difference between the exponents' biases.
   return value;
 }
 
+static uint32_t word_at(const memory* in, int64_t at) {
+  return current->element == KERNLAW_FLOAT32 ? in->words[at] : in->halves[at];
+}
+
+static void set_word(memory* in, int64_t at, uint32_t word) {
+  if (current->element == KERNLAW_FLOAT32) in->words[at] = word;
+  else in->halves[at] = (uint16_t)word;
+}
+
+static int64_t origin(const kernlaw_tensor* tensor) {
+  return ((char*)tensor->data - (char*)&buffer) / (tensor->element == KERNLAW_FLOAT32 ? 4 : 2);
+}
+
 static int64_t place(const kernlaw_tensor* tensor, int64_t position) {
-  int64_t at = (uint32_t*)tensor->data - buffer;
+  int64_t at = origin(tensor);
   for (int axis = tensor->rank - 1; axis >= 0; position /= tensor->shape[axis--])
     at += position % tensor->shape[axis] * tensor->strides[axis];
   return at;
@@ -135,13 +150,13 @@ static const kernlaw_tensor* result(kernlaw_call* call, int64_t which, int rank,
 static int make_call(int index) {
   current = &steps[index];
   const view* end = current->views + current->inputs + current->results;
-  for (int64_t at = 0; at < current->cells; ++at) buffer[at] = GUARD;
+  for (int64_t at = 0; at < current->cells; ++at) set_word(&buffer, at, current->guard);
   for (const view* v = current->views; v < end; ++v) {
     uint32_t* words = words_of(v->words, v->tensor.cells);
-    for (int64_t i = 0; i < v->tensor.cells; ++i) buffer[place(&v->tensor, i)] = words[i];
+    for (int64_t i = 0; i < v->tensor.cells; ++i) set_word(&buffer, place(&v->tensor, i), words[i]);
     free(words);
   }
-  memcpy(before, buffer, sizeof buffer);
+  memcpy(&before, &buffer, sizeof buffer);
   kernlaw_call call = {get, result};
   return kernels[index](&call);
 }
@@ -149,22 +164,23 @@ static int make_call(int index) {
 static void check_other_words(void) {
   const view* end = current->views + current->inputs + current->results;
   for (const view* v = current->views; v < end; ++v)
-    for (int64_t i = 0; v->writable && i < v->tensor.cells; ++i) before[place(&v->tensor, i)] = buffer[place(&v->tensor, i)];
+    for (int64_t i = 0; v->writable && i < v->tensor.cells; ++i)
+      set_word(&before, place(&v->tensor, i), word_at(&buffer, place(&v->tensor, i)));
   int64_t at = 0, distance = INT64_MAX;
-  while (at < current->cells && buffer[at] == before[at]) ++at;
+  while (at < current->cells && word_at(&buffer, at) == word_at(&before, at)) ++at;
   if (at == current->cells) return;
   const view* nearest = current->views;
   for (const view* v = current->views; v < end; ++v)
     for (int64_t i = 0; i < v->tensor.cells; ++i)
       if (llabs(place(&v->tensor, i) - at) < distance) distance = llabs(place(&v->tensor, i) - at), nearest = v;
-  complain("%s: %+lld cells from %s is %.9g (0x%08x), and was %.9g (0x%08x)\n",
+  const uint32_t is = word_at(&buffer, at), was = word_at(&before, at);
+  complain("%s: %+lld cells from %s is %.9g (0x%0*x), and was %.9g (0x%0*x)\n",
            distance ? "a guard was overwritten" : "the input was changed",
-           (long long)(buffer + at - (uint32_t*)nearest->tensor.data), nearest->name, number(buffer[at]), buffer[at],
-           number(before[at]), before[at]);
+           (long long)(at - origin(&nearest->tensor)), nearest->name, number(is), DIGITS, is, number(was), DIGITS, was);
 }
 
 static int is_within(uint32_t got, uint32_t low, uint32_t high) {
-  return low == ANY_NAN ? got != POISON && got << 1 > 0xff000000 : low <= got && got <= high;
+  return low == QUIET_NAN ? got != UNWRITTEN && (got & MAGNITUDE) > INFINITE : low <= got && got <= high;
 }
 
 static void compare(const answer* a) {
@@ -176,18 +192,18 @@ static void compare(const answer* a) {
   uint32_t* rejected = words_of(a->rejected, tensor->cells);
   int64_t count = 0, at[8];
   for (int64_t position = 0; position < tensor->cells; ++position) {
-    const uint32_t got = buffer[place(tensor, position)];
-    const int judged = !rejected || also->position == position || got == POISON || got == rejected[position];
+    const uint32_t got = word_at(&buffer, place(tensor, position));
+    const int judged = !rejected || also->position == position || got == UNWRITTEN || (got != POISON && got == rejected[position]);
     int passes = got == right[position];
-    if (second && got != POISON) passes |= is_within(got, second[position], second[position]);
+    if (second && second[position] != POISON) passes |= is_within(got, second[position], second[position]);
     for (; also->position == position; ++also) passes |= is_within(got, also->low, also->high);
     unjudged += !passes && !judged;
     if (passes || !judged || count++) continue;
     for (int64_t axis = tensor->rank - 1, rest = position; axis >= 0; rest /= tensor->shape[axis--])
       at[axis] = rest % tensor->shape[axis];
     complain(tensor->rank ? "%s[" : "%s", a->at->name), print_list(tensor->rank, at), complain(tensor->rank ? "] " : " ");
-    complain(got == POISON ? "was never written" : "is %.9g (0x%08x)", number(got), got);
-    complain(", and should be %.9g (0x%08x)\n", number(right[position]), right[position]);
+    complain(got == UNWRITTEN ? "was never written" : "is %.9g (0x%0*x)", number(got), DIGITS, got);
+    complain(", and should be %.9g (0x%0*x)\n", number(right[position]), DIGITS, right[position]);
   }
   free(right);
   free(second);
@@ -232,9 +248,11 @@ static void cannot_start(kernlaw_subject* subject, const char* why) {
 @changed-mode }
 @changed-mode
 __attribute__((weak)) void kernlaw_subject_open(kernlaw_subject*);
+__attribute__((weak)) uint64_t* kernlaw_subject_size(void);
 
 int main(int argc, char** argv) {
   void (*open_subject)(kernlaw_subject*) = kernlaw_subject_open;
+  uint64_t* (*subject_size)(void) = kernlaw_subject_size;
   if (argc > 1 || !open_subject) {
     const char* name = argc > 1 ? argv[1] : library;
     char path[4096];
@@ -244,11 +262,17 @@ int main(int argc, char** argv) {
     void* entry = loaded ? dlsym(loaded, "kernlaw_subject_open") : NULL;
     if (!entry) give_up("cannot load the subject: ", dlerror());
     memcpy(&open_subject, &entry, sizeof entry);
+    entry = dlsym(loaded, "kernlaw_subject_size");
+    memcpy(&subject_size, &entry, sizeof entry);
     fprintf(stderr, "loaded %s\n", path);
   }
-  kernlaw_subject subject = {offer, detail, cannot_start};
+  kernlaw_subject subject = {offer, detail, cannot_start, KERNLAW_FLOAT32};
+  if (subject_size) *subject_size() = sizeof subject;
   open_subject(&subject);
   if (!kernels[last]) give_up("the subject does not offer ", steps[last].operation);
+@float32   if (!(subject.dtypes & KERNLAW_FLOAT32) && steps[last].inputs) give_up("the subject does not take ", "float32");
+@bfloat16   if (!(subject.dtypes & KERNLAW_BFLOAT16)) give_up("the subject does not take ", "bfloat16");
+@float16   if (!(subject.dtypes & KERNLAW_FLOAT16)) give_up("the subject does not take ", "float16");
 @crash   const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
 @crash   for (int i = 0; i < 6; ++i) signal(fatal[i], died);
 @crash   atexit(exited), in_kernel = 1;

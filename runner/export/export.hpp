@@ -11,11 +11,11 @@ namespace kernlaw::commands {
 /// The first line of each program and script holds this.
 inline constexpr std::string_view export_mark = "Written by kernlaw export.";
 
-/// A tensor's words, row-major.
+/// A tensor's words, row-major. In a program a word is the bits of a cell, so a 16-bit type's are short.
 struct Words {
-  /// As a word and how often it repeats, if there are few of those.
-  std::vector<std::pair<Word, Index>> runs;
-  /// Otherwise as `packed` gives them.
+  /// As a word's literal and how often it repeats, if there are few of those.
+  std::vector<std::pair<std::string, Index>> runs;
+  /// Otherwise as `packed` gives them, in 32 bits each.
   std::string packed;
 };
 
@@ -33,6 +33,7 @@ struct Placed {
 
 struct PlacedCall {
   const Call* call = nullptr;
+  Element element = Element::float32;
   Index buffer_cells = 0;
   /// In the order of for_each_tensor.
   std::vector<Placed> tensors;
@@ -64,6 +65,10 @@ struct Reproducer {
   /// In the order of Outcome::tensors.
   std::vector<RightTensor> right;
 
+  /// Of the call that is judged.
+  Element element() const { return calls.back().element; }
+  /// The names and values of the words that a program's fixed text speaks of.
+  std::vector<std::pair<std::string_view, std::string>> constants() const;
   /// The parts of a program that this case needs, for `select_lines`.
   std::set<std::string_view> features() const;
   /// Lines for a comment: what failed, and what an answer is compared with.

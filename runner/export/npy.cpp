@@ -100,14 +100,20 @@ std::string write_arrays(const Counterexample& example, const std::filesystem::p
     if (result.layout != Layout{})
       layouts.push_back(layout_line(npy_file_name("result." + output_name(call, i)), result));
   }
-  if (example.allowed != freedom::none) command += " --allow " + join(names_of(example.allowed), ",");
+  const Element element = element_of(call);
+  if (is_half(element)) command += fmt::format(" --dtype {}", name_of(element));
+  if (example.allowed != freedom::none) command += " --allow " + allow_text(example.allowed);
 
-  std::string script = fmt::format("# {}\n# {} failed on {}:\n#   {}\n", export_mark, example.law->name,
-                                   string_literal(example.subject), string_literal(example.failure.message));
+  std::string script =
+      fmt::format("# {}\n# {} failed on {}:\n#   {}\n", export_mark, label_of(*example.law, example.element),
+                  string_literal(example.subject), string_literal(example.failure.message));
   if (right.refusal) {
     script += fmt::format("# The kernel must refuse this call with {}, so every result fails.\n",
                           name_of(*right.refusal));
   }
+  if (element == Element::bfloat16)
+    script +=
+        "# NumPy has no bfloat16, so the files hold its bits as uint16. A result may be saved so too.\n";
   for (const std::string& line : fence_notes(example)) script += "# " + line + "\n";
   if (!earlier.empty())
     script += "# These calls must come first, in the same memory:\n#   " + join(earlier, "\n#   ") + "\n";

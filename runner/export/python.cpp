@@ -24,10 +24,8 @@ std::string tuple_of(const List& items) {
 std::string python_words(const Words& words) {
   if (!words.packed.empty()) return "unpack(" + literal_lines(words.packed, "            ", "") + ")";
   std::vector<std::string> items;
-  for (const auto& [word, count] : words.runs) {
-    const std::string text = word == poison_word ? "POISON" : hex(word);
-    items.push_back(count == 1 ? text : fmt::format("*[{}] * {}", text, count));
-  }
+  for (const auto& [word, count] : words.runs)
+    items.push_back(count == 1 ? word : fmt::format("*[{}] * {}", word, count));
   return "[" + wrapped(items, "            ") + "]";
 }
 
@@ -65,7 +63,9 @@ struct PythonArgument {
 
 std::string python_call(const PlacedCall& placed) {
   const Operation& operation = *placed.call->operation;
-  std::string text = fmt::format("    Call(\"{}\", {}, [\n", operation.name, placed.buffer_cells);
+  std::string text =
+      fmt::format("    Call(\"{}\", \"{}\", {}, {}, [\n", operation.name, name_of(placed.element),
+                  hex(guard_word, placed.element), placed.buffer_cells);
   PythonArgument argument{placed.tensors.begin()};
   for (std::size_t i = 0; i < operation.parameters.size(); ++i) {
     const Parameter& parameter = operation.parameters[i];
@@ -83,12 +83,13 @@ std::string python_call(const PlacedCall& placed) {
   return text + (operation.find("out") ? "], has_own_out=True),\n" : "]),\n");
 }
 
-std::string right_text(const RightTensor& right) {
+std::string right_text(const RightTensor& right, Element element) {
   std::vector<std::string> cells;
   for (const auto& [position, ranges] : right.also) {
     std::vector<std::string> spans;
     for (const auto& [low, high] : ranges)
-      spans.push_back(is_nan(low) ? "ANY_NAN" : fmt::format("({}, {})", hex(low), hex(high)));
+      spans.push_back(is_nan(low) ? "ANY_NAN"
+                                  : fmt::format("({}, {})", hex(low, element), hex(high, element)));
     cells.push_back(fmt::format("{}: [{}]", position, join(spans, ", ")));
   }
   std::string for_each_cell;
@@ -167,6 +168,8 @@ std::string python_program(const Reproducer& reproducer) {
       fmt::format("# {} ({})\n# Run it with: python3 THIS.py [MODULE.py]\n", export_mark, blank_seal);
   for (const std::string& line : reproducer.notes()) program += "# " + line + "\n";
   program += select_lines(preamble, features);
+  for (const auto& [name, value] : reproducer.constants()) program += fmt::format("{} = {}\n", name, value);
+  program += "ANY_NAN = (QUIET_NAN, QUIET_NAN)\n\n\n";
   if (adapter) program += "# How kernlaw calls the library.\n" + *adapter + "\n\n";
   const bool is_module = subject.ends_with(".py") && !subject.starts_with("cmd:");
   program += fmt::format("SUBJECT = {}\n", adapter     ? "\"\"  # The functions above."
@@ -178,7 +181,7 @@ std::string python_program(const Reproducer& reproducer) {
   for (const Refusal refusal : reproducer.refusals) refusals.push_back(string_literal(name_of(refusal)));
   program += "]\n# If there are any, the call must be refused, with one of these kinds or with none.\n";
   program += "REFUSALS = [" + join(refusals, ", ") + "]\nRIGHT = [\n";
-  for (const RightTensor& right : reproducer.right) program += right_text(right);
+  for (const RightTensor& right : reproducer.right) program += right_text(right, reproducer.element());
   return program + "]\n" + select_lines(harness, features);
 }
 

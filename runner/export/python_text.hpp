@@ -32,16 +32,16 @@ sys.excepthook = cannot_run
 
 import numpy as np
 
-# A call's tensors lie in one buffer of guard words, aligned to 256 bytes. Places and strides count cells.
+# A call's tensors lie in one buffer of guard words, aligned to 256 bytes.
+# A word is the bits of a cell. Places and strides count cells.
 # has_own_out says that a parameter of the operation is called out, so that no result goes by that name.
-Call = namedtuple("Call", "operation buffer_cells arguments results has_own_out", defaults=[False])
+Call = namedtuple("Call", "operation dtype guard buffer_cells arguments results has_own_out", defaults=[False])
 View = namedtuple("View", "name writable first shape strides words")
 @tape Node = namedtuple("Node", "operands value grad")
 @second # second holds, for each cell, another word that passes, or POISON.
 @sampled # rejected holds, for each cell, the word that the check rejected, or POISON.
 Right = namedtuple("Right", "name shape words also second rejected", defaults=[None, None])
-GUARD, POISON = 0x7fa5a5a5, 0x7f9badd1
-ANY_NAN = (0x7fc00000, 0x7fc00000)
+Updated = namedtuple("Updated", "dtype shape words")
 
 
 def f32(word):
@@ -52,6 +52,7 @@ def f32(word):
 @packed     return np.frombuffer(zlib.decompress(base64.b64decode(text)), "<u4")
 @packed
 @packed
+# Results start as POISON. That means UNWRITTEN unless an input holds it too.
 )";
 
 inline constexpr std::string_view harness = R"python(
@@ -68,7 +69,22 @@ ON_DEVICE = []
 
 
 def show(word):
-    return f"{f32(word)!s} (0x{int(word):08x})"
+@float32     value = f32(word)
+@bfloat16     value = f32(int(word) << 16)
+@float16     value = np.array([word], np.uint16).view(np.float16).astype(np.float32)[0]
+    return f"{value!s} (0x{int(word):0{DIGITS}x})"
+
+
+def is_nan(words):
+    return (words & MAGNITUDE) > INFINITE
+
+
+def numpy_type(name):
+@bfloat16     if name == "bfloat16":
+@bfloat16         import ml_dtypes
+@bfloat16
+@bfloat16         return ml_dtypes.bfloat16
+    return np.dtype(name)
 
 
 def places(view):
@@ -83,18 +99,21 @@ def make_call(module, call):
     views = [view for view in call.arguments if isinstance(view, View)] + call.results
 @tape     nodes = next((argument for argument in call.arguments if isinstance(argument, list)), [])
 @tape     views += [view for node in nodes for view in (node.value, node.grad) if view]
-    ROOM[:] = GUARD
-    words = BUFFER[: call.buffer_cells]
+    bits = np.uint32 if call.dtype == "float32" else np.uint16
+    ROOM.view(bits)[:] = call.guard
+    words = BUFFER.view(bits)[: call.buffer_cells]
     for view in views:
         words[places(view)] = np.array(view.words, np.uint32)
-    before, floats, torch = words.copy(), words.view(np.float32), None
+    before, size, torch = words.copy(), words.itemsize, None
     if getattr(module, "ARRAYS", "numpy") == "torch":
         import torch
 
         whole = torch.from_numpy(BUFFER.view(np.float32))
         if not ON_DEVICE:
             ON_DEVICE.append(whole.to(getattr(module, "DEVICE", "cpu")))
-        memory = ON_DEVICE[0].copy_(whole)[: len(words)]
+        memory = ON_DEVICE[0].copy_(whole).view(getattr(torch, call.dtype))[: len(words)]
+    else:
+        memory = words.view(numpy_type(call.dtype))
 
     def given(argument):
 @tape         if isinstance(argument, list):
@@ -103,9 +122,9 @@ def make_call(module, call):
             return argument
         _, _, first, shape, strides, _ = argument
         if 0 in shape:
-            return memory.new_empty(shape) if torch else np.ndarray(shape, np.float32, floats, 4 * first)
+            return memory.new_empty(shape) if torch else np.ndarray(shape, memory.dtype, words, size * first)
         if not torch:
-            return np.ndarray(shape, np.float32, floats, 4 * first, [4 * stride for stride in strides])
+            return np.ndarray(shape, memory.dtype, words, size * first, [size * stride for stride in strides])
         strides = [abs(stride) if extent == 1 else stride for extent, stride in zip(shape, strides)]
         return memory.new_empty(0).set_(memory.untyped_storage(), first, shape, strides)
 
@@ -126,9 +145,9 @@ def make_call(module, call):
     except (Exception, SystemExit) as error:
         raised = error
     if torch:
-        floats[:] = memory.cpu().numpy()
+        words[:] = words_of(memory)
     if not outs:
-        answers = tuple(floats[places(v)].reshape(v.shape) if 0 not in v.shape else given(v) for v in views if v.writable)
+        answers = tuple(Updated(call.dtype, v.shape, words[places(v)]) for v in views if v.writable)
 @tape     if nodes:
 @tape         answers = tuple(entry.value for entry, _, _ in slots)
 @tape         kept = [a is entry and a.operands == ids and a.grad is grad for a, (entry, ids, grad) in zip(tape, slots)]
@@ -154,25 +173,37 @@ def has_out(kernel):
         return False
 
 
+def words_of(array):
+    if isinstance(array, Updated):
+        return array.words
+    if hasattr(array, "detach"):
+        import torch
+
+        array = array.detach().cpu().view(torch.int32 if array.element_size() == 4 else torch.int16).numpy()
+    array = np.array(array).ravel()
+    return array.view(f"u{array.itemsize}")
+
+
 def compare(answer, right):
-    if str(getattr(answer, "dtype", "")) not in ("float32", "torch.float32"):
-        raise Wrong(f"{right.name} is {getattr(answer, 'dtype', type(answer))}, and should be a float32 array")
+    dtype = CALLS[-1].dtype
+    if str(getattr(answer, "dtype", "")) not in (dtype, f"torch.{dtype}"):
+        raise Wrong(f"{right.name} is {getattr(answer, 'dtype', type(answer))}, and should be a {dtype} array")
     if tuple(answer.shape) != right.shape:
         raise Wrong(f"{right.name} has shape {list(answer.shape)}, and should have {list(right.shape)}")
     if 0 in right.shape:
         return
-    got = np.array(answer.detach().cpu().numpy() if hasattr(answer, "detach") else answer).ravel().view(np.uint32)
+    got = words_of(answer).astype(np.uint32)
 
     def passes(word, span):
-        return word != POISON and np.isnan(f32(word)) if span == ANY_NAN else span[0] <= word <= span[1]
+        return word != UNWRITTEN and is_nan(word) if span == ANY_NAN else span[0] <= word <= span[1]
 
     differs = got != np.array(right.words, np.uint32)
 @second     if right.second is not None:
 @second         second = np.array(right.second, np.uint32)
-@second         is_second = np.where(second == ANY_NAN[0], np.isnan(got.view(np.float32)), got == second)
-@second         differs &= ~is_second | (got == POISON)
+@second         is_second = np.where(second == QUIET_NAN, is_nan(got) & (got != UNWRITTEN), got == second)
+@second         differs &= ~is_second | (second == POISON)
 @sampled     if right.rejected is not None:
-@sampled         judged = (got == POISON) | (got == np.array(right.rejected, np.uint32))
+@sampled         judged = (got == UNWRITTEN) | ((got != POISON) & (got == np.array(right.rejected, np.uint32)))
 @sampled         judged[list(right.also)] = True
 @sampled         UNJUDGED.append(np.count_nonzero(differs & ~judged))
 @sampled         differs &= judged
@@ -181,7 +212,7 @@ def compare(answer, right):
     wrong = np.flatnonzero(differs)
     for i in wrong[:1]:
         where = [int(k) for k in np.unravel_index(i, right.shape)] if right.shape else ""
-        found = "was never written" if got[i] == POISON else f"is {show(got[i])}"
+        found = "was never written" if got[i] == UNWRITTEN else f"is {show(got[i])}"
         count = f"wrong cells: {len(wrong)} of {len(got)}"
         raise Wrong(f"{right.name}{where} {found}, and should be {show(right.words[i])}\n{count}")
 
@@ -251,6 +282,8 @@ def main():
     except Wrong as wrong:
         print(wrong)
         return 1
+@bfloat16     except ModuleNotFoundError as missing:
+@bfloat16         cannot_run(None, missing, None)
     except (Exception, SystemExit):
         traceback.print_exc()
         print("the kernel could not be called, or declined the case", file=sys.stderr)

@@ -1,6 +1,7 @@
 // Works out, from a case, everything that a program needs in order to judge a kernel without the oracle.
 #include <fmt/format.h>
 
+#include "core/element.hpp"
 #include "core/text.hpp"
 #include "laws/engine/frame.hpp"
 #include "oracle/judge/freedoms.hpp"
@@ -13,25 +14,39 @@ namespace {
 
 using oracle::WordRange;
 
-Words words_of(const std::vector<Word>& cells) {
+std::vector<Word> own_bits(std::vector<Word> cells, Element element) {
+  if (is_half(element)) {
+    for (Word& cell : cells) cell = half_from_word(cell, element);
+  }
+  return cells;
+}
+
+/// A program has a name only for the poison of the type that it judges.
+Words words_of(const std::vector<Word>& cells, Element element, bool names_poison = true) {
   Words words;
-  for (const Word word : cells) {
-    if (words.runs.empty() || words.runs.back().first != word) words.runs.emplace_back(word, 0);
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    if (i == 0 || cells[i] != cells[i - 1]) {
+      const bool is_poison = names_poison && cut_to(cells[i], element) == cut_to(poison_word, element);
+      words.runs.emplace_back(is_poison ? "POISON" : hex(cells[i], element), 0);
+    }
     ++words.runs.back().second;
-    if (words.runs.size() > most_listed_words) return {{}, packed(cells)};
+    if (words.runs.size() > most_listed_words) return {{}, packed(own_bits(cells, element))};
   }
   return words;
 }
 
-PlacedCall place_call(const Call& call) {
+PlacedCall place_call(const Call& call, Element judged) {
+  const Element element = element_of(call);
+  const Index cell_bytes = format_of(element).bytes;
   Frame frame;
   const Invocation& laid = frame.lay_out(call, oracle::model_of(call).output_shapes());
   const auto placed = [&](std::string name, Placed::Role role, const View& view) {
-    return Placed{std::move(name), role,         static_cast<Index>(view.data - laid.buffer.data()),
-                  view.shape,      view.strides, words_of(read(view).cells)};
+    const Index first = (address_of(view) - std::as_bytes(laid.buffer).data()) / cell_bytes;
+    return Placed{std::move(name), role,         first,
+                  view.shape,      view.strides, words_of(read(view).cells, element, element == judged)};
   };
   using enum Placed::Role;
-  PlacedCall whole{&call, laid.buffer.size()};
+  PlacedCall whole{&call, element, laid.buffer.size_bytes() / cell_bytes};
   for (std::size_t i = 0; i < laid.arguments.size(); ++i) {
     const Parameter& parameter = call.operation->parameters[i];
     if (const auto* view = std::get_if<View>(&laid.arguments[i])) {
@@ -61,7 +76,7 @@ Words second_words(const oracle::Output& output, const Tensor& right, Freedoms a
     if (has_twin && output.accepts(position, word ^ sign_bit, allowed))
       second[position] = is_nan(word) ? quiet_nan : word ^ sign_bit;
   }
-  return words_of(second);
+  return words_of(second, right.element);
 }
 
 /// Some of the wrong cells, the first among them, and others from all over the tensor.
@@ -81,11 +96,13 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
   const Tensor right = output.reference();
   const Index cells = right.cells.size();
   const std::optional<Mismatch>& mismatch = example.failure.mismatch;
-  const Tensor& recorded = mismatch && mismatch->actual.shape == right.shape ? mismatch->actual : right;
+  const bool is_comparable =
+      mismatch && mismatch->actual.shape == right.shape && mismatch->actual.element == right.element;
+  const Tensor& recorded = is_comparable ? mismatch->actual : right;
   const auto ranges_at = [&](Index position) {
     return output.accepted_ranges(position, recorded.cells[position], example.allowed);
   };
-  RightTensor tensor{std::move(name), right.shape, words_of(right.cells)};
+  RightTensor tensor{std::move(name), right.shape, words_of(right.cells, right.element)};
   const Index terms = 1 + steps_of(failing_call(example)) / (cells + 1);
   const Index most_searched = std::clamp<Index>(most_searched_terms / terms, 1, most_listed_words);
   if (cells <= most_searched) {
@@ -108,7 +125,7 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
   }
   std::vector<Word> rejected(cells, poison_word);
   for (const Index position : wrong) rejected[position] = recorded.cells[position];
-  tensor.rejected = words_of(rejected);
+  tensor.rejected = words_of(rejected, right.element);
   for (const Index position : sample_of(cells, wrong, (most_searched + 3) / 4)) {
     std::vector<WordRange> ranges = ranges_at(position);
     if (ranges.empty()) ranges.emplace_back(right.cells[position], right.cells[position]);
@@ -149,8 +166,9 @@ std::vector<std::string> fence_notes(const Counterexample& example) {
 Reproducer reproducer_of(const Counterexample& example) {
   const Call& call = failing_call(example);
   Reproducer reproducer{example};
-  for (const Call* earlier : earlier_calls(example)) reproducer.calls.push_back(place_call(*earlier));
-  reproducer.calls.push_back(place_call(call));
+  for (const Call* earlier : earlier_calls(example))
+    reproducer.calls.push_back(place_call(*earlier, element_of(call)));
+  reproducer.calls.push_back(place_call(call, element_of(call)));
   const oracle::Model model = oracle::model_of(call);
   reproducer.refusals = model.refusals;
   if (model.refused() && (example.allowed & freedom::check_order) == 0) reproducer.refusals.resize(1);
@@ -160,8 +178,22 @@ Reproducer reproducer_of(const Counterexample& example) {
   return reproducer;
 }
 
+std::vector<std::pair<std::string_view, std::string>> Reproducer::constants() const {
+  // There are so few 16-bit NaNs that an input may hold the poison, and a right result then pass it on.
+  bool holds_poison = false;
+  for_each_tensor(*calls.back().call, [&](const Tensor& input, bool) {
+    holds_poison = holds_poison || std::ranges::count(input.cells, cut_to(poison_word, element())) > 0;
+  });
+  return {{"POISON", hex(poison_word, element())},
+          {"UNWRITTEN", holds_poison && is_half(element()) ? "0x10000" : "POISON"},
+          {"QUIET_NAN", hex(quiet_nan, element())},
+          {"INFINITE", hex(infinity, element())},
+          {"MAGNITUDE", hex(~sign_bit, element())},
+          {"DIGITS", std::to_string(2 * format_of(element()).bytes)}};
+}
+
 std::set<std::string_view> Reproducer::features() const {
-  std::set<std::string_view> needed{name_of(example.failure.kind)};
+  std::set<std::string_view> needed{name_of(example.failure.kind), name_of(element())};
   if (calls.size() > 1) needed.insert("before");
   if (may_refuse) needed.insert("may-refuse");
   for (const PlacedCall& placed : calls) {
@@ -185,7 +217,7 @@ std::set<std::string_view> Reproducer::features() const {
 std::vector<std::string> Reproducer::notes() const {
   constexpr std::size_t most_message_lines = 12;
   constexpr std::size_t most_line_length = 200;
-  std::vector<std::string> lines{fmt::format("{} failed on {} ({}):", example.law->name,
+  std::vector<std::string> lines{fmt::format("{} failed on {} ({}):", label_of(*example.law, example.element),
                                              string_literal(example.subject), name_of(example.failure.kind))};
   for (std::string_view rest = example.failure.message;
        !rest.empty() && lines.size() <= most_message_lines;) {
@@ -212,6 +244,8 @@ std::vector<std::string> Reproducer::notes() const {
   if (example.explained_by != freedom::none) {
     lines.push_back(fmt::format("The failure is explained by {}, which this program does not allow.",
                                 join(names_of(example.explained_by), ", ")));
+    if (const std::string warning(warning_about(example.explained_by)); !warning.empty())
+      lines.push_back(warning);
   }
   return lines;
 }
