@@ -12,9 +12,11 @@ inline constexpr Word largest_finite = 0x7f7fffff;
 inline constexpr Word smallest_normal = 0x00800000;
 inline constexpr Word one = 0x3f800000;
 
-/// What lies around and between cells, and in results not yet written. Both are signalling NaNs, so any
+/// What lies around and between cells, and in results not yet written. All are signalling NaNs, so any
 /// arithmetic on one changes it and spoils what it enters.
 inline constexpr Word guard_word = 0x7fa5a5a5;
+/// Results have a guard of their own, or a copy that ran on past both tensors would change nothing.
+inline constexpr Word result_guard_word = 0x7fb65a5a;
 inline constexpr Word poison_word = 0x7f9badd1;
 
 constexpr Word magnitude(Word word) { return word & ~sign_bit; }

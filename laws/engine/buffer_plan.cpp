@@ -136,6 +136,7 @@ void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, Buff
       }
     }
   }
+  plan.results_from = plan.size;
   for (std::size_t i = 0; i < result_shapes.size(); ++i) {
     const Shape& shape = result_shapes[i];
     if (i < call.operation->results.size()) {

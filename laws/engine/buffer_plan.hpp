@@ -28,6 +28,8 @@ struct BufferPlan {
   /// In the order of for_each_tensor, and then the results.
   std::vector<Position> positions;
   Index size = 0;
+  /// From here on lie only the results and their guards.
+  Index results_from = 0;
   CellRange unmapped;
 };
 

@@ -136,7 +136,11 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
   base_ = shared.empty() ? storage_.reserve(bytes_of(plan_.size)) : std::as_writable_bytes(shared).data();
   pristine_ = pristine_storage_.reserve(bytes_of(plan_.size));
   find_solids(call);
-  for_each_range_between_solids([&](CellRange range) { fill(range, guard_word); });
+  for_each_range_between_solids([&](CellRange range) {
+    const Index split = std::clamp(plan_.results_from, range.first, range.end());
+    fill({range.first, split - range.first}, guard_word);
+    fill({split, range.end() - split}, result_guard_word);
+  });
   placed_ = 0;
 
   invocation_.operation = call.operation;

@@ -21,6 +21,9 @@ class Frame {
   /// Reads the answer. Throws Failure if a result has the wrong shape or anything else was written.
   Outcome collect(const Call& call, Reply& reply, bool is_valid);
 
+  /// The cell of the buffer from which the guards are those of results.
+  Index results_from() const { return plan_.results_from; }
+
  private:
   /// Memory that is kept from call to call, and is not initialised.
   class Storage {

@@ -198,9 +198,10 @@ std::string c_program(const Reproducer& reproducer) {
   for (std::size_t step = 0; step < reproducer.calls.size(); ++step) {
     const PlacedCall& placed = reproducer.calls[step];
     program += c_call(placed, step);
-    steps += fmt::format("  {{\"{0}\", {5}, {6}, {1}, views{2}, {3}, {4}, arguments{2}}},\n",
+    steps += fmt::format("  {{\"{0}\", {5}, {{{6}, {7}}}, {8}, {1}, views{2}, {3}, {4}, arguments{2}}},\n",
                          placed.call->operation->name, placed.buffer_cells, step, placed.tensors.size(),
-                         placed.results.size(), c_name(placed.element), hex(guard_word, placed.element));
+                         placed.results.size(), c_name(placed.element), hex(guard_word, placed.element),
+                         hex(result_guard_word, placed.element), placed.results_from);
   }
   return program + steps + "};\n" + answers_text(reproducer) +
          select_lines(c_text::harness, reproducer.features());

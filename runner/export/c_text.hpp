@@ -30,7 +30,7 @@ typedef struct { uint32_t word; int64_t count; } run;  // Row-major.
 typedef struct { const run* runs; const char* const* packed; } cells;  // Runs, or lines of base64 from zlib, or neither.
 typedef struct { const char* name; int writable; kernlaw_tensor tensor; cells words; int claimed; } view;
 typedef struct { const char* name; int type; const void* value; } argument;
-typedef struct { const char* operation; int element; uint32_t guard; int64_t cells; view* views; int inputs, results; const argument* arguments; } step;
+typedef struct { const char* operation; int element; uint32_t guards[2]; int64_t second_guard_from, cells; view* views; int inputs, results; const argument* arguments; } step;
 typedef struct { int64_t position; uint32_t low, high; } span;  // Other words that pass. Position -1 ends a list.
 // For each cell, second holds another word that passes and rejected the word that the check rejected, or POISON.
 typedef struct { const view* at; int must_claim; cells words, second, rejected; const span* also; } answer;
@@ -150,7 +150,7 @@ static const kernlaw_tensor* result(kernlaw_call* call, int64_t which, int rank,
 static int make_call(int index) {
   current = &steps[index];
   const view* end = current->views + current->inputs + current->results;
-  for (int64_t at = 0; at < current->cells; ++at) set_word(&buffer, at, current->guard);
+  for (int64_t at = 0; at < current->cells; ++at) set_word(&buffer, at, current->guards[at >= current->second_guard_from]);
   for (const view* v = current->views; v < end; ++v) {
     uint32_t* words = words_of(v->words, v->tensor.cells);
     for (int64_t i = 0; i < v->tensor.cells; ++i) set_word(&buffer, place(&v->tensor, i), words[i]);

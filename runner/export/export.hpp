@@ -35,6 +35,8 @@ struct PlacedCall {
   const Call* call = nullptr;
   Element element = Element::float32;
   Index buffer_cells = 0;
+  /// The cell from which the guards are those of results.
+  Index results_from = 0;
   /// In the order of for_each_tensor.
   std::vector<Placed> tensors;
   /// As Invocation::results.

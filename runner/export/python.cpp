@@ -64,8 +64,9 @@ struct PythonArgument {
 std::string python_call(const PlacedCall& placed) {
   const Operation& operation = *placed.call->operation;
   std::string text =
-      fmt::format("    Call(\"{}\", \"{}\", {}, {}, [\n", operation.name, name_of(placed.element),
-                  hex(guard_word, placed.element), placed.buffer_cells);
+      fmt::format("    Call(\"{}\", \"{}\", ({}, {}), {}, {}, [\n", operation.name, name_of(placed.element),
+                  hex(guard_word, placed.element), hex(result_guard_word, placed.element),
+                  placed.results_from, placed.buffer_cells);
   PythonArgument argument{placed.tensors.begin()};
   for (std::size_t i = 0; i < operation.parameters.size(); ++i) {
     const Parameter& parameter = operation.parameters[i];

@@ -35,7 +35,7 @@ import numpy as np
 # A call's tensors lie in one buffer of guard words, aligned to 256 bytes.
 # A word is the bits of a cell. Places and strides count cells.
 # has_own_out says that a parameter of the operation is called out, so that no result goes by that name.
-Call = namedtuple("Call", "operation dtype guard buffer_cells arguments results has_own_out", defaults=[False])
+Call = namedtuple("Call", "operation dtype guards second_guard_from buffer_cells arguments results has_own_out", defaults=[False])
 View = namedtuple("View", "name writable first shape strides words")
 @tape Node = namedtuple("Node", "operands value grad")
 @second # second holds, for each cell, another word that passes, or POISON.
@@ -100,7 +100,8 @@ def make_call(module, call):
 @tape     nodes = next((argument for argument in call.arguments if isinstance(argument, list)), [])
 @tape     views += [view for node in nodes for view in (node.value, node.grad) if view]
     bits = np.uint32 if call.dtype == "float32" else np.uint16
-    ROOM.view(bits)[:] = call.guard
+    ROOM.view(bits)[:] = call.guards[0]
+    BUFFER.view(bits)[call.second_guard_from :] = call.guards[1]
     words = BUFFER.view(bits)[: call.buffer_cells]
     for view in views:
         words[places(view)] = np.array(view.words, np.uint32)

@@ -46,7 +46,7 @@ PlacedCall place_call(const Call& call, Element judged) {
                   view.shape,      view.strides, words_of(read(view).cells, element, element == judged)};
   };
   using enum Placed::Role;
-  PlacedCall whole{&call, element, laid.buffer.size_bytes() / cell_bytes};
+  PlacedCall whole{&call, element, laid.buffer.size_bytes() / cell_bytes, frame.results_from()};
   for (std::size_t i = 0; i < laid.arguments.size(); ++i) {
     const Parameter& parameter = call.operation->parameters[i];
     if (const auto* view = std::get_if<View>(&laid.arguments[i])) {

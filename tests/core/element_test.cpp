@@ -34,11 +34,12 @@ TEST(Elements, EveryCellKeepsItsValueAndItsBits) {
 
 TEST(Elements, GuardsAndPoisonStaySignallingAndApart) {
   for (const Element element : half_types) {
-    for (const Word mark : {guard_word, poison_word}) {
+    for (const Word mark : {guard_word, result_guard_word, poison_word}) {
       EXPECT_TRUE(is_nan(cut_to(mark, element)));
       EXPECT_NE(cut_to(mark, element) & quiet_nan, quiet_nan);
     }
     EXPECT_NE(cut_to(guard_word, element), cut_to(poison_word, element));
+    EXPECT_NE(cut_to(guard_word, element), cut_to(result_guard_word, element));
   }
 }
 

@@ -77,6 +77,19 @@ Faults stray_faults() {
       {"bmm-writes-next-row", "With over 1,024 columns it also writes the cell below its last.", &op::bmm,
        spoiled(store_below_last_cell),
        widely_guarded(witness(op::bmm, tensor({1, 1, 1}), tensor({1, 1, wide_row + 1})))},
+      {"flatten-copies-one-more",
+       "It copies one cell past both contiguous tensors.",
+       &op::flatten,
+       spoiled([](const Invocation& call) {
+         const Index count = cell_count(call.results[0].shape);
+         if (count > 0) call.results[0].data[count] = call.tensor("x").data[count];
+       }),
+       witness(op::flatten, tensor({1})),
+       freedom::none,
+       false,
+       false,
+       false,
+       {.layouts = 0}},
       drops_read(op::add),
       drops_read(op::sum_all),
   };
