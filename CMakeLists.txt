@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(kernlaw VERSION 0.1.0 LANGUAGES C CXX
-  DESCRIPTION "Conformance checker and test oracle for float32 tensor kernels")
+  DESCRIPTION "Conformance checker and test oracle for tensor kernels")
 
 option(KERNLAW_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(KERNLAW_BENCH "Offer the programs of scripts/bench as targets" OFF)

@@ -166,7 +166,8 @@ Action add_merge(CLI::App& app) {
 Action add_audit(CLI::App& app) {
   const SettingFlags options(app, {"seed", "cases", "allow", "jobs", "max-cells", "out"});
   app.get_option("--cases")->description("Cases for each law (default: 1000)");
-  app.get_option("--allow")->description("Freedoms to grant the faults; those that they permit are left out");
+  app.get_option("--allow")->description(
+      "Freedoms to grant every kernel; faults that they permit are left out");
   const CLI::Option* only = app.add_option("--only")
                                 ->description("Only these, such as 'fault:bmm-*', 'right:*' or 'dodge:*'")
                                 ->type_name("GLOB")
@@ -286,8 +287,7 @@ void reject_leftovers(const CLI::App& app) {
 int run(int argc, char** argv) {
   // Only kernlaw itself runs this command, once for each restart of a subject, so it skips the parser.
   if (argc == 3 && argv[1] == std::string_view("host")) return commands::host(argv[2]);
-  CLI::App app("kernlaw checks float32 tensor kernels against the laws of a formal specification.",
-               "kernlaw");
+  CLI::App app("kernlaw checks tensor kernels against the laws of a formal specification.", "kernlaw");
   app.set_version_flag("--version", "kernlaw " KERNLAW_VERSION);
   app.allow_extras()->require_subcommand(0, 1);
   app.footer("Exit status: 0 conforms, 1 does not, 2 the check could not be made.");
@@ -300,6 +300,7 @@ int run(int argc, char** argv) {
       "  kernlaw check --subject kernels.py\n  kernlaw check --subject ./kernels.so --law 'bmm*' --allow "
       "fma,reorder\n"
       "  kernlaw check --subject kernels.py --op bmm=my_gemm --axis k=16..4096/16 --shape n=257,m=129\n"
+      "  kernlaw check --subject kernels.py --dtype bfloat16,float16 --allow gpu\n"
       "  kernlaw check --subject torch --allow common --time 5m --seed random");
   add("replay", "Run stored cases again", add_replay,
       "  kernlaw replay kernlaw-out/cases/*/*.json --subject impl");
