@@ -16,6 +16,7 @@ from pathlib import Path
 import gmpy2
 import numpy as np
 from ratio import Ratio
+from rows import HALF_TYPES
 from timing import best_seconds, quiet_seconds
 
 LAWS = ("sgd_update_cells", "slice_cells")
@@ -39,13 +40,15 @@ def on_one_core() -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
-def check(build: Path, subject: str, law: str, cases: int, jobs: int = 1) -> tuple[float, int]:
+def check(
+    build: Path, subject: str, law: str, cases: int, jobs: int = 1, dtype: str = "float32"
+) -> tuple[float, int]:
     """The cases a second that the report gives for the law, and the peak memory in KiB."""
     with tempfile.TemporaryDirectory() as folder:
         # A process forked from this one would start with this one's peak.
         command = ["/usr/bin/time", "--format=%M", "--output=memory", str(build / "kernlaw"), "check"]
         command += ["--subject", subject, "--law", law, "--cases", str(cases), "--jobs", str(jobs)]
-        command += ["--max-cells", "64", "--out", "out", "--python", sys.executable]
+        command += ["--max-cells", "64", "--out", "out", "--python", sys.executable, "--dtype", dtype]
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if run.returncode != 0:
             raise RuntimeError(f"{law} did not pass on {subject}:\n{run.stdout}{run.stderr}")
@@ -143,12 +146,33 @@ def scaling(build: Path) -> Iterator[Ratio]:
     yield Ratio("peak memory at 50,000 cases / at 1,000,000", few / many, 0.95, f"KiB: {few:,} and {many:,}")
 
 
+def against_float32(name: str, rates: dict[str, float], unit: str) -> Iterator[Ratio]:
+    for dtype in HALF_TYPES:
+        detail = f"{unit}: {rates[dtype]:,.0f} against {rates['float32']:,.0f}"
+        yield Ratio(f"{name} in {dtype} / float32", rates[dtype] / rates["float32"], 0.7, detail)
+
+
+def half_types(build: Path) -> Iterator[Ratio]:
+    with on_one_core():
+        for law in LAWS:
+            rounds = [
+                {t: 1 / check(build, "impl", law, 200_000, dtype=t)[0] for t in ("float32", *HALF_TYPES)}
+                for _ in range(2 * REPEATS)
+            ]
+            rates = {dtype: 1 / seconds for dtype, seconds in quiet_seconds(rounds).items()}
+            yield from against_float32(f"cases of {law}", rates, "cases/s")
+        judged = json.loads(subprocess.check_output(build / "tools/bench/bench_judging"))
+    for law, rates in judged.items():
+        yield from against_float32(f"judged cells of {law}", rates, "cells/s")
+
+
 def ratios(build: Path, wanted: str) -> Iterator[Ratio]:
     parts = {
         "hypothesis": against_hypothesis,
         "arithmetic": arithmetic,
         "verify": verifying,
         "scaling": scaling,
+        "half": half_types,
     }
     for name, part in parts.items():
         if re.search(wanted, f"checker {name}"):

@@ -13,11 +13,17 @@ kernlaw::Shape shape_of(const bench::Numbers& numbers) {
   return shape;
 }
 
-std::function<impl::Refused()> call_of(const bench::Row& row) {
+kernlaw::View view_of(const bench::Operand& operand, bench::Dtype dtype) {
+  const kernlaw::View floats = kernlaw::contiguous(operand.data, shape_of(operand.shape));
+  if (dtype == bench::Dtype::float32) return floats;
+  const auto element =
+      dtype == bench::Dtype::bfloat16 ? kernlaw::Element::bfloat16 : kernlaw::Element::float16;
+  return {nullptr, floats.shape, floats.strides, element, operand.halves};
+}
+
+std::function<impl::Refused()> call_of(const bench::Row& row, bench::Dtype dtype) {
   std::vector<kernlaw::View> t;
-  for (const bench::Operand& operand : row.operands) {
-    t.push_back(kernlaw::contiguous(operand.data, shape_of(operand.shape)));
-  }
+  for (const bench::Operand& operand : row.operands) t.push_back(view_of(operand, dtype));
   const kernlaw::Shape n = shape_of(row.numbers);
   const std::string& name = row.operation;
   if (name == "sgd_update") return [=] { return impl::sgd_update(t[1], t[0], bench::rate); };
@@ -41,11 +47,13 @@ std::function<impl::Refused()> call_of(const bench::Row& row) {
 
 }  // namespace
 
-int main(int /*count*/, char** arguments) {
+int main(int count, char** arguments) {
   impl::set_threads(std::stoi(arguments[1]));
-  bench::serve([](const bench::Row& row) {
-    return [call = call_of(row)] {
+  const bench::Dtype dtype = bench::dtype_in(count, arguments);
+  const auto prepare = [dtype](const bench::Row& row) {
+    return [call = call_of(row, dtype)] {
       if (call()) throw std::invalid_argument("the call was refused");
     };
-  });
+  };
+  bench::serve(prepare, dtype);
 }

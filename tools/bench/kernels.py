@@ -34,11 +34,11 @@ STREAMS = Row("copy", "copy", [(1 << 24,)] * 2), Row("triad", "triad", [(1 << 24
 class Contestant:
     """It is stopped between its turns, since an idle thread pool may spin on the cores that others need."""
 
-    def __init__(self, command: list[Path], threads: int) -> None:
+    def __init__(self, command: list[Path], threads: int, *arguments: str) -> None:
         environment = {k: v for k, v in os.environ.items() if not k.startswith(("OPENBLAS_", "OMP_", "MKL_"))}
         self.name = command[-1].name
         self.process = subprocess.Popen(
-            [*command, str(threads)],
+            [*command, str(threads), *arguments],
             env=environment | {"OMP_NUM_THREADS": str(threads)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -94,11 +94,11 @@ class Timing:
 
 
 def race(
-    row: Row, contestants: dict[str, Contestant], probes: dict[str, Contestant]
+    row: Row, contestants: dict[str, Contestant], probes: dict[str, Contestant], agreement: float = 1e-3
 ) -> Iterator[dict[str, float]]:
     samples = {name: np.reshape(one.ask(row.request()), (-1, 256)) for name, one in contestants.items()}
     # The peers add in other orders. The plain loops keep the documented one.
-    tolerance = 1e-3 * np.abs(samples["impl"]).max(axis=1, keepdims=True)
+    tolerance = agreement * np.abs(samples["impl"]).max(axis=1, keepdims=True)
     for name, sample in samples.items():
         if not np.all(np.abs(sample - samples["impl"]) <= (0 if name == "plain" else tolerance)):
             raise RuntimeError(f"{name} and impl disagree at: {row.request()}")

@@ -1,4 +1,4 @@
-"""Runs both tables. scripts/bench prepares the programs and the peers."""
+"""Runs the tables. scripts/bench prepares the programs and the peers."""
 
 import argparse
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import chart
 import checker
+import half_kernels
 import kernels
 
 
@@ -24,7 +25,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("scripts/bench", description="Time kernlaw beside its peers.")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("numpy_python", type=Path, help=argparse.SUPPRESS)
-    rows_help = "only rows that match, such as 'checker', 'bmm square' or '^slice .*24 x1'"
+    rows_help = "only rows that match, such as 'checker', 'half', 'bmm square' or '^slice .*24 x1'"
     parser.add_argument("--rows", type=pattern, default="", metavar="REGEX", help=rows_help)
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="for the JSON and the chart (default: build/bench)"
@@ -35,16 +36,20 @@ def main() -> None:
 
     load = os.getloadavg()[0]
     ratios = list(checker.ratios(options.build, options.rows))
-    timings = kernels.measure(options.build / "bench", options.numpy_python, options.rows)
+    programs = options.build / "tools/bench"
+    timings = kernels.measure(programs, options.numpy_python, options.rows)
     ratios += kernels.ratios(timings)
-    if not ratios and not timings:
+    halves = half_kernels.measure(programs, options.rows)
+    ratios += half_kernels.ratios(halves)
+    if not ratios and not timings and not halves:
         parser.error(f"no row matches {options.rows!r}")
-    print(*(timing.against_peers() for timing in timings), "", *ratios, sep="\n")
+    rows = [*timings, *halves]
+    print(*(timing.against_peers() for timing in rows), "", *ratios, sep="\n")
 
     results = {
         "load_at_start": load,
         "ratios": [asdict(ratio) for ratio in ratios],
-        "kernels": [asdict(timing) | {"seconds": timing.seconds, "lead": timing.lead} for timing in timings],
+        "kernels": [asdict(timing) | {"seconds": timing.seconds, "lead": timing.lead} for timing in rows],
     }
     (out / "bench.json").write_text(json.dumps(results, indent=1) + "\n")
     if timings:

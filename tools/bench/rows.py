@@ -7,6 +7,7 @@ from typing import Literal
 
 Shape = tuple[int, ...]
 POWERS = (16, 20, 24)
+HALF_TYPES = ("bfloat16", "float16")
 
 
 @dataclass

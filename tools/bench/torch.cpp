@@ -15,9 +15,15 @@
 
 namespace {
 
-bench::Work prepare(const bench::Row& row) {
+at::ScalarType scalar_type(bench::Dtype dtype) {
+  if (dtype == bench::Dtype::float32) return at::kFloat;
+  return dtype == bench::Dtype::bfloat16 ? at::kBFloat16 : at::kHalf;
+}
+
+bench::Work prepare(const bench::Row& row, at::ScalarType type) {
   std::vector<at::Tensor> t;
-  for (const bench::Operand& operand : row.operands) t.push_back(at::from_blob(operand.data, operand.shape));
+  for (const bench::Operand& operand : row.operands)
+    t.push_back(at::from_blob(operand.data, operand.shape, type));
   const bench::Numbers& n = row.numbers;
   const std::string& name = row.operation;
   at::Tensor out = t.back();
@@ -62,8 +68,9 @@ bench::Work prepare(const bench::Row& row) {
 
 }  // namespace
 
-int main(int /*count*/, char** arguments) {
+int main(int count, char** arguments) {
   at::set_num_threads(std::stoi(arguments[1]));
   const c10::InferenceMode no_autograd;
-  bench::serve(prepare);
+  const bench::Dtype dtype = bench::dtype_in(count, arguments);
+  bench::serve([&](const bench::Row& row) { return prepare(row, scalar_type(dtype)); }, dtype);
 }

@@ -30,8 +30,9 @@ class TunedCalls {
 
   /// Its words have full mantissas, which show the order of additions. Unless it is huge, each call comes
   /// first in a plain layout and then in a drawn one.
-  Call at(Index number) const {
+  Call at(Index number, Element element = Element::float32) const {
     gen::Scope scope;
+    scope.element = element;
     if (number % 2 == 0 || is_huge(number)) scope.limits.layouts = 0;
     gen::Draw draw(number, gen::Size::large, 0, scope);
     draw.palette = gen::Palette::ordinary;
@@ -173,6 +174,7 @@ class TunedCalls {
     for (const Index depth : around(tuning::unpacked_cells / 32)) products(1, 20, depth, 32);
     for (const Index batch : around(tuning::parallel_cells * tuning::products_per_cell / (16 * 16 * 16)))
       products(batch, 16, 16, 16);
+    for (const Index rows : around(tuning::widened_rows)) products(1, rows, 9, 19);
   }
 
   std::vector<Call> calls_;

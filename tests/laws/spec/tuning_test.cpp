@@ -14,32 +14,52 @@ class Tuning : public testing::Test {
   }
 };
 
+/// The law judges one answer. Those of every target, on each count of threads, must have its bits.
+void expect_one_right_answer(Probe& probe, const Law& law, const Call& call,
+                             const std::vector<int>& thread_counts) {
+  const Property property(law, probe.subject().info(), max_cells, promise::none, element_of(call));
+  const Verdict verdict = property.check(probe, call, freedom::none);
+  ASSERT_EQ(verdict.status, Verdict::Status::passed) << verdict.failure.value_or(Failure{}).message;
+
+  // The probe holds the judged answer, and checks the guards of the others.
+  const auto answer = [&] {
+    probe.rewind(freedom::none);
+    return probe.accepted(call).tensors;
+  };
+  const std::vector<Tensor> judged = answer();
+  for (const std::string& target : simd_targets()) {
+    for (const int count : thread_counts) {
+      use_simd_target(target);
+      set_threads(count);
+      probe.start_case();
+      ASSERT_TRUE(answer() == judged) << target << " with " << count << " threads";
+    }
+  }
+}
+
 TEST_F(Tuning, ChangesNoAnswer) {
   const TunedCalls calls;
   const std::unique_ptr<Subject> ours = subject();
   Probe probe(*ours);
-  for (Index number = 0; number < calls.size(); ++number) {
-    const Call call = calls.at(number);
+  for (Index number = 0; number < calls.size() && !HasFailure(); ++number) {
     const Law& law = calls.law_of(number);
     SCOPED_TRACE(law.name + ", call " + std::to_string(number));
-    const Verdict verdict = Property(law, ours->info()).check(probe, call, freedom::none);
-    ASSERT_EQ(verdict.status, Verdict::Status::passed) << verdict.failure.value_or(Failure{}).message;
+    expect_one_right_answer(probe, law, calls.at(number),
+                            calls.is_huge(number) ? std::vector{2} : std::vector{1, 2, 8});
+  }
+}
 
-    // The law has judged the answer that the probe holds. The others must have its bits, and keep their
-    // guards.
-    const auto answer = [&] {
-      probe.rewind(freedom::none);
-      return probe.accepted(call).tensors;
-    };
-    const std::vector<Tensor> judged = answer();
-    for (const std::string& target : simd_targets()) {
-      for (const int count : calls.is_huge(number) ? std::vector{2} : std::vector{1, 2, 8}) {
-        use_simd_target(target);
-        set_threads(count);
-        probe.start_case();
-        ASSERT_TRUE(answer() == judged) << target << " with " << count << " threads";
-      }
-    }
+// The two types share every threshold and tile, so each call is made in one of them.
+TEST_F(Tuning, ChangesNoAnswerIn16Bits) {
+  const TunedCalls calls;
+  const std::unique_ptr<Subject> ours = subject();
+  Probe probe(*ours);
+  for (Index number = 0; number < calls.size() && !HasFailure(); ++number) {
+    // This parity has no period, so it does not fall into step with the list.
+    const Element element = std::popcount(number) % 2 == 0 ? Element::bfloat16 : Element::float16;
+    const Law& law = calls.law_of(number);
+    SCOPED_TRACE(law.name + ", call " + std::to_string(number) + " in " + std::string(name_of(element)));
+    expect_one_right_answer(probe, law, calls.at(number, element), {2});
   }
 }
 
