@@ -64,15 +64,9 @@ void convert_tile(Block tile, const AnyOutPanel& out, const AnyInPanel& source) 
   }
 }
 
-}  // namespace
-
-void convert_block(Block block, const AnyOutPanel& out, const AnyInPanel& source) {
-  if (out.data.element == source.data.element) {
-    if (out.data.is_half()) return copy_block(block, out.as<HalfBits>(), source.as<HalfBits>());
-    return copy_block(block, out.as<float>(), source.as<float>());
-  }
+HWY_NOINLINE void change_type(Block block, const AnyOutPanel& out, const AnyInPanel& source) {
   if (block.columns < tuning::short_row && block.rows > block.columns)
-    return convert_block({block.columns, block.rows}, out.transposed(), source.transposed());
+    return change_type({block.columns, block.rows}, out.transposed(), source.transposed());
   const int64_t half_stride = out.data.is_half() ? out.column_stride : source.column_stride;
   if (half_stride == 1 || block.rows * block.columns < tuning::vector_cells)
     return convert_directly(block, out, source);
@@ -83,6 +77,14 @@ void convert_block(Block block, const AnyOutPanel& out, const AnyInPanel& source
                    out.from(row, column), source.from(row, column));
     }
   }
+}
+
+}  // namespace
+
+void convert_block(Block block, const AnyOutPanel& out, const AnyInPanel& source) {
+  if (out.data.element != source.data.element) return change_type(block, out, source);
+  if (out.data.is_half()) return copy_block(block, out.as<HalfBits>(), source.as<HalfBits>());
+  copy_block(block, out.as<float>(), source.as<float>());
 }
 
 }  // namespace kernlaw::impl::HWY_NAMESPACE

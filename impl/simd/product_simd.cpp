@@ -226,7 +226,8 @@ HWY_INLINE void multiply_strips(Block block, Stretch stretch, const OutPanel& ou
   }
 }
 
-void multiply_floats(Block block, int64_t depth, const OutPanel& out, const InPanel& x, const InPanel& y) {
+HWY_INLINE void multiply_floats(Block block, int64_t depth, const OutPanel& out, const InPanel& x,
+                                const InPanel& y) {
   // Packing y pays only if it is too large for the nearest cache and is read many times.
   const bool small = depth * std::abs(y.row_stride) <= tuning::unpacked_cells;
   const bool seldom_read = block.rows <= tuning::unpacked_rows;
@@ -279,8 +280,8 @@ InPanel widened_panel(Block block, const AnyInPanel& source, float* room) {
 }
 
 /// The block fits WidenedRoom.
-void multiply_halves(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
-                     const AnyInPanel& y) {
+void multiply_widened(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
+                      const AnyInPanel& y) {
   thread_local const auto room = std::make_unique_for_overwrite<WidenedRoom>();
   const OutPanel sums{room->sums.data(), block.columns, 1};
   for (int64_t t = 0; t < depth; t += tuning::packed_depth) {
@@ -292,19 +293,23 @@ void multiply_halves(Block block, int64_t depth, const AnyOutPanel& out, const A
   convert_block(block, out, {sums.data, sums.row_stride, 1});
 }
 
+HWY_NOINLINE void multiply_halves(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
+                                  const AnyInPanel& y) {
+  for (int64_t row = 0; row < block.rows; row += tuning::widened_rows) {
+    for (int64_t column = 0; column < block.columns; column += tuning::packed_columns) {
+      multiply_widened({std::min(tuning::widened_rows, block.rows - row),
+                        std::min(tuning::packed_columns, block.columns - column)},
+                       depth, out.from(row, column), x.from(row, 0), y.from(0, column));
+    }
+  }
+}
+
 }  // namespace
 
 void multiply_block(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
                     const AnyInPanel& y) {
-  if (!out.data.is_half())
-    return multiply_floats(block, depth, out.as<float>(), x.as<float>(), y.as<float>());
-  for (int64_t row = 0; row < block.rows; row += tuning::widened_rows) {
-    for (int64_t column = 0; column < block.columns; column += tuning::packed_columns) {
-      multiply_halves({std::min(tuning::widened_rows, block.rows - row),
-                       std::min(tuning::packed_columns, block.columns - column)},
-                      depth, out.from(row, column), x.from(row, 0), y.from(0, column));
-    }
-  }
+  if (out.data.is_half()) return multiply_halves(block, depth, out, x, y);
+  multiply_floats(block, depth, out.as<float>(), x.as<float>(), y.as<float>());
 }
 
 }  // namespace kernlaw::impl::HWY_NAMESPACE

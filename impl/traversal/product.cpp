@@ -23,9 +23,13 @@ BasicView<Cell> transposed(const BasicView<Cell>& matrices) {
   return view_from(first_cell(matrices), transposed(matrices.shape), transposed(matrices.strides));
 }
 
+/// The matrix at that place in the batch, from a row and a column on.
 template <class Cell>
-Panel<ConstLike<Cell, void>> matrix(const BasicView<Cell>& matrices, int64_t index) {
-  return {first_cell(matrices) + index * matrices.strides[0], matrices.strides[1], matrices.strides[2]};
+Panel<ConstLike<Cell, void>> matrix(const BasicView<Cell>& matrices, int64_t index, int64_t row,
+                                    int64_t column) {
+  const Strides& strides = matrices.strides;
+  return {first_cell(matrices) + (index * strides[0] + row * strides[1] + column * strides[2]), strides[1],
+          strides[2]};
 }
 
 /// The terms are [batch, n, m, k], summed over the last axis.
@@ -59,9 +63,8 @@ void multiply(const ConstView& x, const ConstView& y, const View& out) {
       const int64_t length = std::min(band, side - first);
       const int64_t row = cuts_rows ? first : 0;
       const int64_t column = cuts_rows ? 0 : first;
-      kernel(cuts_rows ? Block{length, columns} : Block{rows, length}, depth,
-             matrix(out, index).from(row, column), matrix(x, index).from(row, 0),
-             matrix(y, index).from(0, column));
+      kernel(cuts_rows ? Block{length, columns} : Block{rows, length}, depth, matrix(out, index, row, column),
+             matrix(x, index, row, 0), matrix(y, index, 0, column));
     }
   });
 }

@@ -15,7 +15,7 @@ from rows import HALF_TYPES, POWERS, rows_of
 
 # A few last places of bfloat16. libtorch also rounds the rate, and each product of a gradient.
 AGREEMENT = 2**-6
-# Without bfloat16 instructions, libtorch takes half a minute over one larger product.
+# Without bfloat16 instructions, libtorch would make larger products most of the run.
 LARGEST_PRODUCT = 20
 
 

@@ -20,6 +20,7 @@ void expect_one_right_answer(Probe& probe, const Law& law, const Call& call,
   const Property property(law, probe.subject().info(), max_cells, promise::none, element_of(call));
   const Verdict verdict = property.check(probe, call, freedom::none);
   ASSERT_EQ(verdict.status, Verdict::Status::passed) << verdict.failure.value_or(Failure{}).message;
+  if (thread_counts.empty()) return;
 
   // The probe holds the judged answer, and checks the guards of the others.
   const auto answer = [&] {
@@ -49,7 +50,8 @@ TEST_F(Tuning, ChangesNoAnswer) {
   }
 }
 
-// The two types share every threshold and tile, so each call is made in one of them.
+// The two types share every threshold and tile, so each call is made in one of them. A huge one is made on
+// the best target alone: tests/impl has its kernels on the others.
 TEST_F(Tuning, ChangesNoAnswerIn16Bits) {
   const TunedCalls calls;
   const std::unique_ptr<Subject> ours = subject();
@@ -59,7 +61,9 @@ TEST_F(Tuning, ChangesNoAnswerIn16Bits) {
     const Element element = std::popcount(number) % 2 == 0 ? Element::bfloat16 : Element::float16;
     const Law& law = calls.law_of(number);
     SCOPED_TRACE(law.name + ", call " + std::to_string(number) + " in " + std::string(name_of(element)));
-    expect_one_right_answer(probe, law, calls.at(number, element), {2});
+    use_simd_target("");
+    expect_one_right_answer(probe, law, calls.at(number, element),
+                            calls.is_huge(number) ? std::vector<int>{} : std::vector{2});
   }
 }
 
