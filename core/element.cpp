@@ -5,6 +5,7 @@
 #include <cctype>
 #include <map>
 
+#include "core/simd/float16.hpp"
 #include "core/text.hpp"
 
 namespace kernlaw {
@@ -48,6 +49,26 @@ inline HalfBits to_float16(Word word) {
   return static_cast<HalfBits>((word & sign_bit) >> 16 | bits);
 }
 
+/// A block at a time, so that one NaN slows little.
+template <auto convert_numbers, auto convert_any, class From, class To>
+void convert_in_blocks(const From* from, Index count, To* to) {
+  constexpr Index block = 16 * float16_run;
+  for (Index first = 0; first < count; first += block) {
+    const Index end = std::min(count, first + block);
+    const Index whole = (end - first) / float16_run * float16_run;
+    const bool is_done = whole > 0 && convert_numbers(from + first, whole, to + first);
+    for (Index i = is_done ? first + whole : first; i < end; ++i) to[i] = convert_any(from[i]);
+  }
+}
+
+bool are_normal_or_zero(std::span<const Word> words, const ElementFormat& format) {
+  const Word least = format.least_normal;
+  const Word span = format.largest - least;
+  Word others = 0;
+  for (const Word word : words) others |= magnitude(word) - least <= span ? 0 : magnitude(word);
+  return others == 0;
+}
+
 }  // namespace
 
 std::string_view name_of(Element element) { return format_of(element).name; }
@@ -85,7 +106,7 @@ void words_from_halves(const HalfBits* bits, Index count, Element element, Word*
   if (element == Element::bfloat16) {
     for (Index i = 0; i < count; ++i) words[i] = from_bfloat16(bits[i]);
   } else {
-    for (Index i = 0; i < count; ++i) words[i] = from_float16(bits[i]);
+    convert_in_blocks<widen_float16_numbers, from_float16>(bits, count, words);
   }
 }
 
@@ -93,14 +114,16 @@ void halves_from_words(const Word* words, Index count, Element element, HalfBits
   if (element == Element::bfloat16) {
     for (Index i = 0; i < count; ++i) bits[i] = to_bfloat16(words[i]);
   } else {
-    for (Index i = 0; i < count; ++i) bits[i] = to_float16(words[i]);
+    convert_in_blocks<narrow_float16_numbers, to_float16>(words, count, bits);
   }
 }
 
 void cut_to(std::span<Word> words, Element element) {
-  if (element == Element::bfloat16) {
-    for (Word& word : words) word = from_bfloat16(to_bfloat16(word));
-  } else if (element == Element::float16) {
+  if (!is_half(element)) return;
+  if (element == Element::bfloat16 || are_normal_or_zero(words, format_of(element))) {
+    const Word kept = ~(format_of(element).word_step() - 1);
+    for (Word& word : words) word &= kept;
+  } else {
     for (Word& word : words) word = from_float16(to_float16(word));
   }
 }

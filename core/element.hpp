@@ -49,6 +49,7 @@ std::vector<std::string> names_of(std::span<const Element> elements);
 Word word_from_half(HalfBits bits, Element element);
 /// The reverse. Any other word is cut toward zero, and so the guard and the poison become the type's own.
 HalfBits half_from_word(Word word, Element element);
+/// The same for many, whose finite words must be values of the type.
 void words_from_halves(const HalfBits* bits, Index count, Element element, Word* words);
 void halves_from_words(const Word* words, Index count, Element element, HalfBits* bits);
 

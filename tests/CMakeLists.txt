@@ -13,7 +13,7 @@ function(kernlaw_tests name)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
 endfunction()
 
-kernlaw_tests(core kernlaw::core)
+kernlaw_tests(core kernlaw::core PkgConfig::KERNLAW_HWY)
 target_compile_definitions(core_tests PRIVATE KERNLAW_DOCS="${PROJECT_SOURCE_DIR}/docs")
 kernlaw_tests(oracle kernlaw::oracle Boost::headers PkgConfig::KERNLAW_MPFR PkgConfig::KERNLAW_HWY)
 kernlaw_tests(impl kernlaw::impl)

@@ -2,7 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include <hwy/targets.h>
+
 #include <cmath>
+#include <numeric>
 
 #include "core/layout.hpp"
 #include "core/operations.hpp"
@@ -30,6 +33,29 @@ TEST(Elements, EveryCellKeepsItsValueAndItsBits) {
                 std::ldexp(significand, std::max(field, 1) - 1 + format.least_exponent()));
     }
   }
+}
+
+TEST(Elements, RunsOfCellsConvertAsSingleOnesDoOnEveryTarget) {
+  std::vector<HalfBits> all(1 << 16);
+  std::iota(all.begin(), all.end(), HalfBits{0});
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    for (const Element element : half_types) {
+      for (const Index length : {Index{32}, Index{100}, all.size()}) {
+        std::vector<Word> words(all.size());
+        std::vector<HalfBits> back(all.size());
+        for (Index first = 0; first < all.size(); first += length) {
+          const Index count = std::min(length, all.size() - first);
+          words_from_halves(&all[first], count, element, &words[first]);
+          halves_from_words(&words[first], count, element, &back[first]);
+        }
+        EXPECT_TRUE(back == all) << hwy::TargetName(target);
+        for (const HalfBits bits : all)
+          ASSERT_EQ(words[bits], word_from_half(bits, element)) << hwy::TargetName(target);
+      }
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
 }
 
 TEST(Elements, GuardsAndPoisonStaySignallingAndApart) {
