@@ -50,6 +50,8 @@ struct Target {
   Traits layouts = 0;
   /// No operand is broadcast.
   bool one_shape = false;
+  /// Nor is the result of a sum over broadcast axes.
+  bool sums_nothing = false;
 };
 
 class Draw {
@@ -141,13 +143,15 @@ class Draw {
   Word edge_word(Element element);
   /// Not yet cut to the type.
   Word word_from(Palette from);
+  Word word_between(int low_exponent, int high_exponent);
+  Index extent(Index most);
   void fill_tensor(Tensor& tensor);
   void fill_from_table(std::vector<Word>& cells);
   void fill(std::vector<Word>& cells);
+  // half_cells.cpp
   void fill_with_every_value(std::vector<Word>& cells);
+  void fill_to_just_overflow(std::vector<Word>& cells);
   void balance(std::vector<Word>& cells);
-  Word word_between(int low_exponent, int high_exponent);
-  Index extent(Index most);
 
   std::uint64_t state_;
   bool plain_layouts_ = false;

@@ -11,6 +11,10 @@ constexpr int lowest_exponent(const ElementFormat& format) {
   return std::max(format.least_exponent(), format_of(Element::float32).min_exponent() - 1);
 }
 
+constexpr Word half_ulp_of_largest(const ElementFormat& format) {
+  return (format.largest & infinity) - format.precision() * smallest_normal;
+}
+
 using EdgeWords = std::array<Word, 16>;
 
 /// Zero, the ends of the subnormals, 1 and its neighbours, where whole numbers end, and the largest value.

@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include "core/layout.hpp"
 #include "core/word.hpp"
 #include "generators/draw/draw.hpp"
@@ -16,6 +14,15 @@ constexpr std::array<Word, 9> small_integers{0,          0x3f800000, 0x40000000,
 Word float32_payload(Draw& draw) {
   const auto payload = static_cast<Word>(draw.below(0xffff));
   return payload << (draw.one_in(2) ? 0 : 4);
+}
+
+/// Their sums and products fall between a 16-bit type's largest value and the next power of two, where only
+/// the last rounding overflows. In bfloat16 that is a 256th of one binade.
+Word word_near_overflow(Draw& draw, const ElementFormat& format) {
+  const Word step = format.word_step();
+  const Word half_ulp = half_ulp_of_largest(format);
+  return draw.pick<Word>({format.largest, format.largest, format.largest - step, half_ulp, half_ulp - step,
+                          half_ulp + step, one, one + step, 0});
 }
 
 }  // namespace
@@ -104,6 +111,7 @@ Word Draw::edge_word(Element element) {
       if (one_in(3)) return word_between(format.least_exponent() / 2 - 2, format.min_exponent() / 2 + 3);
       return word_between(lowest, format.min_exponent() + 2);
     case Palette::vast:
+      if (is_half(scope.element) && (recent_[0] & 1U) != 0) return sign() | word_near_overflow(*this, format);
       if (one_in(4)) return word_between(-2, 2);
       return one_in(2) ? word_between(highest / 2 - 3, highest / 2 + 5) : word_between(highest - 3, highest);
     case Palette::ties: {
@@ -159,35 +167,10 @@ void Draw::fill_from_table(std::vector<Word>& cells) {
   state_ = local.state_;
 }
 
-/// Each value's bits are flipped in the same places, which leaves every value in.
-void Draw::fill_with_every_value(std::vector<Word>& cells) {
-  constexpr Word sign = 0x8000;
-  const Word nearby = (4U << format_of(scope.element).fraction_bits) - 1;
-  Word flips = static_cast<Word>(bits()) & (sign | nearby);
-  if (palette == Palette::every_value_inverted && ++tensors_filled_ % 2 == 0) flips ^= sign - 1;
-  for (std::size_t i = 0; i < cells.size(); ++i)
-    cells[i] = word_from_half(static_cast<HalfBits>(i ^ flips), scope.element);
-}
-
-/// Rounding to 16 bits would hide one term among thousands, so signs are flipped until the total is small.
-void Draw::balance(std::vector<Word>& cells) {
-  std::array<float, 16> lanes{};
-  std::size_t i = 0;
-  for (; i + lanes.size() <= cells.size(); i += lanes.size()) {
-    for (std::size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] += float_of(cells[i + lane]);
-  }
-  float total = std::accumulate(lanes.begin(), lanes.end(), 0.0F);
-  for (std::size_t tries = 0; tries < cells.size(); ++tries) {
-    Word& cell = cells[below(cells.size())];
-    if (std::abs(total) <= 16 * std::abs(float_of(cell))) return;
-    if (has_sign(cell) != (total < 0)) continue;
-    total -= 2 * float_of(cell);
-    cell ^= sign_bit;
-  }
-}
-
 void Draw::fill(std::vector<Word>& cells) {
   if (palette >= Palette::every_value) return fill_with_every_value(cells);
+  if (palette == Palette::vast && is_half(scope.element) && recent_[0] % 4 == 2)
+    return fill_to_just_overflow(cells);
   if (palette == Palette::exact && cells.size() > 4096) return fill_from_table(cells);
   // The palettes of large cases get a loop each, on a copy whose state can stay in registers.
   const auto fill_from = [&](auto from) {

@@ -81,6 +81,7 @@ class Wishes : public Extents {
       SizeWish& wish = add("every 16-bit value", extents);
       wish.values = values;
       wish.power = 17;
+      wish.target.sums_nothing = true;
       wish.target.one_shape = true;
       wish.turn = rank - 1;
     }

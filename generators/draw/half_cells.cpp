@@ -1,0 +1,48 @@
+// Ways to fill a whole tensor that only a 16-bit type needs.
+#include <cmath>
+#include <numeric>
+
+#include "generators/draw/draw.hpp"
+#include "generators/draw/element_words.hpp"
+
+namespace kernlaw::gen {
+
+/// Each value's bits are flipped in the same places, which leaves every value in.
+void Draw::fill_with_every_value(std::vector<Word>& cells) {
+  constexpr Word sign = 0x8000;
+  const Word nearby = (4U << format_of(scope.element).fraction_bits) - 1;
+  Word flips = static_cast<Word>(bits()) & (sign | nearby);
+  if (palette == Palette::every_value_inverted && ++tensors_filled_ % 2 == 0) flips ^= sign - 1;
+  for (std::size_t i = 0; i < cells.size(); ++i)
+    cells[i] = word_from_half(static_cast<HalfBits>(i ^ flips), scope.element);
+}
+
+/// Rounding to 16 bits would hide one term among thousands, so signs are flipped until the total is small.
+void Draw::balance(std::vector<Word>& cells) {
+  std::array<float, 16> lanes{};
+  std::size_t i = 0;
+  for (; i + lanes.size() <= cells.size(); i += lanes.size()) {
+    for (std::size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] += float_of(cells[i + lane]);
+  }
+  float total = std::accumulate(lanes.begin(), lanes.end(), 0.0F);
+  for (std::size_t tries = 0; tries < cells.size(); ++tries) {
+    Word& cell = cells[below(cells.size())];
+    if (std::abs(total) <= 16 * std::abs(float_of(cell))) return;
+    if (has_sign(cell) != (total < 0)) continue;
+    total -= 2 * float_of(cell);
+    cell ^= sign_bit;
+  }
+}
+
+/// Zeros, the largest value and one word more, since with many such words a sum overflows in float32 too.
+void Draw::fill_to_just_overflow(std::vector<Word>& cells) {
+  if (cells.empty()) return;
+  const ElementFormat& format = format_of(scope.element);
+  const Word sign = one_in(2) ? sign_bit : 0;
+  std::ranges::fill(cells, 0);
+  cells[below(cells.size())] = sign | format.largest;
+  cells[below(cells.size())] =
+      sign | (half_ulp_of_largest(format) + pick({0, 1, 1, -1}) * format.word_step());
+}
+
+}  // namespace kernlaw::gen
