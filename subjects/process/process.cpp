@@ -1,5 +1,7 @@
 #include "subjects/process/process.hpp"
 
+#include <fmt/format.h>
+
 #include <atomic>
 #include <mutex>
 #include <set>
@@ -95,6 +97,7 @@ class ProcessSubject : public Subject {
     try {
       reply = exchange(call, pace);
       add_printed(reply.message);
+      if (reply.retry == Reply::Retry::with_fresh_memory) free_device(call, reply.message);
       return reply;
     } catch (const ChildLate& late) {
       reply = {.status = Reply::Status::hung, .message = std::string("the subject ") + late.what()};
@@ -148,6 +151,18 @@ class ProcessSubject : public Subject {
         again.info.offers != greeting_.info.offers || again.info.elements != greeting_.info.elements ||
         again.info.details != greeting_.info.details)
       throw InputError(after_stopping("the subject greeted differently when it was started again"));
+  }
+
+  /// Ending the process gives back what earlier calls kept. If there were none, the device is too small or
+  /// others fill it. Neither is the kernel's fault, so the run ends as when our own memory runs out.
+  void free_device(const Invocation& call, std::string_view message) {
+    child_.reset();
+    if (serial_ > 1) return;
+    fmt::print(
+        stderr,
+        "kernlaw: the subject's device ran out of memory in a call of {}, even in a new process:\n{}\n",
+        call.operation->name, message);
+    throw std::bad_alloc();
   }
 
   Pace pace_of(const Operation* operation) const {

@@ -11,6 +11,8 @@ namespace {
 enum class Tag : std::uint8_t { index = 1, scalar, shape, ids, number, tensor, tape, flag };
 
 constexpr Field no_shape = UINT64_MAX;
+/// The last status of the protocol. Those before it have the numbers of Reply::Status.
+constexpr Field device_full = 5;
 
 /// The field before a view of a 16-bit type: -1 for bfloat16, and -2 for float16. No position is so large.
 constexpr Field mark_of(Element element) { return -static_cast<Field>(element); }
@@ -317,8 +319,9 @@ Reply decode_reply(std::span<const Field> header, const ReplySizes& sizes, Field
   if (const Field echoed = in.field(); echoed != serial)
     throw Garbled(fmt::format("the serial number is {}, and should be {}", echoed, serial));
   Reply reply;
-  reply.status =
-      static_cast<Reply::Status>(in.at_most(static_cast<Field>(Reply::Status::changed_mode), "the status"));
+  const Field status = in.at_most(device_full, "the status");
+  reply.status = status == device_full ? Reply::Status::error : static_cast<Reply::Status>(status);
+  if (status == device_full) reply.retry = Reply::Retry::with_fresh_memory;
   reply.refusal =
       static_cast<Refusal>(in.at_most(static_cast<Field>(Refusal::invalid_argument), "the refusal"));
   const Field cells = carries_buffer(reply.status) && !is_shared ? call.buffer.size() : 0;

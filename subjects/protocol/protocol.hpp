@@ -78,7 +78,8 @@ struct ReplySizes {
 };
 /// Throws Garbled unless a reply to the call could have these sizes.
 void check_sizes(const ReplySizes& sizes, const Invocation& call);
-/// The reply without its text. Throws Garbled.
+/// The reply without its text. It asks for fresh memory if the subject's device has none left.
+/// Throws Garbled.
 Reply decode_reply(std::span<const Field> header, const ReplySizes& sizes, Field serial,
                    const Invocation& call, bool is_shared = false);
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -9,16 +10,18 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "core/element.hpp"
 #include "core/operations.hpp"
+#include "core/text.hpp"
 #include "subjects/files.hpp"
 #include "subjects/process/child.hpp"
 
 namespace kernlaw {
 namespace {
 
-constexpr std::array host_modules{"arrays", "calls",         "details",       "errors",  "float_mode",
-                                  "host",   "loading",       "memory",        "request", "settings",
-                                  "tape",   "numpy_adapter", "torch_adapter", "wire"};
+constexpr std::array host_modules{
+    "arrays",  "calls",  "details", "device",   "elements", "errors",        "float_mode",    "host",
+    "loading", "memory", "request", "settings", "tape",     "numpy_adapter", "torch_adapter", "wire"};
 
 bool is_program(const std::string& path) {
   std::error_code ignored;
@@ -36,49 +39,66 @@ std::vector<std::string> on_path(const std::string& program) {
   return found;
 }
 
-/// The first python3 on PATH that has NumPy and this package. It looks for them without importing them.
-std::optional<std::string> python_with(const std::string& package) {
+using Packages = std::vector<std::string>;
+
+/// The first python3 on PATH that has these packages. It looks for them without importing them.
+std::optional<std::string> python_with(const Packages& packages) {
   static constexpr const char* probe =
       "import sys\n"
       "sys.path[:] = filter(None, sys.path)\n"
       "from importlib.util import find_spec\n"
       "sys.exit(sys.version_info < (3, 9) or not all(map(find_spec, sys.argv[1:])))";
   static std::mutex mutex;
-  static std::map<std::string, std::optional<std::string>> chosen;
+  static std::map<Packages, std::optional<std::string>> chosen;
   const std::lock_guard lock(mutex);
-  const auto [choice, is_new] = chosen.try_emplace(package);
+  const auto [choice, is_new] = chosen.try_emplace(packages);
   if (!is_new) return choice->second;
   for (const std::string& python : on_path("python3")) {
-    if (!succeeds_quietly({python, "-c", probe, "numpy", package})) continue;
+    std::vector<std::string> argv{python, "-c", probe};
+    argv.insert(argv.end(), packages.begin(), packages.end());
+    if (!succeeds_quietly(argv)) continue;
     choice->second = python;
     break;
   }
   return choice->second;
 }
 
-std::string interpreter(const std::string& named, bool wants_torch) {
+/// If no interpreter has all that is wanted, the last packages are done without.
+std::string interpreter(const std::string& named, Packages wanted) {
   if (!named.empty()) {
     if (named.find('/') == std::string::npos ? on_path(named).empty() : !is_program(named))
       throw InputError("the Python interpreter '" + named + "' is missing, or is not a program");
     return named;
   }
-  std::optional<std::string> found = wants_torch ? python_with("torch") : std::nullopt;
-  if (!found) found = python_with("numpy");
-  if (found) return *found;
+  for (; !wanted.empty(); wanted.pop_back()) {
+    if (const std::optional<std::string> found = python_with(wanted)) return *found;
+  }
   if (is_program("/usr/bin/python3")) return "/usr/bin/python3";
   throw InputError("no python3 on PATH has NumPy. Install both, or name an interpreter with --python");
 }
 
-bool mentions_torch(const std::string& path) {
+/// A module's text, without its comments.
+std::string code_of(const std::string& path) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error))
     throw InputError(path + ": " + (error ? error.message() : "not a regular file"));
   std::ifstream file(path);
   if (!file) throw InputError(path + ": " + std::strerror(errno));
-  for (std::string line; std::getline(file, line);) {
-    if (line.find("torch") < line.find('#')) return true;
-  }
-  return false;
+  std::string code;
+  for (std::string line; std::getline(file, line);) code += line.substr(0, line.find('#')) + '\n';
+  return code;
+}
+
+/// A guess from a module's code, or from a library's name.
+Packages packages_for(const std::string& code, const std::vector<Element>& elements) {
+  const auto mentions = [&](const char* word) { return code.find(word) != std::string::npos; };
+  Packages packages{"numpy"};
+  if (mentions("torch")) packages.emplace_back("torch");
+  const bool has_bfloat16 =
+      std::ranges::count(elements, Element::bfloat16) > 0 || mentions("bfloat16") || mentions("bf16");
+  // PyTorch has its own bfloat16.
+  if (mentions("ml_dtypes") || (has_bfloat16 && !mentions("torch"))) packages.emplace_back("ml_dtypes");
+  return packages;
 }
 
 std::string operation_table(const std::map<std::string, std::string>& functions) {
@@ -105,10 +125,16 @@ std::optional<std::vector<std::string>> python_command(const std::string& name,
   const bool is_torch = name == "torch" || name == "torch:foreach" || name == "torch:fused";
   const bool is_file = name.ends_with(".py");
   if (!is_torch && !is_file && name != "numpy") return std::nullopt;
-  const std::string python = interpreter(options.python, is_file ? mentions_torch(name) : is_torch);
+  const std::string python =
+      interpreter(options.python, packages_for(is_file ? code_of(name) : name, options.elements));
   // -u, so that what a kernel prints before it crashes is seen.
-  std::vector<std::string> argv{
-      python, "-u", "-c", source_of("bootstrap"), name, operation_table(options.functions)};
+  std::vector<std::string> argv{python,
+                                "-u",
+                                "-c",
+                                source_of("bootstrap"),
+                                name,
+                                operation_table(options.functions),
+                                join(names_of(options.elements), " ")};
   for (const char* module : host_modules) argv.insert(argv.end(), {module, source_of(module)});
   return argv;
 }

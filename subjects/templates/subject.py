@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 # Optional settings:
 # ARRAYS = "torch"            torch tensors in place of NumPy arrays
 # DEVICE = "cuda"             where those tensors are
+# DTYPES = ["bfloat16"]       the types that it takes: any of float32, bfloat16 and float16
 # LAYOUTS = ["contiguous"]    no strided, reversed or broadcast operands
 # VALIDATES = False           raw kernels, which get only valid calls
 # LIMITS = {"add": {"ranks": [1, 2], "multiple_of": 16, "alignment": 64, "same_shape": True}}

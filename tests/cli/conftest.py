@@ -8,6 +8,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+#: An interpreter with PyTorch, Triton and ml_dtypes. If one is named, a test fails where it lacks a package.
+TORCH_PYTHON = os.environ.get("KERNLAW_TORCH_PYTHON")
+
+needs_torch = pytest.mark.skipif(TORCH_PYTHON is None, reason="KERNLAW_TORCH_PYTHON is not set")
 
 
 class Kernlaw:

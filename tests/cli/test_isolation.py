@@ -112,7 +112,7 @@ def test_first_call_may_be_slow(kernlaw):
         ("send(fields(5, 1 << 60, 0))", "bytes is past the limit"),
         ("send(fields(5, 0, 1 << 60))", "cells, and should have"),
         ("send(fields(5, 0, 0, serial, 0, 0, 0, 0))", "has 0 cells"),
-        ("send(fields(5, 0, 0, serial, 5, 0, 0, 0))", "the status is 5"),
+        ("send(fields(5, 0, 0, serial, 6, 0, 0, 0))", "the status is 6"),
         ("send(fields(5, 0, cells, serial, 1, 11, 0, 0) + buffer)", "the refusal is 11"),
         ("send(fields(6, 0, cells, serial, 0, 0, 1, 1 << 60, 0) + buffer)", "ends too soon"),
         ("send(declined + b'x')", "more bytes follow"),

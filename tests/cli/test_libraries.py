@@ -1,6 +1,5 @@
 """Holds docs/findings.md to the libraries. PyTorch is tested if KERNLAW_TORCH_PYTHON names an interpreter."""
 
-import os
 import re
 import subprocess
 import sys
@@ -8,12 +7,10 @@ from pathlib import Path
 
 import numpy
 import pytest
+from conftest import TORCH_PYTHON, needs_torch
 
-TORCH_PYTHON = os.environ.get("KERNLAW_TORCH_PYTHON")
 NUMPY = f"numpy {numpy.__version__.split('.')[0]}"
 PAGE = (Path(__file__).resolve().parents[2] / "docs/findings.md").read_text()
-
-needs_torch = pytest.mark.skipif(TORCH_PYTHON is None, reason="KERNLAW_TORCH_PYTHON is not set")
 
 
 def departures(subject):

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import mmap
-import os
-import sys
 import warnings
 from typing import Any
 
 import numpy as np
 
+from .elements import FLOAT32, Element, numpy_dtype
 from .errors import BadResult, Unrepresentable, summary
 from .wire import Shape
 
 ALIGNMENT = 256
-FLOAT32 = np.dtype(np.float32)
 
-#: The position of the first cell, the shape, and the strides, all in cells.
-View = tuple[int, Shape, Shape]
+#: The position of the first cell, the shape and the strides, all in cells of the type that follows.
+View = tuple[int, Shape, Shape, Element]
 
 
 def silence_warnings() -> None:
@@ -40,18 +38,25 @@ class NumpyArrays:
 
     def __init__(self) -> None:
         self.pages: mmap.mmap | None = None
-        self.storage: Any = np.empty(0, FLOAT32)
+        self.storage: Any = np.empty(0, np.float32)
         self.bytes = memoryview(b"")
         self.cells = 0
 
     def use(self, pages: mmap.mmap, cells: int) -> memoryview:
-        """The buffer is now the first cells of these pages."""
+        """The buffer is now the first cells of these pages, at 4 bytes each whatever its views hold."""
         if pages is not self.pages:
             self.pages = pages
-            self.storage = np.frombuffer(pages, FLOAT32)
+            self.storage = np.frombuffer(pages, np.float32)
             self.bytes = memoryview(pages)
         self.cells = cells
         return self.bytes[: 4 * cells]
+
+    def prepare_for(self, element: Element) -> None:
+        """Raises CannotStart if the library lacks the type."""
+        numpy_dtype(element.name)
+
+    def details(self) -> dict[str, str]:
+        return {}
 
     def send(self) -> None:
         """Brings the buffer to where the kernel runs."""
@@ -59,33 +64,34 @@ class NumpyArrays:
     def fetch(self) -> None:
         """Brings it back."""
 
-    def in_buffer(self, view: View) -> Any:
-        first, shape, strides = view
+    def in_buffer(self, view: View, dtype: Any) -> Any:
+        first, shape, strides, element = view
+        size = element.size
         if 0 not in shape:
-            return np.ndarray(shape, FLOAT32, self.storage, 4 * first, [4 * stride for stride in strides])
+            return np.ndarray(shape, dtype, self.storage, size * first, [size * stride for stride in strides])
         try:
-            return np.ndarray(shape, FLOAT32, self.storage, 4 * first)
+            return np.ndarray(shape, dtype, self.storage, size * first)
         except ValueError:
             raise Unrepresentable(f"NumPy has no array of shape {shape}") from None
 
     def tensor(self, view: View) -> Any:
-        return self.in_buffer(view)
+        return self.in_buffer(view, numpy_dtype(view[3].name))
 
     def whereabouts(self, tensor: Any) -> object:
         """Changes if the tensor is made to view other cells."""
         return tensor.shape, tensor.strides
 
-    def read(self, value: Any, name: str) -> tuple[Shape, Any]:
-        """A result's shape, and its cells for NumPy to copy."""
+    def read(self, value: Any, name: str, element: Element) -> tuple[Shape, Any]:
+        """A result's shape, and its cells as the type's carrier, for NumPy to copy."""
         if not isinstance(value, (np.ndarray, np.generic)):
-            raise BadResult(f"{name} is {type_name(value)}, and should be a float32 array or scalar")
-        if value.dtype != FLOAT32:
-            raise BadResult(f"{name} has dtype {value.dtype}, and should have float32")
-        return value.shape, np.asarray(value)
+            raise BadResult(f"{name} is {type_name(value)}, and should be a {element.name} array or scalar")
+        if value.dtype.type.__name__ != element.name or not value.dtype.isnative:
+            raise BadResult(f"{name} has dtype {value.dtype}, and should have {element.name}")
+        return value.shape, np.asarray(value).view(element.carrier)
 
     def write(self, view: View, cells: Any) -> None:
         if 0 not in view[1]:
-            self.in_buffer(view)[...] = cells
+            self.in_buffer(view, view[3].carrier)[...] = cells
 
 
 class TorchArrays(NumpyArrays):
@@ -94,63 +100,41 @@ class TorchArrays(NumpyArrays):
         self.torch = torch
         self.device = device
 
+    def prepare_for(self, element: Element) -> None:
+        """PyTorch has every type."""
+
     def tensor(self, view: View) -> Any:
-        first, shape, strides = view
+        first, shape, strides, element = view
         if 0 in shape:
             try:
-                return self.torch.empty(shape, dtype=self.torch.float32, device=self.device)
+                return self.torch.empty(shape, dtype=getattr(self.torch, element.name), device=self.device)
             except RuntimeError:
                 raise Unrepresentable(f"PyTorch has no tensor of shape {shape}") from None
         if strides and min(strides) < 0:
             if any(stride < 0 and extent > 1 for extent, stride in zip(shape, strides)):
                 raise Unrepresentable("PyTorch has no negative strides")
-            view = first, shape, tuple(map(abs, strides))
+            view = first, shape, tuple(map(abs, strides)), element
         return self.with_cells(view)
 
     def with_cells(self, view: View) -> Any:
-        return self.torch.from_numpy(self.in_buffer(view))
+        element = view[3]
+        tensor = self.torch.from_numpy(self.in_buffer(view, element.carrier))
+        return tensor if element is FLOAT32 else tensor.view(getattr(self.torch, element.name))
+
+    def cells_of(self, tensor: Any, element: Element) -> Any:
+        if element is not FLOAT32:
+            tensor = tensor.detach().resolve_neg().view(self.torch.int16)
+        return tensor.numpy(force=True)
 
     def whereabouts(self, tensor: Any) -> object:
         return tensor.data_ptr(), tensor.shape, tensor.stride()
 
-    def read(self, value: Any, name: str) -> tuple[Shape, Any]:
+    def read(self, value: Any, name: str, element: Element) -> tuple[Shape, Any]:
         if not isinstance(value, self.torch.Tensor):
-            return super().read(value, name)
-        if value.dtype != self.torch.float32:
-            raise BadResult(f"{name} has dtype {value.dtype}, and should have float32")
+            return super().read(value, name, element)
+        if value.dtype != getattr(self.torch, element.name):
+            raise BadResult(f"{name} has dtype {value.dtype}, and should have {element.name}")
         try:
-            return tuple(value.shape), value.numpy(force=True) if value.numel() else np.float32(0)
+            return tuple(value.shape), self.cells_of(value, element) if value.numel() else 0
         except (RuntimeError, TypeError) as error:
             raise BadResult(f"the cells of {name} cannot be read: {summary(error)}") from None
-
-
-class TorchDeviceArrays(TorchArrays):
-    """The kernel works on a copy of the whole buffer, so its stray writes meet the same guards."""
-
-    is_on_cpu = False
-    room: Any = None
-    copy: Any = None
-
-    def send(self) -> None:
-        # The room is kept, so that two calls of one shape and layout have the same addresses.
-        needed = self.cells + ALIGNMENT // 4
-        if self.room is None or len(self.room) < needed:
-            self.room = None
-            self.copy = None
-            self.room = self.torch.empty(needed + needed // 4, dtype=self.torch.float32, device=self.device)
-        self.start = -self.room.data_ptr() % ALIGNMENT // 4
-        self.copy = self.room[self.start : self.start + self.cells]
-        self.copy.copy_(self.torch.from_numpy(self.storage[: self.cells]))
-
-    def fetch(self) -> None:
-        try:
-            self.torch.from_numpy(self.storage[: self.cells]).copy_(self.copy)
-        except RuntimeError as error:
-            # A device that has faulted fails every later call, so the checker must start a new process.
-            print(f"the device failed: {summary(error)}", file=sys.stderr, flush=True)
-            os._exit(1)
-
-    def with_cells(self, view: View) -> Any:
-        first, shape, strides = view
-        # Views of one tensor would share autograd's count of in-place changes.
-        return self.copy.new_empty(0).set_(self.copy.untyped_storage(), self.start + first, shape, strides)

@@ -1,11 +1,11 @@
-"""Run with -c. Its arguments are the subject, the table of operations, and each module's name and source."""
+"""Run with -c, on the subject, the operations, the types of --dtype, and each module's name and source."""
 
 import sys
 
 PACKAGE = "_kernlaw"
 
 
-def start(subject: str, operations: str, *files: str) -> None:
+def start(subject: str, operations: str, dtypes: str, *files: str) -> None:
     # -c puts the working directory first, where any file could stand in for a module that we import.
     if sys.path[:1] == [""]:
         del sys.path[0]
@@ -34,7 +34,7 @@ def start(subject: str, operations: str, *files: str) -> None:
     sys.modules[PACKAGE] = ModuleType(PACKAGE)
     sys.modules[PACKAGE].__path__ = []
     sys.meta_path.insert(0, Importer())
-    import_module(f"{PACKAGE}.host").serve(subject, operations)
+    import_module(f"{PACKAGE}.host").serve(subject, operations, dtypes.split())
 
 
 start(*sys.argv[1:])

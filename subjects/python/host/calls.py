@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .arrays import NumpyArrays, View, type_name
-from .errors import BadResult, Unrepresentable, reply_to
+from .errors import BadResult, DeviceFailed, Unrepresentable, reply_to, reply_to_device
 from .float_mode import FloatMode
 from .loading import Offer
 from .request import Request
@@ -19,6 +19,12 @@ class Caller:
         self.mode = FloatMode()
 
     def answer(self, fields: tuple[int, ...]) -> Reply:
+        try:
+            return self.call(fields)
+        except DeviceFailed as failure:
+            return reply_to_device(failure)
+
+    def call(self, fields: tuple[int, ...]) -> Reply:
         offer, arrays = self.offers[fields[1]], self.arrays
         arrays.send()
         try:
@@ -37,7 +43,7 @@ class Caller:
             else:
                 returned = offer.function(*request.arguments)
         except BaseException as error:
-            reply = reply_to(error)
+            reply = reply_to(error, not arrays.is_on_cpu)
         change = self.mode.undo_change()
         arrays.fetch()
         if change:
@@ -71,7 +77,7 @@ class Caller:
         shapes: list[Shape | None] = []
         writes = []
         for (name, value), room in zip(named, rooms):
-            shape, cells = self.arrays.read(value, name)
+            shape, cells = self.arrays.read(value, name, room[3])
             shapes.append(shape)
             if shape == room[1]:
                 writes.append((room, cells))

@@ -31,6 +31,9 @@ def numpy_threads(core: Any) -> str:
 
 def gather() -> dict[str, str]:
     found = {"python": platform.python_version(), "numpy": np.__version__, "floating-point mode": observe()}
+    for name in ("ml_dtypes", "triton"):
+        if version := getattr(sys.modules.get(name), "__version__", None):
+            found[name] = str(version)
     torch = sys.modules.get("torch")
     if torch is not None and hasattr(torch, "get_num_threads"):
         capability = getattr(getattr(torch.backends, "cpu", None), "get_cpu_capability", lambda: "unknown")

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import importlib
 import linecache
+import os
 import re
 import sys
 import traceback
 from types import ModuleType, TracebackType
+from typing import NoReturn
 
-from .wire import DECLINED, FAILED, REFUSED, Reply
+from .wire import DECLINED, DEVICE_FULL, FAILED, REFUSED, Reply
 
 REFUSALS = (
     "axis-out-of-bounds",
@@ -35,10 +37,16 @@ INCIDENTAL_TYPES = {
     "BackendCompilerFailed",
     "InductorError",
 }
+DEVICE_FULL_TEXT = re.compile(r"out.?of.?memory|_STATUS_ALLOC_FAILED|RESOURCE_EXHAUSTED", re.IGNORECASE)
+#: After one of these, CUDA gives the same error for all further work of the process.
+DEVICE_DEAD_TEXT = re.compile(
+    r"illegal.?(memory access|address|instruction)|misaligned.?address|launch.?fail|device-side assert",
+    re.IGNORECASE,
+)
 INCIDENTAL_TEXT = re.compile(
-    r"out of memory|can't allocate memory|not enough memory|bad_alloc|RESOURCE_EXHAUSTED"
-    r"|can't start new thread|INTERNAL ASSERT FAILED"
-    r"|(CUDA|HIP|Triton) error|CU(BLAS|DNN)_STATUS_|illegal memory access",
+    r"can't allocate memory|not enough memory|bad_alloc|can't start new thread|INTERNAL ASSERT FAILED"
+    r"|\b(CUDA|HIP|Triton)( driver| runtime)?[ _]?error|(CU|HIP)(BLAS|DNN)_STATUS_"
+    f"|{DEVICE_FULL_TEXT.pattern}|{DEVICE_DEAD_TEXT.pattern}",
     re.IGNORECASE,
 )
 
@@ -55,14 +63,22 @@ class BadResult(Exception):
     """What the function gave or left is not what the operation calls for."""
 
 
+class DeviceFailed(Exception):
+    """The device raised the error that is this one's cause, in work of ours. The text says when."""
+
+
 def require(package: str) -> ModuleType:
     try:
         return importlib.import_module(package)
     except Exception as error:
-        name = {"numpy": "NumPy", "torch": "PyTorch"}[package]
+        name = {
+            "numpy": "NumPy",
+            "torch": "PyTorch",
+            "ml_dtypes": "ml_dtypes, which gives NumPy its bfloat16",
+        }[package]
         raise CannotStart(
             f"{sys.executable} cannot import {name} ({type(error).__name__}: {error}). "
-            "Install it, or name another interpreter with --python"
+            f"Install it, as with `pip install {package}`, or name another interpreter with --python"
         ) from None
 
 
@@ -102,7 +118,31 @@ def is_incidental(error: BaseException) -> bool:
     return isinstance(error, RuntimeError) and INCIDENTAL_TEXT.search(summary(error)) is not None
 
 
-def reply_to(error: BaseException) -> Reply:
+def has_gpu_driver() -> bool:
+    """A module that takes NumPy's arrays may still use a device, as through CuPy or JAX."""
+    with open("/proc/self/maps", "rb") as maps:
+        return re.search(rb"/(libcuda|libamdhip64)\.so", maps.read()) is not None
+
+
+def end_with_device(why: str) -> NoReturn:
+    """A device that has faulted would fail every later call, so the checker must start a new process."""
+    print(why, file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+def reply_to_device(failure: DeviceFailed) -> Reply:
+    cause = summary(failure.__cause__ or failure)
+    why = f"the device failed {failure}: {cause}"
+    if DEVICE_FULL_TEXT.search(cause):
+        return Reply(DEVICE_FULL, why)
+    end_with_device(why)
+
+
+def reply_to(error: BaseException, is_on_device: bool) -> Reply:
+    if DEVICE_DEAD_TEXT.search(summary(error)) and (is_on_device or has_gpu_driver()):
+        end_with_device(f"the device failed:\n{full_traceback(error)}")
+    if DEVICE_FULL_TEXT.search(summary(error)) and (is_on_device or has_gpu_driver()):
+        return Reply(DEVICE_FULL, full_traceback(error))
     if isinstance(error, NotImplementedError):
         return Reply(DECLINED, summary(error))
     if is_incidental(error):

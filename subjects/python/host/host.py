@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .calls import Caller
 
 
-def prepare(subject: str, table: str) -> tuple[Caller, dict[str, Any]]:
+def prepare(subject: str, table: str, dtypes: list[str]) -> tuple[Caller, dict[str, Any]]:
     # Everything of ours is imported before the user's folder joins the import path.
     require("numpy")
     from . import arrays, calls, details, loading, settings
@@ -23,15 +23,23 @@ def prepare(subject: str, table: str) -> tuple[Caller, dict[str, Any]]:
     module = loading.load(subject)
     offers = loading.offers(module, json.loads(table))
     operations = settings.declarations(module, offers, json.loads(table))
-    caller = calls.Caller(offers, settings.array_library(module))
-    return caller, {"operations": operations, "details": details.gather() | settings.details(module)}
+    library = settings.array_library(module)
+    taken = settings.element_types(module, dtypes)
+    for element in taken:
+        if not dtypes or element.name in dtypes:
+            library.prepare_for(element)
+    return calls.Caller(offers, library), {
+        "operations": operations,
+        "dtypes": [element.name for element in taken],
+        "details": details.gather() | library.details() | settings.details(module),
+    }
 
 
-def serve(subject: str, table: str) -> None:
+def serve(subject: str, table: str, dtypes: list[str]) -> None:
     memory = Memory()
     channel = Channel()
     try:
-        caller, greeting = prepare(subject, table)
+        caller, greeting = prepare(subject, table, dtypes)
     except CannotStart as error:
         channel.greet({"error": str(error)})
         sys.exit(2)

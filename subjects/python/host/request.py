@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import FLOAT32, NumpyArrays, View
+from .arrays import NumpyArrays, View
+from .elements import FLOAT32, MARKS
 from .tape import Entry, WatchedTape
 
 INDEX, SCALAR, SHAPE, IDS, RATIONAL, TENSOR, TAPE, FLAG = range(1, 9)
@@ -35,9 +36,12 @@ class Request:
 
     def view(self) -> View:
         fields, at = self.fields, self.at
+        element = MARKS.get(fields[at], FLOAT32)
+        if element is not FLOAT32:
+            at += 1
         strides = at + 2 + fields[at + 1]
         self.at = strides + fields[at + 1]
-        return fields[at], fields[at + 2 : strides], fields[strides : self.at]
+        return fields[at], fields[at + 2 : strides], fields[strides : self.at], element
 
     def views(self) -> list[View]:
         return [self.view() for _ in range(self.field())]
@@ -60,7 +64,7 @@ class Request:
             return self.naturals()
         if tag == SCALAR:
             # By way of a Python float, a signalling NaN would turn quiet.
-            return np.frombuffer(struct.pack("=I", self.field() & 0xFFFFFFFF), FLOAT32)[0]
+            return np.frombuffer(struct.pack("=I", self.field() & 0xFFFFFFFF), np.float32)[0]
         if tag == FLAG:
             return bool(self.field())
         if tag == RATIONAL:

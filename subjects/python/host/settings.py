@@ -5,7 +5,9 @@ from __future__ import annotations
 from types import ModuleType
 from typing import Any
 
-from .arrays import ALIGNMENT, NumpyArrays, TorchArrays, TorchDeviceArrays
+from .arrays import ALIGNMENT, NumpyArrays, TorchArrays
+from .device import TorchDeviceArrays
+from .elements import ELEMENTS, FLOAT32, Element, element_named
 from .errors import CannotStart, require, summary
 from .loading import Offer, suggestion, wrong_signature
 
@@ -113,7 +115,7 @@ def limit(key: str, value: Any, where: str, offer: Offer) -> Any:
         return multiples(value, where, offer)
     if key == "alignment":
         expect(number(value, where, 1, ALIGNMENT) & (value - 1) == 0, where, "a power of two", value)
-        return max(int(value), 4)
+        return int(value)
     if key in ("min_extent", "max_extent"):
         return number(value, where, 0, MAX_EXTENT)
     expect(isinstance(value, bool), where, "True or False", value)
@@ -146,6 +148,17 @@ def details(module: ModuleType) -> dict[str, str]:
     return {str(key): str(value) for key, value in mapping(getattr(module, "DETAILS", {}), "DETAILS").items()}
 
 
+def element_types(module: ModuleType, asked: list[str]) -> list[Element]:
+    """Those of DTYPES, or else of --dtype."""
+    given = items(module.DTYPES, "DTYPES") if hasattr(module, "DTYPES") else asked or [FLOAT32.name]
+    names = [element.name for element in ELEMENTS]
+    for dtype in given:
+        is_known = element_named(dtype) is not None
+        expect(is_known, "each of DTYPES", f"one of {', '.join(names)}", dtype)
+    # In our order, since a set's changes from one process to the next.
+    return [element for element in ELEMENTS if element in map(element_named, given)]
+
+
 def array_library(module: ModuleType) -> NumpyArrays:
     device = getattr(module, "DEVICE", "cpu")
     if one_of(getattr(module, "ARRAYS", "numpy"), "ARRAYS", ("numpy", "torch")) == "numpy":
@@ -156,6 +169,6 @@ def array_library(module: ModuleType) -> NumpyArrays:
         return TorchArrays(torch)
     try:
         torch.zeros(1, device=device).cpu()
+        return TorchDeviceArrays(torch, device)
     except Exception as error:
         raise CannotStart(f"DEVICE is {device!r}, which PyTorch cannot use: {summary(error)}") from None
-    return TorchDeviceArrays(torch, device)

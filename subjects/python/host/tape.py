@@ -45,8 +45,8 @@ class WatchedTape:
                 raise BadResult(f"tape[{i}].grad was replaced")
             if now.get("value") is before.value and self.locate(entry.value) == self.whereabouts[i][0]:
                 continue
-            shape, cells = self.arrays.read(now.get("value"), f"tape[{i}].value")
             place = self.places[i]
+            shape, cells = self.arrays.read(now.get("value"), f"tape[{i}].value", place[3])
             if shape != place[1]:
                 shapes[i], place = shape, rooms[i]
             if shape == place[1]:

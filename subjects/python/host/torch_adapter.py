@@ -51,16 +51,16 @@ def cat(a: Tensor, b: Tensor, dim: int) -> Tensor:
     return torch.cat((a, b), dim)
 
 
-def leaf(shape: Shape) -> Tensor:
+def leaf(shape: Shape, like: Tensor) -> Tensor:
     """The input of a forward call whose gradient does not depend on that input's cells."""
     try:
-        return torch.empty(shape, requires_grad=True)
+        return like.new_empty(shape, requires_grad=True)
     except RuntimeError:
         raise NotImplementedError(f"PyTorch has no tensor of shape {shape}") from None
 
 
 def gradient(dy: Tensor, shape: Shape, forward: Callable[..., Tensor], *arguments: object) -> Tensor:
-    x = leaf(shape)
+    x = leaf(shape, dy)
     return torch.autograd.grad(forward(x, *arguments), x, dy)[0]
 
 
@@ -101,7 +101,7 @@ def cat_backward(dz: Tensor, dim: int, a_extent: int) -> tuple[Tensor, ...]:
     b_extent = dz.size(dim) - a_extent
     if b_extent < 0:
         raise NotImplementedError("no forward call has an operand longer than its result")
-    a, b = (leaf((*dz.shape[:dim], extent, *dz.shape[dim + 1 :])) for extent in (a_extent, b_extent))
+    a, b = (leaf((*dz.shape[:dim], extent, *dz.shape[dim + 1 :]), dz) for extent in (a_extent, b_extent))
     return tuple(torch.autograd.grad(cat(a, b, dim), (a, b), dz))
 
 
@@ -118,7 +118,7 @@ def conv_bias_backward(d: Tensor, group: int) -> Tensor:
     if group == 0 or d.ndim != 4 or 0 in d.shape[1:]:
         raise NotImplementedError("conv2d takes no group size, and gives no output of this shape")
     images, channels, rows, columns = d.shape
-    x, weight = torch.zeros(images, 1, rows, columns), torch.zeros(channels, 1, 1, 1)
+    x, weight = d.new_zeros(images, 1, rows, columns), d.new_zeros(channels, 1, 1, 1)
     return gradient(d, (channels,), lambda bias: torch.nn.functional.conv2d(x, weight, bias))
 
 
@@ -138,7 +138,7 @@ div_backward = accumulating(div)
 
 
 def sum_to(dz: Tensor, g: Tensor) -> None:
-    x = leaf(g.shape)
+    x = leaf(g.shape, g)
     x.grad = g
     x.expand(dz.shape).backward(dz)
 

@@ -1,0 +1,33 @@
+"""The Triton example, in Triton's interpreter."""
+
+from conftest import TORCH_PYTHON, needs_torch
+
+pytestmark = needs_torch
+
+
+def check(kernlaw, subject, *arguments, status):
+    options = ("--python", TORCH_PYTHON, "--allow", "gpu", "--jobs", 1, "--max-cells", 20_000)
+    kernlaw.check("--subject", subject, *options, *arguments, status=status, env={"TRITON_INTERPRET": "1"})
+    return {(law["name"], law["dtype"]): law for law in kernlaw.report()["laws"]}
+
+
+def planted(kernlaw, root, right, wrong):
+    source = (root / "examples/triton/subject.py").read_text()
+    assert source.count(right) == 1
+    (kernlaw.folder / "wrong.py").write_text(source.replace(right, wrong))
+    return "wrong.py"
+
+
+def test_example_conforms(kernlaw, root):
+    laws = check(
+        kernlaw, root / "examples/triton/subject.py", "--require", "add,bmm", "--cases", 40, status=0
+    )
+    for name in ("add_cells", "bmm_cells"):
+        assert laws[name, "float32"]["status"] == laws[name, "float16"]["status"] == "passed"
+
+
+def test_accumulating_in_the_element_type_is_caught(kernlaw, root):
+    right = 'input_precision="ieee")'
+    subject = planted(kernlaw, root, right, right + ".to(out.dtype.element_ty).to(tl.float32)")
+    laws = check(kernlaw, subject, "--law", "bmm_cells", "--dtype", "float16", "--cases", 100, status=1)
+    assert "half-sums" in laws["bmm_cells", "float16"]["explained_by"]
