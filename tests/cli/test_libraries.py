@@ -21,10 +21,8 @@ def departures(subject):
             yield re.findall(r"`(\w+)`", laws), re.findall(r"```python\n(.*?)```", section, re.DOTALL)
 
 
-def assert_as_listed(kernlaw, subject, listed_as, python, *arguments):
-    kernlaw(
-        "check", "--subject", subject, "--python", python, "--allow", "common", "--out", "out", *arguments
-    )
+def assert_as_listed(kernlaw, subject, listed_as, python, *arguments, allow="common"):
+    kernlaw("check", "--subject", subject, "--python", python, "--allow", allow, "--out", "out", *arguments)
     laws = kernlaw.report()["laws"]
     listed = {name for names, _ in departures(listed_as) for name in names}
     failing = {law["name"] for law in laws if law["status"] in ("failed", "flaky", "vacuous")}
@@ -47,6 +45,29 @@ def test_numpy_departs_as_listed(kernlaw):
 @needs_torch
 def test_torch_departs_as_listed(kernlaw):
     assert_as_listed(kernlaw, "torch", "torch", TORCH_PYTHON, "--cases", 150)
+
+
+@needs_torch
+def test_torch_in_16_bits_departs_as_listed(kernlaw):
+    # Both types fail the same laws, and each failure is confirmed in a process of its own.
+    options = ("--dtype", "float16", "--cases", 150, "--max-cells", 1024)
+    allow = "gpu,half-steps,half-sums"
+    assert_as_listed(kernlaw, "torch", "torch in 16 bits", TORCH_PYTHON, *options, allow=allow)
+
+
+@needs_torch
+def test_numpy_in_16_bits_needs_only_half_sums(kernlaw):
+    options = ("--python", TORCH_PYTHON, "--dtype", "bfloat16,float16", "--cases", 30, "--max-cells", 4096)
+    kernlaw("check", "--subject", "numpy", *options, "--allow", "gpu,half-sums", status=0)
+
+
+@needs_torch
+@pytest.mark.parametrize("heading", ["In bfloat16 and float16", "Triton's interpreter"])
+def test_snippet_holds(tmp_path, heading):
+    snippet = re.search(rf"\n## {heading}\n.*?```python\n(.*?)```", PAGE, re.DOTALL).group(1)
+    # Triton reads a kernel's source from its file.
+    (tmp_path / "snippet.py").write_text(snippet)
+    subprocess.run([TORCH_PYTHON, tmp_path / "snippet.py"], check=True)
 
 
 @needs_torch

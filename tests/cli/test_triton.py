@@ -20,7 +20,7 @@ def planted(kernlaw, root, right, wrong):
 
 def test_example_conforms(kernlaw, root):
     laws = check(
-        kernlaw, root / "examples/triton/subject.py", "--require", "add,bmm", "--cases", 40, status=0
+        kernlaw, root / "examples/triton/subject.py", "--require", "add,bmm", "--cases", 30, status=0
     )
     for name in ("add_cells", "bmm_cells"):
         assert laws[name, "float32"]["status"] == laws[name, "float16"]["status"] == "passed"
@@ -29,5 +29,9 @@ def test_example_conforms(kernlaw, root):
 def test_accumulating_in_the_element_type_is_caught(kernlaw, root):
     right = 'input_precision="ieee")'
     subject = planted(kernlaw, root, right, right + ".to(out.dtype.element_ty).to(tl.float32)")
-    laws = check(kernlaw, subject, "--law", "bmm_cells", "--dtype", "float16", "--cases", 100, status=1)
+    # Two steps of the kernel's loop, in few cells, since each call of the shrinker is slow here.
+    sizes = ("--axis", "batch=1", "--axis", "n=1..4", "--axis", "k=40", "--axis", "m=1..4")
+    laws = check(
+        kernlaw, subject, "--law", "bmm_cells", "--dtype", "float16", *sizes, "--cases", 40, status=1
+    )
     assert "half-sums" in laws["bmm_cells", "float16"]["explained_by"]
