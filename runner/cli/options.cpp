@@ -104,7 +104,7 @@ const std::vector<Option>& check_options() {
                   [](Settings& s, bool is_on) { s.exhaustive = is_on; }),
       flag_option("fence", "Put operands against unmapped pages, so that stray reads crash",
                   [](Settings& s, bool is_on) { s.subject_options.fence = is_on; }),
-      single("jobs", "N", "Cases to run at once (default: one for each core)",
+      single("jobs", "N", "Cases to run at once (default: one for each core, or 1 on a device)",
              [](Settings& s, Text text) { s.jobs = parse_count("--jobs", text, 1, 1024); }),
       single("shard", "I/N", "Run part I of N, for kernlaw merge",
              [](Settings& s, Text text) { s.shard = parse_shard(text); }),

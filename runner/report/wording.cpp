@@ -103,8 +103,8 @@ std::vector<std::string> law_notes(const Report& report) {
   }
   if (incidents.memory_restarts > 0) {
     notes.push_back(
-        fmt::format("The subject was restarted {}, as its memory had grown past --max-memory over many "
-                    "calls. No case is to blame.",
+        fmt::format("The subject was restarted {}, as its memory had grown past --max-memory, or filled its "
+                    "device, over many calls. No case is to blame.",
                     counted(incidents.memory_restarts, "time", "times")));
   }
   return notes;

@@ -107,6 +107,8 @@ class Search {
     for (std::size_t subject = 0; subject < settings_.subjects.size(); ++subject) {
       const std::string& name = settings_.subjects[subject];
       const SubjectInfo& info = instance(0, subject).subject->info();
+      // Each process on a device takes memory from the others, and some devices admit only one.
+      if (settings_.jobs == 0 && info.details.contains("device")) jobs_ = 1;
       require_named(report.settings, info);
       SubjectRecord& record = report.subjects.emplace_back(SubjectRecord{name, info.details, {}});
       for (const auto& [operation, limits] : info.offers) {

@@ -172,3 +172,18 @@ def add(a, b):
     assert not any(law["status"] == "failed" for law in laws.values())
     assert "device ran out of memory in a call of add" in kernlaw.last.stderr
     assert "allocating 512 bytes" in kernlaw.last.stderr
+
+
+@pytest.mark.parametrize(("options", "processes"), [([], 1), (["--jobs", 2], 2)])
+def test_a_device_gets_one_process_unless_more_are_asked_for(kernlaw, options, processes):
+    source = """
+DETAILS = {"device": "mine"}
+with open("starts", "a") as file:
+    file.write("x")
+
+def add(a, b):
+    return a + b
+"""
+    (kernlaw.folder / "kernels.py").write_text(source)
+    kernlaw.check("--subject", "kernels.py", "--python", sys.executable, "--cases", 100, *options, status=0)
+    assert len((kernlaw.folder / "starts").read_text()) == processes
