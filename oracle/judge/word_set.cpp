@@ -52,6 +52,12 @@ WordSet for_each_pair(const SetArithmetic& arithmetic, const WordSet& a, const W
   return results.done();
 }
 
+bool is_in_range(const WordSet& words, Element element) {
+  return std::ranges::none_of(words.members(), [&](Word word) {
+    return is_finite(word) && magnitude(word) > format_of(element).largest;
+  });
+}
+
 WordSet joined(WordSet words, const WordSet& others) {
   words.insert(others);
   return words;
@@ -180,7 +186,12 @@ WordSet negated(const WordSet& words) {
   return result;
 }
 
-WordSet SetArithmetic::of_count(Index count) const { return after_step(of(f32.from_count(count))); }
+// A count past the type's range is never rounded to it, and nor is its reciprocal. That would lose most of a
+// mean or all of it, and a wide set would then admit everything in between.
+WordSet SetArithmetic::of_count(Index count) const {
+  const WordSet words = of(f32.from_count(count));
+  return is_in_range(words, element) ? after_step(words) : words;
+}
 
 WordSet SetArithmetic::stored(const WordSet& words, Element type) {
   if (!is_half(type)) return words;
@@ -239,7 +250,10 @@ WordSet SetArithmetic::mul(const WordSet& a, const WordSet& b) const {
   }));
 }
 
-WordSet SetArithmetic::inverse(const WordSet& b) const { return after_step(divided(*this, of(one), b)); }
+WordSet SetArithmetic::inverse(const WordSet& b) const {
+  const WordSet words = divided(*this, of(one), b);
+  return is_in_range(b, element) ? after_step(words) : words;
+}
 
 WordSet SetArithmetic::div(const WordSet& a, const WordSet& b) const {
   WordSet words = after_step(divided(*this, a, b));

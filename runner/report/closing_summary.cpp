@@ -28,15 +28,6 @@ std::string listed(Texts texts) {
   return join(texts, ", ") + " and " + last;
 }
 
-/// The types of the run that the subject does not take.
-Texts types_not_offered(const Report& report) {
-  Texts names;
-  for (const LawResult& result : report.laws) {
-    if (result.lacks_type()) add_once(names, std::string(name_of(result.element)));
-  }
-  return names;
-}
-
 /// "add [20, 30] (600 cells)", or "bmm batch=1 n=5 k=7 m=3".
 std::string extents_text(const Operation& operation, const Shape& extents) {
   const Axes& axes = signature_of(operation).axes;
@@ -65,11 +56,28 @@ std::string largest_shapes(const Report& report) {
   return texts.empty() ? "" : "; largest: " + join(texts, ", ");
 }
 
+/// "add", or "add (in float16 alone)" if it went unchecked in another of the types.
+std::string with_types_checked(const Operation& operation, const Report& report,
+                               const std::vector<Element>& types) {
+  std::vector<Element> checked = types;
+  std::erase_if(checked, [&](Element element) {
+    return !standing_of(operation, report.laws, {}, element).is_checked();
+  });
+  if (checked == types || checked.empty()) return std::string(operation.name);
+  return fmt::format("{} (in {} alone)", operation.name, listed(names_of(checked)));
+}
+
 std::string what_was_checked(const Report& report) {
+  std::vector<Element> types;
+  for (const LawResult& result : report.laws) {
+    if (result.tally.cases > 0 && std::ranges::count(types, result.element) == 0)
+      types.push_back(result.element);
+  }
   Texts names;
   for (const Operation* operation : operations_through(report.laws)) {
     const Standing standing = standing_of(*operation, report.laws);
-    if (standing.kind == Standing::Kind::checked) names.emplace_back(operation->name);
+    if (standing.kind == Standing::Kind::checked)
+      names.push_back(with_types_checked(*operation, report, types));
     if (standing.kind == Standing::Kind::in_part)
       names.push_back(fmt::format("{0} in part (without {0}_cells)", operation->name));
     if (standing.kind == Standing::Kind::trivial_calls_only)
@@ -79,12 +87,8 @@ std::string what_was_checked(const Report& report) {
   }
   if (names.empty()) return "Checked: no operation.";
   const Freedoms allowed = report.settings.allowed;
-  Texts types;
-  for (const LawResult& result : report.laws) {
-    if (result.tally.cases > 0) add_once(types, std::string(name_of(result.element)));
-  }
   return fmt::format(
-      "Checked: {}, in {}, {}{}.", first_few(names, 6), listed(types),
+      "Checked: {}, in {}, {}{}.", first_few(names, 6), listed(names_of(types)),
       allowed == freedom::none ? "against the specification's bits" : "allowing " + allow_text(allowed, ", "),
       largest_shapes(report));
 }
@@ -93,7 +97,7 @@ std::string what_was_checked(const Report& report) {
 std::string what_was_not_checked(const Report& report, std::vector<NotChecked> unchecked) {
   constexpr std::size_t most_reasons = 3;
   std::ranges::stable_partition(unchecked, &NotChecked::is_dodged);
-  const Texts types = types_not_offered(report);
+  const Texts types = report.types_not_offered();
   Texts reasons;
   for (const NotChecked& item : unchecked) {
     if (std::ranges::count(types, name_of(item.element)) == 0) add_once(reasons, item.standing.reason);
@@ -214,7 +218,7 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
     return fmt::format("have {} answer more of its calls, or declare the shapes that it takes as limits.",
                        dodged->label);
   }
-  if (const Texts types = types_not_offered(report); !types.empty())
+  if (const Texts types = report.types_not_offered(); !types.empty())
     return fmt::format("if its kernels take {}, have the subject declare that among its types.",
                        listed(types));
   if (report.exit_status() != 0)

@@ -60,14 +60,26 @@ std::vector<NotChecked> Report::not_checked() const {
         const std::optional<Standing> standing = shortfall(*this, subject, *operation, element);
         if (standing) own.push_back({name, subject.name, *standing, element, name});
       }
+      const auto is_like_first = [&](const NotChecked& item) {
+        return item.standing.reason == own.front().standing.reason;
+      };
+      const bool differs_by_type = own.size() < due.size() || !std::ranges::all_of(own, is_like_first);
       for (NotChecked& item : own) {
-        if (own.size() < due.size() || own.front().standing.reason != own.back().standing.reason)
-          item.label += " in " + std::string(name_of(item.element));
+        if (differs_by_type) item.label += " in " + std::string(name_of(item.element));
         found.push_back(std::move(item));
       }
     }
   }
   return found;
+}
+
+std::vector<std::string> Report::types_not_offered() const {
+  std::vector<std::string> names;
+  for (const LawResult& result : laws) {
+    const std::string name(name_of(result.element));
+    if (result.lacks_type() && std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
 }
 
 std::vector<std::string> Report::unchecked_requirements() const {

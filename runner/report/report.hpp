@@ -25,7 +25,7 @@ struct NotChecked {
   std::string subject;
   Standing standing;
   Element element = Element::float32;
-  /// "add", or where the run has several types, "add in float16".
+  /// "add", or if that is not true of all the run's types, "add in float16".
   std::string label;
 
   bool is_dodged() const { return standing.is_dodged(); }
@@ -44,6 +44,8 @@ struct Report {
 
   /// Of the operations that a subject has, and those that are required, in each type.
   std::vector<NotChecked> not_checked() const;
+  /// The names of the run's types that the subject does not take.
+  std::vector<std::string> types_not_offered() const;
   std::vector<std::string> unchecked_requirements() const;
   /// The freedoms under which the run would pass, if that is all it lacks.
   std::optional<Freedoms> passing_freedoms() const;

@@ -68,7 +68,7 @@ std::vector<std::string> verdict_notes(const Report& report) {
                                                  ? " is required, but no law checked it."
                                                  : " are required, but no law checked them."));
   }
-  std::vector<std::string> dodged;
+  std::vector<std::string> dodged = report.types_not_offered();
   for (const NotChecked& item : report.not_checked()) {
     if (item.is_dodged() && std::ranges::count(dodged, item.label) == 0) dodged.push_back(item.label);
   }

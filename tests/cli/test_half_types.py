@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import sys
 import xml.etree.ElementTree as ET
 
+import numpy as np
 import pytest
 
 QUICK = ("--cases", 200)
@@ -23,7 +25,6 @@ def test_a_law_is_reported_for_each_type(kernlaw):
     }
     for name in ("mean_all_is_sum_divided", "adam_scalars_cells"):
         assert [law["status"] for law in by_type(kernlaw, name).values()] == ["passed", *["not-applicable"] * 2]
-    assert "in float32 and bfloat16 and float16" not in kernlaw.last.stdout
     assert "in float32, bfloat16 and float16" in kernlaw.last.stdout
     names = [case.get("name") for case in ET.parse(kernlaw.folder / "out/junit.xml").iter("testcase")]
     assert len(set(names)) == len(names) and "mean_all_cells[float16]" in names
@@ -50,6 +51,7 @@ def test_a_type_that_the_subject_does_not_take_is_not_offered(kernlaw):
     kernlaw.check(*subject, "--law", "mul_cells", "--dtype", "bf16,fp16", status=0)
     assert by_type(kernlaw, "mul_cells")["float16"]["status"] == "not-offered"
     assert "Not checked: float16, which the subject does not offer" in kernlaw.last.stdout
+    assert "That says nothing of float16." in kernlaw.last.stdout
     (entry,) = (item for item in kernlaw.report()["not_checked"] if item["operation"] == "mul")
     assert (entry["dtype"], entry["reason"]) == ("float16", "the subject does not offer float16")
 
@@ -114,6 +116,39 @@ def test_a_loss_of_accuracy_is_named_with_a_warning(kernlaw, fault, law, freedom
     assert f"--allow gpu,{freedom}" in closing and "Warning: this loses accuracy" in closing
     assert "Warning: this loses accuracy" in (kernlaw.folder / "out/summary.md").read_text()
     kernlaw.check(*arguments, "--allow", f"gpu,{freedom}", status=0)
+
+
+def test_an_operation_that_is_declined_in_one_type_is_checked_in_the_other_alone(kernlaw):
+    (kernlaw.folder / "kernels.py").write_text("""
+import numpy as np
+
+def add(a, b):
+    if a.dtype == np.float16:
+        raise NotImplementedError
+    return a + b
+
+def mul(a, b):
+    return a * b
+
+def sub(a, b):
+    return a - b
+""")
+    arguments = ("--subject", "kernels.py", "--python", sys.executable, "--law", "add_cells", "--law", "mul_cells")
+    kernlaw.check(*arguments, *QUICK, "--dtype", "float32,float16", status=0)
+    assert "Checked: add (in float32 alone), mul, in float32 and float16" in kernlaw.last.stdout
+    assert "; sub (none of the chosen laws calls it)" in kernlaw.last.stdout
+    assert "That says nothing of add in float16." in kernlaw.last.stdout
+
+
+def test_an_overflow_that_only_an_unlucky_order_gives_is_inconclusive(kernlaw):
+    np.save(kernlaw.folder / "x.npy", np.random.default_rng(1).standard_normal(1 << 21).astype(np.float16))
+    for result in ("inf", "-inf"):
+        done = kernlaw("verify", "sum_all", "x=x.npy", f"--result={result}", "--allow", "gpu", status=2)
+        assert "inconclusive" in done.stdout
+    np.save(kernlaw.folder / "x.npy", np.random.default_rng(1).standard_normal(1 << 14).astype(np.float16))
+    kernlaw("verify", "sum_all", "x=x.npy", "--result", "nan", "--allow", "gpu,half-sums", status=2)
+    np.save(kernlaw.folder / "x.npy", np.full(100, 1000, np.float16))
+    kernlaw("verify", "sum_all", "x=x.npy", "--result", "inf", "--allow", "gpu", status=0)
 
 
 def test_shards_merge_type_by_type(kernlaw):

@@ -27,14 +27,18 @@ class Yardstick {
         divides_(slab.count || slab.term == Term::Form::quotient ||
                  slab.term == Term::Form::divisor_gradient) {}
 
-  /// Nothing if the answer is within the usual error, or some value is not finite.
+  /// Nothing if the answer is within the usual error, or float32 may overflow.
   std::optional<Suspect> measure(Index cell, Word answer) {
     constexpr double u = 0x1p-24;
     // What the freest division adds, of a mean or in each term.
     constexpr double division_error = 12 * u;
     const double S = tallies_.S(cell);
     const double A = tallies_.A(cell);
-    if (!is_finite(answer) || !std::isfinite(A)) return std::nullopt;
+    // Short of float32's own overflow, only the rounding to float16 gives an infinity, and NaN takes two of
+    // those.
+    if (!std::isfinite(A) || (!is_finite(answer) && (slab_.element != Element::float16 || A >= 0x1p127)))
+      return std::nullopt;
+    if (is_nan(answer)) answer = S < 0 ? infinity : infinity | sign_bit;
     const double n = std::max<double>(tallies_.n(cell), most_terms_without_doubt);
     const double error =
         std::abs(float_of(unrounded_near(answer, S / divisor_, slab_.element)) * divisor_ - S);

@@ -21,12 +21,14 @@ std::vector<Way> half_step_ways(const Bulk& bulk, Freedoms allowed) {
   std::vector<Element> totals{Element::float32};
   const bool may_add_buffer_last = bulk.buffer != nullptr && (allowed & freedom::reorder) != 0;
   if (may_add_buffer_last || (bulk.form == Formula::Form::sum && bulk.count)) totals.push_back(bulk.element);
+  const bool count_fits =
+      static_cast<float>(bulk.count.value_or(1)) <= float_of(format_of(bulk.element).largest);
   const bool has_steps = has_products(bulk) || bulk.term == Term::Form::quotient;
   std::vector<Way> ways;
   for (const Element total : totals) {
     if (has_steps) ways.push_back({.steps = bulk.element, .total = total});
     if (is_half(total)) ways.push_back({.total = total});
-    if ((allowed & freedom::reciprocal) != 0 && divisions_in(bulk) > 0)
+    if ((allowed & freedom::reciprocal) != 0 && divisions_in(bulk) > 0 && count_fits)
       ways.push_back({.uses_reciprocal = true, .steps = bulk.element, .total = total});
   }
   return ways;

@@ -193,6 +193,20 @@ TEST(HalfSteps, RoundAProductButNoPartialSum) {
   EXPECT_TRUE(passes(buffered, 0, freedom::half_steps | freedom::reorder));
 }
 
+TEST(HalfSteps, DoNotLetACountLeaveTheTypesRange) {
+  constexpr Index count = 3 << 21;
+  Formula mean = addends({3 << 13}, float16);
+  mean.count = count;
+  Formula share;
+  share.element = float16;
+  share.share(word_of(3 << 13), count);
+  for (const Formula& formula : {mean, share}) {
+    EXPECT_TRUE(passes(formula, 0x1p-8F, freedom::none));
+    for (const float answer : {0.0F, 0x1p-9F, 0x1.1p-8F})
+      EXPECT_FALSE(passes(formula, answer, freedom::gpu | freedom::half_steps)) << answer;
+  }
+}
+
 TEST(HalfFreedoms, DoNothingInFloat32) {
   EXPECT_FALSE(passes(addends({256, 1, 1}, float32), 256, all_freedoms));
 }

@@ -30,6 +30,30 @@ TEST(RightKernels, PassInSixteenBitsToo) {
   EXPECT_GE(tried, 36);
 }
 
+// scripts/soak asks for more cases.
+TEST(MatrixUnits, PassUnderTheGpuFreedoms) {
+  const char* asked = std::getenv("KERNLAW_UNIT_CASES");
+  const Index cases = asked != nullptr ? std::stoull(asked) : 300;
+  Index judged = 0;
+  for (const Element element : all_elements) {
+    const Freedoms allowed = is_half(element) ? freedom::gpu : freedom::gpu | freedom::tf32;
+    for (const RightKernel& unit : half::matrix_units_in(element)) {
+      const LawResult result = run_law(law_named("bmm_cells"), *subject_with(unit),
+                                       {.allowed = allowed,
+                                        .seed = 24,
+                                        .cases = cases,
+                                        .max_cells = 1024,
+                                        .real_sizes = false,
+                                        .element = element});
+      EXPECT_EQ(status_of(result), Status::passed)
+          << unit.name << (result.counterexample ? describe(*result.counterexample) : "");
+      judged += result.tally.cases;
+    }
+  }
+  EXPECT_GE(judged, 15 * cases * 99 / 100);
+  std::cout << judged << " cases were judged\n";
+}
+
 TEST(Catalogue, TheGpuFreedomsHideNoSixteenBitFault) {
   for (const Fault& fault : all_faults()) {
     if (!is_half(fault.element)) continue;
