@@ -81,6 +81,11 @@ inline std::byte* address_of(const View& view) {
 }
 View view_at(std::byte* address, const Shape& shape, const Strides& strides, Element element);
 
+/// The tensor's own words, in row-major order, as float32.
+inline ConstView view_of(const Tensor& tensor) {
+  return contiguous(reinterpret_cast<const float*>(tensor.cells.data()), tensor.shape);
+}
+
 /// A contiguous tensor of the view's cells.
 Tensor read(const ConstView& view);
 void write(const View& view, std::span<const Word> cells);

@@ -36,13 +36,6 @@ const Law& law_named(std::string_view name) {
 }
 
 namespace laws {
-namespace {
-
-ConstView view_of(const Tensor& tensor) {
-  return contiguous(reinterpret_cast<const float*>(tensor.cells.data()), tensor.shape);
-}
-
-}  // namespace
 
 bool is_valid(const Call& call) { return !oracle::model_of(call).refused(); }
 
