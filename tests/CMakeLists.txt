@@ -38,7 +38,7 @@ set_tests_properties(release PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 
 # The program as users run it, one test for each file. Debian's interpreter is the one that has its packages.
 find_program(KERNLAW_PYTHON python3 HINTS /usr/bin REQUIRED)
-file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script ${scripts})
   cmake_path(GET script STEM name)
   string(REPLACE test_ cli_ name ${name})

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import test_export
 from c_subject import check_law
+from conftest import TORCH_PYTHON, needs_torch
+from half_c_subject import ADD, BOTH, RIGHT, build_half_add
 from test_export import call, run
-from test_half_c import ADD, BOTH, RIGHT, build_half_add
-from test_libraries import TORCH_PYTHON, needs_torch
 
 c, python, write_case = test_export.c, test_export.python, test_export.write_case
 POISON = {"bfloat16": 0x7F9B, "float16": 0x7CDD}

@@ -3,14 +3,13 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy
 import pytest
-from conftest import TORCH_PYTHON, needs_torch
+from conftest import ROOT, TORCH_PYTHON, needs_torch
 
 NUMPY = f"numpy {numpy.__version__.split('.')[0]}"
-PAGE = (Path(__file__).resolve().parents[2] / "docs/findings.md").read_text()
+PAGE = (ROOT / "docs/findings.md").read_text()
 
 
 def departures(subject):

@@ -6,37 +6,14 @@ import subprocess
 import numpy as np
 import pytest
 from c_subject import build, build_add, check_law
+from half_c_subject import BOTH, RIGHT, build_half_add
 
-BOTH = "KERNLAW_BFLOAT16 | KERNLAW_FLOAT16"
-# BODY runs for each cell i, with its operands in x and y.
-ADD = """
-static int add(kernlaw_call* call) {
-  const kernlaw_tensor *a = kernlaw_get_tensor(call, "a"), *b = kernlaw_get_tensor(call, "b");
-  const kernlaw_tensor* out = kernlaw_get_tensor(call, "out");
-  for (int64_t i = 0; i < out->cells; ++i) {
-    const float x = kernlaw_load(a, i), y = kernlaw_load(b, i);
-    BODY;
-  }
-  return KERNLAW_DONE;
-}
-KERNLAW_SUBJECT(subject) {
-  kernlaw_limits* limits = kernlaw_offer(subject, "add", add);
-  limits->same_shape = 1;
-  limits->validates = 0;
-  kernlaw_dtypes(subject, DTYPES);
-}
-"""
-RIGHT = "kernlaw_store(out, i, x + y)"
 CONVERT = """
 void convert(void* from, int from_type, void* to, int to_type, int64_t n) {
   const kernlaw_tensor source = {from, from_type, 1, n, {n}, {1}}, target = {to, to_type, 1, n, {n}, {1}};
   for (int64_t i = 0; i < n; ++i) kernlaw_store(&target, i, kernlaw_load(&source, i));
 }
 """
-
-
-def build_half_add(kernlaw, body=RIGHT, dtypes=BOTH):
-    return build(kernlaw, ADD.replace("BODY", body).replace("DTYPES", dtypes))
 
 
 def statuses(kernlaw, *arguments, status):
