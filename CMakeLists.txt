@@ -43,7 +43,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 if(KERNLAW_BENCH)
-  add_subdirectory(tools/bench)
+  add_subdirectory(tools/bench/programs)
 endif()
 
 if(KERNLAW_TESTS)

@@ -82,7 +82,7 @@ def arithmetic(build: Path) -> Iterator[Ratio]:
     request = " ".join(map(str, [cells, *np.concatenate([lr, p, g]).view(np.uint32)]))
     with on_one_core(), gmpy2.ieee(32):
         ours = json.loads(
-            subprocess.check_output(build / "tools/bench/bench_scalars", input=request, text=True)
+            subprocess.check_output(build / "tools/bench/programs/bench_scalars", input=request, text=True)
         )
         rate, pairs = gmpy2.mpfr(lr.item()), list(zip(p.tolist(), g.tolist(), strict=True))
 
@@ -161,7 +161,7 @@ def half_types(build: Path) -> Iterator[Ratio]:
             ]
             rates = {dtype: 1 / seconds for dtype, seconds in quiet_seconds(rounds).items()}
             yield from against_float32(f"cases of {law}", rates, "cases/s")
-        judged = json.loads(subprocess.check_output(build / "tools/bench/bench_judging"))
+        judged = json.loads(subprocess.check_output(build / "tools/bench/programs/bench_judging"))
     for law, rates in judged.items():
         yield from against_float32(f"judged cells of {law}", rates, "cells/s")
 

@@ -36,7 +36,7 @@ def main() -> None:
 
     load = os.getloadavg()[0]
     ratios = list(checker.ratios(options.build, options.rows))
-    programs = options.build / "tools/bench"
+    programs = options.build / "tools/bench/programs"
     timings = kernels.measure(programs, options.numpy_python, options.rows)
     ratios += kernels.ratios(timings)
     halves = half_kernels.measure(programs, options.rows)
