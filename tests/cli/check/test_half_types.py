@@ -17,14 +17,19 @@ def by_type(kernlaw, name, out="out"):
 
 def test_a_law_is_reported_for_each_type(kernlaw):
     laws = ("--law", "mean_all_*", "--law", "adam_scalars_cells")
-    kernlaw.check("--subject", "impl", *laws, *QUICK, "--dtype", "float32,torch.bfloat16", "--dtype", "half", status=0)
+    kernlaw.check(
+        "--subject", "impl", *laws, *QUICK, "--dtype", "float32,torch.bfloat16", "--dtype", "half", status=0
+    )
     assert {t: law["status"] for t, law in by_type(kernlaw, "mean_all_cells").items()} == {
         "float32": "passed",
         "bfloat16": "passed",
         "float16": "passed",
     }
     for name in ("mean_all_is_sum_divided", "adam_scalars_cells"):
-        assert [law["status"] for law in by_type(kernlaw, name).values()] == ["passed", *["not-applicable"] * 2]
+        assert [law["status"] for law in by_type(kernlaw, name).values()] == [
+            "passed",
+            *["not-applicable"] * 2,
+        ]
     assert "in float32, bfloat16 and float16" in kernlaw.last.stdout
     names = [case.get("name") for case in ET.parse(kernlaw.folder / "out/junit.xml").iter("testcase")]
     assert len(set(names)) == len(names) and "mean_all_cells[float16]" in names
@@ -77,7 +82,10 @@ def test_a_failure_is_shrunk_stored_replayed_and_known_in_its_type(kernlaw):
 
     (kernlaw.folder / "known").mkdir()
     shutil.copy(file, kernlaw.folder / "known")
-    assert kernlaw.check(*subject, "--allow", "gpu", "--known", "known", status=0)["add_cells"]["status"] == "known"
+    assert (
+        kernlaw.check(*subject, "--allow", "gpu", "--known", "known", status=0)["add_cells"]["status"]
+        == "known"
+    )
     other = ("--subject", "fault:add-result-cut-bfloat16", "--law", "add_cells", *QUICK)
     kernlaw.check(*other, "--known", "known", status=1, out="other")
 
@@ -133,7 +141,16 @@ def mul(a, b):
 def sub(a, b):
     return a - b
 """)
-    arguments = ("--subject", "kernels.py", "--python", sys.executable, "--law", "add_cells", "--law", "mul_cells")
+    arguments = (
+        "--subject",
+        "kernels.py",
+        "--python",
+        sys.executable,
+        "--law",
+        "add_cells",
+        "--law",
+        "mul_cells",
+    )
     kernlaw.check(*arguments, *QUICK, "--dtype", "float32,float16", status=0)
     assert "Checked: add (in float32 alone), mul, in float32 and float16" in kernlaw.last.stdout
     assert "; sub (none of the chosen laws calls it)" in kernlaw.last.stdout
@@ -158,6 +175,7 @@ def test_shards_merge_type_by_type(kernlaw):
         kernlaw.check(*arguments, "--shard", f"{index}/2", status=0, out=f"shard{index}")
     kernlaw("merge", "shard1", "shard2", "--out", "merged", status=0)
     whole, merged = (
-        [(law["name"], law["dtype"], law["cases"]) for law in kernlaw.report(out)["laws"]] for out in ("out", "merged")
+        [(law["name"], law["dtype"], law["cases"]) for law in kernlaw.report(out)["laws"]]
+        for out in ("out", "merged")
     )
     assert whole == merged

@@ -12,7 +12,7 @@ def check(kernlaw, subject, *arguments, status):
 
 
 def planted(kernlaw, root, right, wrong):
-    source = (root / "examples/triton/subject.py").read_text()
+    source = (root / "examples/triton/add_and_bmm.py").read_text()
     assert source.count(right) == 1
     (kernlaw.folder / "wrong.py").write_text(source.replace(right, wrong))
     return "wrong.py"
@@ -20,7 +20,7 @@ def planted(kernlaw, root, right, wrong):
 
 def test_example_conforms(kernlaw, root):
     laws = check(
-        kernlaw, root / "examples/triton/subject.py", "--require", "add,bmm", "--cases", 30, status=0
+        kernlaw, root / "examples/triton/add_and_bmm.py", "--require", "add,bmm", "--cases", 30, status=0
     )
     for name in ("add_cells", "bmm_cells"):
         assert laws[name, "float32"]["status"] == laws[name, "float16"]["status"] == "passed"
