@@ -1,4 +1,4 @@
-"""Two Triton kernels as a subject. Check them with: kernlaw check --subject subject.py --allow gpu
+"""Two Triton kernels as a subject. Check them with: kernlaw check --subject add_and_bmm.py --allow gpu
 
 They run on a GPU if PyTorch sees one, and otherwise in Triton's interpreter.
 """
