@@ -31,7 +31,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
 include(cmake/Module.cmake)
 
-foreach(module core oracle impl generators laws subjects runner)
+foreach(module core formulas oracle impl generators laws subjects runner)
   add_subdirectory(${module} ${exclusion})
 endforeach()
 

@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kernlaw)
-set(libraries core oracle impl generators laws)
+set(libraries core formulas oracle impl generators laws)
 foreach(name cli subject ${libraries})
   set_target_properties(kernlaw_${name} PROPERTIES EXPORT_NAME ${name})
 endforeach()

@@ -29,17 +29,22 @@ struct ElementFormat {
 };
 
 /// In the order of Element.
-inline constexpr std::array<ElementFormat, 3> element_formats{{
+inline constexpr std::array<ElementFormat, 4> element_formats{{
     {"float32", 4, 8, 23, 1, smallest_normal, largest_finite},
     {"bfloat16", 2, 8, 7, 0x00010000, smallest_normal, 0x7f7f0000},
     {"float16", 2, 5, 10, word_of(0x1p-24F), word_of(0x1p-14F), word_of(65504.0F)},
+    {"int64", 8, 8, 23, 1, smallest_normal, largest_finite},
 }};
+/// An int64 cell is held as a float32, so it is at most this in magnitude.
+inline constexpr Index max_integer_cell = Index{1} << 24;
+
+/// The types that a run may have.
 inline constexpr std::array all_elements{Element::float32, Element::bfloat16, Element::float16};
 
 constexpr const ElementFormat& format_of(Element element) {
   return element_formats[static_cast<std::size_t>(element)];
 }
-constexpr bool is_half(Element element) { return element != Element::float32; }
+constexpr bool is_half(Element element) { return element == Element::bfloat16 || element == Element::float16; }
 
 /// Takes "bf16", "fp16", "half", "torch.bfloat16" and their like. Throws InputError, which lists the types.
 Element element_named(std::string_view name);
@@ -58,6 +63,10 @@ inline Word cut_to(Word word, Element element) {
   return is_half(element) ? word_from_half(half_from_word(word, element), element) : word;
 }
 void cut_to(std::span<Word> words, Element element);
-inline bool is_value_of(Element element, Word word) { return cut_to(word, element) == word; }
+inline bool is_value_of(Element element, Word word) {
+  if (element != Element::int64) return cut_to(word, element) == word;
+  return magnitude(word) <= word_of(float{max_integer_cell}) &&
+         word_of(static_cast<float>(static_cast<std::int64_t>(float_of(word)))) == word;
+}
 
 }  // namespace kernlaw

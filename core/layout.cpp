@@ -65,6 +65,11 @@ std::optional<Tensor> shifted_view(const Tensor& previous, const Tensor& tensor)
 const Tensor* previous_input(const Call& call, std::size_t i) {
   const std::vector<Parameter>& parameters = call.operation->parameters;
   if (i == 0 || parameters[i].kind != Kind::tensor || parameters[i - 1].kind != Kind::tensor) return nullptr;
+  if (is_formula(*call.operation)) {
+    const Operand& own = signature_of(*call.operation).parameters[i];
+    const Operand& previous = signature_of(*call.operation).parameters[i - 1];
+    if (own.element || previous.element || own.domain != previous.domain) return nullptr;
+  }
   return &std::get<Tensor>(call.arguments[i - 1]);
 }
 

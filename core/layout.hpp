@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/element.hpp"
+#include "core/signature.hpp"
 
 namespace kernlaw {
 
@@ -76,6 +77,7 @@ Shape coordinates(Index position, const Shape& shape);
 
 /// The address of the cell whose coordinates are all 0, whatever its type.
 inline std::byte* address_of(const View& view) {
+  if (view.element == Element::int64) return reinterpret_cast<std::byte*>(view.integers);
   return is_half(view.element) ? reinterpret_cast<std::byte*>(view.halves)
                                : reinterpret_cast<std::byte*>(view.data);
 }
@@ -119,17 +121,36 @@ void for_each_tensor(AnyCall& call, Visit visit) {
   }
 }
 
-/// The type of the call's tensors and of its results. It is float32 if there are no tensors.
+/// Visits those that have the run's type, which are all but some of a formula's: visit(tensor).
+template <class AnyCall, class Visit>
+void for_each_tensor_of_run_type(AnyCall& call, Visit visit) {
+  if (!is_formula(*call.operation)) return for_each_tensor(call, [&](auto& tensor, bool) { visit(tensor); });
+  auto operand = call.operation->signature->parameters.begin();
+  for_each_tensor(call, [&](auto& tensor, bool) {
+    while (!operand->is_tensor()) ++operand;
+    if (!(operand++)->element) visit(tensor);
+  });
+}
+
+/// The type of the call's tensors and results, but for those with one of their own. It is float32 if there
+/// are none.
 template <class AnyCall>
 Element element_of(const AnyCall& call) {
   Element element = Element::float32;
-  for_each_tensor(call, [&](const auto& tensor, bool) { element = tensor.element; });
+  for_each_tensor_of_run_type(call, [&](const auto& tensor) { element = tensor.element; });
   return element;
 }
 
-/// Gives each tensor that type, of which its cells must be values.
+/// Gives those tensors that type, of which their cells must be values.
 inline void set_element(Call& call, Element element) {
-  for_each_tensor(call, [&](Tensor& tensor, bool) { tensor.element = element; });
+  for_each_tensor_of_run_type(call, [&](Tensor& tensor) { tensor.element = element; });
+}
+
+/// The type of the call's i-th output.
+template <class AnyCall>
+Element output_element(const AnyCall& call, std::size_t i) {
+  const Element of_run = element_of(call);
+  return is_formula(*call.operation) ? call.operation->signature->outputs[i].element.value_or(of_run) : of_run;
 }
 
 /// The call that an invocation stands for, with contiguous tensors.

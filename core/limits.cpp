@@ -249,6 +249,19 @@ bool within(const Limits& limits, const Call& call) {
   return other_arguments_hold(limits, call);
 }
 
+bool within_domains(const Limits& limits, const Call& call) {
+  if (!is_formula(*call.operation)) return true;
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    const Operand& parameter = signature_of(*call.operation).parameters[i];
+    if (!parameter.domain || fixed_argument(limits, parameter.name) != nullptr) continue;
+    const auto holds = [domain = *parameter.domain](Word word) { return domain.holds(word); };
+    const auto* scalar = std::get_if<Scalar>(&call.arguments[i]);
+    if (scalar != nullptr ? !holds(scalar->word) : !std::ranges::all_of(std::get<Tensor>(call.arguments[i]).cells, holds))
+      return false;
+  }
+  return true;
+}
+
 Shape smallest_shape(const Limits& limits) {
   std::size_t rank = limits.ranks > 1 ? 1 : 0;
   while (rank > 0 && rank < max_rank && !takes_rank(limits, "", rank)) ++rank;

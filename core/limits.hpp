@@ -65,6 +65,9 @@ void set_fixed_arguments(const Limits& limits, Call& call);
 /// looked at.
 bool within(const Limits& limits, const Call& call);
 
+/// Whether a formula's scalars and cells have only values that its signature declares, or that are fixed.
+bool within_domains(const Limits& limits, const Call& call);
+
 /// A small shape with cells that the limits admit for every argument, if there is one.
 Shape smallest_shape(const Limits& limits);
 

@@ -100,22 +100,36 @@ std::vector<const Operation*>& operation_registry() {
 const std::vector<const Operation*>& all_operations() { return operation_registry(); }
 
 const Operation& register_operation(Signature signature) {
-  static std::deque<Operation> registered;
-  if (std::ranges::count(all_operations(), signature.name, &Operation::name) > 0)
+  if (find_operation(signature.name) != nullptr)
     throw InputError(fmt::format("there is already an operation named '{}'", signature.name));
-  registered.push_back(operation_with(std::move(signature), false));
-  operation_registry().push_back(&registered.back());
-  return registered.back();
+  return replace_operation(std::move(signature));
+}
+
+const Operation& replace_operation(Signature signature) {
+  static std::deque<Operation> registered;
+  const Operation& added = registered.emplace_back(operation_with(std::move(signature), false));
+  std::vector<const Operation*>& all = operation_registry();
+  const auto replaced = std::ranges::find(all, added.name, &Operation::name);
+  if (replaced == all.end()) {
+    all.push_back(&added);
+  } else {
+    *replaced = &added;
+  }
+  return added;
+}
+
+const Operation* find_operation(std::string_view name) {
+  const auto found = std::ranges::find(all_operations(), name, &Operation::name);
+  return found == all_operations().end() ? nullptr : *found;
 }
 
 const Operation& operation_named(std::string_view name) {
+  if (const Operation* found = find_operation(name)) return *found;
   std::vector<std::string> names;
   for (const Operation* operation : all_operations()) {
-    if (operation->name == name) return *operation;
     if (!operation->inner) names.emplace_back(operation->name);
   }
-  if (name == "matmul" || name == "mm" || name == "gemm")
-    throw InputError(fmt::format("unknown operation '{}'; did you mean 'bmm'?", name));
+  if (name == "mm") throw InputError("unknown operation 'mm'; did you mean 'matmul'?");
   throw InputError(unknown_name("operation", name, names));
 }
 

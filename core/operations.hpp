@@ -20,6 +20,12 @@ const std::vector<const Operation*>& all_operations();
 /// Call it before any run: the registry is read without a lock.
 const Operation& register_operation(Signature signature);
 
+/// The same, but an operation of that name gives up its place in the registry. It too lasts.
+const Operation& replace_operation(Signature signature);
+
+/// Null if there is none of that name.
+const Operation* find_operation(std::string_view name);
+
 /// The limits on what users hand us.
 inline constexpr Index max_cells = Index{1} << 28;
 inline constexpr Index max_adam_step = 1'000'000'000;

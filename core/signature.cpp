@@ -39,6 +39,7 @@ bool constraint_suits(const Operand& operand, const std::vector<Operand>& parame
 std::string operand_text(const Operand& operand) {
   std::string text = (operand.is_in_place() ? "updated " : "") + operand.name;
   if (const Axes* axes = operand.get<Axes>()) text += "[" + join(*axes, ", ") + "]";
+  if (operand.element) text += fmt::format(": {}", name_of(*operand.element));
   if (!operand.is_tensor()) text += fmt::format(": {}", kind_names[static_cast<std::size_t>(operand.kind)]);
   if (const auto* range = operand.get<IntegerRange>())
     text += fmt::format(" in [{}, {}]", range->least, range->most);
@@ -47,8 +48,9 @@ std::string operand_text(const Operand& operand) {
 
 }  // namespace
 
-Signature::Signature(std::string name, std::vector<Operand> parameters, std::vector<Operand> results)
-    : name(std::move(name)), parameters(std::move(parameters)), outputs(std::move(results)) {
+Signature::Signature(std::string name, std::vector<Operand> parameters, std::vector<Operand> results,
+                     std::shared_ptr<const formulas::Program> formula)
+    : name(std::move(name)), parameters(std::move(parameters)), outputs(std::move(results)), formula(std::move(formula)) {
   const auto require = [this](bool holds, std::string_view what, std::string_view otherwise) {
     if (!holds) throw InputError(fmt::format("in the signature of {}, '{}' {}", this->name, what, otherwise));
   };
@@ -68,7 +70,7 @@ Signature::Signature(std::string name, std::vector<Operand> parameters, std::vec
   for (const Operand& result : outputs) {
     require(result.kind == Kind::tensor, result.name, "is a result, so it must be a tensor");
     for (const std::string& axis : check(result))
-      require(std::ranges::count(axes, axis) > 0, axis, "is an axis of no parameter");
+      require(this->formula || std::ranges::count(axes, axis) > 0, axis, "is an axis of no parameter");
   }
   std::ranges::copy_if(this->parameters, std::back_inserter(outputs), &Operand::is_in_place);
   // A tape's entries take all of Invocation::results.

@@ -2,8 +2,15 @@
 #pragma once
 
 #include "kernlaw/call.hpp"
+#include "core/word.hpp"
+
+#include <memory>
 
 namespace kernlaw {
+
+namespace formulas {
+struct Program;
+}
 
 /// The largest extent, and the largest integer argument.
 inline constexpr Index max_index = UINT32_MAX;
@@ -29,11 +36,27 @@ struct EndOfRun {
 /// Marks a permutation that the operation undoes, so that its tensor has the permuted axes.
 struct Undone {};
 
+/// The values that are drawn for a formula's scalar, or for the cells of its tensor. Others can be judged too.
+struct ValueDomain {
+  float least = -float_of(largest_finite);
+  float most = float_of(largest_finite);
+  /// One more value, such as -inf. A NaN stands for any.
+  std::optional<Word> besides{};
+
+  bool holds(Word word) const {
+    return (float_of(word) >= least && float_of(word) <= most) || (besides && same_number(word, *besides));
+  }
+  bool operator==(const ValueDomain&) const = default;
+};
+
 /// A parameter or an output.
 struct Operand {
   std::string name;
   Kind kind = Kind::tensor;
   std::variant<std::monostate, Axes, IntegerRange, ShapeRule, EndOfRun, Undone> constraint;
+  /// A tensor's type, if that is not the run's.
+  std::optional<Element> element{};
+  std::optional<ValueDomain> domain{};
 
   /// Null unless its constraint is of that type.
   template <class Constraint>
@@ -47,7 +70,8 @@ struct Operand {
 
 struct Signature {
   /// `results` are the fresh outputs. Throws InputError if the declarations make no sense.
-  Signature(std::string name, std::vector<Operand> parameters, std::vector<Operand> results);
+  Signature(std::string name, std::vector<Operand> parameters, std::vector<Operand> results,
+            std::shared_ptr<const formulas::Program> formula = nullptr);
 
   std::string name;
   std::vector<Operand> parameters;
@@ -55,16 +79,23 @@ struct Signature {
   std::vector<Operand> outputs;
   /// Every named axis, in the order in which the parameters first have them.
   Axes axes;
+  /// Null unless a formula defines the operation. Only then may a tensor have a type of its own.
+  std::shared_ptr<const formulas::Program> formula;
 
+  /// Whether it has a tensor of the run's type.
   bool takes_tensors() const {
     return std::ranges::any_of(parameters, [](const Operand& parameter) {
-      return parameter.is_tensor() || parameter.kind == Kind::tape;
+      return (parameter.is_tensor() && !parameter.element) || parameter.kind == Kind::tape;
     });
   }
 };
 
 /// Throws InputError if the operation was made by hand, and never registered.
 const Signature& signature_of(const Operation& operation);
+
+inline bool is_formula(const Operation& operation) {
+  return operation.signature != nullptr && operation.signature->formula != nullptr;
+}
 
 /// "bmm(x[batch, n, k], y[batch, k, m]) -> out[batch, n, m]".
 std::string show(const Signature& signature);

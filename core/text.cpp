@@ -47,7 +47,9 @@ bool is_near(std::string_view name, std::string_view candidate, std::size_t dist
 
 struct ValueText {
   std::string operator()(Index index) const { return std::to_string(index); }
-  std::string operator()(Scalar scalar) const { return show_word(scalar.word); }
+  std::string operator()(Scalar scalar) const {
+    return scalar.given ? fmt::format("{}", *scalar.given) : show_word(scalar.word);
+  }
   std::string operator()(const Shape& shape) const { return show(shape); }
   std::string operator()(const Ids& ids) const { return fmt::format("[{}]", fmt::join(ids, ", ")); }
   std::string operator()(const Natural& number) const { return number.get_str(); }
@@ -78,11 +80,13 @@ std::string axis_phrase(const AxisLimit& limit) {
 std::string_view name_of(Refusal refusal) { return refusal_names.at(static_cast<std::size_t>(refusal)); }
 
 std::string hex(Word word, Element element) {
+  if (element == Element::int64) return fmt::format("{:.0f}", float_of(word));
   return is_half(element) ? fmt::format("0x{:04x}", half_from_word(word, element))
                           : fmt::format("0x{:08x}", word);
 }
 std::string decimal(Word word) { return fmt::format("{}", float_of(word)); }
 std::string show_word(Word word, Element element) {
+  if (element == Element::int64) return hex(word, element);
   return fmt::format("{} ({})", decimal(word), hex(word, element));
 }
 std::string show(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
@@ -90,7 +94,7 @@ std::string show(const Shape& shape) { return fmt::format("[{}]", fmt::join(shap
 std::string show(const Tensor& tensor) {
   constexpr std::size_t most_shown = 16;
   std::string text = "shape " + show(tensor.shape);
-  if (is_half(tensor.element)) text = fmt::format("{}, {}", name_of(tensor.element), text);
+  if (tensor.element != Element::float32) text = fmt::format("{}, {}", name_of(tensor.element), text);
   if (tensor.layout.same_as_previous) return text + ", the same view as the tensor before it";
   const Placement placed = placement(tensor);
   if ((layout_traits(tensor) & ~offset_layout) != 0) {

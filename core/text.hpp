@@ -9,7 +9,7 @@ namespace kernlaw {
 inline constexpr std::array<std::string_view, 6> layout_names{"offset",   "permuted",  "stepped",
                                                               "reversed", "broadcast", "aliased"};
 
-/// "0x3dcccccd", or the 16 bits of a cell of that type.
+/// "0x3dcccccd", or the 16 bits of a cell of that type. An int64 is in decimal.
 std::string hex(Word word, Element element = Element::float32);
 /// The shortest decimal that gives the word back: "0.1", "-0", "inf", "nan".
 std::string decimal(Word word);

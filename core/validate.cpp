@@ -92,22 +92,35 @@ void validate_argument(const Value& value, const Operand& parameter) {
   }
 }
 
+void validate_cells(const Tensor& tensor, const std::string& name) {
+  if (tensor.element == Element::float32) return;
+  // Cutting them all at once is the quicker way to find that every cell is a value.
+  std::vector<Word> values = tensor.cells;
+  cut_to(values, tensor.element);
+  if (is_half(tensor.element) && values == tensor.cells) return;
+  for (const Word cell : tensor.cells) {
+    if (is_value_of(tensor.element, cell)) continue;
+    throw InputError(fmt::format("{} holds {}, which is no {}{}", name, show_word(cell), name_of(tensor.element),
+                                 is_half(tensor.element) ? "" : " up to 2^24"));
+  }
+}
+
 void validate_elements(const Call& call) {
   const std::vector<std::string> names = tensor_names(call);
   const Element element = element_of(call);
+  if (element == Element::int64) throw InputError("only a formula's tensor of positions can be int64");
   std::size_t i = 0;
   for_each_tensor(call, [&](const Tensor& tensor, bool) {
     const std::string& name = names[i++];
-    if (tensor.element != element) {
+    const std::optional<std::size_t> place = call.operation->find(name);
+    const std::optional<Element> own = place ? signature_of(*call.operation).parameters[*place].element : std::nullopt;
+    if (own && tensor.element != *own)
+      throw InputError(fmt::format("{} is {}, and should be {}", name, name_of(tensor.element), name_of(*own)));
+    if (!own && tensor.element != element) {
       throw InputError(fmt::format("{} is {} and {} is {}, but a call's tensors have one type", name,
-                                   name_of(tensor.element), names.back(), name_of(element)));
+                                   name_of(tensor.element), is_formula(*call.operation) ? "another" : names.back(), name_of(element)));
     }
-    if (!is_half(element)) return;
-    std::vector<Word> values = tensor.cells;
-    cut_to(values, element);
-    const auto stray = std::ranges::mismatch(tensor.cells, values).in1;
-    if (stray != tensor.cells.end())
-      throw InputError(fmt::format("{} holds {}, which is no {}", name, show_word(*stray), name_of(element)));
+    validate_cells(tensor, name);
   });
 }
 

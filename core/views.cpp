@@ -134,6 +134,27 @@ void write_halves(const View& view, const Word* cells) {
 }
 
 template <class Cell>
+auto integers_of(const BasicView<Cell>& view) {
+  return BasicView<std::remove_pointer_t<decltype(view.integers)>>{view.integers, view.shape, view.strides};
+}
+
+Tensor read_integers(const ConstView& view) {
+  Tensor tensor{view.shape, std::vector<Word>(cell_count(view.shape)), {}, view.element};
+  for_each_row(integers_of(view), [&](const std::int64_t* row, Index position, Index length, std::int64_t stride) {
+    for (Index i = 0; i < length; ++i)
+      tensor.cells[position + i] = word_of(static_cast<float>(row[static_cast<std::int64_t>(i) * stride]));
+  });
+  return tensor;
+}
+
+void write_integers(const View& view, const Word* cells) {
+  for_each_row(integers_of(view), [&](std::int64_t* row, Index position, Index length, std::int64_t stride) {
+    for (Index i = 0; i < length; ++i)
+      row[static_cast<std::int64_t>(i) * stride] = static_cast<std::int64_t>(float_of(cells[position + i]));
+  });
+}
+
+template <class Cell>
 void copy_rows(const BasicView<const Cell>& from, Cell* to) {
   for_each_row(from, [&](const Cell* row, Index, Index length, std::int64_t stride) {
     Cell* target = to + (row - from.data);
@@ -148,11 +169,14 @@ void copy_rows(const BasicView<const Cell>& from, Cell* to) {
 }  // namespace
 
 View view_at(std::byte* address, const Shape& shape, const Strides& strides, Element element) {
+  if (element == Element::int64)
+    return {nullptr, shape, strides, element, nullptr, reinterpret_cast<std::int64_t*>(address)};
   if (is_half(element)) return {nullptr, shape, strides, element, reinterpret_cast<HalfBits*>(address)};
   return {reinterpret_cast<float*>(address), shape, strides};
 }
 
 Tensor read(const ConstView& view) {
+  if (view.element == Element::int64) return read_integers(view);
   const Index count = cell_count(view.shape);
   if (is_half(view.element)) {
     Tensor tensor{view.shape, std::vector<Word>(count), {}, view.element};
@@ -170,6 +194,7 @@ Tensor read(const ConstView& view) {
 }
 
 void write(const View& view, std::span<const Word> cells) {
+  if (view.element == Element::int64) return write_integers(view, cells.data());
   if (is_half(view.element)) return write_halves(view, cells.data());
   for_each_row(view, [&](float* row, Index position, Index length, std::int64_t stride) {
     if (stride == 1) {

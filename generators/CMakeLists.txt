@@ -1,2 +1,2 @@
 kernlaw_module(generators)
-target_link_libraries(kernlaw_generators PUBLIC kernlaw::core rapidcheck)
+target_link_libraries(kernlaw_generators PUBLIC kernlaw::formulas rapidcheck)

@@ -3,6 +3,8 @@
 #include <unordered_map>
 
 #include "core/layout.hpp"
+#include "formulas/library.hpp"
+#include "oracle/enclosure/enclosure_output.hpp"
 #include "oracle/models/builders.hpp"
 #include "oracle/reply.hpp"
 
@@ -10,6 +12,12 @@ namespace kernlaw::oracle {
 namespace {
 
 using ModelTable = std::unordered_map<const Operation*, std::function<Model(const Call&)>>;
+
+/// Straight after the operations of the table, so that any program with the oracle can name them.
+struct ShippedFormulas {
+  ShippedFormulas() { formulas::register_shipped_formulas(); }
+};
+[[gnu::init_priority(102)]] const ShippedFormulas shipped_formulas;
 
 ModelTable& model_table() {
   static ModelTable table{
@@ -28,9 +36,12 @@ Outcome outcome_of(const Model& model, const Arithmetic* arithmetic) {
   if (model.refused()) outcome.refusal = model.refusals.front();
   for (const auto& output : model.outputs) {
     if (cell_count(output->shape) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
-    const auto* formulas = dynamic_cast<const FormulaOutput*>(output.get());
-    outcome.tensors.push_back(formulas != nullptr && arithmetic != nullptr ? formulas->cells_in(*arithmetic)
-                                                                           : output->reference());
+    const auto* stated = dynamic_cast<const FormulaOutput*>(output.get());
+    Tensor& tensor = outcome.tensors.emplace_back(stated != nullptr && arithmetic != nullptr ? stated->cells_in(*arithmetic) : output->reference());
+    // An enclosure's reference is in doubles, and its single cells in more.
+    constexpr Index most_precise_cells = 128;
+    if (stated != nullptr || arithmetic == nullptr || tensor.cells.size() > most_precise_cells) continue;
+    for (Index cell = 0; cell < tensor.cells.size(); ++cell) tensor.cells[cell] = output->reference_at(cell);
   }
   return outcome;
 }
@@ -63,8 +74,8 @@ void register_model(const Operation& operation, std::function<Model(const Call&)
 
 Model model_of(const Call& call) {
   const auto found = model_table().find(call.operation);
-  if (found == model_table().end()) throw InputError(std::string(call.operation->name) + " has no model");
-  Model model = found->second(call);
+  if (found == model_table().end() && !is_formula(*call.operation)) throw InputError(std::string(call.operation->name) + " has no model");
+  Model model = found != model_table().end() ? found->second(call) : enclosure::formula_model(call);
   const bool writes_nothing = model.outputs.empty();
   bool huge = std::ranges::any_of(
       model.outputs, [](const auto& output) { return is_huge_and_empty(output->shape, max_cells); });
@@ -74,6 +85,11 @@ Model model_of(const Call& call) {
   });
   const Element element = element_of(call);
   for (const auto& output : model.outputs) output->element = element;
+  if (is_formula(*call.operation)) {
+    // A refused call lacks the fresh results, which come first.
+    const std::size_t lacking = signature_of(*call.operation).outputs.size() - model.outputs.size();
+    for (std::size_t i = 0; i < model.outputs.size(); ++i) model.outputs[i]->element = output_element(call, lacking + i);
+  }
   model.unusual = model.unusual || (huge && !model.refused());
   return model;
 }
@@ -99,6 +115,9 @@ Outcome answer(const Call& call) {
 std::unique_ptr<KernelSubject> subject() {
   auto oracle = std::make_unique<KernelSubject>();
   for (const auto& [operation, model] : model_table()) oracle->offer(*operation, answer_in_place);
+  for (const Operation* operation : all_operations()) {
+    if (is_formula(*operation)) oracle->offer(*operation, answer_in_place);
+  }
   oracle->info().unbounded = true;
   oracle->info().is_ours = true;
   oracle->info().elements = {all_elements.begin(), all_elements.end()};

@@ -3,6 +3,9 @@
 
 #include "core/element.hpp"
 #include "kernlaw/oracle.hpp"
+#include "oracle/accuracy.hpp"
+
+#include <optional>
 
 namespace kernlaw::oracle {
 
@@ -30,13 +33,24 @@ struct UnusualCells {
   double usual_error = 0;
 };
 
+/// The cell to show, of an output that permits some error.
+struct WorstCell {
+  Index position = 0;
+  /// How many times that error it is off.
+  double times_permitted = 0;
+  bool is_near_miss = false;
+};
+
 struct WrongCells {
-  /// In order. A list has every wrong cell, and its first is wrong.
+  /// In order. A list has every wrong cell, and its `worst`, or else its first, is wrong.
   std::vector<Index> positions;
   /// Otherwise some of them were not judged, and may be right.
   bool is_exact = true;
   /// Only Search::count looks for these.
   UnusualCells unusual{};
+  /// Only a formula's enclosure has these.
+  std::optional<WorstCell> worst{};
+  Accuracy accuracy{};
 };
 
 /// Positions are row-major. An output refers to its call, which must outlive it.
@@ -51,7 +65,7 @@ class Output {
   /// What its cells are rounded to.
   Element element = Element::float32;
 
-  /// How many terms each cell adds up, or 1. It says what judging one cell costs.
+  /// How many terms each cell adds up, at most, or 1. It says what judging one cell costs.
   virtual Index terms_per_cell() const = 0;
 
   /// The specification's cells. Many are worked out in hardware, and only a sample of those exactly.

@@ -41,6 +41,9 @@ struct Scope {
   Element element = Element::float32;
 };
 
+/// No call of a formula is made that takes more steps to judge, which is some minutes' worth.
+inline constexpr double most_work_in_a_call = 0x1p37;
+
 /// What a case is to be, where it is built to a plan. Its tensors are drawn without cells, which `refill`
 /// adds once the shapes and layouts are right.
 struct Target {
@@ -52,6 +55,11 @@ struct Target {
   bool one_shape = false;
   /// Nor is the result of a sum over broadcast axes.
   bool sums_nothing = false;
+  /// A formula's family fits the extents to its rules and to this much work. It changes the axes whose bits are
+  /// `kept` last, and only if the case `may_be_cut`.
+  double most_work = 0x1p27;
+  unsigned kept = 0;
+  bool may_be_cut = true;
 };
 
 class Draw {
@@ -86,6 +94,8 @@ class Draw {
   Word rate();
   /// A tensor of the palette's words in a drawn layout. One that is `written` never overlaps itself.
   Tensor tensor(const Shape& shape, bool written = false);
+  /// The same with no cells yet.
+  Tensor bare_tensor(const Shape& shape, bool written, Element element) { return {shape, {}, layout(shape, written), element}; }
   /// New cells for every tensor.
   void refill(Call& call);
 

@@ -27,6 +27,8 @@ struct Family {
   std::function<Enumeration(RunKind)> enumerate;
   /// For an operation that works cell by cell on two tensors: its call on these, which have one shape.
   std::function<Call(Tensor, Tensor)> of_pair{};
+  /// Gives one of its calls new values.
+  std::function<void(Draw&, Call&)> refill = &Draw::refill;
 };
 
 /// The family's enumeration, with its cells cut to a type.

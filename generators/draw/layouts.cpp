@@ -107,7 +107,7 @@ void Draw::maybe_tie(Call& call, std::size_t i) {
     operand(i).layout.overlap = one_in(2) ? Overlap::ahead : Overlap::behind;
     operand(i).layout.shifted_axis = static_cast<std::uint8_t>(axis);
   } else if (shape.size() >= 2 && chosen(trait::transposed_view, permuted_layout, 10)) {
-    const bool may_reshape = target == nullptr && size <= Size::medium;
+    const bool may_reshape = target == nullptr && size <= Size::medium && !is_formula(*call.operation);
     if (may_reshape && operand(i).shape != transposed_shape(shape)) reshape_for_transpose(call, i);
     operand(i).layout.overlap = Overlap::transposed;
   } else {

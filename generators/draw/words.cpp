@@ -220,7 +220,7 @@ void Draw::fill_tensor(Tensor& tensor) {
 }
 
 Tensor Draw::tensor(const Shape& shape, bool written) {
-  Tensor tensor{shape, {}, layout(shape, written), scope.element};
+  Tensor tensor = bare_tensor(shape, written, scope.element);
   if (target == nullptr) fill_tensor(tensor);
   return tensor;
 }

@@ -1,6 +1,7 @@
 #include "generators/sizes/geometry.hpp"
 
 #include "core/layout.hpp"
+#include "formulas/sizes.hpp"
 
 namespace kernlaw::gen {
 namespace {
@@ -12,18 +13,25 @@ constexpr Index multiply_adds_in_a_cell = 64;
 
 Geometry::Geometry(const Operation& operation) {
   const Signature& signature = signature_of(operation);
-  if (signature.axes.empty() || signature.axes.size() > max_rank) return;
+  formula_ = signature.formula.get();
+  if (signature.axes.empty() || (signature.axes.size() > max_rank && formula_ == nullptr)) return;
   names_ = signature.axes;
+  names_.resize(std::min(names_.size(), max_rank));
   sources_.resize(names_.size());
+  const auto place_of = [&](const std::string& axis) -> std::size_t { return std::ranges::find(names_, axis) - names_.begin(); };
   const auto add = [&](const Axes& axes) {
     Shape& places = tensors_.emplace_back();
-    for (const std::string& axis : axes) places.push_back(std::ranges::find(names_, axis) - names_.begin());
+    for (const std::string& axis : axes) {
+      if (place_of(axis) < names_.size()) places.push_back(place_of(axis));
+    }
   };
   for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
     const Axes* axes = signature.parameters[i].get<Axes>();
     if (axes == nullptr) continue;
     add(*axes);
-    for (std::size_t axis = 0; axis < axes->size(); ++axis) sources_[tensors_.back()[axis]] = {i, axis};
+    for (std::size_t axis = 0; axis < axes->size(); ++axis) {
+      if (place_of((*axes)[axis]) < names_.size()) sources_[place_of((*axes)[axis])] = {i, axis};
+    }
   }
   for (const Operand& output : signature.outputs) {
     if (!output.is_in_place() && output.get<Axes>() != nullptr) add(*output.get<Axes>());
@@ -33,7 +41,7 @@ Geometry::Geometry(const Operation& operation) {
 std::vector<std::size_t> Geometry::sides() const {
   std::vector<std::size_t> found;
   const auto has_all = [&](const Shape& places) { return places.size() >= names_.size(); };
-  if (std::ranges::any_of(tensors_, has_all)) return found;
+  if (formula_ != nullptr || std::ranges::any_of(tensors_, has_all)) return found;
   for (std::size_t axis = 0; axis < names_.size(); ++axis) {
     const auto lacks_it = [&](const Shape& places) { return std::ranges::count(places, axis) == 0; };
     if (std::ranges::any_of(tensors_, lacks_it)) found.push_back(axis);
@@ -79,8 +87,18 @@ Index Geometry::cells(const Shape& extents) const {
   return most;
 }
 
+Index Geometry::steps(const Shape& extents) const {
+  if (formula_ == nullptr || !has_named_axes()) return cell_count(extents);
+  formulas::Sizes sizes{std::vector<Index>(formula_->axes.size(), 1), {}};
+  std::ranges::copy(extents, sizes.extents.begin());
+  for (const Operand& parameter : formula_->parameters) sizes.integers.push_back(parameter.range().least);
+  formulas::solve_hidden(*formula_, sizes);
+  formulas::derive(*formula_, sizes);
+  return formulas::multiply_adds_like(*formula_, sizes);
+}
+
 Index Geometry::cost(const Shape& extents) const {
-  return std::max(cells(extents), cell_count(extents) / multiply_adds_in_a_cell);
+  return std::max(cells(extents), steps(extents) / multiply_adds_in_a_cell);
 }
 
 }  // namespace kernlaw::gen

@@ -11,6 +11,8 @@ class Geometry {
   explicit Geometry(const Operation& operation);
 
   bool has_named_axes() const { return !tensors_.empty(); }
+  /// Null unless the operation is a formula's. Then only its first eight axes count.
+  const formulas::Program* formula() const { return formula_; }
   /// The signature's, or else "first", "middle" and "last".
   const Axes& axis_names() const { return names_; }
   /// The axes that some tensor lacks. With three or more, a call is a product: it has more work than cells.
@@ -25,10 +27,13 @@ class Geometry {
 
   /// Of the largest tensor.
   Index cells(const Shape& extents) const;
+  /// The multiply-adds of a product, or what is as much work.
+  Index steps(const Shape& extents) const;
   /// About how long it takes to draw, run and judge, in cells.
   Index cost(const Shape& extents) const;
 
  private:
+  const formulas::Program* formula_ = nullptr;
   Axes names_{"first", "middle", "last"};
   std::vector<Shape> tensors_;
   /// For each named axis, an argument that has it and its place there.

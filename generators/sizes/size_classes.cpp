@@ -8,18 +8,6 @@
 namespace kernlaw::gen {
 namespace {
 
-constexpr unsigned least_power = 7;
-constexpr unsigned highest_power = 25;
-constexpr std::array<Index, 7> model_widths{768, 1600, 4096, 5120, 7168, 14336, 32000};
-constexpr std::array<Traits, 9> large_layouts{trait::offset,
-                                              permuted_layout << trait::first_layout_bit,
-                                              stepped_layout << trait::first_layout_bit,
-                                              reversed_layout << trait::first_layout_bit,
-                                              trait::broadcast,
-                                              trait::aliased,
-                                              trait::transposed_view,
-                                              trait::shifted_view,
-                                              trait::strided_result};
 /// With how many cases each gets, since which operand and which axis have the layout is drawn.
 constexpr std::array<std::pair<Traits, Index>, 4> long_layouts{
     {{permuted_layout << trait::first_layout_bit, 5},
@@ -219,6 +207,7 @@ class Wishes : public Extents {
       const Shape& exactly = given[i / 2 % given.size()];
       SizeWish& wish = add(size_class, with_small(exactly, is_cheap && i % 3 == 2 ? 70 : 18));
       wish.exactly = exactly;
+      wish.target.may_be_cut = false;
       wish.turn = i / 2;
       wish.target.one_shape = i % 8 < 6;
       if (i % 2 == 1) wish.target.layouts = large_layouts[i / 2 % large_layouts.size()];
@@ -339,6 +328,7 @@ std::vector<Shape> by_place(const std::map<std::string, Index>& given,
 std::vector<SizeWish> size_wishes(const Geometry& geometry, SizeDepth depth, Index round, Draw& draw) {
   Wishes wishes(geometry, draw);
   if (depth == SizeDepth::none || wishes.ranks().empty()) return {};
+  if (geometry.formula() != nullptr) return formula_wishes(geometry, depth, round, draw);
   if (depth == SizeDepth::sample) {
     wishes.add_layouts({13});
     for (const unsigned power : {14, 16, 18}) wishes.add_ladder(power, power);

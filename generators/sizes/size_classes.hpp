@@ -41,6 +41,9 @@ enum class SizeDepth : std::uint8_t { none, sample, all };
 /// `round` counts from 0, and later rounds climb further.
 std::vector<SizeWish> size_wishes(const Geometry& geometry, SizeDepth depth, Index round, Draw& draw);
 
+/// What that gives for a formula.
+std::vector<SizeWish> formula_wishes(const Geometry& geometry, SizeDepth depth, Index round, Draw& draw);
+
 /// Many cases of a user's extents, by axis name or place. None if the operation lacks one of the axes.
 std::vector<SizeWish> shape_wishes(const Geometry& geometry, const std::map<std::string, Index>& extents,
                                    Draw& draw);

@@ -65,7 +65,7 @@ Call SizePlanner::build(const PlannedCase& planned) const {
     choose_cells(draw, planned.wish.values,
                  is_product ? std::ranges::max(planned.extents) : cell_count(planned.extents));
   }
-  draw.refill(call);
+  family_.refill(draw, call);
   return call;
 }
 
@@ -94,6 +94,9 @@ void SizePlanner::fit_to_power(PlannedCase& planned) const {
 std::optional<PlannedCase> SizePlanner::plan(SizeWish wish, std::uint64_t seed) const {
   const Index wished_cost = geometry_.cost(wish.target.extents);
   if (wish.power && Index{1} << *wish.power > scope_.max_cells) return std::nullopt;
+  for (const Shape* bounds : {&wish.least, &wish.exactly}) {
+    for (std::size_t axis = 0; axis < bounds->size(); ++axis) wish.target.kept |= (*bounds)[axis] != 0 ? 1U << axis : 0;
+  }
   PlannedCase planned{std::move(wish), seed};
   planned.extents = limited(planned);
   if (planned.wish.power) fit_to_power(planned);
@@ -105,7 +108,12 @@ std::optional<PlannedCase> SizePlanner::plan(SizeWish wish, std::uint64_t seed) 
   const Traits layouts = planned.wish.target.layouts;
   for (int attempt = 0; attempt < layout_tries; ++attempt, ++planned.seed) {
     const Call call = outline(planned);
-    if (within(scope_.limits, call) && (traits_of(call) & layouts) == layouts) return planned;
+    if (!within(scope_.limits, call) || (traits_of(call) & layouts) != layouts) continue;
+    if (geometry_.formula() == nullptr) return planned;
+    // Its sizes come of a search, which another seed may end elsewhere.
+    planned.extents = geometry_.extents_of(call);
+    planned.is_of_its_class = meets(planned.wish, planned.extents, geometry_.cells(planned.extents));
+    return planned;
   }
   return std::nullopt;
 }

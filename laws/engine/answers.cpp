@@ -1,6 +1,7 @@
 #include "laws/engine/answers.hpp"
 
 #include "core/limits.hpp"
+#include "formulas/sizes.hpp"
 
 namespace kernlaw {
 namespace {
@@ -26,6 +27,11 @@ bool is_substantial(const Call& call, const oracle::Model& model) {
     const Index cells = cell_count(output->shape);
     if (cells == 0 || input_cells == 0 || std::max(cells, input_cells) < fewest_substantial_cells)
       return false;
+    if (signature.formula) {
+      bool reduces = false;
+      signature.formula->for_each_step([&](const auto&, const formulas::Node& node) { reduces = reduces || node.is_reduction(); });
+      return !reduces || output->terms_per_cell() > 1;
+    }
     if (sums_over_a_named_axis(signature)) return output->terms_per_cell() > 1;
     // Arithmetic along an axis keeps the number of cells only if that axis has one place.
     const bool works_along_axis = std::ranges::count(signature.parameters, Kind::axis, &Operand::kind) == 1;
@@ -52,6 +58,7 @@ Answers& Answers::operator+=(const Answers& other) {
     substantial[operation].judged += count.judged;
     substantial[operation].declined += count.declined;
   }
+  for (const auto& [operation, cells] : other.accuracy) accuracy[operation] += cells;
   return *this;
 }
 

@@ -24,6 +24,8 @@ struct Answers {
   /// Those whose limits admit no substantial call.
   std::set<const Operation*> confined;
   std::map<const Operation*, Count> substantial;
+  /// Of the formulas among them.
+  std::map<const Operation*, oracle::Accuracy> accuracy;
 
   void note_judged(const Call& call, const oracle::Model& model);
   void note_declined(const Call& call, const oracle::Model& model);

@@ -33,18 +33,31 @@ Index wide_guards(const Shape& shape, const Placement& placed) {
   return std::max({least_wide_guards, pitch, tile});
 }
 
+Element narrowest_element(const Call& call) {
+  const Element of_run = element_of(call);
+  if (is_half(of_run) || !is_formula(*call.operation)) return of_run;
+  const Signature& signature = signature_of(*call.operation);
+  for (const auto* operands : {&signature.parameters, &signature.outputs}) {
+    for (const Operand& operand : *operands) {
+      if (is_half(operand.element.value_or(of_run))) return *operand.element;
+    }
+  }
+  return of_run;
+}
+
 class Planner {
  public:
-  Planner(const Arrangement& arrangement, Element element, BufferPlan& plan)
-      : arrangement_(arrangement),
+  Planner(const Call& call, BufferPlan& plan)
+      : arrangement_(call.arrangement),
         plan_(plan),
-        aligned_(aligned_cells(element)),
-        page_(page_bytes() / format_of(element).bytes) {
+        aligned_(aligned_cells(plan.unit)),
+        page_(page_bytes() / format_of(plan.unit).bytes),
+        fence_alignment_(call.arrangement.fence ? call.arrangement.fence->alignment * width_of(element_of(call)) : 1) {
     plan_.positions.clear();
     plan_.unmapped = {};
     plan_.size = input_guards();
     // A fence keeps its tensor at the edge of a page, so nothing less than a page would move it.
-    if (arrangement.moved) plan_.size += arrangement.fence ? page_ : aligned_;
+    if (arrangement_.moved) plan_.size += arrangement_.fence ? page_ : aligned_;
   }
 
   /// On either side.
@@ -53,23 +66,27 @@ class Planner {
   /// Places a tensor, and those after it that view its memory.
   void add(const Tensor& tensor, Index guards_if_narrow, bool is_written,
            std::span<const Tensor* const> views = {}) {
-    const Placement placed = placement(tensor);
+    Placement placed = placement(tensor);
     if (placed.span > 4 * max_cells)
       throw InputError("the layout of a result spans more than the limit of 2^30 cells");
+    const Index width = width_of(tensor.element);
+    const Index wide = is_written && arrangement_.wide_guards ? width * wide_guards(tensor.shape, placed) : 0;
+    const Index offset = width * tensor.layout.offset;
+    placed.origin *= width;
+    placed.span *= width;
     // Only the first of the views can be shifted. The others repeat it.
-    const std::int64_t shift = views.empty() ? 0 : shift_of(*views.front());
+    const std::int64_t shift = views.empty() ? 0 : shift_of(*views.front()) * static_cast<std::int64_t>(width);
     const Index room_below = rounded_up(std::max<std::int64_t>(0, -shift), aligned_);
-    const Index lowest = room_below + tensor.layout.offset + std::min<std::int64_t>(0, shift);
+    const Index lowest = room_below + offset + std::min<std::int64_t>(0, shift);
     const Index end = room_below + placed.span + std::max<std::int64_t>(0, shift);
-    const bool is_wide = is_written && arrangement_.wide_guards;
-    const Index guards = is_wide ? rounded_up(wide_guards(tensor.shape, placed), aligned_) : guards_if_narrow;
+    const Index guards = wide != 0 ? rounded_up(wide, aligned_) : width * guards_if_narrow;
     const std::optional<Fence>& fence = arrangement_.fence;
     const std::size_t place = plan_.positions.size();
     const bool is_fenced =
         fence && fence->tensor >= place && fence->tensor <= place + views.size() && lowest < end;
-    const Index base = room_below + (is_fenced ? reserve_fenced(lowest, end, guards) : reserve(end, guards));
+    const Index base = room_below + (is_fenced ? reserve_fenced(lowest, end, guards, width) : reserve(end, guards));
 
-    const CellRange reach{base + tensor.layout.offset, placed.span - tensor.layout.offset};
+    const CellRange reach{base + offset, placed.span - offset};
     plan_.positions.push_back({base + placed.origin, placed.strides, reach});
     for (const Tensor* view : views) {
       Position position = plan_.positions.back();
@@ -85,6 +102,9 @@ class Planner {
   }
 
  private:
+  /// The units that one cell takes.
+  Index width_of(Element element) const { return format_of(element).bytes / format_of(plan_.unit).bytes; }
+
   /// A stray row before a tensor meets the near guards first, so those far before it add little.
   Index guards_before(Index guards) const { return std::min(guards, Index{1} << 16) - input_guards(); }
 
@@ -96,8 +116,8 @@ class Planner {
   }
 
   /// The same, with the start moved so that `lowest` or `end` is as near an unmapped page as it may be.
-  Index reserve_fenced(Index lowest, Index end, Index guards) {
-    const Index unit = arrangement_.fence->alignment;
+  Index reserve_fenced(Index lowest, Index end, Index guards, Index width) {
+    const Index unit = std::max(fence_alignment_, width);
     if (arrangement_.fence->after) {
       plan_.unmapped = {rounded_up(plan_.size + guards_before(guards) + end, page_), page_};
       plan_.size = plan_.unmapped.end() + input_guards();
@@ -113,12 +133,14 @@ class Planner {
   BufferPlan& plan_;
   const Index aligned_;
   const Index page_;
+  const Index fence_alignment_;
 };
 
 }  // namespace
 
 void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, BufferPlan& plan) {
-  Planner planner(call.arrangement, element_of(call), plan);
+  plan.unit = narrowest_element(call);
+  Planner planner(call, plan);
   const Index input_guards = planner.input_guards();
   const std::vector<Value>& arguments = call.arguments;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -141,9 +163,9 @@ void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, Buff
     const Shape& shape = result_shapes[i];
     if (i < call.operation->results.size()) {
       const Layout layout = cell_count(shape) == 0 ? Layout{} : result_layout(call, i, shape.size());
-      planner.add({shape, {}, layout}, output_guards, true);
+      planner.add({shape, {}, layout, output_element(call, i)}, output_guards, true);
     } else {
-      planner.add({shape}, input_guards, cell_count(shape) != 0);  // The room of a tape's entry.
+      planner.add({shape, {}, {}, plan.unit}, input_guards, cell_count(shape) != 0);  // The room of a tape's entry.
     }
   }
 }

@@ -5,7 +5,7 @@
 
 namespace kernlaw {
 
-/// Cells of the call's type, counted from the start of the buffer.
+/// Cells of the plan's unit, counted from the start of the buffer.
 struct CellRange {
   Index first = 0;
   Index count = 0;
@@ -17,6 +17,7 @@ struct CellRange {
 struct Position {
   /// Of the cell whose coordinates are all 0.
   Index origin = 0;
+  /// In its own cells.
   Strides strides;
   /// From its lowest cell to its highest.
   CellRange reach;
@@ -25,6 +26,8 @@ struct Position {
 };
 
 struct BufferPlan {
+  /// The narrowest of the call's types. The guards are of this type, and spoil a wider cell too.
+  Element unit = Element::float32;
   /// In the order of for_each_tensor, and then the results.
   std::vector<Position> positions;
   Index size = 0;

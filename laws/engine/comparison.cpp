@@ -1,6 +1,7 @@
 #include "laws/engine/comparison.hpp"
 
 #include <fmt/format.h>
+#include <cmath>
 
 #include "core/text.hpp"
 #include "core/word.hpp"
@@ -45,7 +46,7 @@ std::string shape_complaint(std::string_view what, const Shape& actual, const Sh
 }
 
 std::string cell_complaint(const Mismatch& mismatch) {
-  const Index first = mismatch.wrong.front();
+  const Index first = mismatch.shown();
   const Word actual = mismatch.actual.cells[first];
   const Shape& shape = mismatch.actual.shape;
   return fmt::format(
@@ -80,6 +81,7 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_counted) {
   if (is_known_to_conform(allowed)) return {};
   if (std::optional<Failure> failure = wrong_reply(allowed)) return {std::move(*failure)};
   std::vector<Failure> found;
+  const bool is_first_list = accuracy_.cells() == 0;
   for (std::size_t i = 0; i < model_.outputs.size(); ++i) {
     const oracle::Output& output = *model_.outputs[i];
     const Tensor& actual = answer_.tensors.at(i);
@@ -91,16 +93,23 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_counted) {
     oracle::WrongCells wrong =
         output.wrong_cells(actual, allowed, is_counted ? oracle::Search::count : oracle::Search::list);
     if (wrong.unusual.count > 0) doubts_.push_back(doubt_about(output_name(call_, i), actual, wrong.unusual));
+    if (is_first_list) accuracy_ += wrong.accuracy;
     if (wrong.positions.empty()) continue;
-    const Index first = wrong.positions.front();
+    const Index first = wrong.worst ? wrong.worst->position : wrong.positions.front();
     suspects_.emplace_back(i, first);
     fails_under_ = allowed;
     Mismatch mismatch{output_name(call_, i), output.reference(), actual, std::move(wrong.positions),
                       output.permitted_in_words(first, allowed)};
     mismatch.expected.cells[first] = output.reference_at(first);
     mismatch.is_count_exact = wrong.is_exact;
-    found.push_back({FailureKind::wrong_value, cell_complaint(mismatch), {}, std::move(mismatch)});
+    if (wrong.worst) mismatch.worst = first;
+    std::string message = cell_complaint(mismatch);
+    if (wrong.worst && std::isfinite(wrong.worst->times_permitted))
+      message += fmt::format(": off by {:.3g} times the permitted error", wrong.worst->times_permitted);
+    found.push_back({FailureKind::wrong_value, std::move(message), {}, std::move(mismatch)});
+    found.back().is_near_miss = wrong.worst && wrong.worst->is_near_miss;
   }
+  std::ranges::stable_sort(found, {}, &Failure::is_near_miss);
   if (found.empty()) conforms_under_ = allowed;
   return found;
 }

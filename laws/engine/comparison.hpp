@@ -10,7 +10,7 @@ namespace kernlaw {
 std::optional<std::string> refusal_complaint(std::optional<Refusal> actual, std::optional<Refusal> expected,
                                              const oracle::Model& model, Freedoms allowed);
 std::string shape_complaint(std::string_view what, const Shape& actual, const Shape& expected);
-/// The first wrong cell beside the right one.
+/// The cell that is shown, beside the right one.
 std::string cell_complaint(const Mismatch& mismatch);
 
 /// A diagnosis asks about one answer under many sets of freedoms, so this remembers what it has found.
@@ -30,6 +30,9 @@ class Comparison {
   /// After counted failures: a sentence for each tensor with sums beyond the usual error.
   const std::vector<std::string>& doubts() const { return doubts_; }
 
+  /// As the first list of failures found it.
+  const oracle::Accuracy& accuracy() const { return accuracy_; }
+
  private:
   bool is_known_to_conform(Freedoms allowed) const;
   std::optional<Failure> wrong_reply(Freedoms allowed) const;
@@ -43,6 +46,7 @@ class Comparison {
   /// Outputs and positions. A cell that ruled out one set of freedoms usually rules out the next.
   std::vector<std::pair<std::size_t, Index>> suspects_;
   std::vector<std::string> doubts_;
+  oracle::Accuracy accuracy_;
 };
 
 }  // namespace kernlaw

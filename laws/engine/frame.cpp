@@ -16,7 +16,7 @@ namespace {
 /// Below this many cells, a tensor is not worth treating apart from its guards.
 constexpr Index least_solid_cells = 512;
 
-/// From the lowest cell to one past the highest, of a view that starts at `origin`.
+/// From the lowest cell to one past the highest, of a view that starts at cell `origin` of its type.
 std::pair<std::int64_t, std::int64_t> reach_of(const View& view, std::int64_t origin) {
   if (cell_count(view.shape) == 0) return {origin, origin};
   std::pair reach{origin, origin + 1};
@@ -58,19 +58,20 @@ std::byte* Frame::Storage::reserve(Index bytes) {
 void Frame::find_solids(const Call& call) {
   solids_.clear();
   std::size_t next = 0;
-  const auto consider = [&](const Shape& shape, const Word* cells) {
+  const auto consider = [&](const Shape& shape, Element element, const Word* cells) {
     const Position& position = plan_.positions[next++];
+    if (element != unit()) return;
     if (position.reach.count < least_solid_cells || position.reach.count != cell_count(shape)) return;
     if (!solids_.empty() && position.reach.first < solids_.back().range.end()) return;
-    if (cells != nullptr && (is_half(element_) || position.strides != contiguous(cells, shape).strides))
+    if (cells != nullptr && (is_half(element) || position.strides != contiguous(cells, shape).strides))
       return;
     solids_.push_back({position.reach, cells});
   };
   for_each_tensor(call, [&](const Tensor& tensor, bool written) {
-    consider(tensor.shape, written ? nullptr : tensor.cells.data());
+    consider(tensor.shape, tensor.element, written ? nullptr : tensor.cells.data());
   });
   // Not the rooms of a tape's entries, which must stay as they are unless a value moves there.
-  for (std::size_t i = 0; i < call.operation->results.size(); ++i) consider(results_[i], nullptr);
+  for (std::size_t i = 0; i < call.operation->results.size(); ++i) consider(results_[i], output_element(call, i), nullptr);
 }
 
 template <class Visit>
@@ -83,31 +84,31 @@ void Frame::for_each_range_between_solids(Visit visit) const {
   visit(CellRange{first, plan_.size - first});
 }
 
-View Frame::view_in(std::byte* buffer, Index origin, const Shape& shape, const Strides& strides) const {
-  return view_at(buffer + bytes_of(origin), shape, strides, element_);
+View Frame::pristine_view(const View& view) const {
+  return view_at(pristine_ + (address_of(view) - base_), view.shape, view.strides, view.element);
 }
 
-void Frame::fill(CellRange range, Word word) {
-  const View start = view_in(base_, range.first, {}, {});
-  if (is_half(element_)) {
-    std::fill_n(start.halves, range.count, half_from_word(word, element_));
+void Frame::fill(CellRange range, Word word, Element element) {
+  const View start = view_at(base_ + bytes_of(range.first), {}, {}, element);
+  if (is_half(element)) {
+    std::fill_n(start.halves, bytes_of(range.count) / sizeof(HalfBits), half_from_word(word, element));
   } else {
-    std::fill_n(start.data, range.count, float_of(word));
+    std::fill_n(start.data, bytes_of(range.count) / sizeof(float), float_of(word));
   }
 }
 
 View Frame::place(const Tensor& tensor) {
   const Position& position = plan_.positions[placed_++];
-  const View view = view_in(base_, position.origin, tensor.shape, position.strides);
+  const View view = view_at(base_ + bytes_of(position.origin), tensor.shape, position.strides, tensor.element);
   if (!position.repeats_previous) write(view, tensor.cells);
   return view;
 }
 
-View Frame::place_result(const Shape& shape) {
+View Frame::place_result(const Shape& shape, Element element) {
   const Position& position = plan_.positions[placed_++];
-  const View view = view_in(base_, position.origin, shape, position.strides);
-  if (position.reach.count == cell_count(shape)) {
-    fill(position.reach, poison_word);
+  const View view = view_at(base_ + bytes_of(position.origin), shape, position.strides, element);
+  if (bytes_of(position.reach.count) == cell_count(shape) * format_of(element).bytes) {
+    fill(position.reach, poison_word, element);
   } else {
     write(view, std::vector<Word>(cell_count(shape), poison_word));
   }
@@ -129,7 +130,6 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
   }
 
   plan_buffer(call, results_, plan_);
-  element_ = element_of(call);
   const auto floats_in = [&](Index cells) { return bytes_of(cells) / sizeof(float); };
   const std::span<float> shared =
       subject != nullptr ? subject->shared_buffer(floats_in(plan_.size)) : std::span<float>();
@@ -138,8 +138,8 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
   find_solids(call);
   for_each_range_between_solids([&](CellRange range) {
     const Index split = std::clamp(plan_.results_from, range.first, range.end());
-    fill({range.first, split - range.first}, guard_word);
-    fill({split, range.end() - split}, result_guard_word);
+    fill({range.first, split - range.first}, guard_word, unit());
+    fill({split, range.end() - split}, result_guard_word, unit());
   });
   placed_ = 0;
 
@@ -165,7 +165,8 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
     };
     invocation_.arguments.push_back(std::visit(to_argument, call.arguments[i]));
   }
-  for (const Shape& shape : results_) invocation_.results.push_back(place_result(shape));
+  for (std::size_t i = 0; i < results_.size(); ++i)
+    invocation_.results.push_back(place_result(results_[i], output_element(call, i)));
   invocation_.buffer = {reinterpret_cast<float*>(base_), floats_in(plan_.size)};
   invocation_.unmapped =
       invocation_.buffer.subspan(floats_in(plan_.unmapped.first), floats_in(plan_.unmapped.count));
@@ -181,15 +182,15 @@ Tensor Frame::take(const View& view) {
   const Index origin = cell_at(view);
   const bool is_solid = std::ranges::any_of(
       solids_, [&](const Solid& solid) { return origin >= solid.range.first && origin < solid.range.end(); });
-  if (!is_solid) copy_cells(view_in(pristine_, origin, view.shape, view.strides), view);
+  if (!is_solid) copy_cells(pristine_view(view), view);
   return tensor;
 }
 
 /// A 16-bit cell that still holds its poison gets the poison of float32, by which the judge knows it. There
 /// are so few 16-bit NaNs that an input may hold that one too, and then it may have come from there.
 void Frame::mark_unwritten(const Call& call, Tensor& result) const {
-  if (!is_half(element_)) return;
-  const Word poison = cut_to(poison_word, element_);
+  if (!is_half(result.element)) return;
+  const Word poison = cut_to(poison_word, result.element);
   const auto holds_poison = [poison](const Tensor& tensor) {
     Word found = 0;
     for (const Word cell : tensor.cells) found |= cell == poison ? 1 : 0;
@@ -255,7 +256,7 @@ void Frame::blame_change(const Call& call) {
   for_each_tensor(invocation_, [&](const View& view, bool) { views.push_back(view); });
   for (std::size_t i = 0; i < views.size(); ++i) {
     const View& view = views[i];
-    Mismatch changed{names[i], read(view_in(pristine_, cell_at(view), view.shape, view.strides)), read(view)};
+    Mismatch changed{names[i], read(pristine_view(view)), read(view)};
     for (Index position = 0; position < changed.actual.cells.size(); ++position) {
       if (changed.actual.cells[position] != changed.expected.cells[position])
         changed.wrong.push_back(position);
@@ -269,20 +270,21 @@ void Frame::blame_change(const Call& call) {
   }
 
   const std::byte* changed = std::mismatch(base_, base_ + bytes_of(plan_.size), pristine_).first;
-  const auto stray = static_cast<std::int64_t>((changed - base_) / bytes_of(1));
-  const Word written = read(view_in(base_, stray, {}, {})).cells.front();
   std::pair<std::ptrdiff_t, std::string> nearest{PTRDIFF_MAX, ""};
   for (std::size_t i = 0; i < views.size(); ++i) {
-    const auto [low, high] = reach_of(views[i], static_cast<std::int64_t>(cell_at(views[i])));
+    const Element element = views[i].element;
+    const auto bytes = static_cast<std::int64_t>(format_of(element).bytes);
+    const std::int64_t stray = (changed - base_) / bytes;
+    const Word written = read(view_at(base_ + stray * bytes, {}, {}, element)).cells.front();
+    const auto [low, high] = reach_of(views[i], (address_of(views[i]) - base_) / bytes);
     const std::ptrdiff_t distance = stray < low ? low - stray : std::max<std::ptrdiff_t>(0, stray - high + 1);
     const std::string where = distance == 0
                                   ? "between the cells of"
                                   : fmt::format("{} {} {}", distance, distance == 1 ? "cell" : "cells",
                                                 stray < low ? "before" : "past the end of");
-    nearest = std::min(nearest, {distance, where + " " + names[i]});
+    nearest = std::min(nearest, {distance, fmt::format("{} was written {} {}", show_word(written, element), where, names[i])});
   }
-  throw Failure{FailureKind::stray_write,
-                fmt::format("{} was written {}", show_word(written, element_), nearest.second)};
+  throw Failure{FailureKind::stray_write, nearest.second};
 }
 
 }  // namespace kernlaw

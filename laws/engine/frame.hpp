@@ -21,6 +21,8 @@ class Frame {
   /// Reads the answer. Throws Failure if a result has the wrong shape or anything else was written.
   Outcome collect(const Call& call, Reply& reply, bool is_valid);
 
+  /// The type of the guards. Places in the buffer count its cells.
+  Element unit() const { return plan_.unit; }
   /// The cell of the buffer from which the guards are those of results.
   Index results_from() const { return plan_.results_from; }
 
@@ -46,12 +48,12 @@ class Frame {
   void find_solids(const Call& call);
   template <class Visit>
   void for_each_range_between_solids(Visit visit) const;
-  Index bytes_of(Index cells) const { return cells * format_of(element_).bytes; }
+  Index bytes_of(Index cells) const { return cells * format_of(unit()).bytes; }
   Index cell_at(const View& view) const { return (address_of(view) - base_) / bytes_of(1); }
-  View view_in(std::byte* buffer, Index origin, const Shape& shape, const Strides& strides) const;
-  void fill(CellRange range, Word word);
+  View pristine_view(const View& view) const;
+  void fill(CellRange range, Word word, Element element);
   View place(const Tensor& tensor);
-  View place_result(const Shape& shape);
+  View place_result(const Shape& shape, Element element);
   Tensor take(const View& view);
   void mark_unwritten(const Call& call, Tensor& result) const;
   bool is_unchanged() const;
@@ -59,7 +61,6 @@ class Frame {
 
   Storage storage_;
   Storage pristine_storage_;
-  Element element_ = Element::float32;
   std::byte* base_ = nullptr;
   /// The buffer as it was before the call, but for the solids.
   std::byte* pristine_ = nullptr;

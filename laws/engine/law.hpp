@@ -16,6 +16,7 @@ inline constexpr std::string_view slice = "slice_LAWS.bend";
 inline constexpr std::string_view tensor = "tensor.bend";
 inline constexpr std::string_view adam = "MomentCorrection.txt";
 inline constexpr std::string_view bias = "parameter_gradient_certificate.bend";
+inline constexpr std::string_view formulas = "formulas";
 }  // namespace document
 
 struct Source {
@@ -68,6 +69,8 @@ struct Law {
   std::optional<rc::Gen<gen::Case>> supplied_cases;
   /// It leans on results that only float32 holds exactly, so it does not apply to a 16-bit type.
   bool needs_float32 = false;
+  /// It is of a user's formula, whose own rules may leave some of its classes out of reach.
+  bool may_miss_classes = false;
 };
 
 /// Inner definitions, and operations that take no tensor, are of float32 alone.

@@ -275,9 +275,8 @@ FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::op
                                  Tally& tally) {
   example.allowed = options_.allowed;
   example.element = options_.element;
-  const Rank rank{
-      tally.explanations.add(property_, worker.probe, example.input, example.allowed, example.failure),
-      number};
+  const bool is_explained = tally.explanations.add(property_, worker.probe, example.input, example.allowed, example.failure);
+  const Rank rank{is_explained, example.failure.is_near_miss, number};
   const FailureKind kind = example.failure.kind;
   tally.lacked_by_some(rank.is_explained, kind) |= ~classes_of(*result_.law, example.input);
   if (!rank.is_explained && kind == FailureKind::wrong_value) tally.footprint.add(example.failure);
@@ -285,12 +284,13 @@ FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::op
   // Each hang costs a whole timeout.
   const bool ends_search =
       kind == FailureKind::hang || options_.until == SearchOptions::Until::any_failure ||
-      (options_.until == SearchOptions::Until::unexplained_failure && !rank.is_explained);
+      (options_.until == SearchOptions::Until::unexplained_failure && !rank.is_explained && !rank.is_near_miss);
   const std::lock_guard lock(mutex_);
   if (ends_search) end_ = std::min<Index>(end_, number.value_or(0));
   if (!result_.counterexample || rank < shown_) {
     result_.counterexample = std::move(example);
     result_.found_at = number.value_or(0);
+    result_.found_near_miss = rank.is_near_miss;
     shown_ = rank;
     history_.assign(worker.history.begin(), worker.history.end());
   }

@@ -94,9 +94,10 @@ class LawRun {
   const LawResult& result_so_far() const { return result_; }
 
  private:
-  /// The least is the failure to show: an unexplained one before an explained one, then the earliest.
+  /// The least is the failure to show: an unexplained one before an explained one, a gross one before a near miss, then the earliest.
   struct Rank {
     bool is_explained = false;
+    bool is_near_miss = false;
     /// An earlier run's case has none.
     std::optional<Index> number;
     auto operator<=>(const Rank&) const = default;

@@ -19,9 +19,9 @@ bool fails_the_run(Status status) {
 }
 
 std::string_view name_of(Status status) {
-  constexpr std::array<std::string_view, 9> names{"passed",   "excused",     "failed",
+  constexpr std::array<std::string_view, 10> names{"passed",   "excused",     "failed",
                                                   "flaky",    "known",       "vacuous",
-                                                  "declined", "not-offered", "not-applicable"};
+                                                  "declined", "not-offered", "not-applicable", "inconclusive"};
   return names[static_cast<std::size_t>(status)];
 }
 
@@ -32,6 +32,8 @@ Status status_of(const LawResult& result) {
   if (result.counterexample) return result.repeats ? Status::failed : Status::flaky;
   const Classes missed = result.uncovered() & ~result.excused & ~tally.declined_classes;
   if (result.is_ours && tally.cases > 0 && !result.partial && missed != 0) return Status::vacuous;
+  // Only OP_cells judges every answer.
+  if (result.law->name.ends_with("_cells") && result.accuracy().is_mostly_untold()) return Status::inconclusive;
   if (std::ranges::count(result.known, KnownFailure::State::still_fails, &KnownFailure::state) > 0)
     return Status::known;
   if (tally.cases > 0) return tally.incidents.other_bits > 0 ? Status::excused : Status::passed;
@@ -70,6 +72,8 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
     return {declined, fmt::format("it declined {} of the {} valid calls that had several cells to work on",
                                   count.declined, count.judged + count.declined)};
   }
+  if (of_cells_law && of_cells_law->accuracy[&operation].is_mostly_untold())
+    return {inconclusive, "most of its cells were blunt or not judged"};
   if (count.judged > 0) return {of_cells_law ? checked : in_part};
   if (answers.valid.contains(&operation)) return {trivial_calls_only};
   if (answers.declined.contains(&operation)) return {declined, "it declined every valid call"};
@@ -121,6 +125,7 @@ RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<c
   if (std::ranges::any_of(results, fails_the_run, status_of)) return RunVerdict::law_failed;
   if (std::ranges::none_of(results, [](const LawResult& result) { return result.tally.cases > 0; }))
     return RunVerdict::nothing_checked;
+  if (std::ranges::count(results, Status::inconclusive, status_of) > 0) return RunVerdict::inconclusive;
   if (!unchecked_among(required, results).empty()) return RunVerdict::requirement_unchecked;
   bool some_dodged = false;
   for (const Operation* operation : operations_through(results)) {
@@ -139,6 +144,22 @@ std::vector<std::string> classes_not_tried(const LawResult& result) {
   std::vector<std::string> names = class_names(*result.law, result.uncovered());
   std::ranges::transform(names, names.begin(), class_label);
   return names;
+}
+
+std::string accuracy_in_words(const oracle::Accuracy& accuracy) {
+  const auto percent = [](Index part, Index whole) {
+    const double share = 100 * static_cast<double>(part) / static_cast<double>(whole);
+    return share > 0 && share < 0.1 ? "under 0.1%" : fmt::format("{:.{}f}%", share, share < 10 && share > 0 ? 1 : 0);
+  };
+  constexpr Index whole = oracle::Accuracy::whole_share;
+  std::vector<std::string> parts;
+  if (accuracy.measured > 0) {
+    parts.push_back(fmt::format("used up to {} of the permitted error, and {} on average", percent(accuracy.most_used, whole),
+                                percent(accuracy.total_used, whole * accuracy.measured)));
+  }
+  parts.push_back(fmt::format("{} of the cells blunt, {} not judged", percent(accuracy.blunt, accuracy.cells()),
+                              percent(accuracy.not_judged, accuracy.cells())));
+  return join(parts, "; ");
 }
 
 std::string outcome_of(const LawResult& result) {
@@ -163,6 +184,8 @@ std::string outcome_of(const LawResult& result) {
     if (known.state == KnownFailure::State::still_fails)
       text += fmt::format(", {} absorbed by {}", known.absorbed, known.file);
   }
+  if (result.law->name.ends_with("_cells") && result.accuracy().cells() > 0 && !result.counterexample)
+    text += "; " + accuracy_in_words(result.accuracy());
   if (!result.exhausted.empty()) text += "; exhaustive for " + result.exhausted;
   if (status_of(result) == Status::vacuous)
     return text + "; never reached: " + join(classes_not_tried(result), ", ");

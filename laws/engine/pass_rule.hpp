@@ -17,7 +17,9 @@ enum class Status : std::uint8_t {
   vacuous,
   declined,
   not_offered,
-  not_applicable
+  not_applicable,
+  /// Most cells of a formula were blunt or not judged.
+  inconclusive
 };
 /// As report.json has it, and as people are shown it.
 std::string_view name_of(Status status);
@@ -35,14 +37,15 @@ struct Standing {
     refusals_only,
     not_called,
     declined,
-    confined
+    confined,
+    inconclusive
   };
 
   Kind kind = Kind::checked;
   /// Why it is not checked.
   std::string reason;
 
-  bool is_dodged() const { return kind == Kind::declined || kind == Kind::confined; }
+  bool is_dodged() const { return kind == Kind::declined || kind == Kind::confined || kind == Kind::inconclusive; }
   bool is_checked() const { return kind != Kind::not_called && !is_dodged(); }
 };
 /// With an empty `subject`, the results of all subjects count, and with no `element` those of all types.
@@ -58,8 +61,11 @@ std::vector<std::string> unchecked_among(const std::vector<const Operation*>& op
 /// The public operations that the laws could call.
 std::vector<const Operation*> operations_through(const std::vector<LawResult>& results);
 
-enum class RunVerdict : std::uint8_t { conforms, law_failed, nothing_checked, requirement_unchecked };
+enum class RunVerdict : std::uint8_t { conforms, law_failed, nothing_checked, requirement_unchecked, inconclusive };
 RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<const Operation*>& required);
+
+/// "it used up to 31% of the permitted error, and 2.4% on average; 1.2% of the cells were blunt".
+std::string accuracy_in_words(const oracle::Accuracy& accuracy);
 
 /// A law's counts and what else its status rests on, in a phrase.
 std::string outcome_of(const LawResult& result);

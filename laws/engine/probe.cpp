@@ -18,7 +18,7 @@ bool same(Word actual, Word expected, Sameness sameness) {
 
 bool takes_types(const SubjectInfo& subject, const Call& call) {
   bool takes = true;
-  for_each_tensor(call, [&](const Tensor& tensor, bool) {
+  for_each_tensor_of_run_type(call, [&](const Tensor& tensor) {
     takes = takes && applies_to(*call.operation, tensor.element) &&
             std::ranges::count(subject.elements, tensor.element) > 0;
   });
@@ -61,6 +61,8 @@ void Probe::note_answers(Answers& answers) const {
       if (*unjudged == Unjudged::declined) answers.note_declined(record.call, record.model);
     } else if (record.judged) {
       answers.note_judged(record.call, record.model);
+      if (record.comparison && record.comparison->accuracy().cells() > 0)
+        answers.accuracy[record.call.operation] += record.comparison->accuracy();
     }
   }
 }
@@ -198,8 +200,9 @@ void Probe::expect_conforming(Record& record) {
 }
 
 bool Probe::forgiven() {
-  if (allowed_ == freedom::none) return false;
-  bool used_a_freedom = false;
+  // A formula fixes no bits, so it has freedoms that nobody need grant.
+  bool used_a_freedom = next_ > 0 && is_formula(*records_[next_ - 1].call.operation);
+  if (allowed_ == freedom::none && !used_a_freedom) return false;
   for (std::size_t i = route_start_; i < next_; ++i) {
     if (!records_[i].comparison) continue;  // The law went on without it.
     // An answer that is wrong in itself says more than the assertion that it broke.
@@ -255,8 +258,10 @@ void Probe::expect_same(Promises promised, std::string_view what, const Tensor& 
     return;
   }
   Mismatch mismatch{std::string(what), expected, actual, std::move(wrong)};
-  mismatch.expected.element = element_;
-  mismatch.actual.element = element_;
+  if (next_ == 0 || !is_formula(*records_[next_ - 1].call.operation)) {
+    mismatch.expected.element = element_;
+    mismatch.actual.element = element_;
+  }
   if (is_demanded)
     mismatch.permitted =
         join(flags_of(promised), " ") + " demands the same bits in both answers, whatever the freedoms";

@@ -86,6 +86,15 @@ struct LawResult {
   bool repeats = true;
   Element element = Element::float32;
 
+  /// That case, before it was shrunk.
+  bool found_near_miss = false;
+
+  /// Of the cells of a formula that the law judged.
+  oracle::Accuracy accuracy() const {
+    oracle::Accuracy all;
+    for (const auto& [operation, cells] : tally.answers.accuracy) all += cells;
+    return all;
+  }
   bool lacks_type() const { return std::ranges::count(lacking, name_of(element)) > 0; }
   std::string label() const { return label_of(*law, element); }
 

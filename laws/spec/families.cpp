@@ -14,7 +14,7 @@ laws::Laws& laws::registry() {
     for (const auto family :
          {sgd_descent, sgd_refusals, slice_bounds, slice_plans, slice_operations, slice_builds,
           tensor_arithmetic, tensor_reductions, tensor_rearranging, tensor_products, tensor_gradients,
-          tensor_rows, tensor_shapes, tensor_index_maps, adam_scalars, bias_gradient}) {
+          tensor_rows, tensor_shapes, tensor_index_maps, adam_scalars, bias_gradient, shipped_formulas}) {
       for (Law& law : family()) list.push_back(std::move(law));
     }
     // Listings group the laws by document.

@@ -28,6 +28,7 @@ Laws tensor_shapes();
 Laws tensor_index_maps();
 Laws adam_scalars();
 Laws bias_gradient();
+Laws shipped_formulas();
 
 /// What makes the laws that every public operation has.
 struct OperationLaws {
@@ -41,6 +42,8 @@ struct OperationLaws {
   std::string refusals;
   gen::Family invalid;
   std::vector<Refusal> kinds;
+  /// Holds a part of the call alone to the whole call's answer, where no law of its own does.
+  void (*in_a_batch)(Probe& subject, const Call& call, const Outcome& first) = nullptr;
 };
 
 /// Adds OP_cells, OP_same_bits and OP_refusals.

@@ -46,9 +46,16 @@ Call moved(Call call) {
 /// Every cell becomes a value from 2 to 4 that is far from its own. Equal cells stay equal, as views need.
 Call with_other_cells(Call call) {
   constexpr Word fraction = smallest_normal - 1;
+  const Call before = is_formula(*call.operation) ? call : Call{};
   for_each_tensor(call, [](Tensor& tensor, bool) {
     for (Word& cell : tensor.cells) cell = word_of(2.0F) | ((cell + smallest_normal / 2) & fraction);
   });
+  // A formula's tensor that may not hold such values keeps its own.
+  for (std::size_t i = 0; i < before.arguments.size(); ++i) {
+    const Operand& parameter = signature_of(*call.operation).parameters[i];
+    if (parameter.is_tensor() && (parameter.element == Element::int64 || parameter.domain->least > 2 || parameter.domain->most < 4))
+      call.arguments[i] = before.arguments[i];
+  }
   return call;
 }
 
@@ -68,13 +75,13 @@ void check_after_decoy(Probe& subject, const Call& call, const Outcome& first) {
   }
 }
 
-void check_same_bits(Probe& subject, const Call& call) {
+void check_same_bits(decltype(OperationLaws::in_a_batch) in_a_batch, Probe& subject, const Call& call) {
   const Outcome& first = subject.accepted(call);
   expect_same_bits(subject, call, first, "on a second call, ", subject.accepted(call),
                    promise::deterministic);
-  for (const auto check : {check_contiguous, check_after_decoy}) {
+  for (const auto check : {check_contiguous, check_after_decoy, in_a_batch}) {
     try {
-      check(subject, call, first);
+      if (check != nullptr) check(subject, call, first);
     } catch (const Unjudged& why) {
       // A variant that may not be sent takes nothing from what the others show.
       if (why != Unjudged::left_out) throw;
@@ -114,11 +121,12 @@ void add_operation_laws(Laws& laws, const OperationLaws& operation) {
       {.name = name + "_same_bits",
        .source = operation.source,
        .says = name + " gives the same bits on a second call, in whatever layout its tensors are, and after "
-                      "a call with other cells at the same addresses.",
+                      "a call with other cells at the same addresses." +
+               (operation.in_a_batch != nullptr ? " So does a row of a batch when it is alone." : ""),
        .cases = gen::everyday(operation.valid),
        .premise = is_valid,
        .traits = with_views_and_results(operation.traits & (trait::layouts | trait::aliased), *subject_of),
-       .routes = {{{subject_of}, check_same_bits}},
+       .routes = {{{subject_of}, std::bind_front(check_same_bits, operation.in_a_batch)}},
        .sizes = has_sizes ? gen::SizeDepth::sample : gen::SizeDepth::none});
   if (operation.refusals.empty()) return;
 

@@ -17,7 +17,7 @@ static_assert(unsigned{KERNLAW_OFFSET} == offset_layout && unsigned{KERNLAW_PERM
 
 static_assert(KERNLAW_FLOAT32 == c_element(Element::float32) &&
               KERNLAW_BFLOAT16 == c_element(Element::bfloat16) &&
-              KERNLAW_FLOAT16 == c_element(Element::float16));
+              KERNLAW_FLOAT16 == c_element(Element::float16) && KERNLAW_INT64 == c_element(Element::int64));
 
 std::string text_of(const char* text) { return text == nullptr ? "" : text; }
 

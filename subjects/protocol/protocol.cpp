@@ -14,7 +14,7 @@ constexpr Field no_shape = UINT64_MAX;
 /// The last status of the protocol. Those before it have the numbers of Reply::Status.
 constexpr Field device_full = 5;
 
-/// The field before a view of a 16-bit type: -1 for bfloat16, and -2 for float16. No position is so large.
+/// The field before a view that is not float32: -1 for bfloat16, -2 for float16, -3 for int64. No position is so large.
 constexpr Field mark_of(Element element) { return -static_cast<Field>(element); }
 
 Tag tag_of(Kind kind) {
@@ -60,7 +60,7 @@ struct Writer {
     digits(number.get_den());
   }
   void put(const View& view) {
-    if (is_half(view.element)) put(mark_of(view.element));
+    if (view.element != Element::float32) put(mark_of(view.element));
     put(static_cast<Field>(address_of(view) - buffer) / format_of(view.element).bytes);
     list(view.shape);
     for (const std::int64_t stride : view.strides) put(static_cast<Field>(stride));
@@ -199,8 +199,8 @@ class Reader {
 
  private:
   Element element_of_view() {
-    for (const Element element : all_elements) {
-      if (!is_half(element) || rest_.empty() || rest_.front() != mark_of(element)) continue;
+    for (const Element element : {Element::bfloat16, Element::float16, Element::int64}) {
+      if (rest_.empty() || rest_.front() != mark_of(element)) continue;
       take(1);
       return element;
     }
@@ -218,6 +218,20 @@ class Reader {
   std::span<const Field> rest_;
   std::span<float> buffer_;
 };
+
+void check_types(const Invocation& call) {
+  const auto expect = [](const View& view, Element element) {
+    if (view.element != element) throw Garbled("the views are of different types");
+  };
+  const Element of_run = element_of(call);
+  if (of_run == Element::int64) throw Garbled("a view of values is int64");
+  for_each_tensor_of_run_type(call, [&](const View& view) { expect(view, of_run); });
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    if (const std::optional<Element> own = signature_of(*call.operation).parameters[i].element)
+      expect(std::get<View>(call.arguments[i]), *own);
+  }
+  for (std::size_t i = 0; i < call.results.size(); ++i) expect(call.results[i], output_element(call, i));
+}
 
 }  // namespace
 
@@ -272,11 +286,7 @@ Request decode_request(std::span<const Field> header, const std::vector<const Op
   const TapeView* tape = tape_in(call);
   if (call.results.size() != (tape != nullptr ? tape->size() : call.operation->results.size()))
     throw Garbled("the number of result views is wrong");
-  const auto check_type = [element = element_of(call)](const View& view, bool) {
-    if (view.element != element) throw Garbled("the views are of different types");
-  };
-  for_each_tensor(call, check_type);
-  for (const View& result : call.results) check_type(result, true);
+  check_types(call);
   return request;
 }
 

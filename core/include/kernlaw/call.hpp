@@ -25,6 +25,8 @@ using Ids = std::vector<Index>;
 /// A float32 argument that is not a tensor.
 struct Scalar {
   Word word = 0;
+  /// The number that was given, if `word` is only its rounding. A formula admits a kernel that uses either.
+  std::optional<double> given{};
   bool operator==(const Scalar&) const = default;
 };
 

@@ -89,8 +89,8 @@ constexpr Index cell_count(const Shape& shape) {
   return count;
 }
 
-/// The type of a tensor's cells in a subject's memory.
-enum class Element : std::uint8_t { float32, bfloat16, float16 };
+/// The type of a tensor's cells in a subject's memory. Only a formula's tensors of positions are int64.
+enum class Element : std::uint8_t { float32, bfloat16, float16, int64 };
 /// The bits of a bfloat16 or a float16.
 using HalfBits = std::uint16_t;
 
@@ -106,8 +106,10 @@ struct BasicView {
   Element element = Element::float32;
   /// In a 16-bit type this takes the place of `data`, which is then null.
   std::conditional_t<std::is_const_v<Cell>, const HalfBits, HalfBits>* halves = nullptr;
+  /// And in int64, this.
+  std::conditional_t<std::is_const_v<Cell>, const std::int64_t, std::int64_t>* integers = nullptr;
 
-  operator BasicView<const Cell>() const { return {data, shape, strides, element, halves}; }
+  operator BasicView<const Cell>() const { return {data, shape, strides, element, halves, integers}; }
 };
 using View = BasicView<float>;
 using ConstView = BasicView<const float>;
@@ -183,7 +185,7 @@ struct Arrangement {
   bool operator==(const Arrangement&) const = default;
 };
 
-/// A tensor as a value. `cells` is row-major whatever the layout. A cell of a 16-bit type is held as the
+/// A tensor as a value. `cells` is row-major whatever the layout. A cell of any other type is held as the
 /// float32 of the same value.
 struct Tensor {
   Shape shape;

@@ -6,6 +6,7 @@
 #include "core/signature.hpp"
 #include "core/text.hpp"
 #include "oracle/judge/freedoms.hpp"
+#include "formulas/sizes.hpp"
 
 namespace kernlaw {
 namespace {
@@ -29,6 +30,11 @@ Index cells_of(const Call& input) {
 }
 
 Index steps_of(const Call& input) {
+  if (is_formula(*input.operation)) {
+    const std::variant<formulas::Sizes, formulas::Misfit> found = formulas::sizes_of(input);
+    const auto* sizes = std::get_if<formulas::Sizes>(&found);
+    return std::max(cells_of(input), sizes != nullptr ? formulas::multiply_adds_like(formulas::program_of(*input.operation), *sizes) : 0);
+  }
   Shape extents;
   for (const auto& [name, extent] : axis_extents(input).value_or(AxisExtents{})) {
     if (extents.size() < max_rank) extents.push_back(extent);

@@ -113,6 +113,7 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
   }
   Comparison comparison(call, model, answer);
   AnswerVerdict verdict{comparison.failures(allowed, true)};
+  verdict.accuracy = comparison.accuracy();
   if (verdict.failures.empty()) {
     if (accepted == SumError::usual) verdict.doubts = comparison.doubts();
     return verdict;

@@ -40,6 +40,7 @@ struct AnswerVerdict {
   /// Sums that only a very unlucky order gives, under the freedoms allowed and those. With any of these, an
   /// answer that has no failure is inconclusive.
   std::vector<std::string> doubts{};
+  oracle::Accuracy accuracy{};
 };
 
 /// How far from its exact value a sum in any order may be, and raise no doubt.

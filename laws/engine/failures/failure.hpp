@@ -31,10 +31,14 @@ struct Mismatch {
   Tensor actual;
   /// Row-major positions, in order. Never empty.
   std::vector<Index> wrong;
-  /// What else the freedoms would have permitted in the first wrong cell.
+  /// What else the freedoms would have permitted in the cell that is shown.
   std::string permitted;
   /// Otherwise the later cells of `wrong` were not all judged, and some may be right.
   bool is_count_exact = true;
+  /// Where some error is permitted, the cell that is furthest beyond it.
+  std::optional<Index> worst{};
+
+  Index shown() const { return worst.value_or(wrong.front()); }
 };
 
 /// How a case broke its law. A check throws it.
@@ -48,6 +52,8 @@ struct Failure {
   std::vector<Call> before{};
   /// The later tensors of the same answer that are wrong too. They are neither shown nor stored.
   std::vector<Mismatch> other_mismatches{};
+  /// A formula's cell is off by only a few times the permitted error, which shows a fault less plainly.
+  bool is_near_miss = false;
 };
 
 }  // namespace kernlaw

@@ -128,7 +128,16 @@ class Shrinker final : public gen::Descent {
     return kind;
   }
 
+  /// A gross failure of a formula stays gross.
   bool fails_alike(const Call& input) {
+    if (!fails_for_same_reason(input)) return false;
+    if (!is_formula(*input.operation) || !example_.failure.mismatch || example_.failure.is_near_miss) return true;
+    const bool is_explained = example_.explained_by != freedom::none;
+    const Verdict verdict = property_.check_again(probe_, input, is_explained ? example_.allowed : all_freedoms);
+    return verdict.failed() && !verdict.failure->is_near_miss;
+  }
+
+  bool fails_for_same_reason(const Call& input) {
     const std::optional<FailureKind> kind = kind_of_failure(input);
     if (!kind || absorber_of(known_, property_, probe_, input, *kind, example_.allowed) != nullptr)
       return false;
@@ -137,6 +146,7 @@ class Shrinker final : public gen::Descent {
     if (unexplained) {
       example_.explained_by = freedom::none;
       example_.failure.kind = *unexplained;
+      example_.failure.is_near_miss = true;  // Until it is worked out again.
       return true;
     }
     return kind == example_.failure.kind &&

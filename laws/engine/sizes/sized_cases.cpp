@@ -64,7 +64,7 @@ double SizedCases::expected_seconds(Index number) const {
     const auto ratio = [](Index a, Index b) { return static_cast<double>(a) / static_cast<double>(b); };
     const gen::Geometry& geometry = planner_.geometry();
     return std::max({1.0, ratio(geometry.cells(extents), geometry.cells(other)),
-                     ratio(cell_count(extents), cell_count(other))});
+                     ratio(geometry.steps(extents), geometry.steps(other))});
   };
   // Each timed case gives a bound, and the least is spoilt least by compiling and by a busy machine.
   const std::lock_guard lock(mutex_);

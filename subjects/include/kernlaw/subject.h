@@ -23,11 +23,11 @@ extern "C" {
 
 /* ---- What a kernel is given. All of it lasts until the kernel returns. ---- */
 
-enum { KERNLAW_FLOAT32 = 1, KERNLAW_BFLOAT16 = 2, KERNLAW_FLOAT16 = 4 };
+enum { KERNLAW_FLOAT32 = 1, KERNLAW_BFLOAT16 = 2, KERNLAW_FLOAT16 = 4, KERNLAW_INT64 = 8 };
 
 typedef struct kernlaw_tensor {
   void* data;      /* The cell whose coordinates are all 0. */
-  int32_t element; /* One type for the whole call: KERNLAW_FLOAT32, unless kernlaw_dtypes asks for others. */
+  int32_t element; /* KERNLAW_FLOAT32, unless kernlaw_dtypes or a formula asks for another. */
   int32_t rank;
   int64_t cells; /* The product of the extents. */
   int64_t shape[KERNLAW_MAX_RANK];
@@ -102,14 +102,14 @@ static inline const kernlaw_tensor* kernlaw_result(kernlaw_call* call, int64_t w
 
 /* ---- Cells, by a row-major position below tensor->cells, in any layout. ---- */
 
-/* A float, or the uint16_t that holds the bits of a bfloat16 or a float16. */
+/* A float, an int64_t, or the uint16_t that holds the bits of a bfloat16 or a float16. */
 static inline void* kernlaw_cell(const kernlaw_tensor* tensor, int64_t position) {
   int64_t offset = 0;
   for (int axis = tensor->rank - 1; axis >= 0; --axis) {
     offset += position % tensor->shape[axis] * tensor->strides[axis];
     position /= tensor->shape[axis];
   }
-  return (char*)tensor->data + offset * (tensor->element == KERNLAW_FLOAT32 ? 4 : 2);
+  return (char*)tensor->data + offset * (tensor->element == KERNLAW_FLOAT32 ? 4 : tensor->element == KERNLAW_INT64 ? 8 : 2);
 }
 
 /* Only for a float32 tensor. */
@@ -117,7 +117,12 @@ static inline float* kernlaw_f32(const kernlaw_tensor* tensor, int64_t position)
   return (float*)kernlaw_cell(tensor, position);
 }
 
-/* The exact value of a cell of any type. Neither this nor kernlaw_store heeds the floating-point mode. */
+/* Only for a formula's tensor of positions. */
+static inline int64_t kernlaw_i64(const kernlaw_tensor* tensor, int64_t position) {
+  return *(const int64_t*)kernlaw_cell(tensor, position);
+}
+
+/* The exact value of a cell of any other type. Neither this nor kernlaw_store heeds the floating-point mode. */
 static inline float kernlaw_load(const kernlaw_tensor* tensor, int64_t position) {
   if (tensor->element == KERNLAW_FLOAT32) return *kernlaw_f32(tensor, position);
   const uint32_t bits = *(const uint16_t*)kernlaw_cell(tensor, position), size = bits & 0x7fff;

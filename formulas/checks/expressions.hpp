@@ -1,0 +1,18 @@
+// Gives each name of an expression its meaning, and each step its sort.
+#pragma once
+
+#include "formulas/program.hpp"
+
+namespace kernlaw::formulas {
+
+/// The value of an `axis` statement, or the condition of a `require`. In these an axis's name is its extent,
+/// and in the first a new name is a new axis.
+Node checked_size_rule(Program& program, const syntax::Statement& statement);
+
+/// It may use the program's definitions so far.
+Definition checked_definition(Program& program, const syntax::Statement& statement);
+
+/// Fails, with the nearest name, unless the program has that axis.
+std::size_t known_axis(const Program& program, const syntax::Text& name);
+
+}  // namespace kernlaw::formulas

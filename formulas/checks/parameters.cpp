@@ -1,0 +1,146 @@
+#include "formulas/checks/parameters.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+#include <set>
+
+#include "core/element.hpp"
+#include "core/text.hpp"
+
+namespace kernlaw::formulas {
+namespace {
+
+using syntax::Declaration;
+using syntax::Text;
+
+constexpr std::size_t most_operands = 64;
+
+std::pair<double, double> range_of(const Source& source, const Declaration& declared) {
+  const auto& [first, second] = *declared.range;
+  const double least = number_in(first);
+  const double most = number_in(second);
+  if (!(least <= most) || least == HUGE_VAL || most == -HUGE_VAL) source.fail(first.at, "the range is empty");
+  return {least, most};
+}
+
+ValueDomain domain_of(const Source& source, const Declaration& declared) {
+  ValueDomain domain;
+  if (declared.range) {
+    const auto [least, most] = range_of(source, declared);
+    domain.least = std::max(domain.least, static_cast<float>(least));
+    domain.most = std::min(domain.most, static_cast<float>(most));
+  }
+  if (declared.besides) domain.besides = word_of(static_cast<float>(number_in(*declared.besides)));
+  return domain;
+}
+
+IntegerRange integers_of(const Source& source, const Declaration& declared) {
+  const auto [least, most] = range_of(source, declared);
+  if (least < 0 || least != std::floor(least) || most != std::floor(most) || most > max_index)
+    source.fail(declared.range->first.at, "an integer's range is of whole numbers from 0 to 2^32 - 1");
+  return {static_cast<Index>(least), static_cast<Index>(most)};
+}
+
+Operand number_operand(const Source& source, const Declaration& declared) {
+  const Text& name = declared.name;
+  if (!declared.type) {
+    source.fail(name.at, fmt::format("{0} needs axes, as in {0}[rows, n], or a type, as in {0}: scalar in [0, 1]",
+                                     name.text));
+  }
+  const Text& type = *declared.type;
+  if (type.text != "scalar" && type.text != "integer" && type.text != "flag")
+    source.fail(type.at, unknown_name("type", type.text, {"scalar", "integer", "flag"}));
+  if (declared.is_updated) source.fail(name.at, "only a tensor can be updated");
+  if (declared.besides) source.fail(declared.besides->at, "only a tensor can have an 'or'");
+  if (type.text == "flag") {
+    if (declared.range) source.fail(declared.range->first.at, "a flag has no range");
+    return {name.text, Kind::flag};
+  }
+  if (!declared.range)
+    source.fail(type.at, fmt::format("give the range to draw it from, as in {}: {} in [1, 8]", name.text, type.text));
+  if (type.text == "integer") return {name.text, Kind::count, integers_of(source, declared)};
+  return {name.text, Kind::scalar, {}, {}, domain_of(source, declared)};
+}
+
+void check_positions(const Source& source, const Declaration& declared) {
+  if (declared.is_updated || declared.range)
+    source.fail(declared.name.at, "a tensor of positions is not updated, and has no range but its axis");
+  if (declared.besides && !is_value_of(Element::int64, *domain_of(source, declared).besides))
+    source.fail(declared.besides->at, "expected a whole number, up to 2^24");
+}
+
+Operand tensor_operand(const Source& source, const Declaration& declared) {
+  if (declared.axes->size() > max_rank) source.fail(declared.name.at, "its rank is past the limit of 8");
+  Axes axes;
+  for (const Text& axis : *declared.axes) axes.push_back(axis.text);
+  Operand operand{declared.name.text, declared.is_updated ? Kind::updated : Kind::tensor, axes};
+  operand.domain = domain_of(source, declared);
+  if (declared.indexed_axis) {
+    check_positions(source, declared);
+    operand.element = Element::int64;
+  } else if (declared.type) {
+    std::vector<std::string> types = names_of(all_elements);
+    if (std::ranges::count(types, declared.type->text) == 0) {
+      types.emplace_back("index");
+      source.fail(declared.type->at, unknown_name("type", declared.type->text, types));
+    }
+    operand.element = element_named(declared.type->text);
+  }
+  return operand;
+}
+
+void check_names(const Program& program) {
+  std::set<std::string> taken{"pi", "inf"};
+  for (const auto* list : {&program.written.parameters, &program.written.results}) {
+    for (const Declaration& declared : *list) {
+      if (taken.size() > most_operands + 1)
+        program.source->fail(declared.name.at, "there are more parameters and results than the limit of 64");
+      if (!taken.insert(declared.name.text).second)
+        program.source->fail(declared.name.at, fmt::format("the name '{}' is taken", declared.name.text));
+    }
+  }
+}
+
+}  // namespace
+
+double number_in(const Text& text) {
+  double number = 0;
+  std::from_chars(text.text.data(), text.text.data() + text.text.size(), number);
+  return number;
+}
+
+std::size_t axis_named(Program& program, const Text& name) {
+  const std::size_t place = std::ranges::find(program.axes, name.text) - program.axes.begin();
+  if (place < program.axes.size()) return place;
+  const auto is_its_twin = [&](const Declaration& declared) { return !declared.axes && declared.name == name; };
+  if (name.text == "pi" || name.text == "inf" || std::ranges::any_of(program.written.parameters, is_its_twin))
+    program.source->fail(name.at, fmt::format("'{}' is the name of a number, so no axis can have it", name.text));
+  if (place == most_indices) program.source->fail(name.at, "there are more axes than the limit of 32");
+  program.axes.push_back(name.text);
+  return place;
+}
+
+void declare_operands(Program& program) {
+  const Source& source = *program.source;
+  check_names(program);
+  for (const Declaration& declared : program.written.parameters) {
+    program.parameters.push_back(declared.axes ? tensor_operand(source, declared) : number_operand(source, declared));
+    std::vector<std::size_t>& axes = program.axes_of.emplace_back();
+    for (const Text& axis : declared.axes.value_or(std::vector<Text>{})) axes.push_back(axis_named(program, axis));
+  }
+  program.parameter_axes = program.axes.size();
+  if (std::ranges::none_of(program.parameters, &Operand::is_tensor))
+    source.fail(program.written.name.at, "an operation needs a tensor among its parameters");
+  for (const Declaration& declared : program.written.results) {
+    if (!declared.axes || declared.is_updated || declared.indexed_axis || declared.range || declared.besides)
+      source.fail(declared.name.at, "a result is a tensor, with at most a type: out[rows, n]: float32");
+    program.results.push_back(tensor_operand(source, declared));
+    program.results.back().domain.reset();
+  }
+  if (program.results.empty() && std::ranges::none_of(program.parameters, &Operand::is_in_place))
+    source.fail(program.written.name.at, "an operation needs a result, after '->', or an updated parameter");
+}
+
+}  // namespace kernlaw::formulas

@@ -1,0 +1,128 @@
+#include <fmt/format.h>
+
+#include <set>
+
+#include "core/text.hpp"
+#include "formulas/checks/expressions.hpp"
+#include "formulas/checks/parameters.hpp"
+
+namespace kernlaw::formulas {
+namespace {
+
+using syntax::Statement;
+
+/// The judge recurses through every step on the way to a result.
+constexpr std::size_t most_steps_in_a_row = 1500;
+
+bool is_factor(const Node& product, const Node& node) {
+  if (product.step != Step::times) return &product == &node;
+  return is_factor(product.operands[0], node) || is_factor(product.operands[1], node);
+}
+
+/// Given arrays, the axes that are there before the rule are known, and at most one more can follow.
+void add_axis_rule(Program& program, const Statement& statement) {
+  const Source& source = *program.source;
+  const std::string& name = statement.name.text;
+  const std::size_t known = program.axes.size();
+  AxisRule rule{0, checked_size_rule(program, statement), {}, name + " = " + syntax::print(statement.value)};
+  rule.axis = axis_named(program, statement.name);
+  for_each_node(rule.extent, [&](const Node& node) {
+    if (node.step != Step::extent) return;
+    if (node.which == rule.axis) source.fail(node.at, name + " cannot follow from itself");
+    if (node.which < known) return;
+    if (rule.axis >= known || rule.hidden || !is_factor(rule.extent, node)) {
+      source.fail(node.at, unknown_name("axis", program.axes[node.which], {program.axes.begin(), program.axes.begin() + static_cast<std::ptrdiff_t>(known)}) +
+                               "\nA new axis must be the one unknown factor of a known extent");
+    }
+    rule.hidden = node.which;
+  });
+  for (const AxisRule& earlier : program.rules) {
+    bool has_it = earlier.axis == rule.axis;
+    for_each_node(earlier.extent, [&](const Node& node) { has_it = has_it || (node.step == Step::extent && node.which == rule.axis); });
+    if (has_it) source.fail(statement.name.at, name + " is already in an earlier 'axis'; give each once, before its use");
+  }
+  program.rules.push_back(std::move(rule));
+}
+
+const Operand* output_named(const Program& program, const std::string& name) {
+  for (const auto* operands : {&program.parameters, &program.results}) {
+    const auto found = std::ranges::find(*operands, name, &Operand::name);
+    if (found != operands->end()) return &*found;
+  }
+  return nullptr;
+}
+
+void check_target(const Program& program, const Statement& statement) {
+  const std::string& name = statement.name.text;
+  const auto fail = [&](const std::string& message) { program.source->fail(statement.name.at, message); };
+  if (std::ranges::count(program.definitions, name, &Definition::name) > 0)
+    fail(name + " is already assigned; give the new value another name");
+  if (name == "pi" || name == "inf" || (statement.indices.empty() && std::ranges::count(program.axes, name) > 0))
+    fail(fmt::format("the name '{}' is taken", name));
+  if (statement.indices.size() > max_rank) fail("its rank is past the limit of 8");
+  const Operand* output = output_named(program, name);
+  if (output == nullptr) return;
+  if (!output->is_in_place() && std::ranges::count(program.parameters, name, &Operand::name) > 0)
+    fail(name + " is a parameter; only a tensor that is declared 'updated' can be assigned");
+  Axes axes;
+  for (const syntax::IndexName& index : statement.indices) axes.push_back(index.axis.text);
+  if (axes != *output->get<Axes>()) fail(fmt::format("{0} is declared as {0}[{1}]", name, join(*output->get<Axes>(), ", ")));
+}
+
+std::size_t steps_in_a_row(const Node& node, const std::vector<std::size_t>& of_definitions) {
+  std::size_t most = node.step == Step::defined ? of_definitions[node.which] + 2 : 0;
+  for (const Node& operand : node.operands) most = std::max(most, steps_in_a_row(operand, of_definitions));
+  return most + 1;
+}
+
+void add_output(Program& program, const syntax::Declaration& declared) {
+  const auto found = std::ranges::find(program.definitions, declared.name.text, &Definition::name);
+  if (found == program.definitions.end()) program.source->fail(declared.name.at, declared.name.text + " is never assigned");
+  program.outputs.push_back(found - program.definitions.begin());
+}
+
+void add_size_rules(Program& program) {
+  const syntax::Formula& written = program.written;
+  for (const Statement& statement : written.statements) {
+    if (statement.form == Statement::Form::axis) add_axis_rule(program, statement);
+  }
+  for (const Statement& statement : written.statements) {
+    if (statement.form == Statement::Form::require)
+      program.requirements.push_back({checked_size_rule(program, statement), syntax::print(statement.value)});
+  }
+  for (const syntax::Declaration& result : written.results) {
+    for (const syntax::Text& axis : *result.axes) known_axis(program, axis);
+  }
+  for (const syntax::Declaration& parameter : written.parameters) {
+    program.indexed_axis.emplace_back();
+    if (parameter.indexed_axis) program.indexed_axis.back() = known_axis(program, *parameter.indexed_axis);
+  }
+}
+
+}  // namespace
+
+Program checked(syntax::Formula written, std::shared_ptr<const Source> source) {
+  Program program{std::move(source), std::move(written)};
+  program.text = syntax::print(program.written);
+  // A case file carries this text, and must be able to read it back.
+  if (program.text.size() > most_source_bytes)
+    program.source->fail(program.written.name.at, "printed with its spaces, it is past the limit of 64 KiB");
+  declare_operands(program);
+  add_size_rules(program);
+  std::vector<std::size_t> depths;
+  for (const Statement& statement : program.written.statements) {
+    if (statement.form != Statement::Form::assignment) continue;
+    check_target(program, statement);
+    program.definitions.push_back(checked_definition(program, statement));
+    depths.push_back(steps_in_a_row(program.definitions.back().value, depths));
+    if (depths.back() > most_steps_in_a_row)
+      program.source->fail(statement.name.at, "the steps that lead to it, one after another, are past the limit of 1,500");
+  }
+  for (const syntax::Declaration& result : program.written.results) add_output(program, result);
+  for (const syntax::Declaration& parameter : program.written.parameters) {
+    if (parameter.is_updated) add_output(program, parameter);
+  }
+  return program;
+}
+
+}  // namespace kernlaw::formulas

@@ -1,0 +1,202 @@
+#include "formulas/sizes.hpp"
+
+#include <fmt/format.h>
+
+#include "core/element.hpp"
+#include "core/text.hpp"
+
+namespace kernlaw::formulas {
+namespace {
+
+/// Blocked vector code makes a multiply-add of a matrix product this much cheaper than any other step.
+constexpr double products_in_a_step = 12;
+
+Index as_extent(std::optional<std::int64_t> value) {
+  return value && *value >= 1 && *value <= std::int64_t{max_index} ? *value : 0;
+}
+
+std::string sizes_in_words(const Program& program, const Node& node, const Sizes& sizes) {
+  std::vector<std::string> parts;
+  for_each_node(node, [&](const Node& name) {
+    std::string part;
+    if (name.step == Step::integer) part = fmt::format("{} = {}", program.parameters[name.which].name, sizes.integers[name.which]);
+    if (name.step == Step::extent && sizes.extents[name.which] != 0) part = fmt::format("{} = {}", program.axes[name.which], sizes.extents[name.which]);
+    if (!part.empty() && std::ranges::count(parts, part) == 0) parts.push_back(part);
+  });
+  return parts.empty() ? "" : ", with " + join(parts, " and ");
+}
+
+std::optional<std::string> read_extents(const Program& program, const Call& call, Sizes& sizes) {
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    if (const auto* integer = std::get_if<Index>(&call.arguments[i])) sizes.integers[i] = *integer;
+    const auto* tensor = std::get_if<Tensor>(&call.arguments[i]);
+    if (tensor == nullptr) continue;
+    const std::vector<std::size_t>& axes = program.axes_of[i];
+    const auto but = [&](const std::string& fact) {
+      const Operand& parameter = program.parameters[i];
+      return fmt::format("{}[{}] has shape {}, but {}", parameter.name, join(*parameter.get<Axes>(), ", "), show(tensor->shape), fact);
+    };
+    if (tensor->shape.size() != axes.size()) return but("it has " + counted(axes.size(), "axis", "axes"));
+    for (std::size_t place = 0; place < axes.size(); ++place) {
+      Index& extent = sizes.extents[axes[place]];
+      if (tensor->shape[place] == 0) return but("every extent of a formula is at least 1");
+      if (extent != 0 && extent != tensor->shape[place]) return but(fmt::format("{} is already {}", program.axes[axes[place]], extent));
+      extent = tensor->shape[place];
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> apply_rules(const Program& program, Sizes& sizes) {
+  for (const AxisRule& rule : program.rules) {
+    Index& extent = sizes.extents[rule.axis];
+    if (const Index others = rule.hidden ? extent_without(rule, *rule.hidden, sizes) : 0; others != 0 && extent % others == 0)
+      sizes.extents[*rule.hidden] = extent / others;
+    const Index due = as_extent(value_of(rule.extent, sizes));
+    if (due == 0 || (extent != 0 && extent != due)) {
+      return fmt::format("{} gives {}{}", rule.text, extent == 0 ? "no extent" : fmt::format("no extent of {}", extent),
+                         sizes_in_words(program, rule.extent, sizes));
+    }
+    extent = due;
+  }
+  for (const Requirement& requirement : program.requirements) {
+    if (value_of(requirement.condition, sizes) != 1)
+      return fmt::format("{} does not hold{}", requirement.text, sizes_in_words(program, requirement.condition, sizes));
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> check_stored_positions(const Program& program, const Call& call, const Sizes& sizes) {
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    const std::optional<std::size_t> axis = program.indexed_axis[i];
+    if (!axis) continue;
+    const Index extent = sizes.extents[*axis];
+    for (const Word cell : std::get<Tensor>(call.arguments[i]).cells) {
+      if ((float_of(cell) >= 0 && float_of(cell) < static_cast<double>(extent)) || cell == program.parameters[i].domain->besides) continue;
+      return fmt::format("{} holds {}, which is no position along {} = {}", program.parameters[i].name,
+                         show_word(cell, Element::int64), program.axes[*axis], extent);
+    }
+  }
+  return std::nullopt;
+}
+
+double cells_over(Indices indices, const Definition& definition, const Sizes& sizes) {
+  double cells = 1;
+  for_each_index(indices, [&](std::size_t index) { cells *= static_cast<double>(sizes.extents[definition.index_axes[index]]); });
+  return cells;
+}
+
+double work_in(const Node& node, const Definition& definition, const Sizes& sizes) {
+  double work = cells_over(node.uses | node.reduced, definition, sizes);
+  if (node.is_matrix_product()) work = work / products_in_a_step + 4 * cells_over(node.uses, definition, sizes);
+  for (const Node& operand : node.operands) {
+    if (node.is_matrix_product() && &operand == node.operands.data()) {
+      for (const Node& factor : operand.operands) work += work_in(factor, definition, sizes);
+    } else if (operand.step != Step::index) {
+      work += work_in(operand, definition, sizes);
+    }
+  }
+  return work;
+}
+
+}  // namespace
+
+Shape Sizes::shape_of(std::span<const std::size_t> axes) const {
+  Shape shape;
+  for (const std::size_t axis : axes) shape.push_back(extents[axis]);
+  return shape;
+}
+
+std::optional<std::int64_t> combined(Step step, std::int64_t a, std::int64_t b) {
+  __int128_t result = 0;
+  if (step == Step::quotient || step == Step::remainder) {
+    if (b == 0) return std::nullopt;
+    // Toward minus infinity, as in Python.
+    const std::int64_t quotient = a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+    return step == Step::quotient ? quotient : a - quotient * b;
+  }
+  if (step == Step::plus) result = a + b;
+  if (step == Step::minus) result = a - b;
+  if (step == Step::times) result = __int128_t{a} * b;
+  if (result <= -position_limit || result >= position_limit) return std::nullopt;
+  return static_cast<std::int64_t>(result);
+}
+
+std::optional<std::int64_t> value_of(const Node& node, const Sizes& sizes) {
+  if (node.step == Step::whole || node.step == Step::truth) return static_cast<std::int64_t>(node.number);
+  if (node.step == Step::extent) return sizes.extents[node.which];
+  if (node.step == Step::integer || node.step == Step::flag) return sizes.integers[node.which];
+  const std::optional<std::int64_t> a = value_of(node.operands[0], sizes);
+  if (!a) return std::nullopt;
+  if (node.step == Step::where) return value_of(node.operands[*a != 0 ? 1 : 2], sizes);
+  const std::optional<std::int64_t> b = value_of(node.operands[1], sizes);
+  if (!b) return std::nullopt;
+  if (node.step == Step::less) return *a < *b;
+  if (node.step == Step::less_or_equal) return *a <= *b;
+  if (node.step == Step::equal) return *a == *b;
+  return combined(node.step, *a, *b);
+}
+
+Index extent_without(const AxisRule& rule, std::size_t axis, Sizes sizes) {
+  sizes.extents[axis] = 1;
+  return as_extent(value_of(rule.extent, sizes));
+}
+
+bool derive(const Program& program, Sizes& sizes) {
+  bool holds = true;
+  for (const AxisRule& rule : program.rules) {
+    const Index extent = as_extent(value_of(rule.extent, sizes));
+    holds = holds && extent != 0;
+    sizes.extents[rule.axis] = std::max<Index>(extent, 1);
+  }
+  return holds && std::ranges::all_of(program.requirements, [&](const Requirement& requirement) {
+           return value_of(requirement.condition, sizes) == 1;
+         });
+}
+
+void solve_hidden(const Program& program, Sizes& sizes) {
+  for (const AxisRule& rule : program.rules) {
+    if (!rule.hidden) continue;
+    const Index others = std::max<Index>(1, extent_without(rule, *rule.hidden, sizes));
+    sizes.extents[*rule.hidden] = std::max<Index>(1, sizes.extents[rule.axis] / others);
+  }
+}
+
+std::variant<Sizes, Misfit> sizes_of(const Call& call) {
+  const Program& program = program_of(*call.operation);
+  Sizes sizes{std::vector<Index>(program.axes.size()), std::vector<Index>(program.parameters.size())};
+  if (auto cause = read_extents(program, call, sizes)) return Misfit{Refusal::shape_mismatch, std::move(*cause)};
+  if (auto cause = apply_rules(program, sizes)) return Misfit{Refusal::shape_mismatch, std::move(*cause)};
+  if (auto cause = check_stored_positions(program, call, sizes)) return Misfit{Refusal::out_of_range, std::move(*cause)};
+  return sizes;
+}
+
+double work_of(const Program& program, const Sizes& sizes) {
+  double work = 0;
+  for (const Definition& definition : program.definitions) {
+    work += work_in(definition.value, definition, sizes);
+    work += static_cast<double>(cell_count(sizes.shape_of(definition)));
+  }
+  return work;
+}
+
+Index multiply_adds_like(const Program& program, const Sizes& sizes) {
+  return static_cast<Index>(std::min(products_in_a_step * work_of(program, sizes), 0x1p62));
+}
+
+Index most_cells_in(const Program& program, const Sizes& sizes) {
+  Index most = 0;
+  for (const std::vector<std::size_t>& axes : program.axes_of) most = std::max(most, cell_count(sizes.shape_of(axes)));
+  for (const std::size_t output : program.outputs) most = std::max(most, cell_count(sizes.shape_of(program.definitions[output])));
+  return most;
+}
+
+Index longest_reduction(const Program& program, const Sizes& sizes) {
+  double longest = 0;
+  program.for_each_step([&](const Definition& definition, const Node& node) {
+    if (node.is_reduction()) longest = std::max(longest, cells_over(node.reduced, definition, sizes));
+  });
+  return static_cast<Index>(std::min(longest, 0x1p62));
+}
+
+}  // namespace kernlaw::formulas

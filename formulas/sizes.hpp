@@ -1,0 +1,59 @@
+// The extents of a formula's axes in one call, and the work that they make.
+#pragma once
+
+#include "formulas/program.hpp"
+
+namespace kernlaw::formulas {
+
+struct Sizes {
+  /// Of each of Program::axes.
+  std::vector<Index> extents;
+  /// For each parameter, its value if it is an integer or a flag.
+  std::vector<Index> integers;
+
+  Shape shape_of(std::span<const std::size_t> axes) const;
+  Shape shape_of(const Definition& definition) const {
+    return shape_of(std::span(definition.index_axes).first(definition.rank));
+  }
+};
+
+/// Positions are exact below this magnitude, also as doubles.
+inline constexpr std::int64_t position_limit = std::int64_t{1} << 53;
+
+/// One of the steps from `plus` to `remainder`. Nothing for a division by 0, or a result past the limit.
+std::optional<std::int64_t> combined(Step step, std::int64_t a, std::int64_t b);
+
+/// A position or a condition that depends on sizes alone.
+std::optional<std::int64_t> value_of(const Node& node, const Sizes& sizes);
+
+/// What a rule's extent would be if one of its axes were 1. 0 if that is no extent.
+Index extent_without(const AxisRule& rule, std::size_t axis, Sizes sizes);
+
+/// Works out the axes that follow from others. False if one is no extent, or a requirement is not met.
+bool derive(const Program& program, Sizes& sizes);
+
+/// Gives each hidden factor the value that comes nearest to the extent that its rule has now.
+void solve_hidden(const Program& program, Sizes& sizes);
+
+/// Why a call does not fit its formula.
+struct Misfit {
+  Refusal refusal;
+  std::string cause;
+};
+
+/// The sizes of a call, from its arguments. Cells that are positions must lie along their axes.
+std::variant<Sizes, Misfit> sizes_of(const Call& call);
+
+/// About how many steps on single cells the fast judge takes.
+double work_of(const Program& program, const Sizes& sizes);
+
+/// The multiply-adds of a matrix product that takes about as long to judge.
+Index multiply_adds_like(const Program& program, const Sizes& sizes);
+
+/// The cells of the largest parameter or output.
+Index most_cells_in(const Program& program, const Sizes& sizes);
+
+/// The most terms that any reduction has, or 0 if there is none.
+Index longest_reduction(const Program& program, const Sizes& sizes);
+
+}  // namespace kernlaw::formulas

@@ -1,0 +1,67 @@
+#include "generators/formulas/formula_calls.hpp"
+
+#include "core/layout.hpp"
+#include "generators/formulas/fitting.hpp"
+#include "generators/formulas/values.hpp"
+#include "core/limits.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& landmarks) {
+  const formulas::Program& program = formulas::program_of(operation);
+  std::optional<formulas::Sizes> sizes = draw_sizes(draw, program, signature_of(operation));
+  // This is outside the limits, and so is passed over.
+  if (!sizes) sizes = smallest_sizes(program);
+  Call call{&operation, {}};
+  for (std::size_t i = 0; i < program.parameters.size(); ++i) {
+    const Operand& parameter = program.parameters[i];
+    if (parameter.is_tensor()) {
+      call.arguments.emplace_back(draw.bare_tensor(sizes->shape_of(program.axes_of[i]), parameter.is_in_place(),
+                                                   parameter.element.value_or(draw.scope.element)));
+    } else if (parameter.kind == Kind::scalar) {
+      call.arguments.emplace_back(fixed_value<Scalar>(draw.scope.limits, parameter.name).value_or(Scalar{word_of(parameter.domain->least)}));
+    } else {
+      call.arguments.emplace_back(sizes->integers[i]);
+    }
+  }
+  call = draw.maybe_aliased(std::move(call));
+  if (draw.target == nullptr) draw_values(draw, landmarks, *sizes, call);
+  return call;
+}
+
+Traits traits_of_cells(const ValueDomain& domain) {
+  Traits traits = trait::all_finite;
+  if (domain.besides && !is_finite(*domain.besides)) traits |= is_nan(*domain.besides) ? trait::quiet_nan : trait::infinite;
+  const bool is_unbounded = domain == ValueDomain{.besides = domain.besides};
+  return is_unbounded ? traits | trait::negative_zero | trait::subnormal | trait::largest : traits;
+}
+
+}  // namespace
+
+Family formula_calls(const Operation& operation) {
+  const auto landmarks = std::make_shared<const Landmarks>(formulas::program_of(operation));
+  Family family{&operation, [&operation, landmarks](Draw& draw) { return draw_formula_call(draw, operation, *landmarks); }, Size::large};
+  family.refill = [landmarks](Draw& draw, Call& call) {
+    // Its positions may not be drawn yet.
+    for_each_tensor(call, [](Tensor& tensor, bool) { tensor.cells.clear(); });
+    draw_values(draw, *landmarks, std::get<formulas::Sizes>(formulas::sizes_of(call)), call);
+  };
+  return family;
+}
+
+Traits formula_traits(const Operation& operation) {
+  const auto of_layout = [](unsigned layouts) { return layouts << trait::first_layout_bit; };
+  Traits traits = trait::contiguous | trait::offset;
+  for (const Operand& parameter : signature_of(operation).parameters) {
+    if (!parameter.is_tensor()) continue;
+    const std::size_t rank = parameter.get<Axes>()->size();
+    if (parameter.element != Element::int64) traits |= traits_of_cells(*parameter.domain);
+    if (rank >= 1) traits |= trait::past_tile | of_layout(stepped_layout | reversed_layout);
+    if (rank >= 1 && !parameter.is_in_place()) traits |= trait::broadcast;
+    if (rank >= 2) traits |= of_layout(permuted_layout);
+  }
+  return traits;
+}
+
+}  // namespace kernlaw::gen

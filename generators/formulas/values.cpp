@@ -1,0 +1,207 @@
+#include "generators/formulas/values.hpp"
+
+#include <cmath>
+
+#include "core/layout.hpp"
+#include "core/limits.hpp"
+#include "generators/formulas/rows.hpp"
+
+namespace kernlaw::gen {
+namespace {
+
+/// The values of a type that lie in a domain.
+class Bounds {
+ public:
+  Bounds(const ValueDomain& domain, Element element)
+      : element_(element), least_(inward(domain.least, 1)), most_(inward(domain.most, -1)) {}
+
+  /// A value outside is turned round or folded in, so that the ends do not take them all.
+  void confine(std::span<float> cells) const {
+    const float width = most_ - least_;
+    for (float& cell : cells) {
+      if (cell >= least_ && cell <= most_) continue;
+      const bool is_folded = std::isfinite(width) && width > 0 && std::abs(cell) < 0x1p12F * width && width < 0x1p12F;
+      const float size = std::abs(cell) / width;
+      if (-cell >= least_ && -cell <= most_) {
+        cell = -cell;
+      } else if (is_folded) {
+        cell = most_ - width * (size - std::floor(size));
+      } else if (!std::isfinite(width) || width >= 0x1p12F) {
+        cell = cell < least_ && least_ > 0 ? least_ + std::abs(cell) : cell > most_ && most_ < 0 ? most_ - std::abs(cell) : cell;
+      }
+      cell = std::max(least_, std::min(cell, most_));
+    }
+    cut_to(std::span(reinterpret_cast<Word*>(cells.data()), cells.size()), element_);
+  }
+
+ private:
+  /// The type's nearest value in that direction.
+  float inward(float end, int direction) const {
+    const ElementFormat& format = format_of(element_);
+    const Word cut = cut_to(word_of(end), element_);
+    const bool fell_outside = direction > 0 ? float_of(cut) < end : float_of(cut) > end;
+    if (!fell_outside || magnitude(cut) == format.largest) return float_of(cut);
+    return float_of(word_from_half(half_from_word(cut, element_) + 1, element_));
+  }
+
+  const Element element_;
+  const float least_;
+  const float most_;
+};
+
+class ValueDrawer {
+ public:
+  ValueDrawer(Draw& draw, const Landmarks& landmarks, const formulas::Sizes& sizes, Call& call)
+      : draw_(draw),
+        landmarks_(landmarks),
+        sizes_(sizes),
+        call_(call),
+        program_(formulas::program_of(*call.operation)),
+        numbers_(landmarks.numbers),
+        is_exact_(draw.palette == Palette::exact || draw.palette == Palette::integers),
+        is_masked_(draw.one_in(3)) {}
+
+  void run() {
+    std::vector<std::size_t> tensors;
+    for (std::size_t i = 0; i < call_.arguments.size(); ++i) {
+      const Operand& parameter = program_.parameters[i];
+      if (parameter.kind == Kind::scalar) draw_scalar(i);
+      if (parameter.element == Element::int64) draw_positions(i);
+      if (parameter.is_tensor() && parameter.element != Element::int64) tensors.push_back(i);
+    }
+    // The first tensor is the one that most kernels work hardest on.
+    const std::size_t odd_one = tensors.empty() ? 0 : tensors[draw_.one_in(4) ? 0 : draw_.below(tensors.size())];
+    const bool all_are_odd = draw_.one_in(5);
+    const RowKind of_the_rest = draw_.pick({RowKind::normal, RowKind::normal, RowKind::normal, RowKind::integers, RowKind::ones});
+    for (const std::size_t i : tensors) {
+      if (is_exact_ || draw_.palette == Palette::ordinary) {
+        draw_cells(i, is_exact_ ? RowKind::integers : RowKind::normal, i == odd_one);
+      } else if (draw_.palette == Palette::sparse) {
+        draw_cells(i, i == odd_one ? RowKind::peak : RowKind::normal, i == odd_one);
+      } else {
+        draw_cells(i, i == odd_one || all_are_odd ? unusual_row_kind(draw_) : of_the_rest, i == odd_one);
+      }
+    }
+    for (const std::size_t i : tensors) settle(std::get<Tensor>(call_.arguments[i]));
+    tie_views(call_);
+  }
+
+ private:
+  float everyday_number() {
+    if (is_exact_) return draw_.pick({1.0F, 1.0F, 0.5F, 0.25F, 0.125F, 2.0F, -1.0F});
+    return draw_.pick({0.0F, 1.0F, 1.0F, 0.5F, 0.125F, 0.088388346F, 0.1F, 0.01F, 1e-3F, 3e-4F, 1e-5F, 1e-6F, 1e-8F,
+                       0.9F, 0.95F, 0.99F, 0.999F, 2.0F, 10.0F, 30.0F, 50.0F, 10000.0F, -1.0F});
+  }
+
+  float scalar_in(const ValueDomain& domain) {
+    if (!is_exact_ && draw_.one_in(5)) return draw_.one_in(2) ? domain.least : domain.most;
+    for (int tries = is_exact_ || draw_.one_in(2) ? 12 : 0; tries > 0; --tries) {
+      if (const float number = everyday_number(); domain.holds(word_of(number))) return number;
+    }
+    const double fraction = draw_fraction(draw_);
+    // Evenly by magnitude where the range spans several, or is all but unbounded.
+    const double reach = std::max(-domain.least, domain.most);
+    double value = domain.least + (double{domain.most} - domain.least) * fraction;
+    if (domain.least > 0) value = domain.least * std::pow(double{domain.most} / domain.least, fraction);
+    if (reach > 0x1p100) value = std::exp2(16 * fraction - 8) * (domain.least < 0 && draw_.one_in(2) ? -1 : 1) + std::clamp(0.0F, domain.least, domain.most);
+    // A cell can equal one with few bits, in any type.
+    const Word word = word_of(static_cast<float>(value));
+    return std::clamp(float_of(draw_.one_in(3) ? cut_to(word, Element::bfloat16) : word), domain.least, domain.most);
+  }
+
+  void draw_scalar(std::size_t i) {
+    const Operand& parameter = program_.parameters[i];
+    Scalar scalar{word_of(scalar_in(*parameter.domain))};
+    // A masked cell is often read only where some scalar has its special value, as with gemm's beta.
+    const std::vector<float>& compared = landmarks_.compared_with[i];
+    if (!compared.empty() && (is_masked_ ? !draw_.one_in(8) : draw_.one_in(8))) {
+      const Word special = word_of(compared[draw_.below(compared.size())]);
+      if (parameter.domain->holds(special)) scalar.word = special;
+    }
+    scalar = fixed_value<Scalar>(draw_.scope.limits, parameter.name).value_or(scalar);
+    call_.arguments[i] = scalar;
+    if (is_finite(scalar.word)) numbers_.push_back(std::abs(float_of(scalar.word)));
+  }
+
+  void draw_positions(std::size_t i) {
+    auto& tensor = std::get<Tensor>(call_.arguments[i]);
+    const Index extent = sizes_.extents[*program_.indexed_axis[i]];
+    const Index way = draw_.below(4);
+    const std::array few{telling_place(draw_, extent), draw_.below(extent)};
+    tensor.cells.resize(cell_count(tensor.shape));
+    for (Index cell = 0; cell < tensor.cells.size(); ++cell) {
+      const std::array ways{few[draw_.below(2)], cell % extent, telling_place(draw_, extent), draw_.below(extent)};
+      tensor.cells[cell] = word_of(static_cast<float>(ways[way]));
+    }
+    if (const std::optional<Word> besides = program_.parameters[i].domain->besides; besides && is_masked_)
+      mask_row(draw_, *besides, {reinterpret_cast<float*>(tensor.cells.data()), tensor.cells.size()});
+    settle(tensor);
+  }
+
+  /// Mostly one that the formula reduces.
+  std::size_t row_axis(std::size_t i) {
+    const std::vector<std::size_t>& axes = program_.axes_of[i];
+    std::vector<std::size_t> choices{axes.size() - 1};
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+      if (landmarks_.is_reduced[axes[axis]]) choices.insert(choices.end(), 3, axis);
+    }
+    return choices[draw_.below(choices.size())];
+  }
+
+  RowStyle style_of(RowKind kind, Element element, bool is_odd_one) {
+    const auto terms = static_cast<double>(formulas::longest_reduction(program_, sizes_));
+    const auto exact_most = static_cast<Index>(std::sqrt(0x1p24 / (terms + 1)));
+    const Index most = std::clamp<Index>(exact_most, 1, draw_.pick<Index>({1, 2, 2, 3, 8}));
+    const bool is_scaled = draw_.palette == Palette::exact && is_odd_one;
+    return {kind, element, most, is_scaled ? std::ldexp(1.0F, draw_.exact_scale / 2) : 1, numbers_};
+  }
+
+  void draw_cells(std::size_t i, RowKind kind, bool is_odd_one) {
+    auto& tensor = std::get<Tensor>(call_.arguments[i]);
+    const ValueDomain& domain = *program_.parameters[i].domain;
+    const Bounds bounds(domain, tensor.element);
+    tensor.cells.resize(cell_count(tensor.shape));
+    const std::span cells(reinterpret_cast<float*>(tensor.cells.data()), tensor.cells.size());
+    if (draw_.palette >= Palette::every_value && is_half(tensor.element) && is_odd_one) {
+      for (Index cell = 0; cell < cells.size(); ++cell) {
+        const Word word = word_from_half(static_cast<HalfBits>(cell), tensor.element);
+        tensor.cells[cell] = is_finite(word) ? word : 0;
+      }
+      return bounds.confine(cells);
+    }
+    RowStyle style = style_of(kind, tensor.element, is_odd_one);
+    const bool is_masked = is_masked_ && domain.besides;
+    const bool has_rows = !tensor.shape.empty() && (kind > RowKind::ones || is_masked);
+    const std::size_t axis = has_rows ? row_axis(i) : 0;
+    const Index stride = has_rows ? contiguous(cells.data(), tensor.shape).strides[axis] : 1;
+    std::vector<float> row(has_rows ? tensor.shape[axis] : 0);
+    const bool rows_differ = kind > RowKind::peak && draw_.one_in(4);
+    for (Index number = 0; number < (has_rows ? cells.size() / row.size() : 1); ++number) {
+      if (rows_differ) style.kind = unusual_row_kind(draw_);
+      const std::span<float> filled = has_rows ? row : cells;
+      fill_row(draw_, style, filled);
+      bounds.confine(filled);
+      if (is_masked) mask_row(draw_, cut_to(*domain.besides, tensor.element), filled);
+      const Index first = number / stride * stride * row.size() + number % stride;
+      for (Index cell = 0; cell < row.size(); ++cell) cells[first + cell * stride] = row[cell];
+    }
+  }
+
+  Draw& draw_;
+  const Landmarks& landmarks_;
+  const formulas::Sizes& sizes_;
+  Call& call_;
+  const formulas::Program& program_;
+  /// The formula's landmarks, and the case's scalars.
+  std::vector<float> numbers_;
+  const bool is_exact_;
+  const bool is_masked_;
+};
+
+}  // namespace
+
+void draw_values(Draw& draw, const Landmarks& landmarks, const formulas::Sizes& sizes, Call& call) {
+  ValueDrawer(draw, landmarks, sizes, call).run();
+}
+
+}  // namespace kernlaw::gen

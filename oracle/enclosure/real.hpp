@@ -1,0 +1,67 @@
+// A number of MPFR's that needs no allocation. Every operation on it says which way it rounds.
+#pragma once
+
+#include <mpfr.h>
+
+#include <array>
+#include <compare>
+
+namespace kernlaw::oracle::enclosure {
+
+inline constexpr mpfr_rnd_t down = MPFR_RNDD;
+inline constexpr mpfr_rnd_t up = MPFR_RNDU;
+
+class Real {
+ public:
+  Real() { mpfr_custom_init_set(value_, MPFR_ZERO_KIND, 0, precision, limbs_.data()); }
+  Real(double number) : Real() { mpfr_set_d(value_, number, MPFR_RNDN); }
+  Real(const Real& other) { *this = other; }
+  Real& operator=(const Real& other) {
+    limbs_ = other.limbs_;
+    value_[0] = other.value_[0];
+    mpfr_custom_move(value_, limbs_.data());
+    return *this;
+  }
+
+  using Unary = int (*)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t);
+  using Binary = int (*)(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, mpfr_rnd_t);
+  static Real of(Unary function, const Real& x, mpfr_rnd_t direction) {
+    Real result;
+    function(result.value_, x.value_, direction);
+    return result;
+  }
+  static Real of(Binary function, const Real& a, const Real& b, mpfr_rnd_t direction) {
+    Real result;
+    function(result.value_, a.value_, b.value_, direction);
+    return result;
+  }
+
+  /// The signs of both zeros are 0.
+  int sign() const { return mpfr_sgn(value_); }
+  bool is_nan() const { return mpfr_nan_p(value_) != 0; }
+  bool is_infinite() const { return mpfr_inf_p(value_) != 0; }
+  bool is_whole() const { return mpfr_integer_p(value_) != 0; }
+  /// Of a finite number that is not 0: the bits from its first 1 to its last, and the exponent of the last.
+  long bits() const { return mpfr_min_prec(value_); }
+  long last_bit() const { return mpfr_get_exp(value_) - bits(); }
+  double nearest() const { return mpfr_get_d(value_, MPFR_RNDN); }
+  double toward(mpfr_rnd_t direction) const { return mpfr_get_d(value_, direction); }
+
+  Real operator-() const { return of(mpfr_neg, *this, up); }
+  friend Real abs(const Real& x) { return x.sign() < 0 ? -x : x; }
+  friend bool operator==(const Real& a, const Real& b) { return mpfr_equal_p(a.value_, b.value_) != 0; }
+  friend std::strong_ordering operator<=>(const Real& a, const Real& b) { return mpfr_cmp(a.value_, b.value_) <=> 0; }
+
+ private:
+  /// One short of two limbs, for which MPFR has quick routes.
+  static constexpr mpfr_prec_t precision = 2 * GMP_NUMB_BITS - 1;
+
+  mpfr_t value_;
+  std::array<mp_limb_t, 2> limbs_{};
+};
+
+inline Real plus(const Real& a, const Real& b, mpfr_rnd_t direction) { return Real::of(mpfr_add, a, b, direction); }
+inline Real minus(const Real& a, const Real& b, mpfr_rnd_t direction) { return Real::of(mpfr_sub, a, b, direction); }
+inline Real times(const Real& a, const Real& b, mpfr_rnd_t direction) { return Real::of(mpfr_mul, a, b, direction); }
+
+}  // namespace kernlaw::oracle::enclosure
