@@ -44,7 +44,9 @@ inline constexpr std::array all_elements{Element::float32, Element::bfloat16, El
 constexpr const ElementFormat& format_of(Element element) {
   return element_formats[static_cast<std::size_t>(element)];
 }
-constexpr bool is_half(Element element) { return element == Element::bfloat16 || element == Element::float16; }
+constexpr bool is_half(Element element) {
+  return element == Element::bfloat16 || element == Element::float16;
+}
 
 /// Takes "bf16", "fp16", "half", "torch.bfloat16" and their like. Throws InputError, which lists the types.
 Element element_named(std::string_view name);

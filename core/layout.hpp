@@ -150,7 +150,8 @@ inline void set_element(Call& call, Element element) {
 template <class AnyCall>
 Element output_element(const AnyCall& call, std::size_t i) {
   const Element of_run = element_of(call);
-  return is_formula(*call.operation) ? call.operation->signature->outputs[i].element.value_or(of_run) : of_run;
+  return is_formula(*call.operation) ? call.operation->signature->outputs[i].element.value_or(of_run)
+                                     : of_run;
 }
 
 /// The call that an invocation stands for, with contiguous tensors.

@@ -256,7 +256,8 @@ bool within_domains(const Limits& limits, const Call& call) {
     if (!parameter.domain || fixed_argument(limits, parameter.name) != nullptr) continue;
     const auto holds = [domain = *parameter.domain](Word word) { return domain.holds(word); };
     const auto* scalar = std::get_if<Scalar>(&call.arguments[i]);
-    if (scalar != nullptr ? !holds(scalar->word) : !std::ranges::all_of(std::get<Tensor>(call.arguments[i]).cells, holds))
+    if (scalar != nullptr ? !holds(scalar->word)
+                          : !std::ranges::all_of(std::get<Tensor>(call.arguments[i]).cells, holds))
       return false;
   }
   return true;

@@ -50,7 +50,10 @@ std::string operand_text(const Operand& operand) {
 
 Signature::Signature(std::string name, std::vector<Operand> parameters, std::vector<Operand> results,
                      std::shared_ptr<const formulas::Program> formula)
-    : name(std::move(name)), parameters(std::move(parameters)), outputs(std::move(results)), formula(std::move(formula)) {
+    : name(std::move(name)),
+      parameters(std::move(parameters)),
+      outputs(std::move(results)),
+      formula(std::move(formula)) {
   const auto require = [this](bool holds, std::string_view what, std::string_view otherwise) {
     if (!holds) throw InputError(fmt::format("in the signature of {}, '{}' {}", this->name, what, otherwise));
   };

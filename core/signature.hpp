@@ -1,8 +1,8 @@
 // What an operation takes and gives. Generic code goes by this, and never by what a parameter is called.
 #pragma once
 
-#include "kernlaw/call.hpp"
 #include "core/word.hpp"
+#include "kernlaw/call.hpp"
 
 #include <memory>
 
@@ -36,7 +36,8 @@ struct EndOfRun {
 /// Marks a permutation that the operation undoes, so that its tensor has the permuted axes.
 struct Undone {};
 
-/// The values that are drawn for a formula's scalar, or for the cells of its tensor. Others can be judged too.
+/// The values that are drawn for a formula's scalar, or for the cells of its tensor. Others can be judged
+/// too.
 struct ValueDomain {
   float least = -float_of(largest_finite);
   float most = float_of(largest_finite);

@@ -100,8 +100,8 @@ void validate_cells(const Tensor& tensor, const std::string& name) {
   if (is_half(tensor.element) && values == tensor.cells) return;
   for (const Word cell : tensor.cells) {
     if (is_value_of(tensor.element, cell)) continue;
-    throw InputError(fmt::format("{} holds {}, which is no {}{}", name, show_word(cell), name_of(tensor.element),
-                                 is_half(tensor.element) ? "" : " up to 2^24"));
+    throw InputError(fmt::format("{} holds {}, which is no {}{}", name, show_word(cell),
+                                 name_of(tensor.element), is_half(tensor.element) ? "" : " up to 2^24"));
   }
 }
 
@@ -113,12 +113,15 @@ void validate_elements(const Call& call) {
   for_each_tensor(call, [&](const Tensor& tensor, bool) {
     const std::string& name = names[i++];
     const std::optional<std::size_t> place = call.operation->find(name);
-    const std::optional<Element> own = place ? signature_of(*call.operation).parameters[*place].element : std::nullopt;
+    const std::optional<Element> own =
+        place ? signature_of(*call.operation).parameters[*place].element : std::nullopt;
     if (own && tensor.element != *own)
-      throw InputError(fmt::format("{} is {}, and should be {}", name, name_of(tensor.element), name_of(*own)));
+      throw InputError(
+          fmt::format("{} is {}, and should be {}", name, name_of(tensor.element), name_of(*own)));
     if (!own && tensor.element != element) {
       throw InputError(fmt::format("{} is {} and {} is {}, but a call's tensors have one type", name,
-                                   name_of(tensor.element), is_formula(*call.operation) ? "another" : names.back(), name_of(element)));
+                                   name_of(tensor.element),
+                                   is_formula(*call.operation) ? "another" : names.back(), name_of(element)));
     }
     validate_cells(tensor, name);
   });

@@ -140,7 +140,8 @@ auto integers_of(const BasicView<Cell>& view) {
 
 Tensor read_integers(const ConstView& view) {
   Tensor tensor{view.shape, std::vector<Word>(cell_count(view.shape)), {}, view.element};
-  for_each_row(integers_of(view), [&](const std::int64_t* row, Index position, Index length, std::int64_t stride) {
+  for_each_row(integers_of(view), [&](const std::int64_t* row, Index position, Index length,
+                                      std::int64_t stride) {
     for (Index i = 0; i < length; ++i)
       tensor.cells[position + i] = word_of(static_cast<float>(row[static_cast<std::int64_t>(i) * stride]));
   });

@@ -22,10 +22,12 @@ class BatchCheck {
     if (node.step == Step::index) return definition.index_axes[node.which] == axis_;
     if (node.step == Step::extent) return node.which == axis_;
     bool found = node.step == Step::defined && mixes_[node.which];
-    for_each_index(node.reduced, [&](std::size_t index) { found = found || definition.index_axes[index] == axis_; });
+    for_each_index(node.reduced,
+                   [&](std::size_t index) { found = found || definition.index_axes[index] == axis_; });
     const std::vector<std::size_t>* axes = nullptr;
     if (node.step == Step::defined) axes = &program_.definitions[node.which].index_axes;
-    if (node.step == Step::argument || node.step == Step::stored_position) axes = &program_.axes_of[node.which];
+    if (node.step == Step::argument || node.step == Step::stored_position)
+      axes = &program_.axes_of[node.which];
     for (std::size_t i = 0; i < node.operands.size() && !found; ++i) {
       const Node& operand = node.operands[i];
       const bool is_own_slice = operand.step == Step::index && definition.index_axes[operand.which] == axis_;
@@ -44,10 +46,13 @@ class BatchCheck {
 std::vector<bool> outputs_batched_over(const Program& program, std::size_t axis) {
   bool is_tied = program.is_derived(axis) || std::ranges::count(program.indexed_axis, axis) > 0;
   for (const AxisRule& rule : program.rules)
-    for_each_node(rule.extent, [&](const Node& node) { is_tied = is_tied || (node.step == Step::extent && node.which == axis); });
+    for_each_node(rule.extent, [&](const Node& node) {
+      is_tied = is_tied || (node.step == Step::extent && node.which == axis);
+    });
   const BatchCheck check(program, axis);
   std::vector<bool> batched;
-  for (const std::size_t output : program.outputs) batched.push_back(!is_tied && check.keeps_slices_apart(output));
+  for (const std::size_t output : program.outputs)
+    batched.push_back(!is_tied && check.keeps_slices_apart(output));
   return batched;
 }
 

@@ -37,7 +37,8 @@ std::vector<Shape> fold_arguments(Call& call) {
     const auto leading = shape.empty() ? unfolded.end() : unfolded.find(definition.index_axes[0]);
     if (leading == unfolded.end() || leading->second.size() + shape.size() > max_rank + 1) continue;
     shape.erase(0);
-    for (std::size_t axis = 0; axis < leading->second.size(); ++axis) shape.insert(axis, leading->second[axis]);
+    for (std::size_t axis = 0; axis < leading->second.size(); ++axis)
+      shape.insert(axis, leading->second[axis]);
   }
   return shapes;
 }

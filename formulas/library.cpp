@@ -13,14 +13,15 @@ namespace formulas {
 namespace {
 
 /// In the order in which they are listed.
-constexpr std::array shipped_files{"products.kl", "softmax.kl",   "norms.kl",   "activations.kl",
-                                   "attention.kl", "losses.kl", "training.kl"};
+constexpr std::array shipped_files{"products.kl",  "softmax.kl", "norms.kl",   "activations.kl",
+                                   "attention.kl", "losses.kl",  "training.kl"};
 
 const std::map<std::string, std::string>& shipped_texts() {
   static const std::map<std::string, std::string> texts = [] {
     std::map<std::string, std::string> registered;
     for (const char* file : shipped_files) {
-      for (Program& program : programs_in({file, std::string(formula_file(std::string("library/") + file))})) {
+      for (Program& program :
+           programs_in({file, std::string(formula_file(std::string("library/") + file))})) {
         registered[program.name()] = program.text;
         register_formula(std::move(program));
       }
@@ -32,7 +33,9 @@ const std::map<std::string, std::string>& shipped_texts() {
 
 /// The start of the line that holds that byte, or of the comment lines straight above it.
 std::size_t start_with_comments(const std::string& text, std::size_t at) {
-  const auto line_start = [&](std::size_t inside) { return inside == 0 ? 0 : text.rfind('\n', inside - 1) + 1; };
+  const auto line_start = [&](std::size_t inside) {
+    return inside == 0 ? 0 : text.rfind('\n', inside - 1) + 1;
+  };
   std::size_t start = line_start(at);
   while (start > 0 && text[line_start(start - 1)] == '#') start = line_start(start - 1);
   return start;
@@ -45,7 +48,8 @@ std::vector<Program> programs_in(Source source) {
   std::vector<Program> programs;
   for (syntax::Formula& written : syntax::parse(*shared)) {
     if (std::ranges::count(programs, written.name.text, &Program::name) > 0)
-      shared->fail(written.name.at, fmt::format("there is already an operation named '{}' here", written.name.text));
+      shared->fail(written.name.at,
+                   fmt::format("there is already an operation named '{}' here", written.name.text));
     programs.push_back(checked(std::move(written), shared));
   }
   return programs;
@@ -54,8 +58,9 @@ std::vector<Program> programs_in(Source source) {
 const Operation& register_formula(Program program) {
   const Operation* earlier = find_operation(program.name());
   if (earlier != nullptr && !is_formula(*earlier)) {
-    program.source->fail(program.written.name.at,
-                         fmt::format("{} is an operation of the specification; choose another name", program.name()));
+    program.source->fail(
+        program.written.name.at,
+        fmt::format("{} is an operation of the specification; choose another name", program.name()));
   }
   const auto shared = std::make_shared<const Program>(std::move(program));
   return replace_operation({shared->name(), shared->parameters, shared->results, shared});
@@ -63,7 +68,9 @@ const Operation& register_formula(Program program) {
 
 void register_shipped_formulas() { shipped_texts(); }
 
-bool replaces_shipped(const Program& program) { return shipped_texts().contains(program.name()) && !is_shipped(program); }
+bool replaces_shipped(const Program& program) {
+  return shipped_texts().contains(program.name()) && !is_shipped(program);
+}
 
 bool is_shipped(const Program& program) {
   const auto found = shipped_texts().find(program.name());
@@ -89,7 +96,8 @@ Program with_type(const Program& program, std::string_view tensor, Element eleme
     for (syntax::Declaration& declared : *list) {
       if (!declared.axes || declared.indexed_axis) continue;
       names.push_back(declared.name.text);
-      if (declared.name.text == tensor) declared.type = syntax::Text{std::string(name_of(element)), declared.name.at};
+      if (declared.name.text == tensor)
+        declared.type = syntax::Text{std::string(name_of(element)), declared.name.at};
     }
   }
   if (std::ranges::count(names, tensor) == 0) throw InputError(unknown_name("tensor", tensor, names));

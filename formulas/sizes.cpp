@@ -19,8 +19,10 @@ std::string sizes_in_words(const Program& program, const Node& node, const Sizes
   std::vector<std::string> parts;
   for_each_node(node, [&](const Node& name) {
     std::string part;
-    if (name.step == Step::integer) part = fmt::format("{} = {}", program.parameters[name.which].name, sizes.integers[name.which]);
-    if (name.step == Step::extent && sizes.extents[name.which] != 0) part = fmt::format("{} = {}", program.axes[name.which], sizes.extents[name.which]);
+    if (name.step == Step::integer)
+      part = fmt::format("{} = {}", program.parameters[name.which].name, sizes.integers[name.which]);
+    if (name.step == Step::extent && sizes.extents[name.which] != 0)
+      part = fmt::format("{} = {}", program.axes[name.which], sizes.extents[name.which]);
     if (!part.empty() && std::ranges::count(parts, part) == 0) parts.push_back(part);
   });
   return parts.empty() ? "" : ", with " + join(parts, " and ");
@@ -34,13 +36,15 @@ std::optional<std::string> read_extents(const Program& program, const Call& call
     const std::vector<std::size_t>& axes = program.axes_of[i];
     const auto but = [&](const std::string& fact) {
       const Operand& parameter = program.parameters[i];
-      return fmt::format("{}[{}] has shape {}, but {}", parameter.name, join(*parameter.get<Axes>(), ", "), show(tensor->shape), fact);
+      return fmt::format("{}[{}] has shape {}, but {}", parameter.name, join(*parameter.get<Axes>(), ", "),
+                         show(tensor->shape), fact);
     };
     if (tensor->shape.size() != axes.size()) return but("it has " + counted(axes.size(), "axis", "axes"));
     for (std::size_t place = 0; place < axes.size(); ++place) {
       Index& extent = sizes.extents[axes[place]];
       if (tensor->shape[place] == 0) return but("every extent of a formula is at least 1");
-      if (extent != 0 && extent != tensor->shape[place]) return but(fmt::format("{} is already {}", program.axes[axes[place]], extent));
+      if (extent != 0 && extent != tensor->shape[place])
+        return but(fmt::format("{} is already {}", program.axes[axes[place]], extent));
       extent = tensor->shape[place];
     }
   }
@@ -50,29 +54,35 @@ std::optional<std::string> read_extents(const Program& program, const Call& call
 std::optional<std::string> apply_rules(const Program& program, Sizes& sizes) {
   for (const AxisRule& rule : program.rules) {
     Index& extent = sizes.extents[rule.axis];
-    if (const Index others = rule.hidden ? extent_without(rule, *rule.hidden, sizes) : 0; others != 0 && extent % others == 0)
+    if (const Index others = rule.hidden ? extent_without(rule, *rule.hidden, sizes) : 0;
+        others != 0 && extent % others == 0)
       sizes.extents[*rule.hidden] = extent / others;
     const Index due = as_extent(value_of(rule.extent, sizes));
     if (due == 0 || (extent != 0 && extent != due)) {
-      return fmt::format("{} gives {}{}", rule.text, extent == 0 ? "no extent" : fmt::format("no extent of {}", extent),
+      return fmt::format("{} gives {}{}", rule.text,
+                         extent == 0 ? "no extent" : fmt::format("no extent of {}", extent),
                          sizes_in_words(program, rule.extent, sizes));
     }
     extent = due;
   }
   for (const Requirement& requirement : program.requirements) {
     if (value_of(requirement.condition, sizes) != 1)
-      return fmt::format("{} does not hold{}", requirement.text, sizes_in_words(program, requirement.condition, sizes));
+      return fmt::format("{} does not hold{}", requirement.text,
+                         sizes_in_words(program, requirement.condition, sizes));
   }
   return std::nullopt;
 }
 
-std::optional<std::string> check_stored_positions(const Program& program, const Call& call, const Sizes& sizes) {
+std::optional<std::string> check_stored_positions(const Program& program, const Call& call,
+                                                  const Sizes& sizes) {
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     const std::optional<std::size_t> axis = program.indexed_axis[i];
     if (!axis) continue;
     const Index extent = sizes.extents[*axis];
     for (const Word cell : std::get<Tensor>(call.arguments[i]).cells) {
-      if ((float_of(cell) >= 0 && float_of(cell) < static_cast<double>(extent)) || cell == program.parameters[i].domain->besides) continue;
+      if ((float_of(cell) >= 0 && float_of(cell) < static_cast<double>(extent)) ||
+          cell == program.parameters[i].domain->besides)
+        continue;
       return fmt::format("{} holds {}, which is no position along {} = {}", program.parameters[i].name,
                          show_word(cell, Element::int64), program.axes[*axis], extent);
     }
@@ -82,13 +92,16 @@ std::optional<std::string> check_stored_positions(const Program& program, const 
 
 double cells_over(Indices indices, const Definition& definition, const Sizes& sizes) {
   double cells = 1;
-  for_each_index(indices, [&](std::size_t index) { cells *= static_cast<double>(sizes.extents[definition.index_axes[index]]); });
+  for_each_index(indices, [&](std::size_t index) {
+    cells *= static_cast<double>(sizes.extents[definition.index_axes[index]]);
+  });
   return cells;
 }
 
 double work_in(const Node& node, const Definition& definition, const Sizes& sizes) {
   double work = cells_over(node.uses | node.reduced, definition, sizes);
-  if (node.is_matrix_product()) work = work / products_in_a_step + 4 * cells_over(node.uses, definition, sizes);
+  if (node.is_matrix_product())
+    work = work / products_in_a_step + 4 * cells_over(node.uses, definition, sizes);
   for (const Node& operand : node.operands) {
     if (node.is_matrix_product() && &operand == node.operands.data()) {
       for (const Node& factor : operand.operands) work += work_in(factor, definition, sizes);
@@ -165,9 +178,11 @@ void solve_hidden(const Program& program, Sizes& sizes) {
 std::variant<Sizes, Misfit> sizes_of(const Call& call) {
   const Program& program = program_of(*call.operation);
   Sizes sizes{std::vector<Index>(program.axes.size()), std::vector<Index>(program.parameters.size())};
-  if (auto cause = read_extents(program, call, sizes)) return Misfit{Refusal::shape_mismatch, std::move(*cause)};
+  if (auto cause = read_extents(program, call, sizes))
+    return Misfit{Refusal::shape_mismatch, std::move(*cause)};
   if (auto cause = apply_rules(program, sizes)) return Misfit{Refusal::shape_mismatch, std::move(*cause)};
-  if (auto cause = check_stored_positions(program, call, sizes)) return Misfit{Refusal::out_of_range, std::move(*cause)};
+  if (auto cause = check_stored_positions(program, call, sizes))
+    return Misfit{Refusal::out_of_range, std::move(*cause)};
   return sizes;
 }
 
@@ -186,8 +201,10 @@ Index multiply_adds_like(const Program& program, const Sizes& sizes) {
 
 Index most_cells_in(const Program& program, const Sizes& sizes) {
   Index most = 0;
-  for (const std::vector<std::size_t>& axes : program.axes_of) most = std::max(most, cell_count(sizes.shape_of(axes)));
-  for (const std::size_t output : program.outputs) most = std::max(most, cell_count(sizes.shape_of(program.definitions[output])));
+  for (const std::vector<std::size_t>& axes : program.axes_of)
+    most = std::max(most, cell_count(sizes.shape_of(axes)));
+  for (const std::size_t output : program.outputs)
+    most = std::max(most, cell_count(sizes.shape_of(program.definitions[output])));
   return most;
 }
 

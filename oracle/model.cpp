@@ -37,7 +37,8 @@ Outcome outcome_of(const Model& model, const Arithmetic* arithmetic) {
   for (const auto& output : model.outputs) {
     if (cell_count(output->shape) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
     const auto* stated = dynamic_cast<const FormulaOutput*>(output.get());
-    Tensor& tensor = outcome.tensors.emplace_back(stated != nullptr && arithmetic != nullptr ? stated->cells_in(*arithmetic) : output->reference());
+    Tensor& tensor = outcome.tensors.emplace_back(
+        stated != nullptr && arithmetic != nullptr ? stated->cells_in(*arithmetic) : output->reference());
     // An enclosure's reference is in doubles, and its single cells in more.
     constexpr Index most_precise_cells = 128;
     if (stated != nullptr || arithmetic == nullptr || tensor.cells.size() > most_precise_cells) continue;
@@ -74,7 +75,8 @@ void register_model(const Operation& operation, std::function<Model(const Call&)
 
 Model model_of(const Call& call) {
   const auto found = model_table().find(call.operation);
-  if (found == model_table().end() && !is_formula(*call.operation)) throw InputError(std::string(call.operation->name) + " has no model");
+  if (found == model_table().end() && !is_formula(*call.operation))
+    throw InputError(std::string(call.operation->name) + " has no model");
   Model model = found != model_table().end() ? found->second(call) : enclosure::formula_model(call);
   const bool writes_nothing = model.outputs.empty();
   bool huge = std::ranges::any_of(
@@ -88,7 +90,8 @@ Model model_of(const Call& call) {
   if (is_formula(*call.operation)) {
     // A refused call lacks the fresh results, which come first.
     const std::size_t lacking = signature_of(*call.operation).outputs.size() - model.outputs.size();
-    for (std::size_t i = 0; i < model.outputs.size(); ++i) model.outputs[i]->element = output_element(call, lacking + i);
+    for (std::size_t i = 0; i < model.outputs.size(); ++i)
+      model.outputs[i]->element = output_element(call, lacking + i);
   }
   model.unusual = model.unusual || (huge && !model.refused());
   return model;

@@ -65,7 +65,9 @@ Node starting_from(Node sum, Node start) {
 
 /// where(c, a * b, 0) becomes where(c, a, 0) * where(c, b, 0), so that a masked product is still a product.
 Node with_product_outermost(Node term) {
-  const auto is_zero_literal = [](const Node& node) { return node.step == Step::literal && node.number == 0; };
+  const auto is_zero_literal = [](const Node& node) {
+    return node.step == Step::literal && node.number == 0;
+  };
   for (const std::size_t live : {1, 2}) {
     if (term.step != Step::where || term.operands[live].step != Step::multiply) continue;
     // Copying a condition that has a sum of its own could double the program at each level.
@@ -98,7 +100,8 @@ class ExpressionChecker {
       const std::size_t place = definition_->index_axes.size();
       if (place == most_indices) fail(index.name, "the statement has more indices than the limit of 32");
       if (std::ranges::count(indices, index.name, &syntax::IndexName::name) > 1)
-        fail(index.name, fmt::format("{0} is here twice; a second index over it is written j in {0}", index.name.text));
+        fail(index.name,
+             fmt::format("{0} is here twice; a second index over it is written j in {0}", index.name.text));
       definition_->index_axes.push_back(known_axis(program_, index.axis));
       scope_.emplace_back(index.name.text, place);
       bound |= Indices{1} << place;
@@ -115,7 +118,8 @@ class ExpressionChecker {
 
   Node as(Sort sort, Node node) const {
     if (node.sort == sort) return node;
-    if (sort == Sort::value && node.step == Step::whole) return constant(Step::literal, sort, node.at, node.number);
+    if (sort == Sort::value && node.step == Step::whole)
+      return constant(Step::literal, sort, node.at, node.number);
     if (sort == Sort::value && node.sort == Sort::position)
       return node_of(Step::converted, sort, node.at, std::move(node));
     constexpr std::array<std::string_view, 3> wanted{
@@ -130,7 +134,8 @@ class ExpressionChecker {
     const Text& head = expression.head;
     if (expression.form == Form::number) return number(head);
     if (expression.form == Form::prefix) return prefixed(expression);
-    if (expression.form == Form::infix) return joined(head, any(expression.operands[0]), any(expression.operands[1]));
+    if (expression.form == Form::infix)
+      return joined(head, any(expression.operands[0]), any(expression.operands[1]));
     if (expression.form == Form::call && head.text == "size") return size(expression);
     if (definition_ == nullptr && expression.form != Form::name)
       fail(head, "only axes, integers and whole numbers can be used here");
@@ -154,7 +159,8 @@ class ExpressionChecker {
     if (operand.step == Step::whole || operand.step == Step::literal)
       return constant(operand.step, operand.sort, at, 0 - operand.number);
     if (operand.sort != Sort::position) return negated(as(Sort::value, std::move(operand)));
-    return node_of(Step::minus, Sort::position, at, constant(Step::whole, Sort::position, at, 0), std::move(operand));
+    return node_of(Step::minus, Sort::position, at, constant(Step::whole, Sort::position, at, 0),
+                   std::move(operand));
   }
 
   Node joined(const Text& infix, Node a, Node b) const {
@@ -162,18 +168,26 @@ class ExpressionChecker {
     if (text == "and" || text == "or") {
       a = as(Sort::condition, std::move(a));
       b = as(Sort::condition, std::move(b));
-      if (text == "or") return node_of(Step::where, Sort::condition, infix.at, std::move(a), truth(true, infix.at), std::move(b));
-      return node_of(Step::where, Sort::condition, infix.at, std::move(a), std::move(b), truth(false, infix.at));
+      if (text == "or")
+        return node_of(Step::where, Sort::condition, infix.at, std::move(a), truth(true, infix.at),
+                       std::move(b));
+      return node_of(Step::where, Sort::condition, infix.at, std::move(a), std::move(b),
+                     truth(false, infix.at));
     }
     const bool are_whole = a.sort == Sort::position && b.sort == Sort::position && text != "/";
-    const Sort sort = are_whole || text == "//" || text == "%" || definition_ == nullptr ? Sort::position : Sort::value;
+    const Sort sort =
+        are_whole || text == "//" || text == "%" || definition_ == nullptr ? Sort::position : Sort::value;
     if (definition_ == nullptr && text == "/") fail(infix, "extents are whole numbers, so divide with //");
     a = as(sort, std::move(a));
     b = as(sort, std::move(b));
-    if (syntax::binding_of(text) == syntax::comparison_binding) return compared(infix, std::move(a), std::move(b));
+    if (syntax::binding_of(text) == syntax::comparison_binding)
+      return compared(infix, std::move(a), std::move(b));
     if (sort == Sort::value) return arithmetic(infix, std::move(a), std::move(b));
-    static const std::map<std::string, Step> steps{
-        {"+", Step::plus}, {"-", Step::minus}, {"*", Step::times}, {"//", Step::quotient}, {"%", Step::remainder}};
+    static const std::map<std::string, Step> steps{{"+", Step::plus},
+                                                   {"-", Step::minus},
+                                                   {"*", Step::times},
+                                                   {"//", Step::quotient},
+                                                   {"%", Step::remainder}};
     return node_of(steps.at(text), sort, infix.at, std::move(a), std::move(b));
   }
 
@@ -207,8 +221,10 @@ class ExpressionChecker {
     const std::string& name = call.head.text;
     if (std::ranges::count(functions, name, &Function::name) > 0) fail(call.head, name + " takes no index");
     if (std::ranges::count(reductions, name, &Function::name) > 0) {
-      const std::string of_two = name == "max" || name == "min" ? fmt::format("; for two values use {}imum", name) : "";
-      fail(call.head, fmt::format("{0} needs the axes that it runs over, as in {0}(n: x[rows, n]){1}", name, of_two));
+      const std::string of_two =
+          name == "max" || name == "min" ? fmt::format("; for two values use {}imum", name) : "";
+      fail(call.head,
+           fmt::format("{0} needs the axes that it runs over, as in {0}(n: x[rows, n]){1}", name, of_two));
     }
     std::vector<std::string> names;
     for (const Function& function : functions) names.emplace_back(function.name);
@@ -220,7 +236,8 @@ class ExpressionChecker {
     const auto* function = std::ranges::find(functions, call.head.text, &Function::name);
     if (function == functions.end()) fail_unknown_function(call);
     if (call.operands.size() != function->operands)
-      fail(call.head, fmt::format("{} takes {}", function->name, counted(function->operands, "argument", "arguments")));
+      fail(call.head,
+           fmt::format("{} takes {}", function->name, counted(function->operands, "argument", "arguments")));
     Node node{function->step, Sort::value, call.head.at};
     for (const Expression& operand : call.operands) {
       const bool is_condition = function->step == Step::where && node.operands.empty();
@@ -237,7 +254,8 @@ class ExpressionChecker {
     const Indices bound = bind(reduction.indices);
     Node term = as(Sort::value, reduction.operands[0]);
     scope_.resize(outer);
-    if (function->step == Step::sum || function->step == Step::mean) term = with_product_outermost(std::move(term));
+    if (function->step == Step::sum || function->step == Step::mean)
+      term = with_product_outermost(std::move(term));
     Node node = node_of(function->step, Sort::value, reduction.head.at, std::move(term));
     node.reduced = bound;
     node.uses &= ~bound;
@@ -262,22 +280,31 @@ class ExpressionChecker {
   Node size_named(const Text& name) const {
     if (std::optional<Node> parameter = number_parameter(name)) return std::move(*parameter);
     const bool may_be_new = statement_.form == syntax::Statement::Form::axis;
-    return {Step::extent, Sort::position, name.at, {}, may_be_new ? axis_named(program_, name) : known_axis(program_, name)};
+    return {Step::extent,
+            Sort::position,
+            name.at,
+            {},
+            may_be_new ? axis_named(program_, name) : known_axis(program_, name)};
   }
 
   Node named(const Expression& expression) {
     const Text& name = expression.head;
     for (auto index = scope_.rbegin(); index != scope_.rend(); ++index) {
       if (index->first == name.text)
-        return {.step = Step::index, .sort = Sort::position, .at = name.at, .which = index->second, .uses = Indices{1} << index->second};
+        return {.step = Step::index,
+                .sort = Sort::position,
+                .at = name.at,
+                .which = index->second,
+                .uses = Indices{1} << index->second};
     }
     if (std::optional<Node> parameter = number_parameter(name)) return std::move(*parameter);
     if (name.text == "pi") return constant(Step::literal, Sort::value, name.at, std::numbers::pi);
     if (name.text == "inf") return constant(Step::literal, Sort::value, name.at, HUGE_VAL);
     if (std::ranges::count(program_.axes, name.text) > 0) {
-      fail(name, fmt::format("{0} runs over nothing here. Put it on the left of '=' or in a reduction, such as "
-                             "sum({0}: ...), or write size({0}) for its extent",
-                             name.text));
+      fail(name,
+           fmt::format("{0} runs over nothing here. Put it on the left of '=' or in a reduction, such as "
+                       "sum({0}: ...), or write size({0}) for its extent",
+                       name.text));
     }
     return cell(expression);
   }
@@ -302,19 +329,23 @@ class ExpressionChecker {
     if (definition != program_.definitions.end()) {
       node.step = Step::defined;
       node.which = definition - program_.definitions.begin();
-      axes.assign(definition->index_axes.begin(), definition->index_axes.begin() + static_cast<std::ptrdiff_t>(definition->rank));
+      axes.assign(definition->index_axes.begin(),
+                  definition->index_axes.begin() + static_cast<std::ptrdiff_t>(definition->rank));
     } else if (parameter) {
-      if (!program_.parameters[*parameter].is_tensor()) fail(name, name.text + " is no tensor, so it has no brackets");
+      if (!program_.parameters[*parameter].is_tensor())
+        fail(name, name.text + " is no tensor, so it has no brackets");
       node.which = *parameter;
       axes = program_.axes_of[*parameter];
-      if (program_.parameters[*parameter].element == Element::int64) node = {Step::stored_position, Sort::position, name.at, {}, *parameter};
+      if (program_.parameters[*parameter].element == Element::int64)
+        node = {Step::stored_position, Sort::position, name.at, {}, *parameter};
     } else {
       fail_unknown_name(name);
     }
     if (read.operands.size() != axes.size()) {
       std::vector<std::string> names;
       for (const std::size_t axis : axes) names.push_back(program_.axes[axis]);
-      fail(name, fmt::format("{0} has {1}: {0}[{2}]", name.text, counted(axes.size(), "axis", "axes"), join(names, ", ")));
+      fail(name, fmt::format("{0} has {1}: {0}[{2}]", name.text, counted(axes.size(), "axis", "axes"),
+                             join(names, ", ")));
     }
     for (const Expression& position : read.operands) {
       node.operands.push_back(as(Sort::position, position));
@@ -337,7 +368,8 @@ class ExpressionChecker {
 
 std::size_t known_axis(const Program& program, const Text& name) {
   const auto found = std::ranges::find(program.axes, name.text);
-  if (found == program.axes.end()) program.source->fail(name.at, unknown_name("axis", name.text, program.axes));
+  if (found == program.axes.end())
+    program.source->fail(name.at, unknown_name("axis", name.text, program.axes));
   return found - program.axes.begin();
 }
 

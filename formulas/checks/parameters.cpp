@@ -46,8 +46,9 @@ IntegerRange integers_of(const Source& source, const Declaration& declared) {
 Operand number_operand(const Source& source, const Declaration& declared) {
   const Text& name = declared.name;
   if (!declared.type) {
-    source.fail(name.at, fmt::format("{0} needs axes, as in {0}[rows, n], or a type, as in {0}: scalar in [0, 1]",
-                                     name.text));
+    source.fail(
+        name.at,
+        fmt::format("{0} needs axes, as in {0}[rows, n], or a type, as in {0}: scalar in [0, 1]", name.text));
   }
   const Text& type = *declared.type;
   if (type.text != "scalar" && type.text != "integer" && type.text != "flag")
@@ -59,7 +60,8 @@ Operand number_operand(const Source& source, const Declaration& declared) {
     return {name.text, Kind::flag};
   }
   if (!declared.range)
-    source.fail(type.at, fmt::format("give the range to draw it from, as in {}: {} in [1, 8]", name.text, type.text));
+    source.fail(type.at,
+                fmt::format("give the range to draw it from, as in {}: {} in [1, 8]", name.text, type.text));
   if (type.text == "integer") return {name.text, Kind::count, integers_of(source, declared)};
   return {name.text, Kind::scalar, {}, {}, domain_of(source, declared)};
 }
@@ -114,9 +116,12 @@ double number_in(const Text& text) {
 std::size_t axis_named(Program& program, const Text& name) {
   const std::size_t place = std::ranges::find(program.axes, name.text) - program.axes.begin();
   if (place < program.axes.size()) return place;
-  const auto is_its_twin = [&](const Declaration& declared) { return !declared.axes && declared.name == name; };
+  const auto is_its_twin = [&](const Declaration& declared) {
+    return !declared.axes && declared.name == name;
+  };
   if (name.text == "pi" || name.text == "inf" || std::ranges::any_of(program.written.parameters, is_its_twin))
-    program.source->fail(name.at, fmt::format("'{}' is the name of a number, so no axis can have it", name.text));
+    program.source->fail(name.at,
+                         fmt::format("'{}' is the name of a number, so no axis can have it", name.text));
   if (place == most_indices) program.source->fail(name.at, "there are more axes than the limit of 32");
   program.axes.push_back(name.text);
   return place;
@@ -126,9 +131,11 @@ void declare_operands(Program& program) {
   const Source& source = *program.source;
   check_names(program);
   for (const Declaration& declared : program.written.parameters) {
-    program.parameters.push_back(declared.axes ? tensor_operand(source, declared) : number_operand(source, declared));
+    program.parameters.push_back(declared.axes ? tensor_operand(source, declared)
+                                               : number_operand(source, declared));
     std::vector<std::size_t>& axes = program.axes_of.emplace_back();
-    for (const Text& axis : declared.axes.value_or(std::vector<Text>{})) axes.push_back(axis_named(program, axis));
+    for (const Text& axis : declared.axes.value_or(std::vector<Text>{}))
+      axes.push_back(axis_named(program, axis));
   }
   program.parameter_axes = program.axes.size();
   if (std::ranges::none_of(program.parameters, &Operand::is_tensor))

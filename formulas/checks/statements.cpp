@@ -31,15 +31,21 @@ void add_axis_rule(Program& program, const Statement& statement) {
     if (node.which == rule.axis) source.fail(node.at, name + " cannot follow from itself");
     if (node.which < known) return;
     if (rule.axis >= known || rule.hidden || !is_factor(rule.extent, node)) {
-      source.fail(node.at, unknown_name("axis", program.axes[node.which], {program.axes.begin(), program.axes.begin() + static_cast<std::ptrdiff_t>(known)}) +
+      source.fail(node.at, unknown_name("axis", program.axes[node.which],
+                                        {program.axes.begin(),
+                                         program.axes.begin() + static_cast<std::ptrdiff_t>(known)}) +
                                "\nA new axis must be the one unknown factor of a known extent");
     }
     rule.hidden = node.which;
   });
   for (const AxisRule& earlier : program.rules) {
     bool has_it = earlier.axis == rule.axis;
-    for_each_node(earlier.extent, [&](const Node& node) { has_it = has_it || (node.step == Step::extent && node.which == rule.axis); });
-    if (has_it) source.fail(statement.name.at, name + " is already in an earlier 'axis'; give each once, before its use");
+    for_each_node(earlier.extent, [&](const Node& node) {
+      has_it = has_it || (node.step == Step::extent && node.which == rule.axis);
+    });
+    if (has_it)
+      source.fail(statement.name.at,
+                  name + " is already in an earlier 'axis'; give each once, before its use");
   }
   program.rules.push_back(std::move(rule));
 }
@@ -57,7 +63,8 @@ void check_target(const Program& program, const Statement& statement) {
   const auto fail = [&](const std::string& message) { program.source->fail(statement.name.at, message); };
   if (std::ranges::count(program.definitions, name, &Definition::name) > 0)
     fail(name + " is already assigned; give the new value another name");
-  if (name == "pi" || name == "inf" || (statement.indices.empty() && std::ranges::count(program.axes, name) > 0))
+  if (name == "pi" || name == "inf" ||
+      (statement.indices.empty() && std::ranges::count(program.axes, name) > 0))
     fail(fmt::format("the name '{}' is taken", name));
   if (statement.indices.size() > max_rank) fail("its rank is past the limit of 8");
   const Operand* output = output_named(program, name);
@@ -66,7 +73,8 @@ void check_target(const Program& program, const Statement& statement) {
     fail(name + " is a parameter; only a tensor that is declared 'updated' can be assigned");
   Axes axes;
   for (const syntax::IndexName& index : statement.indices) axes.push_back(index.axis.text);
-  if (axes != *output->get<Axes>()) fail(fmt::format("{0} is declared as {0}[{1}]", name, join(*output->get<Axes>(), ", ")));
+  if (axes != *output->get<Axes>())
+    fail(fmt::format("{0} is declared as {0}[{1}]", name, join(*output->get<Axes>(), ", ")));
 }
 
 std::size_t steps_in_a_row(const Node& node, const std::vector<std::size_t>& of_definitions) {
@@ -77,7 +85,8 @@ std::size_t steps_in_a_row(const Node& node, const std::vector<std::size_t>& of_
 
 void add_output(Program& program, const syntax::Declaration& declared) {
   const auto found = std::ranges::find(program.definitions, declared.name.text, &Definition::name);
-  if (found == program.definitions.end()) program.source->fail(declared.name.at, declared.name.text + " is never assigned");
+  if (found == program.definitions.end())
+    program.source->fail(declared.name.at, declared.name.text + " is never assigned");
   program.outputs.push_back(found - program.definitions.begin());
 }
 
@@ -116,7 +125,8 @@ Program checked(syntax::Formula written, std::shared_ptr<const Source> source) {
     program.definitions.push_back(checked_definition(program, statement));
     depths.push_back(steps_in_a_row(program.definitions.back().value, depths));
     if (depths.back() > most_steps_in_a_row)
-      program.source->fail(statement.name.at, "the steps that lead to it, one after another, are past the limit of 1,500");
+      program.source->fail(statement.name.at,
+                           "the steps that lead to it, one after another, are past the limit of 1,500");
   }
   for (const syntax::Declaration& result : program.written.results) add_output(program, result);
   for (const syntax::Declaration& parameter : program.written.parameters) {

@@ -31,7 +31,9 @@ class Parser {
   }
 
  private:
-  const Token& next(std::size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
+  const Token& next(std::size_t ahead = 0) const {
+    return tokens_[std::min(at_ + ahead, tokens_.size() - 1)];
+  }
 
   Text take() {
     const Token& token = tokens_[at_++];
@@ -175,7 +177,8 @@ class Parser {
   }
 
   Text take_operator() {
-    if (++operators_ > most_operators) source_.fail(next().at, "the statement is past the limit of 500 operators");
+    if (++operators_ > most_operators)
+      source_.fail(next().at, "the statement is past the limit of 500 operators");
     return take();
   }
 

@@ -32,10 +32,12 @@ std::string operand_text(const Expression& operand, int least_binding) {
 
 std::string declaration_text(const Declaration& declared) {
   std::string text = (declared.is_updated ? "updated " : "") + declared.name.text;
-  if (declared.axes) text += "[" + with_commas(*declared.axes, [](const Text& axis) { return axis.text; }) + "]";
+  if (declared.axes)
+    text += "[" + with_commas(*declared.axes, [](const Text& axis) { return axis.text; }) + "]";
   if (declared.type) text += ": " + declared.type->text;
   if (declared.indexed_axis) text += "(" + declared.indexed_axis->text + ")";
-  if (declared.range) text += fmt::format(" in [{}, {}]", declared.range->first.text, declared.range->second.text);
+  if (declared.range)
+    text += fmt::format(" in [{}, {}]", declared.range->first.text, declared.range->second.text);
   return declared.besides ? text + " or " + declared.besides->text : text;
 }
 
@@ -52,7 +54,9 @@ std::string statement_text(const Statement& statement) {
 std::string print(const Expression& expression) {
   const std::string& head = expression.head.text;
   const std::vector<Expression>& operands = expression.operands;
-  const auto listed = [&] { return with_commas(operands, [](const Expression& item) { return print(item); }); };
+  const auto listed = [&] {
+    return with_commas(operands, [](const Expression& item) { return print(item); });
+  };
   const int binding = own_binding(expression);
   switch (expression.form) {
     case Expression::Form::cell:
@@ -64,15 +68,17 @@ std::string print(const Expression& expression) {
     case Expression::Form::prefix:
       return (head == "-" ? "-" : "not ") + operand_text(operands[0], binding);
     case Expression::Form::infix:
-      return fmt::format("{} {} {}", operand_text(operands[0], binding + (binding == comparison_binding ? 1 : 0)),
-                         head, operand_text(operands[1], binding + 1));
+      return fmt::format("{} {} {}",
+                         operand_text(operands[0], binding + (binding == comparison_binding ? 1 : 0)), head,
+                         operand_text(operands[1], binding + 1));
     default:
       return head;
   }
 }
 
 std::string print_heading(const Formula& formula) {
-  const std::string call = fmt::format("{}({})", formula.name.text, with_commas(formula.parameters, declaration_text));
+  const std::string call =
+      fmt::format("{}({})", formula.name.text, with_commas(formula.parameters, declaration_text));
   return formula.results.empty() ? call : call + " -> " + with_commas(formula.results, declaration_text);
 }
 

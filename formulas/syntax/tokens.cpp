@@ -56,7 +56,8 @@ Token token_at(const Source& source, std::size_t at) {
   if (single_symbols.find(rest[0]) != std::string_view::npos)
     return {Token::Form::symbol, rest.substr(0, 1), at};
   if (rest[0] > ' ' && rest[0] <= '~') source.fail(at, fmt::format("'{}' has no meaning here", rest[0]));
-  source.fail(at, "outside comments there may be only printable ASCII. This may be a typographic dash or space");
+  source.fail(at,
+              "outside comments there may be only printable ASCII. This may be a typographic dash or space");
 }
 
 void match_bracket(const Source& source, const Token& token, std::vector<Token>& open) {

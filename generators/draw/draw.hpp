@@ -55,8 +55,8 @@ struct Target {
   bool one_shape = false;
   /// Nor is the result of a sum over broadcast axes.
   bool sums_nothing = false;
-  /// A formula's family fits the extents to its rules and to this much work. It changes the axes whose bits are
-  /// `kept` last, and only if the case `may_be_cut`.
+  /// A formula's family fits the extents to its rules and to this much work. It changes the axes whose bits
+  /// are `kept` last, and only if the case `may_be_cut`.
   double most_work = 0x1p27;
   unsigned kept = 0;
   bool may_be_cut = true;
@@ -95,7 +95,9 @@ class Draw {
   /// A tensor of the palette's words in a drawn layout. One that is `written` never overlaps itself.
   Tensor tensor(const Shape& shape, bool written = false);
   /// The same with no cells yet.
-  Tensor bare_tensor(const Shape& shape, bool written, Element element) { return {shape, {}, layout(shape, written), element}; }
+  Tensor bare_tensor(const Shape& shape, bool written, Element element) {
+    return {shape, {}, layout(shape, written), element};
+  }
   /// New cells for every tensor.
   void refill(Call& call);
 

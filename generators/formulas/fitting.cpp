@@ -21,7 +21,8 @@ constexpr std::array<double, 4> drawn_work{0x1p14, 0x1p18, 0x1p22, 0x1p28};
 
 /// Each part of a conjunction counts, so that the search can tell when it gets nearer.
 int unmet_in(const Node& condition, const Sizes& sizes) {
-  const bool is_conjunction = condition.step == Step::where && condition.operands[2].step == Step::truth && condition.operands[2].number == 0;
+  const bool is_conjunction = condition.step == Step::where && condition.operands[2].step == Step::truth &&
+                              condition.operands[2].number == 0;
   if (is_conjunction) return unmet_in(condition.operands[0], sizes) + unmet_in(condition.operands[1], sizes);
   return formulas::value_of(condition, sizes) == 1 ? 0 : 1;
 }
@@ -29,18 +30,22 @@ int unmet_in(const Node& condition, const Sizes& sizes) {
 /// A search by small random moves. The rules that people write are few and simple, so it ends soon.
 class Fitter {
  public:
-  Fitter(Draw& draw, const Program& program, const Signature* signature) : draw_(draw), program_(program), ranges_(program.axes.size()) {
+  Fitter(Draw& draw, const Program& program, const Signature* signature)
+      : draw_(draw), program_(program), ranges_(program.axes.size()) {
     for (std::size_t axis = 0; axis < ranges_.size(); ++axis) {
-      if (signature != nullptr && axis < program.parameter_axes) ranges_[axis] = named_range(draw.scope.limits, *signature, program.axes[axis]);
+      if (signature != nullptr && axis < program.parameter_axes)
+        ranges_[axis] = named_range(draw.scope.limits, *signature, program.axes[axis]);
       const bool is_indexed = std::ranges::count(program.indexed_axis, axis) > 0;
       ranges_[axis] = ranges_[axis].narrowed(1, is_indexed ? max_integer_cell : max_index, 1);
     }
     const auto note = [&](const Node& node) {
-      if (node.step == Step::whole && node.number >= 2 && node.number <= max_index) literals_.push_back(static_cast<Index>(node.number));
+      if (node.step == Step::whole && node.number >= 2 && node.number <= max_index)
+        literals_.push_back(static_cast<Index>(node.number));
       if (node.step == Step::integer) sizing_integers_.push_back(node.which);
     };
     for (const AxisRule& rule : program.rules) formulas::for_each_node(rule.extent, note);
-    for (const formulas::Requirement& requirement : program.requirements) formulas::for_each_node(requirement.condition, note);
+    for (const formulas::Requirement& requirement : program.requirements)
+      formulas::for_each_node(requirement.condition, note);
   }
 
   Sizes with_integers(std::vector<Index> extents) {
@@ -55,7 +60,8 @@ class Fitter {
       while (is_too_large(sizes, most_work)) {
         std::optional<std::size_t> longest;
         for (std::size_t axis = 0; axis < program_.parameter_axes; ++axis) {
-          const bool can_go = (spared >> axis & 1U) == 0 && ranges_[axis].rounded(sizes.extents[axis] / 2) < sizes.extents[axis];
+          const bool can_go = (spared >> axis & 1U) == 0 &&
+                              ranges_[axis].rounded(sizes.extents[axis] / 2) < sizes.extents[axis];
           if (can_go && (!longest || sizes.extents[axis] > sizes.extents[*longest])) longest = axis;
         }
         if (!longest) break;
@@ -66,7 +72,8 @@ class Fitter {
 
   std::optional<Sizes> search_from(Sizes sizes, int most_moves) {
     if (std::ranges::any_of(ranges_, &ExtentRange::empty)) return std::nullopt;
-    for (std::size_t axis = 0; axis < ranges_.size(); ++axis) sizes.extents[axis] = ranges_[axis].rounded(sizes.extents[axis]);
+    for (std::size_t axis = 0; axis < ranges_.size(); ++axis)
+      sizes.extents[axis] = ranges_[axis].rounded(sizes.extents[axis]);
     for (const AxisRule& rule : program_.rules) aim_at_extent(rule, sizes);
     int unmet = unmet_by(sizes);
     for (int move = 0; unmet > 0 && move < most_moves; ++move) {
@@ -85,19 +92,23 @@ class Fitter {
     formulas::solve_hidden(program_, sizes);
     const Sizes wanted = sizes;
     formulas::derive(program_, sizes);
-    for (std::size_t axis = 0; axis < program_.parameter_axes; ++axis) sizes.extents[axis] = std::max(sizes.extents[axis], wanted.extents[axis]);
-    return formulas::work_of(program_, sizes) > most_work || formulas::most_cells_in(program_, sizes) > draw_.scope.max_cells;
+    for (std::size_t axis = 0; axis < program_.parameter_axes; ++axis)
+      sizes.extents[axis] = std::max(sizes.extents[axis], wanted.extents[axis]);
+    return formulas::work_of(program_, sizes) > most_work ||
+           formulas::most_cells_in(program_, sizes) > draw_.scope.max_cells;
   }
 
  private:
   Index drawn_integer(std::size_t place) {
     const Operand& parameter = program_.parameters[place];
-    if (const std::optional<Index> fixed = fixed_value<Index>(draw_.scope.limits, parameter.name)) return *fixed;
+    if (const std::optional<Index> fixed = fixed_value<Index>(draw_.scope.limits, parameter.name))
+      return *fixed;
     if (parameter.kind != Kind::count) return parameter.kind == Kind::flag ? draw_.below(2) : 0;
     const Index least = parameter.range().least;
     const Index most = std::clamp(draw_.scope.limits.max_index, least, parameter.range().most);
     // One that sizes a tensor would make a large case far larger.
-    const bool stays_small = std::ranges::count(sizing_integers_, place) > 0 && (draw_.size >= Size::large || !draw_.one_in(4));
+    const bool stays_small =
+        std::ranges::count(sizing_integers_, place) > 0 && (draw_.size >= Size::large || !draw_.one_in(4));
     if (stays_small || draw_.one_in(3)) return std::min(most, least + draw_.below(3));
     if (draw_.one_in(4)) return draw_.inside(least, most);
     return std::min(most, least + draw_.below(Index{2} << draw_.below(std::bit_width(most - least))));
@@ -114,7 +125,8 @@ class Fitter {
     if (rule.axis >= program_.parameter_axes) return;
     std::vector<std::size_t> movable;
     formulas::for_each_node(rule.extent, [&](const Node& node) {
-      if (node.step == Step::extent && node.which != rule.hidden && !program_.is_derived(node.which)) movable.push_back(node.which);
+      if (node.step == Step::extent && node.which != rule.hidden && !program_.is_derived(node.which))
+        movable.push_back(node.which);
     });
     const Index wanted = sizes.extents[rule.axis];
     if (rule.hidden && draw_.one_in(3)) {
@@ -148,7 +160,8 @@ class Fitter {
   /// A number that the rules speak of, or some extent.
   Index landmark(const Sizes& sizes) {
     if (!literals_.empty() && !draw_.one_in(3)) return literals_[draw_.below(literals_.size())];
-    if (!sizing_integers_.empty() && draw_.one_in(2)) return std::max<Index>(1, sizes.integers[sizing_integers_[draw_.below(sizing_integers_.size())]]);
+    if (!sizing_integers_.empty() && draw_.one_in(2))
+      return std::max<Index>(1, sizes.integers[sizing_integers_[draw_.below(sizing_integers_.size())]]);
     return sizes.extents[draw_.below(sizes.extents.size())];
   }
 
@@ -178,7 +191,8 @@ class Fitter {
       default:
         extent = (extent + mark - 1) / mark * mark;
     }
-    for (const std::size_t moved : {axis, other}) sizes.extents[moved] = ranges_[moved].rounded(sizes.extents[moved]);
+    for (const std::size_t moved : {axis, other})
+      sizes.extents[moved] = ranges_[moved].rounded(sizes.extents[moved]);
     const auto rule = std::ranges::find(program_.rules, axis, &AxisRule::axis);
     if (rule != program_.rules.end()) aim_at_extent(*rule, sizes);
   }
@@ -191,7 +205,8 @@ class Fitter {
       const std::int64_t extent = formulas::value_of(rule.extent, sizes).value_or(0);
       unmet += extent >= 1 && ranges_[rule.axis].holds(extent) ? 0 : 1;
     }
-    for (const formulas::Requirement& requirement : program_.requirements) unmet += unmet_in(requirement.condition, sizes);
+    for (const formulas::Requirement& requirement : program_.requirements)
+      unmet += unmet_in(requirement.condition, sizes);
     return unmet;
   }
 
@@ -206,13 +221,16 @@ std::vector<Index> wanted_extents(Draw& draw, const Program& program, const Sign
   std::vector<Index> extents(program.axes.size(), 1);
   const std::size_t count = std::min(program.parameter_axes, max_rank);
   // With many axes, the usual budget would leave most of them 1.
-  const Shape drawn = draw.target != nullptr ? draw.target->extents : draw.extents(count, draw.cell_budget() << (count >= 4 ? count - 2 : 0));
+  const Shape drawn = draw.target != nullptr
+                          ? draw.target->extents
+                          : draw.extents(count, draw.cell_budget() << (count >= 4 ? count - 2 : 0));
   std::copy_n(drawn.begin(), std::min(count, drawn.size()), extents.begin());
   const std::span of_parameters = std::span(extents).first(program.parameter_axes);
   for (Index& extent : of_parameters.subspan(count)) extent = draw.between(1, 3);
   if (draw.target == nullptr) draw.shuffle(of_parameters);
   std::vector<ExtentRange> ranges;
-  for (const std::string& axis : signature.axes) ranges.push_back(named_range(draw.scope.limits, signature, axis));
+  for (const std::string& axis : signature.axes)
+    ranges.push_back(named_range(draw.scope.limits, signature, axis));
   fit_extents(draw, of_parameters, ranges);
   return extents;
 }
@@ -223,7 +241,8 @@ double distance_from(const Target& target, const Sizes& sizes) {
   for (std::size_t axis = 0; axis < target.extents.size(); ++axis) {
     const double ratio = static_cast<double>(sizes.extents[axis]) / static_cast<double>(target.extents[axis]);
     const bool is_kept = (target.kept >> axis & 1U) != 0;
-    distance += std::abs(std::log2(ratio)) * (is_kept ? 100 : 1) + (is_kept && ratio != 1 ? (ratio < 1 ? 20 : 10) : 0);
+    distance += std::abs(std::log2(ratio)) * (is_kept ? 100 : 1) +
+                (is_kept && ratio != 1 ? (ratio < 1 ? 20 : 10) : 0);
   }
   return distance;
 }
@@ -235,15 +254,19 @@ std::optional<Sizes> draw_sizes(Draw& draw, const Program& program, const Signat
   Fitter fitter(draw, program, &signature);
   Sizes wanted = fitter.with_integers(wanted_extents(draw, program, signature));
   const Target* target = draw.target;
-  const double most_work = target != nullptr ? target->most_work : drawn_work[static_cast<std::size_t>(draw.size)];
-  fitter.cut_to_fit(wanted, most_work, target != nullptr ? target->kept : 0, target == nullptr || target->may_be_cut);
+  const double most_work =
+      target != nullptr ? target->most_work : drawn_work[static_cast<std::size_t>(draw.size)];
+  fitter.cut_to_fit(wanted, most_work, target != nullptr ? target->kept : 0,
+                    target == nullptr || target->may_be_cut);
   const bool is_free = program.rules.empty() && program.requirements.empty();
   // The rules may ask for more than that, but a move must not.
   const bool may_be_large = fitter.is_too_large(wanted, 2 * most_work);
   std::optional<Sizes> best;
   for (int start = 0; start < (is_free ? 1 : 12) && !(best && target == nullptr); ++start) {
     std::optional<Sizes> found = fitter.search_from(wanted, most_moves);
-    if (!found || fitter.is_too_large(*found, may_be_large ? most_work_in_a_call : std::max(4 * most_work, drawn_work[1] * start))) continue;
+    if (!found || fitter.is_too_large(*found, may_be_large ? most_work_in_a_call
+                                                           : std::max(4 * most_work, drawn_work[1] * start)))
+      continue;
     if (!best || distance_from(*target, *found) < distance_from(*target, *best)) best = std::move(found);
   }
   return best;
@@ -255,16 +278,19 @@ Sizes smallest_sizes(const Program& program) {
   Fitter fitter(draw, program, nullptr);
   std::optional<Sizes> least;
   for (int start = 0; start < 16; ++start) {
-    std::optional<Sizes> found = fitter.search_from(fitter.with_integers(std::vector<Index>(program.axes.size(), 1)), 1000);
-    if (found && (!least || formulas::work_of(program, *found) < formulas::work_of(program, *least))) least = std::move(found);
+    std::optional<Sizes> found =
+        fitter.search_from(fitter.with_integers(std::vector<Index>(program.axes.size(), 1)), 1000);
+    if (found && (!least || formulas::work_of(program, *found) < formulas::work_of(program, *least)))
+      least = std::move(found);
   }
   const std::size_t at = program.written.name.at;
   if (!least) program.source->fail(at, "found no extents that meet its 'axis' and 'require' statements");
   // A run has a thousand cases.
   if (fitter.is_too_large(*least, drawn_work[3] / 16)) {
-    program.source->fail(at, fmt::format("its smallest case is too much work: {:.3g} steps, and the limit is 2^24. Leave "
-                                         "large extents to --shape",
-                                         formulas::work_of(program, *least)));
+    program.source->fail(
+        at, fmt::format("its smallest case is too much work: {:.3g} steps, and the limit is 2^24. Leave "
+                        "large extents to --shape",
+                        formulas::work_of(program, *least)));
   }
   return *least;
 }

@@ -7,7 +7,8 @@
 namespace kernlaw::gen {
 
 /// Near the draw's target if it has one, and else of its size. Nothing if the search finds none.
-std::optional<formulas::Sizes> draw_sizes(Draw& draw, const formulas::Program& program, const Signature& signature);
+std::optional<formulas::Sizes> draw_sizes(Draw& draw, const formulas::Program& program,
+                                          const Signature& signature);
 
 /// About the least that the formula has. Throws InputError if none is found, or it is too much work.
 formulas::Sizes smallest_sizes(const formulas::Program& program);

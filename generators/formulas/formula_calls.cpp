@@ -1,9 +1,9 @@
 #include "generators/formulas/formula_calls.hpp"
 
 #include "core/layout.hpp"
+#include "core/limits.hpp"
 #include "generators/formulas/fitting.hpp"
 #include "generators/formulas/values.hpp"
-#include "core/limits.hpp"
 
 namespace kernlaw::gen {
 namespace {
@@ -17,10 +17,12 @@ Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& 
   for (std::size_t i = 0; i < program.parameters.size(); ++i) {
     const Operand& parameter = program.parameters[i];
     if (parameter.is_tensor()) {
-      call.arguments.emplace_back(draw.bare_tensor(sizes->shape_of(program.axes_of[i]), parameter.is_in_place(),
+      call.arguments.emplace_back(draw.bare_tensor(sizes->shape_of(program.axes_of[i]),
+                                                   parameter.is_in_place(),
                                                    parameter.element.value_or(draw.scope.element)));
     } else if (parameter.kind == Kind::scalar) {
-      call.arguments.emplace_back(fixed_value<Scalar>(draw.scope.limits, parameter.name).value_or(Scalar{word_of(parameter.domain->least)}));
+      call.arguments.emplace_back(fixed_value<Scalar>(draw.scope.limits, parameter.name)
+                                      .value_or(Scalar{word_of(parameter.domain->least)}));
     } else {
       call.arguments.emplace_back(sizes->integers[i]);
     }
@@ -32,7 +34,8 @@ Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& 
 
 Traits traits_of_cells(const ValueDomain& domain) {
   Traits traits = trait::all_finite;
-  if (domain.besides && !is_finite(*domain.besides)) traits |= is_nan(*domain.besides) ? trait::quiet_nan : trait::infinite;
+  if (domain.besides && !is_finite(*domain.besides))
+    traits |= is_nan(*domain.besides) ? trait::quiet_nan : trait::infinite;
   const bool is_unbounded = domain == ValueDomain{.besides = domain.besides};
   return is_unbounded ? traits | trait::negative_zero | trait::subnormal | trait::largest : traits;
 }
@@ -41,7 +44,10 @@ Traits traits_of_cells(const ValueDomain& domain) {
 
 Family formula_calls(const Operation& operation) {
   const auto landmarks = std::make_shared<const Landmarks>(formulas::program_of(operation));
-  Family family{&operation, [&operation, landmarks](Draw& draw) { return draw_formula_call(draw, operation, *landmarks); }, Size::large};
+  Family family{
+      &operation,
+      [&operation, landmarks](Draw& draw) { return draw_formula_call(draw, operation, *landmarks); },
+      Size::large};
   family.refill = [landmarks](Draw& draw, Call& call) {
     // Its positions may not be drawn yet.
     for_each_tensor(call, [](Tensor& tensor, bool) { tensor.cells.clear(); });

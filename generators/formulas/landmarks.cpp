@@ -20,7 +20,8 @@ std::vector<float> edges_of(formulas::Step step) {
       return {3.9192059F, 5.5425943F, 0.921875F, 0x1p-12F};
     case sin:
     case cos:
-      return {quarter_turn / 2, quarter_turn, 2 * quarter_turn, 4 * quarter_turn, 200 * quarter_turn, 105615.0F};
+      return {quarter_turn / 2, quarter_turn,       2 * quarter_turn,
+              4 * quarter_turn, 200 * quarter_turn, 105615.0F};
     case log:
     case pow:
       return {1, 2, std::numbers::sqrt2_v<float>, std::numbers::sqrt2_v<float> / 2, 0x1p-126F};
@@ -36,13 +37,16 @@ std::vector<float> edges_of(formulas::Step step) {
 
 }  // namespace
 
-Landmarks::Landmarks(const formulas::Program& program) : compared_with(program.parameters.size()), is_reduced(program.axes.size()) {
+Landmarks::Landmarks(const formulas::Program& program)
+    : compared_with(program.parameters.size()), is_reduced(program.axes.size()) {
   using formulas::Node;
   using formulas::Step;
   program.for_each_step([&](const formulas::Definition& definition, const Node& node) {
     std::ranges::copy(edges_of(node.step), std::back_inserter(numbers));
-    if (node.step == Step::literal && std::isfinite(node.number)) numbers.push_back(static_cast<float>(std::abs(node.number)));
-    formulas::for_each_index(node.reduced, [&](std::size_t index) { is_reduced[definition.index_axes[index]] = true; });
+    if (node.step == Step::literal && std::isfinite(node.number))
+      numbers.push_back(static_cast<float>(std::abs(node.number)));
+    formulas::for_each_index(node.reduced,
+                             [&](std::size_t index) { is_reduced[definition.index_axes[index]] = true; });
     if (node.step < Step::less) return;
     for (const std::size_t side : {0, 1}) {
       const Node& other = node.operands[1 - side];

@@ -42,15 +42,20 @@ float peak_height(Draw& draw) {
 
 float near_landmark(Draw& draw, const RowStyle& style) {
   const ElementFormat& format = format_of(style.element);
-  const float mark = std::min(style.landmarks[draw.below(style.landmarks.size())], float_of(format.largest) / 2) * draw_sign(draw);
+  const float mark =
+      std::min(style.landmarks[draw.below(style.landmarks.size())], float_of(format.largest) / 2) *
+      draw_sign(draw);
   if (draw.one_in(2) || mark == 0) return mark;
   if (draw.one_in(2)) return mark * (1 + draw_normal(draw) * two_to_between(draw, -12, -5));
   const Word step = format.word_step() * static_cast<Word>(draw.between(1, 3));
-  return float_of(draw.one_in(2) && magnitude(word_of(mark)) > step ? word_of(mark) - step : word_of(mark) + step);
+  return float_of(draw.one_in(2) && magnitude(word_of(mark)) > step ? word_of(mark) - step
+                                                                    : word_of(mark) + step);
 }
 
 float near_limit(Draw& draw, const ElementFormat& format, bool is_large) {
-  const float limit = is_large ? float_of(format.largest) : float_of(draw.pick<Word>({0, format.least, format.least_normal, format.least_normal}));
+  const float limit =
+      is_large ? float_of(format.largest)
+               : float_of(draw.pick<Word>({0, format.least, format.least_normal, format.least_normal}));
   return draw_sign(draw) * (draw.one_in(2) ? limit : limit * draw_fraction(draw));
 }
 
@@ -58,8 +63,8 @@ float near_limit(Draw& draw, const ElementFormat& format, bool is_large) {
 
 RowKind unusual_row_kind(Draw& draw) {
   using enum RowKind;
-  return draw.pick({ones, peak, spike, spike, scaled, scaled, scaled, far_scaled, shifted, shifted, constant, sorted,
-                    mixed_magnitudes, sweep, landmarks, landmarks, limits, integers});
+  return draw.pick({ones, peak, spike, spike, scaled, scaled, scaled, far_scaled, shifted, shifted, constant,
+                    sorted, mixed_magnitudes, sweep, landmarks, landmarks, limits, integers});
 }
 
 Index telling_place(Draw& draw, Index extent) {
@@ -73,7 +78,8 @@ Index telling_place(Draw& draw, Index extent) {
     case 4: {
       const Index tile = Index{1} << draw.below(std::bit_width(extent));
       const Index tiles = extent / tile;
-      return std::min(extent - 1, tile * draw.pick<Index>({1, tiles, draw.between(1, tiles)}) - draw.below(2));
+      return std::min(extent - 1,
+                      tile * draw.pick<Index>({1, tiles, draw.between(1, tiles)}) - draw.below(2));
     }
     default:
       return draw.below(extent);
@@ -99,9 +105,13 @@ void fill_row(Draw& draw, const RowStyle& style, std::span<float> row) {
     case RowKind::scaled:
       return fill_normal(draw, row, two_to_between(draw, -12, 8));
     case RowKind::far_scaled:
-      return fill_normal(draw, row, two_to_between(draw, format.min_exponent() * 2 / 3 - 8, format.max_exponent() * 2 / 3));
+      return fill_normal(
+          draw, row, two_to_between(draw, format.min_exponent() * 2 / 3 - 8, format.max_exponent() * 2 / 3));
     case RowKind::shifted:
-      return fill_normal(draw, row, 1, draw_sign(draw) * (1 + draw_fraction(draw)) * two_to_between(draw, 0, draw.one_in(6) ? std::min(24, format.max_exponent() - 1) : 11));
+      return fill_normal(
+          draw, row, 1,
+          draw_sign(draw) * (1 + draw_fraction(draw)) *
+              two_to_between(draw, 0, draw.one_in(6) ? std::min(24, format.max_exponent() - 1) : 11));
     case RowKind::constant: {
       const float value = draw.one_in(5) ? 0 : draw_normal(draw) * two_to_between(draw, -8, 8);
       return fill_with([&] { return value; });
@@ -126,7 +136,8 @@ void fill_row(Draw& draw, const RowStyle& style, std::span<float> row) {
       const bool is_large = draw.one_in(2);
       return fill_with([&] {
         if (!draw.one_in(rarity)) return draw_normal(draw);
-        return style.kind == RowKind::limits ? near_limit(draw, format, is_large) : near_landmark(draw, style);
+        return style.kind == RowKind::limits ? near_limit(draw, format, is_large)
+                                             : near_landmark(draw, style);
       });
     }
   }
@@ -137,7 +148,8 @@ void mask_row(Draw& draw, Word mask, std::span<float> row) {
   const Index way = draw.below(4);
   const Index rarity = draw.pick<Index>({1, 2, 8});
   for (Index i = 0; i < row.size(); ++i) {
-    if (way == 0 ? i < kept : way == 1 ? i > kept : way == 2 && i != kept && draw.one_in(rarity)) row[i] = float_of(mask);
+    if (way == 0 ? i < kept : way == 1 ? i > kept : way == 2 && i != kept && draw.one_in(rarity))
+      row[i] = float_of(mask);
   }
   if (draw.one_in(16)) row[kept] = float_of(mask);
 }

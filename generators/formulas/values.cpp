@@ -20,14 +20,17 @@ class Bounds {
     const float width = most_ - least_;
     for (float& cell : cells) {
       if (cell >= least_ && cell <= most_) continue;
-      const bool is_folded = std::isfinite(width) && width > 0 && std::abs(cell) < 0x1p12F * width && width < 0x1p12F;
+      const bool is_folded =
+          std::isfinite(width) && width > 0 && std::abs(cell) < 0x1p12F * width && width < 0x1p12F;
       const float size = std::abs(cell) / width;
       if (-cell >= least_ && -cell <= most_) {
         cell = -cell;
       } else if (is_folded) {
         cell = most_ - width * (size - std::floor(size));
       } else if (!std::isfinite(width) || width >= 0x1p12F) {
-        cell = cell < least_ && least_ > 0 ? least_ + std::abs(cell) : cell > most_ && most_ < 0 ? most_ - std::abs(cell) : cell;
+        cell = cell < least_ && least_ > 0 ? least_ + std::abs(cell)
+               : cell > most_ && most_ < 0 ? most_ - std::abs(cell)
+                                           : cell;
       }
       cell = std::max(least_, std::min(cell, most_));
     }
@@ -70,9 +73,11 @@ class ValueDrawer {
       if (parameter.is_tensor() && parameter.element != Element::int64) tensors.push_back(i);
     }
     // The first tensor is the one that most kernels work hardest on.
-    const std::size_t odd_one = tensors.empty() ? 0 : tensors[draw_.one_in(4) ? 0 : draw_.below(tensors.size())];
+    const std::size_t odd_one =
+        tensors.empty() ? 0 : tensors[draw_.one_in(4) ? 0 : draw_.below(tensors.size())];
     const bool all_are_odd = draw_.one_in(5);
-    const RowKind of_the_rest = draw_.pick({RowKind::normal, RowKind::normal, RowKind::normal, RowKind::integers, RowKind::ones});
+    const RowKind of_the_rest =
+        draw_.pick({RowKind::normal, RowKind::normal, RowKind::normal, RowKind::integers, RowKind::ones});
     for (const std::size_t i : tensors) {
       if (is_exact_ || draw_.palette == Palette::ordinary) {
         draw_cells(i, is_exact_ ? RowKind::integers : RowKind::normal, i == odd_one);
@@ -89,8 +94,9 @@ class ValueDrawer {
  private:
   float everyday_number() {
     if (is_exact_) return draw_.pick({1.0F, 1.0F, 0.5F, 0.25F, 0.125F, 2.0F, -1.0F});
-    return draw_.pick({0.0F, 1.0F, 1.0F, 0.5F, 0.125F, 0.088388346F, 0.1F, 0.01F, 1e-3F, 3e-4F, 1e-5F, 1e-6F, 1e-8F,
-                       0.9F, 0.95F, 0.99F, 0.999F, 2.0F, 10.0F, 30.0F, 50.0F, 10000.0F, -1.0F});
+    return draw_.pick({0.0F,   1.0F,  1.0F,  0.5F,  0.125F, 0.088388346F, 0.1F,  0.01F,
+                       1e-3F,  3e-4F, 1e-5F, 1e-6F, 1e-8F,  0.9F,         0.95F, 0.99F,
+                       0.999F, 2.0F,  10.0F, 30.0F, 50.0F,  10000.0F,     -1.0F});
   }
 
   float scalar_in(const ValueDomain& domain) {
@@ -103,10 +109,13 @@ class ValueDrawer {
     const double reach = std::max(-domain.least, domain.most);
     double value = domain.least + (double{domain.most} - domain.least) * fraction;
     if (domain.least > 0) value = domain.least * std::pow(double{domain.most} / domain.least, fraction);
-    if (reach > 0x1p100) value = std::exp2(16 * fraction - 8) * (domain.least < 0 && draw_.one_in(2) ? -1 : 1) + std::clamp(0.0F, domain.least, domain.most);
+    if (reach > 0x1p100)
+      value = std::exp2(16 * fraction - 8) * (domain.least < 0 && draw_.one_in(2) ? -1 : 1) +
+              std::clamp(0.0F, domain.least, domain.most);
     // A cell can equal one with few bits, in any type.
     const Word word = word_of(static_cast<float>(value));
-    return std::clamp(float_of(draw_.one_in(3) ? cut_to(word, Element::bfloat16) : word), domain.least, domain.most);
+    return std::clamp(float_of(draw_.one_in(3) ? cut_to(word, Element::bfloat16) : word), domain.least,
+                      domain.most);
   }
 
   void draw_scalar(std::size_t i) {
@@ -130,7 +139,8 @@ class ValueDrawer {
     const std::array few{telling_place(draw_, extent), draw_.below(extent)};
     tensor.cells.resize(cell_count(tensor.shape));
     for (Index cell = 0; cell < tensor.cells.size(); ++cell) {
-      const std::array ways{few[draw_.below(2)], cell % extent, telling_place(draw_, extent), draw_.below(extent)};
+      const std::array ways{few[draw_.below(2)], cell % extent, telling_place(draw_, extent),
+                            draw_.below(extent)};
       tensor.cells[cell] = word_of(static_cast<float>(ways[way]));
     }
     if (const std::optional<Word> besides = program_.parameters[i].domain->besides; besides && is_masked_)

@@ -70,24 +70,29 @@ void follow_axis_rules(Call& call, const Call& before) {
   std::variant<formulas::Sizes, formulas::Misfit> earlier = formulas::sizes_of(before);
   auto* sizes = std::get_if<formulas::Sizes>(&earlier);
   if (!extents || sizes == nullptr) return;
-  for (std::size_t axis = 0; axis < program.parameter_axes; ++axis) sizes->extents[axis] = extents->at(program.axes[axis]);
+  for (std::size_t axis = 0; axis < program.parameter_axes; ++axis)
+    sizes->extents[axis] = extents->at(program.axes[axis]);
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     if (const auto* integer = std::get_if<Index>(&call.arguments[i])) sizes->integers[i] = *integer;
   }
   if (std::ranges::count(sizes->extents, 0) > 0) return;
   // A hidden factor stays as it is when another factor is cut.
   const AxisExtents old = *axis_extents(before);
-  const auto is_cut = [&](const formulas::AxisRule& rule) { return rule.hidden && sizes->extents[rule.axis] != old.at(program.axes[rule.axis]); };
+  const auto is_cut = [&](const formulas::AxisRule& rule) {
+    return rule.hidden && sizes->extents[rule.axis] != old.at(program.axes[rule.axis]);
+  };
   if (std::ranges::any_of(program.rules, is_cut)) formulas::solve_hidden(program, *sizes);
   if (!formulas::derive(program, *sizes)) return;
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     auto* tensor = std::get_if<Tensor>(&call.arguments[i]);
     if (tensor == nullptr) continue;
-    if (const Shape shape = sizes->shape_of(program.axes_of[i]); shape != tensor->shape) refit(call.arguments[i], shape);
+    if (const Shape shape = sizes->shape_of(program.axes_of[i]); shape != tensor->shape)
+      refit(call.arguments[i], shape);
     if (!program.indexed_axis[i]) continue;
     const auto last = static_cast<float>(sizes->extents[*program.indexed_axis[i]] - 1);
     for (Word& cell : tensor->cells) {
-      if (cell != program.parameters[i].domain->besides) cell = word_of(std::min(std::trunc(float_of(cell)), last));
+      if (cell != program.parameters[i].domain->besides)
+        cell = word_of(std::min(std::trunc(float_of(cell)), last));
     }
   }
 }

@@ -13,14 +13,14 @@ inline constexpr unsigned least_power = 7;
 inline constexpr unsigned highest_power = 25;
 inline constexpr std::array<Index, 7> model_widths{768, 1600, 4096, 5120, 7168, 14336, 32000};
 inline constexpr std::array<Traits, 9> large_layouts{trait::offset,
-                                              permuted_layout << trait::first_layout_bit,
-                                              stepped_layout << trait::first_layout_bit,
-                                              reversed_layout << trait::first_layout_bit,
-                                              trait::broadcast,
-                                              trait::aliased,
-                                              trait::transposed_view,
-                                              trait::shifted_view,
-                                              trait::strided_result};
+                                                     permuted_layout << trait::first_layout_bit,
+                                                     stepped_layout << trait::first_layout_bit,
+                                                     reversed_layout << trait::first_layout_bit,
+                                                     trait::broadcast,
+                                                     trait::aliased,
+                                                     trait::transposed_view,
+                                                     trait::shifted_view,
+                                                     trait::strided_result};
 
 class Extents {
  public:

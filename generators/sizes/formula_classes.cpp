@@ -20,11 +20,13 @@ std::set<Sides> products_in(const formulas::Program& program, std::size_t axes) 
     const auto axis_among = [&](formulas::Indices indices, bool takes_last) {
       std::size_t found = axes;
       formulas::for_each_index(indices, [&](std::size_t index) {
-        if (definition.index_axes[index] < axes && (takes_last || found == axes)) found = definition.index_axes[index];
+        if (definition.index_axes[index] < axes && (takes_last || found == axes))
+          found = definition.index_axes[index];
       });
       return found;
     };
-    const Sides sides{axis_among(node.side(0), true), axis_among(node.reduced, false), axis_among(node.side(1), true)};
+    const Sides sides{axis_among(node.side(0), true), axis_among(node.reduced, false),
+                      axis_among(node.side(1), true)};
     if (std::ranges::max(sides) < axes) products.insert(sides);
   });
   return products;
@@ -33,12 +35,19 @@ std::set<Sides> products_in(const formulas::Program& program, std::size_t axes) 
 class FormulaWishes : public Extents {
  public:
   FormulaWishes(const Geometry& geometry, Index round, Draw& draw)
-      : Extents(geometry, draw), geometry_(geometry), draw_(draw), axes_(geometry.axis_names().size()), round_(round), turn_(draw.below(8)) {
+      : Extents(geometry, draw),
+        geometry_(geometry),
+        draw_(draw),
+        axes_(geometry.axis_names().size()),
+        round_(round),
+        turn_(draw.below(8)) {
     for (const Shape& places : geometry.tensors()) {
       const auto is_part_of = [&](const Shape& other) {
-        return other.size() > places.size() && std::ranges::all_of(places, [&](Index axis) { return std::ranges::count(other, axis) > 0; });
+        return other.size() > places.size() &&
+               std::ranges::all_of(places, [&](Index axis) { return std::ranges::count(other, axis) > 0; });
       };
-      if (!places.empty() && std::ranges::none_of(geometry.tensors(), is_part_of) && std::ranges::count(tensors_, places) == 0)
+      if (!places.empty() && std::ranges::none_of(geometry.tensors(), is_part_of) &&
+          std::ranges::count(tensors_, places) == 0)
         tensors_.push_back(places);
     }
   }
@@ -46,7 +55,8 @@ class FormulaWishes : public Extents {
   /// The tensors take turns.
   void add_ladder(unsigned lowest, unsigned highest, unsigned stride = 1) {
     for (unsigned power = lowest; power <= highest; power += stride) {
-      for (Index i = 0; i < (power < 20 ? 2 : 1); ++i) add_rung(fmt::format("2^{} cells", power), power, cells_on_rung(power, i + 1));
+      for (Index i = 0; i < (power < 20 ? 2 : 1); ++i)
+        add_rung(fmt::format("2^{} cells", power), power, cells_on_rung(power, i + 1));
     }
   }
 
@@ -54,7 +64,8 @@ class FormulaWishes : public Extents {
     for (const unsigned power : {12, 16, 20}) {
       const Shape& places = tensors_[power / 4 % tensors_.size()];
       std::map<std::size_t, Index> extents;
-      for (unsigned bit = 0; bit < power; ++bit) extents.try_emplace(places[places.size() - 1 - bit % places.size()], 1).first->second *= 2;
+      for (unsigned bit = 0; bit < power; ++bit)
+        extents.try_emplace(places[places.size() - 1 - bit % places.size()], 1).first->second *= 2;
       add_exactly(fmt::format("2^{} cells, all powers of two", power), extents, 2);
     }
   }
@@ -70,15 +81,20 @@ class FormulaWishes : public Extents {
   void add_pairs() {
     for (std::size_t i = 0; i < axes_; ++i) {
       for (std::size_t j = 0; j < axes_; ++j) {
-        if (i < j) add_past(fmt::format("{} and {} past 512", name(i), name(j)), {{i, 512}, {j, 512}}, axes_ > 3 ? 2 : 40);
-        if (i != j) add_past(fmt::format("{} past 2,048 and {} past 128", name(i), name(j)), {{i, 2048}, {j, 128}}, axes_ > 3 ? 2 : 40);
+        if (i < j)
+          add_past(fmt::format("{} and {} past 512", name(i), name(j)), {{i, 512}, {j, 512}},
+                   axes_ > 3 ? 2 : 40);
+        if (i != j)
+          add_past(fmt::format("{} past 2,048 and {} past 128", name(i), name(j)), {{i, 2048}, {j, 128}},
+                   axes_ > 3 ? 2 : 40);
       }
     }
   }
 
   void add_model_widths() {
     std::set<std::size_t> axes;
-    for (const Shape& places : tensors_) axes.insert({places.back(), places[places.size() > 1 ? places.size() - 2 : 0]});
+    for (const Shape& places : tensors_)
+      axes.insert({places.back(), places[places.size() > 1 ? places.size() - 2 : 0]});
     for (const std::size_t axis : axes) {
       for (const Index width : model_widths) {
         for (const Index extent : {width - 1, width, width + 1})
@@ -90,7 +106,8 @@ class FormulaWishes : public Extents {
   void add_layouts(unsigned power, Index count) {
     for (const Traits layout : large_layouts) {
       for (Index i = 0; i < count; ++i) {
-        SizeWish& wish = add_rung(fmt::format("2^{} cells, {}", power, trait_names[std::countr_zero(layout)]), power, (Index{9} << power) / 8);
+        SizeWish& wish = add_rung(fmt::format("2^{} cells, {}", power, trait_names[std::countr_zero(layout)]),
+                                  power, (Index{9} << power) / 8);
         wish.target.layouts = layout;
       }
     }
@@ -105,18 +122,23 @@ class FormulaWishes : public Extents {
         add_past(sides + " past 128", {{rows, 128}, {terms, 260}, {columns, 160}}, 3).values = values;
         add_past(sides + " past 512", {{rows, 512}, {terms, 540}, {columns, 570}}, 1).values = values;
       }
-      for (const Sides& turned : {Sides{rows, terms, columns}, Sides{terms, columns, rows}, Sides{columns, rows, terms}}) {
+      for (const Sides& turned :
+           {Sides{rows, terms, columns}, Sides{terms, columns, rows}, Sides{columns, rows, terms}}) {
         const auto [first, second, third] = turned;
         const std::string two = fmt::format("{} and {}", name(second), name(third));
-        add_exactly(fmt::format("{} of 64, and {} of 1,024", name(first), two), {{first, 64}, {second, 1024}, {third, 1024}}, 2);
-        add_exactly(fmt::format("{} of 1, and {} past 512", name(first), two), {{first, 1}, {second, ragged(520)}, {third, ragged(1030)}}, 2);
-        add_past(fmt::format("{} past 2,048, and {} past 32", two, name(first)), {{first, 32}, {second, 2048}, {third, 2080}}, 1);
+        add_exactly(fmt::format("{} of 64, and {} of 1,024", name(first), two),
+                    {{first, 64}, {second, 1024}, {third, 1024}}, 2);
+        add_exactly(fmt::format("{} of 1, and {} past 512", name(first), two),
+                    {{first, 1}, {second, ragged(520)}, {third, ragged(1030)}}, 2);
+        add_past(fmt::format("{} past 2,048, and {} past 32", two, name(first)),
+                 {{first, 32}, {second, 2048}, {third, 2080}}, 1);
       }
     }
   }
 
   void add_every_value() {
-    if (is_half(draw_.scope.element)) add_rung("every 16-bit value", 16, (1 << 16) + 1).values = Values::every_value;
+    if (is_half(draw_.scope.element))
+      add_rung("every 16-bit value", 16, (1 << 16) + 1).values = Values::every_value;
   }
 
   std::vector<SizeWish> take() { return std::move(wishes_); }
@@ -126,8 +148,10 @@ class FormulaWishes : public Extents {
 
   SizeWish& add(std::string size_class, const std::map<std::size_t, Index>& given, Index others) {
     using enum Values;
-    constexpr std::array turns{exact, ordinary, sprinkled, sparse, ones_and_twos, sprinkled, ordinary, small, sprinkled};
-    SizeWish& wish = wishes_.emplace_back(SizeWish{std::move(size_class), {Shape::filled(axes_, 0)}, turns[turn_++ % turns.size()]});
+    constexpr std::array turns{exact,     ordinary, sprinkled, sparse,   ones_and_twos,
+                               sprinkled, ordinary, small,     sprinkled};
+    SizeWish& wish = wishes_.emplace_back(
+        SizeWish{std::move(size_class), {Shape::filled(axes_, 0)}, turns[turn_++ % turns.size()]});
     for (const auto& [axis, extent] : given) wish.target.extents[axis] = extent;
     wish.target.extents = with_small(wish.target.extents, others);
     wish.target.most_work *= round_ == 0 ? 1 : 16;

@@ -18,7 +18,9 @@ Geometry::Geometry(const Operation& operation) {
   names_ = signature.axes;
   names_.resize(std::min(names_.size(), max_rank));
   sources_.resize(names_.size());
-  const auto place_of = [&](const std::string& axis) -> std::size_t { return std::ranges::find(names_, axis) - names_.begin(); };
+  const auto place_of = [&](const std::string& axis) -> std::size_t {
+    return std::ranges::find(names_, axis) - names_.begin();
+  };
   const auto add = [&](const Axes& axes) {
     Shape& places = tensors_.emplace_back();
     for (const std::string& axis : axes) {

@@ -95,7 +95,8 @@ std::optional<PlannedCase> SizePlanner::plan(SizeWish wish, std::uint64_t seed) 
   const Index wished_cost = geometry_.cost(wish.target.extents);
   if (wish.power && Index{1} << *wish.power > scope_.max_cells) return std::nullopt;
   for (const Shape* bounds : {&wish.least, &wish.exactly}) {
-    for (std::size_t axis = 0; axis < bounds->size(); ++axis) wish.target.kept |= (*bounds)[axis] != 0 ? 1U << axis : 0;
+    for (std::size_t axis = 0; axis < bounds->size(); ++axis)
+      wish.target.kept |= (*bounds)[axis] != 0 ? 1U << axis : 0;
   }
   PlannedCase planned{std::move(wish), seed};
   planned.extents = limited(planned);

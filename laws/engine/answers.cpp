@@ -29,7 +29,8 @@ bool is_substantial(const Call& call, const oracle::Model& model) {
       return false;
     if (signature.formula) {
       bool reduces = false;
-      signature.formula->for_each_step([&](const auto&, const formulas::Node& node) { reduces = reduces || node.is_reduction(); });
+      signature.formula->for_each_step(
+          [&](const auto&, const formulas::Node& node) { reduces = reduces || node.is_reduction(); });
       return !reduces || output->terms_per_cell() > 1;
     }
     if (sums_over_a_named_axis(signature)) return output->terms_per_cell() > 1;

@@ -52,7 +52,8 @@ class Planner {
         plan_(plan),
         aligned_(aligned_cells(plan.unit)),
         page_(page_bytes() / format_of(plan.unit).bytes),
-        fence_alignment_(call.arrangement.fence ? call.arrangement.fence->alignment * width_of(element_of(call)) : 1) {
+        fence_alignment_(
+            call.arrangement.fence ? call.arrangement.fence->alignment * width_of(element_of(call)) : 1) {
     plan_.positions.clear();
     plan_.unmapped = {};
     plan_.size = input_guards();
@@ -75,7 +76,8 @@ class Planner {
     placed.origin *= width;
     placed.span *= width;
     // Only the first of the views can be shifted. The others repeat it.
-    const std::int64_t shift = views.empty() ? 0 : shift_of(*views.front()) * static_cast<std::int64_t>(width);
+    const std::int64_t shift =
+        views.empty() ? 0 : shift_of(*views.front()) * static_cast<std::int64_t>(width);
     const Index room_below = rounded_up(std::max<std::int64_t>(0, -shift), aligned_);
     const Index lowest = room_below + offset + std::min<std::int64_t>(0, shift);
     const Index end = room_below + placed.span + std::max<std::int64_t>(0, shift);
@@ -84,7 +86,8 @@ class Planner {
     const std::size_t place = plan_.positions.size();
     const bool is_fenced =
         fence && fence->tensor >= place && fence->tensor <= place + views.size() && lowest < end;
-    const Index base = room_below + (is_fenced ? reserve_fenced(lowest, end, guards, width) : reserve(end, guards));
+    const Index base =
+        room_below + (is_fenced ? reserve_fenced(lowest, end, guards, width) : reserve(end, guards));
 
     const CellRange reach{base + offset, placed.span - offset};
     plan_.positions.push_back({base + placed.origin, placed.strides, reach});
@@ -165,7 +168,8 @@ void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, Buff
       const Layout layout = cell_count(shape) == 0 ? Layout{} : result_layout(call, i, shape.size());
       planner.add({shape, {}, layout, output_element(call, i)}, output_guards, true);
     } else {
-      planner.add({shape, {}, {}, plan.unit}, input_guards, cell_count(shape) != 0);  // The room of a tape's entry.
+      planner.add({shape, {}, {}, plan.unit}, input_guards,
+                  cell_count(shape) != 0);  // The room of a tape's entry.
     }
   }
 }

@@ -71,7 +71,8 @@ void Frame::find_solids(const Call& call) {
     consider(tensor.shape, tensor.element, written ? nullptr : tensor.cells.data());
   });
   // Not the rooms of a tape's entries, which must stay as they are unless a value moves there.
-  for (std::size_t i = 0; i < call.operation->results.size(); ++i) consider(results_[i], output_element(call, i), nullptr);
+  for (std::size_t i = 0; i < call.operation->results.size(); ++i)
+    consider(results_[i], output_element(call, i), nullptr);
 }
 
 template <class Visit>
@@ -99,7 +100,8 @@ void Frame::fill(CellRange range, Word word, Element element) {
 
 View Frame::place(const Tensor& tensor) {
   const Position& position = plan_.positions[placed_++];
-  const View view = view_at(base_ + bytes_of(position.origin), tensor.shape, position.strides, tensor.element);
+  const View view =
+      view_at(base_ + bytes_of(position.origin), tensor.shape, position.strides, tensor.element);
   if (!position.repeats_previous) write(view, tensor.cells);
   return view;
 }
@@ -282,7 +284,8 @@ void Frame::blame_change(const Call& call) {
                                   ? "between the cells of"
                                   : fmt::format("{} {} {}", distance, distance == 1 ? "cell" : "cells",
                                                 stray < low ? "before" : "past the end of");
-    nearest = std::min(nearest, {distance, fmt::format("{} was written {} {}", show_word(written, element), where, names[i])});
+    nearest = std::min(nearest, {distance, fmt::format("{} was written {} {}", show_word(written, element),
+                                                       where, names[i])});
   }
   throw Failure{FailureKind::stray_write, nearest.second};
 }

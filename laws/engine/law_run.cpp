@@ -275,16 +275,17 @@ FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::op
                                  Tally& tally) {
   example.allowed = options_.allowed;
   example.element = options_.element;
-  const bool is_explained = tally.explanations.add(property_, worker.probe, example.input, example.allowed, example.failure);
+  const bool is_explained =
+      tally.explanations.add(property_, worker.probe, example.input, example.allowed, example.failure);
   const Rank rank{is_explained, example.failure.is_near_miss, number};
   const FailureKind kind = example.failure.kind;
   tally.lacked_by_some(rank.is_explained, kind) |= ~classes_of(*result_.law, example.input);
   if (!rank.is_explained && kind == FailureKind::wrong_value) tally.footprint.add(example.failure);
 
   // Each hang costs a whole timeout.
-  const bool ends_search =
-      kind == FailureKind::hang || options_.until == SearchOptions::Until::any_failure ||
-      (options_.until == SearchOptions::Until::unexplained_failure && !rank.is_explained && !rank.is_near_miss);
+  const bool ends_search = kind == FailureKind::hang || options_.until == SearchOptions::Until::any_failure ||
+                           (options_.until == SearchOptions::Until::unexplained_failure &&
+                            !rank.is_explained && !rank.is_near_miss);
   const std::lock_guard lock(mutex_);
   if (ends_search) end_ = std::min<Index>(end_, number.value_or(0));
   if (!result_.counterexample || rank < shown_) {

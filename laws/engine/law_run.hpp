@@ -94,7 +94,8 @@ class LawRun {
   const LawResult& result_so_far() const { return result_; }
 
  private:
-  /// The least is the failure to show: an unexplained one before an explained one, a gross one before a near miss, then the earliest.
+  /// The least is the failure to show: an unexplained one before an explained one, a gross one before a near
+  /// miss, then the earliest.
   struct Rank {
     bool is_explained = false;
     bool is_near_miss = false;

@@ -19,9 +19,9 @@ bool fails_the_run(Status status) {
 }
 
 std::string_view name_of(Status status) {
-  constexpr std::array<std::string_view, 10> names{"passed",   "excused",     "failed",
-                                                  "flaky",    "known",       "vacuous",
-                                                  "declined", "not-offered", "not-applicable", "inconclusive"};
+  constexpr std::array<std::string_view, 10> names{"passed",         "excused",     "failed",   "flaky",
+                                                   "known",          "vacuous",     "declined", "not-offered",
+                                                   "not-applicable", "inconclusive"};
   return names[static_cast<std::size_t>(status)];
 }
 
@@ -33,7 +33,8 @@ Status status_of(const LawResult& result) {
   const Classes missed = result.uncovered() & ~result.excused & ~tally.declined_classes;
   if (result.is_ours && tally.cases > 0 && !result.partial && missed != 0) return Status::vacuous;
   // Only OP_cells judges every answer.
-  if (result.law->name.ends_with("_cells") && result.accuracy().is_mostly_untold()) return Status::inconclusive;
+  if (result.law->name.ends_with("_cells") && result.accuracy().is_mostly_untold())
+    return Status::inconclusive;
   if (std::ranges::count(result.known, KnownFailure::State::still_fails, &KnownFailure::state) > 0)
     return Status::known;
   if (tally.cases > 0) return tally.incidents.other_bits > 0 ? Status::excused : Status::passed;
@@ -149,15 +150,18 @@ std::vector<std::string> classes_not_tried(const LawResult& result) {
 std::string accuracy_in_words(const oracle::Accuracy& accuracy) {
   const auto percent = [](Index part, Index whole) {
     const double share = 100 * static_cast<double>(part) / static_cast<double>(whole);
-    return share > 0 && share < 0.1 ? "under 0.1%" : fmt::format("{:.{}f}%", share, share < 10 && share > 0 ? 1 : 0);
+    return share > 0 && share < 0.1 ? "under 0.1%"
+                                    : fmt::format("{:.{}f}%", share, share < 10 && share > 0 ? 1 : 0);
   };
   constexpr Index whole = oracle::Accuracy::whole_share;
   std::vector<std::string> parts;
   if (accuracy.measured > 0) {
-    parts.push_back(fmt::format("used up to {} of the permitted error, and {} on average", percent(accuracy.most_used, whole),
+    parts.push_back(fmt::format("used up to {} of the permitted error, and {} on average",
+                                percent(accuracy.most_used, whole),
                                 percent(accuracy.total_used, whole * accuracy.measured)));
   }
-  parts.push_back(fmt::format("{} of the cells blunt, {} not judged", percent(accuracy.blunt, accuracy.cells()),
+  parts.push_back(fmt::format("{} of the cells blunt, {} not judged",
+                              percent(accuracy.blunt, accuracy.cells()),
                               percent(accuracy.not_judged, accuracy.cells())));
   return join(parts, "; ");
 }

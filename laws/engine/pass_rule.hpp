@@ -45,7 +45,9 @@ struct Standing {
   /// Why it is not checked.
   std::string reason;
 
-  bool is_dodged() const { return kind == Kind::declined || kind == Kind::confined || kind == Kind::inconclusive; }
+  bool is_dodged() const {
+    return kind == Kind::declined || kind == Kind::confined || kind == Kind::inconclusive;
+  }
   bool is_checked() const { return kind != Kind::not_called && !is_dodged(); }
 };
 /// With an empty `subject`, the results of all subjects count, and with no `element` those of all types.
@@ -61,7 +63,13 @@ std::vector<std::string> unchecked_among(const std::vector<const Operation*>& op
 /// The public operations that the laws could call.
 std::vector<const Operation*> operations_through(const std::vector<LawResult>& results);
 
-enum class RunVerdict : std::uint8_t { conforms, law_failed, nothing_checked, requirement_unchecked, inconclusive };
+enum class RunVerdict : std::uint8_t {
+  conforms,
+  law_failed,
+  nothing_checked,
+  requirement_unchecked,
+  inconclusive
+};
 RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<const Operation*>& required);
 
 /// "it used up to 31% of the permitted error, and 2.4% on average; 1.2% of the cells were blunt".

@@ -74,7 +74,8 @@ Property::Property(const Law& law, const SubjectInfo& subject, Index most_cells,
 
 bool Property::takes(const Call& input) const {
   const auto applies = [&](const Route* route) { return !route->applies || route->applies(input); };
-  return within(scope_.limits, input) && within_domains(scope_.limits, input) && std::ranges::any_of(routes_, applies);
+  return within(scope_.limits, input) && within_domains(scope_.limits, input) &&
+         std::ranges::any_of(routes_, applies);
 }
 
 bool Property::admits(const Call& input) const {
@@ -167,7 +168,8 @@ Classes Property::excused() const {
   const bool sees_everything =
       routes_.size() == law_.routes.size() ||
       std::ranges::any_of(routes_, [](const Route* route) { return !route->applies; });
-  if (shapes != Limits{} || scope_.max_cells < max_cells || !sees_everything || law_.may_miss_classes) return required();
+  if (shapes != Limits{} || scope_.max_cells < max_cells || !sees_everything || law_.may_miss_classes)
+    return required();
   return gen::layouts_ruled_out(scope_.limits, scope_.element);
 }
 

@@ -13,7 +13,8 @@
 namespace kernlaw::laws {
 namespace {
 
-Tensor rows_on(const Operand& operand, const std::string& axis, const Tensor& tensor, Index first, Index count) {
+Tensor rows_on(const Operand& operand, const std::string& axis, const Tensor& tensor, Index first,
+               Index count) {
   const Axes& axes = *operand.get<Axes>();
   Tensor rows{tensor.shape, tensor.cells};
   for (std::size_t place = 0; place < axes.size(); ++place) {
@@ -30,18 +31,22 @@ void check_row_alone(Probe& subject, const Call& call, const Outcome& first) {
   const std::string& axis = signature.axes[0];
   const std::vector<bool> is_batched = formulas::outputs_batched_over(*signature.formula, 0);
   const Index extent = axis_extents(call)->at(axis);
-  const Index count = named_range(subject.subject().info().offers.at(call.operation), signature, axis).least_with_cells();
+  const Index count =
+      named_range(subject.subject().info().offers.at(call.operation), signature, axis).least_with_cells();
   if (count >= extent || std::ranges::count(is_batched, true) == 0) return;
-  const Index row = (extent - count) - (first.tensors[0].cells.size() + call.arguments.size()) % (extent - count + 1);
+  const Index row =
+      (extent - count) - (first.tensors[0].cells.size() + call.arguments.size()) % (extent - count + 1);
   Call alone{call.operation, call.arguments};
   for (std::size_t i = 0; i < alone.arguments.size(); ++i) {
-    if (auto* tensor = std::get_if<Tensor>(&alone.arguments[i])) *tensor = rows_on(signature.parameters[i], axis, *tensor, row, count);
+    if (auto* tensor = std::get_if<Tensor>(&alone.arguments[i]))
+      *tensor = rows_on(signature.parameters[i], axis, *tensor, row, count);
   }
   if (!is_valid(alone)) return;
   const Outcome& answer = subject.accepted(std::move(alone));
   for (std::size_t i = 0; i < is_batched.size(); ++i) {
     if (!is_batched[i]) continue;
-    subject.expect_same(promise::batch_invariant, fmt::format("with {} {} alone, {}", axis, row, output_name(call, i)),
+    subject.expect_same(promise::batch_invariant,
+                        fmt::format("with {} {} alone, {}", axis, row, output_name(call, i)),
                         answer.tensors[i], rows_on(signature.outputs[i], axis, first.tensors[i], row, count));
   }
 }
@@ -81,7 +86,8 @@ void try_small_cases(const Operation& operation) {
     const Call call = family.draw(draw);
     const oracle::Model model = oracle::model_of(call);
     for (const auto& output : model.outputs) output->reference();
-    work += formulas::work_of(formulas::program_of(operation), std::get<formulas::Sizes>(formulas::sizes_of(call)));
+    work += formulas::work_of(formulas::program_of(operation),
+                              std::get<formulas::Sizes>(formulas::sizes_of(call)));
   }
 }
 
@@ -99,10 +105,12 @@ Laws shipped_formulas() {
 const Operation& define_formula(formulas::Program program) {
   Laws& all = registry();
   const Operation* earlier = find_operation(program.name());
-  if (earlier != nullptr && is_formula(*earlier) && formulas::program_of(*earlier).text == program.text) return *earlier;
+  if (earlier != nullptr && is_formula(*earlier) && formulas::program_of(*earlier).text == program.text)
+    return *earlier;
   for (const char* ending : {"_cells", "_same_bits"}) {
     if (earlier == nullptr && std::ranges::count(all, program.name() + ending, &Law::name) > 0)
-      program.source->fail(program.written.name.at, "the name is taken, since there is a law named " + program.name() + ending);
+      program.source->fail(program.written.name.at,
+                           "the name is taken, since there is a law named " + program.name() + ending);
   }
   gen::smallest_sizes(program);
   const Operation& operation = formulas::register_formula(std::move(program));
@@ -116,7 +124,8 @@ const Operation& define_formula(formulas::Program program) {
 
 std::vector<const Operation*> define_formulas(formulas::Source source) {
   std::vector<const Operation*> operations;
-  for (formulas::Program& program : formulas::programs_in(std::move(source))) operations.push_back(&define_formula(std::move(program)));
+  for (formulas::Program& program : formulas::programs_in(std::move(source)))
+    operations.push_back(&define_formula(std::move(program)));
   return operations;
 }
 

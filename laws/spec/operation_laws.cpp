@@ -53,7 +53,8 @@ Call with_other_cells(Call call) {
   // A formula's tensor that may not hold such values keeps its own.
   for (std::size_t i = 0; i < before.arguments.size(); ++i) {
     const Operand& parameter = signature_of(*call.operation).parameters[i];
-    if (parameter.is_tensor() && (parameter.element == Element::int64 || parameter.domain->least > 2 || parameter.domain->most < 4))
+    if (parameter.is_tensor() &&
+        (parameter.element == Element::int64 || parameter.domain->least > 2 || parameter.domain->most < 4))
       call.arguments[i] = before.arguments[i];
   }
   return call;
@@ -120,8 +121,9 @@ void add_operation_laws(Laws& laws, const OperationLaws& operation) {
   laws.push_back(
       {.name = name + "_same_bits",
        .source = operation.source,
-       .says = name + " gives the same bits on a second call, in whatever layout its tensors are, and after "
-                      "a call with other cells at the same addresses." +
+       .says = name +
+               " gives the same bits on a second call, in whatever layout its tensors are, and after "
+               "a call with other cells at the same addresses." +
                (operation.in_a_batch != nullptr ? " So does a row of a batch when it is alone." : ""),
        .cases = gen::everyday(operation.valid),
        .premise = is_valid,

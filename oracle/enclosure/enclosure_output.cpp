@@ -26,7 +26,8 @@ constexpr double gross = 8;
 /// with the same errors.
 class Tiers {
  public:
-  Tiers(const Call& call, formulas::Sizes sizes) : call(call), sizes(std::move(sizes)), element(element_of(call)) {}
+  Tiers(const Call& call, formulas::Sizes sizes)
+      : call(call), sizes(std::move(sizes)), element(element_of(call)) {}
 
   ExactTier& exact(Freedoms allowed) {
     if (!exact_ || exact_->errors().allowed != allowed) exact_.emplace(call, sizes, Errors{element, allowed});
@@ -38,7 +39,8 @@ class Tiers {
   }
   FastTier& fast(Freedoms allowed, SumBound bound = SumBound::worst_case, double share = fast_share) {
     const Errors errors{element, allowed, share};
-    if (!fast_ || fast_->errors() != errors || fast_->bound() != bound) fast_.emplace(call, sizes, errors, bound);
+    if (!fast_ || fast_->errors() != errors || fast_->bound() != bound)
+      fast_.emplace(call, sizes, errors, bound);
     return *fast_;
   }
   const formulas::Program& program() const { return formulas::program_of(*call.operation); }
@@ -57,7 +59,9 @@ class Tiers {
 class EnclosureOutput final : public Output {
  public:
   EnclosureOutput(std::shared_ptr<Tiers> tiers, std::size_t definition)
-      : Output(tiers->sizes.shape_of(tiers->program().definitions[definition])), tiers_(std::move(tiers)), definition_(definition) {}
+      : Output(tiers->sizes.shape_of(tiers->program().definitions[definition])),
+        tiers_(std::move(tiers)),
+        definition_(definition) {}
 
   Index terms_per_cell() const override {
     if (formulas::longest_reduction(tiers_->program(), tiers_->sizes) <= 1) return 1;
@@ -67,13 +71,15 @@ class EnclosureOutput final : public Output {
   Tensor reference() const override {
     const fast::DefaultFloatMode mode;
     if (true_values_.empty())
-      true_values_ = upper_ends_of(tiers_->fast(freedom::none, SumBound::worst_case, 0), definition_, shape, element);
+      true_values_ =
+          upper_ends_of(tiers_->fast(freedom::none, SumBound::worst_case, 0), definition_, shape, element);
     return {shape, true_values_, {}, element};
   }
 
   Word reference_at(Index position) const override {
     const fast::DefaultFloatMode mode;
-    const std::optional<Interval> exact = tiers_->true_values().cell(definition_, position, steps_for_a_true_value);
+    const std::optional<Interval> exact =
+        tiers_->true_values().cell(definition_, position, steps_for_a_true_value);
     if (!exact) return reference().cells[position];
     if (exact->may_be_nan) return quiet_nan;
     return nearest_word(exact->holds_zero() && !exact->reaches_infinity() ? Real() : exact->high, element);
@@ -95,7 +101,8 @@ class EnclosureOutput final : public Output {
     if (interval.may_be_nan) return {};
     const auto [low, high] = stored_ends(interval);
     const char* under = (relevant_freedoms() & ~allowed) == 0 ? "even with every freedom, " : "";
-    if (float_of(low) == float_of(high)) return fmt::format("{}the formula permits only {}", under, decimal(low));
+    if (float_of(low) == float_of(high))
+      return fmt::format("{}the formula permits only {}", under, decimal(low));
     return fmt::format("{}the formula permits {} to {}", under, decimal(low), decimal(high));
   }
 
@@ -118,7 +125,8 @@ class EnclosureOutput final : public Output {
       if (node.step >= Step::sqrt && node.step <= Step::cos) relevant |= freedom::approx_math;
       if (node.adds_products()) relevant |= freedom::truncate | freedom::tf32;
       if (is_half(tiers_->element))
-        relevant |= node.step == Step::sum || node.step == Step::mean ? freedom::half_sums : freedom::half_steps;
+        relevant |=
+            node.step == Step::sum || node.step == Step::mean ? freedom::half_sums : freedom::half_steps;
     });
     return relevant;
   }
@@ -130,11 +138,14 @@ class EnclosureOutput final : public Output {
     const Tensor true_values = reference();
     const Index cells = true_values.cells.size();
     const Index count = std::min<Index>(cells, 8);
-    for (Index i = 0; i < count; ++i) recheck(true_values, i * cells / count, freedom::none, steps_to_explain);
+    for (Index i = 0; i < count; ++i)
+      recheck(true_values, i * cells / count, freedom::none, steps_to_explain);
   }
 
  private:
-  Interval interval_at(Index position, Freedoms allowed) const { return *tiers_->exact(allowed).cell(definition_, position); }
+  Interval interval_at(Index position, Freedoms allowed) const {
+    return *tiers_->exact(allowed).cell(definition_, position);
+  }
 
   WordRange stored_ends(const Interval& interval) const {
     return {nearest_word(interval.low, element), nearest_word(interval.high, element)};
@@ -151,8 +162,9 @@ class EnclosureOutput final : public Output {
     ExactTier& exact = tiers_->exact(allowed);
     const std::optional<Interval> interval = exact.cell(definition_, position, most_steps);
     if (interval && !holds(*interval, accepted.cells[position])) {
-      throw std::logic_error(fmt::format("the fast tier accepts {} in cell {}, and the enclosure's definition does not, for {}",
-                                         hex(accepted.cells[position]), position, show(tiers_->call)));
+      throw std::logic_error(
+          fmt::format("the fast tier accepts {} in cell {}, and the enclosure's definition does not, for {}",
+                      hex(accepted.cells[position]), position, show(tiers_->call)));
     }
     return exact.steps();
   }
@@ -164,7 +176,8 @@ class EnclosureOutput final : public Output {
     thread_local Index credit = steps_to_explain;
     thread_local std::minstd_rand random;
     credit += steps_for_a_call + static_cast<Index>(tiers_->work() / work_in_a_step);
-    if (credit >= steps_to_explain) credit -= std::min(credit, recheck(accepted, random() % accepted.cells.size(), allowed, credit));
+    if (credit >= steps_to_explain)
+      credit -= std::min(credit, recheck(accepted, random() % accepted.cells.size(), allowed, credit));
   }
 
   /// Against the error that is permitted on the answer's side of the true value.
@@ -173,7 +186,8 @@ class EnclosureOutput final : public Output {
     if (!is_finite(answer) || !std::isfinite(truth)) return HUGE_VAL;
     const auto [low, high] = stored_ends(interval);
     const double permitted = std::abs(float_of(float_of(answer) < truth ? low : high) - truth);
-    return std::abs(float_of(answer) - truth) / std::max(permitted, half_step_at(truth, narrowing_to(element)));
+    return std::abs(float_of(answer) - truth) /
+           std::max(permitted, half_step_at(truth, narrowing_to(element)));
   }
 
   /// The exact tier takes the open cells from the worst down, since one cell may need most of the call.
@@ -192,7 +206,9 @@ class EnclosureOutput final : public Output {
     for (Index left = steps_to_find; !open.empty() && left > 0; open.pop_back()) {
       std::ranges::pop_heap(open, is_milder);
       const Index position = open.back().position;
-      const Index most = search == Search::first_or_doubtful ? steps_to_explain : wrong.worst ? left : UINT64_MAX;
+      const Index most = search == Search::first_or_doubtful ? steps_to_explain
+                         : wrong.worst                       ? left
+                                                             : UINT64_MAX;
       const std::optional<Interval> interval = exact.cell(definition_, position, most);
       left -= std::min(left, exact.steps() + 1);
       if (interval && holds(*interval, answer.cells[position])) continue;
@@ -226,14 +242,18 @@ class EnclosureOutput final : public Output {
     // A cell that was open even in the worst case owes that to something other than its sums.
     const auto drop_those_open_anyway = [&] {
       std::ranges::sort(sound.open, {}, &OpenCell::position);
-      std::erase_if(usual.open, [&](const OpenCell& cell) { return std::ranges::binary_search(sound.open, cell.position, {}, &OpenCell::position); });
+      std::erase_if(usual.open, [&](const OpenCell& cell) {
+        return std::ranges::binary_search(sound.open, cell.position, {}, &OpenCell::position);
+      });
     };
     drop_those_open_anyway();
-    if (!usual.open.empty()) usual = survey_of(tiers_->fast(allowed, SumBound::usual_or_in_order), definition_, answer, element);
+    if (!usual.open.empty())
+      usual = survey_of(tiers_->fast(allowed, SumBound::usual_or_in_order), definition_, answer, element);
     drop_those_open_anyway();
     if (usual.open.empty()) return {.accuracy = sound.open.empty() ? usual.accuracy : wrong.accuracy};
     const OpenCell worst = std::ranges::max(usual.open, {}, &OpenCell::times_permitted);
-    wrong.unusual = {usual.open.size(), worst.position, double{worst.times_permitted} * worst.permitted, worst.permitted};
+    wrong.unusual = {usual.open.size(), worst.position, double{worst.times_permitted} * worst.permitted,
+                     worst.permitted};
     return wrong;
   }
 

@@ -22,7 +22,8 @@ SumError Errors::of_sum(SumKind kind, double live, double terms) const {
   // Welford's mean rounds at every term, and may divide each by their number.
   const double n = kind.is_mean ? terms + 3 : live;
   SumError error{.is_cut = has(freedom::truncate) && kind.has_products};
-  error.relative = error.is_cut ? growth_of(2 * u, 2 * n) : growth_of(u, std::max(0.0, kind.has_products ? n : n - 1));
+  error.relative =
+      error.is_cut ? growth_of(2 * u, 2 * n) : growth_of(u, std::max(0.0, kind.has_products ? n : n - 1));
   if (kind.has_products) error.absolute = n * (error.is_cut ? 0x1p-148 : 0x1p-150);
   if (kind.is_mean) error.absolute += n * n * 0x1p-150;
   if (has(freedom::flush)) error.absolute += 2 * n * (kind.is_mean ? n : 1) * 0x1p-126;

@@ -23,12 +23,15 @@ void fail_position(const formulas::Program& program, const Node& node) {
   program.source->fail(node.at, "this position divides by 0, or passes 2^53");
 }
 
-void fail_read(const formulas::Program& program, const Node& read, const Shape& shape, std::size_t axis, std::int64_t position) {
-  const std::string& name = read.step == Step::defined ? program.definitions[read.which].name : program.parameters[read.which].name;
-  program.source->fail(read.operands[axis].at,
-                       fmt::format("this reads position {} on axis {} of {}, whose shape is then {}. Guard it with where, "
-                                   "or rule such sizes out with require",
-                                   position, axis, name, show(shape)));
+void fail_read(const formulas::Program& program, const Node& read, const Shape& shape, std::size_t axis,
+               std::int64_t position) {
+  const std::string& name =
+      read.step == Step::defined ? program.definitions[read.which].name : program.parameters[read.which].name;
+  program.source->fail(
+      read.operands[axis].at,
+      fmt::format("this reads position {} on axis {} of {}, whose shape is then {}. Guard it with where, "
+                  "or rule such sizes out with require",
+                  position, axis, name, show(shape)));
 }
 
 ExactTier::ExactTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors)
@@ -77,7 +80,8 @@ std::int64_t ExactTier::position(const Node& node, Place& place) {
   }
   const std::optional<std::int64_t> result =
       node.operands.empty() ? formulas::value_of(node, sizes_)
-                            : formulas::combined(node.step, position(node.operands[0], place), position(node.operands[1], place));
+                            : formulas::combined(node.step, position(node.operands[0], place),
+                                                 position(node.operands[1], place));
   if (!result) fail_position(program_, node);
   return *result;
 }
@@ -96,7 +100,8 @@ ExactTier::Truth ExactTier::truth(const Node& node, Place& place) {
     return {a.may_hold || b.may_hold, a.may_fail || b.may_fail};
   }
   const auto side = [&](const Node& operand) {
-    return operand.sort == Sort::position ? Interval::point(static_cast<double>(position(operand, place))) : value(operand, place);
+    return operand.sort == Sort::position ? Interval::point(static_cast<double>(position(operand, place)))
+                                          : value(operand, place);
   };
   const Interval a = side(node.operands[0]);
   const Interval b = side(node.operands[1]);
@@ -125,7 +130,8 @@ Interval ExactTier::reduction(const Node& node, Place& place) {
   const auto advance_indices = [&] {
     for (formulas::Indices rest = node.reduced; rest != 0; rest &= rest - 1) {
       const int index = std::countr_zero(rest);
-      if (static_cast<Index>(++place.at[index]) < sizes_.extents[place.definition.index_axes[index]]) return true;
+      if (static_cast<Index>(++place.at[index]) < sizes_.extents[place.definition.index_axes[index]])
+        return true;
       place.at[index] = 0;
     }
     return false;
@@ -135,7 +141,8 @@ Interval ExactTier::reduction(const Node& node, Place& place) {
   } while (advance_indices());
   if (extreme) return *extreme;
   if (node.operands.size() > 1) terms.add(value(node.operands[1], place));
-  return node.step == Step::mean ? rules_.mean(terms, kind_of_sum(node)) : rules_.sum(terms, kind_of_sum(node));
+  return node.step == Step::mean ? rules_.mean(terms, kind_of_sum(node))
+                                 : rules_.sum(terms, kind_of_sum(node));
 }
 
 Interval ExactTier::arithmetic(const Node& node, Place& place) {
@@ -183,7 +190,8 @@ Interval ExactTier::value(const Node& node, Place& place) {
       return rules_.cell(tensor.cells[position_read(node, tensor.shape, place)]);
     }
     case Step::defined:
-      return defined(node.which, position_read(node, sizes_.shape_of(program_.definitions[node.which]), place));
+      return defined(node.which,
+                     position_read(node, sizes_.shape_of(program_.definitions[node.which]), place));
     case Step::where: {
       const Truth condition = truth(node.operands[0], place);
       if (!condition.may_hold && !condition.may_fail) return Interval::nan();

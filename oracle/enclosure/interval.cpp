@@ -49,7 +49,8 @@ Interval operator+(const Interval& a, const Interval& b) {
 
 Interval operator*(const Interval& a, const Interval& b) {
   if (a.may_be_nan || b.may_be_nan) return Interval::nan();
-  if ((a.holds_zero() && b.reaches_infinity()) || (b.holds_zero() && a.reaches_infinity())) return Interval::nan();
+  if ((a.holds_zero() && b.reaches_infinity()) || (b.holds_zero() && a.reaches_infinity()))
+    return Interval::nan();
   return over_corners(mpfr_mul, a, b);
 }
 

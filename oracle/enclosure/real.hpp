@@ -50,7 +50,9 @@ class Real {
   Real operator-() const { return of(mpfr_neg, *this, up); }
   friend Real abs(const Real& x) { return x.sign() < 0 ? -x : x; }
   friend bool operator==(const Real& a, const Real& b) { return mpfr_equal_p(a.value_, b.value_) != 0; }
-  friend std::strong_ordering operator<=>(const Real& a, const Real& b) { return mpfr_cmp(a.value_, b.value_) <=> 0; }
+  friend std::strong_ordering operator<=>(const Real& a, const Real& b) {
+    return mpfr_cmp(a.value_, b.value_) <=> 0;
+  }
 
  private:
   /// One short of two limbs, for which MPFR has quick routes.
@@ -60,8 +62,14 @@ class Real {
   std::array<mp_limb_t, 2> limbs_{};
 };
 
-inline Real plus(const Real& a, const Real& b, mpfr_rnd_t direction) { return Real::of(mpfr_add, a, b, direction); }
-inline Real minus(const Real& a, const Real& b, mpfr_rnd_t direction) { return Real::of(mpfr_sub, a, b, direction); }
-inline Real times(const Real& a, const Real& b, mpfr_rnd_t direction) { return Real::of(mpfr_mul, a, b, direction); }
+inline Real plus(const Real& a, const Real& b, mpfr_rnd_t direction) {
+  return Real::of(mpfr_add, a, b, direction);
+}
+inline Real minus(const Real& a, const Real& b, mpfr_rnd_t direction) {
+  return Real::of(mpfr_sub, a, b, direction);
+}
+inline Real times(const Real& a, const Real& b, mpfr_rnd_t direction) {
+  return Real::of(mpfr_mul, a, b, direction);
+}
 
 }  // namespace kernlaw::oracle::enclosure

@@ -26,7 +26,8 @@ Interval with_overflow(const Interval& exact, double largest, Interval x) {
 bool is_one_value_of(const Narrowing& type, const Interval& x) {
   if (!x.is_point()) return false;
   if (x.low.sign() == 0 || x.low.is_infinite()) return true;
-  return x.low.bits() <= type.precision && x.low.last_bit() >= std::ilogb(type.least()) && abs(x.low) <= type.largest;
+  return x.low.bits() <= type.precision && x.low.last_bit() >= std::ilogb(type.least()) &&
+         abs(x.low) <= type.largest;
 }
 
 /// No partial sum is rounded or cut.
@@ -43,7 +44,8 @@ bool is_exact_sum(const Terms& terms, const SumError& error) {
 Word nearest_word(const Real& x, Element element) {
   // Of the two doubles around it, the odd one rounds to a narrower type as x itself does.
   const double toward_zero = x.toward(MPFR_RNDZ);
-  const double odd = (std::bit_cast<std::uint64_t>(toward_zero) & 1U) != 0 ? toward_zero : x.toward(MPFR_RNDA);
+  const double odd =
+      (std::bit_cast<std::uint64_t>(toward_zero) & 1U) != 0 ? toward_zero : x.toward(MPFR_RNDA);
   if (std::isinf(odd)) return word_of(static_cast<float>(odd));
   return round_word(Exact(odd), element);
 }
@@ -153,7 +155,8 @@ Interval Rules::cast(const Interval& x, Element element) const {
 Interval Rules::within(const Interval& x, const Interval& relative, const Interval& absolute) const {
   if (errors_.is_true_value()) return x;
   if (relative.may_be_nan || absolute.may_be_nan || relative.reaches_infinity()) return Interval::nan();
-  const Interval further = hull(off_by({x.low, x.low}, relative.magnitude(), 0), off_by({x.high, x.high}, relative.magnitude(), 0));
+  const Interval further = hull(off_by({x.low, x.low}, relative.magnitude(), 0),
+                                off_by({x.high, x.high}, relative.magnitude(), 0));
   const Interval result = moved_out(hull(x, further), absolute.magnitude());
   return with_overflow(result, to_float32.largest, result);
 }
@@ -196,7 +199,8 @@ Interval Rules::in_any_order(const Terms& terms, SumKind kind) const {
   const Interval signs{-terms.negative, terms.positive};
   const Interval result = with_sign_of(signs, moved_out(terms.total, plus(slack, error.absolute, up)));
   const Interval partial_sums = off_by(signs, error.relative, 0);
-  if (partial_sums.low < -error.partial.largest && partial_sums.high > error.partial.largest) return Interval::nan();
+  if (partial_sums.low < -error.partial.largest && partial_sums.high > error.partial.largest)
+    return Interval::nan();
   return with_overflow(partial_sums, error.partial.largest, result);
 }
 

@@ -5,7 +5,8 @@ namespace {
 
 /// Calls visit(intervals, their ends in the type, how many, the first one's row-major position, the step).
 template <class Visit>
-void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shape, Element element, Visit visit) {
+void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shape, Element element,
+                       Visit visit) {
   Box whole;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) whole[axis].count = shape[axis];
   const Indices own = first_indices(shape.size());
@@ -16,7 +17,8 @@ void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shap
     Index first = 0;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) first += tile[axis].first * steps[axis];
     for_each_run(tile, own, steps, {}, [&](const Run& run) {
-      visit(values.ends.from(run.cell), stored.ends.from(run.cell), run.length, first + run.offset[0], run.step[0]);
+      visit(values.ends.from(run.cell), stored.ends.from(run.cell), run.length, first + run.offset[0],
+            run.step[0]);
     });
   });
 }
@@ -38,7 +40,8 @@ class Surveyor {
       const double middle = (exact.low[i] + exact.high[i]) / 2;
       const double radius = (exact.high[i] - exact.low[i]) / 2;
       const bool is_inside = low <= answer && answer <= high;
-      if (!is_inside && (!std::isnan(low) || word == poison_word)) add_open(first + i * step, answer, low, high);
+      if (!is_inside && (!std::isnan(low) || word == poison_word))
+        add_open(first + i * step, answer, low, high);
       if (std::isfinite(high - low)) {
         squares += middle * middle;
         ++finite;
@@ -49,10 +52,12 @@ class Surveyor {
         wide_.push_back(static_cast<float>(high - low));
       } else {
         ++accuracy.sharp;
-        if (!is_inside || !(radius > 0 && 16 * radius <= std::abs(middle) && std::isfinite(answer + radius))) continue;
+        if (!is_inside || !(radius > 0 && 16 * radius <= std::abs(middle) && std::isfinite(answer + radius)))
+          continue;
         // The least error that, with the last rounding, explains the answer.
         const double error = std::abs(answer - middle) - half_step_at(answer, type_);
-        const auto used = static_cast<std::int64_t>(std::clamp(error / radius, 0.0, 1.0) * Accuracy::whole_share);
+        const auto used =
+            static_cast<std::int64_t>(std::clamp(error / radius, 0.0, 1.0) * Accuracy::whole_share);
         ++accuracy.measured;
         accuracy.total_used += used;
         accuracy.most_used = std::max<Index>(accuracy.most_used, used);
@@ -65,16 +70,19 @@ class Surveyor {
 
   Survey finish() {
     const double root_mean_square = finite_ == 0 ? 0 : std::sqrt(squares_ / static_cast<double>(finite_));
-    for (const float width : wide_) ++(8 * double{width} > root_mean_square ? survey_.accuracy.blunt : survey_.accuracy.sharp);
+    for (const float width : wide_)
+      ++(8 * double{width} > root_mean_square ? survey_.accuracy.blunt : survey_.accuracy.sharp);
     return std::move(survey_);
   }
 
  private:
   void add_open(Index position, double answer, double low, double high) {
     const double passed = answer < low ? low : high;
-    const double permitted = std::max(std::isfinite(high - low) ? (high - low) / 2 : std::abs(passed), half_step_at(passed, type_));
+    const double permitted = std::max(std::isfinite(high - low) ? (high - low) / 2 : std::abs(passed),
+                                      half_step_at(passed, type_));
     const double times = 1 + std::abs(answer - passed) / permitted;
-    survey_.open.push_back({position, std::isnan(times) ? HUGE_VALF : static_cast<float>(times), static_cast<float>(permitted)});
+    survey_.open.push_back(
+        {position, std::isnan(times) ? HUGE_VALF : static_cast<float>(times), static_cast<float>(permitted)});
   }
 
   const Tensor& answer_;
@@ -89,7 +97,8 @@ class Surveyor {
 }  // namespace
 
 double half_step_at(double value, const Narrowing& type) {
-  const auto binade = std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & std::bit_cast<std::uint64_t>(HUGE_VAL));
+  const auto binade =
+      std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & std::bit_cast<std::uint64_t>(HUGE_VAL));
   return std::clamp(binade, type.least_normal, type.largest) * type.step_at_one() / 2;
 }
 
@@ -101,10 +110,12 @@ Survey survey_of(FastTier& tier, std::size_t definition, const Tensor& answer, E
 
 std::vector<Word> upper_ends_of(FastTier& tier, std::size_t definition, const Shape& shape, Element element) {
   std::vector<Word> cells(cell_count(shape));
-  for_each_interval(tier, definition, shape, element, [&](Ends, Ends stored, Index length, Index first, Index step) {
-    for (Index i = 0; i < length; ++i)
-      cells[first + i * step] = std::isnan(stored.high[i]) ? quiet_nan : word_of(static_cast<float>(stored.high[i]));
-  });
+  for_each_interval(
+      tier, definition, shape, element, [&](Ends, Ends stored, Index length, Index first, Index step) {
+        for (Index i = 0; i < length; ++i)
+          cells[first + i * step] =
+              std::isnan(stored.high[i]) ? quiet_nan : word_of(static_cast<float>(stored.high[i]));
+      });
   return cells;
 }
 

@@ -14,7 +14,8 @@ constexpr Field no_shape = UINT64_MAX;
 /// The last status of the protocol. Those before it have the numbers of Reply::Status.
 constexpr Field device_full = 5;
 
-/// The field before a view that is not float32: -1 for bfloat16, -2 for float16, -3 for int64. No position is so large.
+/// The field before a view that is not float32: -1 for bfloat16, -2 for float16, -3 for int64. No position is
+/// so large.
 constexpr Field mark_of(Element element) { return -static_cast<Field>(element); }
 
 Tag tag_of(Kind kind) {

@@ -5,8 +5,8 @@
 #include "core/limits.hpp"
 #include "core/signature.hpp"
 #include "core/text.hpp"
-#include "oracle/judge/freedoms.hpp"
 #include "formulas/sizes.hpp"
+#include "oracle/judge/freedoms.hpp"
 
 namespace kernlaw {
 namespace {
@@ -33,7 +33,9 @@ Index steps_of(const Call& input) {
   if (is_formula(*input.operation)) {
     const std::variant<formulas::Sizes, formulas::Misfit> found = formulas::sizes_of(input);
     const auto* sizes = std::get_if<formulas::Sizes>(&found);
-    return std::max(cells_of(input), sizes != nullptr ? formulas::multiply_adds_like(formulas::program_of(*input.operation), *sizes) : 0);
+    return std::max(
+        cells_of(input),
+        sizes != nullptr ? formulas::multiply_adds_like(formulas::program_of(*input.operation), *sizes) : 0);
   }
   Shape extents;
   for (const auto& [name, extent] : axis_extents(input).value_or(AxisExtents{})) {

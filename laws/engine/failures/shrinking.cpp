@@ -131,9 +131,11 @@ class Shrinker final : public gen::Descent {
   /// A gross failure of a formula stays gross.
   bool fails_alike(const Call& input) {
     if (!fails_for_same_reason(input)) return false;
-    if (!is_formula(*input.operation) || !example_.failure.mismatch || example_.failure.is_near_miss) return true;
+    if (!is_formula(*input.operation) || !example_.failure.mismatch || example_.failure.is_near_miss)
+      return true;
     const bool is_explained = example_.explained_by != freedom::none;
-    const Verdict verdict = property_.check_again(probe_, input, is_explained ? example_.allowed : all_freedoms);
+    const Verdict verdict =
+        property_.check_again(probe_, input, is_explained ? example_.allowed : all_freedoms);
     return verdict.failed() && !verdict.failure->is_near_miss;
   }
 

@@ -73,7 +73,8 @@ void for_each_run(const Box& box, Indices indices, const Steps& first, const Ste
     const Loop inner{box[index].count, {first[index], second[index]}, 0};
     if (inner.count == 1) return;
     Loop* outer = depth > 0 ? &loops[depth - 1] : nullptr;
-    if (outer != nullptr && outer->step == std::array{inner.step[0] * inner.count, inner.step[1] * inner.count}) {
+    if (outer != nullptr &&
+        outer->step == std::array{inner.step[0] * inner.count, inner.step[1] * inner.count}) {
       *outer = {outer->count * inner.count, inner.step, 0};
     } else {
       loops[depth++] = inner;
@@ -90,7 +91,8 @@ void for_each_run(const Box& box, Indices indices, const Steps& first, const Ste
     for (std::size_t level = depth; !more && level-- > 0;) {
       Loop& loop = loops[level];
       more = ++loop.at < loop.count;
-      for (const std::size_t array : {0, 1}) run.offset[array] += more ? loop.step[array] : loop.step[array] * (1 - loop.count);
+      for (const std::size_t array : {0, 1})
+        run.offset[array] += more ? loop.step[array] : loop.step[array] * (1 - loop.count);
       if (!more) loop.at = 0;
     }
   }
@@ -102,7 +104,8 @@ std::vector<Index> offsets_over(const Box& box, Indices indices, const Steps& st
 /// Gives those indices, from the last back, as much of the box as keeps their product within `cells`.
 void fit_tile(const Box& box, Indices indices, Index cells, Steps& tile);
 
-/// Cuts the box into tiles along those indices, and visits with each in its place. It is whole again afterwards.
+/// Cuts the box into tiles along those indices, and visits with each in its place. It is whole again
+/// afterwards.
 template <class Visit>
 void for_each_tile(Box& box, Indices indices, const Steps& tile, const Visit& visit) {
   if (indices == 0) return visit();

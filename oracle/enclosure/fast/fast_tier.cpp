@@ -64,7 +64,8 @@ Block FastTier::branched(const Node& node, Place& place) {
   Block first = branch(true);
   Block second = branch(false);
   const Indices uses = condition.uses | first.uses | second.uses;
-  for (Block* operand : {&condition, &first, &second}) *operand = spread(std::move(*operand), uses, place.box);
+  for (Block* operand : {&condition, &first, &second})
+    *operand = spread(std::move(*operand), uses, place.box);
   Block result(uses, condition.cells);
   const std::array ends{condition.ends, first.ends, second.ends};
   step_loops().step(Step::where, errors_, errors_.element, ends.data(), result.cells, result.ends);

@@ -11,7 +11,9 @@ struct Span {
   static Span around(double a, double b) {
     return std::isnan(a) || std::isnan(b) ? Span{NAN, NAN} : Span{std::min(a, b), std::max(a, b)};
   }
-  void take(double value) { *this = std::isnan(value) ? Span{NAN, NAN} : Span{std::min(low, value), std::max(high, value)}; }
+  void take(double value) {
+    *this = std::isnan(value) ? Span{NAN, NAN} : Span{std::min(low, value), std::max(high, value)};
+  }
 };
 
 Span at_ends(double (*function)(double), Span x) {
@@ -21,7 +23,8 @@ Span at_ends(double (*function)(double), Span x) {
 
 Span moved_out(Span x, double relative, double absolute, const Errors& errors) {
   const auto error_at = [&](double end) {
-    return std::isinf(end) ? 0 : errors.share * (relative * std::max(std::abs(end), least_full_value) + absolute);
+    return std::isinf(end) ? 0
+                           : errors.share * (relative * std::max(std::abs(end), least_full_value) + absolute);
   };
   return {x.low - error_at(x.low), x.high + error_at(x.high)};
 }
@@ -31,12 +34,14 @@ Span wave_over(double (*function)(double), Span x, const Errors& errors) {
   Span reached = at_ends(function, x);
   if (x.low != x.high) reached.take(function(x.low / 2 + x.high / 2));
   if (x.high - x.low > over_a_period && !std::isnan(reached.low)) reached = {-1, 1};
-  return moved_out(reached, errors.curve(), errors.curve_absolute() * std::max({1.0, -x.low, x.high}), errors);
+  return moved_out(reached, errors.curve(), errors.curve_absolute() * std::max({1.0, -x.low, x.high}),
+                   errors);
 }
 
 Span power_over(Span base, Span exponent, const Errors& errors) {
   if (std::isnan(base.low) || std::isnan(exponent.low)) return {NAN, NAN};
-  if (base.low < 0 && (exponent.low != exponent.high || exponent.low != std::floor(exponent.low) || std::isinf(exponent.low)))
+  if (base.low < 0 &&
+      (exponent.low != exponent.high || exponent.low != std::floor(exponent.low) || std::isinf(exponent.low)))
     return {NAN, NAN};
   const bool holds_zero = base.low <= 0 && base.high >= 0;
   if (holds_zero && exponent.low < 0) return {-HUGE_VAL, HUGE_VAL};
@@ -45,7 +50,9 @@ Span power_over(Span base, Span exponent, const Errors& errors) {
     for (const double y : {exponent.low, exponent.high}) {
       // A double's own overflow would make the nearer end infinite.
       const double value = std::pow(x, y);
-      reached.take(std::isinf(x) || std::isinf(y) || errors.is_true_value() ? value : std::clamp(value, -2 * ceiling, 2 * ceiling));
+      reached.take(std::isinf(x) || std::isinf(y) || errors.is_true_value()
+                       ? value
+                       : std::clamp(value, -2 * ceiling, 2 * ceiling));
     }
   }
   Span result = moved_out(reached, errors.function(), 0, errors);
@@ -53,8 +60,10 @@ Span power_over(Span base, Span exponent, const Errors& errors) {
   if (reached.high <= 0) result.high = std::min(result.high, 0.0);
   if (errors.is_approximate() && base.low > 0 && std::isfinite(base.low) && std::isfinite(exponent.low)) {
     const double logarithm = exponent.low * std::log(base.low);
-    const double error = errors.share * (std::abs(exponent.low) * errors.log_absolute() + errors.function() * std::abs(logarithm));
-    for (const double end : {logarithm - error, logarithm + error}) result.take(std::exp(std::min(end, exp_limit)));
+    const double error = errors.share * (std::abs(exponent.low) * errors.log_absolute() +
+                                         errors.function() * std::abs(logarithm));
+    for (const double end : {logarithm - error, logarithm + error})
+      result.take(std::exp(std::min(end, exp_limit)));
   }
   return result;
 }

@@ -36,11 +36,13 @@ template <Part part>
 void pack(const Lines& lines, Index width, std::vector<double>& packed) {
   const Index count = lines.offsets.size();
   packed.resize((count + width - 1) / width * width * lines.depth);
-  if (count % width != 0) std::fill(packed.end() - static_cast<std::ptrdiff_t>(width * lines.depth), packed.end(), 0.0);
+  if (count % width != 0)
+    std::fill(packed.end() - static_cast<std::ptrdiff_t>(width * lines.depth), packed.end(), 0.0);
   for (Index which = 0; which < count; ++which) {
     const Ends line = lines.line(which);
     double* to = &packed[which / width * width * lines.depth + which % width];
-    for (Index term = 0; term < lines.depth; ++term) to[term * width] = part_of<part>(line.low[term], line.high[term]);
+    for (Index term = 0; term < lines.depth; ++term)
+      to[term * width] = part_of<part>(line.low[term], line.high[term]);
   }
 }
 
@@ -65,16 +67,19 @@ class MatrixProduct {
   }
 
   void run(const Block& start, SumRule& rule, Ends out) {
-    for_each_pair_of_factors([&](const Block& left, const Block& right, Index depth) { add_chunk(left, right, depth); });
+    for_each_pair_of_factors(
+        [&](const Block& left, const Block& right, Index depth) { add_chunk(left, right, depth); });
     std::vector<Doubt> doubts;
     for (Index batch = 0; batch < batch_cells_.size(); ++batch) {
-      for (Index row = 0; row < sides_[0].lines.size(); ++row) settle_row(batch, row, start, rule, out, doubts);
+      for (Index row = 0; row < sides_[0].lines.size(); ++row)
+        settle_row(batch, row, start, rule, out, doubts);
     }
     if (doubts.empty()) return;
     for_each_pair_of_factors([&](const Block& left, const Block& right, Index depth) {
       Block products(0, depth);
       for (Doubt& doubt : doubts) {
-        step_loops().exact_product(left.ends.from(doubt.left * depth), right.ends.from(doubt.right * depth), depth, products.ends);
+        step_loops().exact_product(left.ends.from(doubt.left * depth), right.ends.from(doubt.right * depth),
+                                   depth, products.ends);
         step_loops().tally(products.ends, 1, depth, &doubt.tally);
       }
     });
@@ -101,15 +106,18 @@ class MatrixProduct {
     Tally tally;
   };
 
-  static Index padded(const Side& side) { return (side.lines.size() + side.width - 1) / side.width * side.width; }
+  static Index padded(const Side& side) {
+    return (side.lines.size() + side.width - 1) / side.width * side.width;
+  }
 
   template <class Visit>
   void for_each_pair_of_factors(Visit visit) {
-    for_each_chunk(sum_, place_, factor_cells / std::max(sides_[0].tallies.size(), sides_[1].tallies.size()), [&] {
-      const Block left = factor_of(tier_, sum_, 0, batch_ | sum_.side(0) | sum_.reduced, place_);
-      const Block right = factor_of(tier_, sum_, 1, batch_ | sum_.side(1) | sum_.reduced, place_);
-      visit(left, right, cells_in(place_.box, sum_.reduced));
-    });
+    for_each_chunk(
+        sum_, place_, factor_cells / std::max(sides_[0].tallies.size(), sides_[1].tallies.size()), [&] {
+          const Block left = factor_of(tier_, sum_, 0, batch_ | sum_.side(0) | sum_.reduced, place_);
+          const Block right = factor_of(tier_, sum_, 1, batch_ | sum_.side(1) | sum_.reduced, place_);
+          visit(left, right, cells_in(place_.box, sum_.reduced));
+        });
   }
 
   template <Part of_left, Part of_right>
@@ -117,8 +125,10 @@ class MatrixProduct {
     sums.resize(matrix_ * batch_cells_.size());
     auto& [rows, columns] = sides_;
     for (Index batch = 0; batch < batch_cells_.size(); ++batch) {
-      pack<of_left>({left.ends.from(rows.batch_lines[batch] * depth), rows.lines, depth}, rows.width, rows.packed);
-      pack<of_right>({right.ends.from(columns.batch_lines[batch] * depth), columns.lines, depth}, columns.width, columns.packed);
+      pack<of_left>({left.ends.from(rows.batch_lines[batch] * depth), rows.lines, depth}, rows.width,
+                    rows.packed);
+      pack<of_right>({right.ends.from(columns.batch_lines[batch] * depth), columns.lines, depth},
+                     columns.width, columns.packed);
       for (Index column = 0; column < columns.lines.size(); column += columns.width) {
         for (Index row = 0; row < rows.lines.size(); row += rows.width) {
           loop_.add_products(&rows.packed[row * depth], &columns.packed[column * depth], depth,
@@ -136,7 +146,8 @@ class MatrixProduct {
       side.tallies[line].grain = std::min(side.tallies[line].grain, own[line].grain);
       // Infinities of both signs make a tally NaN too, so it takes a look to tell.
       const double* low = factor.ends.low + line * depth;
-      if (std::isnan(own[line].low) && std::any_of(low, low + depth, [](double end) { return std::isnan(end); }))
+      if (std::isnan(own[line].low) &&
+          std::any_of(low, low + depth, [](double end) { return std::isnan(end); }))
         side.tallies[line].low = NAN;
     }
     return own;
@@ -150,13 +161,16 @@ class MatrixProduct {
     const auto has_zero = [depth](const Tally& line) { return line.live < static_cast<double>(depth); };
     add_products<Part::magnitude, Part::magnitude>(left, right, depth, magnitude_);
     // The product of two intervals reaches at least the sum of these two from the product of their middles.
-    if (std::ranges::any_of(own[0], is_wide)) add_products<Part::radius, Part::size_of_middle>(left, right, depth, radius_);
-    if (std::ranges::any_of(own[1], is_wide)) add_products<Part::least_size, Part::radius>(left, right, depth, radius_);
+    if (std::ranges::any_of(own[0], is_wide))
+      add_products<Part::radius, Part::size_of_middle>(left, right, depth, radius_);
+    if (std::ranges::any_of(own[1], is_wide))
+      add_products<Part::least_size, Part::radius>(left, right, depth, radius_);
     const bool left_has_zero = std::ranges::any_of(own[0], has_zero);
     if (left_has_zero && std::ranges::any_of(own[1], has_zero))
       return add_products<Part::liveness, Part::liveness>(left, right, depth, live_);
     const std::size_t deciding = left_has_zero ? 0 : 1;
-    for (Index line = 0; line < own[deciding].size(); ++line) sides_[deciding].live_alone[line] += own[deciding][line].live;
+    for (Index line = 0; line < own[deciding].size(); ++line)
+      sides_[deciding].live_alone[line] += own[deciding][line].live;
   }
 
   /// Its two signed magnitudes are no more than the true ones. One that may be 0 is taken to be.
@@ -179,7 +193,8 @@ class MatrixProduct {
             sides_[0].tallies[left].grain * sides_[1].tallies[right].grain};
   }
 
-  void settle_row(Index batch, Index row, const Block& start, SumRule& rule, Ends out, std::vector<Doubt>& doubts) const {
+  void settle_row(Index batch, Index row, const Block& start, SumRule& rule, Ends out,
+                  std::vector<Doubt>& doubts) const {
     const auto& [rows, columns] = sides_;
     const Index left = rows.batch_lines[batch] + rows.lines[row];
     for (Index column = 0; column < columns.lines.size(); ++column) {
@@ -190,7 +205,8 @@ class MatrixProduct {
       Tally of_start;
       bool is_in_doubt = !std::isfinite(tally.low + tally.high + tally.magnitude);
       // The grain of the factors may be finer than that of the terms, and that of their sums coarser.
-      double coarsest = tally.low != tally.high ? 0 : std::min(grain_of(tally.positive), grain_of(tally.negative));
+      double coarsest =
+          tally.low != tally.high ? 0 : std::min(grain_of(tally.positive), grain_of(tally.negative));
       if (start.cells != 0) {
         add_term(of_start, start.ends.low[cell], start.ends.high[cell]);
         add_term(tally, start.ends.low[cell], start.ends.high[cell]);
@@ -226,7 +242,8 @@ class MatrixProduct {
 
 }  // namespace
 
-void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start, SumRule& rule, Ends out) {
+void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start,
+                    SumRule& rule, Ends out) {
   MatrixProduct(tier, sum, place).run(start, rule, out);
 }
 

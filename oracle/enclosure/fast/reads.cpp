@@ -70,7 +70,9 @@ void gather(const Cell* cells, const Addresses& addresses, const Box& box, Indic
 }
 
 Block flushed_cells(Block cells) {
-  const auto is_subnormal = [](double value) { return value != 0 && std::abs(value) < to_float32.least_normal; };
+  const auto is_subnormal = [](double value) {
+    return value != 0 && std::abs(value) < to_float32.least_normal;
+  };
   if (std::none_of(cells.ends.low, cells.ends.low + cells.cells, is_subnormal)) return cells;
   Block flushed(cells.uses, cells.cells);
   for (Index cell = 0; cell < cells.cells; ++cell) {
@@ -100,10 +102,12 @@ Block FastTier::position(const formulas::Node& node, Place& place) {
     double& a = result.ends.low[cell];
     const double b = second.ends.low[cell];
     std::optional<std::int64_t> value;
-    if (!std::isnan(a + b)) value = formulas::combined(node.step, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
+    if (!std::isnan(a + b))
+      value = formulas::combined(node.step, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
     a = value ? static_cast<double>(*value) : NAN;
   }
-  if (first_reached(result, place, [](double value) { return std::isnan(value); })) fail_position(program_, node);
+  if (first_reached(result, place, [](double value) { return std::isnan(value); }))
+    fail_position(program_, node);
   return result;
 }
 
@@ -127,7 +131,8 @@ Block FastTier::read(const formulas::Node& node, Place& place) {
       continue;
     }
     positions[axis] = evaluate(operand, place);
-    if (const auto stray = first_reached(positions[axis], place, [extent](double at) { return at < 0 || at >= extent; }))
+    if (const auto stray =
+            first_reached(positions[axis], place, [extent](double at) { return at < 0 || at >= extent; }))
       fail_read(program_, node, shape, axis, static_cast<std::int64_t>(*stray));
     needed[axis] = keep_in_range(positions[axis], shape[axis]);
   }
@@ -146,7 +151,8 @@ Block FastTier::read(const formulas::Node& node, Place& place) {
     addresses.table = spread(std::move(addresses.table), uses, place.box);
     const Block along = spread(std::move(positions[axis]), uses, place.box);
     for (Index cell = 0; cell < along.cells; ++cell)
-      addresses.table.ends.low[cell] += (along.ends.low[cell] - static_cast<double>(held[axis].first)) * static_cast<double>(strides[axis]);
+      addresses.table.ends.low[cell] +=
+          (along.ends.low[cell] - static_cast<double>(held[axis].first)) * static_cast<double>(strides[axis]);
   }
 
   Block cells(node.uses, cells_in(place.box, node.uses), !is_defined);
@@ -155,7 +161,8 @@ Block FastTier::read(const formulas::Node& node, Place& place) {
     gather(store->values.ends.high, addresses, place.box, node.uses, cells.ends.high);
     return cells;
   }
-  gather(reinterpret_cast<const float*>(tensor->cells.data()), addresses, place.box, node.uses, cells.ends.low);
+  gather(reinterpret_cast<const float*>(tensor->cells.data()), addresses, place.box, node.uses,
+         cells.ends.low);
   return errors_.has(freedom::flush) ? flushed_cells(std::move(cells)) : std::move(cells);
 }
 

@@ -9,19 +9,22 @@ Block terms_of(FastTier& tier, const formulas::Node& sum, FastTier::Place& place
   const Indices all = sum.uses | sum.reduced;
   if (!sum.adds_products()) return spread(tier.evaluate(term, place), all, place.box);
   const bool is_square = term.step == formulas::Step::square;
-  const Block a = is_square ? spread(tier.evaluate(term.operands[0], place), all, place.box) : factor_of(tier, sum, 0, all, place);
+  const Block a = is_square ? spread(tier.evaluate(term.operands[0], place), all, place.box)
+                            : factor_of(tier, sum, 0, all, place);
   const Block b = is_square ? Block() : factor_of(tier, sum, 1, all, place);
   Block products(all, a.cells);
   step_loops().exact_product(a.ends, b.ends, a.cells, products.ends);
   return products;
 }
 
-void sum_term_by_term(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start, SumRule& rule, Block& out) {
+void sum_term_by_term(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start,
+                      SumRule& rule, Block& out) {
   std::vector<Tally> tallies(out.cells);
   std::vector<float> in_order(tier.bound() == SumBound::usual_or_in_order ? out.cells : 0);
   for (Index cell = 0; cell < start.cells; ++cell) {
     add_term(tallies[cell], start.ends.low[cell], start.ends.high[cell]);
-    if (!in_order.empty()) in_order[cell] = static_cast<float>(start.ends.low[cell] / 2 + start.ends.high[cell] / 2);
+    if (!in_order.empty())
+      in_order[cell] = static_cast<float>(start.ends.low[cell] / 2 + start.ends.high[cell] / 2);
   }
   for_each_chunk(sum, place, tile_cells / out.cells, [&] {
     const Block terms = terms_of(tier, sum, place);
@@ -33,7 +36,8 @@ void sum_term_by_term(FastTier& tier, const formulas::Node& sum, FastTier::Place
     }
   });
   for (Index cell = 0; cell < out.cells; ++cell)
-    rule.apply(tallies[cell], out.ends.low[cell], out.ends.high[cell], in_order.empty() ? NAN : in_order[cell]);
+    rule.apply(tallies[cell], out.ends.low[cell], out.ends.high[cell],
+               in_order.empty() ? NAN : in_order[cell]);
 }
 
 }  // namespace
@@ -68,7 +72,9 @@ void SumRule::apply(const Tally& tally, double& low, double& high, double in_ord
   double slack = error.relative == 0 ? 0 : error.relative * tally.magnitude;
   if (bound_ != SumBound::worst_case && std::isfinite(slack)) {
     const double middle = low / 2 + high / 2;
-    const double usual = errors_.usual_in_sum(kind_, kind_.is_mean ? terms_ : tally.live, std::abs(middle) / tally.magnitude) * tally.magnitude;
+    const double usual =
+        errors_.usual_in_sum(kind_, kind_.is_mean ? terms_ : tally.live, std::abs(middle) / tally.magnitude) *
+        tally.magnitude;
     slack = std::min(slack, std::isnan(in_order) ? usual : std::max(usual, 2 * std::abs(in_order - middle)));
   }
   slack = errors_.share * (slack + error.absolute);
@@ -85,7 +91,8 @@ void SumRule::apply(const Tally& tally, double& low, double& high, double in_ord
   if (rises && falls) low = high = NAN;
 }
 
-Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices, FastTier::Place& place) {
+Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
+                FastTier::Place& place) {
   Block factor = tier.evaluate(sum.operands[0].operands[which], place);
   if (tier.errors().has(freedom::tf32)) {
     Block cut(factor.uses, factor.cells);
@@ -97,7 +104,8 @@ Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, In
 
 Block FastTier::sum(const formulas::Node& node, Place& place) {
   const auto terms = static_cast<double>(cells_in(place.box, node.reduced));
-  const Block start = node.operands.size() > 1 ? spread(evaluate(node.operands[1], place), node.uses, place.box) : Block();
+  const Block start =
+      node.operands.size() > 1 ? spread(evaluate(node.operands[1], place), node.uses, place.box) : Block();
   Block result(node.uses, cells_in(place.box, node.uses));
   SumRule rule(errors_, bound_, kind_of_sum(node), terms);
   // A few rows or columns would leave most of the vector tile empty.
@@ -113,7 +121,8 @@ Block FastTier::sum(const formulas::Node& node, Place& place) {
     return result;
   }
   const double rounded = errors_.is_true_value() ? terms : static_cast<float>(terms);
-  const Block count = spread(Block::of(std::min(terms, rounded), std::max(terms, rounded)), node.uses, place.box);
+  const Block count =
+      spread(Block::of(std::min(terms, rounded), std::max(terms, rounded)), node.uses, place.box);
   Block mean(node.uses, result.cells);
   const std::array operands{result.ends, count.ends, Ends{}};
   step_loops().step(formulas::Step::divide, errors_, errors_.element, operands.data(), mean.cells, mean.ends);
@@ -125,14 +134,16 @@ Block FastTier::extreme(const formulas::Node& node, Place& place) {
     if (node.step == formulas::Step::max) return block;
     Block negated(block.uses, block.cells);
     const std::array operands{block.ends, Ends{}, Ends{}};
-    step_loops().step(formulas::Step::negate, errors_, errors_.element, operands.data(), block.cells, negated.ends);
+    step_loops().step(formulas::Step::negate, errors_, errors_.element, operands.data(), block.cells,
+                      negated.ends);
     return negated;
   };
   Block maxima(node.uses, cells_in(place.box, node.uses));
   std::fill_n(maxima.ends.low, maxima.cells, -HUGE_VAL);
   std::fill_n(maxima.ends.high, maxima.cells, -HUGE_VAL);
   for_each_chunk(node, place, tile_cells / maxima.cells, [&] {
-    const Block terms = spread(turned(evaluate(node.operands[0], place)), node.uses | node.reduced, place.box);
+    const Block terms =
+        spread(turned(evaluate(node.operands[0], place)), node.uses | node.reduced, place.box);
     step_loops().raise(terms.ends, maxima.cells, terms.cells / maxima.cells, maxima.ends);
   });
   return turned(std::move(maxima));

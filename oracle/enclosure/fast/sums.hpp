@@ -46,7 +46,8 @@ double grain_of(double number);
 
 /// Cuts the reduction's indices into chunks of so many terms, and visits with each in the place's box.
 template <class Visit>
-void for_each_chunk(const formulas::Node& reduction, FastTier::Place& place, Index terms, const Visit& visit) {
+void for_each_chunk(const formulas::Node& reduction, FastTier::Place& place, Index terms,
+                    const Visit& visit) {
   Steps chunk{};
   fit_tile(place.box, reduction.reduced, terms, chunk);
   place.reducing |= reduction.reduced;
@@ -55,9 +56,11 @@ void for_each_chunk(const formulas::Node& reduction, FastTier::Place& place, Ind
 }
 
 /// One factor of a sum's terms, over those indices, as a kernel may have rounded it.
-Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices, FastTier::Place& place);
+Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
+                FastTier::Place& place);
 
 /// A sum that is a matrix product, before `finish`. `start` is over the sum's indices, or has no cells.
-void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start, SumRule& rule, Ends out);
+void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start,
+                    SumRule& rule, Ends out);
 
 }  // namespace kernlaw::oracle::enclosure

@@ -19,7 +19,8 @@ bool lies_in(const Box& inner, const Box& outer, std::size_t rank) {
 
 Index offset_in(const Box& outer, const Steps& steps, const Box& inner, std::size_t rank) {
   Index offset = 0;
-  for (std::size_t axis = 0; axis < rank; ++axis) offset += (inner[axis].first - outer[axis].first) * steps[axis];
+  for (std::size_t axis = 0; axis < rank; ++axis)
+    offset += (inner[axis].first - outer[axis].first) * steps[axis];
   return offset;
 }
 
@@ -33,13 +34,15 @@ FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const Errors&
       bound_(bound),
       stores_(program_.definitions.size()) {
   std::vector<std::pair<Index, std::size_t>> by_size;
-  for (std::size_t i = 0; i < stores_.size(); ++i) by_size.emplace_back(cell_count(sizes.shape_of(program_.definitions[i])), i);
+  for (std::size_t i = 0; i < stores_.size(); ++i)
+    by_size.emplace_back(cell_count(sizes.shape_of(program_.definitions[i])), i);
   std::ranges::sort(by_size);
   Index total = 0;
   for (const auto& [cells, definition] : by_size) {
     // What is quick to work out again is not worth the memory's first touch.
     bool is_dear = cells <= 4 * tile_cells;
-    formulas::for_each_node(program_.definitions[definition].value, [&](const formulas::Node& node) { is_dear = is_dear || node.is_reduction(); });
+    formulas::for_each_node(program_.definitions[definition].value,
+                            [&](const formulas::Node& node) { is_dear = is_dear || node.is_reduction(); });
     stores_[definition].is_whole = is_dear && cells <= most_kept_cells && total + cells <= most_cells_in_all;
     if (stores_[definition].is_whole) total += cells;
   }
@@ -89,7 +92,8 @@ Box FastTier::grown(std::size_t definition, Box needed, Indices under_reduction)
     Box larger = needed;
     formulas::for_each_index(axes, [&](std::size_t axis) {
       const Index first = needed[axis].first / width * width;
-      larger[axis] = {first, std::min(whole[axis].count, (needed[axis].end() + width - 1) / width * width) - first};
+      larger[axis] = {first,
+                      std::min(whole[axis].count, (needed[axis].end() + width - 1) / width * width) - first};
     });
     if (cells_in(larger, own) > most_kept_cells) return false;
     needed = larger;
@@ -137,15 +141,18 @@ const FastTier::Store& FastTier::stored(std::size_t definition, const Box& neede
     const Block tile = spread(evaluate(place.definition.value, place), own, place.box);
     for_each_stored_run(place.box, [&](const Run& run, Index first) {
       const Index step = run.step[0];
-      for (Index i = 0; i < run.length; ++i) store.values.ends.low[first + i * step] = tile.ends.low[run.cell + i];
-      for (Index i = 0; i < run.length; ++i) store.values.ends.high[first + i * step] = tile.ends.high[run.cell + i];
+      for (Index i = 0; i < run.length; ++i)
+        store.values.ends.low[first + i * step] = tile.ends.low[run.cell + i];
+      for (Index i = 0; i < run.length; ++i)
+        store.values.ends.high[first + i * step] = tile.ends.high[run.cell + i];
       for (Index i = 0; store.is_whole && i < run.length; ++i) store.is_known[first + i * step] = 1;
     });
   });
   return store;
 }
 
-void FastTier::for_each_tile_of(std::size_t definition, const std::function<void(const Box&, Block&)>& visit) {
+void FastTier::for_each_tile_of(std::size_t definition,
+                                const std::function<void(const Box&, Block&)>& visit) {
   Place place{program_.definitions[definition], whole_box(definition)};
   const Indices own = first_indices(place.definition.rank);
   for_each_tile(place.box, own, tile_of(definition, place.box), [&] {

@@ -109,7 +109,9 @@ static inline void* kernlaw_cell(const kernlaw_tensor* tensor, int64_t position)
     offset += position % tensor->shape[axis] * tensor->strides[axis];
     position /= tensor->shape[axis];
   }
-  return (char*)tensor->data + offset * (tensor->element == KERNLAW_FLOAT32 ? 4 : tensor->element == KERNLAW_INT64 ? 8 : 2);
+  return (char*)tensor->data + offset * (tensor->element == KERNLAW_FLOAT32 ? 4
+                                         : tensor->element == KERNLAW_INT64 ? 8
+                                                                            : 2);
 }
 
 /* Only for a float32 tensor. */
@@ -122,7 +124,8 @@ static inline int64_t kernlaw_i64(const kernlaw_tensor* tensor, int64_t position
   return *(const int64_t*)kernlaw_cell(tensor, position);
 }
 
-/* The exact value of a cell of any other type. Neither this nor kernlaw_store heeds the floating-point mode. */
+/* The exact value of a cell of any other type. Neither this nor kernlaw_store heeds the floating-point mode.
+ */
 static inline float kernlaw_load(const kernlaw_tensor* tensor, int64_t position) {
   if (tensor->element == KERNLAW_FLOAT32) return *kernlaw_f32(tensor, position);
   const uint32_t bits = *(const uint16_t*)kernlaw_cell(tensor, position), size = bits & 0x7fff;

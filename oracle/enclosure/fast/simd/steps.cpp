@@ -37,7 +37,9 @@ HWY_INLINE Lanes chosen(Mask first, Lanes a, Lanes b) {
   return {hn::IfThenElse(first, a.low, b.low), hn::IfThenElse(first, a.high, b.high)};
 }
 HWY_INLINE Lanes nan_where(Mask mask, Lanes x) { return chosen(mask, {all(NAN), all(NAN)}, x); }
-HWY_INLINE Lanes load(Ends x, Index cell) { return {hn::LoadU(d, x.low + cell), hn::LoadU(d, x.high + cell)}; }
+HWY_INLINE Lanes load(Ends x, Index cell) {
+  return {hn::LoadU(d, x.low + cell), hn::LoadU(d, x.high + cell)};
+}
 
 HWY_INLINE Lanes negated(Lanes x) { return {hn::Neg(x.high), hn::Neg(x.low)}; }
 
@@ -55,7 +57,8 @@ HWY_INLINE Lanes product_of(Lanes a, Lanes b) {
 }
 
 HWY_INLINE Lanes abs_of(Lanes x) {
-  return nan_where(hn::IsNaN(x.low), {hn::IfThenZeroElse(holds_zero(x), hn::Min(hn::Abs(x.low), hn::Abs(x.high))), size_of(x)});
+  return nan_where(hn::IsNaN(x.low),
+                   {hn::IfThenZeroElse(holds_zero(x), hn::Min(hn::Abs(x.low), hn::Abs(x.high))), size_of(x)});
 }
 
 HWY_INLINE Lanes square_of(Lanes x) {
@@ -74,12 +77,14 @@ HWY_INLINE Lanes maximum_of(Lanes a, Lanes b) {
 }
 
 HWY_INLINE Lanes truth_of(Mask must_hold, Mask may_hold, Lanes a, Lanes b) {
-  return nan_where(either_is_nan(a.low, b.low), {hn::IfThenElseZero(must_hold, all(1)), hn::IfThenElseZero(may_hold, all(1))});
+  return nan_where(either_is_nan(a.low, b.low),
+                   {hn::IfThenElseZero(must_hold, all(1)), hn::IfThenElseZero(may_hold, all(1))});
 }
 
 HWY_INLINE Lanes branch_of(Lanes condition, Lanes a, Lanes b) {
   const Lanes both = nan_where(either_is_nan(a.low, b.low), {hn::Min(a.low, b.low), hn::Max(a.high, b.high)});
-  return nan_where(hn::IsNaN(condition.low), chosen(condition.low == all(1), a, chosen(condition.high == all(0), b, both)));
+  return nan_where(hn::IsNaN(condition.low),
+                   chosen(condition.low == all(1), a, chosen(condition.high == all(0), b, both)));
 }
 
 /// Ties go to even. It does not overflow.
@@ -112,16 +117,19 @@ struct Steps {
             hn::IfThenElse(x.high <= all(0), at_most(high, all(0)), high)};
   }
 
-  HWY_INLINE Lanes rounded(Lanes exact) const { return chosen(is_one_value_of(to_float32, exact), exact, off_by(exact, u)); }
+  HWY_INLINE Lanes rounded(Lanes exact) const {
+    return chosen(is_one_value_of(to_float32, exact), exact, off_by(exact, u));
+  }
 
   HWY_INLINE Lanes narrowed(Lanes x, const Narrowing& to) const {
-    return with_overflow(x, to.largest, chosen(is_one_value_of(to, x), x, off_by(x, to.relative(), to.least_normal)));
+    return with_overflow(x, to.largest,
+                         chosen(is_one_value_of(to, x), x, off_by(x, to.relative(), to.least_normal)));
   }
 
   HWY_INLINE Lanes flushed(Lanes x) const {
     const Vec least = all(to_float32.least_normal);
     return {hn::IfThenZeroElse(hn::And(x.low > all(0), x.low < least), x.low),
-            hn::IfThenZeroElse(hn::And(x.high < all(0), x.high > hn::Neg(least)), x.high)};
+            hn::IfThenZeroElse(hn::And(x.high<all(0), x.high> hn::Neg(least)), x.high)};
   }
 
   /// `side` is -1 for a lower end.
@@ -130,15 +138,18 @@ struct Steps {
     const Vec limited = hn::IfThenZeroElse(hn::IsNaN(x), at_least(at_most(x, all(limit)), all(-limit)));
     const Vec relative = all(errors.function()) + all(errors.exp_growth()) * hn::Abs(limited);
     const Vec end = hn::Exp(d, limited) * (all(1) + all(side * errors.share) * relative);
-    if (errors.is_true_value()) return hn::IfThenElse(x > limited, all(HUGE_VAL), hn::IfThenZeroElse(x < limited, end));
+    if (errors.is_true_value())
+      return hn::IfThenElse(x > limited, all(HUGE_VAL), hn::IfThenZeroElse(x < limited, end));
     return side < 0 ? hn::IfThenZeroElse(end < all(exp_floor), end) : at_least(end, all(exp_floor));
   }
 
   HWY_INLINE Lanes within(Lanes x, Lanes relative, Lanes absolute) const {
     const Vec factor = abs_of(relative).high * all(errors.share);
     const Vec distance = finite_size(abs_of(absolute).high) * all(errors.share);
-    const Lanes result{x.low - factor * finite_size(x.low) - distance, x.high + factor * finite_size(x.high) + distance};
-    return nan_where(hn::Or(factor == all(HUGE_VAL), either_is_nan(result.low, result.high)), with_overflow(result, FLT_MAX, result));
+    const Lanes result{x.low - factor * finite_size(x.low) - distance,
+                       x.high + factor * finite_size(x.high) + distance};
+    return nan_where(hn::Or(factor == all(HUGE_VAL), either_is_nan(result.low, result.high)),
+                     with_overflow(result, FLT_MAX, result));
   }
 };
 
@@ -183,9 +194,12 @@ bool exact_step(Step step, const Ends* operands, Index cells, Ends out) {
   } else if (step == Step::where) {
     each(cells, out, [&](Index i) HWY_ATTR { return branch_of(a(i), b(i), load(operands[2], i)); });
   } else if (step == Step::less) {
-    each(cells, out, [&](Index i) HWY_ATTR { return truth_of(a(i).high < b(i).low, a(i).low < b(i).high, a(i), b(i)); });
+    each(cells, out,
+         [&](Index i) HWY_ATTR { return truth_of(a(i).high < b(i).low, a(i).low < b(i).high, a(i), b(i)); });
   } else if (step == Step::less_or_equal) {
-    each(cells, out, [&](Index i) HWY_ATTR { return truth_of(a(i).high <= b(i).low, a(i).low <= b(i).high, a(i), b(i)); });
+    each(cells, out, [&](Index i) HWY_ATTR {
+      return truth_of(a(i).high <= b(i).low, a(i).low <= b(i).high, a(i), b(i));
+    });
   } else if (step == Step::equal) {
     each(cells, out, [&](Index i) HWY_ATTR {
       return truth_of(hn::And(a(i).high <= b(i).low, b(i).high <= a(i).low),
@@ -213,13 +227,16 @@ void rounding_step(Step step, const Steps steps, const Ends* operands, Index cel
   } else if (step == Step::divide) {
     each(cells, out, [&](Index i) HWY_ATTR { return steps.off_by(reciprocal_of(b(i)), u); });
     finish(errors, out, cells, out);
-    each(cells, out, [&](Index i) HWY_ATTR { return steps.off_by(product_of(a(i), load(out, i)), errors.quotient()); });
+    each(cells, out,
+         [&](Index i) HWY_ATTR { return steps.off_by(product_of(a(i), load(out, i)), errors.quotient()); });
   } else if (step == Step::sqrt && errors.is_approximate()) {
-    each(cells, out, [&](Index i) HWY_ATTR { return steps.off_by(root_of(a(i)), errors.approximate_sqrt()); });
+    each(cells, out,
+         [&](Index i) HWY_ATTR { return steps.off_by(root_of(a(i)), errors.approximate_sqrt()); });
   } else if (step == Step::sqrt) {
     each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(root_of(a(i))); });
   } else if (step == Step::rsqrt) {
-    each(cells, out, [&](Index i) HWY_ATTR { return steps.off_by(reciprocal_of(root_of(a(i))), errors.function()); });
+    each(cells, out,
+         [&](Index i) HWY_ATTR { return steps.off_by(reciprocal_of(root_of(a(i))), errors.function()); });
   } else {
     each(cells, out, [&](Index i) HWY_ATTR {
       return nan_where(hn::IsNaN(a(i).low), {steps.exp_end(a(i).low, -1), steps.exp_end(a(i).high, 1)});
@@ -234,7 +251,9 @@ void step(Step step, const Errors& errors, Element to, const Ends* operands, Ind
     narrow(errors, narrowing_to(to), operands[0], cells, out);
     flush(errors, cells, out);
   } else if (step == Step::within) {
-    each(cells, out, [&](Index i) HWY_ATTR { return steps.within(load(operands[0], i), load(operands[1], i), load(operands[2], i)); });
+    each(cells, out, [&](Index i) HWY_ATTR {
+      return steps.within(load(operands[0], i), load(operands[1], i), load(operands[2], i));
+    });
   } else if (!exact_step(step, operands, cells, out)) {
     rounding_step(step, steps, operands, cells, out);
   }
@@ -270,14 +289,17 @@ void tally(Ends terms, Index rows, Index length, Tally* tallies) {
     Vec live = all(0);
     Vec grain = all(HUGE_VAL);
     for (Index i = 0; i < length; i += hn::Lanes(d)) {
-      const Lanes term = chosen(hn::FirstN(d, std::min<Index>(length - i, lane_padding)), load(terms, row * length + i), {all(0), all(0)});
+      const Lanes term = chosen(hn::FirstN(d, std::min<Index>(length - i, lane_padding)),
+                                load(terms, row * length + i), {all(0), all(0)});
       const Vec size = size_of(term);
       const Mask is_live = size > all(0);
       sums = {sums.low + term.low, sums.high + term.high};
-      signed_sums = {signed_sums.low + at_most(term.low, all(0)), signed_sums.high + at_least(term.high, all(0))};
+      signed_sums = {signed_sums.low + at_most(term.low, all(0)),
+                     signed_sums.high + at_least(term.high, all(0))};
       magnitude = magnitude + size;
       live = live + hn::IfThenElseZero(is_live, all(1));
-      grain = hn::Min(grain, hn::IfThenElse(is_live, hn::IfThenElseZero(term.low == term.high, grain_of(size)), grain));
+      grain = hn::Min(
+          grain, hn::IfThenElse(is_live, hn::IfThenElseZero(term.low == term.high, grain_of(size)), grain));
     }
     Tally& to = tallies[row];
     to = {to.low + total(sums.low),
@@ -294,7 +316,8 @@ void raise(Ends terms, Index rows, Index length, Ends maxima) {
   for (Index row = 0; row < rows; ++row) {
     Lanes most{all(maxima.low[row]), all(maxima.high[row])};
     for (Index i = 0; i < length; i += hn::Lanes(d))
-      most = maximum_of(most, chosen(hn::FirstN(d, std::min<Index>(length - i, lane_padding)), load(terms, row * length + i), most));
+      most = maximum_of(most, chosen(hn::FirstN(d, std::min<Index>(length - i, lane_padding)),
+                                     load(terms, row * length + i), most));
     const bool has_nan = !hn::AllFalse(d, hn::IsNaN(most.low));
     maxima.low[row] = has_nan ? NAN : hn::GetLane(hn::MaxOfLanes(d, most.low));
     maxima.high[row] = has_nan ? NAN : hn::GetLane(hn::MaxOfLanes(d, most.high));
