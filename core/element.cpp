@@ -94,6 +94,13 @@ std::vector<std::string> names_of(std::span<const Element> elements) {
   return names;
 }
 
+Word word_of_integer(std::int64_t integer) {
+  constexpr auto most = static_cast<std::int64_t>(max_integer_cell);
+  if (integer < -most || integer > most)
+    throw InputError("the position " + std::to_string(integer) + " is past the limit of 2^24");
+  return word_of(static_cast<float>(integer));
+}
+
 Word word_from_half(HalfBits bits, Element element) {
   return element == Element::bfloat16 ? from_bfloat16(bits) : from_float16(bits);
 }

@@ -38,6 +38,9 @@ inline constexpr std::array<ElementFormat, 4> element_formats{{
 /// An int64 cell is held as a float32, so it is at most this in magnitude.
 inline constexpr Index max_integer_cell = Index{1} << 24;
 
+/// Throws InputError past that limit.
+Word word_of_integer(std::int64_t integer);
+
 /// The types that a run may have.
 inline constexpr std::array all_elements{Element::float32, Element::bfloat16, Element::float16};
 

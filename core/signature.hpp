@@ -4,6 +4,7 @@
 #include "core/word.hpp"
 #include "kernlaw/call.hpp"
 
+#include <cmath>
 #include <memory>
 
 namespace kernlaw {
@@ -96,6 +97,13 @@ const Signature& signature_of(const Operation& operation);
 
 inline bool is_formula(const Operation& operation) {
   return operation.signature != nullptr && operation.signature->formula != nullptr;
+}
+
+/// A formula's scalar, which remembers the number unless that is a float32.
+inline Scalar given_scalar(double number) {
+  const auto rounded = static_cast<float>(number);
+  return {word_of(rounded),
+          std::isfinite(rounded) && rounded != number ? std::optional(number) : std::nullopt};
 }
 
 /// "bmm(x[batch, n, k], y[batch, k, m]) -> out[batch, n, m]".

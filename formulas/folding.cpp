@@ -14,6 +14,7 @@ Shape folded(Shape shape, std::size_t rank) {
 }
 
 std::vector<Shape> fold_arguments(Call& call) {
+  if (!is_formula(*call.operation)) return {};
   const Program& program = program_of(*call.operation);
   // For an axis that comes first in some argument, the extents that it stood for there.
   std::map<std::size_t, Shape> unfolded;
@@ -30,6 +31,7 @@ std::vector<Shape> fold_arguments(Call& call) {
   const std::variant<Sizes, Misfit> sizes = sizes_of(call);
   if (const auto* misfit = std::get_if<Misfit>(&sizes))
     throw InputError(fmt::format("{}\n  {}", misfit->cause, syntax::print_heading(program.written)));
+  require_judgeable(call);
   std::vector<Shape> shapes;
   for (const std::size_t output : program.outputs) {
     const Definition& definition = program.definitions[output];

@@ -89,18 +89,24 @@ std::string as_written(const Program& program) {
   return lines.substr(0, lines.find_last_not_of(" \t\n") + 1) + "\n";
 }
 
+std::vector<std::string> tensors_of_values(const Program& program) {
+  std::vector<std::string> names;
+  for (const auto* list : {&program.parameters, &program.results}) {
+    for (const Operand& operand : *list) {
+      if (operand.is_tensor() && operand.element != Element::int64) names.push_back(operand.name);
+    }
+  }
+  return names;
+}
+
 Program with_type(const Program& program, std::string_view tensor, Element element) {
   syntax::Formula written = program.written;
-  std::vector<std::string> names;
   for (auto* list : {&written.parameters, &written.results}) {
     for (syntax::Declaration& declared : *list) {
-      if (!declared.axes || declared.indexed_axis) continue;
-      names.push_back(declared.name.text);
       if (declared.name.text == tensor)
         declared.type = syntax::Text{std::string(name_of(element)), declared.name.at};
     }
   }
-  if (std::ranges::count(names, tensor) == 0) throw InputError(unknown_name("tensor", tensor, names));
   return checked(std::move(written), program.source);
 }
 

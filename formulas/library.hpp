@@ -24,7 +24,10 @@ bool is_shipped(const Program& program);
 /// The formula's lines in its file, with the comments among them and just above them.
 std::string as_written(const Program& program);
 
-/// The same formula with one tensor in another type. Throws InputError unless it has a tensor of that name.
+/// The names of its tensors that may be given a type of their own, which are all but those of positions.
+std::vector<std::string> tensors_of_values(const Program& program);
+
+/// The same formula with one of those in another type.
 Program with_type(const Program& program, std::string_view tensor, Element element);
 
 }  // namespace kernlaw::formulas

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/element.hpp"
+#include "core/operations.hpp"
 #include "core/text.hpp"
 
 namespace kernlaw::formulas {
@@ -193,6 +194,18 @@ double work_of(const Program& program, const Sizes& sizes) {
     work += static_cast<double>(cell_count(sizes.shape_of(definition)));
   }
   return work;
+}
+
+void require_judgeable(const Call& call) {
+  if (!is_formula(*call.operation)) return;
+  const Program& program = program_of(*call.operation);
+  const std::variant<Sizes, Misfit> found = sizes_of(call);
+  const auto* sizes = std::get_if<Sizes>(&found);
+  if (sizes == nullptr) return;
+  if (most_cells_in(program, *sizes) > max_cells)
+    throw InputError("a result is past the limit of 2^28 cells");
+  if (const double work = work_of(program, *sizes); work > most_work_in_a_call)
+    throw InputError(fmt::format("judging it would take {:.3g} steps, and the limit is 2^37", work));
 }
 
 Index multiply_adds_like(const Program& program, const Sizes& sizes) {

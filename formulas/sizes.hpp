@@ -47,6 +47,12 @@ std::variant<Sizes, Misfit> sizes_of(const Call& call);
 /// About how many steps on single cells the fast judge takes.
 double work_of(const Program& program, const Sizes& sizes);
 
+/// No call of a formula is judged that takes more steps, which is some minutes' worth.
+inline constexpr double most_work_in_a_call = 0x1p37;
+
+/// Throws InputError if the call is a formula's, and past that limit or the limit on a result's cells.
+void require_judgeable(const Call& call);
+
 /// The multiply-adds of a matrix product that takes about as long to judge.
 Index multiply_adds_like(const Program& program, const Sizes& sizes);
 

@@ -1,6 +1,8 @@
 #include "subjects/open.hpp"
 
+#include "core/operations.hpp"
 #include "core/text.hpp"
+#include "formulas/library.hpp"
 #include "kernlaw/impl.hpp"
 #include "kernlaw/oracle.hpp"
 #include "subjects/c/library.hpp"
@@ -33,7 +35,12 @@ std::vector<std::string> subject_command(const std::string& name, const SubjectO
     return {"/proc/self/exe", "host", "fault:" + fault_named(name.substr(6)).name};
   if (auto argv = python_command(name, options)) return std::move(*argv);
   if (name != "oracle" && name != "impl" && !is_library(name)) reject(name);
-  return {"/proc/self/exe", "host", name};
+  std::vector<std::string> argv{"/proc/self/exe", "host", name};
+  for (const Operation* operation : all_operations()) {
+    if (is_formula(*operation) && !formulas::is_shipped(formulas::program_of(*operation)))
+      argv.push_back(formulas::program_of(*operation).text);
+  }
+  return argv;
 }
 
 std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options) {

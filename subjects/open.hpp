@@ -4,6 +4,7 @@
 #include <chrono>
 #include <memory>
 
+#include <set>
 #include "kernlaw/call.hpp"
 
 namespace kernlaw {
@@ -21,7 +22,17 @@ struct SubjectOptions {
   std::map<std::string, std::string> functions{};
   /// The types that the user has named, if any. A Python module that declares none takes these.
   std::vector<Element> elements{};
+  /// The operations that the user has named, or "all".
+  std::set<std::string, std::less<>> asked{};
+
+  /// A module may have a helper with a formula's name, so that is checked only if this holds.
+  bool asks_for(const Operation& operation) const {
+    return asked.contains("all") || asked.contains(operation.name);
+  }
 };
+
+/// Why a formula that the subject has is not checked.
+inline constexpr const char* not_asked_for = "a formula is checked only if --op names it";
 
 /// Throws InputError if the name is unknown or the subject does not start.
 std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options);

@@ -41,9 +41,6 @@ struct Scope {
   Element element = Element::float32;
 };
 
-/// No call of a formula is made that takes more steps to judge, which is some minutes' worth.
-inline constexpr double most_work_in_a_call = 0x1p37;
-
 /// What a case is to be, where it is built to a plan. Its tensors are drawn without cells, which `refill`
 /// adds once the shapes and layouts are right.
 struct Target {

@@ -264,7 +264,7 @@ std::optional<Sizes> draw_sizes(Draw& draw, const Program& program, const Signat
   std::optional<Sizes> best;
   for (int start = 0; start < (is_free ? 1 : 12) && !(best && target == nullptr); ++start) {
     std::optional<Sizes> found = fitter.search_from(wanted, most_moves);
-    if (!found || fitter.is_too_large(*found, may_be_large ? most_work_in_a_call
+    if (!found || fitter.is_too_large(*found, may_be_large ? formulas::most_work_in_a_call
                                                            : std::max(4 * most_work, drawn_work[1] * start)))
       continue;
     if (!best || distance_from(*target, *found) < distance_from(*target, *best)) best = std::move(found);

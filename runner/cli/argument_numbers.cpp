@@ -126,6 +126,12 @@ std::string excerpt(std::string_view text) {
 Word parse_word(std::string_view text, Element element) {
   // A fraction within the limits has fewer digits than this, and float32 ends at 10^39 and 10^-46.
   constexpr std::int64_t out_of_reach = 2000;
+  if (element == Element::int64) {
+    std::int64_t integer = 0;
+    if (std::from_chars(text.begin(), text.end(), integer) == std::from_chars_result{text.end(), {}})
+      return word_of_integer(integer);
+    throw InputError(excerpt(text) + " is not a position, which is a whole number");
+  }
   if (const std::optional<Word> word = hex_word(text, element)) return *word;
   std::string_view rest = text;
   const Word sign = take_minus(rest) ? sign_bit : 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
 #include "core/layout.hpp"
 #include "core/operations.hpp"
 #include "core/tensor_names.hpp"
@@ -16,6 +17,7 @@ namespace {
 struct Reading {
   const ArrayReader& read_array;
   std::optional<Element> dtype;
+  bool is_of_formula = false;
   /// In the order of for_each_tensor. They are read last, since any of them may settle the type of the rest.
   std::vector<const Node*> tensors{};
 
@@ -73,6 +75,16 @@ Word scalar_of(const Node& node, std::string_view name, const Reading& reading) 
   if (tensor.cells.size() != 1)
     throw InputError(fmt::format("expected one number, not a tensor of shape {}", show(tensor.shape)));
   return tensor.cells.front();
+}
+
+/// A kernel may have been given the decimal itself, as a double.
+Scalar scalar_as_given(const Node& node, std::string_view name, const Reading& reading) {
+  Scalar scalar{scalar_of(node, name, reading)};
+  double number = 0;
+  const char* end = node.text.data() + node.text.size();
+  const bool is_decimal = std::from_chars(node.text.data(), end, number) == std::from_chars_result{end, {}};
+  if (reading.is_of_formula && is_decimal) scalar.given = given_scalar(number).given;
+  return scalar;
 }
 
 Index whole_number(const Node& node, unsigned bits) {
@@ -141,7 +153,7 @@ Value value_of(const Parameter& parameter, const Node& node, Reading& reading) {
     case Kind::ids:
       return ids_of(node);
     case Kind::scalar:
-      return Scalar{scalar_of(node, parameter.name, reading)};
+      return scalar_as_given(node, parameter.name, reading);
     case Kind::natural:
       return parse_natural(atom_of(node));
     case Kind::rational:
@@ -192,6 +204,12 @@ void read_tensors(Call& call, const Reading& reading) {
       const std::string& name = names[next];
       const Node& node = *reading.tensors[next++];
       if (names_a_file(node.text) != files) return;
+      const std::optional<std::size_t> place = call.operation->find(name);
+      if (const std::optional<Element> own =
+              place ? signature_of(*call.operation).parameters[*place].element : std::nullopt) {
+        tensor = naming(name, [&] { return tensor_of(node, name, *own, {reading.read_array, own}); });
+        return;
+      }
       tensor =
           naming(name, [&] { return tensor_of(node, name, element.value_or(Element::float32), reading); });
       if (!element) {
@@ -211,8 +229,9 @@ void read_tensors(Call& call, const Reading& reading) {
 
 }  // namespace
 
-Value parse_value(const Parameter& parameter, std::string_view text, const ArrayReader& read_array) {
-  Reading reading{read_array, std::nullopt};
+Value parse_value(const Operation& operation, const Parameter& parameter, std::string_view text,
+                  const ArrayReader& read_array) {
+  Reading reading{read_array, std::nullopt, is_formula(operation)};
   return naming(parameter.name, [&] { return value_of(parameter, parse_node(text), reading); });
 }
 
@@ -224,7 +243,7 @@ Call parse_call(std::string_view operation, const std::vector<std::string>& assi
         fmt::format("{} is an inner definition of the specification, not an operation", operation));
   const std::vector<std::string_view> texts = texts_by_parameter(*call.operation, assignments);
   std::vector<Node> nodes(texts.size());
-  Reading reading{read_array, dtype};
+  Reading reading{read_array, dtype, is_formula(*call.operation)};
   for (std::size_t i = 0; i < texts.size(); ++i) {
     const Parameter& parameter = call.operation->parameters[i];
     call.arguments.push_back(naming(parameter.name, [&] {

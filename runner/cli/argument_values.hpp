@@ -6,7 +6,7 @@
 namespace kernlaw {
 
 /// The value of a parameter that is neither a tensor nor a tape.
-Value parse_value(const Parameter& parameter, std::string_view text,
+Value parse_value(const Operation& operation, const Parameter& parameter, std::string_view text,
                   const ArrayReader& read_array = read_array_file);
 
 /// A valid call of a public operation, from one NAME=VALUE for each parameter, in any order. Its type is

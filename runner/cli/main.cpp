@@ -3,10 +3,12 @@
 
 #include "core/element.hpp"
 #include "core/text.hpp"
+#include "formulas/library.hpp"
 #include "oracle/judge/freedoms.hpp"
 #include "runner/cli/commands/commands.hpp"
 #include "runner/cli/commands/tools.hpp"
 #include "runner/cli/options.hpp"
+#include "runner/search/narrowing.hpp"
 #include "runner/search/out_of_memory.hpp"
 
 namespace kernlaw {
@@ -68,11 +70,14 @@ std::optional<std::string> settings_file(const CLI::App& app) {
 /// A command on stored cases takes only how to start a subject and what its kernels take, and says so.
 Settings configured(const CLI::App& app, bool is_for_stored_cases = false) {
   Settings settings;
+  // The file may name their operations.
+  load_formula_files(app.get_option("--formulas")->results());
   if (const std::optional<std::string> file = settings_file(app)) {
     apply_settings_file(*file, settings);
     std::cerr << "settings from " << *file;
     if (is_for_stored_cases) {
       std::cerr << ": only " << (settings.narrowing == Narrowing{} ? "" : "op, axis, set, ")
+                << (settings.formulas.empty() ? "" : "formulas, dtype-of, ")
                 << "python, timeout and max-memory";
     }
     std::cerr << '\n';
@@ -100,7 +105,11 @@ Action add_check(CLI::App& app) {
   const SettingFlags options(app);
   app.get_option("--cases")->excludes("--time");
   add_config(app);
-  return [=, &app] { return commands::check(options.applied_to(configured(app))); };
+  return [=, &app] {
+    Settings settings = options.applied_to(configured(app));
+    settle_formulas(settings);
+    return commands::check(settings);
+  };
 }
 
 /// What replay and shrink have in common.
@@ -111,11 +120,13 @@ std::function<commands::ReplayOptions()> add_stored_cases(CLI::App& app, bool ta
                                  ->expected(1, takes_several ? -1 : 1)
                                  ->allow_extra_args(takes_several)
                                  ->type_name("");
-  const SettingFlags options(app, {"subject", "op", "axis", "set", "allow", "deterministic",
-                                   "batch-invariant", "timeout", "max-memory", "python"});
+  const SettingFlags options(app, {"subject", "formulas", "dtype-of", "op", "axis", "set", "allow",
+                                   "deterministic", "batch-invariant", "timeout", "max-memory", "python"});
   app.get_option("--subject")->description("What to run it on (default: the subject that it names)");
   add_config(app);
   return [=, &app] {
+    // --op may name a formula that only the cases have.
+    if (app.count("--op") > 0) commands::define_formulas_of(files->results());
     Settings settings = options.applied_to(configured(app, true));
     settings.narrowing.shapes.clear();
     if (app.count("--allow") == 0 && settings.allowed != freedom::none) {
@@ -127,7 +138,8 @@ std::function<commands::ReplayOptions()> add_stored_cases(CLI::App& app, bool ta
                                    app.count("--allow") > 0 ? std::optional(settings.allowed) : std::nullopt,
                                    settings.subject_options,
                                    settings.narrowing,
-                                   options.applied_to({}).demanded};
+                                   options.applied_to({}).demanded,
+                                   settings.formulas};
   };
 }
 
@@ -177,6 +189,15 @@ Action add_audit(CLI::App& app) {
   return [=] { return commands::audit(options.applied_to({}), only->results(), quick->count() > 0); };
 }
 
+/// The command, once the files of --formulas are loaded.
+Action with_formulas(CLI::App& app, const Action& action) {
+  const SettingFlags options(app, {"formulas"});
+  return [=] {
+    options.applied_to({});
+    return action();
+  };
+}
+
 Action add_laws(CLI::App& app) {
   CLI::Option* json = app.add_flag("--json")->description("As JSON");
   CLI::Option* markdown =
@@ -185,12 +206,12 @@ Action add_laws(CLI::App& app) {
   app.add_option("--against", *files, "Fail if a law declared in these documents has no property")
       ->type_name("FILE")
       ->excludes(markdown);
-  return [=] {
+  return with_formulas(app, [=] {
     if (!files->empty()) return commands::laws_against(*files, json->count() > 0);
     return commands::list_laws(json->count() > 0       ? commands::Listing::json
                                : markdown->count() > 0 ? commands::Listing::markdown
                                                        : commands::Listing::text);
-  };
+  });
 }
 
 Action add_init(CLI::App& app) {
@@ -203,15 +224,20 @@ Action add_init(CLI::App& app) {
                                       ->type_name("NAME,...")
                                       ->delimiter(',')
                                       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  return [=] { return commands::init(*language, *folder, operations->results()); };
+  return with_formulas(app, [=, &app] {
+    return commands::init(*language, *folder, operations->results(), app.get_option("--formulas")->results());
+  });
 }
 
 Action add_ops(CLI::App& app) {
   const CLI::Option* name = app.add_option("NAME")->description("An operation")->type_name("");
-  return [=] { return commands::ops(name->count() > 0 ? std::optional(name->results()[0]) : std::nullopt); };
+  return with_formulas(app, [=] {
+    return commands::ops(name->count() > 0 ? std::optional(name->results()[0]) : std::nullopt);
+  });
 }
 
-void add_call(CLI::App& app, commands::CallOptions& call) {
+/// Gives what defines the formulas, once the arguments have been read.
+std::function<void()> add_call(CLI::App& app, commands::CallOptions& call) {
   app.add_option("OP", call.operation, "An operation")->required()->type_name("");
   app.add_option("ARGUMENT", call.arguments)
       ->description(
@@ -226,23 +252,29 @@ void add_call(CLI::App& app, commands::CallOptions& call) {
   app.add_option_function<std::string>("--dtype", set_dtype)
       ->description("float32, bfloat16 or float16 (default: the type of the files, or float32)")
       ->type_name("T");
+  const SettingFlags options(app, {"formulas", "dtype-of"});
+  return [options, &call] {
+    const FormulaChoices formulas = options.applied_to({}).formulas;
+    set_tensor_types(formulas.tensor_types, {&operation_named(call.operation)});
+  };
 }
 
 Action add_eval(CLI::App& app) {
   const auto options = std::make_shared<commands::EvalOptions>();
-  add_call(app, *options);
+  const auto define_formulas = add_call(app, *options);
   app.add_flag("--json", options->as_json, "As JSON");
   app.add_option("--out", options->out, "Save the results there as .npy files")->type_name("DIR");
   const CLI::Option* overwrite = add_overwrite(app);
   return [=] {
     options->overwrite = overwrite->as<bool>();
+    define_formulas();
     return commands::eval(*options);
   };
 }
 
 Action add_verify(CLI::App& app) {
   const auto options = std::make_shared<commands::VerifyOptions>();
-  add_call(app, *options);
+  const auto define_formulas = add_call(app, *options);
   app.add_option("--result", options->results, "What the kernel gave; once for each result or updated tensor")
       ->type_name("FILE")
       ->allow_extra_args(false)
@@ -251,6 +283,7 @@ Action add_verify(CLI::App& app) {
   const SettingFlags allow(app, {"allow"});
   return [=] {
     options->allowed = allow.applied_to({}).allowed;
+    define_formulas();
     return commands::verify(*options);
   };
 }
@@ -285,8 +318,10 @@ void reject_leftovers(const CLI::App& app) {
 }
 
 int run(int argc, char** argv) {
+  formulas::register_shipped_formulas();
   // Only kernlaw itself runs this command, once for each restart of a subject, so it skips the parser.
-  if (argc == 3 && argv[1] == std::string_view("host")) return commands::host(argv[2]);
+  if (argc >= 3 && argv[1] == std::string_view("host"))
+    return commands::host(argv[2], {argv + 3, argv + argc});
   CLI::App app("kernlaw checks tensor kernels against the laws of a formal specification.", "kernlaw");
   app.set_version_flag("--version", "kernlaw " KERNLAW_VERSION);
   app.allow_extras()->require_subcommand(0, 1);
@@ -301,13 +336,14 @@ int run(int argc, char** argv) {
       "fma,reorder\n"
       "  kernlaw check --subject kernels.py --op bmm=my_gemm --axis k=16..4096/16 --shape n=257,m=129\n"
       "  kernlaw check --subject kernels.py --dtype bfloat16,float16 --allow gpu\n"
+      "  kernlaw check --subject kernels.py --formulas mine.kl --op my_norm --dtype bfloat16\n"
       "  kernlaw check --subject torch --allow common --time 5m --seed random");
   add("replay", "Run stored cases again", add_replay,
       "  kernlaw replay kernlaw-out/cases/*/*.json --subject impl");
   add("init", "Write a working subject to start from", add_init,
       "  kernlaw init python\n  kernlaw init c my-kernels --op bmm");
-  add("ops", "List the operations, or show one's signature, axes and laws", add_ops,
-      "  kernlaw ops\n  kernlaw ops bmm");
+  add("ops", "List the operations, or show one's signature or formula, its axes and its laws", add_ops,
+      "  kernlaw ops\n  kernlaw ops softmax");
   add("shrink", "Make a stored failure smaller", add_shrink,
       "  kernlaw shrink case.json --subject kernels.py --out small.json");
   add("merge", "Make one report from shards", add_merge, "  kernlaw merge shard-1 shard-2 --out kernlaw-out");

@@ -66,9 +66,9 @@ std::map<std::string, Index> parse_extents(std::string_view text) {
   return extents;
 }
 
-FixedArgument parse_fixed(const Parameter& parameter, const std::string& text) {
+FixedArgument parse_fixed(const Operation& operation, const Parameter& parameter, const std::string& text) {
   const std::string name(parameter.name);
-  if (parameter.kind != Kind::axis) return {name, parse_value(parameter, text)};
+  if (parameter.kind != Kind::axis) return {name, parse_value(operation, parameter, text)};
   const std::optional<int> place = place_of(text);
   if (!place || !axis_at(*place, max_rank))
     throw InputError(fmt::format("{} is an axis, from -{} to {}", name, max_rank, max_rank - 1));

@@ -17,6 +17,6 @@ AxisLimit parse_axis_limit(std::string_view text);
 /// "n=257,k=300".
 std::map<std::string, Index> parse_extents(std::string_view text);
 /// An argument that is no tensor. An axis may count from the end.
-FixedArgument parse_fixed(const Parameter& parameter, const std::string& text);
+FixedArgument parse_fixed(const Operation& operation, const Parameter& parameter, const std::string& text);
 
 }  // namespace kernlaw

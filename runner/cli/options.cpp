@@ -45,6 +45,12 @@ const std::vector<Option>& check_options() {
       single("subject", "S",
              "FILE.py, FILE.so, numpy, torch, cmd:COMMAND or fault:NAME (default: oracle and impl)",
              [](Settings& s, Text name) { s.subjects = {name}; }),
+      // Before the options that may name its operations.
+      {"formulas", "FILE.kl", "More operations, each stated as a formula", several,
+       [](Settings& s, Texts files) {
+         s.formulas.files = files;
+         load_formula_files(files);
+       }},
       {"op", "NAME[=FUNCTION]",
        "Check these operations' laws, and require them; all for every one offered. FUNCTION is a Python "
        "subject's",
@@ -77,6 +83,8 @@ const std::vector<Option>& check_options() {
              elements.push_back(element_named(name));
          }
        }},
+      {"dtype-of", "TENSOR=T", "Give one tensor of a formula a type of its own: out=float32", commas,
+       [](Settings& s, Texts texts) { s.formulas.tensor_types = texts; }},
       {"law", "GLOB", "Check only these laws", several, [](Settings& s, Texts globs) { s.laws = globs; }},
       {"skip", "GLOB", "Leave these laws out", several, [](Settings& s, Texts globs) { s.skip = globs; }},
       {"allow", "F,...",

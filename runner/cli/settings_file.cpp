@@ -61,7 +61,8 @@ std::vector<std::string> texts_of(const toml::node& node, const Option& option) 
 bool is_path_setting(std::string_view key, std::string_view text) {
   if (key == "subject")
     return !text.starts_with("cmd:") && text.find_first_of("./") != std::string_view::npos;
-  return key == "known" || key == "out" || (key == "python" && text.find('/') != std::string_view::npos);
+  return key == "known" || key == "formulas" || key == "out" ||
+         (key == "python" && text.find('/') != std::string_view::npos);
 }
 
 void apply(std::string key, const toml::node& node, const std::filesystem::path& folder, Settings& settings) {
@@ -71,8 +72,9 @@ void apply(std::string key, const toml::node& node, const std::filesystem::path&
     names.push_back(option.name);
     if (option.name != key) continue;
     std::vector<std::string> texts = texts_of(node, option);
-    if (texts.size() == 1 && !texts[0].empty() && is_path_setting(key, texts[0]))
-      texts[0] = folder / texts[0];
+    for (std::string& text : texts) {
+      if (!text.empty() && is_path_setting(key, text)) text = folder / text;
+    }
     return option.apply(settings, texts);
   }
   throw InputError(unknown_name("setting", key, names));
@@ -107,8 +109,14 @@ void apply_settings_file(const std::filesystem::path& file, Settings& settings) 
     const toml::table table = parse(text);
     if (table.contains("cases") && table.contains("time"))
       throw InputError("cases and time exclude each other");
+    // Other keys may name its operations.
+    if (const toml::node* files = table.get("formulas")) {
+      line = files->source().begin.line;
+      apply("formulas", *files, file.parent_path(), settings);
+    }
     for (const auto& [key, node] : table) {
       line = key.source().begin.line;
+      if (key == "formulas") continue;
       if (key != "format") {
         apply(std::string(key.str()), node, file.parent_path(), settings);
       } else if (text_of(node) != "1") {

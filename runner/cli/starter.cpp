@@ -8,6 +8,18 @@
 namespace kernlaw {
 namespace {
 
+/// A formula's author may use names that a language or the starter has taken.
+std::string variable_for(std::string_view name) {
+  static constexpr std::string_view taken =
+      " False None True as assert async auto await break call case char class const continue def default del "
+      "do double elif"
+      " else enum except extern finally float for from global goto if import inline int is lambda long "
+      "nonlocal pass raise"
+      " register restrict return short signed sizeof static struct switch try typedef union unsigned void "
+      "volatile while with yield ";
+  return std::string(name) + (taken.find(fmt::format(" {} ", name)) != std::string_view::npos ? "_" : "");
+}
+
 /// An axis to show a limit on.
 std::optional<std::string> example_axis(const Signature& signature) {
   if (!signature.axes.empty()) return signature.axes.back();
@@ -16,7 +28,7 @@ std::optional<std::string> example_axis(const Signature& signature) {
 
 std::string python_starter_function(const Operation& operation) {
   std::vector<std::string> parameters;
-  for (const Parameter& parameter : operation.parameters) parameters.emplace_back(parameter.name);
+  for (const Parameter& parameter : operation.parameters) parameters.push_back(variable_for(parameter.name));
   const std::vector<std::string> results(operation.results.begin(), operation.results.end());
   return fmt::format(
       "\n\ndef {}({}):\n"
@@ -57,8 +69,9 @@ std::string c_starter_function(const Operation& operation) {
   std::string unused;
   for (const auto& [name, kind] : operands) {
     const auto [type, getter] = c_getter(kind);
-    text += fmt::format("  {0} {1} = kernlaw_get_{2}(call, \"{1}\");\n", type, name, getter);
-    unused += fmt::format("  (void){};\n", name);
+    text +=
+        fmt::format("  {0} {1} = kernlaw_get_{2}(call, \"{3}\");\n", type, variable_for(name), getter, name);
+    unused += fmt::format("  (void){};\n", variable_for(name));
   }
   return text +
          "  /* Call your kernel here, and return KERNLAW_DONE. Until then every case is declined. */\n" +

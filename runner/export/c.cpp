@@ -66,11 +66,14 @@ std::string c_name(Element element) {
   return name;
 }
 
-std::string tensor_of(const Placed& tensor, Element element) {
+std::string tensor_of(const Placed& tensor) {
+  const Element element = tensor.element;
   return fmt::format("{{buffer.{} + {}, {}, .rank = {}, .cells = {}, .shape = {}, .strides = {}}}",
-                     is_half(element) ? "halves" : "words", tensor.first, c_name(element),
-                     tensor.shape.size(), cell_count(tensor.shape), braced(tensor.shape),
-                     braced(tensor.strides));
+                     is_half(element)            ? "halves"
+                     : element == Element::int64 ? "integers"
+                                                 : "words",
+                     tensor.first, c_name(element), tensor.shape.size(), cell_count(tensor.shape),
+                     braced(tensor.shape), braced(tensor.strides));
 }
 
 /// An argument's type and the address of its value.
@@ -107,8 +110,7 @@ struct CArgument {
       const std::string value = next_tensor();
       const std::string grad = entry.grad ? next_tensor() : "NULL";
       std::vector<std::string> saved;
-      while (saved.size() < entry.saved.size())
-        saved.push_back(tensor_of(placed.tensors[next++], placed.element));
+      while (saved.size() < entry.saved.size()) saved.push_back(tensor_of(placed.tensors[next++]));
       entries += fmt::format("\n    {{{}, {}, {}, {}, {}, {}}},", list_of(entry.operands),
                              list_of(entry.recorded_shape), value, grad, saved.size(),
                              saved.empty() ? "NULL" : "(const kernlaw_tensor[])" + braced(saved));
@@ -123,9 +125,8 @@ std::string c_call(const PlacedCall& placed, std::size_t step) {
   std::string text = fmt::format("static view views{}[] = {{\n", step);
   for (const std::vector<Placed>* tensors : {&placed.tensors, &placed.results}) {
     for (const Placed& tensor : *tensors) {
-      text +=
-          fmt::format("  {{\"{}\", {:d}, {},\n   {}, 0}},\n", tensor.name, tensor.role != Placed::Role::input,
-                      tensor_of(tensor, placed.element), c_words(tensor.words));
+      text += fmt::format("  {{\"{}\", {:d}, {},\n   {}, 0}},\n", tensor.name,
+                          tensor.role != Placed::Role::input, tensor_of(tensor), c_words(tensor.words));
     }
   }
   text += fmt::format("  {{0}}}};\nstatic const argument arguments{}[] = {{\n", step);
@@ -141,25 +142,28 @@ std::string c_call(const PlacedCall& placed, std::size_t step) {
 
 std::string answers_text(const Reproducer& reproducer) {
   const PlacedCall& judged = reproducer.calls.back();
-  std::vector<std::size_t> in_place;
+  // For each output, the view that holds it unless it moves.
+  std::vector<std::size_t> homes;
+  for (std::size_t i = 0; i < judged.call->operation->results.size(); ++i)
+    homes.push_back(judged.tensors.size() + i);
   for (std::size_t i = 0; i < judged.tensors.size(); ++i) {
-    if (judged.tensors[i].role == Placed::Role::updated) in_place.push_back(i);
+    if (judged.tensors[i].role == Placed::Role::updated) homes.push_back(i);
   }
   std::string text = "static const answer answers[] = {\n";
   for (std::size_t i = 0; i < reproducer.right.size(); ++i) {
     const RightTensor& right = reproducer.right[i];
-    const bool moves = i < in_place.size() && judged.tensors[in_place[i]].shape != right.shape;
+    const bool moves = homes[i] < judged.tensors.size() && judged.tensors[homes[i]].shape != right.shape;
     std::vector<std::string> spans;
     for (const auto& [position, ranges] : right.also) {
       for (const auto& [low, high] : ranges)
-        spans.push_back(fmt::format(
-            "{{{}, {}}}", position,
-            is_nan(low) ? "QUIET_NAN, 0" : hex(low, judged.element) + ", " + hex(high, judged.element)));
+        spans.push_back(
+            fmt::format("{{{}, {}}}", position,
+                        is_nan(low) ? "QUIET_NAN, 0"
+                                    : hex(low, reproducer.element) + ", " + hex(high, reproducer.element)));
     }
     spans.emplace_back("{-1, 0, 0}");
     text += fmt::format("  {{&views{}[{}], {:d}, {}, {}, {}, (const span[]){{{}}}}},\n",
-                        reproducer.calls.size() - 1,
-                        i < in_place.size() && !moves ? in_place[i] : judged.tensors.size() + i, moves,
+                        reproducer.calls.size() - 1, moves ? judged.tensors.size() + i : homes[i], moves,
                         c_words(right.words), c_words(right.second.value_or(Words{})),
                         c_words(right.rejected.value_or(Words{})), wrapped(spans, "    "));
   }
@@ -191,9 +195,12 @@ std::string c_program(const Reproducer& reproducer) {
   for (const PlacedCall& placed : reproducer.calls)
     bytes = std::max(bytes, placed.buffer_cells * format_of(placed.element).bytes);
   program += fmt::format(
-      "typedef union {{ uint32_t words[{}]; uint16_t halves[{}]; }} memory;\n"
+      "typedef union {{ uint32_t words[{}]; uint16_t halves[{}]; int64_t integers[{}]; }} memory;\n"
       "static memory buffer __attribute__((aligned(256))), before;\n",
-      bytes / sizeof(Word), bytes / sizeof(HalfBits));
+      bytes / sizeof(Word), bytes / sizeof(HalfBits), bytes / sizeof(std::int64_t));
+  const Element taken = reproducer.example.element;
+  program += fmt::format("static const int run_type = {};\nstatic const char run_type_name[] = \"{}\";\n",
+                         c_name(taken), name_of(taken));
   std::string steps = "// The last call is judged.\nstatic const step steps[] = {\n";
   for (std::size_t step = 0; step < reproducer.calls.size(); ++step) {
     const PlacedCall& placed = reproducer.calls[step];

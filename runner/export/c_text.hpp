@@ -101,17 +101,30 @@ static double number(uint32_t word) {
   return value;
 }
 
-static uint32_t word_at(const memory* in, int64_t at) {
-  return current->element == KERNLAW_FLOAT32 ? in->words[at] : in->halves[at];
+static int bytes_of(int element) { return element == KERNLAW_INT64 ? 8 : element == KERNLAW_FLOAT32 ? 4 : 2; }
+
+static uint32_t word_at(const memory* in, int element, int64_t at) {
+  return element == KERNLAW_FLOAT32 ? in->words[at] : in->halves[at];
 }
 
-static void set_word(memory* in, int64_t at, uint32_t word) {
-  if (current->element == KERNLAW_FLOAT32) in->words[at] = word;
+static void set_word(memory* in, int element, int64_t at, uint32_t word) {
+  if (element == KERNLAW_INT64) in->integers[at] = (int32_t)word;
+  else if (element == KERNLAW_FLOAT32) in->words[at] = word;
   else in->halves[at] = (uint16_t)word;
 }
 
+static uint32_t compared(const memory* in, int element, int64_t at) {
+  uint32_t word = word_at(in, element, at);
+@mixed   if (element == KERNLAW_BFLOAT16) return word << 16;
+@mixed   if (element != KERNLAW_FLOAT16) return word;
+@mixed   word = (word & 0x8000) << 16 | (word & 0x7fff) << 13 | ((word & 0x7c00) == 0x7c00 ? INFINITE : 0);
+@mixed   const float value = (float)number(word) * 0x1p112f;  // The difference between the exponents' biases.
+@mixed   memcpy(&word, &value, sizeof word);
+  return word;
+}
+
 static int64_t origin(const kernlaw_tensor* tensor) {
-  return ((char*)tensor->data - (char*)&buffer) / (tensor->element == KERNLAW_FLOAT32 ? 4 : 2);
+  return ((char*)tensor->data - (char*)&buffer) / bytes_of(tensor->element);
 }
 
 static int64_t place(const kernlaw_tensor* tensor, int64_t position) {
@@ -150,10 +163,10 @@ static const kernlaw_tensor* result(kernlaw_call* call, int64_t which, int rank,
 static int make_call(int index) {
   current = &steps[index];
   const view* end = current->views + current->inputs + current->results;
-  for (int64_t at = 0; at < current->cells; ++at) set_word(&buffer, at, current->guards[at >= current->second_guard_from]);
+  for (int64_t at = 0; at < current->cells; ++at) set_word(&buffer, current->element, at, current->guards[at >= current->second_guard_from]);
   for (const view* v = current->views; v < end; ++v) {
     uint32_t* words = words_of(v->words, v->tensor.cells);
-    for (int64_t i = 0; i < v->tensor.cells; ++i) set_word(&buffer, place(&v->tensor, i), words[i]);
+    for (int64_t i = 0; i < v->tensor.cells; ++i) set_word(&buffer, v->tensor.element, place(&v->tensor, i), words[i]);
     free(words);
   }
   memcpy(&before, &buffer, sizeof buffer);
@@ -161,22 +174,30 @@ static int make_call(int index) {
   return kernels[index](&call);
 }
 
+// The cell of the tensor's own type that holds a guard's place.
+static int64_t own_place(const kernlaw_tensor* tensor, int64_t at) {
+  return at * bytes_of(current->element) / bytes_of(tensor->element);
+}
+
 static void check_other_words(void) {
   const view* end = current->views + current->inputs + current->results;
   for (const view* v = current->views; v < end; ++v)
     for (int64_t i = 0; v->writable && i < v->tensor.cells; ++i)
-      set_word(&before, place(&v->tensor, i), word_at(&buffer, place(&v->tensor, i)));
+      set_word(&before, v->tensor.element, place(&v->tensor, i), word_at(&buffer, v->tensor.element, place(&v->tensor, i)));
   int64_t at = 0, distance = INT64_MAX;
-  while (at < current->cells && word_at(&buffer, at) == word_at(&before, at)) ++at;
+  while (at < current->cells && word_at(&buffer, current->element, at) == word_at(&before, current->element, at)) ++at;
   if (at == current->cells) return;
   const view* nearest = current->views;
-  for (const view* v = current->views; v < end; ++v)
-    for (int64_t i = 0; i < v->tensor.cells; ++i)
-      if (llabs(place(&v->tensor, i) - at) < distance) distance = llabs(place(&v->tensor, i) - at), nearest = v;
-  const uint32_t is = word_at(&buffer, at), was = word_at(&before, at);
+  for (const view* v = current->views; v < end; ++v) {
+    for (int64_t i = 0; i < v->tensor.cells; ++i) {
+      const int64_t away = llabs(place(&v->tensor, i) - own_place(&v->tensor, at));
+      if (away < distance) distance = away, nearest = v;
+    }
+  }
+  const uint32_t is = compared(&buffer, current->element, at), was = compared(&before, current->element, at);
   complain("%s: %+lld cells from %s is %.9g (0x%0*x), and was %.9g (0x%0*x)\n",
            distance ? "a guard was overwritten" : "the input was changed",
-           (long long)(at - origin(&nearest->tensor)), nearest->name, number(is), DIGITS, is, number(was), DIGITS, was);
+           (long long)(own_place(&nearest->tensor, at) - origin(&nearest->tensor)), nearest->name, number(is), DIGITS, is, number(was), DIGITS, was);
 }
 
 static int is_within(uint32_t got, uint32_t low, uint32_t high) {
@@ -192,7 +213,7 @@ static void compare(const answer* a) {
   uint32_t* rejected = words_of(a->rejected, tensor->cells);
   int64_t count = 0, at[8];
   for (int64_t position = 0; position < tensor->cells; ++position) {
-    const uint32_t got = word_at(&buffer, place(tensor, position));
+    const uint32_t got = compared(&buffer, tensor->element, place(tensor, position));
     const int judged = !rejected || also->position == position || got == UNWRITTEN || (got != POISON && got == rejected[position]);
     int passes = got == right[position];
     if (second && second[position] != POISON) passes |= is_within(got, second[position], second[position]);
@@ -270,9 +291,7 @@ int main(int argc, char** argv) {
   if (subject_size) *subject_size() = sizeof subject;
   open_subject(&subject);
   if (!kernels[last]) give_up("the subject does not offer ", steps[last].operation);
-@float32   if (!(subject.dtypes & KERNLAW_FLOAT32) && steps[last].inputs) give_up("the subject does not take ", "float32");
-@bfloat16   if (!(subject.dtypes & KERNLAW_BFLOAT16)) give_up("the subject does not take ", "bfloat16");
-@float16   if (!(subject.dtypes & KERNLAW_FLOAT16)) give_up("the subject does not take ", "float16");
+  if (!(subject.dtypes & run_type) && steps[last].inputs) give_up("the subject does not take ", run_type_name);
 @crash   const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
 @crash   for (int i = 0; i < 6; ++i) signal(fatal[i], died);
 @crash   atexit(exited), in_kernel = 1;

@@ -66,7 +66,7 @@ int export_case(const ExportOptions& options) {
   const std::vector<std::string> forms{"c", "python", "npy"};
   if (std::ranges::count(forms, options.form) == 0)
     throw InputError(unknown_name("form", options.form, forms));
-  const Counterexample example = read_case_file(options.file);
+  const Counterexample example = read_case_file(options.file, Carried::replaces);
   if (options.form == "npy") {
     const std::string folder = options.out.empty() ? example.law->name + "-npy" : options.out;
     const std::string command = write_arrays(example, folder, options.overwrite);

@@ -25,6 +25,8 @@ struct Placed {
 
   std::string name;
   Role role = Role::input;
+  Element element = Element::float32;
+  /// In cells of its own type.
   Index first = 0;
   Shape shape;
   Strides strides;
@@ -33,6 +35,7 @@ struct Placed {
 
 struct PlacedCall {
   const Call* call = nullptr;
+  /// The narrowest of its tensors' types, in which the buffer is counted and guarded.
   Element element = Element::float32;
   Index buffer_cells = 0;
   /// The cell from which the guards are those of results.
@@ -45,7 +48,9 @@ struct PlacedCall {
 
 struct RightTensor {
   std::string name;
+  Element element = Element::float32;
   Shape shape;
+  /// These, and all the words below, are of the type in which the reproducer compares.
   Words words;
   /// By row-major position, the other words that pass. A range of NaNs stands for any NaN but the poison.
   std::map<Index, std::vector<oracle::WordRange>> also;
@@ -67,8 +72,9 @@ struct Reproducer {
   /// In the order of Outcome::tensors.
   std::vector<RightTensor> right;
 
-  /// Of the call that is judged.
-  Element element() const { return calls.back().element; }
+  /// The type in which cells are compared: that of the judged call, or float32 if that has several.
+  Element element = Element::float32;
+
   /// The names and values of the words that a program's fixed text speaks of.
   std::vector<std::pair<std::string_view, std::string>> constants() const;
   /// The parts of a program that this case needs, for `select_lines`.

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "core/text.hpp"
+#include "formulas/library.hpp"
 #include "laws/engine/frame.hpp"
 #include "oracle/judge/freedoms.hpp"
 #include "runner/cli/commands/tools.hpp"
@@ -35,7 +36,9 @@ struct ArgumentSaver {
   }
 
   std::string operator()(Index index) const { return std::to_string(index); }
-  std::string operator()(Scalar scalar) const { return hex(scalar.word); }
+  std::string operator()(Scalar scalar) const {
+    return scalar.given ? fmt::format("{}", *scalar.given) : hex(scalar.word);
+  }
   std::string operator()(const Shape& shape) const { return fmt::format("[{}]", fmt::join(shape, ",")); }
   std::string operator()(const Ids& ids) const { return fmt::format("[{}]", fmt::join(ids, ",")); }
   std::string operator()(const Natural& number) const { return number.get_str(); }
@@ -102,6 +105,10 @@ std::string write_arrays(const Counterexample& example, const std::filesystem::p
   }
   const Element element = element_of(call);
   if (is_half(element)) command += fmt::format(" --dtype {}", name_of(element));
+  if (is_formula(*call.operation) && !formulas::is_shipped(formulas::program_of(*call.operation))) {
+    files["formula.kl"] = formulas::program_of(*call.operation).text;
+    command += " --formulas formula.kl";
+  }
   if (example.allowed != freedom::none) command += " --allow " + allow_text(example.allowed);
 
   std::string script =

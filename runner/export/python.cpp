@@ -30,19 +30,24 @@ std::string python_words(const Words& words) {
 }
 
 std::string view_of(const Placed& tensor) {
-  return fmt::format("View(\"{}\", {}, first={}, shape={}, strides={}, words={})", tensor.name,
-                     tensor.role == Placed::Role::input ? "False" : "True", tensor.first,
-                     tuple_of(tensor.shape), tuple_of(tensor.strides), python_words(tensor.words));
+  return fmt::format("View(\"{}\", \"{}\", {}, first={}, shape={}, strides={}, words={})", tensor.name,
+                     name_of(tensor.element), tensor.role == Placed::Role::input ? "False" : "True",
+                     tensor.first, tuple_of(tensor.shape), tuple_of(tensor.strides),
+                     python_words(tensor.words));
 }
 
 struct PythonArgument {
   std::vector<Placed>::const_iterator next;
+  bool is_of_formula = false;
   bool is_flag = false;
 
   std::string operator()(Index index) const {
     return !is_flag ? std::to_string(index) : index != 0 ? "True" : "False";
   }
-  std::string operator()(Scalar scalar) const { return "f32(" + hex(scalar.word) + ")"; }
+  std::string operator()(Scalar scalar) const {
+    const std::string number = "f32(" + hex(scalar.word) + ")";
+    return is_of_formula ? "float(" + number + ")" : number;
+  }
   std::string operator()(const Shape& shape) const { return tuple_of(shape); }
   std::string operator()(const Ids& ids) const { return tuple_of(ids); }
   std::string operator()(const Natural& number) const { return number.get_str(); }
@@ -67,7 +72,7 @@ std::string python_call(const PlacedCall& placed) {
       fmt::format("    Call(\"{}\", \"{}\", ({}, {}), {}, {}, [\n", operation.name, name_of(placed.element),
                   hex(guard_word, placed.element), hex(result_guard_word, placed.element),
                   placed.results_from, placed.buffer_cells);
-  PythonArgument argument{placed.tensors.begin()};
+  PythonArgument argument{placed.tensors.begin(), is_formula(operation)};
   for (std::size_t i = 0; i < operation.parameters.size(); ++i) {
     const Parameter& parameter = operation.parameters[i];
     const Value& value = placed.call->arguments[i];
@@ -96,9 +101,9 @@ std::string right_text(const RightTensor& right, Element element) {
   std::string for_each_cell;
   if (right.second) for_each_cell += ", second=" + python_words(*right.second);
   if (right.rejected) for_each_cell += ", rejected=" + python_words(*right.rejected);
-  return fmt::format("    Right(\"{}\", shape={}, words={}, also={{{}}}{}),\n", right.name,
-                     tuple_of(right.shape), python_words(right.words), wrapped(cells, "        "),
-                     for_each_cell);
+  return fmt::format("    Right(\"{}\", \"{}\", shape={}, words={}, also={{{}}}{}),\n", right.name,
+                     name_of(right.element), tuple_of(right.shape), python_words(right.words),
+                     wrapped(cells, "        "), for_each_cell);
 }
 
 bool is_name_letter(unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }
@@ -149,11 +154,17 @@ std::optional<std::string> adapter_of(const Reproducer& reproducer) {
   const std::set<std::string> shipped{"numpy", "torch", "torch:foreach", "torch:fused"};
   if (!shipped.contains(subject)) return std::nullopt;
   const std::string library = subject.substr(0, subject.find(':'));
-  const std::string choice =
-      subject == library ? "" : fmt::format("choose_sgd(\"{}\")\n", subject.substr(library.size() + 1));
+  const bool has_formula = is_formula(*reproducer.calls.back().call->operation);
+  const std::string choice = subject == library
+                                 ? ""
+                                 : fmt::format("choose_{}(\"{}\")\n", has_formula ? "adamw" : "sgd",
+                                               subject.substr(library.size() + 1));
   std::string uses = "ARRAYS " + choice;
   for (const PlacedCall& placed : reproducer.calls) uses += fmt::format(" {} ", placed.call->operation->name);
-  return adapter_excerpt(subject_file("python/host/" + library + "_adapter.py"), uses) + choice;
+  const auto excerpt_of = [&](const char* part) {
+    return adapter_excerpt(subject_file("python/host/" + library + part), uses);
+  };
+  return excerpt_of("_adapter.py") + (has_formula ? "\n" + excerpt_of("_formulas.py") : "") + choice;
 }
 
 }  // namespace
@@ -182,7 +193,7 @@ std::string python_program(const Reproducer& reproducer) {
   for (const Refusal refusal : reproducer.refusals) refusals.push_back(string_literal(name_of(refusal)));
   program += "]\n# If there are any, the call must be refused, with one of these kinds or with none.\n";
   program += "REFUSALS = [" + join(refusals, ", ") + "]\nRIGHT = [\n";
-  for (const RightTensor& right : reproducer.right) program += right_text(right, reproducer.element());
+  for (const RightTensor& right : reproducer.right) program += right_text(right, reproducer.element);
   return program + "]\n" + select_lines(harness, features);
 }
 

@@ -33,14 +33,14 @@ sys.excepthook = cannot_run
 import numpy as np
 
 # A call's tensors lie in one buffer of guard words, aligned to 256 bytes.
-# A word is the bits of a cell. Places and strides count cells.
+# A word is the bits of a cell. Places and strides count cells. A call's dtype is that of its guards.
 # has_own_out says that a parameter of the operation is called out, so that no result goes by that name.
 Call = namedtuple("Call", "operation dtype guards second_guard_from buffer_cells arguments results has_own_out", defaults=[False])
-View = namedtuple("View", "name writable first shape strides words")
+View = namedtuple("View", "name dtype writable first shape strides words")
 @tape Node = namedtuple("Node", "operands value grad")
 @second # second holds, for each cell, another word that passes, or POISON.
 @sampled # rejected holds, for each cell, the word that the check rejected, or POISON.
-Right = namedtuple("Right", "name shape words also second rejected", defaults=[None, None])
+Right = namedtuple("Right", "name dtype shape words also second rejected", defaults=[None, None])
 Updated = namedtuple("Updated", "dtype shape words")
 
 
@@ -80,11 +80,23 @@ def is_nan(words):
 
 
 def numpy_type(name):
-@bfloat16     if name == "bfloat16":
-@bfloat16         import ml_dtypes
-@bfloat16
-@bfloat16         return ml_dtypes.bfloat16
+@any-bfloat16     if name == "bfloat16":
+@any-bfloat16         import ml_dtypes
+@any-bfloat16
+@any-bfloat16         return ml_dtypes.bfloat16
     return np.dtype(name)
+
+
+def bits_of(dtype):
+    return np.dtype({"float32": np.uint32, "int64": np.uint64}.get(dtype, np.uint16))
+
+
+def compared(words, dtype):
+@mixed     if dtype == "float16":
+@mixed         return words.view(np.float16).astype(np.float32).view(np.uint32)
+@mixed     if dtype == "bfloat16":
+@mixed         return words.astype(np.uint32) << 16
+    return words.astype(np.uint32)
 
 
 def places(view):
@@ -99,13 +111,13 @@ def make_call(module, call):
     views = [view for view in call.arguments if isinstance(view, View)] + call.results
 @tape     nodes = next((argument for argument in call.arguments if isinstance(argument, list)), [])
 @tape     views += [view for node in nodes for view in (node.value, node.grad) if view]
-    bits = np.uint32 if call.dtype == "float32" else np.uint16
+    bits = bits_of(call.dtype)
     ROOM.view(bits)[:] = call.guards[0]
     BUFFER.view(bits)[call.second_guard_from :] = call.guards[1]
     words = BUFFER.view(bits)[: call.buffer_cells]
     for view in views:
-        words[places(view)] = np.array(view.words, np.uint32)
-    before, size, torch = words.copy(), words.itemsize, None
+        words.view(bits_of(view.dtype))[places(view)] = np.array(view.words, np.int64).astype(np.int32)
+    before, torch = words.copy(), None
     if getattr(module, "ARRAYS", "numpy") == "torch":
         import torch
 
@@ -113,21 +125,25 @@ def make_call(module, call):
         if not ON_DEVICE:
             ON_DEVICE.append(whole.to(getattr(module, "DEVICE", "cpu")))
         memory = ON_DEVICE[0].copy_(whole).view(getattr(torch, call.dtype))[: len(words)]
-    else:
-        memory = words.view(numpy_type(call.dtype))
 
     def given(argument):
 @tape         if isinstance(argument, list):
 @tape             return tape
         if not isinstance(argument, View):
             return argument
-        _, _, first, shape, strides, _ = argument
-        if 0 in shape:
-            return memory.new_empty(shape) if torch else np.ndarray(shape, memory.dtype, words, size * first)
+        _, dtype, _, first, shape, strides, _ = argument
         if not torch:
-            return np.ndarray(shape, memory.dtype, words, size * first, [size * stride for stride in strides])
+            size = bits_of(dtype).itemsize
+            steps = None if 0 in shape else [size * stride for stride in strides]
+            return np.ndarray(shape, numpy_type(dtype), words, size * first, steps)
+        if 0 in shape:
+            return memory.new_empty(shape)
         strides = [abs(stride) if extent == 1 else stride for extent, stride in zip(shape, strides)]
-        return memory.new_empty(0).set_(memory.untyped_storage(), first, shape, strides)
+        return memory.new_empty(0, dtype=getattr(torch, dtype)).set_(memory.untyped_storage(), first, shape, strides)
+
+    def cells_under(view):
+        count = bits_of(view.dtype).itemsize // bits.itemsize
+        return (count * places(view)[:, None] + np.arange(count)).ravel()
 
 @tape     tape = [types.SimpleNamespace(operands=n.operands, value=given(n.value), grad=given(n.grad)) for n in nodes]
 @tape     slots = [(entry, entry.operands, entry.grad) for entry in tape]
@@ -142,13 +158,14 @@ def make_call(module, call):
             kernel(*arguments, out=outs if len(outs) > 1 else outs[0])
         else:
             returned = kernel(*arguments)
-            answers = returned if len(outs) > 1 else (returned,)
+            answers = returned if len(outs) > 1 else (returned,)[: len(outs)]
     except (Exception, SystemExit) as error:
         raised = error
     if torch:
         words[:] = words_of(memory)
-    if not outs:
-        answers = tuple(Updated(call.dtype, v.shape, words[places(v)]) for v in views if v.writable)
+    if isinstance(answers, tuple):
+        in_place = [view for view in call.arguments if isinstance(view, View) and view.writable]
+        answers += tuple(Updated(v.dtype, v.shape, words.view(bits_of(v.dtype))[places(v)]) for v in in_place)
 @tape     if nodes:
 @tape         answers = tuple(entry.value for entry, _, _ in slots)
 @tape         kept = [a is entry and a.operands == ids and a.grad is grad for a, (entry, ids, grad) in zip(tape, slots)]
@@ -157,11 +174,13 @@ def make_call(module, call):
 
     changed = words != before
     for view in views:
-        changed[places(view)] &= not view.writable
+        changed[cells_under(view)] &= not view.writable
     for at in np.flatnonzero(changed)[:1]:
-        view = min(views, key=lambda view: np.abs(places(view) - at).min(initial=len(words)))
-        what = "the input was changed" if at in places(view) else "a guard was overwritten"
-        complaint = f"{what}: {at - view.first:+} cells from {view.name} is {show(words[at])}, and was {show(before[at])}"
+        view = min(views, key=lambda view: np.abs(cells_under(view) - at).min(initial=len(words)))
+        what = "the input was changed" if at in cells_under(view) else "a guard was overwritten"
+        distance = at * bits.itemsize // bits_of(view.dtype).itemsize - view.first
+        now, was = map(show, compared(np.array([words[at], before[at]]), call.dtype))
+        complaint = f"{what}: {distance:+} cells from {view.name} is {now}, and was {was}"
     return raised, answers, complaint
 
 
@@ -186,14 +205,14 @@ def words_of(array):
 
 
 def compare(answer, right):
-    dtype = CALLS[-1].dtype
+    dtype = right.dtype
     if str(getattr(answer, "dtype", "")) not in (dtype, f"torch.{dtype}"):
         raise Wrong(f"{right.name} is {getattr(answer, 'dtype', type(answer))}, and should be a {dtype} array")
     if tuple(answer.shape) != right.shape:
         raise Wrong(f"{right.name} has shape {list(answer.shape)}, and should have {list(right.shape)}")
     if 0 in right.shape:
         return
-    got = words_of(answer).astype(np.uint32)
+    got = compared(words_of(answer), dtype)
 
     def passes(word, span):
         return word != UNWRITTEN and is_nan(word) if span == ANY_NAN else span[0] <= word <= span[1]
@@ -283,8 +302,8 @@ def main():
     except Wrong as wrong:
         print(wrong)
         return 1
-@bfloat16     except ModuleNotFoundError as missing:
-@bfloat16         cannot_run(None, missing, None)
+@any-bfloat16     except ModuleNotFoundError as missing:
+@any-bfloat16         cannot_run(None, missing, None)
     except (Exception, SystemExit):
         traceback.print_exc()
         print("the kernel could not be called, or declined the case", file=sys.stderr)

@@ -1,8 +1,10 @@
 // Works out, from a case, everything that a program needs in order to judge a kernel without the oracle.
 #include <fmt/format.h>
 
+#include <sstream>
 #include "core/element.hpp"
 #include "core/text.hpp"
+#include "formulas/program.hpp"
 #include "laws/engine/frame.hpp"
 #include "oracle/judge/freedoms.hpp"
 #include "oracle/model.hpp"
@@ -18,7 +20,19 @@ std::vector<Word> own_bits(std::vector<Word> cells, Element element) {
   if (is_half(element)) {
     for (Word& cell : cells) cell = half_from_word(cell, element);
   }
+  if (element == Element::int64) {
+    for (Word& cell : cells) cell = static_cast<std::int32_t>(float_of(cell));
+  }
   return cells;
+}
+
+/// Of the call's tensors of values, and of its outputs.
+std::set<Element> types_in(const Call& call) {
+  std::set<Element> types{element_of(call)};
+  for_each_tensor(call, [&](const Tensor& tensor, bool) { types.insert(tensor.element); });
+  for (std::size_t i = 0; i < call.operation->results.size(); ++i) types.insert(output_element(call, i));
+  types.erase(Element::int64);
+  return types;
 }
 
 /// A program has a name only for the poison of the type that it judges.
@@ -36,17 +50,22 @@ Words words_of(const std::vector<Word>& cells, Element element, bool names_poiso
 }
 
 PlacedCall place_call(const Call& call, Element judged) {
-  const Element element = element_of(call);
-  const Index cell_bytes = format_of(element).bytes;
   Frame frame;
   const Invocation& laid = frame.lay_out(call, oracle::model_of(call).output_shapes());
   const auto placed = [&](std::string name, Placed::Role role, const View& view) {
-    const Index first = (address_of(view) - std::as_bytes(laid.buffer).data()) / cell_bytes;
-    return Placed{std::move(name), role,         first,
-                  view.shape,      view.strides, words_of(read(view).cells, element, element == judged)};
+    const Index first =
+        (address_of(view) - std::as_bytes(laid.buffer).data()) / format_of(view.element).bytes;
+    return Placed{std::move(name),
+                  role,
+                  view.element,
+                  first,
+                  view.shape,
+                  view.strides,
+                  words_of(read(view).cells, view.element, view.element == judged)};
   };
   using enum Placed::Role;
-  PlacedCall whole{&call, element, laid.buffer.size_bytes() / cell_bytes, frame.results_from()};
+  PlacedCall whole{&call, frame.unit(), laid.buffer.size_bytes() / format_of(frame.unit()).bytes,
+                   frame.results_from()};
   for (std::size_t i = 0; i < laid.arguments.size(); ++i) {
     const Parameter& parameter = call.operation->parameters[i];
     if (const auto* view = std::get_if<View>(&laid.arguments[i])) {
@@ -90,7 +109,8 @@ std::set<Index> sample_of(Index cells, const std::vector<Index>& wrong, Index co
   return sample;
 }
 
-RightTensor right_tensor(std::string name, const oracle::Output& output, const Counterexample& example) {
+RightTensor right_tensor(std::string name, const oracle::Output& output, const Counterexample& example,
+                         Element compared) {
   // The search for one cell's ranges works its terms out about a hundred times.
   constexpr Index most_searched_terms = Index{1} << 18;
   const Tensor right = output.reference();
@@ -102,7 +122,7 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
   const auto ranges_at = [&](Index position) {
     return output.accepted_ranges(position, recorded.cells[position], example.allowed);
   };
-  RightTensor tensor{std::move(name), right.shape, words_of(right.cells, right.element)};
+  RightTensor tensor{std::move(name), right.element, right.shape, words_of(right.cells, compared)};
   const Index terms = 1 + steps_of(failing_call(example)) / (cells + 1);
   const Index most_searched = std::clamp<Index>(most_searched_terms / terms, 1, most_listed_words);
   if (cells <= most_searched) {
@@ -112,7 +132,9 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
     }
     return tensor;
   }
-  if ((example.allowed & output.relevant_freedoms() & ~freedom::zero_sign) == 0) {
+  const bool has_fixed_bits = !is_formula(*failing_call(example).operation) &&
+                              (example.allowed & output.relevant_freedoms() & ~freedom::zero_sign) == 0;
+  if (has_fixed_bits) {
     if (!output.is_copy()) tensor.second = second_words(output, right, example.allowed);
     return tensor;
   }
@@ -120,12 +142,12 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
   // The mismatch may be of something else that the law compared.
   std::vector<Index> wrong;
   if (&recorded != &right && mismatch->tensor == tensor.name) {
-    const Index first = mismatch->wrong.front();
+    const Index first = mismatch->shown();
     if (!output.accepts(first, recorded.cells[first], example.allowed)) wrong = mismatch->wrong;
   }
   std::vector<Word> rejected(cells, poison_word);
   for (const Index position : wrong) rejected[position] = recorded.cells[position];
-  tensor.rejected = words_of(rejected, right.element);
+  tensor.rejected = words_of(rejected, compared);
   for (const Index position : sample_of(cells, wrong, (most_searched + 3) / 4)) {
     std::vector<WordRange> ranges = ranges_at(position);
     if (ranges.empty()) ranges.emplace_back(right.cells[position], right.cells[position]);
@@ -166,15 +188,17 @@ std::vector<std::string> fence_notes(const Counterexample& example) {
 Reproducer reproducer_of(const Counterexample& example) {
   const Call& call = failing_call(example);
   Reproducer reproducer{example};
+  reproducer.element = types_in(call).size() == 1 ? element_of(call) : Element::float32;
   for (const Call* earlier : earlier_calls(example))
-    reproducer.calls.push_back(place_call(*earlier, element_of(call)));
-  reproducer.calls.push_back(place_call(call, element_of(call)));
+    reproducer.calls.push_back(place_call(*earlier, reproducer.element));
+  reproducer.calls.push_back(place_call(call, reproducer.element));
   const oracle::Model model = oracle::model_of(call);
   reproducer.refusals = model.refusals;
   if (model.refused() && (example.allowed & freedom::check_order) == 0) reproducer.refusals.resize(1);
   reproducer.may_refuse = model.unusual && (example.allowed & freedom::refuse_unusual) != 0;
   for (std::size_t i = 0; i < model.outputs.size(); ++i)
-    reproducer.right.push_back(right_tensor(output_name(call, i), *model.outputs[i], example));
+    reproducer.right.push_back(
+        right_tensor(output_name(call, i), *model.outputs[i], example, reproducer.element));
   return reproducer;
 }
 
@@ -182,18 +206,21 @@ std::vector<std::pair<std::string_view, std::string>> Reproducer::constants() co
   // There are so few 16-bit NaNs that an input may hold the poison, and a right result then pass it on.
   bool holds_poison = false;
   for_each_tensor(*calls.back().call, [&](const Tensor& input, bool) {
-    holds_poison = holds_poison || std::ranges::count(input.cells, cut_to(poison_word, element())) > 0;
+    holds_poison = holds_poison || std::ranges::count(input.cells, cut_to(poison_word, element)) > 0;
   });
-  return {{"POISON", hex(poison_word, element())},
-          {"UNWRITTEN", holds_poison && is_half(element()) ? "0x10000" : "POISON"},
-          {"QUIET_NAN", hex(quiet_nan, element())},
-          {"INFINITE", hex(infinity, element())},
-          {"MAGNITUDE", hex(~sign_bit, element())},
-          {"DIGITS", std::to_string(2 * format_of(element()).bytes)}};
+  return {{"POISON", hex(poison_word, element)},
+          {"UNWRITTEN", holds_poison && is_half(element) ? "0x10000" : "POISON"},
+          {"QUIET_NAN", hex(quiet_nan, element)},
+          {"INFINITE", hex(infinity, element)},
+          {"MAGNITUDE", hex(~sign_bit, element)},
+          {"DIGITS", std::to_string(2 * format_of(element).bytes)}};
 }
 
 std::set<std::string_view> Reproducer::features() const {
-  std::set<std::string_view> needed{name_of(example.failure.kind), name_of(element())};
+  std::set<std::string_view> needed{name_of(example.failure.kind), name_of(element)};
+  const std::set<Element> types = types_in(*calls.back().call);
+  if (types.size() > 1) needed.insert("mixed");
+  if (types.contains(Element::bfloat16)) needed.insert("any-bfloat16");
   if (calls.size() > 1) needed.insert("before");
   if (may_refuse) needed.insert("may-refuse");
   for (const PlacedCall& placed : calls) {
@@ -228,9 +255,21 @@ std::vector<std::string> Reproducer::notes() const {
   std::ranges::move(fence_notes(example), std::back_inserter(lines));
   lines.emplace_back(
       "Exit status: 1 while the kernel is wrong, 0 once it is right, 2 if it could not be called.");
-  lines.emplace_back(
-      "Each cell is compared with the specification's bits; any NaN stands for a computed NaN.");
-  if (example.allowed != freedom::none) {
+  if (const Operation& operation = *failing_call(example).operation; is_formula(operation)) {
+    lines.emplace_back(
+        "Each cell must lie in one of its listed ranges of bits, which follow from this formula:");
+    // As it is printed, it holds only names, numbers and operators.
+    std::istringstream text(formulas::program_of(operation).text);
+    for (std::string line; std::getline(text, line);) lines.push_back("  " + line);
+    if (example.allowed != freedom::none)
+      lines.push_back(fmt::format("The check allowed {}.", join(names_of(example.allowed), ", ")));
+    if (features().contains("mixed"))
+      lines.emplace_back("The tensors' types differ, so cells are compared as float32.");
+  } else {
+    lines.emplace_back(
+        "Each cell is compared with the specification's bits; any NaN stands for a computed NaN.");
+  }
+  if (example.allowed != freedom::none && !is_formula(*failing_call(example).operation)) {
     lines.push_back(fmt::format("The check allowed {}.", join(names_of(example.allowed), ", ")));
     lines.emplace_back("So a cell may also lie in one of its listed ranges of bits, which kernlaw found by");
     lines.emplace_back("searching what those freedoms permit. At the margins, kernlaw replay decides.");

@@ -13,7 +13,7 @@ Json to_json(const Shape& shape) { return std::vector<Index>(shape.begin(), shap
 
 struct ValueJson {
   Json operator()(Index index) const { return index; }
-  Json operator()(Scalar scalar) const { return hex(scalar.word); }
+  Json operator()(Scalar scalar) const { return scalar.given ? Json(*scalar.given) : Json(hex(scalar.word)); }
   Json operator()(const Shape& shape) const { return to_json(shape); }
   Json operator()(const Ids& ids) const { return ids; }
   Json operator()(const Natural& number) const { return number.get_str(); }
@@ -172,7 +172,7 @@ Tape tape_from_json(const Json& json) {
   return tape;
 }
 
-Value value_from_json(const Json& json, const Parameter& parameter) {
+Value value_from_json(const Json& json, const Parameter& parameter, bool is_of_formula) {
   const std::string_view name = parameter.name;
   switch (parameter.kind) {
     case Kind::tensor:
@@ -186,6 +186,7 @@ Value value_from_json(const Json& json, const Parameter& parameter) {
     case Kind::ids:
       return ids_from_json(json, name);
     case Kind::scalar:
+      if (is_of_formula && json.is_number()) return given_scalar(json.get<double>());
       return Scalar{word_from_json(json, name)};
     case Kind::rational:
       return rational_from_json(json, name);
@@ -227,7 +228,8 @@ Json to_json(const Call& call) {
 
 Tensor tensor_from_json(const Json& json, std::string_view what) {
   check_keys(json, {"shape", "dtype", "words", "packed", "layout"});
-  const Element element = element_named(text_of(member(json, "dtype"), "dtype"));
+  const std::string dtype = text_of(member(json, "dtype"), "dtype");
+  const Element element = dtype == name_of(Element::int64) ? Element::int64 : element_named(dtype);
   Tensor tensor{shape_from_json(member(json, "shape"), what), {}, {}, element};
   if (cell_count(tensor.shape) > max_cells)
     throw InputError(fmt::format("{} is past the limit of 2^28 cells", what));
@@ -243,7 +245,8 @@ Call call_from_json(const Json& json) {
   const Json& arguments = member(json, "arguments");
   check_keys(arguments, names);
   for (const Parameter& parameter : call.operation->parameters) {
-    call.arguments.push_back(value_from_json(member(arguments, parameter.name), parameter));
+    call.arguments.push_back(
+        value_from_json(member(arguments, parameter.name), parameter, is_formula(*call.operation)));
   }
   if (json.contains("arrangement")) call.arrangement = arrangement_from_json(json["arrangement"]);
   validate(call);

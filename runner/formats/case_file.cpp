@@ -4,6 +4,7 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "formulas/sizes.hpp"
 #include "laws/engine/result.hpp"
 #include "oracle/judge/freedoms.hpp"
 #include "runner/formats/cells_json.hpp"
@@ -14,6 +15,10 @@ namespace kernlaw {
 namespace {
 
 constexpr Index latest_case_format = 2;
+
+struct OutdatedCase : InputError {
+  using InputError::InputError;
+};
 
 /// Whether the objects have no key but those that release 0.1.0 knows in them, or may safely pass over. It
 /// would refuse the file, or quietly take it for another case.
@@ -66,6 +71,7 @@ Json failure_json(const Counterexample& example) {
                         {"expected", cells_only(mismatch->expected)},
                         {"actual", cells_only(mismatch->actual)},
                         {"permitted", mismatch->permitted}};
+    if (mismatch->worst) json["mismatch"]["worst"] = *mismatch->worst;
   }
   return json;
 }
@@ -81,6 +87,7 @@ Mismatch mismatch_from_json(const Json& json) {
       !std::ranges::is_sorted(mismatch.wrong) || mismatch.wrong.back() >= mismatch.actual.cells.size()) {
     throw InputError("the mismatch's tensors and wrong positions do not fit each other");
   }
+  if (json.contains("worst")) mismatch.worst = index_of(json["worst"], "worst", mismatch.wrong.back());
   for (const Index position : mismatch.wrong) {
     Word& cell = mismatch.actual.cells[position];
     if (cell == cut_to(poison_word, mismatch.actual.element)) cell = poison_word;
@@ -90,6 +97,7 @@ Mismatch mismatch_from_json(const Json& json) {
 
 Call bounded_call(const Json& json) {
   Call call = call_from_json(json);
+  formulas::require_judgeable(call);
   if (cells_of(call) > max_cells) throw InputError("a result is past the limit of 2^28 cells");
   return call;
 }
@@ -117,25 +125,7 @@ void read_failure(const Json& json, Counterexample& example) {
     example.footprint = footprint_named(texts_of(json["footprint"], "footprint"));
 }
 
-}  // namespace
-
-std::string case_file_text(const Counterexample& example, bool is_sealed) {
-  Json json{{"format", 1}};
-  if (is_sealed) json["seal"] = blank_seal;
-  json["law"] = example.law->name;
-  if (is_half(example.element)) json["dtype"] = name_of(example.element);
-  json["subject"] = example.subject;
-  json["input"] = to_json(example.input);
-  json["before"] = calls_json(example.before);
-  json["failure"] = failure_json(example);
-  const bool has_new_freedoms = ((example.allowed | example.explained_by) & ~first_freedoms) != 0;
-  if (has_new_freedoms || !fits_format_1(json, "")) json["format"] = 2;
-  return is_sealed ? sealed(dump_json(json)) : dump_json(json);
-}
-
-Counterexample parse_case_file(std::string_view text) {
-  const Json json = parse_json(text);
-  check_format(json, latest_case_format);
+Counterexample example_from_json(const Json& json) {
   Counterexample example{&law_named(text_of(member(json, "law"), "law")),
                          text_of(member(json, "subject"), "subject"), bounded_call(member(json, "input"))};
   const Law& law = *example.law;
@@ -145,7 +135,7 @@ Counterexample parse_case_file(std::string_view text) {
   }
   example.element =
       json.contains("dtype") ? element_named(text_of(json["dtype"], "dtype")) : element_of(example.input);
-  for_each_tensor(example.input, [&](const Tensor& tensor, bool) {
+  for_each_tensor_of_run_type(example.input, [&](const Tensor& tensor) {
     if (tensor.element != example.element)
       throw InputError(fmt::format("its dtype is {}, and its input is {}", name_of(example.element),
                                    name_of(tensor.element)));
@@ -157,12 +147,54 @@ Counterexample parse_case_file(std::string_view text) {
   return example;
 }
 
-Counterexample read_case_file(const std::filesystem::path& path) {
-  const std::string text = read_file(path);
+}  // namespace
+
+std::string case_file_text(const Counterexample& example, bool is_sealed) {
+  Json json{{"format", 1}};
+  if (is_sealed) json["seal"] = blank_seal;
+  json["law"] = example.law->name;
+  if (is_half(example.element)) json["dtype"] = name_of(example.element);
+  json["subject"] = example.subject;
+  std::vector<const Operation*> operations{example.input.operation};
+  for (const Call& call : example.before) operations.push_back(call.operation);
+  if (Json texts = formulas_json(operations); !texts.empty()) json["formulas"] = std::move(texts);
+  json["input"] = to_json(example.input);
+  json["before"] = calls_json(example.before);
+  json["failure"] = failure_json(example);
+  const bool has_new_freedoms = ((example.allowed | example.explained_by) & ~first_freedoms) != 0;
+  if (has_new_freedoms || json.contains("formulas") || !fits_format_1(json, "")) json["format"] = 2;
+  return is_sealed ? sealed(dump_json(json)) : dump_json(json);
+}
+
+Counterexample parse_case_file(std::string_view text, Carried carried) {
+  const Json json = parse_json(text);
+  check_format(json, latest_case_format);
+  const bool has_changed = define_carried(json, carried);
   try {
-    return parse_case_file(text);
+    return example_from_json(json);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{} is not a usable case file: {}", path.string(), error.what()));
+    if (!has_changed) throw;
+    throw OutdatedCase(std::string("its formula has been changed since, and now ") + error.what());
+  }
+}
+
+Counterexample read_case_file(const std::filesystem::path& path, Carried carried) {
+  const std::string text = read_file(path);
+  const std::string unusable = path.string() + " is not a usable case file: ";
+  try {
+    return parse_case_file(text, carried);
+  } catch (const OutdatedCase& error) {
+    throw OutdatedCase(unusable + error.what());
+  } catch (const InputError& error) {
+    throw InputError(unusable + error.what());
+  }
+}
+
+std::optional<Counterexample> read_unless_outdated(const std::filesystem::path& path) {
+  try {
+    return read_case_file(path);
+  } catch (const OutdatedCase&) {
+    return std::nullopt;
   }
 }
 

@@ -42,6 +42,10 @@ InputError unsupported_dtype(std::string_view name) {
 
 Element element_of_descr(std::string_view descr, std::optional<Element> dtype) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+  if (dtype == Element::int64) {
+    if (code == "i8" || code == "i4") return Element::int64;
+    throw InputError(fmt::format("its dtype is {}, and positions are int64 or int32", dtype_name(descr)));
+  }
   if (code == "f4") return Element::float32;
   if (code == "f2") return Element::float16;
   if (code == "i2" || code == "u2") return element_of_bits(dtype_name(descr), dtype);
@@ -71,6 +75,7 @@ class HeaderReader {
         if (accept("[") || accept("(")) throw unsupported_dtype("structured");
         const std::string_view descr = quoted();
         header.element = element_of_descr(descr, dtype);
+        header.is_narrow = descr.ends_with("i4");
         header.big_endian = descr.starts_with('>');
       } else if (key == "fortran_order") {
         header.fortran_order = accept("True");
@@ -165,6 +170,7 @@ std::string npy_bytes(const Tensor& tensor) {
   constexpr std::size_t before_header = magic.size() + 4;
   const char* code = tensor.element == Element::float32   ? "f4"
                      : tensor.element == Element::float16 ? "f2"
+                     : tensor.element == Element::int64   ? "i8"
                                                           : "u2";
   std::vector<std::string> extents;
   for (const Index extent : tensor.shape) extents.push_back(std::to_string(extent));
@@ -182,6 +188,10 @@ std::string npy_bytes(const Tensor& tensor) {
     std::vector<HalfBits> halves(tensor.cells.size());
     halves_from_words(tensor.cells.data(), halves.size(), tensor.element, halves.data());
     append(halves);
+  } else if (tensor.element == Element::int64) {
+    std::vector<std::int64_t> integers;
+    for (const Word cell : tensor.cells) integers.push_back(static_cast<std::int64_t>(float_of(cell)));
+    append(integers);
   } else {
     append(tensor.cells);
   }

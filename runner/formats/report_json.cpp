@@ -57,6 +57,19 @@ Incidents incidents_from_json(const Json& json) {
           count("slow_calls"), count("memory_restarts")};
 }
 
+/// The shares of the permitted error are in thousandths.
+Json accuracy_json(const oracle::Accuracy& accuracy) {
+  return {{"sharp", accuracy.sharp},           {"blunt", accuracy.blunt},
+          {"not_judged", accuracy.not_judged}, {"measured", accuracy.measured},
+          {"most_used", accuracy.most_used},   {"total_used", accuracy.total_used}};
+}
+
+oracle::Accuracy accuracy_from_json(const Json& json) {
+  const auto count = [&](const char* key) { return index_of(member(json, key), key); };
+  return {count("sharp"),    count("blunt"),     count("not_judged"),
+          count("measured"), count("most_used"), count("total_used")};
+}
+
 Answers answers_from_json(const Json& law, const LawResult& result) {
   Answers answers;
   if (law.contains("answers")) {
@@ -71,6 +84,8 @@ Answers answers_from_json(const Json& law, const LawResult& result) {
     // A report without the key shows who answered only where no other operation could have.
     answers.valid.insert(&operation_named(result.through[0]));
   }
+  if (law.contains("accuracy"))
+    answers.accuracy[result.law->cases.operation] = accuracy_from_json(law["accuracy"]);
   if (!law.contains("substantial")) {
     // The first release did not count them, and took any valid call for one.
     for (const Operation* operation : answers.valid) answers.substantial[operation].judged = 1;
@@ -155,8 +170,10 @@ Json law_json(const LawResult& result, bool is_shard) {
                               {"kind", name_of(example->failure.kind)},
                               {"message", example->failure.message},
                               {"found_at", result.found_at}};
+    if (result.found_near_miss) json["counterexample"]["near_miss"] = true;
   }
   if (!tally.extents.rows.empty() || !tally.sizes.classes.empty()) json["sizes"] = sizes_json(result);
+  if (result.accuracy().cells() > 0) json["accuracy"] = accuracy_json(result.accuracy());
   if (is_shard) json["merge_state"] = merge_state(result);
   return json;
 }
@@ -204,6 +221,7 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
     if (result.counterexample->law != result.law)
       throw InputError(case_file_of(result).string() + " is a case of another law");
     result.found_at = count(json["counterexample"], "found_at");
+    result.found_near_miss = json["counterexample"].value("near_miss", false);
     result.repeats = member(json, "status") != "flaky";
   }
   if (result.tally.failures > 0 && !result.counterexample)
@@ -217,11 +235,13 @@ std::vector<Element> elements_in(const Json& object, const char* key) {
   return elements;
 }
 
-Report report_from_json(const Json& json, const std::filesystem::path& folder) {
+Report report_from_json(const Json& json, const std::filesystem::path& folder, Carried carried) {
   check_format(json, report_format);
   if (member(json, "shard").is_null()) throw InputError("it is not from a run with --shard");
   if (member(json, "kernlaw") != KERNLAW_VERSION)
     throw InputError("it is from another version of kernlaw, whose cases may differ");
+  if (define_carried(json, carried))
+    throw InputError("its formulas differ from those of the shards before it");
   Report report;
   Settings& settings = report.settings;
   const Json& stored = member(json, "settings");
@@ -241,6 +261,7 @@ Report report_from_json(const Json& json, const std::filesystem::path& folder) {
   // The reports of the first release have none of these.
   const auto listed = [&](const char* key) { return texts_of(stored.value(key, Json::array()), key); };
   settings.narrowing = {listed("op"), listed("axis"), listed("set"), listed("shape")};
+  settings.formulas = {listed("formulas"), listed("dtype_of")};
   settings.shapes = shapes_of(settings.narrowing);
   settings.subject_options.functions = named_functions(settings.narrowing);
   if (!stored.value("max_shapes", Json()).is_null())
@@ -277,6 +298,8 @@ Json settings_json(const Settings& settings) {
           {"set", settings.narrowing.values},
           {"shape", settings.narrowing.shapes},
           {"dtype", names_of(settings.subject_options.elements)},
+          {"formulas", settings.formulas.files},
+          {"dtype_of", settings.formulas.tensor_types},
           {"max_shapes", settings.max_shapes ? Json(*settings.max_shapes) : Json()},
           {"deterministic", (settings.demanded & promise::deterministic) != 0},
           {"batch_invariant", (settings.demanded & promise::batch_invariant) != 0},
@@ -316,11 +339,14 @@ Json to_json(const Report& report) {
           {"seconds", report.seconds},
           {"machine", report.machine},
           {"subjects", subjects},
+          {"formulas", formulas_json(report.formulas())},
+          {"replaced_formulas", report.replaced_formulas()},
           {"laws", laws}};
 }
 
 Json shard_settings(const Report& report) {
   Json json = settings_json(report.settings);
+  json.erase("formulas");  // Their texts are compared as they are read.
   json["seed"] = report.settings.seed;
   json["allow"] = names_of(report.settings.allowed);
   json["number of shards"] = report.settings.shard.value_or(Shard{}).count;
@@ -332,11 +358,11 @@ Json shard_settings(const Report& report) {
   return json;
 }
 
-Report read_shard(const std::filesystem::path& folder) {
+Report read_shard(const std::filesystem::path& folder, Carried carried) {
   const std::filesystem::path file = folder / "report.json";
   const std::string text = read_file(file);
   try {
-    return report_from_json(parse_json(text), folder);
+    return report_from_json(parse_json(text), folder, carried);
   } catch (const InputError& error) {
     throw InputError("cannot merge " + file.string() + ": " + error.what());
   } catch (const Json::exception& error) {

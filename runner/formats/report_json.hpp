@@ -12,6 +12,6 @@ Json to_json(const Report& report);
 Json shard_settings(const Report& report);
 
 /// A shard's report, with its case files. Throws InputError.
-Report read_shard(const std::filesystem::path& folder);
+Report read_shard(const std::filesystem::path& folder, Carried carried);
 
 }  // namespace kernlaw

@@ -85,6 +85,10 @@ Element element_of_entry(const TensorTable& entry, std::optional<Element> dtype)
   const auto found = entry.find("dtype");
   if (found == entry.end() || !found->is_string()) throw InputError("it has no dtype");
   const auto& code = found->get_ref<const std::string&>();
+  if (dtype == Element::int64) {
+    if (code == "I64" || code == "I32") return Element::int64;
+    throw InputError(fmt::format("its dtype is {}, and positions are I64 or I32", printable_start(code, 20)));
+  }
   if (code == "F32") return Element::float32;
   if (code == "BF16") return Element::bfloat16;
   if (code == "F16") return Element::float16;
@@ -104,6 +108,7 @@ Tensor read_safetensors(ByteSource source, const TensorChoice& choice, std::opti
   const auto [first, end] = offsets_of(entry, name);
   try {
     StoredCells stored{.element = element_of_entry(entry, dtype)};
+    stored.is_narrow = entry["dtype"] == "I32";
     for (const Index extent : extents) add_extent(stored.shape, extent);
     if (const Index needed = stored_bytes(stored); needed != end - first) {
       throw InputError(fmt::format("its shape {} takes {} bytes, and its data_offsets give it {}",

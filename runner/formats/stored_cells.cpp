@@ -30,7 +30,7 @@ std::vector<Bits> take_bits(ByteSource& source, const StoredCells& stored) {
   std::vector<Bits> cells(cell_count(stored.shape));
   source.take(cells.data(), cells.size() * sizeof(Bits));
   if (stored.big_endian) {
-    for (Bits& cell : cells) cell = static_cast<Bits>(__builtin_bswap32(cell) >> (32 - 8 * sizeof(Bits)));
+    for (Bits& cell : cells) cell = static_cast<Bits>(__builtin_bswap64(cell) >> (64 - 8 * sizeof(Bits)));
   }
   return cells;
 }
@@ -79,7 +79,7 @@ Index stored_bytes(const StoredCells& stored) {
   const Index count = cell_count(stored.shape);
   if (count > max_cells)
     throw InputError(fmt::format("its shape {} is past the limit of 2^28 cells", show(stored.shape)));
-  return count * format_of(stored.element).bytes;
+  return count * (stored.is_narrow ? sizeof(std::int32_t) : format_of(stored.element).bytes);
 }
 
 Tensor read_cells(ByteSource& source, const StoredCells& stored) {
@@ -88,6 +88,12 @@ Tensor read_cells(ByteSource& source, const StoredCells& stored) {
     const std::vector<HalfBits> halves = take_bits<HalfBits>(source, stored);
     tensor.cells.resize(halves.size());
     words_from_halves(halves.data(), halves.size(), stored.element, tensor.cells.data());
+  } else if (stored.is_narrow) {
+    for (const std::int32_t cell : take_bits<std::int32_t>(source, stored))
+      tensor.cells.push_back(word_of_integer(cell));
+  } else if (stored.element == Element::int64) {
+    for (const std::int64_t cell : take_bits<std::int64_t>(source, stored))
+      tensor.cells.push_back(word_of_integer(cell));
   } else {
     tensor.cells = take_bits<Word>(source, stored);
   }

@@ -35,6 +35,8 @@ struct StoredCells {
   Element element = Element::float32;
   bool big_endian = false;
   bool fortran_order = false;
+  /// Positions that are stored as int32.
+  bool is_narrow = false;
 };
 
 /// Throws InputError past the limits on a rank or an extent.

@@ -87,10 +87,16 @@ std::string what_was_checked(const Report& report) {
   }
   if (names.empty()) return "Checked: no operation.";
   const Freedoms allowed = report.settings.allowed;
-  return fmt::format(
-      "Checked: {}, in {}, {}{}.", first_few(names, 6), listed(names_of(types)),
-      allowed == freedom::none ? "against the specification's bits" : "allowing " + allow_text(allowed, ", "),
-      largest_shapes(report));
+  const std::vector<const Operation*> operations = operations_through(report.laws);
+  const auto formulas =
+      std::ranges::count_if(operations, [](const Operation* one) { return is_formula(*one); });
+  const char* standard = formulas == 0 ? "against the specification's bits"
+                         : formulas == std::ssize(operations)
+                             ? "within the error that the formula permits"
+                             : "against the specification's bits and the formulas";
+  return fmt::format("Checked: {}, in {}, {}{}.", first_few(names, 6), listed(names_of(types)),
+                     allowed == freedom::none ? standard : "allowing " + allow_text(allowed, ", "),
+                     largest_shapes(report));
 }
 
 /// All are named, and those that dodged come first.
@@ -213,6 +219,10 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
   if (report.settings.shard) return "run the other shards.";
   if (const auto dodged = std::ranges::find_if(unchecked, &NotChecked::is_dodged);
       dodged != unchecked.end()) {
+    if (dodged->standing.kind == Standing::Kind::inconclusive)
+      return fmt::format(
+          "give the inputs of {} the ranges in which it has a value, or restate it so that less cancels.",
+          dodged->operation);
     if (dodged->standing.kind == Standing::Kind::confined)
       return fmt::format("widen the limits of {}, if it can take more.", dodged->operation);
     return fmt::format("have {} answer more of its calls, or declare the shapes that it takes as limits.",
@@ -232,7 +242,7 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
   }
   if (is_short(report)) return "run it with --cases 1000 or more, which goes on to the sizes of real models.";
   const auto could_be_checked = [](const NotChecked& item) {
-    return applies_to(operation_named(item.operation), item.element);
+    return item.standing.reason != not_asked_for && applies_to(operation_named(item.operation), item.element);
   };
   if (std::ranges::any_of(unchecked, could_be_checked))
     return "to check the other operations, run their laws too.";

@@ -82,7 +82,8 @@ std::string painted(std::string_view word, Status status) {
   const char* no_color = std::getenv("NO_COLOR");
   if (isatty(STDOUT_FILENO) == 0 || (no_color != nullptr && *no_color != 0)) return std::string(word);
   const bool is_neutral = status == Status::excused || status == Status::known ||
-                          status == Status::declined || status == Status::not_offered;
+                          status == Status::declined || status == Status::not_offered ||
+                          status == Status::inconclusive;
   return fmt::format("\033[{}m{}\033[0m", status == Status::passed ? 32 : is_neutral ? 33 : 31, word);
 }
 

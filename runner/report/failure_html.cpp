@@ -57,12 +57,11 @@ std::string failure_html(const Report& report, const LawResult& result) {
     const auto* tensor = std::get_if<Tensor>(&call.arguments[i]);
     if (tensor == nullptr) continue;
     const bool lines_up = mismatch != nullptr && mismatch->actual.shape == tensor->shape;
-    html +=
-        grid(call.operation->parameters[i].name, *tensor, lines_up ? mismatch->wrong.front() : 0, nullptr);
+    html += grid(call.operation->parameters[i].name, *tensor, lines_up ? mismatch->shown() : 0, nullptr);
   }
-  return mismatch == nullptr ? html
-                             : html + grid("the answer: " + mismatch->tensor, mismatch->actual,
-                                           mismatch->wrong.front(), mismatch);
+  return mismatch == nullptr
+             ? html
+             : html + grid("the answer: " + mismatch->tensor, mismatch->actual, mismatch->shown(), mismatch);
 }
 
 }  // namespace kernlaw

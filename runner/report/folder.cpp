@@ -71,7 +71,7 @@ void write_report(const Report& report) {
   for (const LawResult& result : report.laws) {
     if (!result.counterexample) continue;
     const std::filesystem::path file = folder / case_file_of(result);
-    if (std::filesystem::exists(file)) read_case_file(file);
+    if (std::filesystem::exists(file)) read_unless_outdated(file);
     files.push_back({file, case_file_text(*result.counterexample)});
   }
   files.push_back({folder / "index.html", html_report(report)});

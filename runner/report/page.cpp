@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "formulas/program.hpp"
 #include "runner/report/failure_html.hpp"
 #include "runner/report/markup.hpp"
 #include "runner/report/renderings.hpp"
@@ -13,8 +14,8 @@ namespace kernlaw {
 namespace {
 
 std::string status_label(Status status) {
-  constexpr std::array<std::string_view, 9> signs{"&#10003;", "!",       "&#10007;", "&#10007;", "!",
-                                                  "&#10007;", "&#8211;", "&#8211;",  "&#8211;"};
+  constexpr std::array<std::string_view, 10> signs{"&#10003;", "!",       "&#10007;", "&#10007;", "!",
+                                                   "&#10007;", "&#8211;", "&#8211;",  "&#8211;",  "?"};
   return fmt::format("<span class=\"{0}\">{1} {0}</span>", label_of(status),
                      signs[static_cast<std::size_t>(status)]);
 }
@@ -74,6 +75,8 @@ std::string law_html(const Report& report, const std::vector<const LawResult*>& 
                        : "",
         chart(result) + size_picture(result));
   }
+  const Operation& operation = *law.cases.operation;
+  if (is_formula(operation)) failures += "<pre>" + escaped(formulas::program_of(operation).text) + "</pre>";
   return fmt::format(
       "<details class=item data-status=\"{}\" data-text=\"{} {}\"{}><summary class=row><span "
       "class=name>{}</span>{}</summary><div class=inside>"
@@ -117,8 +120,8 @@ std::string header_html(const Report& report) {
   }
   for (const auto& [key, value] : report.machine) add_row("machine", key, value);
   return html + "</table></details>" +
-         filter_bar({"failed", "flaky", "unreached", "known", "excused", "declined", "not-offered",
-                     "not-applicable", "passed", "uncovered"});
+         filter_bar({"failed", "flaky", "unreached", "inconclusive", "known", "excused", "declined",
+                     "not-offered", "not-applicable", "passed", "uncovered"});
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "runner/report/report.hpp"
 
 #include "core/text.hpp"
+#include "formulas/library.hpp"
 
 namespace kernlaw {
 namespace {
@@ -73,6 +74,32 @@ std::vector<NotChecked> Report::not_checked() const {
   return found;
 }
 
+std::vector<const Operation*> Report::formulas() const {
+  std::vector<const Operation*> found;
+  for (const Operation* operation : all_operations()) {
+    if (!is_formula(*operation)) continue;
+    const auto is_its_law = [&](const LawResult& result) { return result.law->cases.operation == operation; };
+    const auto speaks_of_it = [name = std::string(operation->name)](const SubjectRecord& subject) {
+      return subject.operations.contains(name) || subject.unusable.contains(name);
+    };
+    const bool is_named =
+        std::ranges::any_of(subjects, speaks_of_it) || std::ranges::count(settings.required, operation) > 0;
+    if (std::ranges::any_of(laws, is_its_law) ||
+        (is_named && !formulas::is_shipped(formulas::program_of(*operation))))
+      found.push_back(operation);
+  }
+  return found;
+}
+
+std::vector<std::string> Report::replaced_formulas() const {
+  std::vector<std::string> names;
+  for (const Operation* operation : operations_through(laws)) {
+    if (is_formula(*operation) && formulas::replaces_shipped(formulas::program_of(*operation)))
+      names.emplace_back(operation->name);
+  }
+  return names;
+}
+
 std::vector<std::string> Report::types_not_offered() const {
   std::vector<std::string> names;
   for (const LawResult& result : laws) {
@@ -106,7 +133,7 @@ int Report::exit_status() const {
   if (incomplete) return 2;
   // A shard may have been dealt no cases, and merge looks at the whole.
   if (settings.shard || verdict == RunVerdict::conforms) return 0;
-  return verdict == RunVerdict::nothing_checked ? 2 : 1;
+  return verdict == RunVerdict::nothing_checked || verdict == RunVerdict::inconclusive ? 2 : 1;
 }
 
 }  // namespace kernlaw

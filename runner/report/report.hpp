@@ -44,13 +44,17 @@ struct Report {
 
   /// Of the operations that a subject has, and those that are required, in each type.
   std::vector<NotChecked> not_checked() const;
+  /// The formulas that the report speaks of, but for shipped ones that no law was run for.
+  std::vector<const Operation*> formulas() const;
+  /// The names of those with laws that are not as shipped.
+  std::vector<std::string> replaced_formulas() const;
   /// The names of the run's types that the subject does not take.
   std::vector<std::string> types_not_offered() const;
   std::vector<std::string> unchecked_requirements() const;
   /// The freedoms under which the run would pass, if that is all it lacks.
   std::optional<Freedoms> passing_freedoms() const;
-  /// 0 if it conforms, 1 if not, 2 if nothing was checked, memory ran out, or the run was interrupted before
-  /// any failure.
+  /// 0 if it conforms, 1 if not, 2 if nothing was checked, a formula told too little, memory ran out, or the
+  /// run was interrupted before any failure.
   int exit_status() const;
 };
 

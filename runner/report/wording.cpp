@@ -37,6 +37,8 @@ std::string replay_command(const Report& report, const LawResult& result) {
       fmt::format("kernlaw replay {} --subject {}", shell_word(file.string()), shell_word(example.subject));
   if (example.allowed != freedom::none) command += " --allow " + allow_text(example.allowed);
   for (const std::string& flag : flags_of(settings.demanded)) command += " " + flag;
+  for (const std::string& text : settings.formulas.files) command += " --formulas " + shell_word(text);
+  for (const std::string& text : settings.formulas.tensor_types) command += " --dtype-of " + shell_word(text);
   for (const std::string& text : settings.narrowing.operations) command += " --op " + shell_word(text);
   for (const std::string& text : settings.narrowing.axes) command += " --axis " + shell_word(text);
   for (const std::string& text : settings.narrowing.values) command += " --set " + shell_word(text);
@@ -50,6 +52,7 @@ std::string_view verdict_of(const Report& report) {
   if (status == 1 || !failures_of(report).empty()) return "Does not conform";
   if (status == 0) return report.settings.shard ? "No failure in this shard" : "Conforms";
   if (report.incomplete) return "No verdict";
+  if (std::ranges::count(report.laws, Status::inconclusive, status_of) > 0) return "Inconclusive";
   const auto has_cases = [](const LawResult& result) { return result.tally.cases > 0; };
   return std::ranges::any_of(report.laws, has_cases) ? "No operation was checked" : "No law was checked";
 }
@@ -67,6 +70,13 @@ std::vector<std::string> verdict_notes(const Report& report) {
     notes.push_back(join(unchecked, ", ") + (unchecked.size() == 1
                                                  ? " is required, but no law checked it."
                                                  : " are required, but no law checked them."));
+  }
+  if (const std::vector<std::string> replaced = report.replaced_formulas(); !replaced.empty()) {
+    notes.push_back(
+        fmt::format("That is by your own formula for {}, not the shipped one{}.", join(replaced, ", "),
+                    report.settings.formulas.tensor_types.empty()
+                        ? ""
+                        : ", with --dtype-of " + join(report.settings.formulas.tensor_types, ",")));
   }
   std::vector<std::string> dodged = report.types_not_offered();
   for (const NotChecked& item : report.not_checked()) {

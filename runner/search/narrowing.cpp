@@ -113,7 +113,7 @@ void require_some_takes(const Operations& operations, const std::string& argumen
 void add_fixed(Limits& limits, const Operation& operation, const Assignment& assignment) {
   const std::optional<std::size_t> place = operation.find(assignment.name);
   if (!place || !can_be_fixed(operation.parameters[*place])) return;
-  const FixedArgument fixed = parse_fixed(operation.parameters[*place], assignment.value);
+  const FixedArgument fixed = parse_fixed(operation, operation.parameters[*place], assignment.value);
   const Operand& parameter = signature_of(operation).parameters[*place];
   if (parameter.kind == Kind::position || parameter.kind == Kind::count) {
     const Index least = parameter.range().least;
@@ -242,6 +242,13 @@ void require_named(Settings& settings, const SubjectInfo& subject) {
   }
 }
 
+void settle_formulas(Settings& settings) {
+  if (!settings.formulas.tensor_types.empty())
+    set_tensor_types(settings.formulas.tensor_types,
+                     names_some(settings.narrowing) ? named_operations(settings.narrowing) : Operations{});
+  for (const Operation*& operation : settings.required) operation = &operation_named(operation->name);
+}
+
 void check_narrowing(const Settings& settings) {
   if (!names_some(settings.narrowing)) return;
   const Operations named = named_operations(settings.narrowing);
@@ -262,11 +269,27 @@ std::vector<std::map<std::string, Index>> shapes_of(const Narrowing& narrowing) 
   return shapes;
 }
 
+SubjectOptions subject_options_of(const Settings& settings) {
+  SubjectOptions options = settings.subject_options;
+  if (names_all(settings.narrowing)) options.asked.emplace("all");
+  for (const Operation* operation : named_operations(settings.narrowing))
+    options.asked.emplace(operation->name);
+  for (const Operation* operation : settings.required) options.asked.emplace(operation->name);
+  return options;
+}
+
 std::unique_ptr<Subject> open_narrowed(const std::string& name, const Settings& settings,
                                        const std::vector<const Law*>& laws) {
-  std::unique_ptr<Subject> subject = open_subject(name, settings.subject_options);
-  if (settings.narrowing == Narrowing{}) return subject;
+  const SubjectOptions options = subject_options_of(settings);
+  std::unique_ptr<Subject> subject = open_subject(name, options);
   SubjectInfo info = subject->info();
+  for (const auto& [operation, limits] : subject->info().offers) {
+    if (!info.is_ours || !is_formula(*operation) || options.asks_for(*operation)) continue;
+    info.offers.erase(operation);
+    info.unusable[operation] = not_asked_for;
+  }
+  if (settings.narrowing == Narrowing{} && info.offers.size() == subject->info().offers.size())
+    return subject;
   const bool is_listed = names_some(settings.narrowing);
   const Operations operations =
       is_listed ? named_operations(settings.narrowing) : operations_called(info.offers, laws);
@@ -274,6 +297,9 @@ std::unique_ptr<Subject> open_narrowed(const std::string& name, const Settings& 
     if (!is_listed || std::ranges::count(operations, operation) > 0) continue;
     info.offers.erase(operation);
     if (!operation->inner) info.unusable[operation] = "--op leaves it out";
+  }
+  for (auto& [operation, reason] : info.unusable) {
+    if (is_listed && reason == not_asked_for) reason = "--op leaves it out";
   }
   narrow_offers(info.offers, operations, settings);
   return std::make_unique<NarrowedSubject>(std::move(subject), std::move(info));

@@ -14,11 +14,17 @@ bool is_named(const Narrowing& narrowing, const Law& law);
 /// Adds the operations of --op to those that are required.
 void require_named(Settings& settings, const SubjectInfo& subject);
 
+/// Applies --dtype-of, once every option has been read. Throws InputError.
+void settle_formulas(Settings& settings);
+
 /// Throws InputError, with the signatures, if no kernel of the named operations could meet the settings.
 /// That takes no subject, so it comes before one is started.
 void check_narrowing(const Settings& settings);
 /// The extents of each --shape. One that makes no sense is left out, since open_narrowed refuses it.
 std::vector<std::map<std::string, Index>> shapes_of(const Narrowing& narrowing);
+
+/// Those of the settings, asking for the operations of --op and --require.
+SubjectOptions subject_options_of(const Settings& settings);
 
 /// The subject, offering only the named operations and only within the axes and values given. Throws
 /// InputError, with the signatures, if those or a shape do not suit the operations that the laws use.

@@ -95,10 +95,11 @@ class Search {
     const std::filesystem::path file = settings_.out / case_file_of(result);
     if (!result.offered || !std::filesystem::exists(file)) return;
     // Reading it also shows that the file is ours to replace.
-    Counterexample stored = read_case_file(file);
-    if (stored.law != result.law || stored.element != result.element)
+    std::optional<Counterexample> stored = read_unless_outdated(file);
+    if (!stored) return;
+    if (stored->law != result.law || stored->element != result.element)
       throw InputError(file.string() + " is a case of another law, and would be replaced");
-    if (!settings_.shard) run.add_stored(std::move(stored));
+    if (!settings_.shard) run.add_stored(std::move(*stored));
   }
 
   void plan(Report& report) {
@@ -125,8 +126,10 @@ class Search {
         if (options.max_shapes)
           pools = &pools_.emplace_back(info, *options.max_shapes, options.seed, options.max_cells,
                                        options.shapes, element);
-        for (const Law* law : laws_)
-          add_stored_case(runs_.emplace_back(*law, name, info, options, known_, pools));
+        for (const Law* law : laws_) {
+          if (is_reported(*law, record, report.settings))
+            add_stored_case(runs_.emplace_back(*law, name, info, options, known_, pools));
+        }
       }
       subject_of_run_.resize(runs_.size(), subject);
     }
@@ -278,6 +281,13 @@ std::vector<const Law*> chosen_laws(const Settings& settings) {
   std::erase_if(laws, [&](const Law* law) { return !is_named(settings.narrowing, *law); });
   if (laws.empty()) throw InputError("--law and --skip leave no law of the operations of --op");
   return laws;
+}
+
+bool is_reported(const Law& law, const SubjectRecord& subject, const Settings& settings) {
+  const Operation* operation = law.cases.operation;
+  return !is_formula(*operation) || subject.operations.contains(std::string(operation->name)) ||
+         std::ranges::count(settings.required, operation) > 0 ||
+         std::ranges::count(settings.laws, law.name) > 0;
 }
 
 Report run_checks(const Settings& settings, const Progress& progress) {

@@ -18,6 +18,9 @@ using Progress = std::function<void(const ProgressNote&)>;
 /// Throws InputError if a glob matches no law, or if none is left.
 std::vector<const Law*> chosen_laws(const Settings& settings);
 
+/// A formula that neither the subject nor the user speaks of is left out of the report's laws.
+bool is_reported(const Law& law, const SubjectRecord& subject, const Settings& settings);
+
 /// The verdicts and the counterexamples do not depend on the number of jobs.
 Report run_checks(const Settings& settings, const Progress& progress = {});
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "laws/engine/law_run.hpp"
+#include "runner/formats/formula_files.hpp"
 #include "subjects/open.hpp"
 
 namespace kernlaw {
@@ -36,6 +37,7 @@ struct Settings : SearchOptions {
   unsigned jobs = 0;
   std::vector<const Operation*> required;
   Narrowing narrowing;
+  FormulaChoices formulas;
   SubjectOptions subject_options;
   std::filesystem::path out = "kernlaw-out";
 };

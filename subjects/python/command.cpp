@@ -20,8 +20,9 @@ namespace kernlaw {
 namespace {
 
 constexpr std::array host_modules{
-    "arrays",  "calls",  "details", "device",   "elements", "errors",        "float_mode",    "host",
-    "loading", "memory", "request", "settings", "tape",     "numpy_adapter", "torch_adapter", "wire"};
+    "arrays",     "calls",         "details",       "device", "elements",       "errors",
+    "float_mode", "host",          "loading",       "memory", "request",        "settings",
+    "tape",       "numpy_adapter", "torch_adapter", "wire",   "numpy_formulas", "torch_formulas"};
 
 bool is_program(const std::string& path) {
   std::error_code ignored;
@@ -101,7 +102,7 @@ Packages packages_for(const std::string& code, const std::vector<Element>& eleme
   return packages;
 }
 
-std::string operation_table(const std::map<std::string, std::string>& functions) {
+std::string operation_table(const SubjectOptions& options) {
   nlohmann::ordered_json table;
   for (const Operation* operation : all_operations()) {
     if (operation->inner) continue;
@@ -109,8 +110,9 @@ std::string operation_table(const std::map<std::string, std::string>& functions)
     for (const Operand& parameter : signature_of(*operation).parameters)
       parameters[parameter.name] = parameter.get<Axes>() ? *parameter.get<Axes>() : Axes{};
     table[std::string(operation->name)] = {{"parameters", parameters}, {"results", operation->results}};
+    if (is_formula(*operation)) table[std::string(operation->name)]["asked"] = options.asks_for(*operation);
   }
-  for (const auto& [operation, function] : functions) table[operation]["function"] = function;
+  for (const auto& [operation, function] : options.functions) table[operation]["function"] = function;
   return table.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }
 
@@ -133,7 +135,7 @@ std::optional<std::vector<std::string>> python_command(const std::string& name,
                                 "-c",
                                 source_of("bootstrap"),
                                 name,
-                                operation_table(options.functions),
+                                operation_table(options),
                                 join(names_of(options.elements), " ")};
   for (const char* module : host_modules) argv.insert(argv.end(), {module, source_of(module)});
   return argv;

@@ -17,7 +17,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string last = assignments.empty() ? operation : assignments.back();
   const std::string value = last.substr(last.find('=') + 1);
   for (int kind = 0; kind <= static_cast<int>(Kind::rational); ++kind)
-    fuzz::accepted([&] { return parse_value({"x", static_cast<Kind>(kind)}, value, opens_no_file); });
+    fuzz::accepted([&] {
+      return parse_value(operation_named("add"), {"x", static_cast<Kind>(kind)}, value, opens_no_file);
+    });
   for (const std::optional<Element> dtype : fuzz::dtypes) {
     fuzz::accepted([&] { return parse_call(operation, assignments, dtype, opens_no_file); });
     const auto tensor = fuzz::accepted(

@@ -27,9 +27,13 @@ struct ReplayOptions {
   SubjectOptions subject_options;
   Narrowing narrowing;
   Promises demanded = promise::none;
+  /// These take the place of a case's own formula.
+  FormulaChoices formulas;
   bool under_gdb = false;
   std::vector<std::string> gdb_arguments;
 };
+/// Defines the formulas that the case files carry.
+void define_formulas_of(const std::vector<std::string>& files);
 int replay(const ReplayOptions& options);
 /// Writes the smaller case to `out`, or over the file if that is empty.
 int shrink(const ReplayOptions& options, const std::filesystem::path& out, bool overwrite);
@@ -47,9 +51,9 @@ int ops(const std::optional<std::string>& name);
 /// Writes a small subject in "c" or "python", for these operations if any are named. It never replaces a
 /// file.
 int init(const std::string& language, const std::filesystem::path& folder,
-         const std::vector<std::string>& operations);
+         const std::vector<std::string>& operations, const std::vector<std::string>& formula_files);
 
-/// Serves a subject of this process on the standard streams.
-int host(const std::string& name);
+/// Serves a subject of this process on the standard streams. It may offer those formulas.
+int host(const std::string& name, const std::vector<std::string>& formula_texts);
 
 }  // namespace kernlaw::commands

@@ -2,6 +2,7 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "formulas/folding.hpp"
 #include "laws/engine/frame.hpp"
 #include "oracle/model.hpp"
 #include "runner/cli/argument_values.hpp"
@@ -50,8 +51,10 @@ void print_json(const Call& call, const Outcome& outcome) {
 }  // namespace
 
 int eval(const EvalOptions& options) {
-  const Call call = parse_call(options.operation, options.arguments, options.dtype);
-  const Outcome outcome = oracle::answer(call);
+  Call call = parse_call(options.operation, options.arguments, options.dtype);
+  const std::vector<Shape> unfolded = formulas::fold_arguments(call);
+  Outcome outcome = oracle::answer(call);
+  for (std::size_t i = 0; i < unfolded.size(); ++i) outcome.tensors[i].shape = unfolded[i];
   const auto is_small = [](const Tensor& tensor) { return tensor.cells.size() <= most_confirmed_cells; };
   if (largest_argument(call) <= most_confirmed_cells && std::ranges::all_of(outcome.tensors, is_small))
     oracle::confirm(call);
@@ -72,9 +75,11 @@ int eval(const EvalOptions& options) {
   if (is_half(element) && !outcome.tensors.empty()) fmt::print("dtype: {}\n", name_of(element));
   for (std::size_t i = 0; i < outcome.tensors.size(); ++i)
     print_cells(output_name(call, i), outcome.tensors[i], saved.empty() ? max_cells : most_shown_when_saved);
-  for (const std::filesystem::path& file : saved)
-    fmt::print("saved {}{}\n", file.string(),
-               element == Element::bfloat16 ? " as uint16; read it back with --dtype bfloat16" : "");
+  for (std::size_t i = 0; i < saved.size(); ++i)
+    fmt::print("saved {}{}\n", saved[i].string(),
+               outcome.tensors[i].element == Element::bfloat16
+                   ? " as uint16; read it back with --dtype bfloat16"
+                   : "");
   return 0;
 }
 

@@ -39,7 +39,8 @@ std::string argument(const fs::path& path) {
 
 }  // namespace
 
-int init(const std::string& language, const fs::path& folder, const std::vector<std::string>& operations) {
+int init(const std::string& language, const fs::path& folder, const std::vector<std::string>& operations,
+         const std::vector<std::string>& formula_files) {
   if (language != "c" && language != "python")
     throw InputError(unknown_name("language", language, {"c", "python"}));
   const bool is_c = language == "c";
@@ -66,7 +67,9 @@ int init(const std::string& language, const fs::path& folder, const std::vector<
   if (is_c) {
     fmt::print("  cc -O2 -ffp-contract=off -shared -fPIC {} -o {}\n", argument(source), argument(subject));
   }
-  fmt::print("  kernlaw check --subject {}{}\n", argument(subject),
+  std::string files_named;
+  for (const std::string& file : formula_files) files_named += " --formulas " + argument(file);
+  fmt::print("  kernlaw check --subject {}{}{}\n", argument(subject), files_named,
              named.empty() ? "" : " --op " + join(operations, ","));
   return 0;
 }

@@ -47,11 +47,13 @@ void add(LawResult& whole, const LawResult& part) {
     whole.known[i].state = std::min(whole.known[i].state, part.known[i].state);
   }
   const auto rank = [](const LawResult& result) {
-    return std::pair(result.counterexample->explained_by != freedom::none, result.found_at);
+    return std::tuple(result.counterexample->explained_by != freedom::none, result.found_near_miss,
+                      result.found_at);
   };
   if (part.counterexample && (!whole.counterexample || rank(part) < rank(whole))) {
     whole.counterexample = part.counterexample;
     whole.found_at = part.found_at;
+    whole.found_near_miss = part.found_near_miss;
     whole.repeats = part.repeats;
   }
 }
@@ -72,7 +74,7 @@ int merge(const std::vector<std::string>& folders, const std::filesystem::path& 
   std::vector<Report> shards;
   shards.reserve(folders.size());
   for (const std::string& folder : folders) {
-    shards.push_back(read_shard(folder));
+    shards.push_back(read_shard(folder, shards.empty() ? Carried::replaces : Carried::gives_way));
     if (is_same_folder(out, folder))
       throw InputError("--out is the shard " + folder + ", which would be lost");
   }
@@ -94,6 +96,7 @@ int merge(const std::vector<std::string>& folders, const std::filesystem::path& 
   for (const SubjectRecord& subject : merged.subjects) {
     for (const Element element : subject.elements) {
       for (const Law* law : chosen_laws(merged.settings)) {
+        if (!is_reported(*law, subject, merged.settings)) continue;
         const auto found = results.find({subject.name, element, law});
         if (found == results.end())
           throw InputError(

@@ -2,7 +2,9 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "formulas/library.hpp"
 #include "runner/cli/commands/commands.hpp"
+#include "runner/report/console.hpp"
 #include "runner/search/narrowing.hpp"
 
 namespace kernlaw::commands {
@@ -10,7 +12,7 @@ namespace {
 
 void print_operation(const Operation& operation) {
   const Signature& signature = signature_of(operation);
-  fmt::print("{}\n\n", show(signature));
+  print_text(signature.formula ? formulas::as_written(*signature.formula) + "\n" : show(signature) + "\n\n");
   std::vector<std::string> axes = signature.axes;
   if (const Operand* placed = placed_operand(signature))
     axes.push_back(fmt::format("by their place in {}, such as 0 or -1", placed->name));
@@ -35,7 +37,11 @@ int ops(const std::optional<std::string>& name) {
     return 0;
   }
   for (const Operation* operation : all_operations()) {
-    if (!operation->inner) fmt::print("{}\n", show(signature_of(*operation)));
+    if (is_formula(*operation)) {
+      fmt::print("{}\n", formulas::syntax::print_heading(formulas::program_of(*operation).written));
+    } else if (!operation->inner) {
+      fmt::print("{}\n", show(signature_of(*operation)));
+    }
   }
   return 0;
 }

@@ -14,7 +14,15 @@ namespace kernlaw::commands {
 namespace {
 
 Counterexample load(const std::string& file, const ReplayOptions& options) {
-  Counterexample example = read_case_file(file);
+  Counterexample example = read_case_file(file, Carried::replaces);
+  if (!options.formulas.empty()) {
+    Settings settings;
+    settings.narrowing = options.narrowing;
+    settings.formulas = options.formulas;
+    load_formula_files(options.formulas.files);
+    settle_formulas(settings);
+    example = read_case_file(file, Carried::gives_way);
+  }
   if (!options.subject.empty()) {
     example.subject = options.subject;
   } else if (example.subject.starts_with("cmd:")) {
@@ -25,12 +33,19 @@ Counterexample load(const std::string& file, const ReplayOptions& options) {
   return example;
 }
 
+SubjectOptions subject_options_for(const Counterexample& example, const ReplayOptions& options) {
+  SubjectOptions subject_options = options.subject_options;
+  subject_options.elements = {example.element};
+  subject_options.asked.emplace(example.input.operation->name);
+  for (const Call& call : example.before) subject_options.asked.emplace(call.operation->name);
+  return subject_options;
+}
+
 /// The same options serve the cases of every law, so they may be about other operations than this one's.
 std::unique_ptr<Subject> open_for(const Counterexample& example, const ReplayOptions& options) {
   Settings settings;
-  settings.subject_options = options.subject_options;
+  settings.subject_options = subject_options_for(example, options);
   settings.subject_options.fence = example.input.arrangement.fence.has_value();
-  settings.subject_options.elements = {example.element};
   settings.narrowing = options.narrowing;
   if (!is_named(settings.narrowing, *example.law)) settings.narrowing.operations.clear();
   return open_narrowed(example.subject, settings, chosen_laws({}));
@@ -79,22 +94,24 @@ class Replayed {
 
 }  // namespace
 
+void define_formulas_of(const std::vector<std::string>& files) {
+  for (const std::string& file : files) read_case_file(file, Carried::replaces);
+}
+
 int replay(const ReplayOptions& options) {
-  std::vector<Counterexample> examples;
-  examples.reserve(options.files.size());
-  for (const std::string& file : options.files) examples.push_back(load(file, options));
-  if (options.under_gdb && examples.size() != 1) throw InputError("--gdb takes one case");
+  // None is run unless all can be read. Each is read again, since two may have other formulas of one name.
+  for (const std::string& file : options.files) load(file, options);
+  if (options.under_gdb && options.files.size() != 1) throw InputError("--gdb takes one case");
   int status = 0;
-  for (std::size_t i = 0; i < examples.size(); ++i) {
-    const Replayed replayed(examples[i], options.allowed.value_or(freedom::none), options);
-    const int own = replayed.print(options.files[i]);
+  for (const std::string& file : options.files) {
+    const Counterexample example = load(file, options);
+    const Replayed replayed(example, options.allowed.value_or(freedom::none), options);
+    const int own = replayed.print(file);
     status = status == 1 || own == 1 ? 1 : std::max(status, own);
     if (!options.under_gdb || own == 2) continue;
-    std::vector<Call> calls = examples[i].before;
+    std::vector<Call> calls = example.before;
     for (Call& call : replayed.probe.calls()) calls.push_back(std::move(call));
-    SubjectOptions subject_options = options.subject_options;
-    subject_options.elements = {examples[i].element};
-    run_under_gdb(examples[i].subject, subject_options, calls, options.gdb_arguments);
+    run_under_gdb(example.subject, subject_options_for(example, options), calls, options.gdb_arguments);
   }
   return status;
 }

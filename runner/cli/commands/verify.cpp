@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include "core/text.hpp"
+#include "formulas/folding.hpp"
 #include "laws/engine/failures/counterexample.hpp"
 #include "laws/engine/failures/diagnosis.hpp"
 #include "laws/engine/frame.hpp"
+#include "laws/engine/pass_rule.hpp"
 #include "oracle/judge/freedoms.hpp"
 #include "oracle/model.hpp"
 #include "runner/cli/argument_values.hpp"
@@ -23,8 +25,12 @@ std::vector<Tensor> read_results(const Call& call, const VerifyOptions& options)
                                  count, join(names, ", then "), texts.size()));
   }
   std::vector<Tensor> results;
-  for (std::size_t i = 0; i < count; ++i)
-    results.push_back(parse_result(output_name(call, i), texts[i], element_of(call), options.dtype));
+  for (std::size_t i = 0; i < count; ++i) {
+    const Element element = output_element(call, i);
+    const bool has_own_type = element != element_of(call);
+    results.push_back(
+        parse_result(output_name(call, i), texts[i], element, has_own_type ? element : options.dtype));
+  }
   return results;
 }
 
@@ -34,11 +40,18 @@ std::pair<Call, Outcome> read_call_and_results(const VerifyOptions& options) {
     reads_a_file = true;
     return read_array_file(file...);
   });
+  const std::vector<Shape> unfolded = formulas::fold_arguments(call);
   if (cells_of(call) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
   Outcome answer{.tensors = read_results(call, options)};
   // Lists and numbers have no type of their own, so only a result's file can give one.
-  if (!options.dtype && !reads_a_file && !answer.tensors.empty() && is_half(answer.tensors[0].element))
+  if (!options.dtype && !reads_a_file && !answer.tensors.empty() && is_half(answer.tensors[0].element)) {
     call = parse_call(options.operation, options.arguments, answer.tensors[0].element);
+    formulas::fold_arguments(call);
+  }
+  for (std::size_t i = 0; i < unfolded.size(); ++i) {
+    const std::size_t rank = signature_of(*call.operation).outputs[i].get<Axes>()->size();
+    if (answer.tensors[i].shape == unfolded[i]) answer.tensors[i].shape = formulas::folded(unfolded[i], rank);
+  }
   return {std::move(call), std::move(answer)};
 }
 
@@ -58,13 +71,20 @@ int verify(const VerifyOptions& options) {
         join(verdict.doubts, "\n"));
     return 2;
   }
+  if (verdict.failures.empty() && verdict.accuracy.is_mostly_untold()) {
+    fmt::print("inconclusive: on these inputs the formula tells little of most cells\n{}\n",
+               accuracy_in_words(verdict.accuracy));
+    return 2;
+  }
   if (verdict.failures.empty()) {
     Index cells = 0;
     for (const Tensor& tensor : answer.tensors) cells += tensor.cells.size();
+    cells -= verdict.accuracy.not_judged;
     const Element element = element_of(call);
     fmt::print("conforms: {} checked{}{}\n", counted(cells, "cell", "cells"),
                is_half(element) ? fmt::format(" in {}", name_of(element)) : "",
                options.allowed == freedom::none ? "" : ", allowing " + join(names_of(options.allowed), ", "));
+    if (verdict.accuracy.cells() > 0) fmt::print("{}\n", accuracy_in_words(verdict.accuracy));
     return 0;
   }
   fmt::print("does not conform\n");

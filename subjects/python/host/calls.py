@@ -28,7 +28,7 @@ class Caller:
         offer, arrays = self.offers[fields[1]], self.arrays
         arrays.send()
         try:
-            request = Request(fields, arrays)
+            request = Request(fields, arrays, offer.is_formula)
             # Only an empty shape can be too large for a library.
             outs = [arrays.tensor(view) for view in request.results if offer.takes_out or 0 in view[1]]
         except Unrepresentable as error:

@@ -20,10 +20,13 @@ class Element(NamedTuple):
 FLOAT32 = Element("float32", 4, np.dtype(np.float32))
 BFLOAT16 = Element("bfloat16", 2, np.dtype(np.int16))
 FLOAT16 = Element("float16", 2, np.dtype(np.int16))
+#: The types that a run may have.
 ELEMENTS = (FLOAT32, BFLOAT16, FLOAT16)
+#: Only a formula's positions have this type.
+INT64 = Element("int64", 8, np.dtype(np.int64))
 
-#: The field before a view of a 16-bit type.
-MARKS = {-1: BFLOAT16, -2: FLOAT16}
+#: The field before a view of another type than float32.
+MARKS = {-1: BFLOAT16, -2: FLOAT16, -3: INT64}
 #: As in core/element.cpp.
 SPELLINGS = (
     dict.fromkeys(("float32", "fp32", "f32", "float"), FLOAT32)

@@ -21,15 +21,18 @@ def prepare(subject: str, table: str, dtypes: list[str]) -> tuple[Caller, dict[s
 
     arrays.silence_warnings()
     module = loading.load(subject)
-    offers = loading.offers(module, json.loads(table))
-    operations = settings.declarations(module, offers, json.loads(table))
+    known = json.loads(table)
+    offers = loading.offers(module, known)
+    operations = settings.declarations(module, offers, known)
     library = settings.array_library(module)
     taken = settings.element_types(module, dtypes)
     for element in taken:
         if not dtypes or element.name in dtypes:
             library.prepare_for(element)
+    offered = [offer.name for offer in offers]
     return calls.Caller(offers, library), {
         "operations": operations,
+        "unasked": [name for name in loading.unasked_formulas(module, known) if name not in offered],
         "dtypes": [element.name for element in taken],
         "details": details.gather() | library.details() | settings.details(module),
     }

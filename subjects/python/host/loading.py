@@ -21,6 +21,7 @@ class Offer(NamedTuple):
     #: Each parameter with the names of its axes, if it has any; and the names of the tensors returned.
     parameters: dict[str, list[str]]
     results: list[str]
+    is_formula: bool
 
 
 def load(subject: str) -> ModuleType:
@@ -29,9 +30,13 @@ def load(subject: str) -> ModuleType:
     library, _, form = subject.partition(":")
     require(library)
     adapter = importlib.import_module(f"{__package__}.{library}_adapter")
+    formulas = importlib.import_module(f"{__package__}.{library}_formulas")
     if form:
         adapter.choose_sgd(form)
-    return adapter
+        formulas.choose_adamw(form)
+    module = ModuleType(subject)
+    vars(module).update(vars(formulas) | vars(adapter))
+    return module
 
 
 def load_file(path: str) -> ModuleType:
@@ -54,8 +59,8 @@ def load_file(path: str) -> ModuleType:
 
 def suggestion(word: object, names: Iterable[str]) -> str:
     known = list(names)
-    if word in ("matmul", "mm", "gemm") and "bmm" in known:
-        word = "bmm"
+    if word == "mm":
+        word = "matmul"
     nearest = difflib.get_close_matches(str(word), known, 1, cutoff=0.75)
     return f"; did you mean '{nearest[0]}'?" if nearest else ""
 
@@ -102,7 +107,8 @@ def listed_functions(module: ModuleType, table: dict[str, Any], named: Iterable[
     """Those of OPERATIONS. A module whose functions are `named` may mean something else by that variable."""
     listed = getattr(module, "OPERATIONS", {})
     is_setting = isinstance(listed, dict) and any(
-        callable(value) or (key in table and key not in named) for key, value in listed.items()
+        callable(value) or (key in table and key not in named and "asked" not in table[key])
+        for key, value in listed.items()
     )
     if named and not is_setting:
         return {}
@@ -116,8 +122,22 @@ def listed_functions(module: ModuleType, table: dict[str, Any], named: Iterable[
     return listed
 
 
+def unasked_formulas(module: ModuleType, table: dict[str, Any]) -> list[str]:
+    """A function with a formula's name may be only a helper, so it is not offered until it is asked for."""
+    return [
+        name
+        for name, entry in table.items()
+        if not entry.get("asked", True) and callable(getattr(module, name, None))
+    ]
+
+
 def offers(module: ModuleType, table: dict[str, Any]) -> list[Offer]:
-    named = {name: function for name in table if callable(function := getattr(module, name, None))}
+    unasked = unasked_formulas(module, table)
+    named = {
+        name: function
+        for name in table
+        if name not in unasked and callable(function := getattr(module, name, None))
+    }
     asked = {
         name: function_named(module, name, entry["function"])
         for name, entry in table.items()
@@ -125,12 +145,14 @@ def offers(module: ModuleType, table: dict[str, Any]) -> list[Offer]:
     }
     functions = named | listed_functions(module, table, named | asked) | asked
     found = [
-        Offer(name, functions[name], takes_out(functions[name], entry), entry["parameters"], entry["results"])
+        Offer(name, functions[name], takes_out(functions[name], entry), entry["parameters"], entry["results"], "asked" in entry)
         for name, entry in table.items()
         if name in functions
     ]
     if found:
         return found
+    if unasked:
+        raise CannotStart(f"a formula is checked only if it is asked for. Add --op {','.join(unasked)}")
     near_misses = [
         f"\nIt has '{name}'{hint}"
         for name, value in vars(module).items()

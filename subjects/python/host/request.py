@@ -17,10 +17,11 @@ UNSIGNED = 2**64 - 1
 
 
 class Request:
-    def __init__(self, fields: tuple[int, ...], arrays: NumpyArrays) -> None:
+    def __init__(self, fields: tuple[int, ...], arrays: NumpyArrays, is_formula: bool) -> None:
         self.fields = fields
         self.at = 2
         self.arrays = arrays
+        self.is_formula = is_formula
         self.tape: WatchedTape | None = None
         self.arguments = [self.argument() for _ in range(self.field())]
         self.results = self.views()
@@ -64,7 +65,8 @@ class Request:
             return self.naturals()
         if tag == SCALAR:
             # By way of a Python float, a signalling NaN would turn quiet.
-            return np.frombuffer(struct.pack("=I", self.field() & 0xFFFFFFFF), np.float32)[0]
+            scalar = np.frombuffer(struct.pack("=I", self.field() & 0xFFFFFFFF), np.float32)[0]
+            return float(scalar) if self.is_formula else scalar
         if tag == FLAG:
             return bool(self.field())
         if tag == RATIONAL:

@@ -9,7 +9,7 @@ from .arrays import ALIGNMENT, NumpyArrays, TorchArrays
 from .device import TorchDeviceArrays
 from .elements import ELEMENTS, FLOAT32, Element, element_named
 from .errors import CannotStart, require, summary
-from .loading import Offer, suggestion, wrong_signature
+from .loading import Offer, suggestion, unasked_formulas, wrong_signature
 
 LAYOUTS = ("contiguous", "offset", "permuted", "stepped", "reversed", "broadcast", "aliased")
 KEYS = (
@@ -126,7 +126,8 @@ def declarations(module: ModuleType, offers: list[Offer], table: dict[str, Any])
     limits = mapping(getattr(module, "LIMITS", {}), "LIMITS")
     # Where --op names the functions, another run may name those of the other limits.
     is_named_by_option = any("function" in entry for entry in table.values())
-    offered = tuple(table) if is_named_by_option else tuple(offer.name for offer in offers)
+    present = (*(offer.name for offer in offers), *unasked_formulas(module, table))
+    offered = tuple(table) if is_named_by_option else present
     for name in limits:
         one_of(name, "a key of LIMITS, as an operation that is offered,", offered)
     declared = []
