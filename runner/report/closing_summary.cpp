@@ -3,6 +3,7 @@
 
 #include "core/text.hpp"
 #include "runner/report/renderings.hpp"
+#include "runner/search/narrowing.hpp"
 
 namespace kernlaw {
 namespace {
@@ -99,7 +100,7 @@ std::string what_was_checked(const Report& report) {
                      largest_shapes(report));
 }
 
-/// All are named, and those that dodged come first.
+/// Those that dodged come first. All are named, unless the options left out many.
 std::string what_was_not_checked(const Report& report, std::vector<NotChecked> unchecked) {
   constexpr std::size_t most_reasons = 3;
   std::ranges::stable_partition(unchecked, &NotChecked::is_dodged);
@@ -115,7 +116,8 @@ std::string what_was_not_checked(const Report& report, std::vector<NotChecked> u
       if (item.standing.reason == reason && std::ranges::count(types, name_of(item.element)) == 0)
         add_once(names, item.label);
     }
-    parts.push_back(join(names, ", "));
+    const bool is_by_choice = reason == not_asked_for || reason == left_out_by_op;
+    parts.push_back(is_by_choice ? first_few(names, 8) : join(names, ", "));
     if (parts.size() <= most_reasons)
       parts.back() += fmt::format(" ({}{})", names.size() > 1 ? "each: " : "", reason);
   }

@@ -296,10 +296,10 @@ std::unique_ptr<Subject> open_narrowed(const std::string& name, const Settings& 
   for (const auto& [operation, limits] : subject->info().offers) {
     if (!is_listed || std::ranges::count(operations, operation) > 0) continue;
     info.offers.erase(operation);
-    if (!operation->inner) info.unusable[operation] = "--op leaves it out";
+    if (!operation->inner) info.unusable[operation] = left_out_by_op;
   }
   for (auto& [operation, reason] : info.unusable) {
-    if (is_listed && reason == not_asked_for) reason = "--op leaves it out";
+    if (is_listed && reason == not_asked_for) reason = left_out_by_op;
   }
   narrow_offers(info.offers, operations, settings);
   return std::make_unique<NarrowedSubject>(std::move(subject), std::move(info));

@@ -5,6 +5,8 @@
 
 namespace kernlaw {
 
+inline constexpr const char* left_out_by_op = "--op leaves it out";
+
 /// The operations that --op names, `all` aside. Throws InputError if one is unknown.
 std::vector<const Operation*> named_operations(const Narrowing& narrowing);
 /// Each FUNCTION of --op NAME=FUNCTION, by NAME. Throws InputError.
