@@ -1,6 +1,7 @@
 #include "oracle/enclosure/interval.hpp"
 
 #include <algorithm>
+#include <cfloat>
 
 namespace kernlaw::oracle::enclosure {
 namespace {
@@ -22,7 +23,8 @@ Interval over_corners(Real::Binary function, const Interval& a, const Interval& 
 /// `slope` has the sign of its derivative times `slope_sign`. Under 3 wide, it turns at most once.
 Interval wave(Real::Unary function, Real::Unary slope, int slope_sign, const Interval& x) {
   if (x.may_be_nan || x.reaches_infinity()) return Interval::nan();
-  if (minus(x.high, x.low, up) >= 3) return {-1, 1};
+  // Only a true value can be past a double's range, and reducing it would take as many bits as it has.
+  if (minus(x.high, x.low, up) >= 3 || x.magnitude() > DBL_MAX) return {-1, 1};
   Interval result = hull(rising(function, {x.low, x.low}), rising(function, {x.high, x.high}));
   const int at_low = slope_sign * Real::of(slope, x.low, MPFR_RNDA).sign();
   const int at_high = slope_sign * Real::of(slope, x.high, MPFR_RNDA).sign();

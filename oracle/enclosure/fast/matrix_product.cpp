@@ -181,8 +181,8 @@ class MatrixProduct {
     const double magnitude = magnitude_[at];
     const auto part = [&](double centre) {
       const double noise = magnitude * 0x1p-40;
-      const double twice = magnitude + centre - radius;
-      return twice > 2 * radius + noise ? twice / 2 : std::max(0.0, centre + radius - noise);
+      const double least = (magnitude + centre - 3 * radius) / 2;
+      return least > noise ? least : std::max(0.0, centre + radius - noise);
     };
     return {middle - radius,
             middle + radius,

@@ -146,8 +146,11 @@ struct Steps {
   HWY_INLINE Lanes within(Lanes x, Lanes relative, Lanes absolute) const {
     const Vec factor = abs_of(relative).high * all(errors.share);
     const Vec distance = finite_size(abs_of(absolute).high) * all(errors.share);
-    const Lanes result{x.low - factor * finite_size(x.low) - distance,
-                       x.high + factor * finite_size(x.high) + distance};
+    // The allowance may be as small as a double's own rounding, which the share alone would not cover.
+    const auto allowance = [&](Vec end) HWY_ATTR {
+      return at_least((factor - all(0x1p-52)) * finite_size(end) + distance, all(0));
+    };
+    const Lanes result{x.low - allowance(x.low), x.high + allowance(x.high)};
     return nan_where(hn::Or(factor == all(HUGE_VAL), either_is_nan(result.low, result.high)),
                      with_overflow(result, FLT_MAX, result));
   }
