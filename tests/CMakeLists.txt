@@ -15,6 +15,7 @@ endfunction()
 
 kernlaw_tests(core kernlaw::core PkgConfig::KERNLAW_HWY)
 target_compile_definitions(core_tests PRIVATE KERNLAW_DOCS="${PROJECT_SOURCE_DIR}/docs")
+kernlaw_tests(formulas kernlaw::formulas)
 kernlaw_tests(oracle kernlaw::oracle Boost::headers PkgConfig::KERNLAW_MPFR PkgConfig::KERNLAW_HWY)
 kernlaw_tests(impl kernlaw::impl)
 kernlaw_tests(laws kernlaw::laws kernlaw::impl)
