@@ -102,6 +102,23 @@ struct Node {
   bool is_matrix_product() const {
     return step == Step::sum && operands[0].step == Step::multiply && side(0) != 0 && side(1) != 0;
   }
+  /// sum(j: where(j <= end, term, 0)), with any of < <= > >=, where the end shares no index with the term.
+  bool is_running_sum() const {
+    if (step != Step::sum || !std::has_single_bit(reduced) || operands[0].step != Step::where) return false;
+    const Node& condition = operands[0].operands[0];
+    const Node& otherwise = operands[0].operands[2];
+    if (otherwise.step != Step::literal || otherwise.number != 0) return false;
+    if (condition.step != Step::less && condition.step != Step::less_or_equal) return false;
+    const auto is_own_index = [this](const Node& side) {
+      return side.step == Step::index && side.uses == reduced;
+    };
+    return std::ranges::any_of(condition.operands, is_own_index) &&
+           (running_end().uses & (reduced | operands[0].operands[1].uses)) == 0;
+  }
+  const Node& running_end() const {
+    const std::vector<Node>& sides = operands[0].operands[0].operands;
+    return sides[(sides[0].uses & reduced) != 0 ? 1 : 0];
+  }
 };
 
 /// Calls visit(node) for the node and all under it.

@@ -11,6 +11,7 @@ namespace {
 
 /// Blocked vector code makes a multiply-add of a matrix product this much cheaper than any other step.
 constexpr double products_in_a_step = 12;
+constexpr double steps_in_a_running_cell = 12;
 
 Index as_extent(std::optional<std::int64_t> value) {
   return value && *value >= 1 && *value <= std::int64_t{max_index} ? *value : 0;
@@ -100,6 +101,14 @@ double cells_over(Indices indices, const Definition& definition, const Sizes& si
 }
 
 double work_in(const Node& node, const Definition& definition, const Sizes& sizes) {
+  if (node.is_running_sum()) {
+    const Node& term = node.operands[0].operands[1];
+    const double passes = 1 + cells_over(node.running_end().uses, definition, sizes) / (2 * running_cells);
+    return steps_in_a_running_cell * cells_over(node.uses, definition, sizes) +
+           passes *
+               (work_in(term, definition, sizes) + cells_over(term.uses | node.reduced, definition, sizes)) +
+           (node.operands.size() > 1 ? work_in(node.operands[1], definition, sizes) : 0);
+  }
   double work = cells_over(node.uses | node.reduced, definition, sizes);
   if (node.is_matrix_product())
     work = work / products_in_a_step + 4 * cells_over(node.uses, definition, sizes);

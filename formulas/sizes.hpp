@@ -44,6 +44,9 @@ struct Misfit {
 /// The sizes of a call, from its arguments. Cells that are positions must lie along their axes.
 std::variant<Sizes, Misfit> sizes_of(const Call& call);
 
+/// The fast judge works out so many cells of a running sum together, and tallies the terms before them anew.
+inline constexpr Index running_cells = 1 << 16;
+
 /// About how many steps on single cells the fast judge takes.
 double work_of(const Program& program, const Sizes& sizes);
 

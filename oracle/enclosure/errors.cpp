@@ -40,15 +40,14 @@ SumError Errors::of_sum(SumKind kind, double live, double terms) const {
   return error;
 }
 
-double Errors::usual_in_sum(SumKind kind, double live, double balance) const {
+UsualError Errors::usual_in_sum(SumKind kind, double live) const {
   constexpr double most_terms_without_doubt = 16;
   const double n = std::max(live, most_terms_without_doubt);
   const double half = is_half(element) ? narrowing_to(element).relative() : 0;
   double relative = 4 * std::sqrt(n) * u + (kind.is_mean ? 3 * u : 0);
-  if (has(freedom::truncate) && kind.has_products) relative += 2 * n * u * balance;
   if (has(freedom::half_steps)) relative += half_steps_in(kind) * half;
   if (has(freedom::half_sums)) relative += 4 * std::sqrt(n) * half;
-  return relative;
+  return {relative, has(freedom::truncate) && kind.has_products ? 2 * n * u : 0};
 }
 
 }  // namespace kernlaw::oracle::enclosure

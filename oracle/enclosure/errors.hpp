@@ -57,6 +57,12 @@ struct SumError {
   bool is_cut = false;
 };
 
+/// The error that `verify` expects of a sum, in shares of its terms' total magnitude and of itself.
+struct UsualError {
+  double of_magnitude = 0;
+  double of_sum = 0;
+};
+
 struct Errors {
   /// The run's type.
   Element element = Element::float32;
@@ -84,8 +90,7 @@ struct Errors {
 
   /// `live` of its `terms` may be other than 0. `share` is not applied.
   SumError of_sum(SumKind kind, double live, double terms) const;
-  /// What is relative in the error that `verify` expects of such a sum. `balance` is |S| / A.
-  double usual_in_sum(SumKind kind, double live, double balance) const;
+  UsualError usual_in_sum(SumKind kind, double live) const;
 };
 
 }  // namespace kernlaw::oracle::enclosure

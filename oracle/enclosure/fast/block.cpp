@@ -19,9 +19,7 @@ Steps steps_over(const Box& box, Indices indices) {
 }
 
 Block::Block(Indices uses, Index cells, bool is_points)
-    : uses(uses),
-      cells(cells),
-      storage_(std::make_unique_for_overwrite<double[]>((cells + lane_padding) * (is_points ? 1 : 2))) {
+    : uses(uses), cells(cells), storage_(some_doubles((cells + lane_padding) * (is_points ? 1 : 2))) {
   ends = {storage_.get(), storage_.get() + (is_points ? 0 : cells + lane_padding)};
   // Stray bits there could be subnormals, which are slow.
   std::fill_n(ends.low + cells, lane_padding, 0.0);

@@ -1,8 +1,7 @@
 // The values of one step of a formula, over a box of its indices.
 #pragma once
 
-#include <memory>
-
+#include "oracle/enclosure/fast/doubles.hpp"
 #include "oracle/enclosure/fast/simd/steps.hpp"
 
 namespace kernlaw::oracle::enclosure {
@@ -42,7 +41,7 @@ class Block {
   bool is_points() const { return ends.low == ends.high; }
 
  private:
-  std::unique_ptr<double[]> storage_;
+  Doubles storage_;
 };
 
 /// The same values over more indices.

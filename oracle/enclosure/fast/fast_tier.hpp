@@ -45,14 +45,18 @@ class FastTier {
   /// Cells of a definition that have been worked out: any of all of them, or else the last box that was read.
   struct Store {
     bool is_whole = false;
+    /// A read out of range leaves the last box unfinished.
+    bool is_filled = false;
     Box box;
     Block values;
     std::vector<std::uint8_t> is_known;
   };
-  /// The matrix product that decides a definition's tiles, if any, and its longest other reduction.
+  /// What decides a definition's tiles: the sides of a matrix product, the indices along which a running sum
+  /// runs, and its longest other reduction.
   struct Outline {
     Indices left = 0;
     Indices right = 0;
+    Indices running = 0;
     Index longest_reduction = 1;
   };
 

@@ -33,17 +33,17 @@ struct Lines {
 
 /// `width` lines side by side, as the vector tile takes them.
 template <Part part>
-void pack(const Lines& lines, Index width, std::vector<double>& packed) {
+Doubles pack(const Lines& lines, Index width) {
   const Index count = lines.offsets.size();
-  packed.resize((count + width - 1) / width * width * lines.depth);
-  if (count % width != 0)
-    std::fill(packed.end() - static_cast<std::ptrdiff_t>(width * lines.depth), packed.end(), 0.0);
+  Doubles packed = some_doubles((count + width - 1) / width * width * lines.depth);
+  if (count % width != 0) std::fill_n(&packed[count / width * width * lines.depth], width * lines.depth, 0.0);
   for (Index which = 0; which < count; ++which) {
     const Ends line = lines.line(which);
     double* to = &packed[which / width * width * lines.depth + which % width];
     for (Index term = 0; term < lines.depth; ++term)
       to[term * width] = part_of<part>(line.low[term], line.high[term]);
   }
+  return packed;
 }
 
 class MatrixProduct {
@@ -97,7 +97,6 @@ class MatrixProduct {
     /// By a line's number: the tally of its factors, and its live terms where the other side had no zero.
     std::vector<Tally> tallies;
     std::vector<double> live_alone;
-    std::vector<double> packed;
   };
   struct Doubt {
     Index cell;
@@ -121,17 +120,17 @@ class MatrixProduct {
   }
 
   template <Part of_left, Part of_right>
-  void add_products(const Block& left, const Block& right, Index depth, std::vector<double>& sums) {
-    sums.resize(matrix_ * batch_cells_.size());
-    auto& [rows, columns] = sides_;
+  void add_products(const Block& left, const Block& right, Index depth, Doubles& sums) {
+    if (!sums) sums = zero_doubles(matrix_ * batch_cells_.size());
+    const auto& [rows, columns] = sides_;
     for (Index batch = 0; batch < batch_cells_.size(); ++batch) {
-      pack<of_left>({left.ends.from(rows.batch_lines[batch] * depth), rows.lines, depth}, rows.width,
-                    rows.packed);
-      pack<of_right>({right.ends.from(columns.batch_lines[batch] * depth), columns.lines, depth},
-                     columns.width, columns.packed);
+      const Doubles packed_rows =
+          pack<of_left>({left.ends.from(rows.batch_lines[batch] * depth), rows.lines, depth}, rows.width);
+      const Doubles packed_columns = pack<of_right>(
+          {right.ends.from(columns.batch_lines[batch] * depth), columns.lines, depth}, columns.width);
       for (Index column = 0; column < columns.lines.size(); column += columns.width) {
         for (Index row = 0; row < rows.lines.size(); row += rows.width) {
-          loop_.add_products(&rows.packed[row * depth], &columns.packed[column * depth], depth,
+          loop_.add_products(&packed_rows[row * depth], &packed_columns[column * depth], depth,
                              &sums[batch * matrix_ + row * pitch_ + column], pitch_);
         }
       }
@@ -176,8 +175,8 @@ class MatrixProduct {
   /// Its two signed magnitudes are no more than the true ones. One that may be 0 is taken to be.
   Tally tally_at(Index at, Index left, Index right) const {
     const double middle = middle_[at];
-    if (magnitude_.empty()) return {middle, middle};
-    const double radius = radius_.empty() ? 0 : radius_[at];
+    if (!magnitude_) return {middle, middle};
+    const double radius = radius_ ? radius_[at] : 0;
     const double magnitude = magnitude_[at];
     const auto part = [&](double centre) {
       const double noise = magnitude * 0x1p-40;
@@ -189,7 +188,7 @@ class MatrixProduct {
             part(middle),
             part(-middle),
             magnitude,
-            sides_[0].live_alone[left] + sides_[1].live_alone[right] + (live_.empty() ? 0 : live_[at]),
+            sides_[0].live_alone[left] + sides_[1].live_alone[right] + (live_ ? live_[at] : 0),
             sides_[0].tallies[left].grain * sides_[1].tallies[right].grain};
   }
 
@@ -234,10 +233,10 @@ class MatrixProduct {
   std::vector<Index> batch_cells_;
   Index pitch_ = 0;
   Index matrix_ = 0;
-  std::vector<double> middle_;
-  std::vector<double> magnitude_;
-  std::vector<double> radius_;
-  std::vector<double> live_;
+  Doubles middle_;
+  Doubles magnitude_;
+  Doubles radius_;
+  Doubles live_;
 };
 
 }  // namespace

@@ -42,55 +42,6 @@ void sum_term_by_term(FastTier& tier, const formulas::Node& sum, FastTier::Place
 
 }  // namespace
 
-double grain_of(double number) {
-  const double size = std::abs(number);
-  const auto bits = std::bit_cast<std::uint64_t>(size);
-  if (bits << 12 == 0) return size == 0 ? HUGE_VAL : size;
-  return size - std::bit_cast<double>(bits & (bits - 1));
-}
-
-void add_term(Tally& tally, double low, double high) {
-  const double size = std::max(std::abs(low), std::abs(high));
-  tally = {tally.low + low,
-           tally.high + high,
-           tally.positive + std::max(high, 0.0),
-           tally.negative - std::min(low, 0.0),
-           tally.magnitude + size,
-           tally.live + (size > 0 ? 1 : 0),
-           low == high ? std::min(tally.grain, grain_of(low)) : 0};
-}
-
-void SumRule::apply(const Tally& tally, double& low, double& high, double in_order) {
-  low = tally.low;
-  high = tally.high;
-  if (std::isnan(low) || std::isnan(high)) {
-    low = high = NAN;
-    return;
-  }
-  if (errors_.is_true_value() || is_exact(tally)) return;
-  const SumError& error = error_for(tally.live);
-  double slack = error.relative == 0 ? 0 : error.relative * tally.magnitude;
-  if (bound_ != SumBound::worst_case && std::isfinite(slack)) {
-    const double middle = low / 2 + high / 2;
-    const double usual =
-        errors_.usual_in_sum(kind_, kind_.is_mean ? terms_ : tally.live, std::abs(middle) / tally.magnitude) *
-        tally.magnitude;
-    slack = std::min(slack, std::isnan(in_order) ? usual : std::max(usual, 2 * std::abs(in_order - middle)));
-  }
-  slack = errors_.share * (slack + error.absolute);
-  if (!std::isinf(low)) low = std::min(low - slack, ceiling);
-  if (!std::isinf(high)) high = std::max(high + slack, -ceiling);
-  if (tally.negative == 0) low = std::max(low, 0.0);
-  if (tally.positive == 0) high = std::min(high, 0.0);
-
-  const double growth = 1 + errors_.share * error.relative;
-  const bool rises = tally.positive * growth > error.partial.largest;
-  const bool falls = tally.negative * growth > error.partial.largest;
-  if (rises) high = HUGE_VAL;
-  if (falls) low = -HUGE_VAL;
-  if (rises && falls) low = high = NAN;
-}
-
 Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
                 FastTier::Place& place) {
   Block factor = tier.evaluate(sum.operands[0].operands[which], place);
@@ -113,6 +64,14 @@ Block FastTier::sum(const formulas::Node& node, Place& place) {
   if (node.is_matrix_product() && bound_ != SumBound::usual_or_in_order &&
       cells_in(place.box, node.side(0) | node.side(1)) >= fewest_in_a_panel) {
     matrix_product(*this, node, place, start, rule, result.ends);
+  } else if (node.is_running_sum()) {
+    try {
+      running_sum(*this, node, place, start, rule, result.ends);
+    } catch (const InputError&) {
+      // It reads terms for cells that a `where` around it may leave out.
+      if (place.guards.empty()) throw;
+      sum_term_by_term(*this, node, place, start, rule, result);
+    }
   } else {
     sum_term_by_term(*this, node, place, start, rule, result);
   }

@@ -1,48 +1,9 @@
-// The rule for a sum in any order, on tallies, and the two ways of making those.
+// The ways of tallying a sum's terms.
 #pragma once
 
-#include "oracle/enclosure/fast/fast_tier.hpp"
+#include "oracle/enclosure/fast/sum_rule.hpp"
 
 namespace kernlaw::oracle::enclosure {
-
-class SumRule {
- public:
-  SumRule(const Errors& errors, SumBound bound, SumKind kind, double terms)
-      : errors_(errors), bound_(bound), kind_(kind), terms_(terms) {}
-
-  bool is_exact(const Tally& tally) {
-    if (tally.live == 0) return true;
-    const SumError& error = error_for(tally.live);
-    const double room = tally.grain * (2 / error.partial.step_at_one());
-    const double larger = std::max(tally.positive, tally.negative);
-    return !kind_.is_mean && tally.grain >= error.least_grain && larger <= error.partial.largest &&
-           (error.is_cut ? tally.magnitude < room : larger <= room);
-  }
-
-  /// `in_order` is the float32 sum in the order of the indices, where that has been worked out.
-  void apply(const Tally& tally, double& low, double& high, double in_order = NAN);
-
- private:
-  /// Neighbouring cells mostly have as many terms, so the last answer is kept.
-  const SumError& error_for(double live) {
-    if (live != live_) error_ = errors_.of_sum(kind_, live, terms_);
-    live_ = live;
-    return error_;
-  }
-
-  const Errors& errors_;
-  const SumBound bound_;
-  const SumKind kind_;
-  const double terms_;
-  double live_ = -1;
-  SumError error_;
-};
-
-/// Takes one more term into the tally.
-void add_term(Tally& tally, double low, double high);
-
-/// The largest power of two that divides the number, which is infinity for 0.
-double grain_of(double number);
 
 /// Cuts the reduction's indices into chunks of so many terms, and visits with each in the place's box.
 template <class Visit>
@@ -62,5 +23,9 @@ Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, In
 /// A sum that is a matrix product, before `finish`. `start` is over the sum's indices, or has no cells.
 void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start,
                     SumRule& rule, Ends out);
+
+/// The same for a running sum.
+void running_sum(FastTier& tier, const formulas::Node& sum, FastTier::Place place, const Block& start,
+                 SumRule& rule, Ends out);
 
 }  // namespace kernlaw::oracle::enclosure

@@ -63,10 +63,13 @@ FastTier::Outline FastTier::outline_of(std::size_t definition) const {
     if (node.is_matrix_product() && outline.left == 0 && (node.uses & ~own) == 0) {
       outline.left = node.side(0);
       outline.right = node.side(1);
+    } else if (node.is_running_sum() && (node.uses & ~own) == 0) {
+      outline.running |= node.running_end().uses;
     } else if (node.is_reduction()) {
       outline.longest_reduction = std::max(outline.longest_reduction, cells_in(whole, node.reduced));
     }
   });
+  if (outline.left != 0) outline.running = 0;
   return outline;
 }
 
@@ -74,8 +77,9 @@ Steps FastTier::tile_of(std::size_t definition, const Box& box) const {
   // The terms of a reduction come at least so many at a time.
   constexpr Index least_run = 256;
   const Outline outline = outline_of(definition);
-  const Indices sides = outline.left | outline.right;
+  const Indices sides = outline.left | outline.right | outline.running;
   Steps tile{};
+  fit_tile(box, outline.running, formulas::running_cells, tile);
   fit_tile(box, outline.left, product_side, tile);
   fit_tile(box, outline.right, product_side, tile);
   Index cells = tile_cells / std::min(outline.longest_reduction, least_run);
@@ -101,6 +105,7 @@ Box FastTier::grown(std::size_t definition, Box needed, Indices under_reduction)
   };
   try_growing(under_reduction, max_index);
   const Outline outline = outline_of(definition);
+  try_growing(outline.running, formulas::running_cells);
   const Indices last_of_each_side = std::bit_floor(outline.left) | std::bit_floor(outline.right);
   for (Index width = product_side; width % 2 == 0 && !try_growing(last_of_each_side, width);) width /= 2;
   return needed;
@@ -121,7 +126,7 @@ const FastTier::Store& FastTier::stored(std::size_t definition, const Box& neede
     for_each_run(part, own, steps, {}, [&](const Run& run) { visit(run, first + run.offset[0]); });
   };
   const auto is_known = [&](const Box& part) {
-    if (!store.is_whole) return store.values.cells != 0 && lies_in(part, store.box, rank);
+    if (!store.is_whole) return store.is_filled && lies_in(part, store.box, rank);
     std::uint8_t all = 1;
     for_each_stored_run(part, [&](const Run& run, Index first) {
       for (Index i = 0; i < run.length; ++i) all &= store.is_known[first + i * run.step[0]];
@@ -134,6 +139,7 @@ const FastTier::Store& FastTier::stored(std::size_t definition, const Box& neede
   std::copy_n(grown(definition, needed, under_reduction).begin(), rank, place.box.begin());
   if (!store.is_whole) {
     store.box = place.box;
+    store.is_filled = false;
     if (store.values.cells < cells_in(store.box, own)) store.values = Block(own, cells_in(store.box, own));
   }
   for_each_tile(place.box, own, tile_of(definition, place.box), [&] {
@@ -141,13 +147,19 @@ const FastTier::Store& FastTier::stored(std::size_t definition, const Box& neede
     const Block tile = spread(evaluate(place.definition.value, place), own, place.box);
     for_each_stored_run(place.box, [&](const Run& run, Index first) {
       const Index step = run.step[0];
-      for (Index i = 0; i < run.length; ++i)
-        store.values.ends.low[first + i * step] = tile.ends.low[run.cell + i];
-      for (Index i = 0; i < run.length; ++i)
-        store.values.ends.high[first + i * step] = tile.ends.high[run.cell + i];
+      const auto put = [&](const double* from, double* to) {
+        if (step == 1) {
+          std::copy_n(from + run.cell, run.length, to + first);
+        } else {
+          for (Index i = 0; i < run.length; ++i) to[first + i * step] = from[run.cell + i];
+        }
+      };
+      put(tile.ends.low, store.values.ends.low);
+      put(tile.ends.high, store.values.ends.high);
       for (Index i = 0; store.is_whole && i < run.length; ++i) store.is_known[first + i * step] = 1;
     });
   });
+  store.is_filled = true;
   return store;
 }
 

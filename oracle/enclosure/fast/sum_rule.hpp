@@ -1,0 +1,95 @@
+// The rule for a sum in any order, on tallies. It is inline since it runs once for each cell of a product.
+#pragma once
+
+#include "oracle/enclosure/fast/fast_tier.hpp"
+
+namespace kernlaw::oracle::enclosure {
+
+/// The largest power of two that divides the number, which is infinity for 0.
+inline double grain_of(double number) {
+  const double size = std::abs(number);
+  const auto bits = std::bit_cast<std::uint64_t>(size);
+  if (bits << 12 == 0) return size == 0 ? HUGE_VAL : size;
+  return size - std::bit_cast<double>(bits & (bits - 1));
+}
+
+/// Takes one more term into the tally.
+inline void add_term(Tally& tally, double low, double high) {
+  const double size = std::max(std::abs(low), std::abs(high));
+  tally = {tally.low + low,
+           tally.high + high,
+           tally.positive + std::max(high, 0.0),
+           tally.negative - std::min(low, 0.0),
+           tally.magnitude + size,
+           tally.live + (size > 0 ? 1 : 0),
+           low == high ? std::min(tally.grain, grain_of(low)) : 0};
+}
+
+class SumRule {
+ public:
+  SumRule(const Errors& errors, SumBound bound, SumKind kind, double terms)
+      : errors_(errors), bound_(bound), kind_(kind), terms_(terms) {}
+
+  [[gnu::always_inline]] bool is_exact(const Tally& tally) {
+    if (tally.live == 0) return true;
+    prepare_for(tally.live);
+    const double room = tally.grain * grains_that_fit_;
+    const double larger = std::max(tally.positive, tally.negative);
+    return (error_.is_cut ? tally.magnitude < room : larger <= room) && !kind_.is_mean &&
+           tally.grain >= error_.least_grain && larger <= error_.partial.largest;
+  }
+
+  /// `in_order` is the float32 sum in the order of the indices, where that has been worked out.
+  [[gnu::always_inline]] void apply(const Tally& tally, double& low, double& high, double in_order = NAN) {
+    std::tie(low, high) = ends_of(tally, in_order);
+  }
+
+ private:
+  /// Neighbouring cells mostly have as many terms, so the last answer is kept.
+  [[gnu::always_inline]] void prepare_for(double live) {
+    if (live != live_) prepare_anew(live);
+  }
+
+  [[gnu::noinline]] void prepare_anew(double live) {
+    live_ = live;
+    error_ = errors_.of_sum(kind_, live, terms_);
+    grains_that_fit_ = 2 / error_.partial.step_at_one();
+    if (bound_ != SumBound::worst_case) usual_ = errors_.usual_in_sum(kind_, kind_.is_mean ? terms_ : live);
+  }
+
+  [[gnu::always_inline]] std::pair<double, double> ends_of(const Tally& tally, double in_order) {
+    double low = tally.low;
+    double high = tally.high;
+    if (std::isunordered(low, high)) return {NAN, NAN};
+    if (errors_.is_true_value() || is_exact(tally)) return {low, high};
+    double slack = error_.relative == 0 ? 0 : error_.relative * tally.magnitude;
+    if (bound_ != SumBound::worst_case && slack < HUGE_VAL) {
+      const double middle = low / 2 + high / 2;
+      const double usual = usual_.of_magnitude * tally.magnitude + usual_.of_sum * std::abs(middle);
+      slack =
+          std::min(slack, std::isnan(in_order) ? usual : std::max(usual, 2 * std::abs(in_order - middle)));
+    }
+    slack = errors_.share * (slack + error_.absolute);
+    if (!std::isinf(low)) low = std::min(low - slack, ceiling);
+    if (!std::isinf(high)) high = std::max(high + slack, -ceiling);
+    if (tally.negative == 0) low = std::max(low, 0.0);
+    if (tally.positive == 0) high = std::min(high, 0.0);
+
+    const double growth = 1 + errors_.share * error_.relative;
+    const bool rises = tally.positive * growth > error_.partial.largest;
+    const bool falls = tally.negative * growth > error_.partial.largest;
+    if (rises && falls) return {NAN, NAN};
+    return {falls ? -HUGE_VAL : low, rises ? HUGE_VAL : high};
+  }
+
+  const Errors errors_;
+  const SumBound bound_;
+  const SumKind kind_;
+  const double terms_;
+  double live_ = -1;
+  SumError error_;
+  double grains_that_fit_ = 0;
+  UsualError usual_;
+};
+
+}  // namespace kernlaw::oracle::enclosure
