@@ -14,7 +14,6 @@ namespace kernlaw::oracle::enclosure {
 namespace {
 
 // In steps of the exact tier, of which it takes a few million in a second.
-constexpr Index steps_to_find = 1 << 23;
 constexpr Index steps_to_list = 1 << 11;
 constexpr Index steps_to_count = 1 << 20;
 constexpr Index steps_to_explain = 1 << 13;
@@ -191,6 +190,7 @@ class EnclosureOutput final : public Output {
   }
 
   /// The exact tier takes the open cells from the worst down, since one cell may need most of the call.
+  /// It stops early only once one is wrong.
   WrongCells judge(const Tensor& answer, Freedoms allowed, Search search, Survey* surveyed = nullptr) const {
     Survey survey = survey_of(tiers_->fast(allowed), definition_, answer, element);
     if (surveyed != nullptr) *surveyed = survey;
@@ -203,12 +203,10 @@ class EnclosureOutput final : public Output {
     std::ranges::make_heap(open, is_milder);
     ExactTier& exact = tiers_->exact(allowed);
     const bool lists = search == Search::list || search == Search::count;
-    for (Index left = steps_to_find; !open.empty() && left > 0; open.pop_back()) {
+    for (Index left = UINT64_MAX; !open.empty() && left > 0; open.pop_back()) {
       std::ranges::pop_heap(open, is_milder);
       const Index position = open.back().position;
-      const Index most = search == Search::first_or_doubtful ? steps_to_explain
-                         : wrong.worst                       ? left
-                                                             : UINT64_MAX;
+      const Index most = search == Search::first_or_doubtful ? steps_to_explain : left;
       const std::optional<Interval> interval = exact.cell(definition_, position, most);
       left -= std::min(left, exact.steps() + 1);
       if (interval && holds(*interval, answer.cells[position])) continue;
@@ -219,12 +217,6 @@ class EnclosureOutput final : public Output {
       const double times = times_permitted(position, answer.cells[position], *interval);
       wrong.worst = {position, times, times < gross};
       left = search == Search::count ? steps_to_count : steps_to_list;
-    }
-    if (wrong.positions.empty()) {
-      // They are nearer to the fast tier's interval than many that turned out to be right.
-      wrong.accuracy.not_judged += open.size();
-      wrong.accuracy.sharp -= std::min<Index>(wrong.accuracy.sharp, open.size());
-      return wrong;
     }
     for (const OpenCell& cell : open) wrong.positions.push_back(cell.position);
     wrong.is_exact = wrong.is_exact && open.empty();
