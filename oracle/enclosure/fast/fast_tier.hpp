@@ -42,14 +42,16 @@ class FastTier {
   Block evaluate(const formulas::Node& node, Place& place);
 
  private:
-  /// Cells of a definition that have been worked out: any of all of them, or else the last box that was read.
+  /// Cells of a definition that have been worked out: any tiles of the whole, or else the last box that was
+  /// read.
   struct Store {
     bool is_whole = false;
-    /// A read out of range leaves the last box unfinished.
+    /// It has every cell of its box.
     bool is_filled = false;
     Box box;
     Block values;
-    std::vector<std::uint8_t> is_known;
+    std::vector<bool> has_tile;
+    Index tiles = 0;
   };
   /// What decides a definition's tiles: the sides of a matrix product, the indices along which a running sum
   /// runs, and its longest other reduction.
@@ -70,6 +72,9 @@ class FastTier {
   Outline outline_of(std::size_t definition) const;
   Steps tile_of(std::size_t definition, const Box& box) const;
   Box grown(std::size_t definition, Box needed, Indices under_reduction) const;
+  void store_tile(Store& store, Place& place);
+  void add_missing_tiles(std::size_t definition, const Box& needed);
+  void replace_box(std::size_t definition, const Box& box);
   const Store& stored(std::size_t definition, const Box& needed, Indices under_reduction);
 
   // reads.cpp

@@ -29,11 +29,18 @@ Span moved_out(Span x, double relative, double absolute, const Errors& errors) {
   return {x.low - error_at(x.low), x.high + error_at(x.high)};
 }
 
-Span wave_over(double (*function)(double), Span x, const Errors& errors) {
-  constexpr double over_a_period = 7;
+/// `slope` has the sign of its derivative. Under 3 wide, it turns at most once.
+Span wave_over(double (*function)(double), double (*slope)(double), Span x, const Errors& errors) {
   Span reached = at_ends(function, x);
-  if (x.low != x.high) reached.take(function(x.low / 2 + x.high / 2));
-  if (x.high - x.low > over_a_period && !std::isnan(reached.low)) reached = {-1, 1};
+  if (std::isnan(reached.low)) return reached;
+  if (x.high - x.low > 3) {
+    reached = {-1, 1};
+  } else if (x.low != x.high) {
+    const double at_low = slope(x.low);
+    const double at_high = slope(x.high);
+    if (at_low > 0 && at_high < 0) reached.high = 1;
+    if (at_low < 0 && at_high > 0) reached.low = -1;
+  }
   return moved_out(reached, errors.curve(), errors.curve_absolute() * std::max({1.0, -x.low, x.high}),
                    errors);
 }
@@ -83,9 +90,10 @@ void library_step(formulas::Step step, const Errors& errors, Ends a, Ends b, Ind
     } else if (step == formulas::Step::erf) {
       result = moved_out(at_ends(std::erf, x), errors.curve(), errors.curve_absolute(), errors);
     } else if (step == formulas::Step::sin) {
-      result = wave_over(std::sin, x, errors);
+      result = wave_over(std::sin, std::cos, x, errors);
     } else {
-      result = wave_over(std::cos, x, errors);
+      result = wave_over(
+          std::cos, [](double at) { return -std::sin(at); }, x, errors);
     }
     out.low[cell] = result.low;
     out.high[cell] = result.high;

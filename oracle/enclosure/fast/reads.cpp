@@ -155,10 +155,10 @@ Block FastTier::read(const formulas::Node& node, Place& place) {
           (along.ends.low[cell] - static_cast<double>(held[axis].first)) * static_cast<double>(strides[axis]);
   }
 
-  Block cells(node.uses, cells_in(place.box, node.uses), !is_defined);
+  Block cells(node.uses, cells_in(place.box, node.uses), !is_defined || store->values.is_points());
   if (is_defined) {
     gather(store->values.ends.low, addresses, place.box, node.uses, cells.ends.low);
-    gather(store->values.ends.high, addresses, place.box, node.uses, cells.ends.high);
+    if (!cells.is_points()) gather(store->values.ends.high, addresses, place.box, node.uses, cells.ends.high);
     return cells;
   }
   gather(reinterpret_cast<const float*>(tensor->cells.data()), addresses, place.box, node.uses,

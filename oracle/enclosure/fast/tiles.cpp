@@ -24,6 +24,27 @@ Index offset_in(const Box& outer, const Steps& steps, const Box& inner, std::siz
   return offset;
 }
 
+/// The range grows to multiples of `width`, within the whole axis.
+Range aligned(Range range, Index width, Range whole) {
+  const Index first = range.first / width * width;
+  return {first, std::min(whole.count, (range.end() + width - 1) / width * width) - first};
+}
+
+/// For each definition, whether it is read twice or more, and not always at bare indices. Its last box would
+/// be worked out again for each read, and in a chain of such definitions the work would double at each.
+std::vector<bool> read_in_several_places(const formulas::Program& program) {
+  std::vector<int> reads(program.definitions.size());
+  std::vector<bool> is_shifted(reads.size());
+  program.for_each_step([&](const formulas::Definition&, const formulas::Node& node) {
+    if (node.step != formulas::Step::defined) return;
+    ++reads[node.which];
+    for (const formulas::Node& position : node.operands)
+      is_shifted[node.which] = is_shifted[node.which] || position.step != formulas::Step::index;
+  });
+  for (std::size_t i = 0; i < reads.size(); ++i) is_shifted[i] = is_shifted[i] && reads[i] > 1;
+  return is_shifted;
+}
+
 }  // namespace
 
 FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors, SumBound bound)
@@ -37,10 +58,11 @@ FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const Errors&
   for (std::size_t i = 0; i < stores_.size(); ++i)
     by_size.emplace_back(cell_count(sizes.shape_of(program_.definitions[i])), i);
   std::ranges::sort(by_size);
+  const std::vector<bool> is_scattered = read_in_several_places(program_);
   Index total = 0;
   for (const auto& [cells, definition] : by_size) {
     // What is quick to work out again is not worth the memory's first touch.
-    bool is_dear = cells <= 4 * tile_cells;
+    bool is_dear = cells <= 4 * tile_cells || is_scattered[definition];
     formulas::for_each_node(program_.definitions[definition].value,
                             [&](const formulas::Node& node) { is_dear = is_dear || node.is_reduction(); });
     stores_[definition].is_whole = is_dear && cells <= most_kept_cells && total + cells <= most_cells_in_all;
@@ -94,11 +116,8 @@ Box FastTier::grown(std::size_t definition, Box needed, Indices under_reduction)
   const Indices own = first_indices(program_.definitions[definition].rank);
   const auto try_growing = [&](Indices axes, Index width) {
     Box larger = needed;
-    formulas::for_each_index(axes, [&](std::size_t axis) {
-      const Index first = needed[axis].first / width * width;
-      larger[axis] = {first,
-                      std::min(whole[axis].count, (needed[axis].end() + width - 1) / width * width) - first};
-    });
+    formulas::for_each_index(
+        axes, [&](std::size_t axis) { larger[axis] = aligned(needed[axis], width, whole[axis]); });
     if (cells_in(larger, own) > most_kept_cells) return false;
     needed = larger;
     return true;
@@ -111,55 +130,72 @@ Box FastTier::grown(std::size_t definition, Box needed, Indices under_reduction)
   return needed;
 }
 
-const FastTier::Store& FastTier::stored(std::size_t definition, const Box& needed, Indices under_reduction) {
-  const std::size_t rank = program_.definitions[definition].rank;
-  const Indices own = first_indices(rank);
-  Store& store = stores_[definition];
-  if (store.is_whole && store.values.cells == 0) {
-    store.box = whole_box(definition);
-    store.values = Block(own, cells_in(store.box, own));
-    store.is_known.resize(store.values.cells);
+void FastTier::store_tile(Store& store, Place& place) {
+  const Indices own = first_indices(place.definition.rank);
+  Block tile = spread(evaluate(place.definition.value, place), own, place.box);
+  const Index cells = cells_in(store.box, own);
+  if (tile.cells == cells) {
+    store.values = std::move(tile);
+    return;
   }
-  const auto for_each_stored_run = [&](const Box& part, const auto& visit) {
-    const Steps steps = steps_over(store.box, own);
-    const Index first = offset_in(store.box, steps, part, rank);
-    for_each_run(part, own, steps, {}, [&](const Run& run) { visit(run, first + run.offset[0]); });
-  };
-  const auto is_known = [&](const Box& part) {
-    if (!store.is_whole) return store.is_filled && lies_in(part, store.box, rank);
-    std::uint8_t all = 1;
-    for_each_stored_run(part, [&](const Run& run, Index first) {
-      for (Index i = 0; i < run.length; ++i) all &= store.is_known[first + i * run.step[0]];
-    });
-    return all != 0;
-  };
-  if (is_known(needed)) return store;
-
-  Place place{program_.definitions[definition], whole_box(definition)};
-  std::copy_n(grown(definition, needed, under_reduction).begin(), rank, place.box.begin());
-  if (!store.is_whole) {
-    store.box = place.box;
-    store.is_filled = false;
-    if (store.values.cells < cells_in(store.box, own)) store.values = Block(own, cells_in(store.box, own));
-  }
-  for_each_tile(place.box, own, tile_of(definition, place.box), [&] {
-    if (store.is_whole && is_known(place.box)) return;
-    const Block tile = spread(evaluate(place.definition.value, place), own, place.box);
-    for_each_stored_run(place.box, [&](const Run& run, Index first) {
-      const Index step = run.step[0];
-      const auto put = [&](const double* from, double* to) {
-        if (step == 1) {
-          std::copy_n(from + run.cell, run.length, to + first);
-        } else {
-          for (Index i = 0; i < run.length; ++i) to[first + i * step] = from[run.cell + i];
-        }
-      };
-      put(tile.ends.low, store.values.ends.low);
-      put(tile.ends.high, store.values.ends.high);
-      for (Index i = 0; store.is_whole && i < run.length; ++i) store.is_known[first + i * step] = 1;
-    });
+  if (store.values.cells < cells || store.values.is_points()) store.values = Block(own, cells);
+  const Steps steps = steps_over(store.box, own);
+  const Ends first = store.values.ends.from(offset_in(store.box, steps, place.box, place.definition.rank));
+  for_each_run(place.box, own, steps, {}, [&](const Run& run) {
+    const auto put = [&](const double* from, double* to) {
+      if (run.step[0] == 1) {
+        std::copy_n(from + run.cell, run.length, to + run.offset[0]);
+      } else {
+        for (Index i = 0; i < run.length; ++i) to[run.offset[0] + i * run.step[0]] = from[run.cell + i];
+      }
+    };
+    put(tile.ends.low, first.low);
+    put(tile.ends.high, first.high);
   });
+}
+
+void FastTier::add_missing_tiles(std::size_t definition, const Box& needed) {
+  Store& store = stores_[definition];
+  Place place{program_.definitions[definition], whole_box(definition)};
+  const std::size_t rank = place.definition.rank;
+  const Steps tile = tile_of(definition, place.box);
+  store.box = place.box;
+  Box grid;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    grid[axis].count = (store.box[axis].count + tile[axis] - 1) / tile[axis];
+    place.box[axis] = aligned(needed[axis], tile[axis], store.box[axis]);
+  }
+  store.has_tile.resize(cells_in(grid, first_indices(rank)));
+  for_each_tile(place.box, first_indices(rank), tile, [&] {
+    Index number = 0;
+    for (std::size_t axis = 0; axis < rank; ++axis)
+      number = number * grid[axis].count + place.box[axis].first / tile[axis];
+    if (store.has_tile[number]) return;
+    store_tile(store, place);
+    store.has_tile[number] = true;
+    store.is_filled = ++store.tiles == store.has_tile.size();
+  });
+}
+
+void FastTier::replace_box(std::size_t definition, const Box& box) {
+  Store& store = stores_[definition];
+  Place place{program_.definitions[definition], whole_box(definition)};
+  std::copy_n(box.begin(), place.definition.rank, place.box.begin());
+  store.box = place.box;
+  store.is_filled = false;
+  for_each_tile(place.box, first_indices(place.definition.rank), tile_of(definition, place.box),
+                [&] { store_tile(store, place); });
   store.is_filled = true;
+}
+
+const FastTier::Store& FastTier::stored(std::size_t definition, const Box& needed, Indices under_reduction) {
+  const Store& store = stores_[definition];
+  if (store.is_filled && lies_in(needed, store.box, program_.definitions[definition].rank)) return store;
+  if (store.is_whole) {
+    add_missing_tiles(definition, needed);
+  } else {
+    replace_box(definition, grown(definition, needed, under_reduction));
+  }
   return store;
 }
 
