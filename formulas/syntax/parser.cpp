@@ -108,7 +108,7 @@ class Parser {
 
   Declaration declaration() {
     Declaration declared;
-    declared.is_updated = next(1).form == Token::Form::name && accept("updated");
+    declared.is_updated = next(1).form == Token::Form::name && !is_keyword(next(1).text) && accept("updated");
     declared.name = name();
     if (accept("[")) declared.axes = list("]", [&] { return name("the name of an axis"); });
     // The colon after the last result ends the heading.
