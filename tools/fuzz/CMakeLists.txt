@@ -22,7 +22,7 @@ add_library(readers OBJECT ${sources})
 
 # Its folders are compiled whole, so they define again what is instrumented above. The first definition wins.
 add_link_options(-Wl,--allow-multiple-definition)
-foreach(module runner laws generators oracle)
+foreach(module runner laws generators oracle formulas core)
   list(APPEND the_rest ${KERNLAW_BUILD}/${module}/libkernlaw_${module}.a)
 endforeach()
 foreach(target argument_values case_file npy protocol safetensors)
@@ -30,3 +30,8 @@ foreach(target argument_values case_file npy protocol safetensors)
   target_link_libraries(${target} readers ${the_rest} rapidcheck fmt::fmt PkgConfig::KERNLAW_MPFR
     PkgConfig::KERNLAW_GMP PkgConfig::KERNLAW_HWY)
 endforeach()
+
+file(GLOB_RECURSE language CONFIGURE_DEPENDS ${root}/formulas/*.cpp)
+add_executable(formula formula.cpp ${language})
+target_link_libraries(formula ${the_rest} fmt::fmt PkgConfig::KERNLAW_GMP PkgConfig::KERNLAW_HWY)
+set_target_properties(formula PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
