@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <random>
+#include <utility>
 
 #include "core/layout.hpp"
 #include "core/text.hpp"
@@ -20,6 +21,12 @@ constexpr Index steps_to_explain = 1 << 13;
 constexpr Index steps_for_a_true_value = 1 << 16;
 /// A failure is gross from so many times the permitted error.
 constexpr double gross = 8;
+
+std::vector<bool> marks_of(const std::vector<OpenCell>& some, Index cells) {
+  std::vector<bool> marks(cells);
+  for (const OpenCell& cell : some) marks[cell.position] = true;
+  return marks;
+}
 
 /// What the outputs of one call share. Each tier remembers what it has worked out, for as long as it is asked
 /// with the same errors.
@@ -191,9 +198,10 @@ class EnclosureOutput final : public Output {
 
   /// The exact tier takes the open cells from the worst down, since one cell may need most of the call.
   /// It stops early only once one is wrong.
-  WrongCells judge(const Tensor& answer, Freedoms allowed, Search search, Survey* surveyed = nullptr) const {
+  WrongCells judge(const Tensor& answer, Freedoms allowed, Search search,
+                   std::vector<bool>* was_open = nullptr) const {
     Survey survey = survey_of(tiers_->fast(allowed), definition_, answer, element);
-    if (surveyed != nullptr) *surveyed = survey;
+    if (was_open != nullptr) *was_open = marks_of(survey.open, answer.cells.size());
     WrongCells wrong{.accuracy = survey.accuracy};
     std::vector<OpenCell>& open = survey.open;
     if (open.empty()) recheck_sample(answer, allowed);
@@ -218,9 +226,14 @@ class EnclosureOutput final : public Output {
       wrong.worst = {position, times, times < gross};
       left = search == Search::count ? steps_to_count : steps_to_list;
     }
-    for (const OpenCell& cell : open) wrong.positions.push_back(cell.position);
+    if (wrong.positions.empty()) return wrong;
     wrong.is_exact = wrong.is_exact && open.empty();
-    std::ranges::sort(wrong.positions);
+    // There may be millions, which would be slow to sort.
+    std::vector<bool> is_listed = marks_of(open, answer.cells.size());
+    for (const Index position : std::exchange(wrong.positions, {})) is_listed[position] = true;
+    for (Index position = 0; position < is_listed.size(); ++position) {
+      if (is_listed[position]) wrong.positions.push_back(position);
+    }
     return wrong;
   }
 
@@ -228,21 +241,18 @@ class EnclosureOutput final : public Output {
   WrongCells judge_given(const Tensor& answer, Freedoms allowed) const {
     Survey usual = survey_of(tiers_->fast(allowed, SumBound::usual), definition_, answer, element);
     if (usual.open.empty()) return {.accuracy = usual.accuracy};
-    Survey sound;
-    WrongCells wrong = judge(answer, allowed, Search::count, &sound);
+    std::vector<bool> is_open_anyway;
+    WrongCells wrong = judge(answer, allowed, Search::count, &is_open_anyway);
     if (!wrong.positions.empty()) return wrong;
     // A cell that was open even in the worst case owes that to something other than its sums.
     const auto drop_those_open_anyway = [&] {
-      std::ranges::sort(sound.open, {}, &OpenCell::position);
-      std::erase_if(usual.open, [&](const OpenCell& cell) {
-        return std::ranges::binary_search(sound.open, cell.position, {}, &OpenCell::position);
-      });
+      std::erase_if(usual.open, [&](const OpenCell& cell) -> bool { return is_open_anyway[cell.position]; });
     };
     drop_those_open_anyway();
     if (!usual.open.empty())
       usual = survey_of(tiers_->fast(allowed, SumBound::usual_or_in_order), definition_, answer, element);
     drop_those_open_anyway();
-    if (usual.open.empty()) return {.accuracy = sound.open.empty() ? usual.accuracy : wrong.accuracy};
+    if (usual.open.empty()) return {.accuracy = usual.accuracy};
     const OpenCell worst = std::ranges::max(usual.open, {}, &OpenCell::times_permitted);
     wrong.unusual = {usual.open.size(), worst.position, double{worst.times_permitted} * worst.permitted,
                      worst.permitted};

@@ -40,7 +40,10 @@ ExactTier::ExactTier(const Call& call, const formulas::Sizes& sizes, const Error
       sizes_(sizes),
       errors_(errors),
       rules_(errors),
-      known_(program_.definitions.size()) {}
+      known_(program_.definitions.size()) {
+  for (const formulas::Definition& definition : program_.definitions)
+    shapes_.push_back(sizes.shape_of(definition));
+}
 
 std::optional<Interval> ExactTier::cell(std::size_t definition, Index position, Index most_steps) {
   steps_ = 0;
@@ -56,7 +59,7 @@ Interval ExactTier::defined(std::size_t definition, Index position) {
   std::unordered_map<Index, Interval>& known = known_[definition];
   if (const auto found = known.find(position); found != known.end()) return found->second;
   Place place{program_.definitions[definition]};
-  std::ranges::copy(coordinates(position, sizes_.shape_of(place.definition)), place.at.begin());
+  std::ranges::copy(coordinates(position, shapes_[definition]), place.at.begin());
   const Interval result = value(place.definition.value, place);
   if (known.size() == most_known_cells) known.clear();
   return known[position] = result;
@@ -190,8 +193,7 @@ Interval ExactTier::value(const Node& node, Place& place) {
       return rules_.cell(tensor.cells[position_read(node, tensor.shape, place)]);
     }
     case Step::defined:
-      return defined(node.which,
-                     position_read(node, sizes_.shape_of(program_.definitions[node.which]), place));
+      return defined(node.which, position_read(node, shapes_[node.which], place));
     case Step::where: {
       const Truth condition = truth(node.operands[0], place);
       if (!condition.may_hold && !condition.may_fail) return Interval::nan();

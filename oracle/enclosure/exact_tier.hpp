@@ -45,6 +45,7 @@ class ExactTier {
   const formulas::Sizes& sizes_;
   const Errors errors_;
   const Rules rules_;
+  std::vector<Shape> shapes_;
   std::vector<std::unordered_map<Index, Interval>> known_;
   Index steps_ = 0;
   Index most_steps_ = 0;

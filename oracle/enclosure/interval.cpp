@@ -8,6 +8,8 @@ namespace {
 
 /// Of a function that is monotonic in each operand.
 Interval over_corners(Real::Binary function, const Interval& a, const Interval& b) {
+  if (a.is_point() && b.is_point())
+    return {Real::of(function, a.low, b.low, down), Real::of(function, a.low, b.low, up)};
   Interval result{HUGE_VAL, -HUGE_VAL};
   for (const Real* x : {&a.low, &a.high}) {
     for (const Real* y : {&b.low, &b.high}) {

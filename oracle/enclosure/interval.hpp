@@ -20,7 +20,10 @@ struct Interval {
   bool is_point() const { return low == high; }
   bool holds_zero() const { return low.sign() <= 0 && high.sign() >= 0; }
   bool reaches_infinity() const { return low.is_infinite() || high.is_infinite(); }
-  Real magnitude() const { return std::max(abs(low), abs(high)); }
+  Real magnitude() const {
+    if (low.sign() >= 0) return high;
+    return high.sign() <= 0 ? -low : std::max(-low, high);
+  }
 };
 
 Interval hull(const Interval& a, const Interval& b);

@@ -4,7 +4,10 @@
 #include <mpfr.h>
 
 #include <array>
+#include <bit>
+#include <cmath>
 #include <compare>
+#include <cstdint>
 
 namespace kernlaw::oracle::enclosure {
 
@@ -14,7 +17,18 @@ inline constexpr mpfr_rnd_t up = MPFR_RNDU;
 class Real {
  public:
   Real() { mpfr_custom_init_set(value_, MPFR_ZERO_KIND, 0, precision, limbs_.data()); }
-  Real(double number) : Real() { mpfr_set_d(value_, number, MPFR_RNDN); }
+  Real(double number) : Real() {
+    if (GMP_NUMB_BITS != 64 || !std::isnormal(number)) {
+      if (number != 0 || std::signbit(number)) mpfr_set_d(value_, number, MPFR_RNDN);
+      return;
+    }
+    // Every cell and every constant of a rule comes this way, and mpfr_set_d takes as long as a product.
+    const auto bits = std::bit_cast<std::uint64_t>(number);
+    limbs_[1] = bits << 11 | std::uint64_t{1} << 63;
+    const auto exponent = static_cast<mpfr_exp_t>(bits >> 52 & 0x7ff) - 1022;
+    mpfr_custom_init_set(value_, number < 0 ? -MPFR_REGULAR_KIND : MPFR_REGULAR_KIND, exponent, precision,
+                         limbs_.data());
+  }
   Real(const Real& other) { *this = other; }
   Real& operator=(const Real& other) {
     limbs_ = other.limbs_;
@@ -47,7 +61,11 @@ class Real {
   double nearest() const { return mpfr_get_d(value_, MPFR_RNDN); }
   double toward(mpfr_rnd_t direction) const { return mpfr_get_d(value_, direction); }
 
-  Real operator-() const { return of(mpfr_neg, *this, up); }
+  Real operator-() const {
+    Real negated = *this;
+    mpfr_neg(negated.value_, negated.value_, up);
+    return negated;
+  }
   friend Real abs(const Real& x) { return x.sign() < 0 ? -x : x; }
   friend bool operator==(const Real& a, const Real& b) { return mpfr_equal_p(a.value_, b.value_) != 0; }
   friend std::strong_ordering operator<=>(const Real& a, const Real& b) {

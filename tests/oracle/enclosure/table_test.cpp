@@ -44,6 +44,13 @@ auto IsOffByShare(double value, double share) { return IsAround(value, share * s
 
 const double third = 1.0F / 3;
 
+TEST(ErrorTable, ARealHoldsAnyDouble) {
+  for (const double number : {0.0, 1.0, -0.1, M_PI, DBL_MAX, -DBL_MIN, DBL_TRUE_MIN, -HUGE_VAL}) {
+    EXPECT_EQ(Real(number).toward(down), number);
+    EXPECT_EQ((-Real(number)).toward(up), -number);
+  }
+}
+
 TEST(ErrorTable, ArithmeticIsOffByOneRounding) {
   EXPECT_THAT(enclosed("a + b", {1.0F / 3, 3}), IsOffByShare(third + 3, u));
   EXPECT_THAT(enclosed("a - b", {1.0F / 3, 3}), IsOffByShare(third - 3, u));
