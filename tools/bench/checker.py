@@ -1,4 +1,4 @@
-"""The checker table: kernlaw beside Hypothesis, gmpy2 and exact powers."""
+"""The checker table: kernlaw beside Hypothesis, gmpy2, exact powers, and references in float64."""
 
 import json
 import os
@@ -8,10 +8,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import gmpy2
 import numpy as np
@@ -136,6 +137,63 @@ def verifying(build: Path) -> Iterator[Ratio]:
         yield Ratio(f"verify {operation} {shape} / NumPy in float64", theirs / ours, 1 / most_times, detail)
 
 
+def verify_in_torch(folder: str, names: Iterable[str], function: Callable[..., Any]) -> None:
+    import torch
+
+    def load(name: str) -> torch.Tensor:
+        return torch.from_numpy(np.load(Path(folder, f"{name}.npy")))
+
+    reference = function(*(load(name).double() for name in names))
+    torch.testing.assert_close(load("out"), reference.float(), rtol=1e-3, atol=1e-3)
+
+
+def peak_memory(command: list[str], folder: str) -> int:
+    """In KiB. A process forked from this one would start with this one's peak."""
+    subprocess.check_output(["/usr/bin/time", "--format=%M", "--output=memory", *command], cwd=folder)
+    return int(Path(folder, "memory").read_text())
+
+
+def verifying_formulas(build: Path) -> Iterator[Ratio]:
+    import torch
+    from torch.nn import functional
+
+    def layer_norm(x: torch.Tensor, w: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return functional.layer_norm(x, w.shape, w, b, 1e-5)
+
+    def attention(n: int) -> tuple[str, Callable[..., Any], dict[str, tuple[int, ...]], list[str]]:
+        shapes = dict.fromkeys("qkv", (1, 8, n, 64))
+        return "attention", functional.scaled_dot_product_attention, shapes, ["scale=0.125", "causal=false"]
+
+    rows = (2048, 4096)
+    # The last is how many times PyTorch's time `verify` may take.
+    calls = [
+        ("softmax", partial(torch.softmax, dim=-1), {"x": rows}, [], 5),
+        ("layer_norm", layer_norm, {"x": rows, "w": rows[1:], "b": rows[1:]}, ["eps=1e-5"], 5),
+        (*attention(1024), 10),
+        (*attention(2048), None),
+    ]
+    torch.set_num_threads(1)
+    torch.manual_seed(1)
+    peaks = {}
+    for operation, function, shapes, scalars, most_times in calls:
+        label = f"{operation} {next(iter(shapes.values()))}"
+        with tempfile.TemporaryDirectory() as folder, on_one_core():
+            operands = {name: torch.randn(shape) for name, shape in shapes.items()}
+            for name, tensor in {**operands, "out": function(*operands.values())}.items():
+                np.save(Path(folder, f"{name}.npy"), tensor.numpy())
+            command = [str(build / "kernlaw"), "verify", operation, *scalars, "--result", "out.npy"]
+            command += [f"{name}={name}.npy" for name in shapes]
+            peaks[label] = peak_memory(command, folder)
+            if most_times is None:
+                continue
+            ours = processor_seconds(partial(subprocess.check_output, command, cwd=folder))
+            theirs = processor_seconds(partial(verify_in_torch, folder, shapes, function))
+        detail = f"ms: {ours * 1e3:.0f} against {theirs * 1e3:.0f}"
+        yield Ratio(f"verify {label} / PyTorch in float64", theirs / ours, 1 / most_times, detail)
+    for label, peak in peaks.items():
+        yield Ratio(f"2 GiB / memory to verify {label}", (2 << 20) / peak, 1, f"KiB: {peak:,}")
+
+
 def scaling(build: Path) -> Iterator[Ratio]:
     rounds = [
         {str(jobs): 1 / check(build, "impl", LAWS[0], 400_000, jobs)[0] for jobs in (1, 2)} for _ in range(12)
@@ -171,6 +229,7 @@ def ratios(build: Path, wanted: str) -> Iterator[Ratio]:
         "hypothesis": against_hypothesis,
         "arithmetic": arithmetic,
         "verify": verifying,
+        "verify formulas": verifying_formulas,
         "scaling": scaling,
         "half": half_types,
     }
