@@ -11,6 +11,9 @@
 namespace kernlaw::oracle {
 namespace {
 
+// So that a program which has the oracle can name a shipped formula before it calls anything else of ours.
+[[maybe_unused]] const bool has_shipped_formulas = (formulas::register_shipped_formulas(), true);
+
 using ModelTable = std::unordered_map<const Operation*, std::function<Model(const Call&)>>;
 
 /// Straight after the operations of the table, so that any program with the oracle can name them.

@@ -16,7 +16,10 @@ bool is_divisor(const Call& call, const Tensor& tensor) {
 }  // namespace
 
 Family everyday(const Family& family) {
-  return {family.operation, family.draw, std::min(family.largest, Size::medium)};
+  return {.operation = family.operation,
+          .draw = family.draw,
+          .largest = std::min(family.largest, Size::medium),
+          .refill = family.refill};
 }
 
 Family either(const Family& first, const Family& second) {

@@ -3,7 +3,6 @@
 
 #include "core/element.hpp"
 #include "core/text.hpp"
-#include "formulas/library.hpp"
 #include "oracle/judge/freedoms.hpp"
 #include "runner/cli/commands/commands.hpp"
 #include "runner/cli/commands/tools.hpp"
@@ -318,7 +317,6 @@ void reject_leftovers(const CLI::App& app) {
 }
 
 int run(int argc, char** argv) {
-  formulas::register_shipped_formulas();
   // Only kernlaw itself runs this command, once for each restart of a subject, so it skips the parser.
   if (argc >= 3 && argv[1] == std::string_view("host"))
     return commands::host(argv[2], {argv + 3, argv + argc});

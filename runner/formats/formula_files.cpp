@@ -52,7 +52,6 @@ Json formulas_json(const std::vector<const Operation*>& operations) {
 
 bool define_carried(const Json& document, Carried carried) {
   if (!document.contains("formulas")) return false;
-  formulas::register_shipped_formulas();
   bool gave_way = false;
   for (std::string& text : texts_of(document["formulas"], "formulas")) {
     for (formulas::Program& program : formulas::programs_in({"its formula", std::move(text)})) {

@@ -1,0 +1,140 @@
+"""Formulas under eval, verify, ops and export, and the errors in their files."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from c_subject import build
+from formula_subjects import (
+    PICK,
+    PICK_C,
+    PICK_PY,
+    SOFTMAX_PY,
+    WRONG_PICK_C,
+    WRONG_PICK_PY,
+    check_pick,
+    write,
+)
+
+PICK_CALL = ("pick", "x=[[1, 2], [3, 4]]", "at=[1, -1]", "total=[10, 20]", "gain=0.5", "negate=true")
+
+
+def save(kernlaw, **arrays):
+    for name, array in arrays.items():
+        np.save(kernlaw.folder / f"{name}.npy", array)
+
+
+def run(kernlaw, *command):
+    return subprocess.run(command, cwd=kernlaw.folder, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    "text", [PICK, "\ufeff" + PICK, PICK.replace("\n", "\r\n"), PICK.replace("    ", "\t"), PICK.rstrip()]
+)
+def test_eval_reads_a_file_however_it_was_saved(kernlaw, text):
+    write(kernlaw, pick_kl=text)
+    answer = json.loads(kernlaw("eval", *PICK_CALL, "--formulas", "pick.kl", "--json", status=0).stdout)
+    assert [list(map(float, result["decimals"])) for result in answer["results"]] == [[-1, 0], [11, 20]]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("gain * x", "gian * x", "pick.kl:4:45: unknown name 'gian'; did you mean 'gain'?"),
+        ("x[rows, at[rows]]", "x[rows, at[rows] + 1]", "pick.kl:4:"),
+        ("operation pick", "operation add", "add is an operation of the specification"),
+        ("    picked[rows] =", "    require n > 100000000\n    picked[rows] =", "pick.kl:2:11"),
+        ("# <b>", "#" + "x" * 70000, "64 KiB"),
+    ],
+    ids=["name", "position", "taken", "work", "length"],
+)
+def test_an_error_in_a_file_is_status_2(kernlaw, right, wrong, message):
+    write(kernlaw, pick_kl=PICK.replace(right, wrong))
+    assert message in kernlaw("ops", "--formulas", "pick.kl", status=2).stderr
+
+
+def test_ops_shows_a_formula_as_written(kernlaw):
+    write(kernlaw, pick_kl=PICK)
+    assert kernlaw("ops", "pick", "--formulas", "pick.kl", status=0).stdout.startswith(PICK)
+    assert "softmax(x[rows, n] or -inf) -> out[rows, n]\n" in kernlaw("ops", status=0).stdout
+
+
+def test_verify_folds_leading_axes_and_shows_the_error(kernlaw):
+    x = np.random.default_rng(1).normal(size=(2, 3, 50)).astype("f4")
+    out = np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+    wrong = out.copy()
+    wrong[1, 2, 7] *= 1.001
+    save(kernlaw, x=x, out=out, wrong=wrong, turned=out.reshape(3, 2, 50))
+    verify = ("verify", "softmax", "x=x.npy", "--result")
+    assert "of the permitted error" in kernlaw(*verify, "out.npy", status=0).stdout
+    failure = kernlaw(*verify, "wrong.npy", status=1).stdout
+    assert "out[5, 7] is" in failure and "times the permitted error" in failure and "permits" in failure
+    assert "has shape [3, 2, 50]" in kernlaw(*verify, "turned.npy", status=1).stdout
+    kernlaw("eval", "softmax", "x=x.npy", "--out", "saved", status=0)
+    np.testing.assert_allclose(np.load(kernlaw.folder / "saved/expected.out.npy"), out, rtol=1e-6)
+
+
+def test_verify_of_what_cannot_be_judged_is_inconclusive(kernlaw):
+    assert "inconclusive" in kernlaw("verify", "softmax", "x=[-inf, -inf]", "--result", "[1, 2]", status=2).stdout
+
+
+@pytest.mark.parametrize("dtype", ["<i8", ">i8", "<i4", ">i4"])
+def test_positions_come_as_int64_or_int32(kernlaw, dtype):
+    save(kernlaw, target=np.array([1, -100], dtype))
+    call = ("cross_entropy", "x=[[0, 0], [1, 2]]", "target=target.npy")
+    kernlaw("verify", *call, "--result", "[0.6931472, 0]", status=0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("cross_entropy", "x=[[1, 2]]", "target=[2]"), "no position along n = 2"),
+        (("cross_entropy", "x=[[1, 2]]", "target=[0.5]"), "whole number"),
+        (("matmul", "a=[[1, 2]]", "b=[[1, 2]]"), "k is already 2"),
+        (("rope", "x=[1, 2, 3]", "cos=[1]", "sin=[0]"), "d = 2 * half"),
+        (("softmax", "x=[]"), "at least 1"),
+    ],
+)
+def test_arguments_that_do_not_fit_name_the_cause(kernlaw, arguments, message):
+    assert message in kernlaw("eval", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_a_case_as_a_python_program_and_as_arrays(kernlaw, dtype):
+    write(kernlaw, pick_kl=PICK, k_py=WRONG_PICK_PY, right_py=PICK_PY)
+    case = kernlaw.case(check_pick(kernlaw, "k.py", "--dtype", dtype, status=1)["pick_cells"])
+    (kernlaw.folder / "pick.kl").unlink()
+    kernlaw("export", case, "--as", "python", "--out", "again.py", status=0)
+    failed = run(kernlaw, sys.executable, "again.py")
+    assert failed.returncode == 1 and "and should be" in failed.stdout, failed
+    assert run(kernlaw, sys.executable, "again.py", "right.py").stdout == "the kernel is right on this case\n"
+
+    command = kernlaw("export", case, "--as", "npy", "--out", ".", status=0).stdout.splitlines()[-1]
+    for name in ("out", "total"):
+        shutil.copy(kernlaw.folder / f"expected.{name}.npy", kernlaw.folder / f"result.{name}.npy")
+    kernlaw(*command.split()[1:], status=0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+def test_a_case_as_a_c_program(kernlaw, dtype):
+    write(kernlaw, pick_kl=PICK)
+    laws = check_pick(kernlaw, build(kernlaw, WRONG_PICK_C), "--dtype", dtype, status=1)
+    kernlaw("export", kernlaw.case(laws["pick_cells"]), "--as", "c", "--out", "again.c", status=0)
+    built = run(kernlaw, "cc", "-std=c99", "-Wall", "-Werror", "again.c", "-o", "again")
+    assert built.returncode == 0, built.stderr
+    failed = run(kernlaw, "./again")
+    assert failed.returncode == 1 and failed.stdout.startswith("total[0] is 0"), failed
+    assert run(kernlaw, "./again", build(kernlaw, PICK_C, name="right.so")).returncode == 0
+
+
+def test_a_large_case_is_exported_with_a_sample_of_ranges(kernlaw):
+    wrong = SOFTMAX_PY.replace("e.sum(-1,", "e[:, :5000].sum(-1,")
+    write(kernlaw, k_py=wrong, right_py=SOFTMAX_PY)
+    options = ("--op", "softmax", "--law", "*_cells", "--cases", 1, "--shape", "rows=1,n=6000")
+    case = kernlaw.case(kernlaw.check("--subject", "k.py", *options, status=1)["softmax_cells"])
+    kernlaw("export", case, "--as", "python", "--out", "again.py", status=0)
+    assert run(kernlaw, sys.executable, "again.py").returncode == 1
+    assert run(kernlaw, sys.executable, "again.py", "right.py").returncode == 0
