@@ -7,6 +7,7 @@
 #include "generators/families/adam.hpp"
 #include "kernlaw/oracle.hpp"
 #include "laws/engine/frame.hpp"
+#include "runner/audit/everyday_formulas.hpp"
 
 namespace kernlaw {
 namespace {
@@ -82,6 +83,7 @@ void adjust(Call& call, const Shape& shape, bool second_way) {
 }
 
 std::vector<Call> everyday_calls(const Operation& operation, std::uint64_t seed, Element element) {
+  if (is_formula(operation)) return everyday_formula_calls(operation, seed, element);
   const std::vector<Operand>& parameters = signature_of(operation).parameters;
   std::mt19937_64 random(seed);
   std::vector<Call> calls;
@@ -109,25 +111,37 @@ std::vector<Call> everyday_calls(const Operation& operation, std::uint64_t seed,
 }
 
 /// With the defaults of torch.testing.assert_close.
-bool is_close(Word actual, Word expected, Element element) {
+bool is_close(Element element, Word actual, Word expected) {
   constexpr std::array relative_tolerances{1.3e-6, 1.6e-2, 1e-3};
   const double relative = relative_tolerances[static_cast<std::size_t>(element)];
   return actual == expected || std::abs(double{float_of(actual)} - float_of(expected)) <=
                                    1e-5 + relative * std::abs(float_of(expected));
 }
 
+using Answered = std::vector<std::pair<Call, Outcome>>;
+
+/// The catalogue's entries for one operation and type come together, so each thread keeps the latest answers.
+const Answered& answered_calls(const Operation& operation, std::uint64_t seed, Element element) {
+  thread_local std::tuple<const Operation*, std::uint64_t, Element> latest;
+  thread_local Answered answered;
+  if (latest == std::tuple(&operation, seed, element)) return answered;
+  Answered fresh;
+  for (Call& call : everyday_calls(operation, seed, element)) {
+    Outcome expected = oracle::answer(call);
+    if (expected.refusal)
+      throw std::logic_error("an everyday call of " + std::string(operation.name) + " is invalid");
+    fresh.emplace_back(std::move(call), std::move(expected));
+  }
+  latest = {&operation, seed, element};
+  return answered = std::move(fresh);
+}
+
 }  // namespace
 
 bool passes_allclose(Subject& subject, const Operation& operation, std::uint64_t seed) {
   const Element element = subject.info().elements.front();
-  const auto are_close = [element](Word actual, Word expected) {
-    return is_close(actual, expected, element);
-  };
   Frame frame;
-  for (const Call& call : everyday_calls(operation, seed, element)) {
-    const Outcome expected = oracle::answer(call);
-    if (expected.refusal)
-      throw std::logic_error("an everyday call of " + std::string(operation.name) + " is invalid");
+  for (const auto& [call, expected] : answered_calls(operation, seed, element)) {
     std::vector<Shape> shapes;
     shapes.reserve(expected.tensors.size());
     for (const Tensor& tensor : expected.tensors) shapes.push_back(tensor.shape);
@@ -143,6 +157,7 @@ bool passes_allclose(Subject& subject, const Operation& operation, std::uint64_t
     });
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (i < reply.shapes.size() && reply.shapes[i].value_or(shapes[i]) != shapes[i]) return false;
+      const auto are_close = std::bind_front(is_close, outputs[i].element);
       if (!std::ranges::equal(read(outputs[i]).cells, expected.tensors[i].cells, are_close)) return false;
     }
   }

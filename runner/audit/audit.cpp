@@ -18,6 +18,10 @@ using Clock = std::chrono::steady_clock;
 /// The catalogue's kernels answer in milliseconds, or never.
 constexpr std::chrono::milliseconds hang_timeout{500};
 
+/// Formulas have many kernels and dear cases, so unless --cases is given their correct kernels get only so
+/// many, and no real sizes.
+constexpr Index brief_cases = 120;
+
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
@@ -56,9 +60,12 @@ void audit_fault(FaultResult& result, const AuditOptions& options) {
     const bool one_law_will_do = options.quick || search_options.real_sizes;
     for (const Law* law : laws_touching(*fault.operation)) {
       if (one_law_will_do && !result.catches.empty()) return;
+      SearchOptions of_law = search_options;
+      if (is_formula(*fault.operation) && !result.catches.empty())
+        of_law.cases = of_law.cases.value_or(brief_cases);
       const Clock::time_point start = Clock::now();
       const LawResult found =
-          search(*law, *subject, search_options, options.quick ? any_failure : unexplained_failure);
+          search(*law, *subject, of_law, options.quick ? any_failure : unexplained_failure);
       if (!found.counterexample) continue;
       Catch& caught = result.catches.emplace_back(Catch{law, found.found_at + 1});
       if (options.quick) return;
@@ -92,6 +99,7 @@ void audit_right_kernel(RightResult& result, const AuditOptions& options) {
   const std::unique_ptr<Subject> subject = subject_with(kernel);
   SearchOptions granted = options.settings;
   granted.allowed |= kernel.needs;
+  if (is_formula(*kernel.operation)) granted.cases = granted.cases.value_or(brief_cases);
   for (const Law* law : laws_touching(*kernel.operation)) {
     const LawResult found = search(*law, *subject, granted, SearchOptions::Until::any_failure);
     result.cases += found.tally.cases;

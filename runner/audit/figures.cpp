@@ -37,6 +37,24 @@ void add_shrinking(const Audit& audit, std::vector<std::string>& lines) {
   lines.push_back(fmt::format("The longest shrink took {:.1f} s, hangs aside.", longest));
 }
 
+void add_formula_faults(const Audit& audit, std::vector<std::string>& lines) {
+  for (const Element element : all_elements) {
+    Index count = 0;
+    Index by_laws = 0;
+    Index by_allclose = 0;
+    for (const FaultResult& result : audit.faults) {
+      if (!is_formula(*result.fault->operation) || result.fault->element != element) continue;
+      ++count;
+      by_laws += result.catches.empty() ? 0 : 1;
+      by_allclose += result.passes_allclose ? 0 : 1;
+    }
+    if (count == 0) continue;
+    lines.push_back(fmt::format("Of {} faults of formulas in {}, the laws caught {}{}.", count,
+                                name_of(element), by_laws,
+                                audit.options.quick ? "" : fmt::format(" and allclose {}", by_allclose)));
+  }
+}
+
 }  // namespace
 
 Index FaultResult::fewest_cases() const {
@@ -71,6 +89,7 @@ std::vector<std::string> Audit::summary() const {
     lines.push_back(fmt::format("{} of {} subjects that dodge got a pass.",
                                 std::ranges::count(dodgers, "", &DodgerResult::stopped_by), dodgers.size()));
   }
+  add_formula_faults(*this, lines);
   if (options.quick) return lines;
   lines.push_back(fmt::format(
       "allclose caught {} of the {} faults in public operations, and passed {} of {} correct kernels.",

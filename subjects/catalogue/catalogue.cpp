@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "kernlaw/impl.hpp"
+#include "subjects/catalogue/formulas/entries.hpp"
 #include "subjects/catalogue/half/parts.hpp"
 
 namespace kernlaw {
@@ -42,6 +43,7 @@ const std::vector<Fault>& all_faults() {
     for (const Element element : half::types) {
       for (Fault& fault : half::faults_in(element)) list.push_back(std::move(fault));
     }
+    std::ranges::copy(formula_kernels::all_entries().faults, std::back_inserter(list));
     return list;
   }();
   return all;

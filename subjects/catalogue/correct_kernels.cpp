@@ -2,6 +2,7 @@
 
 #include "kernlaw/impl.hpp"
 #include "subjects/catalogue/correct/parts.hpp"
+#include "subjects/catalogue/formulas/entries.hpp"
 #include "subjects/catalogue/half/parts.hpp"
 
 namespace kernlaw {
@@ -19,6 +20,7 @@ const std::vector<RightKernel>& all_right_kernels() {
     for (const Element element : half::types) {
       for (RightKernel& kernel : half::right_kernels_in(element)) list.push_back(std::move(kernel));
     }
+    std::ranges::copy(formula_kernels::all_entries().right_kernels, std::back_inserter(list));
     return list;
   }();
   return all;

@@ -7,6 +7,7 @@
 #include "kernlaw/impl.hpp"
 #include "laws/engine/probe.hpp"
 #include "subjects/catalogue/faults/around.hpp"
+#include "subjects/catalogue/formulas/entries.hpp"
 
 namespace kernlaw {
 namespace {
@@ -39,9 +40,10 @@ TEST(Catalogue, NamesAreDistinct) {
 }
 
 TEST(Catalogue, CoversEveryPublicOperationAndManyPairsOfConditions) {
+  const std::vector<Fault>& faults = all_faults();  // It registers the shipped formulas.
   for (const Operation* operation : all_operations()) {
     if (operation->inner) continue;
-    EXPECT_GT(std::ranges::count(all_faults(), operation, &Fault::operation), 0) << operation->name;
+    EXPECT_GT(std::ranges::count(faults, operation, &Fault::operation), 0) << operation->name;
   }
   EXPECT_GE(std::ranges::count(all_faults(), true, &Fault::two_conditions), 28);
 }
@@ -62,13 +64,15 @@ TEST(CatalogueDeathTest, IsBuiltAfterAnOperationIsRegistered) {
   EXPECT_EXIT(register_and_build(), testing::ExitedWithCode(0), "");
 }
 
-TEST(Catalogue, EachWitnessFailsOnItsFaultAndPassesOnImpl) {
+TEST(Catalogue, EachWitnessFailsOnItsFaultAndPassesOnACorrectKernel) {
   const auto ours = impl::subject();
   for (const Fault& fault : all_faults()) {
     // A fence needs a process of its own, which the audit gives it.
     if (fault.needs_fence) continue;
     Fault mended = fault;
     mended.kernel = [&](const Invocation& call) { return ours->run(call); };
+    if (is_formula(*fault.operation))
+      mended.kernel = formula_kernels::plain_kernel(*fault.operation, fault.element).kernel;
     EXPECT_EQ(last_complaint(*subject_with(mended), fault), "") << fault.name;
     if (fault.needs_own_process) continue;
     EXPECT_NE(last_complaint(*subject_with(fault), fault), "") << fault.name;

@@ -10,6 +10,7 @@
 #include "laws/engine/probe.hpp"
 #include "oracle/judge/freedoms.hpp"
 #include "subjects/catalogue/faults/witness.hpp"
+#include "subjects/catalogue/formulas/entries.hpp"
 
 namespace kernlaw {
 namespace {
@@ -34,8 +35,7 @@ TEST(RightKernels, NamesAreDistinctAndEveryFreedomIsNeeded) {
     EXPECT_TRUE(names.insert(kernel.name).second) << kernel.name;
     needed |= kernel.needs;
   }
-  // No operation has a function that approx-math could act on.
-  EXPECT_EQ(needed, all_freedoms & ~freedom::approx_math);
+  EXPECT_EQ(needed, all_freedoms);
 }
 
 TEST(RightKernels, EachWitnessNeedsEveryOneOfItsFreedomsAndNoOther) {
@@ -43,7 +43,10 @@ TEST(RightKernels, EachWitnessNeedsEveryOneOfItsFreedomsAndNoOther) {
     const auto subject = subject_with(kernel);
     const Call call = kernel.witness();
     EXPECT_FALSE(subject->info().is_ours);
-    EXPECT_TRUE(passes(*impl::subject(), call, freedom::none)) << kernel.name;
+    const auto strict = is_formula(*kernel.operation)
+                            ? subject_with(formula_kernels::plain_kernel(*kernel.operation, kernel.element))
+                            : impl::subject();
+    EXPECT_TRUE(passes(*strict, call, freedom::none)) << kernel.name;
     EXPECT_TRUE(passes(*subject, call, kernel.needs)) << kernel.name;
     for (Freedoms withheld = 1; withheld <= kernel.needs; withheld *= 2) {
       if ((kernel.needs & withheld) == 0) continue;

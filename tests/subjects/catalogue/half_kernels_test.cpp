@@ -14,7 +14,7 @@ TEST(RightKernels, PassInSixteenBitsToo) {
     const Signature& signature = signature_of(*kernel.operation);
     const bool has_tape = std::ranges::count(signature.parameters, Kind::tape, &Operand::kind) > 0;
     if (is_half(kernel.element) || (kernel.needs & freedom::tf32) != 0 || has_tape ||
-        !signature.takes_tensors())
+        !signature.takes_tensors() || is_formula(*kernel.operation))
       continue;
     kernel.kernel = half::widening(kernel.kernel);
     for (const Element element : half::types) {
@@ -54,9 +54,9 @@ TEST(MatrixUnits, PassUnderTheGpuFreedoms) {
   std::cout << judged << " cases were judged\n";
 }
 
-TEST(Catalogue, TheGpuFreedomsHideNoSixteenBitFault) {
+TEST(Catalogue, TheGpuFreedomsHideNoFaultOfSixteenBitsOrOfAFormula) {
   for (const Fault& fault : all_faults()) {
-    if (!is_half(fault.element)) continue;
+    if (!is_half(fault.element) && !is_formula(*fault.operation)) continue;
     const auto subject = subject_with(fault);
     Probe probe(*subject);
     probe.rewind(freedom::gpu & ~fault.permitted_by);
