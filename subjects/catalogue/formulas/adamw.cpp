@@ -64,6 +64,19 @@ void adamw_as_pytorch(const Arrays& arrays) {
   });
 }
 
+/// The moments are weighted sums, and the decay is taken off, as in fused kernels for GPUs.
+void adamw_fused(const Arrays& arrays) {
+  const AdamScalars s(arrays);
+  const float first_correction = 1 - std::pow(s.beta1, static_cast<float>(s.t));
+  const float root = std::sqrt(1 - std::pow(s.beta2, static_cast<float>(s.t)));
+  for_each_weight(arrays, [&](float& p, float g, float& m, float& v) {
+    m = s.beta1 * m + (1 - s.beta1) * g;
+    v = s.beta2 * v + (1 - s.beta2) * g * g;
+    p -= s.lr * s.decay * p;
+    p -= s.lr / first_correction * m / (std::sqrt(v) / root + s.eps);
+  });
+}
+
 }  // namespace
 
 void add_adamw(Section& section) {
@@ -71,6 +84,7 @@ void add_adamw(Section& section) {
   section.plain("adamw_step", with(adamw, none));
   section.right("pytorch", "It has PyTorch's lerp, scalars in doubles, and a corrected root of v.",
                 adamw_as_pytorch);
+  section.right("fused", "The first moment is a weighted sum, and the decay is subtracted.", adamw_fused);
   const auto add = [&](const char* kind, const char* says, AdamFlaw flaw, float p, float g) {
     const faults::Pattern zero = tensor({1, 1}, {0});
     section.fault(kind, says, with(adamw, flaw),

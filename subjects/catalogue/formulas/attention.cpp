@@ -43,14 +43,16 @@ class Head {
   }
   bool is_first_of_group() const { return number_ % group_ == 0; }
 
-  /// The exp2 form leaves the scale for later.
   float score(Index query, Index key) const {
     if (is_causal && key > query + (form == AttentionForm::mask_off_by_one ? 1 : 0)) return -HUGE_VALF;
     if (key >= k.rows) return form == AttentionForm::padded_keys ? 0 : -HUGE_VALF;
-    return dot(q[query], k[key]) * (form == AttentionForm::flash_exp2 ? 1 : scale);
+    return dot(q[query], k[key]) * (form == AttentionForm::flash_exp2 ? scale * log2e : scale);
   }
   float exp(float difference) const {
-    return form == AttentionForm::flash_exp2 ? std::exp2(difference * (scale * log2e)) : std::exp(difference);
+    return form == AttentionForm::flash_exp2 ? std::exp2(difference) : std::exp(difference);
+  }
+  float log(float total) const {
+    return form == AttentionForm::flash_exp2 ? std::log2(total) : std::log(total);
   }
   /// A factor on its way into a matrix unit.
   float operand(float value) const { return form == AttentionForm::plain ? value : arrays_.cast(value); }
@@ -109,7 +111,7 @@ float attend_by_tiles(const Head& head, Index query, Row out) {
     top = new_top;
   }
   for (float& cell : out) cell /= total;
-  return top + std::log(total);
+  return top + head.log(total);
 }
 
 float attend(const Head& head, Index query, Row out) {
@@ -139,7 +141,7 @@ void add_gradients(const Head& head) {
     for (Index query = 0; query < dy.rows; ++query) {
       for (Index key = first; key < std::min(dk.rows, first + key_tile); ++key) {
         if (head.is_causal && key > query) break;
-        const float p = std::exp(head.score(query, key) - lse[query]);
+        const float p = head.exp(head.score(query, key) - lse[query]);
         const float ds = head.operand(p * (dot(dy[query], head.v[key]) - delta[query]));
         add_scaled(dv[key], head.operand(p), dy[query]);
         add_scaled(dk[key], ds, head.q[query]);
@@ -173,11 +175,11 @@ faults::Pattern positions(Index count, const Floats& cells = {1, 2, 3}) {
 
 void add_attention(Section& section) {
   using enum AttentionForm;
+  constexpr const char* exp2_says = "It is flash attention with exp2, and log2(e) folded into the scale.";
   section.plain("attention", with(attention, plain));
   section.right("flash", "It takes 64 keys at a time, rounds their weights to the type, and divides last.",
                 with(attention, flash));
-  section.right("flash-exp2", "The same with exp2, and log2(e) folded into the scale.",
-                with(attention, flash_exp2));
+  section.right("flash-exp2", exp2_says, with(attention, flash_exp2));
   section.right("split-keys", "Each 64 keys have a maximum of their own, and are merged.",
                 with(attention, split_keys));
   section
@@ -201,6 +203,7 @@ void add_attention(Section& section) {
   section.right("flash",
                 "It starts from flash attention's rounded result, and rounds the factors of products.",
                 with(attention_backward, flash));
+  section.right("flash-exp2", exp2_says, with(attention_backward, flash_exp2));
   section.fault("always-causal", "It masks as if causal when it is not.",
                 with(attention_backward, always_causal),
                 {positions(1), positions(1), positions(2), positions(2), 1.0F, 0});

@@ -29,6 +29,12 @@ RowTotal online(Row x) {
   return so_far;
 }
 
+/// As a kernel has it that keeps one number for each row.
+RowTotal as_logsumexp(Row x) {
+  const auto [top, total] = online<32>(x);
+  return {top + std::log(total), 1};
+}
+
 RowTotal without_maximum(Row x) { return total_below(0, x); }
 RowTotal maximum_from_zero(Row x) { return total_below(std::max(0.0F, std::ranges::max(x)), x); }
 
@@ -97,8 +103,10 @@ constexpr const char* ragged_says = "The last cell of a ragged row is left out o
 
 void add_losses(Section& section) {
   using enum LossFlaw;
+  constexpr const char* logsumexp_says = "It adds the maximum to the logarithm before it takes off a logit.";
   section.plain("cross_entropy", with(cross_entropy, in_two_passes, none));
   section.right("online", online_says, with(cross_entropy, online<32>, none));
+  section.right("by-logsumexp", logsumexp_says, with(cross_entropy, as_logsumexp, none));
   section.fault("ignored-counts", "A target of -100 is clamped to class 0.",
                 with(cross_entropy, in_two_passes, ignored_counts), {tensor({1, 2}), tensor({1}, {-100})});
   section.fault("no-maximum", "The maximum is not taken off.", with(cross_entropy, without_maximum, none),
@@ -106,6 +114,7 @@ void add_losses(Section& section) {
 
   section.plain("cross_entropy_backward", with(cross_entropy_backward, in_two_passes, none));
   section.right("online", online_says, with(cross_entropy_backward, online<32>, none));
+  section.right("by-logsumexp", logsumexp_says, with(cross_entropy_backward, as_logsumexp, none));
   section.fault("ignored-counts", "A row whose target is -100 keeps its softmax.",
                 with(cross_entropy_backward, in_two_passes, ignored_counts),
                 {tensor({1}), tensor({1, 1}), tensor({1}, {-100})});
