@@ -217,6 +217,14 @@ class Fitter {
   std::vector<std::size_t> sizing_integers_;
 };
 
+/// Axes that share a budget seldom pass a tile's width, so they take turns at being the only long one.
+void stretch_one_axis(Draw& draw, std::span<Index> extents) {
+  if (extents.empty()) return;
+  for (Index& extent : extents) extent = draw.between(1, 3);
+  const Index tile = Index{1} << draw.between(5, 11);
+  extents[draw.turn / 3 % extents.size()] = tile + draw.pick<Index>({1, draw.between(1, tile), tile});
+}
+
 std::vector<Index> wanted_extents(Draw& draw, const Program& program, const Signature& signature) {
   std::vector<Index> extents(program.axes.size(), 1);
   const std::size_t count = std::min(program.parameter_axes, max_rank);
@@ -228,6 +236,8 @@ std::vector<Index> wanted_extents(Draw& draw, const Program& program, const Sign
   const std::span of_parameters = std::span(extents).first(program.parameter_axes);
   for (Index& extent : of_parameters.subspan(count)) extent = draw.between(1, 3);
   if (draw.target == nullptr) draw.shuffle(of_parameters);
+  if (draw.target == nullptr && draw.size == Size::medium && draw.turn % 3 == 0)
+    stretch_one_axis(draw, of_parameters);
   std::vector<ExtentRange> ranges;
   for (const std::string& axis : signature.axes)
     ranges.push_back(named_range(draw.scope.limits, signature, axis));
