@@ -18,8 +18,8 @@ using Clock = std::chrono::steady_clock;
 /// The catalogue's kernels answer in milliseconds, or never.
 constexpr std::chrono::milliseconds hang_timeout{500};
 
-/// Formulas have many kernels and dear cases, so unless --cases is given their correct kernels get only so
-/// many, and no real sizes.
+/// Formulas have many kernels and dear cases. Unless --cases is given, a correct kernel gets only so many and
+/// no real sizes, and a fault gets more only if these do not show it.
 constexpr Index brief_cases = 120;
 
 double seconds_since(Clock::time_point start) {
@@ -57,15 +57,14 @@ void audit_fault(FaultResult& result, const AuditOptions& options) {
   const std::unique_ptr<Subject> subject = open_fault(fault);
   const auto try_laws = [&](const SearchOptions& search_options) {
     using enum SearchOptions::Until;
-    const bool one_law_will_do = options.quick || search_options.real_sizes;
+    const bool is_past_glance = is_formula(*fault.operation) && !search_options.cases;
+    const bool one_law_will_do = options.quick || search_options.real_sizes || is_past_glance;
     for (const Law* law : laws_touching(*fault.operation)) {
       if (one_law_will_do && !result.catches.empty()) return;
-      SearchOptions of_law = search_options;
-      if (is_formula(*fault.operation) && !result.catches.empty())
-        of_law.cases = of_law.cases.value_or(brief_cases);
+
       const Clock::time_point start = Clock::now();
       const LawResult found =
-          search(*law, *subject, of_law, options.quick ? any_failure : unexplained_failure);
+          search(*law, *subject, search_options, options.quick ? any_failure : unexplained_failure);
       if (!found.counterexample) continue;
       Catch& caught = result.catches.emplace_back(Catch{law, found.found_at + 1});
       if (options.quick) return;
@@ -80,6 +79,11 @@ void audit_fault(FaultResult& result, const AuditOptions& options) {
     // Most faults show in the first few cases of some law, before any large one.
     SearchOptions glance = drawn_only;
     glance.cases = std::min<Index>(glance.cases.value_or(full_run_cases), 28);
+    try_laws(glance);
+  } else if (is_formula(*fault.operation) && !drawn_only.cases) {
+    // After a near miss the search goes on for a gross failure, and each failure is dear to explain.
+    SearchOptions glance = drawn_only;
+    glance.cases = brief_cases;
     try_laws(glance);
   }
   try_laws(drawn_only);
