@@ -83,6 +83,12 @@ void follow_axis_rules(Call& call, const Call& before) {
   };
   if (std::ranges::any_of(program.rules, is_cut)) formulas::solve_hidden(program, *sizes);
   if (!formulas::derive(program, *sizes)) return;
+  // Undoing the cut would only move cells about, and the search would go round in circles.
+  for (std::size_t axis = 0; axis < program.parameter_axes; ++axis) {
+    if (sizes->extents[axis] <= extents->at(program.axes[axis])) continue;
+    call = before;
+    return;
+  }
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     auto* tensor = std::get_if<Tensor>(&call.arguments[i]);
     if (tensor == nullptr) continue;
