@@ -107,7 +107,7 @@ void audit_right_kernel(RightResult& result, const AuditOptions& options) {
   for (const Law* law : laws_touching(*kernel.operation)) {
     const LawResult found = search(*law, *subject, granted, SearchOptions::Until::any_failure);
     result.cases += found.tally.cases;
-    if (!fails_the_run(status_of(found))) continue;
+    if (!fails_the_run(status_of(found)) && status_of(found) != Status::inconclusive) continue;
     result.false_alarms.push_back(found.counterexample ? describe(*found.counterexample)
                                                        : law->name + ": " + outcome_of(found));
   }
