@@ -18,6 +18,10 @@ using Clock = std::chrono::steady_clock;
 /// The catalogue's kernels answer in milliseconds, or never.
 constexpr std::chrono::milliseconds hang_timeout{500};
 
+/// Formulas have many kernels and dear cases. Unless --cases is given, a correct kernel gets only so many and
+/// no real sizes, and a fault gets more only if these do not show it.
+constexpr Index brief_cases = 120;
+
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
@@ -53,9 +57,11 @@ void audit_fault(FaultResult& result, const AuditOptions& options) {
   const std::unique_ptr<Subject> subject = open_fault(fault);
   const auto try_laws = [&](const SearchOptions& search_options) {
     using enum SearchOptions::Until;
-    const bool one_law_will_do = options.quick || search_options.real_sizes;
+    const bool is_past_glance = is_formula(*fault.operation) && !search_options.cases;
+    const bool one_law_will_do = options.quick || search_options.real_sizes || is_past_glance;
     for (const Law* law : laws_touching(*fault.operation)) {
       if (one_law_will_do && !result.catches.empty()) return;
+
       const Clock::time_point start = Clock::now();
       const LawResult found =
           search(*law, *subject, search_options, options.quick ? any_failure : unexplained_failure);
@@ -73,6 +79,11 @@ void audit_fault(FaultResult& result, const AuditOptions& options) {
     // Most faults show in the first few cases of some law, before any large one.
     SearchOptions glance = drawn_only;
     glance.cases = std::min<Index>(glance.cases.value_or(full_run_cases), 28);
+    try_laws(glance);
+  } else if (is_formula(*fault.operation) && !drawn_only.cases) {
+    // After a near miss the search goes on for a gross failure, and each failure is dear to explain.
+    SearchOptions glance = drawn_only;
+    glance.cases = brief_cases;
     try_laws(glance);
   }
   try_laws(drawn_only);
@@ -92,10 +103,11 @@ void audit_right_kernel(RightResult& result, const AuditOptions& options) {
   const std::unique_ptr<Subject> subject = subject_with(kernel);
   SearchOptions granted = options.settings;
   granted.allowed |= kernel.needs;
+  if (is_formula(*kernel.operation)) granted.cases = granted.cases.value_or(brief_cases);
   for (const Law* law : laws_touching(*kernel.operation)) {
     const LawResult found = search(*law, *subject, granted, SearchOptions::Until::any_failure);
     result.cases += found.tally.cases;
-    if (!fails_the_run(status_of(found))) continue;
+    if (!fails_the_run(status_of(found)) && status_of(found) != Status::inconclusive) continue;
     result.false_alarms.push_back(found.counterexample ? describe(*found.counterexample)
                                                        : law->name + ": " + outcome_of(found));
   }
