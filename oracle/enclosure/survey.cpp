@@ -43,7 +43,9 @@ class Surveyor {
       if (!is_inside && (!std::isnan(low) || word == poison_word))
         add_open(first + i * step, answer, low, high);
       if (std::isfinite(high - low)) {
-        squares += middle * middle;
+        // The least that the cell can be, so that one blunt cell does not make the rest look sharp.
+        const double least = std::max(std::abs(middle) - radius, 0.0);
+        squares += least * least;
         ++finite;
       }
       if (std::isnan(low)) {

@@ -182,6 +182,7 @@ TEST(FormulaVerdict, CountsBluntCellsAndThoseNotJudged) {
   EXPECT_EQ(wrong.accuracy.sharp, 3);
   EXPECT_EQ(wrong.accuracy.not_judged, 1);
   EXPECT_EQ(judged("within(x[n], 0, 0.25)", {1, 0}, {1, 0}).accuracy.blunt, 2);
+  EXPECT_EQ(judged("abs(within(0, 0, x[n]))", {1e30F, 1, 1}, {0, 0, 0}).accuracy.blunt, 3);
 }
 
 TEST(FormulaVerdict, ShowsTheWorstCellAndHowFarOffItIs) {
