@@ -102,7 +102,7 @@ class MatrixProduct {
     Index cell;
     Index left;
     Index right;
-    Tally tally;
+    Tally tally{};
   };
 
   static Index padded(const Side& side) {
@@ -172,6 +172,10 @@ class MatrixProduct {
       sides_[deciding].live_alone[line] += own[deciding][line].live;
   }
 
+  double live_at(Index at, Index left, Index right) const {
+    return sides_[0].live_alone[left] + sides_[1].live_alone[right] + (live_ ? live_[at] : 0);
+  }
+
   /// Its two signed magnitudes are no more than the true ones. One that may be 0 is taken to be.
   Tally tally_at(Index at, Index left, Index right) const {
     const double middle = middle_[at];
@@ -188,7 +192,7 @@ class MatrixProduct {
             part(middle),
             part(-middle),
             magnitude,
-            sides_[0].live_alone[left] + sides_[1].live_alone[right] + (live_ ? live_[at] : 0),
+            live_at(at, left, right),
             sides_[0].tallies[left].grain * sides_[1].tallies[right].grain};
   }
 
@@ -196,31 +200,43 @@ class MatrixProduct {
                   std::vector<Doubt>& doubts) const {
     const auto& [rows, columns] = sides_;
     const Index left = rows.batch_lines[batch] + rows.lines[row];
+    const Index first_right = columns.batch_lines[batch];
+    const Index first_cell = batch_cells_[batch] + rows.cells[row];
+    const Index first_at = batch * matrix_ + row * pitch_;
+    const bool may_be_plain = magnitude_ && start.cells == 0;
     for (Index column = 0; column < columns.lines.size(); ++column) {
-      const Index right = columns.batch_lines[batch] + columns.lines[column];
-      const Index cell = batch_cells_[batch] + rows.cells[row] + columns.cells[column];
-      Tally tally = tally_at(batch * matrix_ + row * pitch_ + column, left, right);
-      if (tally.live == 0) tally.grain = HUGE_VAL;
-      Tally of_start;
-      bool is_in_doubt = !std::isfinite(tally.low + tally.high + tally.magnitude);
-      // The grain of the factors may be finer than that of the terms, and that of their sums coarser.
-      double coarsest =
-          tally.low != tally.high ? 0 : std::min(grain_of(tally.positive), grain_of(tally.negative));
-      if (start.cells != 0) {
-        add_term(of_start, start.ends.low[cell], start.ends.high[cell]);
-        add_term(tally, start.ends.low[cell], start.ends.high[cell]);
-        coarsest = std::min(coarsest, of_start.grain);
-      }
-      if (!is_in_doubt && coarsest > tally.grain && !rule.is_exact(tally)) {
-        Tally at_best = tally;
-        at_best.grain = coarsest;
-        is_in_doubt = rule.is_exact(at_best);
-      }
-      if (is_in_doubt && !std::isnan(rows.tallies[left].low + columns.tallies[right].low)) {
-        doubts.push_back({cell, left, right, of_start});
-      } else {
-        rule.apply(tally, out.low[cell], out.high[cell]);
-      }
+      const Index right = first_right + columns.lines[column];
+      const Index cell = first_cell + columns.cells[column];
+      const Index at = first_at + column;
+      if (may_be_plain && rule.apply_if_plain(middle_[at], radius_ ? radius_[at] : 0, magnitude_[at],
+                                              live_at(at, left, right), out.low[cell], out.high[cell]))
+        continue;
+      settle_cell(tally_at(at, left, right), {cell, left, right}, start, rule, out, doubts);
+    }
+  }
+
+  /// Applies the rule, or else adds the cell to the doubts.
+  void settle_cell(Tally tally, Doubt own, const Block& start, SumRule& rule, Ends out,
+                   std::vector<Doubt>& doubts) const {
+    if (tally.live == 0) tally.grain = HUGE_VAL;
+    bool is_in_doubt = !std::isfinite(tally.low + tally.high + tally.magnitude);
+    // The grain of the factors may be finer than that of the terms, and that of their sums coarser.
+    double coarsest =
+        tally.low != tally.high ? 0 : std::min(grain_of(tally.positive), grain_of(tally.negative));
+    if (start.cells != 0) {
+      add_term(own.tally, start.ends.low[own.cell], start.ends.high[own.cell]);
+      add_term(tally, start.ends.low[own.cell], start.ends.high[own.cell]);
+      coarsest = std::min(coarsest, own.tally.grain);
+    }
+    if (!is_in_doubt && coarsest > tally.grain && !rule.is_exact(tally)) {
+      Tally at_best = tally;
+      at_best.grain = coarsest;
+      is_in_doubt = rule.is_exact(at_best);
+    }
+    if (is_in_doubt && !std::isnan(sides_[0].tallies[own.left].low + sides_[1].tallies[own.right].low)) {
+      doubts.push_back(own);
+    } else {
+      rule.apply(tally, out.low[own.cell], out.high[own.cell]);
     }
   }
 

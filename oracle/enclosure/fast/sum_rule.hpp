@@ -44,6 +44,22 @@ class SumRule {
     std::tie(low, high) = ends_of(tally, in_order);
   }
 
+  /// The short way for most cells of a product: terms of both signs, too fine for an exact sum, and far from
+  /// overflow. Their sum is within `radius` of `middle`. Gives false for any other.
+  [[gnu::always_inline]] bool apply_if_plain(double middle, double radius, double magnitude, double live,
+                                             double& low, double& high) {
+    constexpr std::uint64_t bits_past_float32 = (1 << 29) - 1;
+    const double twice_positive = magnitude + middle;
+    if ((std::bit_cast<std::uint64_t>(twice_positive) & bits_past_float32) == 0) return false;
+    if (!(std::abs(middle) + 3 * radius < magnitude * (1 - 0x1p-30))) return false;
+    prepare_for(live);
+    if (magnitude * (1 + error_.relative) > error_.partial.largest) return false;
+    const double reach = radius + slack_of(middle, magnitude, NAN);
+    low = middle - reach;
+    high = middle + reach;
+    return true;
+  }
+
  private:
   /// Neighbouring cells mostly have as many terms, so the last answer is kept.
   [[gnu::always_inline]] void prepare_for(double live) {
@@ -57,19 +73,22 @@ class SumRule {
     if (bound_ != SumBound::worst_case) usual_ = errors_.usual_in_sum(kind_, kind_.is_mean ? terms_ : live);
   }
 
+  [[gnu::always_inline]] double slack_of(double middle, double magnitude, double in_order) const {
+    double slack = error_.relative == 0 ? 0 : error_.relative * magnitude;
+    if (bound_ != SumBound::worst_case && slack < HUGE_VAL) {
+      const double usual = usual_.of_magnitude * magnitude + usual_.of_sum * std::abs(middle);
+      slack =
+          std::min(slack, std::isnan(in_order) ? usual : std::max(usual, 2 * std::abs(in_order - middle)));
+    }
+    return errors_.share * (slack + error_.absolute);
+  }
+
   [[gnu::always_inline]] std::pair<double, double> ends_of(const Tally& tally, double in_order) {
     double low = tally.low;
     double high = tally.high;
     if (std::isunordered(low, high)) return {NAN, NAN};
     if (errors_.is_true_value() || is_exact(tally)) return {low, high};
-    double slack = error_.relative == 0 ? 0 : error_.relative * tally.magnitude;
-    if (bound_ != SumBound::worst_case && slack < HUGE_VAL) {
-      const double middle = low / 2 + high / 2;
-      const double usual = usual_.of_magnitude * tally.magnitude + usual_.of_sum * std::abs(middle);
-      slack =
-          std::min(slack, std::isnan(in_order) ? usual : std::max(usual, 2 * std::abs(in_order - middle)));
-    }
-    slack = errors_.share * (slack + error_.absolute);
+    const double slack = slack_of(low / 2 + high / 2, tally.magnitude, in_order);
     if (!std::isinf(low)) low = std::min(low - slack, ceiling);
     if (!std::isinf(high)) high = std::max(high + slack, -ceiling);
     if (tally.negative == 0) low = std::max(low, 0.0);
