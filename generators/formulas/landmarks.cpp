@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <set>
 
 namespace kernlaw::gen {
 namespace {
@@ -35,10 +36,54 @@ std::vector<float> edges_of(formulas::Step step) {
   }
 }
 
+/// Calls visit(definition, node) for the node and for all that its value comes from.
+template <class Visit>
+void for_each_source(const formulas::Program& program, const formulas::Definition& definition,
+                     const formulas::Node& start, const Visit& visit) {
+  std::vector<bool> is_source(program.definitions.size());
+  const auto visit_under = [&](const formulas::Definition& owner, const formulas::Node& top) {
+    formulas::for_each_node(top, [&](const formulas::Node& node) {
+      if (node.step == formulas::Step::defined) is_source[node.which] = true;
+      visit(owner, node);
+    });
+  };
+  visit_under(definition, start);
+  for (std::size_t i = is_source.size(); i-- > 0;) {
+    if (is_source[i]) visit_under(program.definitions[i], program.definitions[i].value);
+  }
+}
+
+std::vector<std::vector<std::size_t>> scored_axes(const formulas::Program& program) {
+  using formulas::Definition;
+  using formulas::Node;
+  using enum formulas::Step;
+  std::set<const Node*> scores;
+  program.for_each_step([&](const Definition& definition, const Node& function) {
+    if (function.step != exp && (function.step < tanh || function.step > cos)) return;
+    for_each_source(program, definition, function, [&](const Definition&, const Node& node) {
+      if (node.is_matrix_product()) scores.insert(&node);
+    });
+  });
+  std::vector<std::vector<std::size_t>> axes(program.parameters.size());
+  program.for_each_step([&](const Definition& definition, const Node& score) {
+    if (!scores.contains(&score)) return;
+    for_each_source(program, definition, score.operands[0].operands[0],
+                    [&](const Definition&, const Node& node) {
+                      if (node.step != argument || !axes[node.which].empty()) return;
+                      formulas::for_each_index(score.reduced, [&](std::size_t index) {
+                        axes[node.which].push_back(definition.index_axes[index]);
+                      });
+                    });
+  });
+  return axes;
+}
+
 }  // namespace
 
 Landmarks::Landmarks(const formulas::Program& program)
-    : compared_with(program.parameters.size()), is_reduced(program.axes.size()) {
+    : compared_with(program.parameters.size()),
+      is_reduced(program.axes.size()),
+      scored_over(scored_axes(program)) {
   using formulas::Node;
   using formulas::Step;
   program.for_each_step([&](const formulas::Definition& definition, const Node& node) {

@@ -14,6 +14,9 @@ struct Landmarks {
   std::vector<std::vector<float>> compared_with;
   /// For each axis, whether some reduction runs over it.
   std::vector<bool> is_reduced;
+  /// For a parameter that is a factor of a matrix product whose result goes into exp or its like, as
+  /// attention's q is: the axes that the product runs over. The other factor has none.
+  std::vector<std::vector<std::size_t>> scored_over;
 };
 
 }  // namespace kernlaw::gen

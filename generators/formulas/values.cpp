@@ -166,6 +166,15 @@ class ValueDrawer {
     return {kind, element, most, is_scaled ? std::ldexp(1.0F, draw_.exact_scale / 2) : 1, numbers_};
   }
 
+  /// Scores grow with their terms, and exp makes their permitted error relative. So as in a real model, most
+  /// long ones are scaled down, by between the root of their number and all of it.
+  float tempering(std::size_t i) {
+    const Index terms = cell_count(sizes_.shape_of(landmarks_.scored_over[i]));
+    if (terms < 8 || draw_.one_in(terms < 256 ? 3 : 8)) return 1;
+    const Index bits = std::bit_width(terms);
+    return std::ldexp(1.0F, -static_cast<int>(draw_.between(bits / 2, bits)));
+  }
+
   void draw_cells(std::size_t i, RowKind kind, bool is_odd_one) {
     auto& tensor = std::get<Tensor>(call_.arguments[i]);
     const ValueDomain& domain = *program_.parameters[i].domain;
@@ -186,10 +195,14 @@ class ValueDrawer {
     const Index stride = has_rows ? contiguous(cells.data(), tensor.shape).strides[axis] : 1;
     std::vector<float> row(has_rows ? tensor.shape[axis] : 0);
     const bool rows_differ = kind > RowKind::peak && draw_.one_in(4);
+    const float factor = tempering(i);
     for (Index number = 0; number < (has_rows ? cells.size() / row.size() : 1); ++number) {
       if (rows_differ) style.kind = unusual_row_kind(draw_);
       const std::span<float> filled = has_rows ? row : cells;
       fill_row(draw_, style, filled);
+      if (factor != 1) {
+        for (float& cell : filled) cell *= factor;
+      }
       bounds.confine(filled);
       if (is_masked) mask_row(draw_, cut_to(*domain.besides, tensor.element), filled);
       const Index first = number / stride * stride * row.size() + number % stride;

@@ -49,6 +49,7 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
     return {not_called, "it has no tensors, so it is checked in float32 alone"};
   Answers answers;
   bool is_called = false;
+  bool is_inconclusive = false;
   // Only OP_cells holds every cell to the oracle's, and other laws may have cases that are easy to answer.
   std::optional<Answers> of_cells_law;
   const std::string cells_law = std::string(operation.name) + "_cells";
@@ -61,6 +62,7 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
     answers += result.tally.answers;
     is_called = true;
     if (result.law->name != cells_law) continue;
+    is_inconclusive = is_inconclusive || status_of(result) == Status::inconclusive;
     if (!of_cells_law) of_cells_law.emplace();
     *of_cells_law += result.tally.answers;
   }
@@ -73,8 +75,7 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
     return {declined, fmt::format("it declined {} of the {} valid calls that had several cells to work on",
                                   count.declined, count.judged + count.declined)};
   }
-  if (of_cells_law && of_cells_law->accuracy[&operation].is_mostly_untold())
-    return {inconclusive, "most of its cells were blunt or not judged"};
+  if (is_inconclusive) return {inconclusive, "most of its cells were blunt or not judged"};
   if (count.judged > 0) return {of_cells_law ? checked : in_part};
   if (answers.valid.contains(&operation)) return {trivial_calls_only};
   if (answers.declined.contains(&operation)) return {declined, "it declined every valid call"};
