@@ -28,10 +28,14 @@ void fill_normal(Draw& draw, std::span<float> row, float scale = 1, float shift 
 void fill_integers(Draw& draw, const RowStyle& style, std::span<float> row) {
   // In a long row none is 0, so that each one counts.
   const Index least = row.size() > 64 ? 1 : 0;
-  for (float& cell : row) {
+  // With random signs a running sum stays small. One that climbs and comes back shows how narrowly it is
+  // kept.
+  const bool is_arch = row.size() > 64 && draw.one_in(3);
+  for (Index i = 0; i < row.size(); ++i) {
     const std::uint64_t bits = draw.bits();
     const auto size = static_cast<std::int32_t>(least + ((bits >> 32) * (style.most + 1 - least) >> 32));
-    cell = static_cast<float>((bits & 1U) != 0 ? -size : size) * style.unit;
+    const bool is_negative = is_arch ? 2 * i >= row.size() : (bits & 1U) != 0;
+    row[i] = static_cast<float>(is_negative ? -size : size) * style.unit;
   }
 }
 
