@@ -161,7 +161,9 @@ class ValueDrawer {
   RowStyle style_of(RowKind kind, Element element, bool is_odd_one) {
     const auto terms = static_cast<double>(formulas::longest_reduction(program_, sizes_));
     const auto exact_most = static_cast<Index>(std::sqrt(0x1p24 / (terms + 1)));
-    const Index most = std::clamp<Index>(exact_most, 1, draw_.pick<Index>({1, 2, 2, 3, 8}));
+    // With no sum to keep exact, a tensor of nothing but ones would try a function at one point.
+    const Index wanted = terms == 0 ? 8 : draw_.pick<Index>({1, 2, 2, 3, 8});
+    const Index most = std::clamp<Index>(exact_most, 1, wanted);
     const bool is_scaled = draw_.palette == Palette::exact && is_odd_one;
     return {kind, element, most, is_scaled ? std::ldexp(1.0F, draw_.exact_scale / 2) : 1, numbers_};
   }

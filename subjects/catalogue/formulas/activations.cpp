@@ -63,7 +63,7 @@ void silu_mul_backward(const Arrays& arrays, Gating form) {
 faults::Pattern one_cell(float value) { return tensor({1, 1}, {value}); }
 
 void add_functions(Section& section) {
-  // A 16-bit result all but hides what approx-math permits, so that kernels need it in float32 alone.
+  // A 16-bit result all but hides what approx-math permits, so those kernels are in float32 alone.
   const bool is_float32 = section.element == Element::float32;
 
   section.plain("exp", cellwise([](float x) { return std::exp(x); }));
