@@ -8,6 +8,17 @@
 namespace kernlaw::gen {
 namespace {
 
+/// The first columns of a wider matrix are the view that a model's kernels meet most, and often the only one
+/// that they do not copy first.
+void pad_rows(Draw& draw, Call& call) {
+  for_each_tensor(call, [&](Tensor& tensor, bool) {
+    if (tensor.shape.size() < 2) return;
+    tensor.layout = {};
+    if (!draw.one_in(3))
+      tensor.layout.axes[tensor.shape.size() - 1].gap = draw.pick<std::uint8_t>({1, 3, 8, 64});
+  });
+}
+
 Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& landmarks) {
   const formulas::Program& program = formulas::program_of(operation);
   std::optional<formulas::Sizes> sizes = draw_sizes(draw, program, signature_of(operation));
@@ -27,6 +38,9 @@ Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& 
       call.arguments.emplace_back(sizes->integers[i]);
     }
   }
+  const bool may_be_padded =
+      draw.size < Size::large && draw.target == nullptr && (draw.scope.limits.layouts & stepped_layout) != 0;
+  if (may_be_padded && draw.one_in(10)) pad_rows(draw, call);
   call = draw.maybe_aliased(std::move(call));
   if (draw.target == nullptr) draw_values(draw, landmarks, *sizes, call);
   return call;
