@@ -50,7 +50,11 @@ Node node_of(Step step, Sort sort, std::size_t at, Operands... operands) {
 
 Node constant(Step step, Sort sort, std::size_t at, double number) { return {step, sort, at, {}, 0, number}; }
 Node truth(bool holds, std::size_t at) { return constant(Step::truth, Sort::condition, at, holds ? 1 : 0); }
-Node negated(Node value) { return node_of(Step::negate, Sort::value, value.at, std::move(value)); }
+Node as_value(Step step, Node operand) {
+  const std::size_t at = operand.at;
+  return node_of(step, Sort::value, at, std::move(operand));
+}
+Node negated(Node value) { return as_value(Step::negate, std::move(value)); }
 Node opposite(Node condition) {
   const std::size_t at = condition.at;
   return node_of(Step::where, Sort::condition, at, std::move(condition), truth(false, at), truth(true, at));
@@ -120,8 +124,7 @@ class ExpressionChecker {
     if (node.sort == sort) return node;
     if (sort == Sort::value && node.step == Step::whole)
       return constant(Step::literal, sort, node.at, node.number);
-    if (sort == Sort::value && node.sort == Sort::position)
-      return node_of(Step::converted, sort, node.at, std::move(node));
+    if (sort == Sort::value && node.sort == Sort::position) return as_value(Step::converted, std::move(node));
     constexpr std::array<std::string_view, 3> wanted{
         "expected a number; where(condition, 1, 0) makes one of a condition",
         "expected a whole number, made of indices, sizes and integers with + - * // %",

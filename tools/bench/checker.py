@@ -17,7 +17,7 @@ from typing import Any
 import gmpy2
 import numpy as np
 from ratio import Ratio
-from rows import HALF_TYPES
+from rows import HALF_TYPES, Shape
 from timing import best_seconds, quiet_seconds
 
 LAWS = ("sgd_update_cells", "slice_cells")
@@ -160,17 +160,14 @@ def verifying_formulas(build: Path) -> Iterator[Ratio]:
     def layer_norm(x: torch.Tensor, w: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
         return functional.layer_norm(x, w.shape, w, b, 1e-5)
 
-    def attention(n: int) -> tuple[str, Callable[..., Any], dict[str, tuple[int, ...]], list[str]]:
-        shapes = dict.fromkeys("qkv", (1, 8, n, 64))
-        return "attention", functional.scaled_dot_product_attention, shapes, ["scale=0.125", "causal=false"]
-
+    attention, unmasked = functional.scaled_dot_product_attention, ["scale=0.125", "causal=false"]
     rows = (2048, 4096)
-    # The last is how many times PyTorch's time `verify` may take.
-    calls = [
+    # The last is how many times PyTorch's time `verify` may take. Without it, only the memory counts.
+    calls: list[tuple[str, Callable[..., Any], dict[str, Shape], list[str], int | None]] = [
         ("softmax", partial(torch.softmax, dim=-1), {"x": rows}, [], 5),
         ("layer_norm", layer_norm, {"x": rows, "w": rows[1:], "b": rows[1:]}, ["eps=1e-5"], 5),
-        (*attention(1024), 10),
-        (*attention(2048), None),
+        ("attention", attention, dict.fromkeys("qkv", (1, 8, 1024, 64)), unmasked, 10),
+        ("attention", attention, dict.fromkeys("qkv", (1, 8, 2048, 64)), unmasked, None),
     ]
     torch.set_num_threads(1)
     torch.manual_seed(1)

@@ -88,7 +88,7 @@ class RandomFormula {
 
   std::string position() {
     if (scope_.empty() || draws_.one_in(6)) return draws_.among({"t", "size(k)", "1", "(size(n) // 2)"});
-    const std::string index = draws_.among(scope_).name;
+    std::string index = draws_.among(scope_).name;
     if (draws_.one_in(2)) return index;
     if (draws_.one_in(4)) return "ids[" + index + " % size(n)]";
     if (draws_.one_in(3)) return "(" + index + " + " + draws_.among(scope_).name + ")";
@@ -169,8 +169,7 @@ class RandomFormula {
     }
     if (draws_.one_in(3) && nested_ < 2) {
       ++nested_;
-      const std::string sum =
-          scope_.size() > 1 && draws_.one_in(3) ? matrix_product(depth) : reduction(depth);
+      std::string sum = scope_.size() > 1 && draws_.one_in(3) ? matrix_product(depth) : reduction(depth);
       --nested_;
       if (!draws_.one_in(3)) return sum;
       const std::string start = value(depth - 1);
