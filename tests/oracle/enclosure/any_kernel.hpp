@@ -34,6 +34,7 @@ class AnyKernel {
       for (const auto& index : statement.indices) array.shape.push_back(extents_.at(index.axis.text));
       for_each_cell(statement.indices, 0, [&] { array.cells.push_back(value(statement.value)); });
       const auto output = std::ranges::find(outputs, statement.name.text, &Operand::name);
+      defined_.push_back(array.cells);
       if (output != outputs.end()) stored[output->name] = written_out(array, *output);
       arrays_[statement.name.text] = std::move(array);
     }
@@ -41,6 +42,9 @@ class AnyKernel {
     for (const Operand& output : outputs) tensors.push_back(stored.at(output.name));
     return tensors;
   }
+
+  /// After `outputs`: the cells of each assignment, before any rounding to a result's type.
+  const std::vector<std::vector<double>>& defined() const { return defined_; }
 
  private:
   using Expression = formulas::syntax::Expression;
@@ -240,10 +244,10 @@ class AnyKernel {
     if (name == "abs") return std::abs(x);
     if (name == "cast") return is_half(element_) && draws_.one_in(2) ? nearest_value(x, element_) : x;
     if (name != "within") return extreme(name == "maximum", x, y);
-    const double further = std::abs(x * y) + std::abs(value(e.operands[2]));
-    return is_sloppy_ && std::isfinite(further) && further > 1e-12 * std::abs(x)
-               ? x + 0.99 * draws_.sign() * further
-               : x;
+    const double allowance = std::abs(x * y) + std::abs(value(e.operands[2]));
+    // It leaves room for a rounding to float32.
+    const double further = 0.99 * allowance - 0x1p-23 * std::abs(x) - 0x1p-149;
+    return is_sloppy_ && std::isfinite(further) && further > 0 ? x + draws_.sign() * further : x;
   }
 
   double value(const Expression& e) {
@@ -272,6 +276,7 @@ class AnyKernel {
   const bool is_sloppy_ = draws_.one_in(2);
   std::map<std::string, Index> extents_;
   std::map<std::string, Array> arrays_;
+  std::vector<std::vector<double>> defined_;
   std::vector<std::pair<std::string_view, double>> scope_;
 };
 

@@ -1,5 +1,6 @@
 // Whatever a right kernel gives lies in the enclosure, and little else does.
 #include "any_kernel.hpp"
+#include "oracle/enclosure/exact_tier.hpp"
 #include "random_formula.hpp"
 #include "trial.hpp"
 
@@ -20,10 +21,26 @@ Word spoiled(Word word, Element element) {
   return word_of(static_cast<float>(nearest_value(value + off * std::max(std::abs(value), 0.1), element)));
 }
 
+/// The rounding of a result's ends would hide a rule that lacks one rounding.
+void hold_steps_to_enclosure(const AnyKernel& kernel, ExactTier& exact, const Trial& trial, Index seed) {
+  for (std::size_t i = 0; i < kernel.defined().size(); ++i) {
+    for (Index cell = 0; cell < kernel.defined()[i].size(); ++cell) {
+      const double value = kernel.defined()[i][cell];
+      const Interval due = *exact.cell(i, cell);
+      ASSERT_TRUE(due.may_be_nan || (!std::isnan(value) && due.low <= value && due.high >= value))
+          << "cell " << cell << " of " << trial.program.definitions[i].name << " is " << value << ", outside "
+          << due.low.nearest() << " to " << due.high.nearest() << "\n"
+          << trial.described(seed);
+    }
+  }
+}
+
 void hold_kernels_to_enclosure(Draws& draws, const Trial& trial, Index seed, Power& power) {
-  for (int kernel = 0; kernel < 3; ++kernel) {
-    const std::vector<Tensor> answers =
-        AnyKernel(draws, trial.call, trial.sizes, trial.element, trial.allowed).outputs();
+  ExactTier exact(trial.call, trial.sizes, {trial.element, trial.allowed});
+  for (int round = 0; round < 3; ++round) {
+    AnyKernel kernel(draws, trial.call, trial.sizes, trial.element, trial.allowed);
+    const std::vector<Tensor> answers = kernel.outputs();
+    hold_steps_to_enclosure(kernel, exact, trial, seed);
     for (std::size_t i = 0; i < answers.size(); ++i) {
       const Output& output = *trial.model.outputs[i];
       for (Index cell = 0; cell < answers[i].cells.size(); ++cell) {
