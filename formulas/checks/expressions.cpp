@@ -229,6 +229,14 @@ class ExpressionChecker {
       fail(call.head,
            fmt::format("{0} needs the axes that it runs over, as in {0}(n: x[rows, n]){1}", name, of_two));
     }
+    static const std::map<std::string, std::string_view> spelt_out{
+        {"sign", "where(x > 0, 1, where(x < 0, -1, 0))"},
+        {"relu", "maximum(x, 0)"},
+        {"clamp", "minimum(maximum(x, low), high)"},
+        {"sigmoid", "1 / (1 + exp(-x))"},
+        {"silu", "x / (1 + exp(-x))"}};
+    if (spelt_out.contains(name))
+      fail(call.head, fmt::format("there is no function '{}'; write {}", name, spelt_out.at(name)));
     std::vector<std::string> names;
     for (const Function& function : functions) names.emplace_back(function.name);
     for (const Function& function : reductions) names.emplace_back(function.name);

@@ -68,7 +68,8 @@ float near_limit(Draw& draw, const ElementFormat& format, bool is_large) {
 RowKind unusual_row_kind(Draw& draw) {
   using enum RowKind;
   return draw.pick({ones, peak, spike, spike, scaled, scaled, scaled, far_scaled, shifted, shifted, constant,
-                    sorted, mixed_magnitudes, sweep, landmarks, landmarks, limits, integers});
+                    nearly_constant, sorted, mixed_magnitudes, sweep, landmarks, landmarks, limits,
+                    integers});
 }
 
 Index telling_place(Draw& draw, Index extent) {
@@ -119,6 +120,14 @@ void fill_row(Draw& draw, const RowStyle& style, std::span<float> row) {
     case RowKind::constant: {
       const float value = draw.one_in(5) ? 0 : draw_normal(draw) * two_to_between(draw, -8, 8);
       return fill_with([&] { return value; });
+    }
+    case RowKind::nearly_constant: {
+      const Word word = cut_to(word_of(draw_normal(draw) * two_to_between(draw, 0, 10)), style.element);
+      std::ranges::fill(row, float_of(word));
+      const Word step = std::max<Word>(format.word_step(), 1 << 13);
+      for (Index left = draw.between(1, 3); left > 0; --left)
+        row[draw.below(row.size())] = float_of(word + step);
+      return;
     }
     case RowKind::sorted: {
       // Steps of any length, so that a running maximum keeps moving.

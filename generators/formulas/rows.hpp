@@ -16,6 +16,7 @@ enum class RowKind : std::uint8_t {
   far_scaled,
   shifted,
   constant,
+  nearly_constant,  // as little variance beside the mean as 16 bits can hold
   sorted,
   mixed_magnitudes,
   sweep,  // evenly over the range in which functions do anything

@@ -27,11 +27,13 @@ void fail_read(const formulas::Program& program, const Node& read, const Shape& 
                std::int64_t position) {
   const std::string& name =
       read.step == Step::defined ? program.definitions[read.which].name : program.parameters[read.which].name;
+  const std::vector<std::size_t>& axes =
+      read.step == Step::defined ? program.definitions[read.which].index_axes : program.axes_of[read.which];
   program.source->fail(
       read.operands[axis].at,
-      fmt::format("this reads position {} on axis {} of {}, whose shape is then {}. Guard it with where, "
-                  "or rule such sizes out with require",
-                  position, axis, name, show(shape)));
+      fmt::format("this reads position {} on axis {} of {}, whose shape is then {}. That axis is {}. If the "
+                  "position is the right one, guard it with where, or rule such sizes out with require",
+                  position, axis, name, show(shape), program.axes[axes[axis]]));
 }
 
 ExactTier::ExactTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors)

@@ -42,7 +42,8 @@ std::string warning_about(Freedoms freedoms) {
   if ((freedoms & freedom::half_sums) != 0)
     costs.emplace_back("half-sums lets a long sum lose whole terms, and hides faults that do so");
   if (costs.empty()) return "";
-  return "Warning: this loses accuracy, so allow it only if that is meant: " + join(costs, "; ") + ".";
+  return "Warning: this loses accuracy, so allow it only if that is meant: " + join(costs, "; ") +
+         ". If the kernel does no such thing, it has another fault that costs as much.";
 }
 
 }  // namespace kernlaw

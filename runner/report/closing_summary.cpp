@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "core/text.hpp"
+#include "formulas/library.hpp"
 #include "runner/report/renderings.hpp"
 #include "runner/search/narrowing.hpp"
 
@@ -169,7 +170,10 @@ std::string what_was_not_tried(const Report& report) {
     if (const Index count = sizes[static_cast<std::size_t>(state)].size(); count > 0)
       parts.push_back(counted(count, "class", "classes") + " of size " + why);
   };
-  add_sizes(SizeState::outside_limits, "past the limits or --max-cells");
+  add_sizes(SizeState::outside_limits,
+            report.formulas().empty()
+                ? "past the limits or --max-cells"
+                : "past the limits, --max-cells or the work that a formula's case may take");
   add_sizes(SizeState::not_tried, "that this run was too short for");
   add_sizes(SizeState::too_slow, "too slow for --timeout");
   add_sizes(SizeState::declined, "that the subject declined");
@@ -214,8 +218,14 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
   for (const LawResult* failed : failures_of(report)) {
     if (!failed->counterexample) continue;
     const std::string& message = failed->counterexample->failure.message;
-    return fmt::format("fix {} ({:.120}), and try its case again with {}", failed->label(),
-                       message.substr(0, message.find('\n')), replay_command(report, *failed));
+    const Operation& operation = *failed->law->cases.operation;
+    const bool is_users_formula =
+        is_formula(operation) && !formulas::is_shipped(formulas::program_of(operation));
+    return fmt::format(
+        "fix {} ({:.120}){}, and try its case again with {}", failed->label(),
+        message.substr(0, message.find('\n')),
+        is_users_formula ? " or its formula (see \"When a right kernel fails\" in docs/formulas.md)" : "",
+        replay_command(report, *failed));
   }
   if (report.incomplete) return "run it again to its end.";
   if (report.settings.shard) return "run the other shards.";

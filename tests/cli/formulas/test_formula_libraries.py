@@ -27,10 +27,14 @@ def test_numpy_needs_no_freedom(kernlaw):
 
 @needs_torch
 def test_torch_needs_only_the_listed_freedoms(kernlaw):
-    assert len(check_torch(kernlaw, SHIPPED)) == 28
+    # Without the layout that attention departs on.
+    adapter = (ROOT / "subjects/python/host/torch_formulas.py").read_text()
+    (kernlaw.folder / "k.py").write_text(adapter + "ARRAYS = 'torch'\nLAYOUTS = ['permuted', 'stepped']\n")
+    laws = check_torch(kernlaw, SHIPPED, subject="k.py")
+    assert [(law["status"], law["declined"]) for law in laws.values()] == [("passed", 0)] * 28
     rows = re.findall(r"^\| (`.*`) \| `([\w-]+)` \|", section("The formulas"), re.M)
     needs = {name: [freedom] for names, freedom in rows for name in re.findall(r"`(\w+)`", names)}
-    laws = check_torch(kernlaw, SHIPPED, "--dtype", "bfloat16", status=1)
+    laws = check_torch(kernlaw, SHIPPED, "--dtype", "bfloat16", subject="k.py", status=1)
     failing = {name.removesuffix("_cells"): law["explained_by"] for name, law in laws.items() if law["failures"]}
     assert failing == needs
 
