@@ -22,13 +22,13 @@ add_library(readers OBJECT ${sources})
 
 # Its folders are compiled whole, so they define again what is instrumented above. The first definition wins.
 add_link_options(-Wl,--allow-multiple-definition)
-foreach(module runner laws generators oracle formulas core)
+foreach(module runner laws generators subjects oracle formulas impl core)
   list(APPEND the_rest ${KERNLAW_BUILD}/${module}/libkernlaw_${module}.a)
 endforeach()
 foreach(target argument_values case_file npy protocol safetensors)
   add_executable(${target} ${target}.cpp)
   target_link_libraries(${target} readers ${the_rest} rapidcheck fmt::fmt PkgConfig::KERNLAW_MPFR
-    PkgConfig::KERNLAW_GMP PkgConfig::KERNLAW_HWY)
+    PkgConfig::KERNLAW_GMP PkgConfig::KERNLAW_HWY TBB::tbb tomlplusplus::tomlplusplus ZLIB::ZLIB ${CMAKE_DL_LIBS})
 endforeach()
 
 file(GLOB_RECURSE language CONFIGURE_DEPENDS ${root}/formulas/*.cpp)
