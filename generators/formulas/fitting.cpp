@@ -225,6 +225,18 @@ void stretch_one_axis(Draw& draw, std::span<Index> extents) {
   extents[draw.turn / 3 % extents.size()] = tile + draw.pick<Index>({1, draw.between(1, tile), tile});
 }
 
+/// Among many axes most are 1, and a maximum over one cell makes all that follows from it a constant.
+void lengthen_reduced_axes(Draw& draw, const Program& program, std::span<Index> extents) {
+  program.for_each_step([&](const formulas::Definition& definition, const Node& node) {
+    if (node.step != Step::max && node.step != Step::min) return;
+    formulas::for_each_index(node.reduced, [&](std::size_t index) {
+      const std::size_t axis = definition.index_axes[index];
+      if (axis < extents.size() && extents[axis] == 1 && !draw.one_in(draw.size == Size::small ? 3 : 16))
+        extents[axis] = draw.between(2, 3);
+    });
+  });
+}
+
 std::vector<Index> wanted_extents(Draw& draw, const Program& program, const Signature& signature) {
   std::vector<Index> extents(program.axes.size(), 1);
   const std::size_t count = std::min(program.parameter_axes, max_rank);
@@ -238,6 +250,7 @@ std::vector<Index> wanted_extents(Draw& draw, const Program& program, const Sign
   if (draw.target == nullptr) draw.shuffle(of_parameters);
   if (draw.target == nullptr && draw.size == Size::medium && draw.turn % 3 == 0)
     stretch_one_axis(draw, of_parameters);
+  if (draw.target == nullptr && count >= 4) lengthen_reduced_axes(draw, program, of_parameters);
   std::vector<ExtentRange> ranges;
   for (const std::string& axis : signature.axes)
     ranges.push_back(named_range(draw.scope.limits, signature, axis));

@@ -78,6 +78,13 @@ std::vector<std::vector<std::size_t>> scored_axes(const formulas::Program& progr
   return axes;
 }
 
+std::size_t sums_under(const formulas::Node& node, const std::vector<std::size_t>& of_definitions) {
+  std::size_t most = node.step == formulas::Step::defined ? of_definitions[node.which] : 0;
+  for (const formulas::Node& operand : node.operands)
+    most = std::max(most, sums_under(operand, of_definitions));
+  return most + (node.adds_products() ? 1 : 0);
+}
+
 }  // namespace
 
 Landmarks::Landmarks(const formulas::Program& program)
@@ -99,6 +106,10 @@ Landmarks::Landmarks(const formulas::Program& program)
         compared_with[node.operands[side].which].push_back(static_cast<float>(other.number));
     }
   });
+  std::vector<std::size_t> sums;
+  for (const formulas::Definition& definition : program.definitions)
+    sums.push_back(sums_under(definition.value, sums));
+  sums_in_a_row = std::ranges::max(sums);
   std::ranges::sort(numbers);
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
 }

@@ -107,6 +107,10 @@ void fill_row(Draw& draw, const RowStyle& style, std::span<float> row) {
       if (style.kind == RowKind::spike) fill_normal(draw, row);
       row[telling_place(draw, row.size())] = peak_height(draw);
       return;
+    case RowKind::unit_peak:
+      std::ranges::fill(row, 0.0F);
+      row[telling_place(draw, row.size())] = draw_sign(draw) * (1 + draw_fraction(draw));
+      return;
     case RowKind::scaled:
       return fill_normal(draw, row, two_to_between(draw, -12, 8));
     case RowKind::far_scaled:

@@ -9,8 +9,9 @@ enum class RowKind : std::uint8_t {
   normal,
   integers,  // small ones, so that sums in any order are exact
   ones,
-  peak,  // zero but for one cell, so that a sum has one live term
-  // The rest are the unusual ones, with the two before.
+  peak,       // zero but for one cell, so that a sum has one live term
+  unit_peak,  // the same, with a cell of about 1
+  // The rest are the unusual ones, with `ones` and `peak`.
   spike,  // normal but for one cell
   scaled,
   far_scaled,

@@ -78,8 +78,15 @@ class ValueDrawer {
     const bool all_are_odd = draw_.one_in(5);
     const RowKind of_the_rest =
         draw_.pick({RowKind::normal, RowKind::normal, RowKind::normal, RowKind::integers, RowKind::ones});
+    // The permitted errors of sums in a row multiply up, unless most of those sums have one live term.
+    // A short run's few large cases have most of its cells, so none of those is left to chance.
+    const bool is_large = draw_.size >= Size::large;
+    const bool is_thinned = landmarks_.sums_in_a_row > 2 &&
+                            ((is_large && draw_.target == nullptr) || !draw_.one_in(is_large ? 4 : 2));
     for (const std::size_t i : tensors) {
-      if (is_exact_ || draw_.palette == Palette::ordinary) {
+      if (is_thinned && !draw_.one_in(3)) {
+        draw_cells(i, RowKind::unit_peak, false);
+      } else if (is_exact_ || draw_.palette == Palette::ordinary || (is_thinned && is_large)) {
         draw_cells(i, is_exact_ ? RowKind::integers : RowKind::normal, i == odd_one);
       } else if (draw_.palette == Palette::sparse) {
         draw_cells(i, i == odd_one ? RowKind::peak : RowKind::normal, i == odd_one);
@@ -196,7 +203,7 @@ class ValueDrawer {
     const std::size_t axis = has_rows ? row_axis(i) : 0;
     const Index stride = has_rows ? contiguous(cells.data(), tensor.shape).strides[axis] : 1;
     std::vector<float> row(has_rows ? tensor.shape[axis] : 0);
-    const bool rows_differ = kind > RowKind::peak && draw_.one_in(4);
+    const bool rows_differ = kind > RowKind::unit_peak && draw_.one_in(4);
     const float factor = tempering(i);
     for (Index number = 0; number < (has_rows ? cells.size() / row.size() : 1); ++number) {
       if (rows_differ) style.kind = unusual_row_kind(draw_);

@@ -198,7 +198,7 @@ std::string c_program(const Reproducer& reproducer) {
       "typedef union {{ uint32_t words[{}]; uint16_t halves[{}]; int64_t integers[{}]; }} memory;\n"
       "static memory buffer __attribute__((aligned(256))), before;\n",
       bytes / sizeof(Word), bytes / sizeof(HalfBits), bytes / sizeof(std::int64_t));
-  const Element taken = reproducer.example.element;
+  const Element taken = element_of(*reproducer.calls.back().call);
   program += fmt::format("static const int run_type = {};\nstatic const char run_type_name[] = \"{}\";\n",
                          c_name(taken), name_of(taken));
   std::string steps = "// The last call is judged.\nstatic const step steps[] = {\n";

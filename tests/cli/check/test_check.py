@@ -65,7 +65,7 @@ def test_short_run_lists_what_it_missed_and_is_not_vacuous(kernlaw):
         (["check", "--sede", "3"], "did you mean '--seed'"),
         (["check", "--allow", "fam"], "did you mean 'fma'"),
         (["check", "--require", "slcie"], "did you mean 'slice'"),
-        (["check", "--require", "matmul"], "did you mean 'bmm'"),
+        (["check", "--require", "mm"], "did you mean 'matmul'"),
         (["check", "--require", "ADD"], "did you mean 'add'"),
         (["check", "--require", "conv_bias"], "did you mean 'conv_bias_backward'"),
         (["check", "--subject", "subject.c"], "compile it to a shared library"),
@@ -86,7 +86,7 @@ def test_bad_usage_names_the_cause(kernlaw, arguments, hint):
         "check --subject subject.c",
         "check --subject kernels",
         "check --subject fault:x",
-        "check --require softmax",
+        "check --require dropout",
         "check --law relu*",
         "check --verbose",
         "eval add a=1 c=1",
@@ -97,10 +97,10 @@ def test_no_far_name_is_offered(kernlaw, arguments):
     assert "did you mean" not in kernlaw(*arguments.split(), status=2).stderr
 
 
-def test_python_module_with_matmul_is_pointed_to_bmm(kernlaw):
-    (kernlaw.folder / "k.py").write_text("def matmul(x, y): pass\ndef relu(x): pass\n")
+def test_python_module_with_mm_is_pointed_to_matmul(kernlaw):
+    (kernlaw.folder / "k.py").write_text("def mm(x, y): pass\ndef relu(x): pass\n")
     said = kernlaw("check", "--subject", "k.py", status=2).stderr
-    assert "'matmul'; did you mean 'bmm'" in said and "relu" not in said
+    assert "'mm'; did you mean 'matmul'" in said and "relu" not in said
 
 
 def test_usage_of_the_commands_that_take_cases(kernlaw):

@@ -204,4 +204,4 @@ def test_init_starts_every_operation(kernlaw, language):
 def test_ops_shows_one(kernlaw):
     shown = kernlaw("ops", "bmm", status=0).stdout
     assert "batch, n, k, m" in shown and "bmm_row_alone" in shown and "bmm_dx_cells" not in shown
-    assert "did you mean 'bmm'" in kernlaw("ops", "matmul", status=2).stderr
+    assert "did you mean 'matmul'" in kernlaw("ops", "mm", status=2).stderr

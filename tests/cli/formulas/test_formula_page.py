@@ -17,8 +17,12 @@ def test_the_kernel_fails_as_shown_and_passes_once_mended(kernlaw):
     arguments = (*command.split()[2:], "--cases", 200)
     (kernlaw.folder / "add_norm.kl").write_text(blocks("text")[0])
     (kernlaw.folder / "kernels.py").write_text(kernel)
-    printed = kernlaw(*arguments, "--law", "*_cells", status=1).stdout.splitlines()
-    assert [line for line in shown if line not in printed] == []
+    printed = kernlaw(*arguments, "--law", "*_cells", status=1).stdout
+    # Which case is found depends on the generators, so the one shown is judged by itself.
+    assert shown[0] in printed and shown[-1] in printed
+    call = ("add_norm", "x=0", "residual=1", "w=0", "eps=0x38800000", "--formulas", "add_norm.kl")
+    judged = kernlaw("verify", *call, "--result", "0x3f7ffc00", "--result", 1, "--allow", "none", status=1).stdout
+    assert re.search(r"should be 0.9999695 .* permitted error", shown[-3]).group() in judged
     (kernlaw.folder / "kernels.py").write_text(re.sub(r"    scale = .*\n", mended, kernel))
     kernlaw(*arguments, "--dtype", "float32,float16", status=0)
 

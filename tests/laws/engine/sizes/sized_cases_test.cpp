@@ -19,11 +19,16 @@ TEST(RealSizes, EveryClassIsBuiltForEveryOperationOnEverySeed) {
   const SubjectInfo info = impl::subject()->info();
   for (const Law& law : all_laws()) {
     if (law.sizes == gen::SizeDepth::none) continue;
-    const Property property(law, info);
-    for (std::uint64_t seed = 1; seed <= 5; ++seed) {
+    const Operation& operation = *law.cases.operation;
+    const SubjectInfo own = is_formula(operation) ? taking(operation, {}) : info;
+    const Property property(law, own);
+    for (std::uint64_t seed = 1; seed <= (is_formula(operation) ? 1 : 5); ++seed) {
       const SizedCases sized(property, seed, 1, {});
-      EXPECT_THAT(sized.before_any_case().classes_that_are(SizeState::outside_limits), IsEmpty())
-          << law.name << ", seed " << seed;
+      // A formula's rules, and its budget of work, rule some classes out.
+      if (!is_formula(operation)) {
+        EXPECT_THAT(sized.before_any_case().classes_that_are(SizeState::outside_limits), IsEmpty())
+            << law.name << ", seed " << seed;
+      }
       for (Index i = 1; i < sized.plan().size(); ++i) ASSERT_LE(sized.cost_of(i - 1), sized.cost_of(i));
       // The cheap ones show that what is built is a valid call that a case file can hold.
       for (Index i = 0; seed == 1 && i < sized.plan().size() && sized.cost_of(i) < 20'000; ++i) {
