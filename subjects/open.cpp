@@ -8,6 +8,7 @@
 #include "subjects/c/library.hpp"
 #include "subjects/catalogue/catalogue.hpp"
 #include "subjects/process/process.hpp"
+#include "subjects/python/caller.hpp"
 #include "subjects/python/command.hpp"
 
 namespace kernlaw {
@@ -44,6 +45,7 @@ std::vector<std::string> subject_command(const std::string& name, const SubjectO
 }
 
 std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options) {
+  if (options.caller) return open_caller(options);
   ProcessKind kind{.is_our_host = !name.starts_with("cmd:")};
   if ((name == "oracle" || name == "impl") && options.functions.empty()) {
     std::unique_ptr<Subject> subject = open_in_process(name);

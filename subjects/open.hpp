@@ -9,6 +9,12 @@
 
 namespace kernlaw {
 
+/// The descriptors that the Python package passes on, when the subject is in its own process.
+struct CallerDescriptors {
+  int socket = -1;
+  int terminal = -1;
+};
+
 struct SubjectOptions {
   /// For one call of a subject in another process.
   std::chrono::milliseconds timeout{10'000};
@@ -24,6 +30,8 @@ struct SubjectOptions {
   std::vector<Element> elements{};
   /// The operations that the user has named, or "all".
   std::set<std::string, std::less<>> asked{};
+  /// With these, the subject's name is only a label.
+  std::optional<CallerDescriptors> caller{};
 
   /// A module may have a helper with a formula's name, so that is checked only if this holds.
   bool asks_for(const Operation& operation) const {

@@ -53,6 +53,16 @@ void add_config(CLI::App& app) {
       ->type_name("FILE");
 }
 
+/// Only the Python package gives this, so it is in no help.
+void add_caller(CLI::App& app) { app.add_option("--caller")->expected(2)->group(""); }
+
+void apply_caller(const CLI::App& app, Settings& settings) {
+  if (app.count("--caller") == 0) return;
+  const auto descriptors = app.get_option("--caller")->as<std::vector<int>>();
+  settings.subject_options.caller = {descriptors[0], descriptors[1]};
+  settings.jobs = 1;
+}
+
 const CLI::Option* add_overwrite(CLI::App& app) {
   return app.add_flag("--overwrite,--force")
       ->description("Replace files at --out even if they have been edited");
@@ -104,9 +114,11 @@ Action add_check(CLI::App& app) {
   const SettingFlags options(app);
   app.get_option("--cases")->excludes("--time");
   add_config(app);
+  add_caller(app);
   return [=, &app] {
     Settings settings = options.applied_to(configured(app));
     settle_formulas(settings);
+    apply_caller(app, settings);
     return commands::check(settings);
   };
 }
@@ -123,11 +135,13 @@ std::function<commands::ReplayOptions()> add_stored_cases(CLI::App& app, bool ta
                                    "deterministic", "batch-invariant", "timeout", "max-memory", "python"});
   app.get_option("--subject")->description("What to run it on (default: the subject that it names)");
   add_config(app);
+  add_caller(app);
   return [=, &app] {
     // --op may name a formula that only the cases have.
     if (app.count("--op") > 0) commands::define_formulas_of(files->results());
     Settings settings = options.applied_to(configured(app, true));
     settings.narrowing.shapes.clear();
+    apply_caller(app, settings);
     if (app.count("--allow") == 0 && settings.allowed != freedom::none) {
       std::cerr << app.get_name() << " ignores its allow; to grant the same freedoms, give --allow "
                 << join(names_of(settings.allowed), ",") << '\n';
@@ -307,6 +321,7 @@ void reject_leftovers(const CLI::App& app) {
     std::vector<std::string> known;
     if (argument.starts_with('-')) {
       for (const CLI::Option* flag : app.get_options()) {
+        if (flag->get_group().empty()) continue;
         for (Text name : flag->get_lnames()) known.push_back("--" + name);
       }
       throw InputError(unknown_name("flag", argument.substr(0, argument.find('=')), known));
@@ -320,6 +335,7 @@ int run(int argc, char** argv) {
   // Only kernlaw itself runs this command, once for each restart of a subject, so it skips the parser.
   if (argc >= 3 && argv[1] == std::string_view("host"))
     return commands::host(argv[2], {argv + 3, argv + argc});
+  if (argc == 2 && argv[1] == std::string_view("answer-package")) return commands::answer_package();
   CLI::App app("kernlaw checks tensor kernels against the laws of a formal specification.", "kernlaw");
   app.set_version_flag("--version", "kernlaw " KERNLAW_VERSION);
   app.allow_extras()->require_subcommand(0, 1);

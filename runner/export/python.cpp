@@ -162,9 +162,9 @@ std::optional<std::string> adapter_of(const Reproducer& reproducer) {
   std::string uses = "ARRAYS " + choice;
   for (const PlacedCall& placed : reproducer.calls) uses += fmt::format(" {} ", placed.call->operation->name);
   const auto excerpt_of = [&](const char* part) {
-    return adapter_excerpt(subject_file("python/host/" + library + part), uses);
+    return adapter_excerpt(host_source(library + part), uses);
   };
-  return excerpt_of("_adapter.py") + (has_formula ? "\n" + excerpt_of("_formulas.py") : "") + choice;
+  return excerpt_of("_adapter") + (has_formula ? "\n" + excerpt_of("_formulas") : "") + choice;
 }
 
 }  // namespace

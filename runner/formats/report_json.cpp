@@ -1,6 +1,7 @@
 #include "runner/formats/report_json.hpp"
 
 #include "runner/formats/files.hpp"
+#include "runner/report/renderings.hpp"
 #include "runner/search/narrowing.hpp"
 
 namespace kernlaw {
@@ -143,6 +144,7 @@ Json law_json(const LawResult& result, bool is_shard) {
             {"subject", result.subject},
             {"dtype", name_of(result.element)},
             {"status", name_of(status_of(result))},
+            {"outcome", outcome_of(result)},
             {"cases", tally.cases},
             {"failures", tally.failures},
             {"declined", tally.declined},
@@ -170,6 +172,7 @@ Json law_json(const LawResult& result, bool is_shard) {
                               {"kind", name_of(example->failure.kind)},
                               {"message", example->failure.message},
                               {"found_at", result.found_at}};
+    json["counterexample"]["text"] = describe(*example);
     if (result.found_near_miss) json["counterexample"]["near_miss"] = true;
   }
   if (!tally.extents.rows.empty() || !tally.sizes.classes.empty()) json["sizes"] = sizes_json(result);
@@ -331,6 +334,9 @@ Json to_json(const Report& report) {
           {"seed", settings.seed},
           {"allowed", names_of(settings.allowed)},
           {"exit_status", report.exit_status()},
+          {"verdict", verdict_of(report)},
+          {"verdict_notes", verdict_notes(report)},
+          {"summary", closing_summary(report)},
           {"incomplete", report.incomplete},
           {"not_checked", not_checked},
           {"shard", settings.shard ? Json{{"index", settings.shard->index}, {"count", settings.shard->count}}

@@ -32,6 +32,9 @@ std::string replay_command(const Report& report, const LawResult& result) {
   const Settings& settings = report.settings;
   const std::filesystem::path file = settings.out / case_file_of(result);
   const SubjectOptions& options = settings.subject_options;
+  if (options.caller)
+    return fmt::format("kernlaw.check(..., out={}), which starts from {}",
+                       "\"" + settings.out.string() + "\"", file.string());
   const SubjectOptions usual;
   std::string command =
       fmt::format("kernlaw replay {} --subject {}", shell_word(file.string()), shell_word(example.subject));

@@ -7,8 +7,7 @@
 #include <set>
 
 #include "subjects/process/child.hpp"
-#include "subjects/process/shared_memory.hpp"
-#include "subjects/protocol/protocol.hpp"
+#include "subjects/process/exchange.hpp"
 
 namespace kernlaw {
 namespace {
@@ -48,11 +47,6 @@ Timing& timing_of(const std::vector<std::string>& argv) {
   return timings[argv];
 }
 
-void add_line(std::string& message, std::string_view line) {
-  if (!message.empty() && !line.empty() && !message.ends_with('\n')) message += '\n';
-  message += line;
-}
-
 class ProcessSubject : public Subject {
  public:
   ProcessSubject(std::vector<std::string> argv, SubjectOptions options, const ProcessKind& kind)
@@ -69,13 +63,7 @@ class ProcessSubject : public Subject {
     SubjectInfo& info = greeting_.info;
     info.is_ours = kind.is_ours;
     info.unbounded = kind.unbounded;
-    info.takes_fences = (abilities_ & protocol::takes_fences) != 0;
-    info.wants_fences = options_.fence;
-    if (options_.fence && !info.takes_fences) {
-      throw InputError(
-          "--fence needs a subject that can unmap a page of its buffer: one in C or Python on the CPU, or a "
-          "command whose greeting says so (protocol version 2)");
-    }
+    note_fences(info, abilities_, options_.fence);
   }
 
   std::span<float> shared_buffer(Index cells) override {
@@ -127,14 +115,7 @@ class ProcessSubject : public Subject {
       child_.emplace(argv_, options_.max_memory, offers_memory_ ? memory_.descriptor() : -1);
       child_->allow(std::max(least_start_up, warm_up_factor * options_.timeout));
       child_->skip_past(protocol::magic);
-      std::array<protocol::Field, 2> fields{};
-      child_->receive(std::as_writable_bytes(std::span(fields)));
-      std::string json(protocol::greeting_length(fields), '\0');
-      abilities_ = 0;
-      if (fields[0] >= 2) child_->receive(std::as_writable_bytes(std::span(&abilities_, 1)));
-      child_->receive(std::as_writable_bytes(std::span(json)));
-      protocol::Greeting greeting = protocol::decode_greeting(json);
-      if (child_->has_surplus()) throw InputError("more bytes follow the greeting");
+      protocol::Greeting greeting = receive_greeting(*child_, abilities_);
       child_->take_printed();
       return greeting;
     } catch (const ChildLost& lost) {
@@ -182,29 +163,10 @@ class ProcessSubject : public Subject {
   }
 
   Reply exchange(const Invocation& call, Pace pace) {
-    const auto place = std::ranges::find(greeting_.operations, call.operation) - greeting_.operations.begin();
     const Clock::time_point begun = Clock::now();
     child_->allow(time_for(called_.insert(call.operation).second, pace));
-    const protocol::Field serial = ++serial_;
-    const bool is_shared = !call.buffer.empty() && call.buffer.data() == memory_.cells().data();
-    const protocol::Fields request =
-        protocol::encode_request(serial, place, call, is_shared ? memory_.cells().size() : 0);
     child_->note_buffer(call.buffer.size_bytes());
-    child_->send(std::as_bytes(std::span(request)),
-                 std::as_bytes(call.buffer.first(is_shared ? 0 : call.buffer.size())));
-
-    protocol::ReplySizes sizes;
-    child_->receive(std::as_writable_bytes(std::span(&sizes, 1)));
-    protocol::check_sizes(sizes, call);
-    protocol::Fields header(sizes.fields);
-    child_->receive(std::as_writable_bytes(std::span(header)));
-    Reply reply = protocol::decode_reply(header, sizes, serial, call, is_shared);
-    std::string text(sizes.text, '\0');
-    child_->receive(std::as_writable_bytes(std::span(text)));
-    add_line(reply.message, text);
-    child_->receive(std::as_writable_bytes(call.buffer.first(sizes.cells)));
-    if (child_->has_surplus()) throw protocol::Garbled("more bytes follow the reply");
-
+    Reply reply = exchange_over(*child_, greeting_, memory_, ++serial_, call);
     const Clock::duration taken = Clock::now() - begun;
     for (auto slowest = timing_.slowest_call.load(); slowest < taken;)
       timing_.slowest_call.compare_exchange_weak(slowest, taken);
@@ -239,6 +201,16 @@ class ProcessSubject : public Subject {
 };
 
 }  // namespace
+
+void note_fences(SubjectInfo& info, protocol::Field abilities, bool are_wanted) {
+  info.takes_fences = (abilities & protocol::takes_fences) != 0;
+  info.wants_fences = are_wanted;
+  if (are_wanted && !info.takes_fences) {
+    throw InputError(
+        "--fence needs a subject that can unmap a page of its buffer: one in C or Python on the CPU, or a "
+        "command whose greeting says so (protocol version 2)");
+  }
+}
 
 std::vector<const Operation*> greeted_operations(std::vector<std::string> argv,
                                                  const SubjectOptions& options) {

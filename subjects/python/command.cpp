@@ -102,6 +102,8 @@ Packages packages_for(const std::string& code, const std::vector<Element>& eleme
   return packages;
 }
 
+}  // namespace
+
 std::string operation_table(const SubjectOptions& options) {
   nlohmann::ordered_json table;
   for (const Operation* operation : all_operations()) {
@@ -116,12 +118,6 @@ std::string operation_table(const SubjectOptions& options) {
   return table.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }
 
-std::string source_of(const std::string& module) {
-  return std::string(subject_file("python/host/" + module + ".py"));
-}
-
-}  // namespace
-
 std::optional<std::vector<std::string>> python_command(const std::string& name,
                                                        const SubjectOptions& options) {
   const bool is_torch = name == "torch" || name == "torch:foreach" || name == "torch:fused";
@@ -133,11 +129,11 @@ std::optional<std::vector<std::string>> python_command(const std::string& name,
   std::vector<std::string> argv{python,
                                 "-u",
                                 "-c",
-                                source_of("bootstrap"),
+                                std::string(host_source("bootstrap")),
                                 name,
                                 operation_table(options),
                                 join(names_of(options.elements), " ")};
-  for (const char* module : host_modules) argv.insert(argv.end(), {module, source_of(module)});
+  for (const char* module : host_modules) argv.insert(argv.end(), {module, std::string(host_source(module))});
   return argv;
 }
 

@@ -9,6 +9,9 @@
 
 namespace kernlaw {
 
+/// What the Python host needs to know of each operation, as JSON.
+std::string operation_table(const SubjectOptions& options);
+
 /// The arguments for `numpy`, `torch`, `torch:foreach`, `torch:fused` and `FILE.py`; nothing for other names.
 /// Throws InputError if the file or the interpreter is missing.
 std::optional<std::vector<std::string>> python_command(const std::string& name,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from .arrays import NumpyArrays, View, type_name
@@ -17,6 +18,8 @@ class Caller:
         self.offers = offers
         self.arrays = arrays
         self.mode = FloatMode()
+        #: Whether an exception ends the whole check, as an interrupt does in the user's own process.
+        self.ends_check: Callable[[BaseException], bool] = lambda error: False
 
     def answer(self, fields: tuple[int, ...]) -> Reply:
         try:
@@ -43,6 +46,9 @@ class Caller:
             else:
                 returned = offer.function(*request.arguments)
         except BaseException as error:
+            if self.ends_check(error):
+                self.mode.undo_change()
+                raise
             reply = reply_to(error, not arrays.is_on_cpu)
         change = self.mode.undo_change()
         arrays.fetch()

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import importlib
 import linecache
-import os
 import re
 import sys
 import traceback
 from types import ModuleType, TracebackType
-from typing import NoReturn
 
 from .wire import DECLINED, DEVICE_FULL, FAILED, REFUSED, Reply
 
@@ -67,6 +65,10 @@ class DeviceFailed(Exception):
     """The device raised the error that is this one's cause, in work of ours. The text says when."""
 
 
+class DeviceLost(Exception):
+    """A device that has faulted would fail every later call, so this process can answer no more."""
+
+
 def require(package: str) -> ModuleType:
     try:
         return importlib.import_module(package)
@@ -84,7 +86,7 @@ def require(package: str) -> ModuleType:
 
 def users_frames(error: BaseException) -> TracebackType | None:
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith(f"<{__package__}."):
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
         frames = frames.tb_next
     return frames
 
@@ -124,23 +126,17 @@ def has_gpu_driver() -> bool:
         return re.search(rb"/(libcuda|libamdhip64)\.so", maps.read()) is not None
 
 
-def end_with_device(why: str) -> NoReturn:
-    """A device that has faulted would fail every later call, so the checker must start a new process."""
-    print(why, file=sys.stderr, flush=True)
-    os._exit(1)
-
-
 def reply_to_device(failure: DeviceFailed) -> Reply:
     cause = summary(failure.__cause__ or failure)
     why = f"the device failed {failure}: {cause}"
     if DEVICE_FULL_TEXT.search(cause):
         return Reply(DEVICE_FULL, why)
-    end_with_device(why)
+    raise DeviceLost(why)
 
 
 def reply_to(error: BaseException, is_on_device: bool) -> Reply:
     if DEVICE_DEAD_TEXT.search(summary(error)) and (is_on_device or has_gpu_driver()):
-        end_with_device(f"the device failed:\n{full_traceback(error)}")
+        raise DeviceLost(f"the device failed:\n{full_traceback(error)}")
     if DEVICE_FULL_TEXT.search(summary(error)) and (is_on_device or has_gpu_driver()):
         return Reply(DEVICE_FULL, full_traceback(error))
     if isinstance(error, NotImplementedError):

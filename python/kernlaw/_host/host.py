@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
+from collections.abc import Callable
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from .errors import CannotStart, require
+from .errors import CannotStart, DeviceLost, require
 from .memory import Memory
 from .wire import TAKES_FENCES, Channel
 
@@ -14,13 +17,13 @@ if TYPE_CHECKING:
     from .calls import Caller
 
 
-def prepare(subject: str, table: str, dtypes: list[str]) -> tuple[Caller, dict[str, Any]]:
+def prepare(load: Callable[[], ModuleType], table: str, dtypes: list[str]) -> tuple[Caller, dict[str, Any]]:
     # Everything of ours is imported before the user's folder joins the import path.
     require("numpy")
     from . import arrays, calls, details, loading, settings
 
     arrays.silence_warnings()
-    module = loading.load(subject)
+    module = load()
     known = json.loads(table)
     offers = loading.offers(module, known)
     operations = settings.declarations(module, offers, known)
@@ -38,20 +41,33 @@ def prepare(subject: str, table: str, dtypes: list[str]) -> tuple[Caller, dict[s
     }
 
 
-def serve(subject: str, table: str, dtypes: list[str]) -> None:
-    memory = Memory()
-    channel = Channel()
-    try:
-        caller, greeting = prepare(subject, table, dtypes)
-    except CannotStart as error:
-        channel.greet({"error": str(error)})
-        sys.exit(2)
+def answer_calls(caller: Caller, greeting: dict[str, Any], channel: Channel, memory: Memory) -> None:
     channel.greet(greeting, memory.abilities if caller.arrays.is_on_cpu else memory.abilities & ~TAKES_FENCES)
     while header := channel.read_header():
         buffer = caller.arrays.use(memory.pages_for(header), header.cells)
         sent = buffer[:0] if header.shared_cells else buffer
         channel.read_into(sent)
         memory.set_fence(header, True)
-        reply = caller.answer(header.fields)
-        memory.set_fence(header, False)
+        try:
+            reply = caller.answer(header.fields)
+        finally:
+            memory.set_fence(header, False)
         channel.reply(header.fields[0], reply, sent)
+
+
+def serve(subject: str, table: str, dtypes: list[str]) -> None:
+    """As a process of its own."""
+    from . import loading
+
+    memory = Memory.as_inherited()
+    channel = Channel.on_standard_streams()
+    try:
+        caller, greeting = prepare(lambda: loading.load(subject), table, dtypes)
+    except CannotStart as error:
+        channel.greet({"error": str(error)})
+        sys.exit(2)
+    try:
+        answer_calls(caller, greeting, channel, memory)
+    except DeviceLost as lost:
+        print(lost, file=sys.stderr, flush=True)
+        os._exit(1)

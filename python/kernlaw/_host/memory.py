@@ -18,29 +18,33 @@ F_GET_SEALS, F_SEAL_SHRINK, PROT_NONE = 1034, 2, 0
 
 
 class Memory:
-    def __init__(self) -> None:
+    def __init__(self, abilities: int, descriptor: int) -> None:
         self.own: mmap.mmap | None = None
         self.shared: mmap.mmap | None = None
         self.libc = ctypes.CDLL(None, use_errno=True)
-        #: There are none unless the checker has shown that it speaks version 2.
-        self.abilities = 0
+        self.abilities = abilities
+        self.descriptor = descriptor
+
+    @classmethod
+    def as_inherited(cls) -> Memory:
+        # There are no abilities unless the checker has shown that it speaks version 2.
         if os.environ.pop(VARIABLE, None) is None:
-            return
-        self.abilities = TAKES_FENCES
+            return cls(0, -1)
         try:
             is_offered = fcntl.fcntl(DESCRIPTOR, F_GET_SEALS) == F_SEAL_SHRINK
         except OSError:
             # A program between us has passed on the variable and not the descriptor.
-            return
-        if is_offered:
-            os.set_inheritable(DESCRIPTOR, False)
-            self.abilities |= SHARES_MEMORY
+            is_offered = False
+        if not is_offered:
+            return cls(TAKES_FENCES, -1)
+        os.set_inheritable(DESCRIPTOR, False)
+        return cls(TAKES_FENCES | SHARES_MEMORY, DESCRIPTOR)
 
     def pages_for(self, header: Header) -> mmap.mmap:
         """The buffer is at their start. They go on well past it, so that a far stray write harms nothing."""
         if header.shared_cells:
             if self.shared is None or len(self.shared) != 4 * header.shared_cells:
-                self.shared = mmap.mmap(DESCRIPTOR, 4 * header.shared_cells)
+                self.shared = mmap.mmap(self.descriptor, 4 * header.shared_cells)
             return self.shared
         if self.own is None or len(self.own) < 4 * (header.cells + SPARE_CELLS):
             self.own = mmap.mmap(-1, 6 * header.cells + 8 * SPARE_CELLS, mmap.MAP_PRIVATE)

@@ -42,14 +42,20 @@ def printable(text: str) -> str:
 
 
 class Channel:
-    def __init__(self) -> None:
-        """Takes over the standard streams: the subject then reads nothing, and prints to standard error."""
-        self.requests = io.BufferedReader(io.FileIO(os.dup(0)), 1 << 16)
-        self.replies = os.fdopen(os.dup(1), "wb", 1 << 16)
+    def __init__(self, requests: int, replies: int) -> None:
+        """It owns both descriptors."""
+        self.requests = io.BufferedReader(io.FileIO(requests), 1 << 16)
+        self.replies = os.fdopen(replies, "wb", 1 << 16)
+
+    @classmethod
+    def on_standard_streams(cls) -> Channel:
+        """Takes them over: the subject then reads nothing, and prints to standard error."""
+        channel = cls(os.dup(0), os.dup(1))
         nothing = os.open(os.devnull, os.O_RDONLY)
         os.dup2(nothing, 0)
         os.close(nothing)
         os.dup2(2, 1)
+        return channel
 
     def greet(self, greeting: dict[str, Any], abilities: int = 0) -> None:
         """With no abilities, this is version 1."""

@@ -50,15 +50,19 @@ void print_json(const Call& call, const Outcome& outcome) {
 
 }  // namespace
 
-int eval(const EvalOptions& options) {
-  Call call = parse_call(options.operation, options.arguments, options.dtype);
+std::pair<Call, Outcome> evaluated(const CallOptions& options) {
+  Call call = parse_call(options.operation, options.arguments, options.dtype, options.read_array);
   const std::vector<Shape> unfolded = formulas::fold_arguments(call);
   Outcome outcome = oracle::answer(call);
   for (std::size_t i = 0; i < unfolded.size(); ++i) outcome.tensors[i].shape = unfolded[i];
   const auto is_small = [](const Tensor& tensor) { return tensor.cells.size() <= most_confirmed_cells; };
   if (largest_argument(call) <= most_confirmed_cells && std::ranges::all_of(outcome.tensors, is_small))
     oracle::confirm(call);
+  return {std::move(call), std::move(outcome)};
+}
 
+int eval(const EvalOptions& options) {
+  const auto [call, outcome] = evaluated(options);
   std::vector<FileContent> arrays;
   std::vector<std::filesystem::path> saved;
   for (std::size_t i = 0; !options.out.empty() && i < outcome.tensors.size(); ++i) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernlaw/oracle.hpp"
+#include "runner/cli/argument_files.hpp"
 
 namespace kernlaw::commands {
 
@@ -14,7 +15,11 @@ struct CallOptions {
   /// Each is NAME=VALUE.
   std::vector<std::string> arguments;
   std::optional<Element> dtype;
+  ArrayReader read_array = read_array_file;
 };
+
+/// The call, and the oracle's answer with the leading axes that the arguments had.
+std::pair<Call, Outcome> evaluated(const CallOptions& options);
 
 struct EvalOptions : CallOptions {
   bool as_json = false;
@@ -30,7 +35,17 @@ struct VerifyOptions : CallOptions {
   Freedoms allowed = freedom::none;
   bool worst_case = false;
 };
+struct Verification {
+  int status = 0;
+  std::string text;
+  /// The specification refuses the call, so no result is right.
+  bool is_refused = false;
+};
+Verification verified(const VerifyOptions& options);
 int verify(const VerifyOptions& options);
+
+/// Does eval and verify for the Python package, on the socket that is standard input, until that closes.
+int answer_package();
 
 struct ExportOptions {
   std::string file;

@@ -28,8 +28,8 @@ std::vector<Tensor> read_results(const Call& call, const VerifyOptions& options)
   for (std::size_t i = 0; i < count; ++i) {
     const Element element = output_element(call, i);
     const bool has_own_type = element != element_of(call);
-    results.push_back(
-        parse_result(output_name(call, i), texts[i], element, has_own_type ? element : options.dtype));
+    results.push_back(parse_result(output_name(call, i), texts[i], element,
+                                   has_own_type ? element : options.dtype, options.read_array));
   }
   return results;
 }
@@ -38,7 +38,7 @@ std::pair<Call, Outcome> read_call_and_results(const VerifyOptions& options) {
   bool reads_a_file = false;
   Call call = parse_call(options.operation, options.arguments, options.dtype, [&](const auto&... file) {
     reads_a_file = true;
-    return read_array_file(file...);
+    return options.read_array(file...);
   });
   const std::vector<Shape> unfolded = formulas::fold_arguments(call);
   if (cells_of(call) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
@@ -55,52 +55,66 @@ std::pair<Call, Outcome> read_call_and_results(const VerifyOptions& options) {
   return {std::move(call), std::move(answer)};
 }
 
+std::string conformance_text(const Call& call, const Outcome& answer, const AnswerVerdict& verdict,
+                             Freedoms allowed) {
+  Index cells = 0;
+  for (const Tensor& tensor : answer.tensors) cells += tensor.cells.size();
+  const Element element = element_of(call);
+  return fmt::format("conforms: {} checked{}{}\n{}",
+                     counted(cells - verdict.accuracy.not_judged, "cell", "cells"),
+                     is_half(element) ? fmt::format(" in {}", name_of(element)) : "",
+                     allowed == freedom::none ? "" : ", allowing " + join(names_of(allowed), ", "),
+                     verdict.accuracy.cells() > 0 ? accuracy_in_words(verdict.accuracy) + "\n" : "");
+}
+
+std::string nonconformance_text(const AnswerVerdict& verdict, Freedoms allowed) {
+  std::string text = "does not conform\n";
+  for (const Failure& failure : verdict.failures) text += describe(failure);
+  if (verdict.explained_by == freedom::none) {
+    text += "no freedom explains it\n";
+  } else if (!verdict.doubts.empty()) {
+    text +=
+        fmt::format("with --allow {} it would be inconclusive, since only a very unlucky order gives it\n",
+                    allow_text(allowed | verdict.explained_by));
+  } else {
+    text +=
+        fmt::format("explained by {}: it conforms with --allow {}\n",
+                    join(names_of(verdict.explained_by), ", "), allow_text(allowed | verdict.explained_by));
+  }
+  const std::string warning = warning_about(verdict.explained_by);
+  return warning.empty() ? text : text + warning + "\n";
+}
+
 }  // namespace
 
-int verify(const VerifyOptions& options) {
+Verification verified(const VerifyOptions& options) {
   const auto [call, answer] = read_call_and_results(options);
   if (cells_of(call) <= most_confirmed_cells) oracle::confirm(call);
 
   const AnswerVerdict verdict = judge_answer(call, answer, options.allowed,
                                              options.worst_case ? SumError::worst_case : SumError::usual);
-  if (verdict.failures.empty() && !verdict.doubts.empty()) {
-    fmt::print(
-        "inconclusive: only a very unlucky order of the sums gives this result\n{}\n"
-        "kernlaw check chooses inputs that can tell; --worst-case accepts whatever the worst order could "
-        "give\n",
-        join(verdict.doubts, "\n"));
-    return 2;
+  if (!verdict.failures.empty())
+    return {1, nonconformance_text(verdict, options.allowed), oracle::model_of(call).refused()};
+  if (!verdict.doubts.empty()) {
+    return {
+        2,
+        fmt::format(
+            "inconclusive: only a very unlucky order of the sums gives this result\n{}\n"
+            "kernlaw check chooses inputs that can tell; --worst-case accepts whatever the worst order could "
+            "give\n",
+            join(verdict.doubts, "\n"))};
   }
-  if (verdict.failures.empty() && verdict.accuracy.is_mostly_untold()) {
-    fmt::print("inconclusive: on these inputs the formula tells little of most cells\n{}\n",
-               accuracy_in_words(verdict.accuracy));
-    return 2;
+  if (verdict.accuracy.is_mostly_untold()) {
+    return {2, fmt::format("inconclusive: on these inputs the formula tells little of most cells\n{}\n",
+                           accuracy_in_words(verdict.accuracy))};
   }
-  if (verdict.failures.empty()) {
-    Index cells = 0;
-    for (const Tensor& tensor : answer.tensors) cells += tensor.cells.size();
-    cells -= verdict.accuracy.not_judged;
-    const Element element = element_of(call);
-    fmt::print("conforms: {} checked{}{}\n", counted(cells, "cell", "cells"),
-               is_half(element) ? fmt::format(" in {}", name_of(element)) : "",
-               options.allowed == freedom::none ? "" : ", allowing " + join(names_of(options.allowed), ", "));
-    if (verdict.accuracy.cells() > 0) fmt::print("{}\n", accuracy_in_words(verdict.accuracy));
-    return 0;
-  }
-  fmt::print("does not conform\n");
-  for (const Failure& failure : verdict.failures) fmt::print("{}", describe(failure));
-  if (verdict.explained_by == freedom::none) {
-    fmt::print("no freedom explains it\n");
-  } else if (!verdict.doubts.empty()) {
-    fmt::print("with --allow {} it would be inconclusive, since only a very unlucky order gives it\n",
-               allow_text(options.allowed | verdict.explained_by));
-  } else {
-    fmt::print("explained by {}: it conforms with --allow {}\n", join(names_of(verdict.explained_by), ", "),
-               allow_text(options.allowed | verdict.explained_by));
-  }
-  if (const std::string warning(warning_about(verdict.explained_by)); !warning.empty())
-    fmt::print("{}\n", warning);
-  return 1;
+  return {0, conformance_text(call, answer, verdict, options.allowed)};
+}
+
+int verify(const VerifyOptions& options) {
+  const Verification verification = verified(options);
+  fmt::print("{}", verification.text);
+  return verification.status;
 }
 
 }  // namespace kernlaw::commands

@@ -1,0 +1,124 @@
+"""The oracle on one call: its answer, or its verdict on the user's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ._errors import Nonconformance, NotChecked, in_keywords
+from ._host.errors import CannotStart
+from ._operation import Operation, operation_of
+from ._options import File, Names, reject_unknown, several, types_apart, value_text
+from ._oracle import ask
+from ._tensors import is_array, is_torch_tensor, packed, require_one_device, unpacked
+
+
+class Call:
+    """A call's arguments as the program takes them: as text, in which "/i" stands for the i-th array."""
+
+    def __init__(self, operation: Operation, values: dict[str, Any]) -> None:
+        self.operation = operation
+        self.arrays: dict[str, Any] = {}
+        self.arguments = [f"{name}={self.argument_text(name, value)}" for name, value in values.items()]
+
+    def argument_text(self, name: str, value: Any) -> str:
+        if name in self.operation._tensors:
+            return self.tensor_text(name, value)
+        if name in self.operation._axes and value < 0 and self.arrays:
+            value += next(iter(self.arrays.values())).ndim
+        return value_text(value)
+
+    def tensor_text(self, name: str, value: Any) -> str:
+        if is_array(value):
+            self.arrays[name] = value
+            return f'"/{len(self.arrays) - 1}"'
+        if isinstance(value, (list, tuple)):
+            return f"[{','.join(self.tensor_text(f'{name}[{i}]', item) for i, item in enumerate(value))}]"
+        if isinstance(value, dict):  # An entry of a tape.
+            members = (f'"{key}":{self.tensor_text(f"{name}.{key}", item)}' for key, item in value.items() if item is not None)
+            return f"{{{','.join(members)}}}"
+        if not isinstance(value, (int, float)):
+            raise TypeError(f"{name} must be a NumPy array or a torch tensor, not {type(value).__name__}")
+        return repr(value)
+
+    def ask(self, dtype_of: Mapping[str, Any] | None, **request: object) -> tuple[dict[str, Any], list[bytearray]]:
+        require_one_device(self.arrays)
+        arrays = [packed(name, array) for name, array in self.arrays.items()]
+        request |= {
+            "operation": self.operation.name,
+            "formula": self.operation._formula,
+            "dtype_of": types_apart(dtype_of or {}),
+            "arguments": self.arguments,
+            "arrays": [about for about, _ in arrays],
+        }
+        return ask(request, [cells for _, cells in arrays])
+
+
+def bound(function: str, operation: Operation, arguments: Sequence[Any], named: Mapping[str, Any], options: Sequence[str]) -> dict[str, Any]:
+    """Each parameter's value, in their order."""
+    parameters = operation._parameters
+    reject_unknown(function, named, (*parameters, *options))
+    if len(arguments) + len(named) != len(parameters) or set(named) != set(parameters[len(arguments) :]):
+        raise TypeError(f"{function}() got {len(arguments) + len(named)} arguments for {operation._signature}")
+    return dict(zip(parameters, [*arguments, *map(named.get, parameters[len(arguments) :])], strict=True))
+
+
+def assert_conforms(
+    op: str | Operation,
+    result: Any,
+    /,
+    *arguments: Any,
+    allow: Names = (),
+    worst_case: bool = False,
+    dtype_of: Mapping[str, Any] | None = None,
+    formulas: File | Sequence[File] = (),
+    **named: Any,
+) -> None:
+    """Asserts that `result` is right for `op` on these arguments. It takes the place of `assert_close`.
+
+    The tensors are NumPy's or PyTorch's, in any layout and on any one device. Several results go in a tuple,
+    followed by the new values of any tensors that are updated in place, whose old values are the arguments.
+
+    Raises Nonconformance if the result is wrong, and NotChecked if the arguments do not fit or cannot tell.
+    """
+    __tracebackhide__ = True
+    operation = operation_of(op, formulas)
+    values = bound("assert_conforms", operation, arguments, named, ("allow", "worst_case", "dtype_of", "formulas"))
+    call = Call(operation, values)
+    is_several = isinstance(result, tuple) or (isinstance(result, list) and any(map(is_array, result)))
+    results = {f"result {i}": one for i, one in enumerate(result)} if is_several else {"the result": result}
+    texts = [call.tensor_text(name, one) for name, one in results.items()]
+    reply, _ = call.ask(dtype_of, command="verify", results=texts, allow=several(allow), worst_case=worst_case)
+    if reply["status"] == 0:
+        return
+    message = f"{operation.name}: {in_keywords(reply['text']).rstrip()}"
+    if reply["status"] != 1:
+        raise NotChecked(message)
+    error = Nonconformance(message)
+    error.arguments = tuple(values.values())
+    raise error
+
+
+def expected(
+    op: str | Operation,
+    /,
+    *arguments: Any,
+    dtype_of: Mapping[str, Any] | None = None,
+    formulas: File | Sequence[File] = (),
+    **named: Any,
+) -> Any:
+    """The oracle's answer, in the arguments' library and on their device. For a formula it is the true value.
+
+    Several results come as a tuple, followed by the new values of any tensors that are updated in place. The
+    arguments are left as they are. Raises NotChecked if they do not fit.
+    """
+    __tracebackhide__ = True
+    operation = operation_of(op, formulas)
+    call = Call(operation, bound("expected", operation, arguments, named, ("dtype_of", "formulas")))
+    reply, files = call.ask(dtype_of, command="eval")
+    like = max(call.arrays.values(), key=lambda array: (is_torch_tensor(array), array.ndim), default=None)
+    try:
+        results = [unpacked(file, dtype, like) for file, dtype in zip(files, reply["dtypes"], strict=True)]
+    except CannotStart as error:
+        raise NotChecked(str(error)) from None
+    return results[0] if len(results) == 1 else tuple(results)

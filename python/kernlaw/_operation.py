@@ -1,0 +1,73 @@
+"""An operation as a value."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ._errors import NotChecked
+from ._options import File
+from ._oracle import ask
+
+
+@dataclass(frozen=True)
+class Operation:
+    """What `define` and `trace` give. `str()` of it is its formula, fit to save as a .kl file."""
+
+    name: str
+    _parameters: tuple[str, ...] = field(repr=False)
+    #: Those of the parameters that are tensors, and those that are axes.
+    _tensors: tuple[str, ...] = field(repr=False)
+    _axes: tuple[str, ...] = field(repr=False)
+    _signature: str = field(repr=False)
+    #: As the program prints it, and as the user wrote it. An operation of the specification has neither.
+    _formula: str = field(repr=False)
+    _written: str = field(default="", repr=False)
+
+    def __str__(self) -> str:
+        return self._written or self._formula or self._signature
+
+    def __repr__(self) -> str:
+        return f"<kernlaw operation {self._signature}>"
+
+
+@functools.lru_cache(maxsize=256)
+def described(name: str = "", formula: str = "", source: str = "<formula>") -> Operation:
+    found, _ = ask({"command": "describe", "operation": name, "formula": formula, "source": source})
+    parameters, tensors, axes = (tuple(found[key]) for key in ("parameters", "tensors", "axes"))
+    return Operation(found["name"], parameters, tensors, axes, found["signature"], found["formula"])
+
+
+def define(text: str) -> Operation:
+    """The operation that one formula states, in the language of docs/formulas.md.
+
+    Raises NotChecked, with the line and the column, if the text has an error.
+    """
+    if not isinstance(text, str):
+        raise TypeError(f"define takes the text of a formula, not {text!r}")
+    if not text.strip():
+        raise NotChecked("the text has no operation")
+    written = textwrap.dedent(text)
+    return replace(described(formula=written), _written=written.strip("\n") + "\n")
+
+
+def operation_of(op: str | Operation, formulas: File | Iterable[File] = ()) -> Operation:
+    if isinstance(op, Operation):
+        return op
+    if not isinstance(op, str) or not op:
+        raise TypeError(f"the first argument is an operation's name, or comes from define or trace; got {op!r}")
+    files = [formulas] if isinstance(formulas, (str, os.PathLike)) else list(formulas)
+    try:
+        texts = [Path(file).read_text(encoding="utf-8-sig", errors="replace") for file in files]
+    except OSError as error:
+        raise NotChecked(str(error)) from None
+    # A later file's formula takes the place of an earlier one's.
+    for file, text in reversed(list(zip(files, texts, strict=True))):
+        if re.search(rf"^\s*operation\s+{re.escape(op)}\b", text, re.MULTILINE):
+            return described(op, text, os.fspath(file))
+    return described(op)

@@ -1,0 +1,60 @@
+"""The user's arrays as bytes for the program, and its answers as arrays."""
+
+from __future__ import annotations
+
+import io
+import sys
+from typing import Any
+
+import numpy as np
+
+from ._host.elements import numpy_dtype
+
+TYPES = ("float32", "bfloat16", "float16")
+
+
+def is_torch_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def is_array(value: object) -> bool:
+    return isinstance(value, (np.ndarray, np.generic)) or is_torch_tensor(value)
+
+
+def device_of(array: Any) -> str:
+    return str(array.device) if is_torch_tensor(array) else "cpu"
+
+
+def require_one_device(arrays: dict[str, Any]) -> None:
+    # As in PyTorch, a single number on the CPU may meet tensors on any device.
+    devices = {name: device_of(array) for name, array in arrays.items() if array.ndim or device_of(array) != "cpu"}
+    if len(set(devices.values())) > 1:
+        where = ", ".join(f"{name} is on {device}" for name, device in devices.items())
+        raise TypeError(f"the tensors must be on one device, but {where}")
+
+
+def packed(name: str, array: Any) -> tuple[dict[str, Any], memoryview]:
+    """Its type and shape, and its cells in row-major order."""
+    is_torch = is_torch_tensor(array)
+    dtype = str(array.dtype).removeprefix("torch.") if is_torch else array.dtype.name
+    if dtype not in (*TYPES, "int64", "int32"):
+        raise TypeError(f"{name} is {dtype}, and kernlaw checks only {', '.join(TYPES)}")
+    if is_torch:
+        bits = array.detach().resolve_neg().view(sys.modules["torch"].int16) if dtype == "bfloat16" else array
+        cells = bits.numpy(force=True)
+    else:
+        cells = np.asarray(array, None if array.dtype.isnative else array.dtype.newbyteorder("="))
+    if dtype == "int32":
+        cells, dtype = cells.astype(np.int64), "int64"
+    return {"dtype": dtype, "shape": tuple(array.shape)}, np.ascontiguousarray(cells).reshape(-1).view(np.uint8).data
+
+
+def unpacked(file: bytearray, dtype: str, like: Any) -> Any:
+    """A .npy file, in the library and on the device of `like`."""
+    cells = np.load(io.BytesIO(file))
+    if not is_torch_tensor(like):
+        return cells.view(numpy_dtype(dtype))
+    torch = sys.modules["torch"]
+    tensor = torch.from_numpy(cells.view(np.int16) if dtype == "bfloat16" else cells)
+    return tensor.view(getattr(torch, dtype)).to(like.device)
