@@ -43,7 +43,12 @@ file(GLOB_RECURSE scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script ${scripts})
   cmake_path(GET script STEM name)
   string(REPLACE test_ cli_ name ${name})
-  add_test(NAME ${name} COMMAND ${KERNLAW_PYTHON} -B -m pytest -q -p no:cacheprovider ${script})
+  set(python ${KERNLAW_PYTHON})
+  if(script MATCHES "/cli/package/[^/]*$")
+    # The package runs kernels in the test's own process, so that should have PyTorch if any has.
+    set(python sh -c "exec \"\${KERNLAW_TORCH_PYTHON:-$0}\" \"$@\"" ${KERNLAW_PYTHON})
+  endif()
+  add_test(NAME ${name} COMMAND ${python} -B -m pytest -q -p no:cacheprovider ${script})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "KERNLAW=$<TARGET_FILE:kernlaw_cli>")
 endforeach()
 

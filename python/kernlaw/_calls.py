@@ -35,13 +35,19 @@ class Call:
         if isinstance(value, (list, tuple)):
             return f"[{','.join(self.tensor_text(f'{name}[{i}]', item) for i, item in enumerate(value))}]"
         if isinstance(value, dict):  # An entry of a tape.
-            members = (f'"{key}":{self.tensor_text(f"{name}.{key}", item)}' for key, item in value.items() if item is not None)
+            members = (
+                f'"{key}":{self.tensor_text(f"{name}.{key}", item)}'
+                for key, item in value.items()
+                if item is not None
+            )
             return f"{{{','.join(members)}}}"
         if not isinstance(value, (int, float)):
             raise TypeError(f"{name} must be a NumPy array or a torch tensor, not {type(value).__name__}")
         return repr(value)
 
-    def ask(self, dtype_of: Mapping[str, Any] | None, **request: object) -> tuple[dict[str, Any], list[bytearray]]:
+    def ask(
+        self, dtype_of: Mapping[str, Any] | None, **request: object
+    ) -> tuple[dict[str, Any], list[bytearray]]:
         require_one_device(self.arrays)
         arrays = [packed(name, array) for name, array in self.arrays.items()]
         request |= {
@@ -54,12 +60,20 @@ class Call:
         return ask(request, [cells for _, cells in arrays])
 
 
-def bound(function: str, operation: Operation, arguments: Sequence[Any], named: Mapping[str, Any], options: Sequence[str]) -> dict[str, Any]:
+def bound(
+    function: str,
+    operation: Operation,
+    arguments: Sequence[Any],
+    named: Mapping[str, Any],
+    options: Sequence[str],
+) -> dict[str, Any]:
     """Each parameter's value, in their order."""
     parameters = operation._parameters
     reject_unknown(function, named, (*parameters, *options))
     if len(arguments) + len(named) != len(parameters) or set(named) != set(parameters[len(arguments) :]):
-        raise TypeError(f"{function}() got {len(arguments) + len(named)} arguments for {operation._signature}")
+        raise TypeError(
+            f"{function}() got {len(arguments) + len(named)} arguments for {operation._signature}"
+        )
     return dict(zip(parameters, [*arguments, *map(named.get, parameters[len(arguments) :])], strict=True))
 
 
@@ -83,12 +97,16 @@ def assert_conforms(
     """
     __tracebackhide__ = True
     operation = operation_of(op, formulas)
-    values = bound("assert_conforms", operation, arguments, named, ("allow", "worst_case", "dtype_of", "formulas"))
+    values = bound(
+        "assert_conforms", operation, arguments, named, ("allow", "worst_case", "dtype_of", "formulas")
+    )
     call = Call(operation, values)
     is_several = isinstance(result, tuple) or (isinstance(result, list) and any(map(is_array, result)))
     results = {f"result {i}": one for i, one in enumerate(result)} if is_several else {"the result": result}
     texts = [call.tensor_text(name, one) for name, one in results.items()]
-    reply, _ = call.ask(dtype_of, command="verify", results=texts, allow=several(allow), worst_case=worst_case)
+    reply, _ = call.ask(
+        dtype_of, command="verify", results=texts, allow=several(allow), worst_case=worst_case
+    )
     if reply["status"] == 0:
         return
     message = f"{operation.name}: {in_keywords(reply['text']).rstrip()}"

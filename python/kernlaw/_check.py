@@ -58,7 +58,9 @@ class Check:
             module.write_text(subject_text(variables), encoding="ascii")
             error = run([*arguments, f"--subject={module}", f"--python={sys.executable}"], None, -1)
         else:
-            error = run([*arguments, f"--subject={name_of(self.kernel)}"], variables, _context.current.terminal)
+            error = run(
+                [*arguments, f"--subject={name_of(self.kernel)}"], variables, _context.current.terminal
+            )
         # The program sets an earlier report aside before anything else.
         if error or not (self.out / "report.json").exists():
             cause = error.removeprefix("the subject did not start: ").replace(f"{self.scratch}/", "")
@@ -73,7 +75,13 @@ class Check:
             calls.append(arguments)
             raise NotImplementedError
 
-        arguments = ["replay", str(case), "--subject=kernel", *self.common, *narrowing_arguments(self.options)]
+        arguments = [
+            "replay",
+            str(case),
+            "--subject=kernel",
+            *self.common,
+            *narrowing_arguments(self.options),
+        ]
         run(arguments, self.offering(keep), _context.current.terminal)
         return calls[-1]
 
@@ -91,7 +99,9 @@ class Check:
         lines += [note for note in report._notes() if note.startswith("Every failure")]
         got_numpy = self.settings["ARRAYS"] == "numpy" and "arrays" not in self.options
         if got_numpy and "torch" in sys.modules and example["kind"] == "error":
-            lines.append('The kernel was given NumPy arrays. For tensors, add arrays="torch" or a torch dtype.')
+            lines.append(
+                'The kernel was given NumPy arrays. For tensors, add arrays="torch" or a torch dtype.'
+            )
         if self.options.get("seed", 1) != 1:
             lines.append(f"The seed was {report.data['seed']}.")
         return "\n".join(lines)
@@ -106,7 +116,9 @@ class Check:
         else:
             reasons = [f"{item['operation']}: {item['reason']}" for item in report.data["not_checked"]]
             reasons += [line for line in report.data["summary"] if line.startswith("Next")]
-            error = NotChecked(in_keywords("\n".join([*dict.fromkeys(reasons), *filter(None, str(report).splitlines()[:2])])))
+            error = NotChecked(
+                in_keywords("\n".join([*dict.fromkeys(reasons), *filter(None, str(report).splitlines()[:2])]))
+            )
         error.report = report
         return error
 
@@ -123,7 +135,9 @@ def check(op: str | Operation, kernel: Kernel, /, **options: Unpack[CheckOptions
     __tracebackhide__ = True
     reject_unknown("check", options, CheckOptions.__annotations__)
     if not callable(kernel):
-        raise TypeError(f"check takes a kernel to call, not {type(kernel).__name__}; assert_conforms takes a result")
+        raise TypeError(
+            f"check takes a kernel to call, not {type(kernel).__name__}; assert_conforms takes a result"
+        )
     context = _context.current
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     if "cases" in context.options:
@@ -144,7 +158,14 @@ def check(op: str | Operation, kernel: Kernel, /, **options: Unpack[CheckOptions
     if context.checks is not None:
         verdict = report.data["verdict"] if report and not isinstance(error, NotChecked) else "Not checked"
         title = f"{operation.name} on {name_of(kernel)}"
-        context.checks.append({"title": title, "verdict": verdict, "text": str(error or report), "page": report.html if report else ""})
+        context.checks.append(
+            {
+                "title": title,
+                "verdict": verdict,
+                "text": str(error or report),
+                "page": report.html if report else "",
+            }
+        )
     if error:
         raise error
     assert report is not None

@@ -33,5 +33,7 @@ def in_keywords(text: str) -> str:
     text = re.sub(r"--allow ([a-z0-9,-]*[a-z0-9])", r'allow="\1"', text)
     text = re.sub(r"--(worst-case|deterministic|batch-invariant|fence)\b", r"--\1=True", text)
     plurals = {"axis": "axes", "shape": "shapes"}
-    options = "worst-case|deterministic|batch-invariant|fence|max-cells|dtype-of|dtype|axis|shape|set|cases|timeout"
+    options = (
+        "worst-case|deterministic|batch-invariant|fence|max-cells|dtype-of|dtype|axis|shape|set|cases|timeout"
+    )
     return re.sub(rf"--({options})\b", lambda found: plurals.get(found[1], found[1].replace("-", "_")), text)

@@ -18,11 +18,19 @@ def subject_text(variables: dict[str, Any]) -> str:
     try:
         pickled = pickle.dumps(variables)
     except (pickle.PicklingError, AttributeError, TypeError) as error:
-        raise TypeError(f"isolate=True needs a kernel that can be imported, at the top of a module: {error}") from None
+        raise TypeError(
+            f"isolate=True needs a kernel that can be imported, at the top of a module: {error}"
+        ) from None
     # The main script, and a test that pytest has loaded by its path, have no name to import them by.
-    files = {name: vars(module).get("__file__") for name, module in sys.modules.copy().items() if isinstance(module, ModuleType) and name.encode() in pickled}
+    files = {
+        name: vars(module).get("__file__")
+        for name, module in sys.modules.copy().items()
+        if isinstance(module, ModuleType) and name.encode() in pickled
+    }
     if b"__main__" in pickled and not files.get("__main__"):
-        raise TypeError("isolate=True needs a kernel that can be imported, which one in a notebook or a prompt cannot")
+        raise TypeError(
+            "isolate=True needs a kernel that can be imported, which one in a notebook or a prompt cannot"
+        )
     path = [str(Path(folder).absolute()) for folder in sys.path]
     return (
         f"import sys\nsys.path[:] = {path!a}\n"

@@ -60,7 +60,9 @@ def operation_of(op: str | Operation, formulas: File | Iterable[File] = ()) -> O
     if isinstance(op, Operation):
         return op
     if not isinstance(op, str) or not op:
-        raise TypeError(f"the first argument is an operation's name, or comes from define or trace; got {op!r}")
+        raise TypeError(
+            f"the first argument is an operation's name, or comes from define or trace; got {op!r}"
+        )
     files = [formulas] if isinstance(formulas, (str, os.PathLike)) else list(formulas)
     try:
         texts = [Path(file).read_text(encoding="utf-8-sig", errors="replace") for file in files]

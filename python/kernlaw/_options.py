@@ -20,8 +20,8 @@ class CheckOptions(TypedDict, total=False):
     dtype: Any
     dtype_of: Mapping[str, Any]
     allow: Names
-    axes: Mapping[str | int, int | str | range | Mapping[str, int]]
-    shapes: Mapping[str | int, int] | Sequence[Mapping[str | int, int] | str]
+    axes: Mapping[Any, int | str | range | Mapping[str, int]]
+    shapes: Mapping[Any, int] | Sequence[Mapping[Any, int] | str]
     set: Mapping[str, object]
     cases: int
     time: float | str
@@ -53,7 +53,7 @@ class CheckOptions(TypedDict, total=False):
     ranks: Sequence[int]
     min_extent: int
     max_extent: int
-    multiple_of: int | Mapping[str | int, int]
+    multiple_of: int | Mapping[Any, int]
     alignment: int
     same_shape: bool
     max_index: int
@@ -82,7 +82,9 @@ def several(value: Any) -> list[Any]:
 def type_name(dtype: object) -> str:
     element = element_named(dtype)
     if element is None:
-        raise TypeError(f"kernlaw checks float32, bfloat16 and float16, not {getattr(dtype, '__name__', dtype)}")
+        raise TypeError(
+            f"kernlaw checks float32, bfloat16 and float16, not {getattr(dtype, '__name__', dtype)}"
+        )
     return element.name
 
 
@@ -140,7 +142,9 @@ def check_arguments(options: Mapping[str, Any]) -> list[str]:
     for key in ("allow", "law", "skip"):
         arguments += [f"--{key}={name}" for name in several(options.get(key, []))]
     shapes = options.get("shapes", [])
-    return arguments + [f"--shape={shape_text(one)}" for one in (shapes if isinstance(shapes, (list, tuple)) else [shapes])]
+    return arguments + [
+        f"--shape={shape_text(one)}" for one in (shapes if isinstance(shapes, (list, tuple)) else [shapes])
+    ]
 
 
 def module_settings(operation: str, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -44,7 +44,11 @@ class Oracle:
             command = [executable(), "answer-package"]
             # In a session of its own, so that Ctrl-C reaches only us.
             self.process = subprocess.Popen(
-                command, stdin=theirs, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, start_new_session=True
+                command,
+                stdin=theirs,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
             )
 
     def exchange(self, parts: Sequence[memoryview]) -> tuple[dict[str, Any], list[bytearray]]:

@@ -19,8 +19,12 @@ from ._run_page import is_replaceable, write_page
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("kernlaw")
     group.addoption("--kernlaw-seed", metavar="N", help="the seed of every kernlaw.check, or random")
-    group.addoption("--kernlaw-cases", metavar="N", type=int, help="the cases for each law of every kernlaw.check")
-    group.addoption("--kernlaw-report", metavar="DIR", help="write one page on every kernlaw.check to DIR/index.html")
+    group.addoption(
+        "--kernlaw-cases", metavar="N", type=int, help="the cases for each law of every kernlaw.check"
+    )
+    group.addoption(
+        "--kernlaw-report", metavar="DIR", help="write one page on every kernlaw.check to DIR/index.html"
+    )
 
 
 class Plugin:
@@ -35,7 +39,9 @@ class Plugin:
         folder = config.getoption("kernlaw_report")
         self.page = config.invocation_params.dir / folder / "index.html" if folder else None
         if self.page and not is_replaceable(self.page):
-            raise pytest.UsageError(f"{self.page} was not written by kernlaw; choose another --kernlaw-report")
+            raise pytest.UsageError(
+                f"{self.page} was not written by kernlaw; choose another --kernlaw-report"
+            )
         if self.page and not self.is_worker:
             self.page.unlink(missing_ok=True)  # A run that crashes leaves no old verdict to publish.
         self.checks: list[dict[str, str]] = []
@@ -61,7 +67,9 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         outer = _context.current
-        _context.current = _context.Context(self.options, self.store_of(item), self.terminal, [] if self.page else None)
+        _context.current = _context.Context(
+            self.options, self.store_of(item), self.terminal, [] if self.page else None
+        )
         yield
         _context.current = outer
 

@@ -27,7 +27,14 @@ class Report:
     def _failures(self) -> list[dict[str, Any]]:
         """The laws with a counterexample. One that no freedom explains comes first, and then a small one."""
         failed = [law for law in self.data["laws"] if law["counterexample"]]
-        return sorted(failed, key=lambda law: (bool(law["explained_by"]), not law["name"].endswith("_cells"), law["counterexample"]["cells"]))
+        return sorted(
+            failed,
+            key=lambda law: (
+                bool(law["explained_by"]),
+                not law["name"].endswith("_cells"),
+                law["counterexample"]["cells"],
+            ),
+        )
 
     def _notes(self) -> list[str]:
         return [in_keywords(note) for note in self.data["verdict_notes"]]
@@ -36,7 +43,9 @@ class Report:
         laws = [law for law in self.data["laws"] if law["cases"]]
         lines = [f"{law['status']} {law['name']}[{law['dtype']}]: {law['outcome']}" for law in laws]
         # The other operations were never meant, and advice on the command's next step does not apply.
-        lines += [in_keywords(line) for line in self.data["summary"] if not line.startswith(("Not checked", "Next"))]
+        lines += [
+            in_keywords(line) for line in self.data["summary"] if not line.startswith(("Not checked", "Next"))
+        ]
         return "\n".join([*lines, f"{self.data['verdict']}.", *self._notes()])
 
     __repr__ = __str__

@@ -34,7 +34,9 @@ def check_html(check: dict[str, str]) -> str:
 def write_page(page: Path, checks: list[dict[str, str]]) -> None:
     ordered = sorted(checks, key=lambda check: (check["verdict"] == "Conforms", check["test"]))
     counts = Counter(check["verdict"] for check in ordered)
-    heading = escape("; ".join(f"{verdict}: {count}" for verdict, count in counts.items()) or "No check was run")
+    heading = escape(
+        "; ".join(f"{verdict}: {count}" for verdict, count in counts.items()) or "No check was run"
+    )
     head = f"{OPENING}<title>kernlaw: {heading}</title><style>{STYLE}</style></head>"
     page.parent.mkdir(parents=True, exist_ok=True)
     body = f"<body><h1>{heading}</h1>\n{''.join(map(check_html, ordered))}</body></html>\n"

@@ -40,7 +40,9 @@ def serve(link: socket.socket, variables: dict[str, Any]) -> None:
         if not length:
             return  # It has refused its arguments.
         table, dtypes = receive_exactly(link, *LENGTH.unpack(length)).decode(), receive_text(link).decode()
-        memory = Memory(TAKES_FENCES | SHARES_MEMORY, *descriptors) if descriptors else Memory(TAKES_FENCES, -1)
+        memory = (
+            Memory(TAKES_FENCES | SHARES_MEMORY, *descriptors) if descriptors else Memory(TAKES_FENCES, -1)
+        )
         channel = Channel(os.dup(link.fileno()), os.dup(link.fileno()))
         stack.enter_context(channel.requests)
         stack.enter_context(channel.replies)
@@ -57,7 +59,9 @@ def serve(link: socket.socket, variables: dict[str, Any]) -> None:
 
 
 @contextlib.contextmanager
-def running(arguments: list[str], errors: Any, descriptors: tuple[int, ...] = ()) -> Iterator[subprocess.Popen[bytes]]:
+def running(
+    arguments: list[str], errors: Any, descriptors: tuple[int, ...] = ()
+) -> Iterator[subprocess.Popen[bytes]]:
     # In a session of its own, so that it outlives a kernel that kills us, and Ctrl-C reaches only us.
     process = subprocess.Popen(
         [executable(), *arguments, "--config=none"],

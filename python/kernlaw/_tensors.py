@@ -28,7 +28,9 @@ def device_of(array: Any) -> str:
 
 def require_one_device(arrays: dict[str, Any]) -> None:
     # As in PyTorch, a single number on the CPU may meet tensors on any device.
-    devices = {name: device_of(array) for name, array in arrays.items() if array.ndim or device_of(array) != "cpu"}
+    devices = {
+        name: device_of(array) for name, array in arrays.items() if array.ndim or device_of(array) != "cpu"
+    }
     if len(set(devices.values())) > 1:
         where = ", ".join(f"{name} is on {device}" for name, device in devices.items())
         raise TypeError(f"the tensors must be on one device, but {where}")
@@ -47,7 +49,9 @@ def packed(name: str, array: Any) -> tuple[dict[str, Any], memoryview]:
         cells = np.asarray(array, None if array.dtype.isnative else array.dtype.newbyteorder("="))
     if dtype == "int32":
         cells, dtype = cells.astype(np.int64), "int64"
-    return {"dtype": dtype, "shape": tuple(array.shape)}, np.ascontiguousarray(cells).reshape(-1).view(np.uint8).data
+    return {"dtype": dtype, "shape": tuple(array.shape)}, np.ascontiguousarray(cells).reshape(-1).view(
+        np.uint8
+    ).data
 
 
 def unpacked(file: bytearray, dtype: str, like: Any) -> Any:

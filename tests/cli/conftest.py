@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,13 +12,18 @@ ROOT = Path(__file__).resolve().parents[2]
 #: An interpreter with PyTorch, Triton and ml_dtypes. If one is named, a test fails where it lacks a package.
 TORCH_PYTHON = os.environ.get("KERNLAW_TORCH_PYTHON")
 
+# The package is tested where it lies.
+os.environ.setdefault("KERNLAW", str(ROOT / "build" / "kernlaw"))
+PACKAGE_PATH = str(ROOT / "python")
+sys.path.insert(0, PACKAGE_PATH)
+
 needs_torch = pytest.mark.skipif(TORCH_PYTHON is None, reason="KERNLAW_TORCH_PYTHON is not set")
 
 
 class Kernlaw:
     def __init__(self, folder):
         self.folder = folder
-        self.program = os.environ.get("KERNLAW", str(ROOT / "build" / "kernlaw"))
+        self.program = os.environ["KERNLAW"]
 
     def __call__(self, *arguments, status=None, env=None):
         done = subprocess.run(

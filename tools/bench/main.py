@@ -12,6 +12,7 @@ import chart
 import checker
 import half_kernels
 import kernels
+import package
 
 
 def pattern(text: str) -> str:
@@ -25,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("scripts/bench", description="Time kernlaw beside its peers.")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("numpy_python", type=Path, help=argparse.SUPPRESS)
-    rows_help = "only rows that match, such as 'checker', 'half', 'bmm square' or '^slice .*24 x1'"
+    rows_help = "only rows that match, such as 'checker', 'package', 'half', 'bmm square' or '^slice .*24 x1'"
     parser.add_argument("--rows", type=pattern, default="", metavar="REGEX", help=rows_help)
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="for the JSON and the chart (default: build/bench)"
@@ -36,6 +37,8 @@ def main() -> None:
 
     load = os.getloadavg()[0]
     ratios = list(checker.ratios(options.build, options.rows))
+    if re.search(options.rows, "package"):
+        ratios += package.ratios(options.build)
     programs = options.build / "tools/bench/programs"
     timings = kernels.measure(programs, options.numpy_python, options.rows)
     ratios += kernels.ratios(timings)

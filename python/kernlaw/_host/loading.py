@@ -145,7 +145,14 @@ def offers(module: ModuleType, table: dict[str, Any]) -> list[Offer]:
     }
     functions = named | listed_functions(module, table, named | asked) | asked
     found = [
-        Offer(name, functions[name], takes_out(functions[name], entry), entry["parameters"], entry["results"], "asked" in entry)
+        Offer(
+            name,
+            functions[name],
+            takes_out(functions[name], entry),
+            entry["parameters"],
+            entry["results"],
+            "asked" in entry,
+        )
         for name, entry in table.items()
         if name in functions
     ]

@@ -54,7 +54,9 @@ def test_a_wrong_softmax_is_shrunk(kernlaw, right, wrong):
 
 def test_a_users_formula_in_python_and_in_c(kernlaw):
     write(kernlaw, pick_kl=PICK, k_py=PICK_PY)
-    check_pick(kernlaw, "k.py", "--dtype", "float32,float16", "--deterministic", "--batch-invariant", status=0)
+    check_pick(
+        kernlaw, "k.py", "--dtype", "float32,float16", "--deterministic", "--batch-invariant", status=0
+    )
     check_pick(kernlaw, build(kernlaw, PICK_C), "--fence", status=0)
     assert {law["dtype"] for law in kernlaw.report()["laws"]} == {"float32", "bfloat16", "float16"}
 
@@ -146,6 +148,8 @@ def test_starters_load_even_with_keywords_for_names(kernlaw):
     formula = "operation f(x[n], lambda: scalar in [0, 1], int: flag) -> out[n]:\n  out[n] = lambda * x[n]"
     write(kernlaw, f_kl=formula)
     for language in ("python", "c"):
-        assert "--formulas f.kl" in kernlaw("init", language, "--formulas", "f.kl", "--op", "f", status=0).stdout
+        assert (
+            "--formulas f.kl" in kernlaw("init", language, "--formulas", "f.kl", "--op", "f", status=0).stdout
+        )
     subprocess.run([sys.executable, "subject.py"], cwd=kernlaw.folder, check=True)
     subprocess.run(["cc", "-fsyntax-only", "subject.c"], cwd=kernlaw.folder, check=True)

@@ -35,7 +35,9 @@ def test_torch_needs_only_the_listed_freedoms(kernlaw):
     rows = re.findall(r"^\| (`.*`) \| `([\w-]+)` \|", section("The formulas"), re.M)
     needs = {name for names, _ in rows for name in re.findall(r"`(\w+)`", names)}
     laws = check_torch(kernlaw, SHIPPED, "--dtype", "bfloat16", subject="k.py", status=1)
-    failing = {name.removesuffix("_cells"): law["explained_by"] for name, law in laws.items() if law["failures"]}
+    failing = {
+        name.removesuffix("_cells"): law["explained_by"] for name, law in laws.items() if law["failures"]
+    }
     # On so few small cases, another freedom may be the mildest that explains a listed one.
     assert set(failing) <= needs and all(failing.values())
     assert {"log_softmax", "rope", "embedding_backward", "layer_norm_backward"} <= set(failing)

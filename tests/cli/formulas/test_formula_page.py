@@ -21,7 +21,9 @@ def test_the_kernel_fails_as_shown_and_passes_once_mended(kernlaw):
     # Which case is found depends on the generators, so the one shown is judged by itself.
     assert shown[0] in printed and shown[-1] in printed
     call = ("add_norm", "x=0", "residual=1", "w=0", "eps=0x38800000", "--formulas", "add_norm.kl")
-    judged = kernlaw("verify", *call, "--result", "0x3f7ffc00", "--result", 1, "--allow", "none", status=1).stdout
+    judged = kernlaw(
+        "verify", *call, "--result", "0x3f7ffc00", "--result", 1, "--allow", "none", status=1
+    ).stdout
     assert re.search(r"should be 0.9999695 .* permitted error", shown[-3]).group() in judged
     (kernlaw.folder / "kernels.py").write_text(re.sub(r"    scale = .*\n", mended, kernel))
     kernlaw(*arguments, "--dtype", "float32,float16", status=0)
@@ -29,7 +31,9 @@ def test_the_kernel_fails_as_shown_and_passes_once_mended(kernlaw):
 
 def test_one_axis_as_two(kernlaw):
     (kernlaw.folder / "f.kl").write_text(blocks("text")[2])
-    printed = kernlaw("eval", "block_means", "x=[1, 3, 5, 9]", "blocks=2", "--formulas", "f.kl", status=0).stdout
+    printed = kernlaw(
+        "eval", "block_means", "x=[1, 3, 5, 9]", "blocks=2", "--formulas", "f.kl", status=0
+    ).stdout
     assert re.findall(r"= (\S+)", printed) == ["2", "7"]
 
 

@@ -78,7 +78,10 @@ def test_verify_folds_leading_axes_and_shows_the_error(kernlaw):
 
 
 def test_verify_of_what_cannot_be_judged_is_inconclusive(kernlaw):
-    assert "inconclusive" in kernlaw("verify", "softmax", "x=[-inf, -inf]", "--result", "[1, 2]", status=2).stdout
+    assert (
+        "inconclusive"
+        in kernlaw("verify", "softmax", "x=[-inf, -inf]", "--result", "[1, 2]", status=2).stdout
+    )
 
 
 @pytest.mark.parametrize("dtype", ["<i8", ">i8", "<i4", ">i4"])

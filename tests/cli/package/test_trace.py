@@ -66,7 +66,7 @@ NUMPY = [
     (kl, {"p": ROWS, "q": ROWS}, "q[rows, n] in [0, inf]"),
     (lambda x: np.where(x > 0, np.sqrt(x), x), {"x": "n"}, "(x[n])"),
     (lambda x: np.std(x, 0, ddof=1), {"x": ROWS}, "size(rows) - 1"),
-    (lambda x: (x @ x.T, x.sum(), x.max(1, keepdims=True)), {"x": ROWS}, "out1[rows, rows], out2[]"),
+    (lambda x: (x @ x.T, x.sum(), np.max(x, 1, keepdims=True)), {"x": ROWS}, "out1[rows, rows], out2[]"),
     (lambda a, b: a @ b @ a[:, None, :].transpose(2, 1, 0)[:, 0], {"a": "n n", "b": "n n"}, "in n:"),
     (lambda pi, n: pi - (n - -pi) / (2 * n), {"pi": "n", "n": (1, 2)}, "operation reference("),
     (lambda x, on: np.tanh(x) if on else x, {"x": "n: float32 in [-9, 9]", "on": bool}, "where(on,"),
