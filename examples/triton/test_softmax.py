@@ -1,4 +1,4 @@
-"""A Triton softmax, checked from pytest. It runs on a GPU if PyTorch sees one, and otherwise in the interpreter.
+"""A Triton softmax, checked from pytest. It runs on a GPU if PyTorch sees one, or else in the interpreter.
 
 The interpreter is slow, so start there with: pytest test_softmax.py --kernlaw-cases 50
 """

@@ -130,7 +130,7 @@ def check(op: str | Operation, kernel: Kernel, /, **options: Unpack[CheckOptions
     process, unless `isolate` is true. The keywords are the command's options and a module's settings, such as
     `dtype`, `device`, `allow`, `layouts`, `axes`, `shapes`, `set`, `cases` and `seed`.
 
-    Raises Nonconformance, with the shrunk case, if the kernel is wrong, and NotChecked if there is no verdict.
+    Raises Nonconformance, with the shrunk case, if the kernel is wrong, or NotChecked if there is no verdict.
     """
     __tracebackhide__ = True
     reject_unknown("check", options, CheckOptions.__annotations__)

@@ -34,7 +34,8 @@ def subject_text(variables: dict[str, Any]) -> str:
     path = [str(Path(folder).absolute()) for folder in sys.path]
     return (
         f"import sys\nsys.path[:] = {path!a}\n"
-        f"from kernlaw._isolation import variables_in\nglobals().update(variables_in({pickled!a}, {files!a}))\n"
+        "from kernlaw._isolation import variables_in\n"
+        f"globals().update(variables_in({pickled!a}, {files!a}))\n"
     )
 
 

@@ -45,7 +45,7 @@ class Oracle:
             # In a session of its own, so that Ctrl-C reaches only us.
             self.process = subprocess.Popen(
                 command,
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 start_new_session=True,

@@ -53,4 +53,5 @@ class Report:
     def _repr_html_(self) -> str:
         # In a frame, since the page has styles and a script of its own.
         style = "width:100%;height:32rem;border:0"
-        return f'<div><iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html)}"></iframe></div>'
+        page = html.escape(self.html)
+        return f'<div><iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe></div>'

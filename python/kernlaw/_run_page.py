@@ -6,7 +6,8 @@ from collections import Counter
 from html import escape
 from pathlib import Path
 
-OPENING = '<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><meta name="generator" content="kernlaw pytest">'
+OPENING = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="generator" content="kernlaw pytest">"""
 STYLE = """
 :root { color-scheme: light dark; }
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 76rem; margin: 0 auto; padding: 1rem; }
@@ -23,11 +24,13 @@ def is_replaceable(page: Path) -> bool:
 
 def check_html(check: dict[str, str]) -> str:
     is_good = check["verdict"] == "Conforms"
-    frame = f'<details><summary>Its report</summary><iframe sandbox="allow-scripts" loading="lazy" srcdoc="{escape(check["page"])}"></iframe></details>'
+    frame = f'<iframe sandbox="allow-scripts" loading="lazy" srcdoc="{escape(check["page"])}"></iframe>'
+    report = f"<details><summary>Its report</summary>{frame}</details>" if check["page"] else ""
+    verdict = f"<b{' class=good' if is_good else ''}>{escape(check['verdict'])}</b>"
     return (
-        f"<details{'' if is_good else ' open'}><summary><b{' class=good' if is_good else ''}>{escape(check['verdict'])}</b> "
-        f"{escape(check['test'])}: {escape(check['title'])}</summary>"
-        f"<pre>{escape(check['text'])}</pre>{frame if check['page'] else ''}</details>\n"
+        f"<details{'' if is_good else ' open'}>"
+        f"<summary>{verdict} {escape(check['test'])}: {escape(check['title'])}</summary>"
+        f"<pre>{escape(check['text'])}</pre>{report}</details>\n"
     )
 
 

@@ -2,8 +2,8 @@
 
 PICK = """\
 # <b>Scales</b> one cell of each row, and counts it into a total.
-operation pick(x[rows, n] in [-100, 100], at[rows]: index(n) or -1, updated total[rows]: float32 in [-100, 100],
-               gain: scalar in [0.5, 2], negate: flag) -> out[rows]:
+operation pick(x[rows, n] in [-100, 100], at[rows]: index(n) or -1,
+    updated total[rows]: float32 in [-100, 100], gain: scalar in [0.5, 2], negate: flag) -> out[rows]:
     picked[rows] = where(at[rows] == -1, 0, gain * x[rows, at[rows]])
     out[rows] = where(negate, -picked[rows], picked[rows])
     total[rows] = total[rows] + picked[rows]

@@ -128,7 +128,7 @@ def adamw_step(
     weight_decay: float,
     t: int,
 ) -> None:
-    """The optimiser keeps its moments in the parameter's type, so a 16-bit one needs a float32 master copy."""
+    """The optimiser keeps its moments in the parameter's type, so a 16-bit one needs a float32 copy."""
     master = p.float().requires_grad_()
     master.grad = g.float()
     optimizer = torch.optim.AdamW([master], lr, (beta1, beta2), eps, weight_decay, **ADAMW_OPTIONS)
