@@ -1,4 +1,15 @@
 cmake_minimum_required(VERSION 3.25)
+
+include(cmake/Missing.cmake)
+if(SKBUILD)
+  # pip brings CMake and Ninja, but no compiler.
+  include(CheckLanguage)
+  check_language(CXX)
+  if(NOT CMAKE_CXX_COMPILER)
+    kernlaw_stop_for_missing("a C++ compiler")
+  endif()
+endif()
+
 project(kernlaw VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "Conformance checker and test oracle for tensor kernels")
 
@@ -37,7 +48,9 @@ endforeach()
 
 include(cmake/PublicTargets.cmake)
 include(cmake/AddTest.cmake)
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND SKBUILD)
+  include(cmake/Wheel.cmake)
+elseif(PROJECT_IS_TOP_LEVEL)
   include(cmake/Install.cmake)
   include(cmake/Package.cmake)
 endif()
