@@ -1,8 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 
-include(cmake/Missing.cmake)
 if(SKBUILD)
   # pip brings CMake and Ninja, but no compiler.
+  include(cmake/Missing.cmake)
   include(CheckLanguage)
   check_language(CXX)
   if(NOT CMAKE_CXX_COMPILER)

@@ -1,3 +1,5 @@
+include(${CMAKE_CURRENT_LIST_DIR}/Missing.cmake)
+
 set(missing "")
 foreach(package PkgConfig Threads Boost TBB fmt tl-expected rapidcheck CLI11 nlohmann_json tomlplusplus ZLIB)
   find_package(${package} QUIET)
