@@ -10,8 +10,21 @@ import pytest
 import torch
 
 # The wheel under test is unoptimised.
-FEW = {"cases": 20, "seed": 1}
+FEW = {"cases": 20, "max_cells": 16384, "seed": 1}
 COMMAND = Path(sys.prefix) / "bin" / "kernlaw"
+
+CXX_SUBJECT = """
+#include <sstream>
+#include <stdexcept>
+
+#include "kernlaw_subject.h"
+
+KERNLAW_SUBJECT(subject) {
+  std::ostringstream text;
+  text << "needs " << 2.5 << " devices";
+  throw std::runtime_error(text.str());
+}
+"""
 
 
 def my_rms_norm(x, w, eps):
@@ -26,7 +39,9 @@ def my_gemma_norm(x, w, eps):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_rms_norm(dtype):
-    kernlaw.check("rms_norm", my_rms_norm, dtype=dtype, device="cpu", allow="gpu", shapes=[{"n": 5120}], **FEW)
+    kernlaw.check(
+        "rms_norm", my_rms_norm, dtype=dtype, device="cpu", allow="gpu", shapes=[{"n": 5120}], **FEW
+    )
 
 
 def test_on_my_own_data():
@@ -47,9 +62,19 @@ def test_against_my_reference():
 
 
 def test_the_command_checks_a_module(tmp_path):
-    (tmp_path / "kernels.py").write_text("def add(x, y):\n    return x + y\n")
+    (tmp_path / "kernels.py").write_text("def add(a, b):\n    return a + b\n")
     arguments = ["check", "--subject", "kernels.py", "--law", "add_cells", "--cases", "20", "--seed", "1"]
     subprocess.run([COMMAND, *arguments], cwd=tmp_path, check=True)
+
+
+def test_a_cxx_subject_shares_the_runtime(tmp_path):
+    """Streams and exceptions break if the subject and the program each have a libstdc++."""
+    subprocess.run([COMMAND, "init", "c"], cwd=tmp_path, check=True)
+    (tmp_path / "throws.cpp").write_text(CXX_SUBJECT)
+    subprocess.run(["c++", "-shared", "-fPIC", "throws.cpp", "-o", "throws.so"], cwd=tmp_path, check=True)
+    run = subprocess.run([COMMAND, "check", "--subject", "throws.so"], cwd=tmp_path, capture_output=True)
+    assert run.returncode == 2
+    assert b"needs 2.5 devices" in run.stderr
 
 
 def test_the_package_and_the_program_have_one_version():
