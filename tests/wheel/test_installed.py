@@ -1,4 +1,4 @@
-"""What a user does first with an installed kernlaw. scripts/test-packaging runs these outside the checkout."""
+"""What a user does first with an installed kernlaw. scripts/test-packaging runs these."""
 
 import importlib.metadata
 import subprocess
