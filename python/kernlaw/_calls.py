@@ -71,9 +71,9 @@ def bound(
     parameters = operation._parameters
     reject_unknown(function, named, (*parameters, *options))
     if len(arguments) + len(named) != len(parameters) or set(named) != set(parameters[len(arguments) :]):
-        raise TypeError(
-            f"{function}() got {len(arguments) + len(named)} arguments for {operation._signature}"
-        )
+        missing = ", ".join(name for name in parameters[len(arguments) :] if name not in named)
+        fault = f"is missing {missing}" if missing else f"got {len(arguments) + len(named)} arguments"
+        raise TypeError(f"{function}() {fault} for {operation._signature}")
     return dict(zip(parameters, [*arguments, *map(named.get, parameters[len(arguments) :])], strict=True))
 
 
@@ -112,7 +112,7 @@ def assert_conforms(
     message = f"{operation.name}: {in_keywords(reply['text']).rstrip()}"
     if reply["status"] != 1:
         raise NotChecked(message)
-    error = Nonconformance(message)
+    error = Nonconformance(operation._with_advice(message))
     error.arguments = tuple(values.values())
     raise error
 

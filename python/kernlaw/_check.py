@@ -111,7 +111,7 @@ class Check:
             return None
         error: Nonconformance | NotChecked
         if failures := report._failures():
-            error = Nonconformance(self.failure_text(report))
+            error = Nonconformance(self.operation._with_advice(self.failure_text(report)))
             error.arguments = self.arguments_of(self.out / failures[0]["counterexample"]["file"])
         else:
             reasons = [f"{item['operation']}: {item['reason']}" for item in report.data["not_checked"]]

@@ -28,6 +28,15 @@ class Operation:
     #: As the program prints it, and as the user wrote it. An operation of the specification has neither.
     _formula: str = field(repr=False)
     _written: str = field(default="", repr=False)
+    _is_traced: bool = field(default=False, repr=False)
+
+    def _with_advice(self, failure: str) -> str:
+        if not (self._is_traced and "half-steps" in failure):
+            return failure
+        return (
+            f"{failure}\nA traced step counts as float32, even on 16-bit tensors. If the reference "
+            "means to round there, say so in it, as in (x + residual).to(x.dtype), and allow nothing."
+        )
 
     def __str__(self) -> str:
         return self._written or self._formula or self._signature

@@ -62,8 +62,8 @@ class CallerSubject : public Subject {
   static Reply crash() {
     return {.status = Reply::Status::crashed,
             .message =
-                "the Python process ended in this call, so the case is not shrunk; with isolate=True it "
-                "would be"};
+                "the Python process ended during this call: it crashed, or was killed from outside, as by a "
+                "time limit. With isolate=True a crash would be confirmed and shrunk"};
   }
 
   ParentLink link_;

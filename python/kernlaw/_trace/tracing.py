@@ -74,7 +74,7 @@ def _traced(name: str, reference: Reference) -> Operation:
             "correction. For NumPy it was traced as:"
         )
         confirm(operation, reference, parameters, True, narrows, advice)
-    return operation
+    return replace(operation, _is_traced=True)
 
 
 def _is_foreign(error: Exception) -> bool:

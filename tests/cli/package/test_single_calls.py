@@ -68,7 +68,7 @@ def test_arguments_of_every_kind():
         (("sofmax", normal(2), normal(2)), {}, kernlaw.NotChecked, "did you mean 'softmax'"),
         (("softmax", normal(2), normal(2)), {"alow": "gpu"}, TypeError, "did you mean 'allow'"),
         (("softmax", normal(2), normal(2)), {"allow": "gpuu"}, kernlaw.NotChecked, "did you mean 'gpu'"),
-        (("matmul", normal(2, 2), normal(2, 2)), {}, TypeError, r"1 arguments for matmul\(a"),
+        (("matmul", normal(2, 2), normal(2, 2)), {}, TypeError, r"missing b for matmul\(a"),
         (("matmul", normal(2, 2), normal(2, 3), normal(2, 2)), {}, kernlaw.NotChecked, "k is already 3"),
         (("add", normal(2), normal(2), normal(3)), {}, kernlaw.NotChecked, "incompatible-broadcast"),
         (("exp", normal(2), normal(2, dtype="f8")), {}, TypeError, "x is float64"),

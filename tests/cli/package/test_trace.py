@@ -101,6 +101,23 @@ def test_rms_norms(torch):
     assert "cast" not in text_of(gemma, x=ROWS, w="n", eps=EPS)
 
 
+def test_a_reference_that_rounds_without_saying_so_is_told_how_to(torch):
+    def silent(x, y):
+        return (x + y).float().exp().to(x.dtype)
+
+    def explicit(x, y):
+        return (x + y).to(x.dtype).float().exp().to(x.dtype)
+
+    x, y = torch.linspace(-4, 4, 200).bfloat16().reshape(2, 100)
+    y = y * 3
+    with pytest.raises(kernlaw.Nonconformance, match=r"say so in it, as in \(x"):
+        kernlaw.assert_conforms(kernlaw.trace(silent, x="n", y="n"), silent(x, y), x, y)
+    traced = kernlaw.trace(explicit, x="n", y="n")
+    kernlaw.assert_conforms(traced, silent(x, y), x, y)
+    with pytest.raises(TypeError, match="is missing y"):
+        kernlaw.expected(traced, x)
+
+
 def test_torch_references(torch):
     F = torch.nn.functional
 

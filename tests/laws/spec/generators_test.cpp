@@ -24,7 +24,8 @@ TEST(Generators, AndLawsAndShrinksKeepToTheValuesOfTheirType) {
   for (const Element element : {Element::bfloat16, Element::float16}) {
     const auto is_of_the_type = [element](const Call& call) {
       bool holds = true;
-      for_each_tensor_of_run_type(call, [&](const Tensor& tensor) { holds = holds && tensor.element == element; });
+      for_each_tensor_of_run_type(call,
+                                  [&](const Tensor& tensor) { holds = holds && tensor.element == element; });
       for_each_tensor(call, [&](const Tensor& tensor, bool) {
         holds = holds && std::ranges::all_of(tensor.cells, std::bind_front(is_value_of, tensor.element));
       });
