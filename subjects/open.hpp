@@ -11,6 +11,7 @@ namespace kernlaw {
 
 /// The descriptors that the Python package passes on, when the subject is in its own process.
 struct CallerDescriptors {
+  /// For requests. The replies come on standard input.
   int socket = -1;
   int terminal = -1;
 };

@@ -28,7 +28,7 @@ def ends_check(error: BaseException) -> bool:
     return isinstance(error, bdb.BdbQuit) or not isinstance(error, (Exception, SystemExit))
 
 
-def serve(link: socket.socket, variables: dict[str, Any]) -> None:
+def serve(link: socket.socket, replies: socket.socket, variables: dict[str, Any]) -> None:
     """Answers as a module with these variables would, until the program closes the socket."""
     module = ModuleType("kernel")
     vars(module).update(variables)
@@ -43,7 +43,7 @@ def serve(link: socket.socket, variables: dict[str, Any]) -> None:
         memory = (
             Memory(TAKES_FENCES | SHARES_MEMORY, *descriptors) if descriptors else Memory(TAKES_FENCES, -1)
         )
-        channel = Channel(os.dup(link.fileno()), os.dup(link.fileno()))
+        channel = Channel(os.dup(link.fileno()), os.dup(replies.fileno()))
         stack.enter_context(channel.requests)
         stack.enter_context(channel.replies)
         # The host silences warnings about NaN and overflow, which must not outlast the check.
@@ -60,12 +60,12 @@ def serve(link: socket.socket, variables: dict[str, Any]) -> None:
 
 @contextlib.contextmanager
 def running(
-    arguments: list[str], errors: Any, descriptors: tuple[int, ...] = ()
+    arguments: list[str], errors: Any, stdin: int = subprocess.DEVNULL, descriptors: tuple[int, ...] = ()
 ) -> Iterator[subprocess.Popen[bytes]]:
     # In a session of its own, so that it outlives a kernel that kills us, and Ctrl-C reaches only us.
     process = subprocess.Popen(
         [executable(), *arguments, "--config=none"],
-        stdin=subprocess.DEVNULL,
+        stdin=stdin,
         stdout=subprocess.DEVNULL,
         stderr=errors,
         pass_fds=descriptors,
@@ -90,16 +90,20 @@ def run(arguments: list[str], variables: dict[str, Any] | None, terminal: int) -
             stack.enter_context(running(arguments, errors))
         else:
             ours, theirs = socket.socketpair()
-            with ours, theirs:
-                ours.setblocking(True)
-                theirs.setblocking(True)
+            replies, their_input = socket.socketpair()
+            with ours, theirs, replies, their_input:
+                for end in (ours, theirs, replies, their_input):
+                    end.setblocking(True)
                 copy = os.dup(terminal)
                 stack.callback(os.close, copy)
                 link = ["--caller", str(theirs.fileno()), str(copy)]
-                process = stack.enter_context(running([*arguments, *link], errors, (theirs.fileno(), copy)))
+                process = stack.enter_context(
+                    running([*arguments, *link], errors, their_input.fileno(), (theirs.fileno(), copy))
+                )
                 theirs.close()
+                their_input.close()
                 try:
-                    serve(ours, variables)
+                    serve(ours, replies, variables)
                 except (DeviceLost, EOFError, ConnectionError):
                     pass  # The program says what happened.
                 except BaseException:

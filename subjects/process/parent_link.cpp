@@ -11,16 +11,18 @@
 
 namespace kernlaw {
 
-ParentLink::ParentLink(int socket) : socket_(socket), inbox_(1U << 16U) {
+ParentLink::ParentLink(int outgoing, int incoming)
+    : outgoing_(outgoing), incoming_(incoming), inbox_(1U << 16U) {
   // A process that the parent forked may keep the socket open after the parent has gone.
   const timeval patience{.tv_sec = 1, .tv_usec = 0};
-  setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  setsockopt(incoming, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
 }
 
 void ParentLink::send(std::span<const std::byte> head, std::span<const std::byte> body) {
   for (std::span<const std::byte> left : {head, body}) {
     while (!left.empty()) {
-      const ssize_t count = TEMP_FAILURE_RETRY(::send(socket_.get(), left.data(), left.size(), MSG_NOSIGNAL));
+      const ssize_t count =
+          TEMP_FAILURE_RETRY(::send(outgoing_.get(), left.data(), left.size(), MSG_NOSIGNAL));
       if (count < 0) throw ParentLost{};
       left = left.subspan(count);
     }
@@ -33,7 +35,7 @@ void ParentLink::receive(std::span<std::byte> bytes) {
   unread_.remove_prefix(ready);
   for (bytes = bytes.subspan(ready); !bytes.empty();) {
     const std::array<iovec, 2> parts{{{bytes.data(), bytes.size()}, {inbox_.data(), inbox_.size()}}};
-    const ssize_t count = TEMP_FAILURE_RETRY(readv(socket_.get(), parts.data(), parts.size()));
+    const ssize_t count = TEMP_FAILURE_RETRY(readv(incoming_.get(), parts.data(), parts.size()));
     if (count < 0 && errno == EAGAIN && getppid() == parent_) continue;
     if (count <= 0) throw ParentLost{};
     const std::size_t wanted = std::min<std::size_t>(count, bytes.size());
@@ -56,7 +58,8 @@ void ParentLink::send_text(std::string_view text, int descriptor) {
     rights->cmsg_type = SCM_RIGHTS;
     std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
   }
-  if (TEMP_FAILURE_RETRY(sendmsg(socket_.get(), &message, MSG_NOSIGNAL)) != sizeof length) throw ParentLost{};
+  if (TEMP_FAILURE_RETRY(sendmsg(outgoing_.get(), &message, MSG_NOSIGNAL)) != sizeof length)
+    throw ParentLost{};
   send(std::as_bytes(std::span(text)), {});
 }
 

@@ -1,4 +1,4 @@
-// A socket to the process that started this one, which is the Python package's.
+// Sockets to the process that started this one, which is the Python package's.
 #pragma once
 
 #include <span>
@@ -15,7 +15,8 @@ struct ParentLost {};
 /// Whatever waits throws ParentLost. It waits for as long as it takes, since a debugger may hold the parent.
 class ParentLink {
  public:
-  explicit ParentLink(int socket);
+  /// With one socket for both ways, each side's reading would wake the other for nothing.
+  ParentLink(int outgoing, int incoming);
 
   void send(std::span<const std::byte> head, std::span<const std::byte> body);
   void receive(std::span<std::byte> bytes);
@@ -26,7 +27,8 @@ class ParentLink {
   std::string receive_text();
 
  private:
-  Descriptor socket_;
+  Descriptor outgoing_;
+  Descriptor incoming_;
   const pid_t parent_ = getppid();
   std::vector<char> inbox_;
   std::string_view unread_;

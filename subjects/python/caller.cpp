@@ -16,7 +16,7 @@ namespace {
 class CallerSubject : public Subject {
  public:
   explicit CallerSubject(const SubjectOptions& options)
-      : link_(options.caller->socket), terminal_(options.caller->terminal) {
+      : link_(options.caller->socket, STDIN_FILENO), terminal_(options.caller->terminal) {
     try {
       link_.send_text(operation_table(options), memory_.descriptor());
       link_.send_text(join(names_of(options.elements), " "));

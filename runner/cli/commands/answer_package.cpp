@@ -129,7 +129,7 @@ PackageReply answer(const Json& request, const std::vector<std::string>& arrays,
 }  // namespace
 
 int answer_package() {
-  ParentLink link(STDIN_FILENO);
+  ParentLink link(dup(STDIN_FILENO), STDIN_FILENO);
   Definitions definitions;
   try {
     while (true) {
