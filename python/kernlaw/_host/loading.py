@@ -163,7 +163,9 @@ def offers(module: ModuleType, table: dict[str, Any]) -> list[Offer]:
     near_misses = [
         f"\nIt has '{name}'{hint}"
         for name, value in vars(module).items()
-        if callable(value) and (hint := suggestion(name.lower(), table))
+        # With another first letter it is another function, as relu is to gelu.
+        if callable(value)
+        and (hint := suggestion(name.lower(), (op for op in table if op[0] == name.lower()[:1])))
     ]
     raise CannotStart(
         f"it offers no operation: none of its functions is named after one.{''.join(near_misses[:5])}\n"

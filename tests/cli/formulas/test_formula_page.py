@@ -22,7 +22,7 @@ def test_the_kernel_fails_as_shown_and_passes_once_mended(kernlaw):
     assert shown[0] in printed and shown[-1] in printed
     call = ("add_norm", "x=0", "residual=1", "w=0", "eps=0x38800000", "--formulas", "add_norm.kl")
     judged = kernlaw(
-        "verify", *call, "--result", "0x3f7ffc00", "--result", 1, "--allow", "none", status=1
+        "verify", *call, "--result", "[[0x3f7ffc00]]", "--result", "[[1]]", "--allow", "gpu", status=1
     ).stdout
     assert re.search(r"should be 0.9999695 .* permitted error", shown[-3]).group() in judged
     (kernlaw.folder / "kernels.py").write_text(re.sub(r"    scale = .*\n", mended, kernel))
