@@ -34,13 +34,13 @@ TEST_P(Laws, HoldOnTheImplementation) {
 
 TEST_P(Laws, HoldInSixteenBitsWhereTheyApply) {
   const Law& law = law_named(GetParam());
+  // In a short run, one large blunt case of a formula can outweigh the rest.
+  const Index cases = is_formula(*law.cases.operation) ? 300 : 60;
   for (const Element element : {Element::bfloat16, Element::float16}) {
     for (const auto open : {oracle::subject, impl::subject}) {
       if (open == impl::subject && is_formula(*law.cases.operation)) continue;
-      // In a short run, one large blunt case of a formula can outweigh the rest.
-      const check::Result result = check::as_property(
-          law, *open(),
-          {.cases = is_formula(*law.cases.operation) ? 300 : 60, .seed = 7, .elements = {element}});
+      const check::Result result =
+          check::as_property(law, *open(), {.cases = cases, .seed = 7, .elements = {element}});
       EXPECT_EQ(result.status,
                 applies_to(law, element) ? check::Result::Status::passed : check::Result::Status::not_checked)
           << result.text;
