@@ -34,8 +34,8 @@ TEST_P(Laws, HoldOnTheImplementation) {
 
 TEST_P(Laws, HoldInSixteenBitsWhereTheyApply) {
   const Law& law = law_named(GetParam());
-  // In a short run, one large blunt case of a formula can outweigh the rest.
-  const Index cases = is_formula(*law.cases.operation) ? 300 : 60;
+  // A quarter of its bfloat16 cells are blunt, so in a short run one large case can make that most.
+  const Index cases = law.name == "attention_backward_cells" ? 300 : 60;
   for (const Element element : {Element::bfloat16, Element::float16}) {
     for (const auto open : {oracle::subject, impl::subject}) {
       if (open == impl::subject && is_formula(*law.cases.operation)) continue;
