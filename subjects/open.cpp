@@ -10,6 +10,7 @@
 #include "subjects/process/process.hpp"
 #include "subjects/python/caller.hpp"
 #include "subjects/python/command.hpp"
+#include "subjects/python/libraries.hpp"
 
 namespace kernlaw {
 namespace {
@@ -21,9 +22,10 @@ namespace {
                      " is source code; compile it to a shared library and give that to --subject, as in\n"
                      "  cc -O2 -ffp-contract=off -shared -fPIC subject.c -o subject.so");
   }
-  throw InputError(
-      unknown_name("subject", name, {"oracle", "impl", "numpy", "torch", "torch:foreach", "torch:fused"}) +
-      "\nA subject may also be FILE.py, FILE.so, cmd:COMMAND or fault:NAME.");
+  std::vector<std::string> names{"oracle", "impl"};
+  for (const PythonLibrary& library : python_libraries()) names.push_back(library.subject);
+  throw InputError(unknown_name("subject", name, names) +
+                   "\nA subject may also be FILE.py, FILE.so, cmd:COMMAND or fault:NAME.");
 }
 
 }  // namespace

@@ -2,13 +2,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <utility>
-
 #include "core/text.hpp"
 #include "runner/export/export.hpp"
+#include "runner/export/python_adapter.hpp"
 #include "runner/export/python_text.hpp"
 #include "runner/formats/own_files.hpp"
-#include "subjects/files.hpp"
 
 namespace kernlaw::commands {
 namespace {
@@ -104,67 +102,6 @@ std::string right_text(const RightTensor& right, Element element) {
   return fmt::format("    Right(\"{}\", \"{}\", shape={}, words={}, also={{{}}}{}),\n", right.name,
                      name_of(right.element), tuple_of(right.shape), python_words(right.words),
                      wrapped(cells, "        "), for_each_cell);
-}
-
-bool is_name_letter(unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }
-
-/// Whether the code has the name, other than as an attribute or as part of a longer one.
-bool mentions(std::string_view code, std::string_view name) {
-  for (std::size_t at = code.find(name); at != std::string_view::npos; at = code.find(name, at + 1)) {
-    const std::size_t end = at + name.size();
-    const bool starts = at == 0 || (!is_name_letter(code[at - 1]) && code[at - 1] != '.');
-    if (starts && (end == code.size() || !is_name_letter(code[end]))) return true;
-  }
-  return false;
-}
-
-/// The imports of a shipped adapter, and those of its definitions that the code in `uses` leads to.
-std::string adapter_excerpt(std::string_view source, std::string uses) {
-  struct Statement {
-    std::string_view text;
-    bool kept = false;
-  };
-  std::vector<Statement> statements;
-  for (std::size_t start = 0, end = 0; start < source.size(); start = end) {
-    do {
-      end = std::min(source.find('\n', end), source.size() - 1) + 1;
-    } while (end < source.size() && !is_name_letter(source[end]));
-    const std::string_view text = source.substr(start, end - start);
-    const bool is_import = text.starts_with("import ") || text.starts_with("from ");
-    statements.push_back({text, is_import && !mentions(text, "__future__")});
-  }
-  for (bool grew = true; std::exchange(grew, false);) {
-    for (Statement& statement : statements) {
-      const std::string_view text = statement.text;
-      const std::string_view head = text.substr(text.starts_with("def ") ? 4 : 0);
-      const std::string_view name(head.begin(), std::ranges::find_if_not(head, is_name_letter));
-      const bool defines = text.starts_with("def ") || head.substr(name.size()).starts_with(" = ");
-      if (statement.kept || !defines || !mentions(uses, name)) continue;
-      uses += text;
-      statement.kept = grew = true;
-    }
-  }
-  std::string kept;
-  for (const Statement& statement : statements) kept += statement.kept ? statement.text : "";
-  return kept.substr(0, kept.find_last_not_of('\n') + 1) + "\n";
-}
-
-std::optional<std::string> adapter_of(const Reproducer& reproducer) {
-  const std::string& subject = reproducer.example.subject;
-  const std::set<std::string> shipped{"numpy", "torch", "torch:foreach", "torch:fused"};
-  if (!shipped.contains(subject)) return std::nullopt;
-  const std::string library = subject.substr(0, subject.find(':'));
-  const bool has_formula = is_formula(*reproducer.calls.back().call->operation);
-  const std::string choice = subject == library
-                                 ? ""
-                                 : fmt::format("choose_{}(\"{}\")\n", has_formula ? "adamw" : "sgd",
-                                               subject.substr(library.size() + 1));
-  std::string uses = "ARRAYS " + choice;
-  for (const PlacedCall& placed : reproducer.calls) uses += fmt::format(" {} ", placed.call->operation->name);
-  const auto excerpt_of = [&](const char* part) {
-    return adapter_excerpt(host_source(library + part), uses);
-  };
-  return excerpt_of("_adapter") + (has_formula ? "\n" + excerpt_of("_formulas") : "") + choice;
 }
 
 }  // namespace

@@ -15,14 +15,16 @@
 #include "core/text.hpp"
 #include "subjects/files.hpp"
 #include "subjects/process/child.hpp"
+#include "subjects/python/libraries.hpp"
 
 namespace kernlaw {
 namespace {
 
-constexpr std::array host_modules{
-    "arrays",     "calls",         "details",       "device", "elements",       "errors",
-    "float_mode", "host",          "loading",       "memory", "request",        "settings",
-    "tape",       "numpy_adapter", "torch_adapter", "wire",   "numpy_formulas", "torch_formulas"};
+constexpr std::array host_modules{"arrays",     "calls",    "details",
+                                  "device",     "elements", "errors",
+                                  "float_mode", "host",     "libraries/__init__",
+                                  "loading",    "memory",   "request",
+                                  "settings",   "tape",     "wire"};
 
 bool is_program(const std::string& path) {
   std::error_code ignored;
@@ -90,11 +92,12 @@ std::string code_of(const std::string& path) {
   return code;
 }
 
-/// A guess from a module's code, or from a library's name.
-Packages packages_for(const std::string& code, const std::vector<Element>& elements) {
+/// A guess from a module's code, or from a library's name and what it is known to need.
+Packages packages_for(const std::string& code, const Packages& needed, const std::vector<Element>& elements) {
   const auto mentions = [&](const char* word) { return code.find(word) != std::string::npos; };
   Packages packages{"numpy"};
-  if (mentions("torch")) packages.emplace_back("torch");
+  packages.insert(packages.end(), needed.begin(), needed.end());
+  if (needed.empty() && mentions("torch")) packages.emplace_back("torch");
   const bool has_bfloat16 =
       std::ranges::count(elements, Element::bfloat16) > 0 || mentions("bfloat16") || mentions("bf16");
   // PyTorch has its own bfloat16.
@@ -120,11 +123,11 @@ std::string operation_table(const SubjectOptions& options) {
 
 std::optional<std::vector<std::string>> python_command(const std::string& name,
                                                        const SubjectOptions& options) {
-  const bool is_torch = name == "torch" || name == "torch:foreach" || name == "torch:fused";
-  const bool is_file = name.ends_with(".py");
-  if (!is_torch && !is_file && name != "numpy") return std::nullopt;
+  const PythonLibrary* library = python_library(name);
+  if (library == nullptr && !name.ends_with(".py")) return std::nullopt;
   const std::string python =
-      interpreter(options.python, packages_for(is_file ? code_of(name) : name, options.elements));
+      interpreter(options.python, library != nullptr ? packages_for(name, library->packages, options.elements)
+                                                     : packages_for(code_of(name), {}, options.elements));
   // -u, so that what a kernel prints before it crashes is seen.
   std::vector<std::string> argv{python,
                                 "-u",
@@ -133,7 +136,10 @@ std::optional<std::vector<std::string>> python_command(const std::string& name,
                                 name,
                                 operation_table(options),
                                 join(names_of(options.elements), " ")};
-  for (const char* module : host_modules) argv.insert(argv.end(), {module, std::string(host_source(module))});
+  std::vector<std::string> modules(host_modules.begin(), host_modules.end());
+  if (library != nullptr) modules.insert(modules.end(), library->modules.begin(), library->modules.end());
+  for (const std::string& module : modules)
+    argv.insert(argv.end(), {module, std::string(host_source(module))});
   return argv;
 }
 

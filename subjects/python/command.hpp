@@ -1,4 +1,4 @@
-// The command that serves a Python module, NumPy or PyTorch over the protocol.
+// The command that serves a Python module or library over the protocol.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ namespace kernlaw {
 /// What the Python host needs to know of each operation, as JSON.
 std::string operation_table(const SubjectOptions& options);
 
-/// The arguments for `numpy`, `torch`, `torch:foreach`, `torch:fused` and `FILE.py`; nothing for other names.
+/// The arguments for a library of python_libraries() or a `FILE.py`; nothing for other names.
 /// Throws InputError if the file or the interpreter is missing.
 std::optional<std::vector<std::string>> python_command(const std::string& name,
                                                        const SubjectOptions& options);

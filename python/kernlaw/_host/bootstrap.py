@@ -1,4 +1,4 @@
-"""Run with -c, on the subject, the operations, the types of --dtype, and each module's name and source."""
+"""Run with -c, on the subject, the operations, the types of --dtype, and each module's path and source."""
 
 import sys
 
@@ -19,11 +19,16 @@ def start(subject: str, operations: str, dtypes: str, *files: str) -> None:
         os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
-    sources = {f"{PACKAGE}.{name}": source for name, source in zip(files[::2], files[1::2])}
+    sources = {
+        f"{PACKAGE}.{path.removesuffix('/__init__').replace('/', '.')}": source
+        for path, source in zip(files[::2], files[1::2])
+    }
 
     class Importer:
         def find_spec(self, name: str, path: object, target: object = None) -> "ModuleSpec | None":
-            return ModuleSpec(name, self) if name in sources else None  # type: ignore[arg-type]
+            if name not in sources:
+                return None
+            return ModuleSpec(name, self, is_package=name == f"{PACKAGE}.libraries")  # type: ignore[arg-type]
 
         def create_module(self, spec: ModuleSpec) -> None:
             return None

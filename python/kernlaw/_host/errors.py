@@ -69,19 +69,25 @@ class DeviceLost(Exception):
     """A device that has faulted would fail every later call, so this process can answer no more."""
 
 
+def missing_package(package: str, error: Exception) -> CannotStart:
+    known_as = {
+        "numpy": "NumPy",
+        "torch": "PyTorch",
+        "ml_dtypes": "ml_dtypes, which gives NumPy its bfloat16",
+    }
+    published_as = {"mlx": "'mlx[cpu]'", "paddle": "paddlepaddle"}
+    return CannotStart(
+        f"{sys.executable} cannot import {known_as.get(package, package)} ({type(error).__name__}: {error}). "
+        f"Install it, as with `pip install {published_as.get(package, package)}`, "
+        "or name another interpreter with --python"
+    )
+
+
 def require(package: str) -> ModuleType:
     try:
         return importlib.import_module(package)
     except Exception as error:
-        name = {
-            "numpy": "NumPy",
-            "torch": "PyTorch",
-            "ml_dtypes": "ml_dtypes, which gives NumPy its bfloat16",
-        }[package]
-        raise CannotStart(
-            f"{sys.executable} cannot import {name} ({type(error).__name__}: {error}). "
-            f"Install it, as with `pip install {package}`, or name another interpreter with --python"
-        ) from None
+        raise missing_package(package, error) from None
 
 
 def users_frames(error: BaseException) -> TracebackType | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import importlib
 import inspect
 import os
 import sys
@@ -11,7 +10,8 @@ from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from .errors import CannotStart, full_traceback, require
+from . import libraries
+from .errors import CannotStart, full_traceback
 
 
 class Offer(NamedTuple):
@@ -25,18 +25,7 @@ class Offer(NamedTuple):
 
 
 def load(subject: str) -> ModuleType:
-    if subject.endswith(".py"):
-        return load_file(os.path.abspath(subject))
-    library, _, form = subject.partition(":")
-    require(library)
-    adapter = importlib.import_module(f"{__package__}.{library}_adapter")
-    formulas = importlib.import_module(f"{__package__}.{library}_formulas")
-    if form:
-        adapter.choose_sgd(form)
-        formulas.choose_adamw(form)
-    module = ModuleType(subject)
-    vars(module).update(vars(formulas) | vars(adapter))
-    return module
+    return load_file(os.path.abspath(subject)) if subject.endswith(".py") else libraries.load(subject)
 
 
 def load_file(path: str) -> ModuleType:

@@ -78,7 +78,7 @@ def test_other_forms_of_sgd_depart_as_listed(kernlaw, subject):
 
 @needs_torch
 def test_fused_sgd_passes_on_contiguous_tensors(kernlaw, root):
-    adapter = (root / "python/kernlaw/_host/torch_adapter.py").read_text()
+    adapter = (root / "python/kernlaw/_host/libraries/torch_adapter.py").read_text()
     source = adapter + "choose_sgd('fused')\nLAYOUTS = ['contiguous']\n"
     check_module(kernlaw, source, "--law", "sgd_*", "--allow", "common", status=0)
 
