@@ -1,0 +1,78 @@
+"""A library of the survey, as its file in libraries/ describes it."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+
+Law = dict[str, Any]
+
+#: What a failure that no freedom explains can be. One of our own is mended, and so is never listed.
+KINDS = ("bug", "accuracy", "convention")
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    #: One or two sentences of Markdown.
+    what: str
+    #: Globs of the laws that it fails, and a pattern that is in each of their counterexamples.
+    laws: list[str]
+    shows: str
+    #: A program that uses only the library, and exits 0 for as long as the finding holds.
+    confirm: str
+    #: A public report of it, or the library's own word.
+    report: str = ""
+
+    def accounts_for(self, law: Law) -> bool:
+        # Without the law's own statement, which would match too much.
+        text = " ".join(law["counterexample"]["text"].partition("\n  input:")[2].split())
+        is_named = any(fnmatch.fnmatch(law["name"], glob) for glob in self.laws)
+        return is_named and re.search(self.shows, f"{law['subject']} {law['dtype']} {text}") is not None
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    subject: str
+    options: str
+    #: Only valid calls on tensors that have cells, so that a bug at an edge hides none behind it.
+    is_ordinary: bool = False
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    title: str
+    runs: list[Run]
+    findings: list[Finding]
+    pip: list[str] = field(default_factory=list)
+    conda: list[str] = field(default_factory=list)
+    #: For a library of C++: what builds its subject and its confirmations, with {prefix} for its environment.
+    compiler_flags: str = ""
+
+    def finding_of(self, law: Law) -> Finding | None:
+        return next((finding for finding in self.findings if finding.accounts_for(law)), None)
+
+
+def libraries() -> dict[str, Library]:
+    found = {}
+    for path in sorted((HERE / "libraries").glob("*.toml")):
+        table = tomllib.loads(path.read_text())
+        runs = [Run(**run) for run in table.pop("run")]
+        findings = [Finding(**finding) for finding in table.pop("finding", [])]
+        if unknown := {finding.kind for finding in findings} - set(KINDS):
+            raise ValueError(f"{path}: a finding's kind is one of {KINDS}, not {unknown}")
+        found[path.stem] = Library(path.stem, runs=runs, findings=findings, **table)
+    return found
+
+
+def unexplained(laws: list[Law]) -> list[Law]:
+    return [law for law in laws if law["status"] in ("failed", "flaky") and not law["explained_by"]]
