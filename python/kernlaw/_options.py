@@ -15,7 +15,7 @@ File = str | os.PathLike[str]
 
 
 class CheckOptions(TypedDict, total=False):
-    """docs/commands.md has the options, and docs/python-subjects.md the settings."""
+    """docs/python.md describes each."""
 
     dtype: Any
     dtype_of: Mapping[str, Any]

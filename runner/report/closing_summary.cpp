@@ -221,11 +221,12 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
     const Operation& operation = *failed->law->cases.operation;
     const bool is_users_formula =
         is_formula(operation) && !formulas::is_shipped(formulas::program_of(operation));
-    return fmt::format(
-        "fix {} ({:.120}){}, and try its case again with {}", failed->label(),
-        message.substr(0, message.find('\n')),
-        is_users_formula ? " or its formula (see \"When a right kernel fails\" in docs/formulas.md)" : "",
-        replay_command(report, *failed));
+    return fmt::format("fix {} ({:.120}){}, and try its case again with {}", failed->label(),
+                       message.substr(0, message.find('\n')),
+                       is_users_formula
+                           ? " or its formula (see \"When a right kernel fails\" in docs/own-operation.md)"
+                           : "",
+                       replay_command(report, *failed));
   }
   if (report.incomplete) return "run it again to its end.";
   if (report.settings.shard) return "run the other shards.";

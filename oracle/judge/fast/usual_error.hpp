@@ -1,4 +1,4 @@
-// "Given data can be inconclusive" of docs/verdicts.md. It never rejects a cell, so doubles are enough.
+// "The usual error" of docs/verdicts.md. It never rejects a cell, so doubles are enough.
 #pragma once
 
 #include "oracle/judge/fast/bounds.hpp"

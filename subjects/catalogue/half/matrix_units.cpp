@@ -1,4 +1,4 @@
-// Matrix products as the matrix units of GPUs and CPUs accumulate them. docs/half-precision.md has the table.
+// Matrix products as the matrix units of GPUs and CPUs accumulate them. docs/verdicts.md has the table.
 #include <fmt/format.h>
 
 #include <cmath>
