@@ -2,19 +2,54 @@
 
 import re
 
+from kernlaw._options import CheckOptions
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_links_lead_somewhere(root):
     for page in [root / "README.md", *(root / "docs").glob("*.md")]:
-        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
-        for path, anchor in re.findall(r"\]\((?!\w+://)([^)#]*)#?([^)]*)\)", prose):
+        for path, anchor in re.findall(r"\]\((?!\w+://)([^)#]*)#?([^)]*)\)", prose(page)):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)
             assert not anchor or anchor in anchors(target), (page.name, path, anchor)
+
+
+def test_the_readme_lists_every_page(root):
+    listed = re.findall(
+        r"\(docs/([\w-]+\.md)\)", (root / "README.md").read_text().partition("## The manual")[2]
+    )
+    assert set(listed) == {page.name for page in (root / "docs").glob("*.md")}
+
+
+def test_pages_that_the_sources_name_exist(root):
+    kinds = (".py", ".cpp", ".hpp", ".h")
+    folders = ["core", "generators", "impl", "laws", "oracle", "python", "runner", "subjects", "tools"]
+    files = [file for folder in folders for file in (root / folder).rglob("*") if file.suffix in kinds]
+    named = {(file, page) for file in files for page in re.findall(r"docs/[\w-]+\.md", file.read_text())}
+    assert named and [(file, page) for file, page in named if not (root / page).exists()] == []
+
+
+def test_every_option_and_keyword_is_described(root, kernlaw):
+    options = set(re.findall(r"^  (--[\w-]+)", kernlaw("check", "--help").stdout, re.MULTILINE))
+    assert options and options <= set(re.findall(r"`(--[\w-]+)", (root / "docs/commands.md").read_text()))
+    described = (root / "docs/python.md").read_text() + (root / "docs/subjects.md").read_text()
+    assert set(CheckOptions.__annotations__) <= set(re.findall(r"`(\w+)", described))
+
+
+def test_every_shipped_formula_is_listed(root):
+    files = (root / "formulas/library").glob("*.kl")
+    shipped = {name for file in files for name in re.findall(r"^operation (\w+)", file.read_text(), re.M)}
+    table = (root / "docs/formulas.md").read_text().partition("## The language")[0]
+    assert shipped == set(re.findall(r"`(\w+)\(", table))
+    assert f"the {len(shipped)} " in " ".join(table.split())
 
 
 def test_every_threshold_has_laws_on_both_sides(root):
