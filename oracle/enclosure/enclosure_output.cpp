@@ -109,6 +109,8 @@ class EnclosureOutput final : public Output {
     const char* under = (relevant_freedoms() & ~allowed) == 0 ? "even with every freedom, " : "";
     if (float_of(low) == float_of(high))
       return fmt::format("{}the formula permits only {}", under, decimal(low));
+    if (std::isinf(float_of(low)) && std::isinf(float_of(high)))
+      return fmt::format("{}the formula permits no NaN", under);
     return fmt::format("{}the formula permits {} to {}", under, decimal(low), decimal(high));
   }
 

@@ -43,7 +43,8 @@ const std::vector<Option>& check_options() {
   using enum Option::Values;
   static const std::vector<Option> options{
       single("subject", "S",
-             "FILE.py, FILE.so, numpy, torch, cmd:COMMAND or fault:NAME (default: oracle and impl)",
+             "FILE.py, FILE.so, a library such as torch or jax, cmd:COMMAND or fault:NAME (default: oracle "
+             "and impl)",
              [](Settings& s, Text name) { s.subjects = {name}; }),
       // Before the options that may name its operations.
       {"formulas", "FILE.kl", "More operations, each stated as a formula", several,

@@ -162,7 +162,8 @@ std::string what_was_not_tried(const Report& report) {
   if (!report.settings.laws.empty() || !report.settings.skip.empty())
     parts.emplace_back("the laws that --law or --skip leaves out");
   if (is_short(report)) parts.emplace_back("the sizes of real models");
-  if (!limits.empty()) parts.push_back("calls outside the limits (" + first_few(limits, 2, "; ") + ")");
+  if (!limits.empty())
+    parts.push_back("calls beyond those that the subject takes (" + first_few(limits, 2, "; ") + ")");
   if (declined > 0) parts.push_back(counted(declined, "case", "cases") + " that the subject declined");
   if (!declined_laws.empty()) parts.back() += ", among them all of " + first_few(declined_laws, 6);
   if (!inputs.empty()) parts.push_back("under some laws, inputs of these classes: " + first_few(inputs, 3));

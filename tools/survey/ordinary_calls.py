@@ -12,5 +12,5 @@ globals().update({name: value for name, value in vars(library).items() if not na
 
 ORDINARY = {"validates": False, "min_extent": 1, "max_index": 2**24}
 LIMITS: dict[str, Any] = {
-    name: limits | ORDINARY for name, limits in getattr(library, "LIMITS", {}).items()
+    name: library.LIMITS[name] | ORDINARY for name in library.FUNCTIONS
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -20,7 +21,8 @@ FOLDER = ROOT / "build/survey"
 class Environment:
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.prefix = FOLDER / "environments" / library.name
+        # By its first package, so that PyTorch and its compiler share one.
+        self.prefix = FOLDER / "environments" / re.split(r"\W", (library.pip or library.conda)[0])[0]
         self.python = self.prefix / "bin/python"
 
     def install(self) -> None:

@@ -28,7 +28,7 @@ def test_numpy_needs_no_freedom(kernlaw):
 @needs_torch
 def test_torch_needs_only_the_listed_freedoms(kernlaw):
     # Without the layout that attention departs on.
-    adapter = (ROOT / "python/kernlaw/_host/torch_formulas.py").read_text()
+    adapter = (ROOT / "python/kernlaw/_host/libraries/torch_formulas.py").read_text()
     (kernlaw.folder / "k.py").write_text(adapter + "ARRAYS = 'torch'\nLAYOUTS = ['permuted', 'stepped']\n")
     laws = check_torch(kernlaw, SHIPPED, subject="k.py")
     assert [(law["status"], law["declined"]) for law in laws.values()] == [("passed", 0)] * 28
