@@ -17,7 +17,8 @@ install(EXPORT kernlawTools NAMESPACE kernlaw:: DESTINATION ${package_folder})
 install(EXPORT kernlawLibraries NAMESPACE kernlaw:: DESTINATION ${package_folder})
 
 write_basic_package_version_file(kernlawConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/kernlawConfig.cmake cmake/AddTest.cmake ${PROJECT_BINARY_DIR}/kernlawConfigVersion.cmake
+install(FILES cmake/kernlawConfig.cmake cmake/AddTest.cmake cmake/FindPackages.cmake
+  ${PROJECT_BINARY_DIR}/kernlawConfigVersion.cmake
   DESTINATION ${package_folder})
 
 install(FILES README.md TYPE DOC)

@@ -55,7 +55,7 @@ endforeach()
 # Sources that their own scripts build. This target is never built; it tells clang-tidy how to parse them.
 set(top ${PROJECT_SOURCE_DIR})
 file(GLOB others CONFIGURE_DEPENDS ${top}/tools/fuzz/*.cpp ${top}/tools/mutation/*.cpp ${top}/examples/downstream/*.c*
-  ${top}/subjects/templates/*.c)
+  ${top}/examples/onednn/*.cpp ${top}/subjects/templates/*.c)
 add_library(lint_only OBJECT EXCLUDE_FROM_ALL ${others})
 configure_file(${top}/subjects/include/kernlaw/subject.h lint/kernlaw_subject.h COPYONLY)
 target_include_directories(lint_only PRIVATE ${top} ${CMAKE_CURRENT_BINARY_DIR}/lint)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-#: An interpreter with PyTorch, Triton and ml_dtypes. If one is named, a test fails where it lacks a package.
+#: An interpreter with the libraries that .ci/run installs. If one is named, a test fails where it lacks a package.
 TORCH_PYTHON = os.environ.get("KERNLAW_TORCH_PYTHON")
 
 # The package is tested where it lies.

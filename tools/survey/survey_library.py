@@ -26,14 +26,15 @@ class Finding:
     #: Globs of the laws that it fails, and a pattern that is in each of their counterexamples.
     laws: list[str]
     shows: str
-    #: A program that uses only the library, and exits 0 for as long as the finding holds.
+    #: A program that uses only the library. While the finding holds it exits 0, or dies of the signal named.
     confirm: str
+    dies_of: str = ""
     #: A public report of it, or the library's own word.
     report: str = ""
 
     def accounts_for(self, law: Law) -> bool:
         # Without the law's own statement, which would match too much.
-        text = " ".join(law["counterexample"]["text"].partition("\n  input:")[2].split())
+        text = " ".join(re.sub(r"\A.*\n  law:.*", "", law["counterexample"]["text"]).split())
         is_named = any(fnmatch.fnmatch(law["name"], glob) for glob in self.laws)
         return is_named and re.search(self.shows, f"{law['subject']} {law['dtype']} {text}") is not None
 

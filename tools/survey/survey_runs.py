@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -34,7 +35,7 @@ class Environment:
         create = ["micromamba", "create", "-q", "-y", "-p", str(self.prefix), "-c", "conda-forge"]
         subprocess.run(create + conda, check=True, stdout=sys.stderr)
         if self.library.pip:
-            subprocess.run([self.python, "-m", "pip", "install", "-q", *self.library.pip], check=True)
+            subprocess.run([self.python, "-m", "pip", "install", "-q", "--root-user-action=ignore", *self.library.pip], check=True)
         stamp.write_text(wanted)
 
     def compile(self, source: Path, program: Path, *options: str) -> None:
@@ -69,9 +70,10 @@ class Environment:
                 command = [source.with_suffix("")]
                 self.compile(source, command[0])
             done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
-        if done.returncode != 0:
+        holds = done.returncode == (-signal.Signals[finding.dies_of] if finding.dies_of else 0)
+        if not holds:
             print(done.stderr[-2000:], file=sys.stderr)
-        return done.returncode == 0
+        return holds
 
 
 def folder_of(library: Library, run: Run) -> Path:
