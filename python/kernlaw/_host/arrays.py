@@ -7,12 +7,14 @@ import warnings
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from .elements import FLOAT32, Element, numpy_dtype
 from .errors import BadResult, Unrepresentable, summary
 from .wire import Shape
 
 ALIGNMENT = 256
+FLOAT32_DTYPE = FLOAT32.carrier
 
 #: The position of the first cell, the shape and the strides, all in cells of the type that follows.
 View = tuple[int, Shape, Shape, Element]
@@ -39,17 +41,16 @@ class NumpyArrays:
     def __init__(self) -> None:
         self.pages: mmap.mmap | None = None
         self.storage: Any = np.empty(0, np.float32)
-        self.bytes = memoryview(b"")
         self.cells = 0
+        self.one_float = np.zeros(1, np.float32)
+        self.one_word = self.one_float.view(np.uint32).data
 
-    def use(self, pages: mmap.mmap, cells: int) -> memoryview:
+    def use(self, pages: mmap.mmap, cells: int) -> None:
         """The buffer is now the first cells of these pages, at 4 bytes each whatever its views hold."""
         if pages is not self.pages:
             self.pages = pages
             self.storage = np.frombuffer(pages, np.float32)
-            self.bytes = memoryview(pages)
         self.cells = cells
-        return self.bytes[: 4 * cells]
 
     def prepare_for(self, element: Element) -> None:
         """Raises CannotStart if the library lacks the type."""
@@ -68,14 +69,19 @@ class NumpyArrays:
         first, shape, strides, element = view
         size = element.size
         if 0 not in shape:
-            return np.ndarray(shape, dtype, self.storage, size * first, [size * stride for stride in strides])
+            return ndarray(shape, dtype, self.pages, size * first, [size * stride for stride in strides])
         try:
-            return np.ndarray(shape, dtype, self.storage, size * first)
+            return ndarray(shape, dtype, self.pages, size * first)
         except ValueError:
             raise Unrepresentable(f"NumPy has no array of shape {shape}") from None
 
     def tensor(self, view: View) -> Any:
-        return self.in_buffer(view, numpy_dtype(view[3].name))
+        return self.in_buffer(view, FLOAT32_DTYPE if view[3] is FLOAT32 else numpy_dtype(view[3].name))
+
+    def scalar(self, word: int) -> Any:
+        """By way of a Python float, a signalling NaN would turn quiet."""
+        self.one_word[0] = word
+        return self.one_float[0]
 
     def whereabouts(self, tensor: Any) -> object:
         """Changes if the tensor is made to view other cells."""
@@ -83,7 +89,9 @@ class NumpyArrays:
 
     def read(self, value: Any, name: str, element: Element) -> tuple[Shape, Any]:
         """A result's shape, and its cells as the type's carrier, for NumPy to copy."""
-        if not isinstance(value, (np.ndarray, np.generic)):
+        if type(value) is ndarray and element is FLOAT32 and value.dtype is FLOAT32_DTYPE:
+            return value.shape, value
+        if not isinstance(value, (ndarray, np.generic)):
             raise BadResult(f"{name} is {type_name(value)}, and should be a {element.name} array or scalar")
         if value.dtype.type.__name__ != element.name or not value.dtype.isnative:
             raise BadResult(f"{name} has dtype {value.dtype}, and should have {element.name}")

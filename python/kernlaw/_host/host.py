@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from .errors import CannotStart, DeviceLost, require
+from .errors import CannotStart, DeviceFailed, DeviceLost, reply_to_device, require
 from .memory import Memory
 from .wire import TAKES_FENCES, Channel
 
@@ -44,15 +44,23 @@ def prepare(load: Callable[[], ModuleType], table: str, dtypes: list[str]) -> tu
 def answer_calls(caller: Caller, greeting: dict[str, Any], channel: Channel, memory: Memory) -> None:
     channel.greet(greeting, memory.abilities if caller.arrays.is_on_cpu else memory.abilities & ~TAKES_FENCES)
     while header := channel.read_header():
-        buffer = caller.arrays.use(memory.pages_for(header), header.cells)
-        sent = buffer[:0] if header.shared_cells else buffer
-        channel.read_into(sent)
-        memory.set_fence(header, True)
+        fields, cells, shared_cells, first_unmapped, unmapped_cells = header
+        pages = memory.pages_for(cells, shared_cells)
+        caller.arrays.use(pages, cells)
+        sent: memoryview | bytes = b""
+        if not shared_cells:
+            sent = memoryview(pages)[: 4 * cells]
+            channel.read_into(sent)
+        if unmapped_cells:
+            memory.set_fence(pages, first_unmapped, unmapped_cells, True)
         try:
-            reply = caller.answer(header.fields)
+            reply = caller.call(fields)
+        except DeviceFailed as failure:
+            reply = reply_to_device(failure)
         finally:
-            memory.set_fence(header, False)
-        channel.reply(header.fields[0], reply, sent)
+            if unmapped_cells:
+                memory.set_fence(pages, first_unmapped, unmapped_cells, False)
+        channel.reply(fields[0], reply, sent)
 
 
 def serve(subject: str, table: str, dtypes: list[str]) -> None:

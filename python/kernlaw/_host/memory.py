@@ -7,7 +7,7 @@ import fcntl
 import mmap
 import os
 
-from .wire import SHARES_MEMORY, TAKES_FENCES, Header
+from .wire import SHARES_MEMORY, TAKES_FENCES
 
 #: As in subjects/protocol/.
 VARIABLE = "KERNLAW_SHARED_MEMORY"
@@ -40,20 +40,18 @@ class Memory:
         os.set_inheritable(DESCRIPTOR, False)
         return cls(TAKES_FENCES | SHARES_MEMORY, DESCRIPTOR)
 
-    def pages_for(self, header: Header) -> mmap.mmap:
+    def pages_for(self, cells: int, shared_cells: int) -> mmap.mmap:
         """The buffer is at their start. They go on well past it, so that a far stray write harms nothing."""
-        if header.shared_cells:
-            if self.shared is None or len(self.shared) != 4 * header.shared_cells:
-                self.shared = mmap.mmap(self.descriptor, 4 * header.shared_cells)
+        if shared_cells:
+            if self.shared is None or len(self.shared) != 4 * shared_cells:
+                self.shared = mmap.mmap(self.descriptor, 4 * shared_cells)
             return self.shared
-        if self.own is None or len(self.own) < 4 * (header.cells + SPARE_CELLS):
-            self.own = mmap.mmap(-1, 6 * header.cells + 8 * SPARE_CELLS, mmap.MAP_PRIVATE)
+        if self.own is None or len(self.own) < 4 * (cells + SPARE_CELLS):
+            self.own = mmap.mmap(-1, 6 * cells + 8 * SPARE_CELLS, mmap.MAP_PRIVATE)
         return self.own
 
-    def set_fence(self, header: Header, is_up: bool) -> None:
-        if not header.unmapped_cells:
-            return
-        first = ctypes.c_char.from_buffer(self.pages_for(header), 4 * header.first_unmapped)
+    def set_fence(self, pages: mmap.mmap, first_cell: int, cells: int, is_up: bool) -> None:
+        first = ctypes.c_char.from_buffer(pages, 4 * first_cell)
         access = PROT_NONE if is_up else mmap.PROT_READ | mmap.PROT_WRITE
-        if self.libc.mprotect(ctypes.byref(first), ctypes.c_size_t(4 * header.unmapped_cells), access) != 0:
+        if self.libc.mprotect(ctypes.byref(first), ctypes.c_size_t(4 * cells), access) != 0:
             raise OSError(ctypes.get_errno(), "the host cannot set a fence")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import json
 import os
@@ -24,14 +25,17 @@ class Reply(NamedTuple):
     shapes: Sequence[Shape | None] = ()
 
 
-class Header(NamedTuple):
-    #: Signed.
-    fields: tuple[int, ...]
-    cells: int
-    #: The size of the shared memory, at whose start the buffer lies. 0 if the buffer follows the header.
-    shared_cells: int = 0
-    first_unmapped: int = 0
-    unmapped_cells: int = 0
+#: The signed fields; the cells of the buffer; those of the shared memory at whose start it lies, or 0 if it
+#: follows the header; and the first and the count of those to unmap. A named tuple takes too long to make.
+Header = tuple[tuple[int, ...], int, int, int, int]
+
+
+@functools.lru_cache(maxsize=1024)
+def signed_fields(count: int) -> struct.Struct:
+    return struct.Struct(f"<{count}q")
+
+
+TWO_FIELDS, FOUR_FIELDS = signed_fields(2), signed_fields(4)
 
 
 def printable(text: str) -> str:
@@ -68,30 +72,32 @@ class Channel:
 
     def read_header(self) -> Header | None:
         """None once the input has ended."""
-        sizes = self.requests.read(16)
+        read = self.requests.read
+        sizes = read(16)
         if not sizes:
             return None
-        count, cells = struct.unpack("<2q", sizes)
-        preamble = 0, 0, 0
+        count, cells = TWO_FIELDS.unpack(sizes)
+        shared_cells = first_unmapped = unmapped_cells = 0
         if count == PREAMBLE:
             shared_cells = cells
-            first_unmapped, unmapped_cells, count, cells = struct.unpack("<4q", self.requests.read(32))
-            preamble = shared_cells, first_unmapped, unmapped_cells
-        return Header(struct.unpack(f"<{count}q", self.requests.read(8 * count)), cells, *preamble)
+            first_unmapped, unmapped_cells, count, cells = FOUR_FIELDS.unpack(read(32))
+        fields = signed_fields(count).unpack(read(8 * count))
+        return fields, cells, shared_cells, first_unmapped, unmapped_cells
 
     def read_into(self, buffer: memoryview) -> None:
         if self.requests.readinto(buffer) != len(buffer):
             raise EOFError("the request ends early")
 
-    def reply(self, serial: int, reply: Reply, buffer: memoryview) -> None:
+    def reply(self, serial: int, reply: Reply, buffer: memoryview | bytes) -> None:
         status, message, refusal, shapes = reply
-        fields = [serial, status, refusal, len(shapes)]
+        fields: tuple[int, ...] = (serial, status, refusal, len(shapes))
         for shape in shapes:
             fields += (-1,) if shape is None else (len(shape), *shape)
-        fields.append(0)
         text = printable(message).encode() if message else b""
         cells = len(buffer) // 4 if status <= REFUSED else 0
-        self.replies.write(struct.pack(f"<{len(fields) + 3}q", len(fields), len(text), cells, *fields) + text)
+        # The last field says that there are no numbers.
+        count = len(fields) + 1
+        self.replies.write(signed_fields(count + 3).pack(count, len(text), cells, *fields, 0) + text)
         if cells:
             self.replies.write(buffer)
         self.replies.flush()
