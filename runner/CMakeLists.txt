@@ -5,6 +5,9 @@ target_compile_definitions(kernlaw_runner PUBLIC KERNLAW_VERSION="${PROJECT_VERS
 kernlaw_embed(kernlaw_runner page_file report/assets/*)
 
 add_executable(kernlaw_cli cli/main.cpp)
+if(NOT KERNLAW_SANITIZE)
+  target_sources(kernlaw_cli PRIVATE cli/new_and_delete.cpp)
+endif()
 target_link_libraries(kernlaw_cli PRIVATE kernlaw::runner CLI11::CLI11)
 kernlaw_compile_options(kernlaw_cli)
 set_target_properties(kernlaw_cli PROPERTIES OUTPUT_NAME kernlaw RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <system_error>
 
+#include "runner/search/spare_blocks.hpp"
+
 namespace kernlaw {
 namespace {
 
@@ -30,9 +32,9 @@ void terminate_clearly() {
 
 void survive_failed_allocations() {
   mp_set_memory_functions(
-      [](std::size_t bytes) { return or_throw(std::malloc(bytes)); },
+      [](std::size_t bytes) { return or_throw(SpareBlocks::allocate(bytes)); },
       [](void* block, std::size_t, std::size_t bytes) { return or_throw(std::realloc(block, bytes)); },
-      nullptr);
+      SpareBlocks::release);
   usual_terminate = std::set_terminate(terminate_clearly);
 }
 

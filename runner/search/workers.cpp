@@ -6,6 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "runner/search/spare_blocks.hpp"
+
 namespace kernlaw {
 
 unsigned default_jobs() {
@@ -19,6 +21,7 @@ void run_workers(unsigned count, const std::function<void(unsigned)>& work,
   std::mutex mutex;
   const auto guarded = [&](unsigned worker) {
     try {
+      const SpareBlocks spares;
       work(worker);
     } catch (...) {
       const std::lock_guard lock(mutex);
