@@ -9,10 +9,8 @@ namespace {
 std::array<std::uint8_t, max_rank> axes_inside(const Layout& layout, std::size_t rank) {
   std::array<std::uint8_t, max_rank> inside{};
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    for (std::size_t other = 0; other < rank; ++other) {
-      if (std::pair(layout.axes[other].depth, other) > std::pair(layout.axes[axis].depth, axis))
-        ++inside[axis];
-    }
+    for (std::size_t later = axis + 1; later < rank; ++later)
+      ++inside[layout.axes[later].depth >= layout.axes[axis].depth ? axis : later];
   }
   return inside;
 }

@@ -89,6 +89,15 @@ void for_each_row(const BasicView<Cell>& view, Row row) {
   });
 }
 
+bool is_row_major(const ConstView& view) {
+  std::int64_t run = 1;
+  for (std::size_t axis = view.shape.size(); axis-- > 0;) {
+    if (view.shape[axis] != 1 && view.strides[axis] != run) return false;
+    run *= static_cast<std::int64_t>(view.shape[axis]);
+  }
+  return true;
+}
+
 void read_cells(const ConstView& view, Word* cells) {
   for_each_row(view, [&](const float* row, Index position, Index length, std::int64_t stride) {
     if (stride == 1) {
@@ -184,8 +193,8 @@ Tensor read(const ConstView& view) {
     read_halves(view, tensor.cells.data());
     return tensor;
   }
-  // A large tensor is spared being zeroed first.
-  if (count > cached_cells && view.strides == contiguous(view.data, view.shape).strides) {
+  // It is then spared being zeroed first.
+  if (count == 0 || is_row_major(view)) {
     const auto* cells = reinterpret_cast<const Word*>(view.data);
     return {view.shape, std::vector<Word>(cells, cells + count)};
   }

@@ -59,6 +59,12 @@ Tensor counting(const Shape& shape, Index first, Element element) {
   const ElementFormat& format = format_of(element);
   // From here on, every value of the type is a whole number.
   const Index dense = Index{1} << format.precision();
+  if (first + tensor.cells.size() <= dense) {
+    // In 32 bits, this loop is vectorised.
+    auto number = static_cast<std::int32_t>(first);
+    for (Word& cell : tensor.cells) cell = word_of(static_cast<float>(number++));
+    return tensor;
+  }
   const Word first_sparse = word_of(static_cast<float>(dense));
   const Index sparse = (format.largest - first_sparse) / format.word_step();
   for (Word& cell : tensor.cells) {

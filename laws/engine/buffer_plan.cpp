@@ -11,7 +11,8 @@ namespace {
 constexpr Index output_guards = 256;
 constexpr Index least_wide_guards = 1024;
 
-constexpr Index rounded_up(Index cells, Index unit) { return (cells + unit - 1) / unit * unit; }
+/// The unit is a power of two.
+constexpr Index rounded_up(Index cells, Index unit) { return (cells + unit - 1) & ~(unit - 1); }
 
 Index page_bytes() {
   static const auto bytes = static_cast<Index>(sysconf(_SC_PAGESIZE));
@@ -51,7 +52,7 @@ class Planner {
       : arrangement_(call.arrangement),
         plan_(plan),
         aligned_(aligned_cells(plan.unit)),
-        page_(page_bytes() / format_of(plan.unit).bytes),
+        page_(arrangement_.fence ? page_bytes() / format_of(plan.unit).bytes : 0),
         fence_alignment_(
             call.arrangement.fence ? call.arrangement.fence->alignment * width_of(element_of(call)) : 1) {
     plan_.positions.clear();
@@ -106,7 +107,9 @@ class Planner {
 
  private:
   /// The units that one cell takes.
-  Index width_of(Element element) const { return format_of(element).bytes / format_of(plan_.unit).bytes; }
+  Index width_of(Element element) const {
+    return element == plan_.unit ? 1 : format_of(element).bytes / format_of(plan_.unit).bytes;
+  }
 
   /// A stray row before a tensor meets the near guards first, so those far before it add little.
   Index guards_before(Index guards) const { return std::min(guards, Index{1} << 16) - input_guards(); }
@@ -135,6 +138,7 @@ class Planner {
   const Arrangement& arrangement_;
   BufferPlan& plan_;
   const Index aligned_;
+  /// Only a fence needs it.
   const Index page_;
   const Index fence_alignment_;
 };
@@ -166,7 +170,8 @@ void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, Buff
     const Shape& shape = result_shapes[i];
     if (i < call.operation->results.size()) {
       const Layout layout = cell_count(shape) == 0 ? Layout{} : result_layout(call, i, shape.size());
-      planner.add({shape, {}, layout, output_element(call, i)}, output_guards, true);
+      const Element element = is_formula(*call.operation) ? output_element(call, i) : plan.unit;
+      planner.add({shape, {}, layout, element}, output_guards, true);
     } else {
       planner.add({shape, {}, {}, plan.unit}, input_guards,
                   cell_count(shape) != 0);  // The room of a tape's entry.

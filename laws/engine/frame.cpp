@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cstring>
+#include <cwchar>
 #include <memory>
 
 #include "core/signature.hpp"
@@ -55,8 +56,15 @@ std::byte* Frame::Storage::reserve(Index bytes) {
   return static_cast<std::byte*>(std::align(aligned_bytes, bytes, start, room));
 }
 
+/// Only a formula mixes types. For any other call this spares a walk over its tensors, once for each result.
+Element Frame::result_element(const Call& call, std::size_t i) const {
+  return is_formula(*call.operation) ? output_element(call, i) : unit();
+}
+
 void Frame::find_solids(const Call& call) {
   solids_.clear();
+  const auto is_small = [](const Position& position) { return position.reach.count < least_solid_cells; };
+  if (std::ranges::all_of(plan_.positions, is_small)) return;
   std::size_t next = 0;
   const auto consider = [&](const Shape& shape, Element element, const Word* cells) {
     const Position& position = plan_.positions[next++];
@@ -72,7 +80,7 @@ void Frame::find_solids(const Call& call) {
   });
   // Not the rooms of a tape's entries, which must stay as they are unless a value moves there.
   for (std::size_t i = 0; i < call.operation->results.size(); ++i)
-    consider(results_[i], output_element(call, i), nullptr);
+    consider(results_[i], result_element(call, i), nullptr);
 }
 
 template <class Visit>
@@ -90,25 +98,40 @@ View Frame::pristine_view(const View& view) const {
 }
 
 void Frame::fill(CellRange range, Word word, Element element) {
-  const View start = view_at(base_ + bytes_of(range.first), {}, {}, element);
+  std::byte* const start = base_ + bytes_of(range.first);
   if (is_half(element)) {
-    std::fill_n(start.halves, bytes_of(range.count) / sizeof(HalfBits), half_from_word(word, element));
+    std::fill_n(reinterpret_cast<HalfBits*>(start), bytes_of(range.count) / sizeof(HalfBits),
+                half_from_word(word, element));
   } else {
-    std::fill_n(start.data, bytes_of(range.count) / sizeof(float), float_of(word));
+    // The C library uses the widest stores that the machine has.
+    static_assert(sizeof(wchar_t) == sizeof(Word));
+    std::wmemset(reinterpret_cast<wchar_t*>(start), std::bit_cast<wchar_t>(word),
+                 bytes_of(range.count) / sizeof(Word));
   }
 }
 
 View Frame::place(const Tensor& tensor) {
   const Position& position = plan_.positions[placed_++];
-  const View view =
-      view_at(base_ + bytes_of(position.origin), tensor.shape, position.strides, tensor.element);
+  View view = view_at(base_ + bytes_of(position.origin), tensor.shape, position.strides, tensor.element);
   if (!position.repeats_previous) write(view, tensor.cells);
   return view;
 }
 
+TapeView Frame::place(const Tape& tape) {
+  TapeView views;
+  views.reserve(tape.size());
+  for (const Entry& entry : tape) {
+    EntryView& view = views.emplace_back(EntryView{entry.operands, entry.recorded_shape, place(entry.value)});
+    if (entry.grad) view.grad = place(*entry.grad);
+    for (const Tensor& saved : entry.saved) view.saved.push_back(place(saved));
+  }
+  return views;
+}
+
 View Frame::place_result(const Shape& shape, Element element) {
   const Position& position = plan_.positions[placed_++];
-  const View view = view_at(base_ + bytes_of(position.origin), shape, position.strides, element);
+  View view = view_at(base_ + bytes_of(position.origin), shape, position.strides, element);
+  if (cell_count(shape) == 0) return view;
   if (bytes_of(position.reach.count) == cell_count(shape) * format_of(element).bytes) {
     fill(position.reach, poison_word, element);
   } else {
@@ -148,27 +171,16 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
   invocation_.operation = call.operation;
   invocation_.arguments.clear();
   invocation_.results.clear();
-  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-    const auto to_argument = [&]<class V>(const V& value) -> Invocation::Value {
-      if constexpr (std::is_same_v<V, Tensor>) {
-        return place(value);
-      } else if constexpr (std::is_same_v<V, Tape>) {
-        TapeView views;
-        for (const Entry& entry : value) {
-          EntryView& view =
-              views.emplace_back(EntryView{entry.operands, entry.recorded_shape, place(entry.value)});
-          if (entry.grad) view.grad = place(*entry.grad);
-          for (const Tensor& saved : entry.saved) view.saved.push_back(place(saved));
-        }
-        return views;
-      } else {
-        return value;
-      }
-    };
-    invocation_.arguments.push_back(std::visit(to_argument, call.arguments[i]));
-  }
+  const auto add_argument = [&]<class V>(const V& value) {
+    if constexpr (std::is_same_v<V, Tensor> || std::is_same_v<V, Tape>) {
+      invocation_.arguments.emplace_back(place(value));
+    } else {
+      invocation_.arguments.emplace_back(value);
+    }
+  };
+  for (const Value& argument : call.arguments) std::visit(add_argument, argument);
   for (std::size_t i = 0; i < results_.size(); ++i)
-    invocation_.results.push_back(place_result(results_[i], output_element(call, i)));
+    invocation_.results.push_back(place_result(results_[i], result_element(call, i)));
   invocation_.buffer = {reinterpret_cast<float*>(base_), floats_in(plan_.size)};
   invocation_.unmapped =
       invocation_.buffer.subspan(floats_in(plan_.unmapped.first), floats_in(plan_.unmapped.count));
@@ -181,9 +193,10 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
 /// Reads cells that the subject may write and puts the old ones back, so that any change left is a fault.
 Tensor Frame::take(const View& view) {
   Tensor tensor = read(view);
-  const Index origin = cell_at(view);
-  const bool is_solid = std::ranges::any_of(
-      solids_, [&](const Solid& solid) { return origin >= solid.range.first && origin < solid.range.end(); });
+  if (tensor.cells.empty()) return tensor;
+  const bool is_solid = std::ranges::any_of(solids_, [&](const Solid& solid) {
+    return cell_at(view) >= solid.range.first && cell_at(view) < solid.range.end();
+  });
   if (!is_solid) copy_cells(pristine_view(view), view);
   return tensor;
 }
@@ -219,9 +232,10 @@ bool Frame::is_unchanged() const {
 Outcome Frame::collect(const Call& call, Reply& reply, bool is_valid) {
   Outcome outcome{std::nullopt, {}, std::move(reply.numbers)};
   if (reply.status == Reply::Status::refused) outcome.refusal = reply.refusal;
-  reply.shapes.resize(invocation_.results.size());
+  outcome.tensors.reserve(invocation_.results.size());
+  const auto tells_shape = [&](std::size_t i) { return i < reply.shapes.size() && reply.shapes[i]; };
   const auto check_shape = [&](std::size_t i, const Shape& right) {
-    if (!reply.shapes[i] || *reply.shapes[i] == right) return;
+    if (!tells_shape(i) || *reply.shapes[i] == right) return;
     throw Failure{FailureKind::wrong_shape,
                   fmt::format("{} has shape {}, and should have {}", output_name(call, i),
                               show(*reply.shapes[i]), show(right))};
@@ -237,7 +251,7 @@ Outcome Frame::collect(const Call& call, Reply& reply, bool is_valid) {
     if (!written) return;
     const std::size_t i = outcome.tensors.size();
     outcome.tensors.push_back(take(view));
-    if (tape_in(call) == nullptr || !reply.shapes[i]) return;
+    if (tape_in(call) == nullptr || !tells_shape(i)) return;
     const View& room = invocation_.results[i];
     if (room.shape == Shape{0} && *reply.shapes[i] != Shape{0}) check_shape(i, view.shape);
     check_shape(i, room.shape);

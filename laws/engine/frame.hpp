@@ -45,6 +45,7 @@ class Frame {
     const Word* cells = nullptr;
   };
 
+  Element result_element(const Call& call, std::size_t i) const;
   void find_solids(const Call& call);
   template <class Visit>
   void for_each_range_between_solids(Visit visit) const;
@@ -53,6 +54,7 @@ class Frame {
   View pristine_view(const View& view) const;
   void fill(CellRange range, Word word, Element element);
   View place(const Tensor& tensor);
+  TapeView place(const Tape& tape);
   View place_result(const Shape& shape, Element element);
   Tensor take(const View& view);
   void mark_unwritten(const Call& call, Tensor& result) const;

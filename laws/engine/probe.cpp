@@ -87,10 +87,10 @@ Freedoms Probe::relevant_freedoms() const {
   return relevant;
 }
 
-Reply Probe::reply_to(const Call& call, const std::vector<Shape>& shapes) {
+Reply Probe::reply_to(const Call& call) {
   while (true) {
     // Laid out afresh each time, since an attempt that was cut short may have written anything.
-    Reply reply = subject_.run(frame_.lay_out(call, shapes, &subject_));
+    Reply reply = subject_.run(frame_.lay_out(call, output_shapes_, &subject_));
     if (reply.retry == Reply::Retry::no) return reply;
     ++(reply.retry == Reply::Retry::with_more_time ? incidents_.slow_calls : incidents_.memory_restarts);
   }
@@ -99,17 +99,19 @@ Reply Probe::reply_to(const Call& call, const std::vector<Shape>& shapes) {
 void Probe::ask(Record& record) {
   const Call& call = record.call;
   record.model = oracle::model_of(call);
-  record.answer = Unjudged::left_out;
   const auto& offers = subject_.info().offers;
   const auto offer = offers.find(call.operation);
   if (offer == offers.end() || !within(offer->second, call) || !takes_types(subject_.info(), call)) return;
   if (record.model.refused() && !offer->second.validates) return;
-  const std::vector<Shape> shapes = record.model.output_shapes();
-  if (std::ranges::any_of(shapes, [](const Shape& shape) { return cell_count(shape) > max_cells; })) return;
+  output_shapes_.clear();
+  for (const auto& output : record.model.outputs) {
+    if (cell_count(output->shape) > max_cells) return;
+    output_shapes_.push_back(output->shape);
+  }
   if (call.arrangement.fence && !subject_.info().takes_fences) return;
   if (filter_ && !filter_(call)) return;
 
-  Reply reply = reply_to(call, shapes);
+  Reply reply = reply_to(call);
   try {
     switch (reply.status) {
       case Reply::Status::done:
@@ -132,12 +134,12 @@ void Probe::ask(Record& record) {
     }
   } catch (Failure& failure) {
     failure.call = call;
-    record.answer = std::move(failure);
+    record.answer = std::make_unique<const Failure>(std::move(failure));
   }
 }
 
 void Probe::send(const Call& call) {
-  Record record{call, {}, {}, {}};
+  Record record{Call(call)};
   ask(record);
 }
 
@@ -147,9 +149,10 @@ const Outcome& Probe::run(Call call) {
   if (next_ < records_.size() && records_[next_].call != call) {
     while (records_.size() > next_) records_.pop_back();
   }
-  if (next_ == records_.size()) ask(records_.emplace_back(Record{std::move(call), {}, {}, {}}));
+  if (next_ == records_.size()) ask(records_.emplace_back(std::move(call)));
   const Record& record = records_[next_++];
-  if (const auto* failure = std::get_if<Failure>(&record.answer)) throw Failure(*failure);
+  if (const auto* failure = std::get_if<std::unique_ptr<const Failure>>(&record.answer))
+    throw Failure(**failure);
   if (const auto* unjudged = std::get_if<Unjudged>(&record.answer)) throw Unjudged(*unjudged);
   const auto& outcome = std::get<Outcome>(record.answer);
   if (outcome.refusal && record.model.unusual && (allowed_ & freedom::refuse_unusual) != 0)
@@ -246,6 +249,7 @@ void Probe::expect_equal(std::string_view what, const Tensor& actual, const Tens
 void Probe::expect_same(Promises promised, std::string_view what, const Tensor& actual,
                         const Tensor& expected, Sameness sameness) {
   expect_equal(what, actual.shape, expected.shape);
+  if (actual.cells == expected.cells) return;
   std::vector<Index> wrong;
   for (Index position = 0; position < actual.cells.size(); ++position) {
     if (!same(actual.cells[position], expected.cells[position], sameness)) wrong.push_back(position);
@@ -270,6 +274,7 @@ void Probe::expect_same(Promises promised, std::string_view what, const Tensor& 
 }
 
 void Probe::expect_refusal(std::optional<Refusal> actual, std::optional<Refusal> expected) {
+  if (actual == expected) return;
   const Record& record = records_.at(next_ - 1);
   if (const auto complaint = refusal_complaint(actual, expected, record.model, allowed_)) {
     fail(FailureKind::wrong_refusal, *complaint);

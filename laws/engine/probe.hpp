@@ -110,22 +110,27 @@ class Probe {
 
  private:
   struct Record {
+    explicit Record(Call&& made) : call(std::move(made)) {}
+
     Call call;
     oracle::Model model;
-    std::variant<Outcome, Failure, Unjudged> answer;
+    /// A failure is large and rare, so it lies apart.
+    std::variant<Unjudged, Outcome, std::unique_ptr<const Failure>> answer = Unjudged::left_out;
     std::string words;
     bool judged = false;
     std::optional<Comparison> comparison;
   };
 
   void ask(Record& record);
-  Reply reply_to(const Call& call, const std::vector<Shape>& shapes);
+  Reply reply_to(const Call& call);
   void expect_conforming(Record& record);
   bool forgiven();
   [[noreturn]] void fail(FailureKind kind, std::string message, std::optional<Mismatch> mismatch = {});
 
   Subject& subject_;
   Frame frame_;
+  /// Those of the latest call. Their storage is reused.
+  std::vector<Shape> output_shapes_;
   std::function<bool(const Call&)> filter_;
   std::deque<Record> records_;
   std::size_t next_ = 0;

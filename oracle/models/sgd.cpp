@@ -7,14 +7,21 @@ namespace {
 bool below_zero(Word rate) { return has_sign(rate) && !is_zero(rate) && !is_nan(rate); }
 
 /// Where id stands in a tape whose newest entry is taken to be id count - 1.
+std::optional<std::size_t> place_of(const Tape& tape, Index count, Index id) {
+  if (id >= count || count - id > tape.size()) return std::nullopt;
+  return tape.size() - (count - id);
+}
+
 std::optional<std::size_t> place_of(const Tape& tape, const Natural& count, const Natural& id) {
   const Natural place = id + tape.size() - count;
   if (id >= count || place < 0) return std::nullopt;
   return place.get_ui();
 }
 
-void check_ids(Model& model, const Tape& tape, const Natural& count, const std::vector<Natural>& ids) {
-  for (const Natural& id : ids) {
+/// `count` and the ids are machine words or unbounded.
+template <class Count, class List>
+void check_ids(Model& model, const Tape& tape, const Count& count, const List& ids) {
+  for (const auto& id : ids) {
     const std::optional<std::size_t> place = place_of(tape, count, id);
     if (!model.refuse_if(!place, Refusal::unknown_node)) {
       model.refuse_if(!tape[*place].operands.empty(), Refusal::not_leaf);
@@ -40,10 +47,12 @@ std::unique_ptr<Output> descended(const Tensor& p, Word lr, const Tensor& g, Ind
 }
 
 /// Updates the ids in order, as far as the first that fails. What was done until then stays.
-Model walk(const Tape& tape, Word lr, const Natural& count, const std::vector<Natural>& ids) {
+template <class Count, class List>
+Model walk(const Tape& tape, Word lr, const Count& count, const List& ids) {
   Model model;
+  model.outputs.reserve(tape.size());
   std::vector<Index> updates(tape.size());
-  for (const Natural& id : ids) {
+  for (const auto& id : ids) {
     const std::optional<std::size_t> place = place_of(tape, count, id);
     if (model.refuse_if(!place, Refusal::unknown_node)) break;
     const Entry& entry = tape[*place];
@@ -60,9 +69,10 @@ Model walk(const Tape& tape, Word lr, const Natural& count, const std::vector<Na
   return model;
 }
 
-std::vector<Natural> params_of(const Call& call) {
-  return {call.ids("params").begin(), call.ids("params").end()};
-}
+std::span<const Natural> id_of(const Call& call) { return {&call.natural("id"), 1}; }
+
+/// The id of a tape's only entry.
+constexpr std::array<Index, 1> only_id{0};
 
 Model update(Model model, const Call& call) {
   const Tensor& p = call.tensor("p");
@@ -84,45 +94,45 @@ Model rate_refusal(const Call& call) {
 
 Model leaf_refusal(const Call& call) {
   Model model;
-  check_ids(model, call.tape(), 1, {0});
+  check_ids(model, call.tape(), Index{1}, only_id);
   return model;
 }
 
 Model refusal_at(const Call& call) {
   Model model;
-  check_ids(model, call.tape(), call.natural("count"), {call.natural("id")});
+  check_ids(model, call.tape(), call.natural("count"), id_of(call));
   return model;
 }
 
 Model params_refusal(const Call& call) {
   Model model;
-  check_ids(model, call.tape(), call.natural("count"), params_of(call));
+  check_ids(model, call.tape(), call.natural("count"), call.ids("params"));
   return model;
 }
 
 Model descend_cells(const Call& call) { return update({}, call); }
 
-Model descend(const Call& call) { return walk(call.tape(), call.word("lr"), 1, {0}); }
+Model descend(const Call& call) { return walk(call.tape(), call.word("lr"), Index{1}, only_id); }
 
 Model descend_at(const Call& call) {
-  return walk(call.tape(), call.word("lr"), call.natural("count"), {call.natural("id")});
+  return walk(call.tape(), call.word("lr"), call.natural("count"), id_of(call));
 }
 
 Model descend_all(const Call& call) {
-  return walk(call.tape(), call.word("lr"), call.natural("count"), params_of(call));
+  return walk(call.tape(), call.word("lr"), call.natural("count"), call.ids("params"));
 }
 
 Model sgd_update(const Call& call) { return update(rate_refusal(call), call); }
 
 Model sgd_step(const Call& call) {
   const Tape& tape = call.tape();
-  const std::vector<Natural> ids = params_of(call);
+  const Ids& ids = call.ids("params");
   Model model;
   check_ids(model, tape, tape.size(), ids);
   model.refuse_if(below_zero(call.word("lr")), Refusal::invalid_learning_rate);
   if (model.refused()) return model;
   model = walk(tape, call.word("lr"), tape.size(), ids);
-  model.unusual = ids.empty() || std::ranges::any_of(call.ids("params"), [&](Index id) {
+  model.unusual = ids.empty() || std::ranges::any_of(ids, [&](Index id) {
                     return tape[id].grad && tape[id].grad->shape != tape[id].value.shape;
                   });
   return model;

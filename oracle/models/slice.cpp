@@ -6,7 +6,7 @@ namespace {
 
 template <class Number>
 std::pair<Number, Number> clamped(const Number& extent, const Number& start, const Number& stop) {
-  const Number low = std::min(start, extent);
+  const Number& low = std::min(start, extent);
   return {low, std::max(low, std::min(stop, extent))};
 }
 
@@ -29,6 +29,15 @@ Natural product(const Shape& shape, Index from, Index to) {
   Natural count = 1;
   for (Index axis = from; axis < std::min<Index>(to, shape.size()); ++axis) count *= shape[axis];
   return count;
+}
+
+/// A list in braces would copy each number once more.
+template <class... Numbers>
+Model giving_numbers(Numbers&&... numbers) {
+  Model model;
+  model.numbers.reserve(sizeof...(numbers));
+  (model.numbers.emplace_back(std::forward<Numbers>(numbers)), ...);
+  return model;
 }
 
 Model extents_of(const Shape& shape) { return {.numbers = {shape.begin(), shape.end()}}; }
@@ -128,18 +137,18 @@ Model slots(const Call& call, bool gathers) {
 }  // namespace
 
 Model bounds(const Call& call) {
-  const auto [low, high] = clamped(call.natural("extent"), call.natural("start"), call.natural("stop"));
-  return {.numbers = {low, high}};
+  auto [low, high] = clamped(call.natural("extent"), call.natural("start"), call.natural("stop"));
+  return giving_numbers(std::move(low), std::move(high));
 }
 
 Model length(const Call& call) {
-  return {.numbers = {length_of(call.natural("start"), call.natural("stop"), call.natural("step"))}};
+  return giving_numbers(length_of(call.natural("start"), call.natural("stop"), call.natural("step")));
 }
 
 Model view(const Call& call) {
   const Shape& shape = call.shape();
   const Index dim = call.index("dim");
-  return {.numbers = {product(shape, 0, dim), extent_at(shape, dim), product(shape, dim + 1, max_rank)}};
+  return giving_numbers(product(shape, 0, dim), extent_at(shape, dim), product(shape, dim + 1, max_rank));
 }
 
 Model resized(const Call& call) {
@@ -149,10 +158,11 @@ Model resized(const Call& call) {
 Model dropped(const Call& call) { return extents_of(without_axis(call.shape(), call.index("dim"))); }
 
 Model plan_of(const Call& call) {
-  Model model = view(call);
-  if (cell_count(call.shape()) == 0) model.numbers = {0, extent_at(call.shape(), call.index("dim")), 0};
-  const Rows rows = requested_rows(call.shape(), call);
-  model.numbers.insert(model.numbers.end(), {rows.start, rows.step, rows.length});
+  const Shape& shape = call.shape();
+  Model model =
+      cell_count(shape) == 0 ? giving_numbers(0, extent_at(shape, call.index("dim")), 0) : view(call);
+  const Rows rows = requested_rows(shape, call);
+  for (const Index number : {rows.start, rows.step, rows.length}) model.numbers.emplace_back(number);
   return model;
 }
 

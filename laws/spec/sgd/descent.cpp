@@ -45,9 +45,9 @@ Route cell_route(const Operation& operation, const gen::Predicate& applies) {
   const auto check = [&operation](Probe& subject, const Call& call) {
     const Tensor& p = call.tensor("p");
     const Tensor& g = call.tensor("g");
-    Call made = as(operation, call);
-    if (&operation == &op::sgd_step) made = step_call({{{}, p.shape, p, {}, g}}, call.word("lr"), {0});
-    subject.expect_equal("p", subject.result(made), descended(subject, p, g, call.word("lr")),
+    Call made = &operation == &op::sgd_step ? step_call({{{}, p.shape, p, {}, g}}, call.word("lr"), {0})
+                                            : as(operation, call);
+    subject.expect_equal("p", subject.result(std::move(made)), descended(subject, p, g, call.word("lr")),
                          Sameness::arithmetic);
   };
   return {{&operation}, check, applies};
@@ -66,9 +66,8 @@ void expect_only_target(Probe& subject, const Call& whole, const Call& alone, In
   const Outcome& walked = subject.run(whole);
   subject.expect_refusal(walked.refusal, target.refusal);
   for (Index other = 0; other < whole.tape().size(); ++other) {
-    subject.expect_equal("tape[" + std::to_string(other) + "].value", walked.tensors[other],
-                         other == id ? target.tensors[0] : whole.tape()[other].value,
-                         other == id ? Sameness::arithmetic : Sameness::bits);
+    expect_value(subject, other, walked, other == id ? target.tensors[0] : whole.tape()[other].value,
+                 other == id ? Sameness::arithmetic : Sameness::bits);
   }
 }
 
@@ -76,10 +75,8 @@ Index target_of(const Call& call) { return call.natural("id").get_ui(); }
 
 void expect_tape_kept(Probe& subject, const Call& call) {
   const Outcome& walked = subject.accepted(call);
-  for (Index id = 0; id < call.tape().size(); ++id) {
-    subject.expect_equal("tape[" + std::to_string(id) + "].value", walked.tensors[id], call.tape()[id].value,
-                         Sameness::bits);
-  }
+  for (Index id = 0; id < call.tape().size(); ++id)
+    expect_value(subject, id, walked, call.tape()[id].value, Sameness::bits);
 }
 
 /// `call` over its whole list equals `first` and then, unless that fails, `call` over the rest.

@@ -28,14 +28,19 @@ inline Call step_call(Tape tape, Word lr, Ids params) {
   return make_call(op::sgd_step, std::move(tape), Scalar{lr}, std::move(params));
 }
 
+inline void expect_value(Probe& subject, Index id, const Outcome& walked, const Tensor& expected,
+                         Sameness sameness) {
+  const Tensor& actual = walked.tensors[id];
+  // Making the name takes longer than comparing the cells.
+  if (actual.shape == expected.shape && actual.cells == expected.cells) return;
+  subject.expect_equal("tape[" + std::to_string(id) + "].value", actual, expected, sameness);
+}
+
 /// Both walks ended alike, with the same values.
 inline void expect_same_walk(Probe& subject, const Outcome& actual, const Outcome& expected) {
   subject.expect_refusal(actual.refusal, expected.refusal);
-  for (std::size_t id = 0; id < expected.tensors.size(); ++id) {
-    if (actual.tensors[id] == expected.tensors[id]) continue;
-    subject.expect_equal("tape[" + std::to_string(id) + "].value", actual.tensors[id], expected.tensors[id],
-                         Sameness::arithmetic);
-  }
+  for (std::size_t id = 0; id < expected.tensors.size(); ++id)
+    expect_value(subject, id, actual, expected.tensors[id], Sameness::arithmetic);
 }
 
 inline const InputClass id_listed_twice{"an id listed twice", [](const Call& call) {
