@@ -4,6 +4,7 @@ import json
 import os
 import re
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,8 @@ from rows import HALF_TYPES, Shape
 from timing import best_seconds, quiet_seconds
 
 LAWS = ("sgd_update_cells", "slice_cells")
+# The documents that state the specification's laws, each with its property in Hypothesis.
+PEER_OF = dict(zip(("sgd_LAWS.bend", "slice_LAWS.bend"), LAWS, strict=True))
 REPEATS = 3
 # The operands' names, NumPy's function, their shape, and how many times NumPy's time `verify` may take.
 VERIFIED: dict[str, tuple[list[str], Callable[..., np.ndarray], tuple[int, ...], int]] = {
@@ -62,18 +65,44 @@ def best_rate(build: Path, subject: str, law: str, cases: int) -> float:
     return max(check(build, subject, law, cases)[0] for _ in range(REPEATS))
 
 
+def stated_laws(build: Path) -> dict[str, str]:
+    """Each with the property in Hypothesis that it is held against."""
+    laws = json.loads(subprocess.check_output([build / "kernlaw", "laws", "--json"]))["laws"]
+    return {
+        law["name"]: PEER_OF[law["document"]]
+        for law in laws
+        if law["origin"] == "stated" and law["document"] in PEER_OF
+    }
+
+
 def against_hypothesis(build: Path) -> Iterator[Ratio]:
     import properties  # PyTorch takes seconds to load.
 
-    python_subject = str(Path(__file__).with_name("small_subject.py"))
-    subjects = ("impl", "impl", 200_000, 500), ("a Python subject", python_subject, 50_000, 50)
+    def ratio(law: str, peer: str, target: int | None, in_python: bool = False) -> Ratio:
+        python_subject = str(Path(__file__).with_name("small_subject.py"))
+        name, subject, cases = (
+            ("a Python subject", python_subject, 50_000) if in_python else ("impl", "impl", 200_000)
+        )
+        ours = best_rate(build, subject, law, cases)
+        detail = f"cases/s: {ours:,.0f} against {theirs[peer]:,.0f}"
+        return Ratio(f"{law} on {name} / Hypothesis", ours / theirs[peer], target, detail)
+
     with on_one_core():
-        for law in LAWS:
-            theirs = max(properties.cases_a_second(getattr(properties, law)) for _ in range(REPEATS))
-            for name, subject, cases, target in subjects:
-                ours = best_rate(build, subject, law, cases)
-                detail = f"cases/s: {ours:,.0f} against {theirs:,.0f}"
-                yield Ratio(f"{law} on {name} / Hypothesis", ours / theirs, target, detail)
+        theirs = {
+            law: max(properties.cases_a_second(getattr(properties, law)) for _ in range(REPEATS))
+            for law in LAWS
+        }
+        in_python = [ratio(law, law, 150, in_python=True) for law in LAWS]
+        on_impl = [ratio(law, law, 500) for law in LAWS]
+        stated = [
+            ratio(law, peer, 500 if law == "sgd_step_values" else None)
+            for law, peer in stated_laws(build).items()
+        ]
+    values = [row.value for row in stated]
+    name = f"median of {len(stated)} stated laws on impl / Hypothesis"
+    yield from stated
+    yield Ratio(name, statistics.median(values), 1000, f"from {min(values):,.0f} to {max(values):,.0f}")
+    yield from on_impl + in_python
 
 
 def arithmetic(build: Path) -> Iterator[Ratio]:

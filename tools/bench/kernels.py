@@ -147,7 +147,7 @@ def ratios(timings: list[Timing]) -> Iterator[Ratio]:
             most = timing.threads * 2 * PEAK.numbers[0] / timing.seconds[PEAK.label]
             yield Ratio(f"{timing.name} / fastest peer", timing.lead, 1, "")
             yield Ratio(
-                f"{timing.name} / peak", rate / most, 0.8, f"GFLOP/s: {rate / 1e9:.1f} of {most / 1e9:.1f}"
+                f"{timing.name} / peak", rate / most, 0.85, f"GFLOP/s: {rate / 1e9:.1f} of {most / 1e9:.1f}"
             )
     for timing in timings:
         if timing.row.kind == "chained" and timing.threads == 1:
@@ -161,5 +161,5 @@ def ratios(timings: list[Timing]) -> Iterator[Ratio]:
         mean = statistics.geometric_mean(timing.lead for timing in free)
         worst = min(free, key=lambda timing: timing.lead)
         below = sum(timing.against_peers().missed for timing in free)
-        yield Ratio("geometric mean / fastest peer", mean, 1.25, f"{len(free)} rows")
+        yield Ratio("geometric mean / fastest peer", mean, 1.3, f"{len(free)} rows")
         yield Ratio("worst row / fastest peer", worst.lead, 0.9, f"{worst.name}; {below} rows miss")
