@@ -72,10 +72,12 @@ inline constexpr std::int64_t product_share = 16;
 inline constexpr std::int64_t shallow_product = 64;
 /// The rows of a register tile. With two vectors in each, it fills the 16 registers of AVX2.
 inline constexpr std::int64_t product_tile_rows = 6;
-/// The rows of the right factor that are packed at a time.
-inline constexpr std::int64_t packed_depth = 256;
-/// Its columns that are packed at a time. The two together fit the second cache.
-inline constexpr std::int64_t packed_columns = 256;
+/// The same for the 32 registers of AVX-512 and Arm. Such a tile reads the right factor half as often.
+inline constexpr std::int64_t tall_tile_rows = 12;
+/// Bounds on the rows and the columns of the right factor that are packed at a time. The caches decide.
+inline constexpr std::int64_t least_packed_side = 64;
+inline constexpr std::int64_t most_packed_depth = 256;
+inline constexpr std::int64_t most_packed_columns = 1024;
 /// The rows that are read side by side while it is packed.
 inline constexpr std::int64_t packed_band = 8;
 /// A right factor that spans at most this many cells is read in place.
@@ -89,8 +91,11 @@ inline constexpr std::int64_t streamed_columns = 1 << 11;
 /// A left factor whose columns are this far apart is packed, if the result has reused_columns.
 inline constexpr std::int64_t far_stride = 128;
 inline constexpr std::int64_t reused_columns = 64;
-/// The rows of a 16-bit product whose sums are held in float32 together. Each such band widens the right
-/// factor again.
+/// With this many columns, a product that is not shallow packs any left factor, and may have tall tiles.
+inline constexpr std::int64_t wide_product = 128;
+/// The most rows and columns of a 16-bit product whose sums are held in float32 together. Each such band of
+/// rows widens the right factor again.
 inline constexpr std::int64_t widened_rows = 264;
+inline constexpr std::int64_t widened_columns = 256;
 
 }  // namespace kernlaw::impl::tuning

@@ -73,10 +73,29 @@ struct Fold {
   TermPanels inputs;
 };
 
+/// A SIMD target's vector registers, and the floats in each.
+struct Registers {
+  std::int64_t count;
+  std::int64_t lanes;
+};
+
+/// Sizes for a matrix product. None of them changes a result.
+struct ProductTiling {
+  /// Whether a register tile may have tuning::tall_tile_rows.
+  bool tall;
+  /// The rows and the columns of the right factor that are packed at a time: powers of two, within the
+  /// bounds in tuning.hpp.
+  std::int64_t depth;
+  std::int64_t columns;
+
+  bool operator==(const ProductTiling&) const = default;
+};
+
 /// The kernels of one SIMD target. `out` may be the very same cells as an input of arithmetic. The panels of
 /// a call have one type, except where a kernel says otherwise.
 struct Kernels {
   const char* target;
+  Registers registers;
   /// Keeps every bit within one type. It also widens to float32, and rounds from it.
   void (*copy)(Block block, const AnyOutPanel& out, const AnyInPanel& source);
   /// A copy that also writes +0.0 at `gap` cells past each cell of `out`.
@@ -94,7 +113,7 @@ struct Kernels {
   void (*fold_pair)(Block block, const Fold& first, const Fold& second);
   /// out = x y, where x has `depth` columns, at least one.
   void (*multiply)(Block block, std::int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
-                   const AnyInPanel& y);
+                   const AnyInPanel& y, const ProductTiling& tiling);
 };
 
 /// The kernels of the target in use.

@@ -9,7 +9,9 @@ HWY_BEFORE_NAMESPACE();
 namespace kernlaw::impl::HWY_NAMESPACE {
 
 const Kernels* kernel_table() {
+  constexpr int64_t registers = HWY_ARCH_ARM_A64 || (HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3) ? 32 : 16;
   static const Kernels table{hwy::TargetName(HWY_TARGET),
+                             {registers, lanes(hn::ScalableTag<float>())},
                              convert_block,
                              spread_block,
                              join_rows,

@@ -24,7 +24,9 @@ constexpr auto narrow_lanes = static_cast<int64_t>(hn::MaxLanes(Narrow()));
 /// The columns of a full register tile.
 constexpr int64_t strip_columns = 2 * wide_lanes;
 constexpr int64_t tile_rows = tuning::product_tile_rows;
-static_assert(tuning::packed_columns % strip_columns == 0);
+static_assert(tuning::least_packed_side % strip_columns == 0);
+/// Between packed rows of the left factor. At a power of two they would compete for a few sets of the cache.
+constexpr int64_t packed_pitch = tuning::most_packed_depth + line_cells;
 
 /// A part of the depth. The first starts its sums at +0.0, and a later one at what the result holds.
 struct Stretch {
@@ -38,7 +40,7 @@ HWY_INLINE void multiply_tile(Stretch stretch, const OutPanel& out, const InPane
   const D d;
   const OutPanel to = out;
   hn::Vec<D> sums[rows][vectors];
-  HWY_UNROLL(8)
+  HWY_UNROLL(12)
   for (int i = 0; i < rows; ++i) {
     HWY_UNROLL(2)
     for (int j = 0; j < vectors; ++j) {
@@ -49,7 +51,7 @@ HWY_INLINE void multiply_tile(Stretch stretch, const OutPanel& out, const InPane
     hn::Vec<D> right[vectors];
     HWY_UNROLL(2)
     for (int j = 0; j < vectors; ++j) right[j] = hn::LoadU(d, y.at(t, 0) + j * lanes(d));
-    HWY_UNROLL(8)
+    HWY_UNROLL(12)
     for (int i = 0; i < rows; ++i) {
       const auto left = hn::Set(d, x.at(0, t)[i * x.row_stride]);
       HWY_UNROLL(2)
@@ -63,7 +65,7 @@ HWY_INLINE void multiply_tile(Stretch stretch, const OutPanel& out, const InPane
   } else {
     for (int64_t t = 0; t < stretch.depth; ++t) add_products(t);
   }
-  HWY_UNROLL(8)
+  HWY_UNROLL(12)
   for (int i = 0; i < rows; ++i) {
     HWY_UNROLL(2)
     for (int j = 0; j < vectors; ++j) hn::StoreU(with_one_nan(d, sums[i][j]), d, to.at(i, 0) + j * lanes(d));
@@ -71,35 +73,36 @@ HWY_INLINE void multiply_tile(Stretch stretch, const OutPanel& out, const InPane
 }
 
 /// Asks for some columns of the next tile's rows of a matrix that is contiguous along either axis.
+template <int height>
 HWY_INLINE void prefetch(const InPanel& rows, int64_t begin, int64_t end) {
   if (rows.column_stride != 1) {
     for (int64_t column = begin; column < end; ++column)
-      __builtin_prefetch(rows.at(tile_rows - 1, column), 0, 2);
+      __builtin_prefetch(rows.at(height - 1, column), 0, 2);
     return;
   }
   for (int64_t column = begin; column < end; column += line_cells) {
-    HWY_UNROLL(8)
-    for (int64_t row = 0; row < tile_rows; ++row) __builtin_prefetch(rows.at(row, column), 0, 2);
+    HWY_UNROLL(12)
+    for (int64_t row = 0; row < height; ++row) __builtin_prefetch(rows.at(row, column), 0, 2);
   }
 }
 
 /// Full tiles side by side, on packed strips of y. A processor can only just issue the arithmetic and the
-/// loads, so the strides along the depth are constants. Unless `next_x` is null, each tile also fetches a
-/// share of what the row of tiles below will need.
-template <int64_t x_column_stride>
+/// loads, so the strides of x are constants, but for a row stride of 0, which stands for its own. Unless
+/// `next_x` is null, each tile also fetches a share of what the row of tiles below will need.
+template <int rows, int64_t x_row_stride, int64_t x_column_stride>
 HWY_NOINLINE void multiply_tile_row(Stretch stretch, int64_t strips, const OutPanel& out, const InPanel& x,
                                     const float* y, const InPanel* next_x) {
   const OutPanel to{out.data, out.row_stride, 1};
-  const InPanel left{x.data, x_column_stride == 1 ? x.row_stride : 1, x_column_stride};
+  const InPanel left{x.data, x_row_stride == 0 ? x.row_stride : x_row_stride, x_column_stride};
   const int64_t share = next_x == nullptr ? 0 : share_of(stretch.depth, strips, line_cells);
   for (int64_t strip = 0; strip < strips; ++strip) {
     const int64_t column = strip * strip_columns;
     if (next_x != nullptr) {
-      prefetch(*next_x, strip * share, std::min(stretch.depth, (strip + 1) * share));
-      prefetch(to.from(tile_rows, 0).read_only(), column, column + strip_columns);
+      prefetch<rows>(*next_x, strip * share, std::min(stretch.depth, (strip + 1) * share));
+      prefetch<rows>(to.from(rows, 0).read_only(), column, column + strip_columns);
     }
-    multiply_tile<tile_rows, 2, Wide, true>(stretch, to.from(0, column), left,
-                                            {y + column * stretch.depth, strip_columns, 1});
+    multiply_tile<rows, 2, Wide, true>(stretch, to.from(0, column), left,
+                                       {y + column * stretch.depth, strip_columns, 1});
   }
 }
 
@@ -152,13 +155,18 @@ struct Strips {
   }
 };
 
-float* packing_room() {
-  struct alignas(64) Room {
-    std::array<float, tuning::packed_depth * tuning::packed_columns> cells;
-  };
-  // Too large for the stack of every caller's thread.
-  thread_local const auto room = std::make_unique_for_overwrite<Room>();
-  return room->cells.data();
+/// For so many rows and columns of y. That may be too large for the stack of a caller's thread.
+float* packing_room(int64_t depth, int64_t columns) {
+  thread_local std::unique_ptr<float[]> room;
+  thread_local size_t room_cells = 0;
+  const auto cells = static_cast<size_t>(depth * (columns + strip_columns - 1) + line_cells);
+  if (room_cells < cells) {
+    room = std::make_unique_for_overwrite<float[]>(cells);
+    room_cells = cells;
+  }
+  void* start = room.get();
+  size_t bytes = cells * sizeof(float);
+  return static_cast<float*>(std::align(line_cells * sizeof(float), sizeof(float), start, bytes));
 }
 
 /// Contiguous rows of a full strip.
@@ -174,7 +182,8 @@ HWY_INLINE Strips strips_of(const InPanel& y, int64_t depth, int64_t columns, bo
   const int64_t rest = columns % strip_columns;
   const bool ragged = rest != 0 && rest != tiles_for(rest).columns;
   if (in_place && !ragged) return {y, depth, columns, nullptr};
-  const Strips strips{y, depth, in_place ? columns - rest : 0, packing_room()};
+  const int64_t first_packed = in_place ? columns - rest : 0;
+  const Strips strips{y, depth, first_packed, packing_room(depth, columns - first_packed)};
   if (ragged) std::fill_n(strips.packed(columns - rest).data, depth * strip_columns, 0.0F);
   const int64_t whole = y.column_stride == 1 ? columns - rest : strips.first_packed;
   for (int64_t top = 0; top < depth; top += tuning::packed_band) {
@@ -189,13 +198,42 @@ HWY_INLINE Strips strips_of(const InPanel& y, int64_t depth, int64_t columns, bo
   return strips;
 }
 
-HWY_INLINE void multiply_strips(Block block, Stretch stretch, const OutPanel& out, const InPanel& x,
-                                const Strips& y) {
-  HWY_ALIGN float room[tile_rows * tuning::packed_depth];
+/// Whole tiles of that height, by packed strips of y. Gives the number of rows that they cover.
+template <int height>
+HWY_NOINLINE int64_t multiply_packed(int64_t rows, int64_t strips, Stretch stretch, const OutPanel& out,
+                                     const InPanel& x, const float* y) {
+  // Read in place, the rows of x need an address register each, and may compete for one set of the cache.
+  HWY_ALIGN float room[height * packed_pitch];
+  const bool by_columns = std::abs(x.row_stride) < std::abs(x.column_stride);
+  const OutPanel packed = by_columns ? OutPanel{room, 1, height} : OutPanel{room, packed_pitch, 1};
+  const auto tile_row =
+      by_columns ? multiply_tile_row<height, 1, height> : multiply_tile_row<height, packed_pitch, 1>;
+  int64_t row = 0;
+  for (; row + height <= rows; row += height) {
+    if (by_columns) {
+      copy_block({stretch.depth, height}, packed.transposed(), x.from(row, 0).transposed());
+    } else {
+      copy_block({height, stretch.depth}, packed, x.from(row, 0));
+    }
+    const bool is_last = row + 2 * height > rows;
+    const InPanel next_x = x.from(is_last ? row : row + height, 0);
+    tile_row(stretch, strips, out.from(row, 0), packed.read_only(), y, is_last ? nullptr : &next_x);
+  }
+  return row;
+}
+
+/// The strips that whole tiles can take straight from the packed y to the result.
+HWY_INLINE int64_t full_strips_of(Block block, const OutPanel& out, const Strips& y) {
+  return y.first_packed == 0 && out.column_stride == 1 ? block.columns / strip_columns : 0;
+}
+
+/// Any block, in tiles of up to tile_rows.
+HWY_INLINE void multiply_small(Block block, Stretch stretch, const OutPanel& out, const InPanel& x,
+                               const Strips& y) {
+  HWY_ALIGN float room[tile_rows * tuning::most_packed_depth];
   const bool packs_x =
       std::abs(x.column_stride) >= tuning::far_stride && block.columns >= tuning::reused_columns;
-  const int64_t full_strips =
-      y.first_packed == 0 && out.column_stride == 1 ? block.columns / strip_columns : 0;
+  const int64_t full_strips = full_strips_of(block, out, y);
   for (int64_t row = 0, rows = 0; row < block.rows; row += rows) {
     // The last two tiles share their rows evenly, since a low tile waits on its own additions.
     const int64_t left = block.rows - row;
@@ -209,9 +247,9 @@ HWY_INLINE void multiply_strips(Block block, Stretch stretch, const OutPanel& ou
     if (full > 0) {
       const bool looks_ahead = left >= 2 * tile_rows && stretch.depth >= tuning::shallow_product;
       const InPanel next_x = x.from(looks_ahead ? row + tile_rows : row, 0);
-      (packs_x ? multiply_tile_row<tile_rows> : multiply_tile_row<1>)(stretch, full, out.from(row, 0),
-                                                                      factors, y.room,
-                                                                      looks_ahead ? &next_x : nullptr);
+      const auto tile_row =
+          packs_x ? multiply_tile_row<tile_rows, 1, tile_rows> : multiply_tile_row<tile_rows, 0, 1>;
+      tile_row(stretch, full, out.from(row, 0), factors, y.room, looks_ahead ? &next_x : nullptr);
     }
     for (int64_t column = full * strip_columns; column < block.columns; column += strip_columns) {
       const int64_t columns = std::min(strip_columns, block.columns - column);
@@ -226,14 +264,39 @@ HWY_INLINE void multiply_strips(Block block, Stretch stretch, const OutPanel& ou
   }
 }
 
+/// Whole tiles take the top left of the block, and smaller ones what is beside and below that.
+HWY_NOINLINE void multiply_large(Block block, Stretch stretch, const OutPanel& out, const InPanel& x,
+                                 const Strips& y, bool tall) {
+  const int64_t strips = full_strips_of(block, out, y);
+  const auto whole_tiles = tall ? multiply_packed<tuning::tall_tile_rows> : multiply_packed<tile_rows>;
+  const int64_t rows = whole_tiles(block.rows, strips, stretch, out, x, y.room);
+  const int64_t columns = strips * strip_columns;
+  if (columns < block.columns) {
+    multiply_small({rows, block.columns - columns}, stretch, out.from(0, columns), x,
+                   {{}, y.depth, 0, y.packed(columns).data});
+  }
+  if (rows < block.rows)
+    multiply_small({block.rows - rows, block.columns}, stretch, out.from(rows, 0), x.from(rows, 0), y);
+}
+
+HWY_INLINE void multiply_strips(Block block, Stretch stretch, const OutPanel& out, const InPanel& x,
+                                const Strips& y, bool tall) {
+  const bool is_wide = full_strips_of(block, out, y) * strip_columns >= tuning::wide_product;
+  if (is_wide && stretch.depth >= tuning::shallow_product) {
+    multiply_large(block, stretch, out, x, y, tall);
+  } else {
+    multiply_small(block, stretch, out, x, y);
+  }
+}
+
 HWY_INLINE void multiply_floats(Block block, int64_t depth, const OutPanel& out, const InPanel& x,
-                                const InPanel& y) {
+                                const InPanel& y, const ProductTiling& tiling) {
   // Packing y pays only if it is too large for the nearest cache and is read many times.
   const bool small = depth * std::abs(y.row_stride) <= tuning::unpacked_cells;
   const bool seldom_read = block.rows <= tuning::unpacked_rows;
   const bool in_place = y.column_stride == 1 && (small || seldom_read);
-  int64_t deepest = tuning::packed_depth;
-  int64_t widest = tuning::packed_columns;
+  int64_t deepest = tiling.depth;
+  int64_t widest = tiling.columns;
   if (seldom_read && !in_place) widest = strip_columns;
   if (in_place && !small && block.columns > strip_columns) {
     deepest = tuning::streamed_depth;
@@ -244,19 +307,19 @@ HWY_INLINE void multiply_floats(Block block, int64_t depth, const OutPanel& out,
     for (int64_t t = 0; t < depth; t += deepest) {
       const Stretch stretch{std::min(deepest, depth - t), t > 0};
       multiply_strips({block.rows, columns}, stretch, out.from(0, column), x.from(0, t),
-                      strips_of(y.from(t, column), stretch.depth, columns, in_place));
+                      strips_of(y.from(t, column), stretch.depth, columns, in_place), tiling.tall);
     }
   }
 }
 
 /// A part of the left factor and of the result, in float32.
 struct alignas(64) WidenedRoom {
-  std::array<float, tuning::widened_rows * tuning::packed_depth> x;
-  std::array<float, tuning::widened_rows * tuning::packed_columns> sums;
+  std::array<float, tuning::widened_rows * tuning::most_packed_depth> x;
+  std::array<float, tuning::widened_rows * tuning::widened_columns> sums;
 };
 
 Strips widened_strips(const AnyInPanel& y, int64_t depth, int64_t columns) {
-  const Strips strips{{}, depth, 0, packing_room()};
+  const Strips strips{{}, depth, 0, packing_room(depth, columns)};
   const int64_t rest = columns % strip_columns;
   if (rest != 0) std::fill_n(strips.packed(columns - rest).data, depth * strip_columns, 0.0F);
   const int64_t band = y.column_stride == 1 && columns > strip_columns ? tuning::packed_band : depth;
@@ -281,25 +344,26 @@ InPanel widened_panel(Block block, const AnyInPanel& source, float* room) {
 
 /// The block fits WidenedRoom.
 void multiply_widened(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
-                      const AnyInPanel& y) {
+                      const AnyInPanel& y, const ProductTiling& tiling) {
   thread_local const auto room = std::make_unique_for_overwrite<WidenedRoom>();
   const OutPanel sums{room->sums.data(), block.columns, 1};
-  for (int64_t t = 0; t < depth; t += tuning::packed_depth) {
-    const Stretch stretch{std::min(tuning::packed_depth, depth - t), t > 0};
+  for (int64_t t = 0; t < depth; t += tiling.depth) {
+    const Stretch stretch{std::min(tiling.depth, depth - t), t > 0};
     multiply_strips(block, stretch, sums,
                     widened_panel({block.rows, stretch.depth}, x.from(0, t), room->x.data()),
-                    widened_strips(y.from(t, 0), stretch.depth, block.columns));
+                    widened_strips(y.from(t, 0), stretch.depth, block.columns), tiling.tall);
   }
   convert_block(block, out, {sums.data, sums.row_stride, 1});
 }
 
 HWY_NOINLINE void multiply_halves(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
-                                  const AnyInPanel& y) {
+                                  const AnyInPanel& y, const ProductTiling& tiling) {
+  const int64_t widest = std::min(tiling.columns, tuning::widened_columns);
   for (int64_t row = 0; row < block.rows; row += tuning::widened_rows) {
-    for (int64_t column = 0; column < block.columns; column += tuning::packed_columns) {
-      multiply_widened({std::min(tuning::widened_rows, block.rows - row),
-                        std::min(tuning::packed_columns, block.columns - column)},
-                       depth, out.from(row, column), x.from(row, 0), y.from(0, column));
+    for (int64_t column = 0; column < block.columns; column += widest) {
+      multiply_widened(
+          {std::min(tuning::widened_rows, block.rows - row), std::min(widest, block.columns - column)}, depth,
+          out.from(row, column), x.from(row, 0), y.from(0, column), tiling);
     }
   }
 }
@@ -307,9 +371,9 @@ HWY_NOINLINE void multiply_halves(Block block, int64_t depth, const AnyOutPanel&
 }  // namespace
 
 void multiply_block(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
-                    const AnyInPanel& y) {
-  if (out.data.is_half()) return multiply_halves(block, depth, out, x, y);
-  multiply_floats(block, depth, out.as<float>(), x.as<float>(), y.as<float>());
+                    const AnyInPanel& y, const ProductTiling& tiling) {
+  if (out.data.is_half()) return multiply_halves(block, depth, out, x, y, tiling);
+  multiply_floats(block, depth, out.as<float>(), x.as<float>(), y.as<float>(), tiling);
 }
 
 }  // namespace kernlaw::impl::HWY_NAMESPACE

@@ -132,7 +132,7 @@ void divide_block(Block block, const AnyOutPanel& out, const AnyInPanel& a, floa
 void fold_block(Term term, Block block, const AnyOutPanel& g, const AnyTermPanels& inputs);
 void fold_pair_block(Block block, const Fold& first, const Fold& second);
 void multiply_block(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
-                    const AnyInPanel& y);
+                    const AnyInPanel& y, const ProductTiling& tiling);
 
 /// Keeps every bit.
 void copy_block(Block block, const OutPanel& out, const InPanel& source);

@@ -4,6 +4,7 @@
 #include "impl/traversal/elementwise.hpp"
 #include "impl/traversal/fold.hpp"
 #include "impl/traversal/parallel.hpp"
+#include "impl/traversal/product_tiling.hpp"
 #include "impl/traversal/views.hpp"
 
 namespace kernlaw::impl {
@@ -55,7 +56,8 @@ void multiply(const ConstView& x, const ConstView& y, const View& out) {
   const int64_t band =
       workers == 1 ? side : share_of(side, workers / std::gcd(workers, batch), tuning::product_share);
   const int64_t bands = (side - 1) / band + 1;
-  const auto kernel = kernels().multiply;
+  const Kernels& target = kernels();
+  const ProductTiling tiling = product_tiling(target.registers);
   for_each_range(batch * bands, cells, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t index = bands == 1 ? task : task / bands;
@@ -63,8 +65,9 @@ void multiply(const ConstView& x, const ConstView& y, const View& out) {
       const int64_t length = std::min(band, side - first);
       const int64_t row = cuts_rows ? first : 0;
       const int64_t column = cuts_rows ? 0 : first;
-      kernel(cuts_rows ? Block{length, columns} : Block{rows, length}, depth, matrix(out, index, row, column),
-             matrix(x, index, row, 0), matrix(y, index, 0, column));
+      target.multiply(cuts_rows ? Block{length, columns} : Block{rows, length}, depth,
+                      matrix(out, index, row, column), matrix(x, index, row, 0), matrix(y, index, 0, column),
+                      tiling);
     }
   });
 }

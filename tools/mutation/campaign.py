@@ -18,7 +18,7 @@ BUILD = ROOT / "build"
 WORK = BUILD / "mutation"
 EQUIVALENT = Path(__file__).with_name("equivalent.toml")
 # docs/mutation.md says why.
-LEFT_OUT = {"parallel.cpp", "simd.cpp", "kernels.cpp", "float_mode.hpp", "tuning.hpp"}
+LEFT_OUT = {"parallel.cpp", "simd.cpp", "kernels.cpp", "product_tiling.cpp", "float_mode.hpp", "tuning.hpp"}
 SOURCES = sorted(path for path in (ROOT / "impl").rglob("*.[ch]pp") if path.parent.name != "kernlaw")
 MODULES = ["laws", "generators", "oracle", "core"]
 LIBRARIES = ["-lrapidcheck", "-lhwy", "-ltbb", "-lmpfr", "-lgmpxx", "-lgmp", "-lfmt", "-pthread"]

@@ -156,21 +156,26 @@ class TunedCalls {
 
   void around_products() {
     for (const Index cells : around(tuning::folded_product_cells)) products(19, 1, 21, cells);
-    for (const Index size : {tuning::narrow_product, tuning::product_share, tuning::reused_columns,
-                             tuning::far_stride, tuning::packed_columns, tuning::streamed_columns}) {
-      for (const Index columns : around(size)) products(1, columns < 1000 ? 19 : 3, 35, columns);
+    for (const Index size :
+         {tuning::narrow_product, tuning::product_share, tuning::reused_columns, tuning::far_stride,
+          tuning::widened_columns, tuning::most_packed_columns, tuning::streamed_columns}) {
+      for (const Index columns : around(size)) products(1, columns < 2000 ? 19 : 3, 35, columns);
     }
     for (const Index size : {tuning::product_tile_rows, tuning::unpacked_rows, 3 * tuning::product_tile_rows,
                              tuning::far_stride}) {
       for (const Index rows : around(size)) products(1, rows, 70, 67);
     }
     for (const Index size :
-         {tuning::packed_band, tuning::streamed_depth, tuning::shallow_product, tuning::packed_depth}) {
+         {tuning::packed_band, tuning::streamed_depth, tuning::shallow_product, tuning::most_packed_depth}) {
       for (const Index depth : around(size)) {
         products(1, 5, depth, 600);
         products(1, 2 * tuning::shallow_product + 1, depth, size > tuning::streamed_depth ? 65 : 600);
       }
     }
+    for (const Index side : around(tuning::least_packed_side)) products(1, 19, side, side);
+    for (const Index columns : around(tuning::wide_product)) products(1, 19, 70, columns);
+    for (const Index rows : around(2 * tuning::tall_tile_rows))
+      products(1, rows, 70, tuning::wide_product + 3);
     for (const Index depth : around(tuning::unpacked_cells / 32)) products(1, 20, depth, 32);
     for (const Index batch : around(tuning::parallel_cells * tuning::products_per_cell / (16 * 16 * 16)))
       products(batch, 16, 16, 16);
