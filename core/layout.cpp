@@ -91,16 +91,21 @@ Placement placement(const Tensor& tensor) {
   const bool empty = cell_count(tensor.shape) == 0;
   std::array<std::uint8_t, max_rank> inside_out{};
   const auto inside = axes_inside(tensor.layout, rank);
-  for (std::size_t axis = 0; axis < rank; ++axis) inside_out[inside[axis]] = static_cast<std::uint8_t>(axis);
-  Placement placed{Strides::filled(rank, 0), tensor.layout.offset,
-                   tensor.layout.offset + Index{empty ? 0U : 1U}};
+  Placement placed{{}, tensor.layout.offset, tensor.layout.offset + Index{empty ? 0U : 1U}};
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    inside_out[inside[axis]] = static_cast<std::uint8_t>(axis);
+    placed.strides.push_back(0);
+  }
   std::int64_t run = 1;
   for (std::size_t i = 0; i < rank; ++i) {
     const std::size_t axis = inside_out[i];
     if (axes[axis].step == 0) continue;
     const auto extent = static_cast<std::int64_t>(empty ? 1 : tensor.shape[axis]);
     const std::int64_t distance = run * std::abs(axes[axis].step);
-    if (distance > std::int64_t{1} << 32) return {placed.strides, 0, UINT64_MAX};
+    if (distance > std::int64_t{1} << 32) {
+      placed = {placed.strides, 0, UINT64_MAX};
+      break;
+    }
     placed.strides[axis] = run * axes[axis].step;
     placed.span += static_cast<Index>(distance * (extent - 1));
     if (axes[axis].step < 0) placed.origin += static_cast<Index>(distance * (extent - 1));

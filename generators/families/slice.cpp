@@ -235,7 +235,9 @@ std::function<Enumeration(RunKind)> small_triples(const Operation& operation) {
 }
 
 Call draw_triple(Draw& draw, const Operation& operation) {
-  Call call{&operation, {draw.natural(), draw.natural(), draw.natural()}};
+  Call call{&operation, {}};
+  call.arguments.reserve(3);
+  while (call.arguments.size() < 3) call.arguments.emplace_back(draw.natural());
   if (draw.one_in(2)) {
     const Natural near = std::get<Natural>(call.arguments[draw.below(3)]) + draw.below(2);
     if (draw.scope.unbounded || near.fits_ulong_p()) call.arguments[draw.below(3)] = near;

@@ -67,6 +67,7 @@ Natural product(const Shape& shape, Index from, Index to) {
 }
 
 Tensor spread(const Tensor& tensor, const Shape& shape) {
+  if (tensor.shape == shape) return {shape, tensor.cells};
   ConstView view = view_of(tensor);
   while (view.shape.size() < shape.size()) {
     view.shape.insert(0, 1);

@@ -6,12 +6,13 @@ namespace {
 
 bool below_zero(Word rate) { return has_sign(rate) && !is_zero(rate) && !is_nan(rate); }
 
-/// Where id stands in a tape whose newest entry is taken to be id count - 1.
+/// Where id stands in a tape whose newest entry is taken to be id count - 1. Here count is a tape's length.
 std::optional<std::size_t> place_of(const Tape& tape, Index count, Index id) {
-  if (id >= count || count - id > tape.size()) return std::nullopt;
-  return tape.size() - (count - id);
+  if (id >= count || id + tape.size() < count) return std::nullopt;
+  return id + tape.size() - count;
 }
 
+/// The same for any count.
 std::optional<std::size_t> place_of(const Tape& tape, const Natural& count, const Natural& id) {
   const Natural place = id + tape.size() - count;
   if (id >= count || place < 0) return std::nullopt;

@@ -3,6 +3,7 @@
 namespace kernlaw::oracle::models {
 
 std::optional<Shape> broadcast(const Shape& a, const Shape& b) {
+  if (a == b) return a;
   Shape common;
   for (std::size_t from_end = std::max(a.size(), b.size()); from_end > 0; --from_end) {
     const Index x = from_end <= a.size() ? a[a.size() - from_end] : 1;
