@@ -15,5 +15,9 @@ class Ratio:
         return self.target is not None and self.value < self.target
 
     def __str__(self) -> str:
-        verdict = "" if self.target is None else f"{'MISSED' if self.missed else 'met':>6} {self.target:.3g}"
-        return f"{self.name:<60} {self.value:>8.2f} {verdict:<11}  {self.detail}"
+        verdict = (
+            ""
+            if self.target is None
+            else f"{'MISSED' if self.missed else 'met':>6} {round(self.target, 3):g}"
+        )
+        return f"{self.name:<60} {self.value:>8.2f} {verdict:<12}  {self.detail}"
