@@ -14,6 +14,9 @@
 namespace kernlaw {
 namespace {
 
+// The C library fills and searches wide characters with the widest vectors that the machine has.
+static_assert(sizeof(wchar_t) == sizeof(Word));
+
 /// Below this many cells, a tensor is not worth treating apart from its guards.
 constexpr Index least_solid_cells = 512;
 
@@ -98,16 +101,19 @@ View Frame::pristine_view(const View& view) const {
 }
 
 void Frame::fill(CellRange range, Word word, Element element) {
-  std::byte* const start = base_ + bytes_of(range.first);
+  if (range.count == 0) return;
+  const Index first = bytes_of(range.first);
+  const Index end = bytes_of(range.end());
   if (is_half(element)) {
-    std::fill_n(reinterpret_cast<HalfBits*>(start), bytes_of(range.count) / sizeof(HalfBits),
-                half_from_word(word, element));
-  } else {
-    // The C library uses the widest stores that the machine has.
-    static_assert(sizeof(wchar_t) == sizeof(Word));
-    std::wmemset(reinterpret_cast<wchar_t*>(start), std::bit_cast<wchar_t>(word),
-                 bytes_of(range.count) / sizeof(Word));
+    // A cell at either end may be half of a word that is not ours to fill.
+    const HalfBits half = half_from_word(word, element);
+    std::memcpy(base_ + first, &half, sizeof half);
+    std::memcpy(base_ + end - sizeof half, &half, sizeof half);
+    word = half * 0x10001U;
   }
+  const Index first_word = (first + sizeof(Word) - 1) / sizeof(Word);
+  std::wmemset(reinterpret_cast<wchar_t*>(base_) + first_word, std::bit_cast<wchar_t>(word),
+               end / sizeof(Word) - first_word);
 }
 
 View Frame::place(const Tensor& tensor) {
@@ -207,9 +213,9 @@ void Frame::mark_unwritten(const Call& call, Tensor& result) const {
   if (!is_half(result.element)) return;
   const Word poison = cut_to(poison_word, result.element);
   const auto holds_poison = [poison](const Tensor& tensor) {
-    Word found = 0;
-    for (const Word cell : tensor.cells) found |= cell == poison ? 1 : 0;
-    return found != 0;
+    const auto* cells = reinterpret_cast<const wchar_t*>(tensor.cells.data());
+    return !tensor.cells.empty() &&
+           std::wmemchr(cells, std::bit_cast<wchar_t>(poison), tensor.cells.size()) != nullptr;
   };
   if (!holds_poison(result)) return;
   bool is_an_input = false;
