@@ -1,6 +1,7 @@
 // What a verdict rests on, for someone who reads nothing else.
 #include <fmt/format.h>
 
+#include <sstream>
 #include "core/text.hpp"
 #include "formulas/library.hpp"
 #include "runner/report/renderings.hpp"
@@ -209,6 +210,14 @@ std::string what_failed(const Report& report) {
   return join(parts, " ");
 }
 
+/// A message's first line, or for a Python traceback the one that names the exception.
+std::string headline_of(const std::string& message) {
+  std::istringstream lines(message);
+  std::string line;
+  while (std::getline(lines, line) && (line.starts_with("Traceback (") || line.starts_with(' '))) continue;
+  return line;
+}
+
 std::string next_step(const Report& report, const std::vector<NotChecked>& unchecked) {
   if (report.is_out_of_memory) return "run it with more memory, or with --jobs 1 and a smaller --max-cells.";
   if (const std::optional<Freedoms> passing = report.passing_freedoms()) {
@@ -222,12 +231,11 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
     const Operation& operation = *failed->law->cases.operation;
     const bool is_users_formula =
         is_formula(operation) && !formulas::is_shipped(formulas::program_of(operation));
-    return fmt::format("fix {} ({:.120}){}, and try its case again with {}", failed->label(),
-                       message.substr(0, message.find('\n')),
-                       is_users_formula
-                           ? " or its formula (see \"When a right kernel fails\" in docs/own-operation.md)"
-                           : "",
-                       replay_command(report, *failed));
+    return fmt::format(
+        "fix {} ({:.120}){}, and try its case again with {}", failed->label(), headline_of(message),
+        is_users_formula ? " or its formula (see \"When a right kernel fails\" in docs/own-operation.md)"
+                         : "",
+        replay_command(report, *failed));
   }
   if (report.incomplete) return "run it again to its end.";
   if (report.settings.shard) return "run the other shards.";

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-#: An interpreter with the libraries that .ci/run installs. If one is named, a test fails where it lacks a package.
+#: An interpreter with the libraries that .ci/run installs. If one is named, a missing one fails a test.
 TORCH_PYTHON = os.environ.get("KERNLAW_TORCH_PYTHON")
 
 # The package is tested where it lies.

@@ -1,4 +1,4 @@
-"""The library that SURVEY_SUBJECT names, as a subject that takes only valid calls on tensors that have cells."""
+"""The library that SURVEY_SUBJECT names, taking only valid calls on tensors that have cells."""
 
 import os
 import sys
@@ -11,6 +11,4 @@ library = import_module("kernlaw._host.libraries").load(os.environ["SURVEY_SUBJE
 globals().update({name: value for name, value in vars(library).items() if not name.startswith("__")})
 
 ORDINARY = {"validates": False, "min_extent": 1, "max_index": 2**24}
-LIMITS: dict[str, Any] = {
-    name: library.LIMITS[name] | ORDINARY for name in library.FUNCTIONS
-}
+LIMITS: dict[str, Any] = {name: library.LIMITS[name] | ORDINARY for name in library.FUNCTIONS}

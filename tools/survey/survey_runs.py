@@ -35,7 +35,10 @@ class Environment:
         create = ["micromamba", "create", "-q", "-y", "-p", str(self.prefix), "-c", "conda-forge"]
         subprocess.run(create + conda, check=True, stdout=sys.stderr)
         if self.library.pip:
-            subprocess.run([self.python, "-m", "pip", "install", "-q", "--root-user-action=ignore", *self.library.pip], check=True)
+            subprocess.run(
+                [self.python, "-m", "pip", "install", "-q", "--root-user-action=ignore", *self.library.pip],
+                check=True,
+            )
         stamp.write_text(wanted)
 
     def compile(self, source: Path, program: Path, *options: str) -> None:

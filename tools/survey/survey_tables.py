@@ -8,7 +8,11 @@ from collections.abc import Iterable
 from survey_library import Law, Library
 
 TYPES = ("float32", "bfloat16", "float16")
-HEADINGS = {"bug": "Confirmed bugs", "accuracy": "Less accurate than the formula", "convention": "Conventions"}
+HEADINGS = {
+    "bug": "Confirmed bugs",
+    "accuracy": "Less accurate than the formula",
+    "convention": "Conventions",
+}
 
 
 def table(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> str:

@@ -105,3 +105,9 @@ def test_the_last_lines_of_a_failing_run_say_what_to_do(kernlaw, case):
     ):
         assert said in last
     assert f"kernlaw replay {case.relative_to(kernlaw.folder)}" in last.partition("Next:")[2]
+
+
+def test_the_next_step_names_the_exception(kernlaw):
+    (kernlaw.folder / "k.py").write_text("def flatten(x):\n    return {}['cells']\n")
+    kernlaw.check("--subject", "k.py", "--law", "flatten_cells", "--cases", 5, status=1)
+    assert "Next: fix flatten_cells (KeyError: 'cells')" in kernlaw.last.stdout

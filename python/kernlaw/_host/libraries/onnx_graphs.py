@@ -1,4 +1,4 @@
-"""Each operation as an ONNX model of fixed shapes, as an exporter writes it: a layer's weights are constants."""
+"""Each operation as an exporter writes it in ONNX: shapes are fixed, and a layer's weights are constants."""
 
 from __future__ import annotations
 

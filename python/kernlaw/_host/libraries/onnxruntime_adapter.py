@@ -55,7 +55,8 @@ def run(model: bytes, feeds: dict[str, Array]) -> list[Array]:
     except errors.NotImplemented as error:
         raise NotImplementedError(str(error)) from None
     except (errors.Fail, errors.InvalidArgument, errors.InvalidGraph, errors.RuntimeException) as error:
-        raise ValueError(str(error)) from None
+        lacks_type = "Type Error" in str(error) or "data type is not supported" in str(error)
+        raise (NotImplementedError if lacks_type else ValueError)(str(error)) from None
     return [from_value(value) for value in results]
 
 

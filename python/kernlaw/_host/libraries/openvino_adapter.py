@@ -1,5 +1,6 @@
 """OpenVINO's CPU plugin as a subject, on ONNX models, and asked for accuracy and not for speed."""
 
+# ruff: noqa: E402
 from __future__ import annotations
 
 import functools

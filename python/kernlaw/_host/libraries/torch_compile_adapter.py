@@ -1,4 +1,4 @@
-"""PyTorch's operations under `torch.compile`, with dynamic shapes. Gradients are those of the compiled graph."""
+"""PyTorch's operations under `torch.compile`, with dynamic shapes. Gradients are compiled too."""
 
 from __future__ import annotations
 

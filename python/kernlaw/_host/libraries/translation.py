@@ -1,4 +1,4 @@
-"""What the adapters share: NumPy's arrays into a library and back, and calls that mean something else there."""
+"""What the adapters share: NumPy's arrays into a library and back, and calls that differ there."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ HELPERS = ("broadcast", "embedding")
 def on_arrays(
     functions: dict[str, Function], to_library: Function, to_numpy: Function, refusals: tuple[type, ...] = ()
 ) -> dict[str, Function]:
-    """The functions, taking and giving NumPy's arrays. The library rejects a call by raising `refusals` too."""
+    """The functions, taking and giving NumPy's arrays. `refusals` are the library's own errors."""
 
     def translated(name: str) -> Function:
         def call(*arguments: Any) -> Any:
@@ -53,7 +53,7 @@ def update(argument: Array, value: Array) -> None:
 
 
 def limits_of(names: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """A gradient or an update is several calls of the library's, so an invalid one would test only the adapter."""
+    """A gradient or an update takes several calls, so an invalid one would test only the adapter."""
     composed = ("bmm_dx", "bmm_dy", *UPDATED)
     return {name: {"validates": not (name.endswith("_backward") or name in composed)} for name in names}
 
