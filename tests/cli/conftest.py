@@ -16,6 +16,7 @@ TORCH_PYTHON = os.environ.get("KERNLAW_TORCH_PYTHON")
 os.environ.setdefault("KERNLAW", str(ROOT / "build" / "kernlaw"))
 PACKAGE_PATH = str(ROOT / "python")
 sys.path.insert(0, PACKAGE_PATH)
+sys.path.append(str(ROOT / "tools/survey"))
 
 needs_torch = pytest.mark.skipif(TORCH_PYTHON is None, reason="KERNLAW_TORCH_PYTHON is not set")
 

@@ -56,6 +56,7 @@ class Library:
     findings: list[Finding]
     pip: list[str] = field(default_factory=list)
     conda: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
     #: For a library of C++: what builds its subject and its confirmations, with {prefix} for its environment.
     compiler_flags: str = ""
 

@@ -50,7 +50,7 @@ class Environment:
         # A case that an earlier run stored would be tried again.
         shutil.rmtree(out, ignore_errors=True)
         out.mkdir(parents=True)
-        subject, variables = run.subject, dict(os.environ)
+        subject, variables = run.subject, os.environ | self.library.variables
         if subject.endswith(".cpp"):
             subject = str(out / "subject.so")
             self.compile(ROOT / run.subject, Path(subject), "-O2", "-shared", "-fPIC")
@@ -72,7 +72,8 @@ class Environment:
             if self.library.compiler_flags:
                 command = [source.with_suffix("")]
                 self.compile(source, command[0])
-            done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+            variables = os.environ | self.library.variables
+            done = subprocess.run(command, capture_output=True, text=True, cwd=folder, env=variables)
         holds = done.returncode == (-signal.Signals[finding.dies_of] if finding.dies_of else 0)
         if not holds:
             print(done.stderr[-2000:], file=sys.stderr)

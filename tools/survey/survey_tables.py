@@ -45,7 +45,7 @@ class Standing:
                 inconclusive.add(operation)
             elif status == "passed" and law["name"] == f"{operation}_cells":
                 calls = law["substantial"].get(operation, {"judged": 0, "declined": 0})
-                if calls["judged"] > calls["declined"] or 10 <= calls["judged"] >= calls["declined"] / 9:
+                if calls["judged"] > calls["declined"]:
                     checked.add(operation)
         self.needs = {name: needs for name, needs in self.needs.items() if name not in self.departing}
         self.conforming = checked - inconclusive - self.departing - set(self.needs)
@@ -69,9 +69,9 @@ def standing_tables(results: list[tuple[Library, list[Law]]]) -> str:
                     needs[freedom].add(operation)
         in_float32 = standings["float32"].departing
         in_16_bits = (standings["bfloat16"].departing | standings["float16"].departing) - in_float32
-        departing = [names(in_float32), in_16_bits and f"In 16 bits: {names(in_16_bits)}"]
+        departing = [names(in_float32), f"In 16 bits: {names(in_16_bits)}" if in_16_bits else ""]
         needing = [f"**{freedom}**: {names(needs[freedom])}" for freedom in sorted(needs)]
-        details.append([library.title, "<br>".join(needing), "<br>".join(filter(None, departing))])  # type: ignore[arg-type]
+        details.append([library.title, "<br>".join(needing), "<br>".join(filter(None, departing))])
     return (
         table(["Library", *TYPES, "Cases", "Bugs"], overview)
         + "\n"

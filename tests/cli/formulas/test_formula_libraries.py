@@ -1,18 +1,13 @@
-"""Holds what docs/findings.md says of the formulas to NumPy and PyTorch, on small cases."""
+"""The shipped formulas on NumPy and PyTorch, on small cases."""
 
 import re
 import subprocess
 
 from conftest import ROOT, TORCH_PYTHON, needs_torch
 
-PAGE = (ROOT / "docs/findings.md").read_text()
 FILES = (ROOT / "formulas/library").glob("*.kl")
 SHIPPED = {name for file in FILES for name in re.findall(r"^operation (\w+)", file.read_text(), re.M)}
 SMALL = ("--law", "*_cells", "--cases", 40, "--max-cells", 1024, "--jobs", 1)
-
-
-def section(heading):
-    return re.search(rf"\n#+ {heading}.*?```python\n.*?```", PAGE, re.DOTALL).group(0)
 
 
 def check_torch(kernlaw, operations, *arguments, subject="torch", status=0):
@@ -32,8 +27,8 @@ def test_torch_needs_only_the_listed_freedoms(kernlaw):
     (kernlaw.folder / "k.py").write_text(adapter + "ARRAYS = 'torch'\nLAYOUTS = ['permuted', 'stepped']\n")
     laws = check_torch(kernlaw, SHIPPED, subject="k.py")
     assert [(law["status"], law["declined"]) for law in laws.values()] == [("passed", 0)] * 28
-    rows = re.findall(r"^\| (`.*`) \| `([\w-]+)` \|", section("The formulas"), re.M)
-    needs = {name for names, _ in rows for name in re.findall(r"`(\w+)`", names)}
+    needs = {"log_softmax", "cross_entropy", "cross_entropy_backward", "rope"}
+    needs |= {"embedding_backward", "layer_norm_backward", "attention_backward"}
     laws = check_torch(kernlaw, SHIPPED, "--dtype", "bfloat16", subject="k.py", status=1)
     failing = {
         name.removesuffix("_cells"): law["explained_by"] for name, law in laws.items() if law["failures"]
@@ -48,10 +43,3 @@ def test_fused_adamw_departs_and_its_case_is_exported(kernlaw):
     law = check_torch(kernlaw, ["adamw_step"], subject="torch:fused", status=1)["adamw_step_cells"]
     kernlaw("export", kernlaw.case(law), "--as", "python", "--out", "again.py", status=0)
     assert subprocess.run([TORCH_PYTHON, "again.py"], cwd=kernlaw.folder).returncode == 1
-
-
-@needs_torch
-def test_the_snippets_hold():
-    headings = ("The formulas", "PyTorch's attention", "PyTorch's fused AdamW")
-    snippets = [section(heading).partition("```python\n")[2].removesuffix("```") for heading in headings]
-    subprocess.run([TORCH_PYTHON, "-c", "\n".join(snippets)], check=True)

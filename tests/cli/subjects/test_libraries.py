@@ -1,4 +1,4 @@
-"""Holds docs/findings.md to the libraries. PyTorch is tested if KERNLAW_TORCH_PYTHON names an interpreter."""
+"""Holds NumPy and PyTorch to what docs/findings.md says. PyTorch's tests need KERNLAW_TORCH_PYTHON."""
 
 import re
 import subprocess
@@ -7,28 +7,24 @@ import sys
 import numpy
 import pytest
 from conftest import ROOT, TORCH_PYTHON, needs_torch
+from survey_library import libraries
 
-NUMPY = f"numpy {numpy.__version__.split('.')[0]}"
-PAGE = (ROOT / "docs/findings.md").read_text()
-
-
-def departures(subject):
-    """The laws and the Python snippets of each departure that the page lists for the subject."""
-    for section in PAGE.split("\n### ")[1:]:
-        subjects, laws = re.search(r"Subjects: (.*?)\. Laws: (.*?)\.\n", section, re.DOTALL).groups()
-        if f"`{subject}`" in subjects:
-            yield re.findall(r"`(\w+)`", laws), re.findall(r"```python\n(.*?)```", section, re.DOTALL)
+TRITON_SNIPPET, NUMPY_SNIPPET = re.findall(
+    r"```python\n(.*?)```", (ROOT / "docs/findings.md").read_text(), re.S
+)
+TORCH = libraries()["torch"]
 
 
-def assert_as_listed(kernlaw, subject, listed_as, python, *arguments, allow="common"):
+def failures(kernlaw, subject, python, *arguments, allow="common"):
     kernlaw("check", "--subject", subject, "--python", python, "--allow", allow, "--out", "out", *arguments)
-    laws = kernlaw.report()["laws"]
-    listed = {name for names, _ in departures(listed_as) for name in names}
-    failing = {law["name"] for law in laws if law["status"] in ("failed", "flaky", "vacuous")}
-    assert failing == listed
-    for _, snippets in departures(listed_as):
-        assert snippets
-        subprocess.run([python, "-c", "\n".join(snippets)], check=True)
+    return [law for law in kernlaw.report()["laws"] if law["status"] in ("failed", "flaky", "vacuous")]
+
+
+def assert_torch_departs(kernlaw, subject, *arguments, in_sgd, allow="common"):
+    laws = failures(kernlaw, subject, TORCH_PYTHON, "--cases", 150, *arguments, allow=allow)
+    assert [law["name"] for law in laws if TORCH.finding_of(law) is None] == []
+    names = {law["name"] for law in laws}
+    assert names >= {"cat_refusals", "transpose_refusals"} and ("sgd_update_cells" in names) == in_sgd
 
 
 def check_module(kernlaw, source, *arguments, status):
@@ -38,20 +34,30 @@ def check_module(kernlaw, source, *arguments, status):
 
 
 def test_numpy_departs_as_listed(kernlaw):
-    assert_as_listed(kernlaw, "numpy", NUMPY, sys.executable)
+    names = {law["name"] for law in failures(kernlaw, "numpy", sys.executable)}
+    if numpy.__version__.startswith("1."):
+        assert names == {
+            "cat_refusals",
+            "bmm_cells",
+            "bmm_same_bits",
+            "bmm_row_alone",
+            "bmm_offsets_in_bounds",
+        }
+        subprocess.run([sys.executable, "-c", NUMPY_SNIPPET], check=True)
+    else:
+        assert names == set()
 
 
 @needs_torch
 def test_torch_departs_as_listed(kernlaw):
-    assert_as_listed(kernlaw, "torch", "torch", TORCH_PYTHON, "--cases", 150)
+    assert_torch_departs(kernlaw, "torch", in_sgd=False)
 
 
 @needs_torch
 def test_torch_in_16_bits_departs_as_listed(kernlaw):
     # Both types fail the same laws, and each failure is confirmed in a process of its own.
-    options = ("--dtype", "float16", "--cases", 150, "--max-cells", 1024)
-    allow = "gpu,half-steps,half-sums"
-    assert_as_listed(kernlaw, "torch", "torch in 16 bits", TORCH_PYTHON, *options, allow=allow)
+    options = ("--dtype", "float16", "--max-cells", 1024)
+    assert_torch_departs(kernlaw, "torch", *options, in_sgd=True, allow="gpu,half-steps,half-sums")
 
 
 @needs_torch
@@ -61,19 +67,18 @@ def test_numpy_in_16_bits_needs_only_half_sums(kernlaw):
 
 
 @needs_torch
-@pytest.mark.parametrize("heading", ["In bfloat16 and float16", "Triton's interpreter"])
-def test_snippet_holds(tmp_path, heading):
-    snippet = re.search(rf"\n## {heading}\n.*?```python\n(.*?)```", PAGE, re.DOTALL).group(1)
+def test_the_confirmations_hold(tmp_path):
     # Triton reads a kernel's source from its file.
-    (tmp_path / "snippet.py").write_text(snippet)
-    subprocess.run([TORCH_PYTHON, tmp_path / "snippet.py"], check=True)
+    programs = [TRITON_SNIPPET, *(finding.confirm for finding in TORCH.findings)]
+    (tmp_path / "confirm.py").write_text("\n".join(programs))
+    subprocess.run([TORCH_PYTHON, tmp_path / "confirm.py"], check=True)
 
 
 @needs_torch
 @pytest.mark.parametrize("subject", ["torch:foreach", "torch:fused"])
 def test_other_forms_of_sgd_depart_as_listed(kernlaw, subject):
     laws = ("--law", "sgd_*", "--law", "cat_refusals", "--law", "transpose_refusals")
-    assert_as_listed(kernlaw, subject, subject, TORCH_PYTHON, "--cases", 150, *laws)
+    assert_torch_departs(kernlaw, subject, *laws, in_sgd=subject == "torch:fused")
 
 
 @needs_torch
