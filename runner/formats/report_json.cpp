@@ -241,11 +241,10 @@ std::vector<Element> elements_in(const Json& object, const char* key) {
 Report report_from_json(const Json& json, const std::filesystem::path& folder, Carried carried) {
   check_format(json, report_format);
   if (member(json, "shard").is_null()) throw InputError("it is not from a run with --shard");
-  if (member(json, "kernlaw") != KERNLAW_VERSION)
-    throw InputError("it is from another version of kernlaw, whose cases may differ");
   if (define_carried(json, carried))
     throw InputError("its formulas differ from those of the shards before it");
   Report report;
+  report.shard_version = member(json, "kernlaw").get<std::string>();
   Settings& settings = report.settings;
   const Json& stored = member(json, "settings");
   settings.shard = {index_of(member(json["shard"], "index"), "index"),
@@ -353,6 +352,7 @@ Json to_json(const Report& report) {
 Json shard_settings(const Report& report) {
   Json json = settings_json(report.settings);
   json.erase("formulas");  // Their texts are compared as they are read.
+  json["version of kernlaw"] = report.shard_version;
   json["seed"] = report.settings.seed;
   json["allow"] = names_of(report.settings.allowed);
   json["number of shards"] = report.settings.shard.value_or(Shard{}).count;

@@ -41,6 +41,8 @@ struct Report {
   bool is_out_of_memory = false;
   /// The processor and its features.
   std::map<std::string, std::string> machine;
+  /// For a shard that was read, the version that wrote it. Another version's cases may differ.
+  std::string shard_version;
 
   /// Of the operations that a subject has, and those that are required, in each type.
   std::vector<NotChecked> not_checked() const;

@@ -43,7 +43,11 @@ def test_merge_refuses_what_is_not_one_whole_run(kernlaw):
     kernlaw("merge", *folders, "--out", "merged", status=0)
     kernlaw("check", *FEW, "--shard", "3/3", "--seed", 2, "--out", "other", status=0)
     kernlaw("check", *FEW, "--out", "whole", status=0)
+    shutil.copytree(kernlaw.folder / "s3", kernlaw.folder / "older")
+    older = kernlaw.report("older") | {"kernlaw": "0.1.0"}
+    (kernlaw.folder / "older/report.json").write_text(json.dumps(older))
     for given, cause in [
+        (["s1", "s2", "older"], "differ in version of kernlaw"),
         (folders[:2], "missing shards: 3/3"),
         ([*folders, "s1"], "repeated"),
         (["s1", "s2", "other"], "differ in seed"),
