@@ -20,7 +20,7 @@ EQUIVALENT = Path(__file__).with_name("equivalent.toml")
 # docs/mutation.md says why.
 LEFT_OUT = {"parallel.cpp", "simd.cpp", "kernels.cpp", "product_tiling.cpp", "float_mode.hpp", "tuning.hpp"}
 SOURCES = sorted(path for path in (ROOT / "impl").rglob("*.[ch]pp") if path.parent.name != "kernlaw")
-MODULES = ["laws", "generators", "oracle", "core"]
+MODULES = ["laws", "generators", "oracle", "formulas", "core"]
 LIBRARIES = ["-lrapidcheck", "-lhwy", "-ltbb", "-lmpfr", "-lgmpxx", "-lgmp", "-lfmt", "-pthread"]
 # A switch makes a literal a variable, which braces would refuse to convert.
 FLAGS = ["-std=c++20", "-DNDEBUG", "-march=native", "-DHWY_COMPILE_ONLY_STATIC", "-ffp-contract=off", "-w"]
