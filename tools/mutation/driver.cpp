@@ -23,6 +23,7 @@ namespace {
 
 constexpr std::uint64_t seed = 1;
 constexpr int threads = 2;
+constexpr std::array elements{Element::float32, Element::bfloat16, Element::float16};
 /// For one case. The survey runs under the same limits, which shows that a right kernel stays within them.
 constexpr int processor_seconds = 3;
 constexpr rlim_t address_space = rlim_t{4} << 30U;
@@ -33,26 +34,39 @@ constexpr Index block_cases = 64;
 struct Bench {
   Bench() {
     for (const Law& law : all_laws()) {
-      Property property(law, subject->info());
-      if (!property.routes().empty()) properties.push_back(std::move(property));
+      for (const Element element : elements) {
+        if (element != Element::float32 && !law.name.ends_with("_cells")) continue;
+        Property property = property_of(law, element);
+        if (!property.routes().empty()) properties.push_back(std::move(property));
+      }
     }
   }
+
+  Property property_of(const Law& law, Element element) const {
+    return {law, subject->info(), max_cells, promise::none, element};
+  }
+
+  /// The tuned calls come once in each type.
+  Index tuned_calls() const { return elements.size() * tuned.size(); }
 
   /// The number after the last law's stands for the cell laws on the tuned calls.
   bool is_tuned(Index law) const { return law == properties.size(); }
 
   std::string name_of(Index law, Index number) const {
-    return is_tuned(law) ? tuned.law_of(number).name + ", tuned call " + std::to_string(number)
+    return is_tuned(law) ? tuned.law_of(number % tuned.size()).name + ", tuned call " + std::to_string(number)
                          : properties[law].law().name + ", case " + std::to_string(number);
   }
 
   bool fails(Index law, Index number) {
     const itimerval limit{{}, {processor_seconds, 0}};
     setitimer(ITIMER_PROF, &limit, nullptr);
-    if (is_tuned(law))
-      return Property(tuned.law_of(number), subject->info())
-          .check(probe, tuned.at(number), freedom::none)
+    if (is_tuned(law)) {
+      const Element element = elements.at(number / tuned.size());
+      const Index which = number % tuned.size();
+      return property_of(tuned.law_of(which), element)
+          .check(probe, tuned.at(which, element), freedom::none)
           .failed();
+    }
     const gen::Case input = properties[law].case_at(seed, number);
     return input && properties[law].check(probe, *input, freedom::none).failed();
   }
@@ -94,8 +108,8 @@ void survey(Bench& bench, const std::string& path, Index mutants, Index cases) {
     for (Index law = 0; law < bench.properties.size(); ++law) survey_block(law, first, cases);
   }
   // These come last, so that a mutant that they catch is one that the drawn cases missed.
-  for (Index first = 0; first < bench.tuned.size(); first += block_cases)
-    survey_block(bench.properties.size(), first, bench.tuned.size());
+  for (Index first = 0; first < bench.tuned_calls(); first += block_cases)
+    survey_block(bench.properties.size(), first, bench.tuned_calls());
   out.close();
 }
 
