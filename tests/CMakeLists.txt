@@ -29,7 +29,7 @@ kernlaw_tests(subjects kernlaw::subjects kernlaw::laws)
 kernlaw_tests(runner kernlaw::runner)
 
 # A program written against the release. It is compiled unoptimised, since that is quickest.
-add_executable(release_tests release/downstream/library_test.cpp)
+add_executable(release_tests release/0.1.0/downstream/library_test.cpp)
 target_link_libraries(release_tests PRIVATE
   kernlaw::oracle kernlaw::impl kernlaw::generators kernlaw::laws GTest::gmock_main)
 kernlaw_compile_options(release_tests)

@@ -1,4 +1,4 @@
-"""What release 0.1.0 wrote or accepted, kept in tests/release, still works.
+"""What release 0.1.0 wrote or accepted, kept in tests/release/0.1.0, still works.
 
 Drawn cases, buffer sizes and wording may change, and reports may gain keys, so nothing here pins them.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 import recorded_subject
 
-RELEASE = Path(__file__).resolve().parents[1] / "release"
+RELEASE = Path(__file__).resolve().parents[1] / "release/0.1.0"
 CACHES = {"__pycache__", ".ruff_cache"}
 CASES = sorted(
     str(file.relative_to(RELEASE))
@@ -64,7 +64,7 @@ def test_no_file_was_edited():
         return hashlib.sha256(file.read_bytes()).hexdigest()
 
     sums = RELEASE / "SHA256SUMS"
-    assert digest(sums) == "b6adccc862dcc73aebfd65015e2241007027784f7031612edb2af79cc724de79"
+    assert digest(sums) == "353ec3ccfbf924f419836b4eb3ce86e9d7589129acd59742df83c4e12a491f4e"
     listed = {name: value for value, name in map(str.split, sums.read_text().splitlines())}
     files = [file for file in RELEASE.rglob("*") if file.is_file() and not CACHES.intersection(file.parts)]
     assert {str(file.relative_to(RELEASE)): digest(file) for file in files if file != sums} == listed

@@ -96,7 +96,7 @@ int main(void) {
 }""")
     library = kernlaw.folder / build_half_add(kernlaw, dtypes=dtypes)
     subprocess.run(
-        ["cc", f"-I{root}/tests/release/templates", "host.c", library], cwd=kernlaw.folder, check=True
+        ["cc", f"-I{root}/tests/release/0.1.0/templates", "host.c", library], cwd=kernlaw.folder, check=True
     )
     assert said in subprocess.check_output([kernlaw.folder / "a.out"], text=True)
 
