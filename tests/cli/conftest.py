@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,14 @@ sys.path.insert(0, PACKAGE_PATH)
 sys.path.append(str(ROOT / "tools/survey"))
 
 needs_torch = pytest.mark.skipif(TORCH_PYTHON is None, reason="KERNLAW_TORCH_PYTHON is not set")
+
+
+def shell(command, folder):
+    """Runs a command of the manual, in which `kernlaw` and `python3` are those under test."""
+    programs = f'kernlaw() {{ "$KERNLAW" "$@"; }}; python3() {{ {shlex.quote(sys.executable)} "$@"; }}'
+    return subprocess.run(
+        ["bash", "-c", f"{programs}; {command} 2>&1"], cwd=folder, stdout=subprocess.PIPE, text=True
+    )
 
 
 class Kernlaw:

@@ -3,25 +3,30 @@
 Drawn cases, buffer sizes and wording may change, and reports may gain keys, so nothing here pins them.
 """
 
-import hashlib
 import json
 import shlex
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import recorded_subject
+from pinned import (
+    QUICK,
+    RELEASES,
+    assert_keeps,
+    assert_shards_merge,
+    assert_unedited,
+    compile_c,
+    load,
+    statuses,
+)
 
-RELEASE = Path(__file__).resolve().parents[1] / "release/0.1.0"
-CACHES = {"__pycache__", ".ruff_cache"}
+RELEASE = RELEASES / "0.1.0"
 CASES = sorted(
     str(file.relative_to(RELEASE))
     for glob in ("cases/*", "shards/1/cases/*/*")
     for file in RELEASE.glob(glob)
 )
-QUICK = ("--cases", 130, "--max-cells", 4096, "--jobs", 1)
 
 
 @pytest.fixture
@@ -31,43 +36,8 @@ def kernlaw(kernlaw):
     return kernlaw
 
 
-def load(file):
-    return json.loads(file.read_text())
-
-
-def assert_keeps(new, old, but=(), at=""):
-    """All of `old` is in `new`, which may have more keys. Keys in `but` need only be there."""
-    if isinstance(old, dict):
-        for key, value in old.items():
-            assert key in new, f"{at}/{key}"
-            if key not in but:
-                assert_keeps(new[key], value, but, f"{at}/{key}")
-    elif isinstance(old, list):
-        assert len(new) == len(old), at
-        for i, value in enumerate(old):
-            assert_keeps(new[i], value, but, f"{at}/{i}")
-    else:
-        assert new == old, at
-
-
-def statuses(laws):
-    return {name: law["status"] for name, law in laws.items()}
-
-
-def compile_c(kernlaw, *arguments):
-    flags = ["-O1", "-ffp-contract=off", "-shared", "-fPIC"]
-    subprocess.run(["cc", *flags, *arguments, "-o", "subject.so"], cwd=kernlaw.folder, check=True)
-
-
 def test_no_file_was_edited():
-    def digest(file):
-        return hashlib.sha256(file.read_bytes()).hexdigest()
-
-    sums = RELEASE / "SHA256SUMS"
-    assert digest(sums) == "353ec3ccfbf924f419836b4eb3ce86e9d7589129acd59742df83c4e12a491f4e"
-    listed = {name: value for value, name in map(str.split, sums.read_text().splitlines())}
-    files = [file for file in RELEASE.rglob("*") if file.is_file() and not CACHES.intersection(file.parts)]
-    assert {str(file.relative_to(RELEASE)): digest(file) for file in files if file != sums} == listed
+    assert_unedited(RELEASE, "353ec3ccfbf924f419836b4eb3ce86e9d7589129acd59742df83c4e12a491f4e")
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -118,18 +88,7 @@ def test_known_failures_absorb_their_own_bugs_and_no_other(kernlaw):
 
 
 def test_shards_merge_to_the_same_report_and_whole_cases(kernlaw):
-    kernlaw("merge", "shards/1", "shards/2", "--out", "out", status=1)
-    report = kernlaw.report()
-    released = load(RELEASE / "shards/merged.json")
-    assert_keeps(report, released, but=("kernlaw", "format", "seconds", "laws"))
-    laws = {law["name"]: law for law in report["laws"]}
-    assert laws.keys() == {law["name"] for law in released["laws"]}
-    for old in released["laws"]:
-        law = laws[old["name"]]
-        assert_keeps(law, old, but=("uncovered",), at=old["name"])
-        if old["counterexample"]:
-            stored = load(RELEASE / "shards/1" / old["counterexample"]["file"])
-            assert_keeps(load(kernlaw.case(law)), stored, but=("format",), at=old["name"])
+    assert_shards_merge(kernlaw, RELEASE)
 
 
 def test_a_report_folder_is_replaced_and_its_case_tried_first(kernlaw):

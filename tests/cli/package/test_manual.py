@@ -9,11 +9,10 @@ import multiprocessing
 import os
 import re
 import shlex
-import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, TORCH_PYTHON
+from conftest import ROOT, TORCH_PYTHON, shell
 
 PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```console" in page.read_text()
@@ -44,10 +43,7 @@ def run(command, folder):
         process.start()
         process.join()
         return process.exitcode, (folder / "pytest.log").read_text()
-    programs = f'kernlaw() {{ "$KERNLAW" "$@"; }}; python3() {{ {shlex.quote(sys.executable)} "$@"; }}'
-    done = subprocess.run(
-        ["bash", "-c", f"{programs}; {command} 2>&1"], cwd=folder, stdout=subprocess.PIPE, text=True
-    )
+    done = shell(command, folder)
     return done.returncode, done.stdout
 
 

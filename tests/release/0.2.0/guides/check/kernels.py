@@ -1,0 +1,3 @@
+# kernels.py
+def add(a, b):
+    return a + b

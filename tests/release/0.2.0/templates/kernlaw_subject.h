@@ -1,0 +1,304 @@
+/* Offers the kernels of a shared library to `kernlaw check --subject FILE.so`.
+ * This is C99 and C++, and there is nothing to link. `kernlaw init c` writes an example.
+ *
+ * kernlaw owns every struct here. Later releases may add to the ends of kernlaw_call, kernlaw_limits and
+ * kernlaw_subject, and change nothing else, so a library that is built today keeps working. */
+#ifndef KERNLAW_SUBJECT_H
+#define KERNLAW_SUBJECT_H
+
+#include <stdint.h>
+
+#define KERNLAW_PROTOCOL 1
+#define KERNLAW_MAX_RANK 8
+
+#ifdef __cplusplus
+#define KERNLAW_EXPORT extern "C" __attribute__((visibility("default")))
+#else
+#define KERNLAW_EXPORT __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- What a kernel is given. All of it lasts until the kernel returns. ---- */
+
+enum { KERNLAW_FLOAT32 = 1, KERNLAW_BFLOAT16 = 2, KERNLAW_FLOAT16 = 4, KERNLAW_INT64 = 8 };
+
+typedef struct kernlaw_tensor {
+  void* data;      /* The cell whose coordinates are all 0. */
+  int32_t element; /* KERNLAW_FLOAT32, unless kernlaw_dtypes or a formula asks for another. */
+  int32_t rank;
+  int64_t cells; /* The product of the extents. */
+  int64_t shape[KERNLAW_MAX_RANK];
+  int64_t strides[KERNLAW_MAX_RANK]; /* In cells. They may be negative or 0. */
+} kernlaw_tensor;
+
+/* A shape, a permutation, ids, or the digits of a number. */
+typedef struct kernlaw_list {
+  int64_t count;
+  const uint64_t* items;
+} kernlaw_list;
+
+typedef struct kernlaw_rational {
+  double nearest;
+  int32_t negative;
+  kernlaw_list numerator, denominator; /* 64-bit digits, lowest first. */
+} kernlaw_rational;
+
+typedef struct kernlaw_entry {
+  kernlaw_list operands; /* Ids. A leaf has none. */
+  kernlaw_list recorded_shape;
+  const kernlaw_tensor* value;
+  const kernlaw_tensor* grad; /* Or null. */
+  int64_t saved_count;
+  const kernlaw_tensor* saved;
+} kernlaw_entry;
+
+/* An entry's id is its position. */
+typedef struct kernlaw_tape {
+  int64_t count;
+  const kernlaw_entry* entries;
+} kernlaw_tape;
+
+enum { KERNLAW_TENSOR = 1, KERNLAW_INDEX, KERNLAW_SCALAR, KERNLAW_LIST, KERNLAW_RATIONAL, KERNLAW_TAPE };
+
+/* Use it through the functions below. */
+typedef struct kernlaw_call {
+  const void* (*get)(struct kernlaw_call*, const char* name, int type);
+  const kernlaw_tensor* (*result)(struct kernlaw_call*, int64_t which, int rank, const int64_t* shape);
+} kernlaw_call;
+
+/* Arguments, by name. A wrong name or type fails the call.
+ * Results are tensors too: "out"; or "ga" and "gb"; or "step_size" and "epsilon". They are of the right
+ * shape, or on an invalid call of shape [0]; and contiguous, unless kernlaw_out_layouts says otherwise. */
+static inline const kernlaw_tensor* kernlaw_get_tensor(kernlaw_call* call, const char* name) {
+  return (const kernlaw_tensor*)call->get(call, name, KERNLAW_TENSOR);
+}
+/* An axis, a position, a count or a flag: from 0 to 2^32 - 1. */
+static inline int64_t kernlaw_get_index(kernlaw_call* call, const char* name) {
+  return *(const int64_t*)call->get(call, name, KERNLAW_INDEX);
+}
+static inline float kernlaw_get_scalar(kernlaw_call* call, const char* name) {
+  return *(const float*)call->get(call, name, KERNLAW_SCALAR);
+}
+static inline kernlaw_list kernlaw_get_list(kernlaw_call* call, const char* name) {
+  return *(const kernlaw_list*)call->get(call, name, KERNLAW_LIST);
+}
+static inline kernlaw_rational kernlaw_get_rational(kernlaw_call* call, const char* name) {
+  return *(const kernlaw_rational*)call->get(call, name, KERNLAW_RATIONAL);
+}
+static inline kernlaw_tape kernlaw_get_tape(kernlaw_call* call, const char* name) {
+  return *(const kernlaw_tape*)call->get(call, name, KERNLAW_TAPE);
+}
+
+/* For a kernel that works out a result's shape, and wants that checked. Gives result number `which` to fill,
+ * or null if the shape is wrong: then write nothing and return KERNLAW_DONE.
+ * With a tape, `which` is the id of an entry whose value changes shape, and this gives the new value. */
+static inline const kernlaw_tensor* kernlaw_result(kernlaw_call* call, int64_t which, int rank,
+                                                   const int64_t* shape) {
+  return call->result(call, which, rank, shape);
+}
+
+/* ---- Cells, by a row-major position below tensor->cells, in any layout. ---- */
+
+/* A float, an int64_t, or the uint16_t that holds the bits of a bfloat16 or a float16. */
+static inline void* kernlaw_cell(const kernlaw_tensor* tensor, int64_t position) {
+  int64_t offset = 0;
+  for (int axis = tensor->rank - 1; axis >= 0; --axis) {
+    offset += position % tensor->shape[axis] * tensor->strides[axis];
+    position /= tensor->shape[axis];
+  }
+  return (char*)tensor->data + offset * (tensor->element == KERNLAW_FLOAT32 ? 4
+                                         : tensor->element == KERNLAW_INT64 ? 8
+                                                                            : 2);
+}
+
+/* Only for a float32 tensor. */
+static inline float* kernlaw_f32(const kernlaw_tensor* tensor, int64_t position) {
+  return (float*)kernlaw_cell(tensor, position);
+}
+
+/* Only for a formula's tensor of positions. */
+static inline int64_t kernlaw_i64(const kernlaw_tensor* tensor, int64_t position) {
+  return *(const int64_t*)kernlaw_cell(tensor, position);
+}
+
+/* The exact value of a cell of any other type. Neither this nor kernlaw_store heeds the floating-point mode.
+ */
+static inline float kernlaw_load(const kernlaw_tensor* tensor, int64_t position) {
+  if (tensor->element == KERNLAW_FLOAT32) return *kernlaw_f32(tensor, position);
+  const uint32_t bits = *(const uint16_t*)kernlaw_cell(tensor, position), size = bits & 0x7fff;
+  uint32_t word = bits << 16;
+  float value = (float)(int32_t)size / 16777216; /* Of a subnormal float16. */
+  if (tensor->element == KERNLAW_FLOAT16) {
+    __builtin_memcpy(&word, &value, sizeof word);
+    if (size >= 0x0400) word = (size << 13) + (size >= 0x7c00 ? 0x70000000 : 0x38000000);
+    word |= (bits & 0x8000) << 16;
+  }
+  __builtin_memcpy(&value, &word, sizeof value);
+  return value;
+}
+
+/* Rounds to the tensor's type: to nearest, ties to even. A loaded cell is stored with all its bits. */
+static inline void kernlaw_store(const kernlaw_tensor* tensor, int64_t position, float value) {
+  if (tensor->element == KERNLAW_FLOAT32) {
+    *kernlaw_f32(tensor, position) = value;
+    return;
+  }
+  uint32_t word, bits;
+  __builtin_memcpy(&word, &value, sizeof word);
+  const int is_float16 = tensor->element == KERNLAW_FLOAT16;
+  const uint32_t infinite = is_float16 ? 0x7c00 : 0x7f80, exponent = word >> 23 & 0xff;
+  uint32_t size = word & 0x7fffffff, dropped = is_float16 ? 13 : 16;
+  if (size > 0x7f800000) {
+    const uint32_t payload = (size & 0x7fffff) >> dropped;
+    bits = infinite | (payload ? payload : 0x400000U >> dropped);
+  } else {
+    if (is_float16 && exponent > 112) {
+      size -= 0x38000000;
+    } else if (is_float16) { /* It is subnormal there, and keeps fewer bits. */
+      size = (size & 0x7fffff) | 0x800000;
+      dropped = exponent > 100 ? 126 - exponent : 25;
+    }
+    bits = (size + (1U << (dropped - 1)) - 1 + (size >> dropped & 1)) >> dropped;
+    if (bits > infinite) bits = infinite;
+  }
+  *(uint16_t*)kernlaw_cell(tensor, position) = (uint16_t)((word >> 16 & 0x8000) | bits);
+}
+
+/* ---- What a kernel returns. Whatever it prints is shown with a failure. ---- */
+
+enum {
+  KERNLAW_DONE = 0,
+  KERNLAW_REFUSED = -1,  /* The call is invalid. */
+  KERNLAW_DECLINED = -2, /* The case is counted and not judged. */
+  KERNLAW_FAILED = -3,
+  /* Refusals that name their kind. */
+  KERNLAW_AXIS_OUT_OF_BOUNDS = 1,
+  KERNLAW_STEP_NOT_POSITIVE,
+  KERNLAW_OUT_OF_RANGE,
+  KERNLAW_INCOMPATIBLE_BROADCAST,
+  KERNLAW_SHAPE_MISMATCH,
+  KERNLAW_NOT_A_PERMUTATION,
+  KERNLAW_UNKNOWN_NODE,
+  KERNLAW_NOT_LEAF,
+  KERNLAW_INVALID_LEARNING_RATE,
+  KERNLAW_INVALID_ARGUMENT
+};
+
+typedef int (*kernlaw_kernel)(kernlaw_call*);
+
+/* ---- What a library offers. ---- */
+
+enum {
+  KERNLAW_CONTIGUOUS = 0, /* Always taken. */
+  KERNLAW_OFFSET = 1,
+  KERNLAW_PERMUTED = 2,
+  KERNLAW_STEPPED = 4,
+  KERNLAW_REVERSED = 8,
+  KERNLAW_BROADCAST = 16,
+  KERNLAW_ALIASED = 32
+};
+
+enum { KERNLAW_EVERY_AXIS = INT32_MIN };
+
+/* The calls that a kernel takes. It starts as all of them. */
+typedef struct kernlaw_limits {
+  void (*multiple_of)(struct kernlaw_limits*, int64_t factor, const char* argument, int32_t axis);
+  uint32_t layouts;               /* The layouts above, joined with |. */
+  uint32_t ranks;                 /* Bit r is set if the first tensor argument may have rank r. */
+  int32_t validates;              /* 0 for a raw kernel, which gets only valid calls. */
+  int32_t same_shape;             /* 1 if all tensor arguments must have one shape. */
+  int64_t min_extent, max_extent; /* Of every tensor argument. */
+  int64_t alignment; /* In bytes, of each tensor's data: a power of two up to 256. 1 is a cell's own. */
+  /* kernlaw 0.1 has no room for what follows, so set it only through the functions below. */
+  void (*axis)(struct kernlaw_limits*, const char* axis, int64_t least, int64_t most, int64_t factor);
+  int64_t out_layouts;
+  int64_t max_index;
+} kernlaw_limits;
+
+/* For this header's own use. KERNLAW_SUBJECT defines it, and kernlaw stores there the size of its struct. */
+KERNLAW_EXPORT uint64_t* kernlaw_limits_size(void);
+static inline int kernlaw_has_all_limits(kernlaw_limits* limits) {
+  if (*kernlaw_limits_size() >= sizeof *limits) return 1;
+  /* An older kernlaw quotes this name as it refuses the library. */
+  limits->multiple_of(limits, 1, "(this library's limits need a newer kernlaw)", KERNLAW_EVERY_AXIS);
+  return 0;
+}
+
+/* Use it through the functions below. */
+typedef struct kernlaw_subject {
+  kernlaw_limits* (*offer)(struct kernlaw_subject*, const char* operation, kernlaw_kernel kernel);
+  void (*detail)(struct kernlaw_subject*, const char* key, const char* value);
+  void (*cannot_start)(struct kernlaw_subject*, const char* why);
+  /* kernlaw 0.1 has no room for what follows. */
+  uint32_t dtypes;
+} kernlaw_subject;
+
+/* For this header's own use, as kernlaw_limits_size is. */
+KERNLAW_EXPORT uint64_t* kernlaw_subject_size(void);
+
+/* Gives the kernel's limits, which may be narrowed until the entry point returns. */
+static inline kernlaw_limits* kernlaw_offer(kernlaw_subject* subject, const char* operation,
+                                            kernlaw_kernel kernel) {
+  return subject->offer(subject, operation, kernel);
+}
+/* The extent at `axis` (from the end if negative) of `argument` (every tensor if null) is a multiple. */
+static inline void kernlaw_multiple_of(kernlaw_limits* limits, int64_t factor, const char* argument,
+                                       int32_t axis) {
+  limits->multiple_of(limits, factor, argument, axis);
+}
+/* The extents of an axis are the multiples of `factor` from `least` to `most`. The axis has its name in the
+ * signature, or where the rank varies its place in the first tensor: "0", "-1". A later call replaces this.
+ */
+static inline void kernlaw_axis(kernlaw_limits* limits, const char* axis, int64_t least, int64_t most,
+                                int64_t factor) {
+  if (kernlaw_has_all_limits(limits)) limits->axis(limits, axis, least, most, factor);
+}
+/* Results may come in these layouts too: any of offset, permuted, stepped and reversed, joined with |. */
+static inline void kernlaw_out_layouts(kernlaw_limits* limits, uint32_t layouts) {
+  if (kernlaw_has_all_limits(limits)) limits->out_layouts = layouts;
+}
+/* The largest position, step or count that the kernel takes. */
+static inline void kernlaw_max_index(kernlaw_limits* limits, int64_t most) {
+  if (kernlaw_has_all_limits(limits)) limits->max_index = most;
+}
+/* The types that every kernel of the library takes, joined with |. They are the default of --dtype. */
+static inline void kernlaw_dtypes(kernlaw_subject* subject, uint32_t dtypes) {
+  if (*kernlaw_subject_size() >= sizeof *subject) {
+    subject->dtypes = dtypes;
+  } else if (dtypes != KERNLAW_FLOAT32) {
+    subject->cannot_start(subject, "this library's types need a newer kernlaw");
+  }
+}
+/* Something for the report to record, such as a version. It must be the same at every start. */
+static inline void kernlaw_detail(kernlaw_subject* subject, const char* key, const char* value) {
+  subject->detail(subject, key, value);
+}
+/* Ends the check with exit status 2 and this cause, once the entry point returns. */
+static inline void kernlaw_cannot_start(kernlaw_subject* subject, const char* why) {
+  subject->cannot_start(subject, why);
+}
+
+#ifdef __cplusplus
+}
+#endif
+
+/* Begins the entry point, which a library has once:
+ *   KERNLAW_SUBJECT(subject) { kernlaw_offer(subject, "add", add); } */
+#define KERNLAW_SUBJECT(subject)                                                 \
+  KERNLAW_EXPORT int kernlaw_subject_protocol(void);                             \
+  KERNLAW_EXPORT void kernlaw_subject_open(kernlaw_subject*);                    \
+  KERNLAW_EXPORT uint64_t* kernlaw_limits_size(void) {                           \
+    static uint64_t size;                                                        \
+    return &size;                                                                \
+  }                                                                              \
+  KERNLAW_EXPORT uint64_t* kernlaw_subject_size(void) {                          \
+    static uint64_t size;                                                        \
+    return &size;                                                                \
+  }                                                                              \
+  KERNLAW_EXPORT int kernlaw_subject_protocol(void) { return KERNLAW_PROTOCOL; } \
+  KERNLAW_EXPORT void kernlaw_subject_open(kernlaw_subject* subject)
+
+#endif
