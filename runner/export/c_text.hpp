@@ -269,6 +269,7 @@ static void cannot_start(kernlaw_subject* subject, const char* why) {
 @changed-mode }
 @changed-mode
 __attribute__((weak)) void kernlaw_subject_open(kernlaw_subject*);
+/* A library with the header of release 0.2 has this, and names its types only once it is told the size. */
 __attribute__((weak)) uint64_t* kernlaw_subject_size(void);
 
 int main(int argc, char** argv) {

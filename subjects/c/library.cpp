@@ -113,7 +113,7 @@ Declarations declarations_of(const std::string& path) {
   const auto open = reinterpret_cast<void (*)(kernlaw_subject*)>(dlsym(library, "kernlaw_subject_open"));
   if (protocol == nullptr || open == nullptr)
     throw InputError(path + " has no entry point; define one with KERNLAW_SUBJECT from kernlaw/subject.h");
-  // A library of the first release has neither function, and sets none of the later fields.
+  // A library with the header of release 0.2 sets its types and some limits only once it is told these sizes.
   const auto tell_size = [&](const char* function, std::size_t bytes) {
     if (const auto size = reinterpret_cast<std::uint64_t* (*)()>(dlsym(library, function))) *size() = bytes;
   };

@@ -111,6 +111,7 @@ AxisLimit axis_limit_from(const std::string& axis, const Json& json) {
 
 void read_axes(const Json& axes, const Operation& operation, Limits& limits) {
   if (!axes.is_object()) reject(axes, "axes", "an object");
+  if (axes.empty()) return;
   try {
     for (const auto& item : axes.items()) limits.axes.push_back(axis_limit_from(item.key(), item.value()));
     check_axes(limits, signature_of(operation));
@@ -167,7 +168,8 @@ Json offer_json(const Operation& operation, const Limits& limits) {
   Json json{
       {"name", operation.name},       {"layouts", Json::array()},        {"validates", limits.validates},
       {"ranks", Json::array()},       {"min_extent", limits.min_extent}, {"max_extent", limits.max_extent},
-      {"multiple_of", Json::array()}, {"alignment", limits.alignment},   {"same_shape", limits.same_shape}};
+      {"multiple_of", Json::array()}, {"alignment", limits.alignment},   {"same_shape", limits.same_shape},
+      {"axes", Json::object()},       {"out_layouts", Json::array()},    {"max_index", limits.max_index}};
   for (std::size_t bit = 0; bit < std::numeric_limits<decltype(limits.ranks)>::digits; ++bit) {
     if (bit < layout_names.size() && (limits.layouts >> bit & 1U) != 0)
       json["layouts"].push_back(layout_names[bit]);
@@ -180,10 +182,8 @@ Json offer_json(const Operation& operation, const Limits& limits) {
     if (!multiple.argument.empty()) item["argument"] = multiple.argument;
     if (multiple.axis) item["axis"] = *multiple.axis;
   }
-  // The released checker knows none of these keys, so they are sent only when they say something.
   for (const AxisLimit& limit : limits.axes)
     json["axes"][limit.axis] = {{"min", limit.min}, {"max", limit.max}, {"multiple_of", limit.multiple_of}};
-  if (limits.max_index != max_index) json["max_index"] = limits.max_index;
   return json;
 }
 
@@ -210,10 +210,11 @@ Greeting greeting_of(const SubjectInfo& info) {
 }
 
 std::string greeting_json(const Greeting& greeting) {
-  Json json{{"operations", Json::array()}, {"details", greeting.info.details}};
+  Json json{{"operations", Json::array()},
+            {"details", greeting.info.details},
+            {"dtypes", names_of(greeting.info.elements)}};
   for (const Operation* operation : greeting.operations)
     json["operations"].push_back(offer_json(*operation, greeting.info.offers.at(operation)));
-  if (greeting.info.elements != SubjectInfo{}.elements) json["dtypes"] = names_of(greeting.info.elements);
   return dumped(json);
 }
 

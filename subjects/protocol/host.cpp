@@ -107,14 +107,12 @@ class Buffers {
   Buffers() {
     if (std::getenv(protocol::memory_variable) == nullptr) return;
     unsetenv(protocol::memory_variable);
-    abilities_ = protocol::takes_fences;
     // A program between us may have passed on the variable and not the descriptor.
     if (fcntl(protocol::memory_descriptor, F_GET_SEALS) != F_SEAL_SHRINK) return;
     fcntl(protocol::memory_descriptor, F_SETFD, FD_CLOEXEC);
     abilities_ |= protocol::shares_memory;
   }
 
-  /// None unless the checker has shown that it speaks version 2.
   Field abilities() const { return abilities_; }
 
   std::span<float> reserve(Field cells, Field shared_cells) {
@@ -134,7 +132,7 @@ class Buffers {
       throw InputError(std::string("the host cannot map a buffer: ") + std::strerror(errno));
   }
 
-  Field abilities_ = 0;
+  Field abilities_ = protocol::takes_fences;
   Pages own_, shared_;
 };
 

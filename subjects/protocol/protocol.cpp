@@ -237,7 +237,7 @@ void check_types(const Invocation& call) {
 }  // namespace
 
 std::string framed_greeting(std::string_view json, Field abilities) {
-  const Fields fields = abilities == 0 ? Fields{1, json.size()} : Fields{version, json.size(), abilities};
+  const Fields fields{version, json.size(), abilities};
   return std::string(magic)
       .append(reinterpret_cast<const char*>(fields.data()), fields.size() * sizeof(Field))
       .append(json);

@@ -36,7 +36,7 @@ struct Greeting {
 };
 
 Greeting greeting_of(const SubjectInfo& info);
-/// The magic, the version, the length, the abilities and the JSON. With no abilities, it is version 1.
+/// The magic, the version, the length, the abilities and the JSON.
 std::string framed_greeting(std::string_view json, Field abilities = 0);
 std::string greeting_json(const Greeting& greeting);
 std::string error_json(std::string_view why);

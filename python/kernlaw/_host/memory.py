@@ -27,9 +27,8 @@ class Memory:
 
     @classmethod
     def as_inherited(cls) -> Memory:
-        # There are no abilities unless the checker has shown that it speaks version 2.
         if os.environ.pop(VARIABLE, None) is None:
-            return cls(0, -1)
+            return cls(TAKES_FENCES, -1)
         try:
             is_offered = fcntl.fcntl(DESCRIPTOR, F_GET_SEALS) == F_SEAL_SHRINK
         except OSError:

@@ -10,6 +10,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+VERSION = 2
 SHARES_MEMORY, TAKES_FENCES = 1, 2
 PREAMBLE = -1
 DONE, REFUSED, DECLINED, FAILED, CHANGED_MODE, DEVICE_FULL = range(6)
@@ -62,12 +63,10 @@ class Channel:
         return channel
 
     def greet(self, greeting: dict[str, Any], abilities: int = 0) -> None:
-        """With no abilities, this is version 1."""
         if "error" in greeting:
             greeting = {"error": printable(greeting["error"])}
         text = json.dumps(greeting, ensure_ascii=False).encode(errors="replace")
-        fields = (2, len(text), abilities) if abilities else (1, len(text))
-        self.replies.write(b"KERNLAW\0" + struct.pack(f"<{len(fields)}q", *fields) + text)
+        self.replies.write(b"KERNLAW\0" + signed_fields(3).pack(VERSION, len(text), abilities) + text)
         self.replies.flush()
 
     def read_header(self) -> Header | None:

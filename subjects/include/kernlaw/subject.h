@@ -212,32 +212,19 @@ typedef struct kernlaw_limits {
   int32_t same_shape;             /* 1 if all tensor arguments must have one shape. */
   int64_t min_extent, max_extent; /* Of every tensor argument. */
   int64_t alignment; /* In bytes, of each tensor's data: a power of two up to 256. 1 is a cell's own. */
-  /* kernlaw 0.1 has no room for what follows, so set it only through the functions below. */
+  /* The functions below set these. */
   void (*axis)(struct kernlaw_limits*, const char* axis, int64_t least, int64_t most, int64_t factor);
   int64_t out_layouts;
   int64_t max_index;
 } kernlaw_limits;
-
-/* For this header's own use. KERNLAW_SUBJECT defines it, and kernlaw stores there the size of its struct. */
-KERNLAW_EXPORT uint64_t* kernlaw_limits_size(void);
-static inline int kernlaw_has_all_limits(kernlaw_limits* limits) {
-  if (*kernlaw_limits_size() >= sizeof *limits) return 1;
-  /* An older kernlaw quotes this name as it refuses the library. */
-  limits->multiple_of(limits, 1, "(this library's limits need a newer kernlaw)", KERNLAW_EVERY_AXIS);
-  return 0;
-}
 
 /* Use it through the functions below. */
 typedef struct kernlaw_subject {
   kernlaw_limits* (*offer)(struct kernlaw_subject*, const char* operation, kernlaw_kernel kernel);
   void (*detail)(struct kernlaw_subject*, const char* key, const char* value);
   void (*cannot_start)(struct kernlaw_subject*, const char* why);
-  /* kernlaw 0.1 has no room for what follows. */
   uint32_t dtypes;
 } kernlaw_subject;
-
-/* For this header's own use, as kernlaw_limits_size is. */
-KERNLAW_EXPORT uint64_t* kernlaw_subject_size(void);
 
 /* Gives the kernel's limits, which may be narrowed until the entry point returns. */
 static inline kernlaw_limits* kernlaw_offer(kernlaw_subject* subject, const char* operation,
@@ -254,24 +241,16 @@ static inline void kernlaw_multiple_of(kernlaw_limits* limits, int64_t factor, c
  */
 static inline void kernlaw_axis(kernlaw_limits* limits, const char* axis, int64_t least, int64_t most,
                                 int64_t factor) {
-  if (kernlaw_has_all_limits(limits)) limits->axis(limits, axis, least, most, factor);
+  limits->axis(limits, axis, least, most, factor);
 }
 /* Results may come in these layouts too: any of offset, permuted, stepped and reversed, joined with |. */
 static inline void kernlaw_out_layouts(kernlaw_limits* limits, uint32_t layouts) {
-  if (kernlaw_has_all_limits(limits)) limits->out_layouts = layouts;
+  limits->out_layouts = layouts;
 }
 /* The largest position, step or count that the kernel takes. */
-static inline void kernlaw_max_index(kernlaw_limits* limits, int64_t most) {
-  if (kernlaw_has_all_limits(limits)) limits->max_index = most;
-}
+static inline void kernlaw_max_index(kernlaw_limits* limits, int64_t most) { limits->max_index = most; }
 /* The types that every kernel of the library takes, joined with |. They are the default of --dtype. */
-static inline void kernlaw_dtypes(kernlaw_subject* subject, uint32_t dtypes) {
-  if (*kernlaw_subject_size() >= sizeof *subject) {
-    subject->dtypes = dtypes;
-  } else if (dtypes != KERNLAW_FLOAT32) {
-    subject->cannot_start(subject, "this library's types need a newer kernlaw");
-  }
-}
+static inline void kernlaw_dtypes(kernlaw_subject* subject, uint32_t dtypes) { subject->dtypes = dtypes; }
 /* Something for the report to record, such as a version. It must be the same at every start. */
 static inline void kernlaw_detail(kernlaw_subject* subject, const char* key, const char* value) {
   subject->detail(subject, key, value);
@@ -290,14 +269,6 @@ static inline void kernlaw_cannot_start(kernlaw_subject* subject, const char* wh
 #define KERNLAW_SUBJECT(subject)                                                 \
   KERNLAW_EXPORT int kernlaw_subject_protocol(void);                             \
   KERNLAW_EXPORT void kernlaw_subject_open(kernlaw_subject*);                    \
-  KERNLAW_EXPORT uint64_t* kernlaw_limits_size(void) {                           \
-    static uint64_t size;                                                        \
-    return &size;                                                                \
-  }                                                                              \
-  KERNLAW_EXPORT uint64_t* kernlaw_subject_size(void) {                          \
-    static uint64_t size;                                                        \
-    return &size;                                                                \
-  }                                                                              \
   KERNLAW_EXPORT int kernlaw_subject_protocol(void) { return KERNLAW_PROTOCOL; } \
   KERNLAW_EXPORT void kernlaw_subject_open(kernlaw_subject* subject)
 

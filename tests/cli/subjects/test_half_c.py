@@ -1,7 +1,6 @@
 """C subjects in bfloat16 and float16, and the header's helpers."""
 
 import ctypes
-import subprocess
 
 import numpy as np
 import pytest
@@ -77,28 +76,6 @@ def test_a_library_that_names_no_type_gets_only_float32(kernlaw):
 def test_unknown_types_are_refused(kernlaw, dtypes):
     library = build_half_add(kernlaw, dtypes=dtypes)
     assert "kernlaw_dtypes takes" in kernlaw("check", "--subject", library, status=2).stderr
-
-
-@pytest.mark.parametrize(("dtypes", "said"), [(BOTH, "need a newer kernlaw"), ("KERNLAW_FLOAT32", "started")])
-def test_a_host_with_the_released_header(kernlaw, root, dtypes, said):
-    (kernlaw.folder / "host.c").write_text("""#include <stdio.h>
-#include "kernlaw_subject.h"
-static kernlaw_limits limits;
-static const char* said = "started";
-static kernlaw_limits* offer(kernlaw_subject* s, const char* name, kernlaw_kernel k) { return &limits; }
-static void cannot_start(kernlaw_subject* s, const char* why) { said = why; }
-void kernlaw_subject_open(kernlaw_subject*);
-int main(void) {
-  struct { kernlaw_subject subject; uint64_t after; } room = {{offer, NULL, cannot_start}, 0};
-  kernlaw_subject_open(&room.subject);
-  puts(said);
-  return room.after != 0;
-}""")
-    library = kernlaw.folder / build_half_add(kernlaw, dtypes=dtypes)
-    subprocess.run(
-        ["cc", f"-I{root}/tests/release/0.1.0/templates", "host.c", library], cwd=kernlaw.folder, check=True
-    )
-    assert said in subprocess.check_output([kernlaw.folder / "a.out"], text=True)
 
 
 def test_gdb_gets_the_cells_of_the_case(kernlaw):

@@ -163,8 +163,8 @@ def test_a_buffer_is_sent_where_it_cannot_be_shared(kernlaw):
     )
 
 
-def test_a_command_is_offered_nothing_new_unasked(kernlaw):
+def test_a_command_that_does_not_ask_is_offered_no_shared_memory(kernlaw):
     host = f"{shlex.quote(kernlaw.program)} host impl"
     command = f'cmd:test -z "$KERNLAW_SHARED_MEMORY" && {host} | tee replies'
     check_law(kernlaw, command, "--jobs", 1, "--max-cells", 64, status=0)
-    assert (kernlaw.folder / "replies").read_bytes().startswith(b"KERNLAW\0\1\0")
+    assert (kernlaw.folder / "replies").read_bytes().startswith(b"KERNLAW\0\2\0")
