@@ -34,14 +34,14 @@ struct SubjectOptions {
   /// With these, the subject's name is only a label.
   std::optional<CallerDescriptors> caller{};
 
-  /// A module may have a helper with a formula's name, so that is checked only if this holds.
+  /// The oracle's formulas, and those that a module merely imports, are checked only if this holds.
   bool asks_for(const Operation& operation) const {
     return asked.contains("all") || asked.contains(operation.name);
   }
 };
 
-/// Why a formula that the subject has is not checked.
-inline constexpr const char* not_asked_for = "a formula is checked only if --op names it";
+/// Why a formula of the oracle's is not checked.
+inline constexpr const char* not_asked_for = "only the oracle has it, and --op does not name it";
 
 /// Throws InputError if the name is unknown or the subject does not start.
 std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options);

@@ -53,7 +53,7 @@ const std::vector<Option>& check_options() {
          load_formula_files(files);
        }},
       {"op", "NAME[=FUNCTION]",
-       "Check these operations' laws, and require them; all for every one offered. FUNCTION is a Python "
+       "Check only these operations' laws, and require them; all for every one offered. FUNCTION is a Python "
        "subject's",
        commas,
        [](Settings& s, Texts texts) {

@@ -7,7 +7,6 @@
 #include "core/limits.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
-#include "subjects/open.hpp"
 #include "subjects/protocol/protocol.hpp"
 
 namespace kernlaw::protocol {
@@ -222,6 +221,7 @@ std::string error_json(std::string_view why) { return dumped(Json{{"error", why}
 
 Greeting decode_greeting(std::string_view bytes) {
   const Json json = parsed(bytes);
+  // A subject that was written to release 0.2 may send `unasked`, which is ignored.
   check_keys(json, "the greeting", {"operations", "details", "dtypes", "error", "unasked"});
   if (json.contains("error")) throw InputError(text(json["error"], "error"));
   Greeting greeting;
@@ -239,8 +239,6 @@ Greeting decode_greeting(std::string_view bytes) {
     greeting.operations.push_back(&operation);
   }
   if (greeting.operations.empty()) throw InputError("it offers no operation");
-  for (const Json& name : json.contains("unasked") ? list(json, "unasked") : Json::array())
-    greeting.info.unusable[&operation_named(text(name, "each of unasked"))] = not_asked_for;
   if (json.contains("dtypes")) greeting.info.elements = elements_from(list(json, "dtypes"));
   if (!json.contains("details")) return greeting;
   if (!json["details"].is_object()) reject(json["details"], "details", "an object");

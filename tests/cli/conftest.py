@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -18,6 +19,12 @@ os.environ.setdefault("KERNLAW", str(ROOT / "build" / "kernlaw"))
 PACKAGE_PATH = str(ROOT / "python")
 sys.path.insert(0, PACKAGE_PATH)
 sys.path.append(str(ROOT / "tools/survey"))
+
+FORMULAS = {
+    name
+    for file in (ROOT / "formulas/library").glob("*.kl")
+    for name in re.findall(r"^operation (\w+)", file.read_text(), re.M)
+}
 
 needs_torch = pytest.mark.skipif(TORCH_PYTHON is None, reason="KERNLAW_TORCH_PYTHON is not set")
 

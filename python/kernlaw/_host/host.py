@@ -32,10 +32,8 @@ def prepare(load: Callable[[], ModuleType], table: str, dtypes: list[str]) -> tu
     for element in taken:
         if not dtypes or element.name in dtypes:
             library.prepare_for(element)
-    offered = [offer.name for offer in offers]
     return calls.Caller(offers, library), {
         "operations": operations,
-        "unasked": [name for name in loading.unasked_formulas(module, known) if name not in offered],
         "dtypes": [element.name for element in taken],
         "details": details.gather() | library.details() | settings.details(module),
     }

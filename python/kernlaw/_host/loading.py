@@ -5,13 +5,18 @@ from __future__ import annotations
 import difflib
 import inspect
 import os
+import symtable
 import sys
+import tokenize
 from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any, NamedTuple
 
 from . import libraries
 from .errors import CannotStart, full_traceback
+
+#: A module that imports `exp` or `softmax` from one of these means to use it, and not to offer it.
+TOOLBOXES = ("math", "numpy", "torch")
 
 
 class Offer(NamedTuple):
@@ -75,7 +80,10 @@ def wrong_signature(offer: Offer) -> str | None:
         signature.bind(*offer.parameters, **keywords)
     except TypeError as error:
         ours = ", ".join([*offer.parameters, *(f"{name}=..." for name in keywords)])
-        return f"kernlaw calls {offer.name}({ours}), but the subject's function takes {signature}: {error}"
+        return (
+            f"kernlaw calls {offer.name}({ours}), but the subject's function takes {signature}: {error}. "
+            "Wrap it, or rename it if it is only a helper"
+        )
     return None
 
 
@@ -111,21 +119,33 @@ def listed_functions(module: ModuleType, table: dict[str, Any], named: Iterable[
     return listed
 
 
-def unasked_formulas(module: ModuleType, table: dict[str, Any]) -> list[str]:
-    """A function with a formula's name may be only a helper, so it is not offered until it is asked for."""
-    return [
-        name
-        for name, entry in table.items()
-        if not entry.get("asked", True) and callable(getattr(module, name, None))
-    ]
+def is_a_toolboxes_own(name: str, function: object) -> bool:
+    """Under that very name. A wrapper copies `__module__`, so that alone does not tell."""
+    home = getattr(function, "__module__", None) or type(function).__module__
+    return str(home).partition(".")[0] in TOOLBOXES and any(
+        path.partition(".")[0] in TOOLBOXES and getattr(loaded, "__dict__", {}).get(name) is function
+        for path, loaded in sys.modules.copy().items()
+    )
+
+
+def is_merely_imported(module: ModuleType, name: str) -> bool:
+    """`from torch import exp` is. `exp = torch.exp` is not, nor a function that LIMITS speaks of."""
+    path, limits = getattr(module, "__file__", None), getattr(module, "LIMITS", None)
+    if not path or (isinstance(limits, dict) and name in limits):
+        return False
+    if not is_a_toolboxes_own(name, getattr(module, name)):
+        return False
+    with tokenize.open(path) as file:
+        symbols = symtable.symtable(file.read(), path, "exec").get_symbols()
+    return not any(symbol.get_name() == name and symbol.is_assigned() for symbol in symbols)
 
 
 def offers(module: ModuleType, table: dict[str, Any]) -> list[Offer]:
-    unasked = unasked_formulas(module, table)
     named = {
         name: function
-        for name in table
-        if name not in unasked and callable(function := getattr(module, name, None))
+        for name, entry in table.items()
+        if callable(function := getattr(module, name, None))
+        and (entry.get("asked", True) or not is_merely_imported(module, name))
     }
     asked = {
         name: function_named(module, name, entry["function"])
@@ -147,17 +167,16 @@ def offers(module: ModuleType, table: dict[str, Any]) -> list[Offer]:
     ]
     if found:
         return found
-    if unasked:
-        raise CannotStart(f"a formula is checked only if it is asked for. Add --op {','.join(unasked)}")
     near_misses = [
         f"\nIt has '{name}'{hint}"
         for name, value in vars(module).items()
         # With another first letter it is another function, as relu is to gelu.
         if callable(value)
+        and name not in table
         and (hint := suggestion(name.lower(), (op for op in table if op[0] == name.lower()[:1])))
     ]
     raise CannotStart(
-        f"it offers no operation: none of its functions is named after one.{''.join(near_misses[:5])}\n"
+        f"it offers no operation: none of its own functions is named after one.{''.join(near_misses[:5])}\n"
         "--op NAME=FUNCTION, or OPERATIONS in the module, offers a function of another name.\n"
         f"The operations are {', '.join(table)}"
     )

@@ -9,7 +9,7 @@ from .arrays import ALIGNMENT, NumpyArrays, TorchArrays
 from .device import TorchDeviceArrays
 from .elements import ELEMENTS, FLOAT32, Element, element_named
 from .errors import CannotStart, require, summary
-from .loading import Offer, suggestion, unasked_formulas, wrong_signature
+from .loading import Offer, suggestion, wrong_signature
 
 LAYOUTS = ("contiguous", "offset", "permuted", "stepped", "reversed", "broadcast", "aliased")
 KEYS = (
@@ -126,8 +126,7 @@ def declarations(module: ModuleType, offers: list[Offer], table: dict[str, Any])
     limits = mapping(getattr(module, "LIMITS", {}), "LIMITS")
     # Where --op names the functions, another run may name those of the other limits.
     is_named_by_option = any("function" in entry for entry in table.values())
-    present = (*(offer.name for offer in offers), *unasked_formulas(module, table))
-    offered = tuple(table) if is_named_by_option else present
+    offered = tuple(table) if is_named_by_option else tuple(offer.name for offer in offers)
     for name in limits:
         one_of(name, "a key of LIMITS, as an operation that is offered,", offered)
     declared = []

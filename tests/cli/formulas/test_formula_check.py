@@ -12,20 +12,6 @@ from formula_subjects import PICK, PICK_C, PICK_PY, SOFTMAX_PY, WRONG_PICK_PY, c
 FEW = ("--cases", 60)
 
 
-def test_a_function_is_a_formula_only_when_asked(kernlaw):
-    write(kernlaw, k_py=SOFTMAX_PY + "def flatten(x): return x.flatten()\nLIMITS = {'softmax': {}}\n")
-    assert "softmax_cells" not in kernlaw.check("--subject", "k.py", "--law", "[fs][lo]*", *FEW, status=0)
-    assert "softmax (a formula is checked only if --op names it)" in kernlaw.last.stdout
-    assert "softmax" in [item["operation"] for item in kernlaw.report()["not_checked"]]
-    for asking in (("--op", "softmax"), ("--op", "all"), ("--require", "softmax")):
-        laws = kernlaw.check("--subject", "k.py", "--law", "[fs][lo]*_cells", *asking, *FEW, status=0)
-        assert laws["softmax_cells"]["status"] == "passed"
-    write(kernlaw, k_py=SOFTMAX_PY)
-    assert "Add --op softmax" in kernlaw("check", "--subject", "k.py", status=2).stderr
-    write(kernlaw, k_py=SOFTMAX_PY + "OPERATIONS = {'softmax': softmax}\n")
-    assert kernlaw.check("--subject", "k.py", *FEW, status=0)["softmax_cells"]["cases"] == 60
-
-
 def test_real_sizes_are_reached_and_the_error_used_is_shown(kernlaw):
     write(kernlaw, k_py=SOFTMAX_PY)
     laws = kernlaw.check("--subject", "k.py", "--op", "softmax", "--max-cells", 2**17, status=0)

@@ -1,12 +1,9 @@
 """The shipped formulas on NumPy and PyTorch, on small cases."""
 
-import re
 import subprocess
 
-from conftest import ROOT, TORCH_PYTHON, needs_torch
+from conftest import FORMULAS, ROOT, TORCH_PYTHON, needs_torch
 
-FILES = (ROOT / "formulas/library").glob("*.kl")
-SHIPPED = {name for file in FILES for name in re.findall(r"^operation (\w+)", file.read_text(), re.M)}
 SMALL = ("--law", "*_cells", "--cases", 40, "--max-cells", 1024, "--jobs", 1)
 
 
@@ -25,11 +22,11 @@ def test_torch_needs_only_the_listed_freedoms(kernlaw):
     # Without the layout that attention departs on.
     adapter = (ROOT / "python/kernlaw/_host/libraries/torch_formulas.py").read_text()
     (kernlaw.folder / "k.py").write_text(adapter + "ARRAYS = 'torch'\nLAYOUTS = ['permuted', 'stepped']\n")
-    laws = check_torch(kernlaw, SHIPPED, subject="k.py")
+    laws = check_torch(kernlaw, FORMULAS, subject="k.py")
     assert [(law["status"], law["declined"]) for law in laws.values()] == [("passed", 0)] * 28
     needs = {"log_softmax", "cross_entropy", "cross_entropy_backward", "rope"}
     needs |= {"embedding_backward", "layer_norm_backward", "attention_backward"}
-    laws = check_torch(kernlaw, SHIPPED, "--dtype", "bfloat16", subject="k.py", status=1)
+    laws = check_torch(kernlaw, FORMULAS, "--dtype", "bfloat16", subject="k.py", status=1)
     failing = {
         name.removesuffix("_cells"): law["explained_by"] for name, law in laws.items() if law["failures"]
     }

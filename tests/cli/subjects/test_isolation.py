@@ -50,6 +50,12 @@ def eventually(condition):
         time.sleep(0.01)
 
 
+def test_a_greeting_may_have_every_key_that_release_0_2_documented(kernlaw):
+    keys = {"operations": [{"name": "add"}], "details": {}, "dtypes": ["float32"], "unasked": ["softmax"]}
+    subject = speaker(kernlaw, greeting=repr(json.dumps(keys).encode()))
+    assert check_law(kernlaw, subject, *ONE_CASE, status=2)["declined"] > 0
+
+
 @pytest.mark.parametrize("name", ["oracle", "impl"])
 def test_every_operation_passes_through_the_protocol(kernlaw, name):
     command = f"cmd:{shlex.quote(kernlaw.program)} host {name}"

@@ -6,17 +6,31 @@ import sys
 
 import numpy
 import pytest
-from conftest import ROOT, TORCH_PYTHON, needs_torch
+from conftest import FORMULAS, ROOT, TORCH_PYTHON, needs_torch
 from survey_library import libraries
 
 TRITON_SNIPPET, NUMPY_SNIPPET = re.findall(
     r"```python\n(.*?)```", (ROOT / "docs/findings.md").read_text(), re.S
 )
 TORCH = libraries()["torch"]
+#: test_formula_libraries.py has the formulas.
+BIT_EXACT = [word for name in FORMULAS for word in ("--skip", f"{name}_[cs]*")]
 
 
 def failures(kernlaw, subject, python, *arguments, allow="common"):
-    kernlaw("check", "--subject", subject, "--python", python, "--allow", allow, "--out", "out", *arguments)
+    kernlaw(
+        "check",
+        "--subject",
+        subject,
+        "--python",
+        python,
+        "--allow",
+        allow,
+        "--out",
+        "out",
+        *BIT_EXACT,
+        *arguments,
+    )
     return [law for law in kernlaw.report()["laws"] if law["status"] in ("failed", "flaky", "vacuous")]
 
 
@@ -63,7 +77,7 @@ def test_torch_in_16_bits_departs_as_listed(kernlaw):
 @needs_torch
 def test_numpy_in_16_bits_needs_only_half_sums(kernlaw):
     options = ("--python", TORCH_PYTHON, "--dtype", "bfloat16,float16", "--cases", 30, "--max-cells", 4096)
-    kernlaw("check", "--subject", "numpy", *options, "--allow", "gpu,half-sums", status=0)
+    kernlaw("check", "--subject", "numpy", *options, *BIT_EXACT, "--allow", "gpu,half-sums", status=0)
 
 
 @needs_torch
