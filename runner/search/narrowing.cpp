@@ -4,6 +4,7 @@
 
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "formulas/library.hpp"
 #include "laws/spec/families.hpp"
 #include "runner/cli/narrowing_values.hpp"
 
@@ -255,6 +256,25 @@ void check_narrowing(const Settings& settings) {
   Offers widest;
   for (const Operation* operation : named) widest[operation] = Limits{};
   narrow_offers(widest, named, settings);
+}
+
+void require_a_kernel(const Settings& settings) {
+  if (settings.subjects != Settings{}.subjects) return;
+  const SubjectOptions options = subject_options_of(settings);
+  const std::unique_ptr<Subject> impl = open_in_process("impl");
+  for (const Operation* operation : all_operations()) {
+    if (operation->inner || impl->info().offers.contains(operation)) continue;
+    const bool is_users = is_formula(*operation) && !formulas::is_shipped(formulas::program_of(*operation));
+    const bool has_law_named = std::ranges::any_of(settings.laws, [&](const std::string& name) {
+      const auto law = std::ranges::find(all_laws(), name, &Law::name);
+      return law != all_laws().end() && law->cases.operation == operation;
+    });
+    if (is_users || has_law_named || options.asks_for(*operation)) {
+      throw InputError(fmt::format(
+          "there is no kernel of {} to check, as only the oracle has it; name yours with --subject",
+          operation->name));
+    }
+  }
 }
 
 std::vector<std::map<std::string, Index>> shapes_of(const Narrowing& narrowing) {

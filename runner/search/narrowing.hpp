@@ -22,6 +22,9 @@ void settle_formulas(Settings& settings);
 /// Throws InputError, with the signatures, if no kernel of the named operations could meet the settings.
 /// That takes no subject, so it comes before one is started.
 void check_narrowing(const Settings& settings);
+/// Throws InputError if no subject is named, and the settings name an operation that only the oracle has. To
+/// hold the oracle to itself says nothing of the user's kernel.
+void require_a_kernel(const Settings& settings);
 /// The extents of each --shape. One that makes no sense is left out, since open_narrowed refuses it.
 std::vector<std::map<std::string, Index>> shapes_of(const Narrowing& narrowing);
 

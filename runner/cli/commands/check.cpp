@@ -25,6 +25,7 @@ int check(const Settings& settings) {
     throw InputError("--exhaustive runs to its end, so it excludes --time");
   chosen_laws(settings);
   check_narrowing(settings);
+  require_a_kernel(settings);
   check_report_folder(settings.out);
   catch_interrupts();
   return publish([&] {

@@ -74,3 +74,25 @@ def test_what_is_imported_from_pytorch_is_not_offered(kernlaw):
     write(kernlaw, k_py=ADD + imports)
     kernlaw.check("--subject", "k.py", "--python", TORCH_PYTHON, "--law", "add_cells", *FEW, status=0)
     assert offered(kernlaw) == {"add", "sigmoid"}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--op softmax",
+        "--op add,softmax",
+        "--op all",
+        "--require softmax",
+        "--law add_cells --law softmax_cells",
+        "--formulas pick.kl",
+        "--config named.toml",
+    ],
+)
+def test_a_formula_with_no_subject_is_no_verdict(kernlaw, options):
+    write(kernlaw, pick_kl=PICK, named_toml='op = "softmax"')
+    assert "name yours with --subject" in kernlaw("check", *options.split(), *FEW, status=2).stderr
+
+
+def test_the_oracle_is_held_to_a_formula_only_if_both_are_named(kernlaw):
+    assert kernlaw.check("--subject", "oracle", "--op", "softmax", *FEW, status=0)["softmax_cells"]["cases"]
+    assert "softmax_cells" not in kernlaw.check("--law", "s*_cells", *FEW, status=0)
