@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <cctype>
+#include <map>
 #include <numeric>
 
 #include "core/layout.hpp"
@@ -43,6 +44,44 @@ bool is_near(std::string_view name, std::string_view candidate, std::size_t dist
   const std::size_t longer = std::max(name.size(), candidate.size());
   const std::size_t most_slips = longer < 3 ? 0 : std::clamp<std::size_t>(longer / 4, 1, 4);
   return distance <= most_slips || (name.size() >= 3 && candidate.starts_with(name));
+}
+
+constexpr std::size_t most_shown = 16;
+
+/// The commonest word among evenly spread cells, which are all of them unless the tensor is large.
+Word common_word(const Tensor& tensor) {
+  constexpr std::size_t sample = 4096;
+  std::map<Word, std::size_t> counts;
+  // An odd step does not keep to one column of rows whose length is a power of two.
+  for (std::size_t i = 0; i < tensor.cells.size(); i += (tensor.cells.size() / sample) | 1U)
+    ++counts[tensor.cells[i]];
+  return std::ranges::max_element(counts, {}, [](const auto& item) { return item.second; })->first;
+}
+
+/// The runs of cells that differ from the common word, by position, and then that word. Nothing if the cells
+/// have too little in common for that to say more than the first few would.
+std::optional<std::string> exceptional_cells(const Tensor& tensor) {
+  const auto& cells = tensor.cells;
+  const Word common = common_word(tensor);
+  const auto place = [&](std::size_t i) { return show(coordinates(i, tensor.shape)); };
+  std::vector<std::string> parts;
+  std::size_t commons = 0;
+  std::size_t unlisted = 0;
+  for (std::size_t first = 0, end = 0; first < cells.size(); first = end) {
+    while (end < cells.size() && cells[end] == cells[first]) ++end;
+    if (cells[first] == common) {
+      commons += end - first;
+    } else if (parts.size() == most_shown) {
+      unlisted += end - first;
+    } else {
+      parts.push_back(fmt::format("{}{} = {}", place(first), end - first > 1 ? " to " + place(end - 1) : "",
+                                  decimal(cells[first])));
+    }
+  }
+  if (commons == cells.size()) return fmt::format("{} in all {} cells", decimal(common), commons);
+  if (commons == 1 || (unlisted > 0 && 2 * commons < cells.size())) return std::nullopt;
+  if (unlisted > 0) parts.push_back(fmt::format("... {} more", unlisted));
+  return fmt::format("{}, and {} in the other {}", join(parts, ", "), decimal(common), commons);
 }
 
 struct ValueText {
@@ -92,7 +131,6 @@ std::string show_word(Word word, Element element) {
 std::string show(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
 
 std::string show(const Tensor& tensor) {
-  constexpr std::size_t most_shown = 16;
   std::string text = "shape " + show(tensor.shape);
   if (tensor.element != Element::float32) text = fmt::format("{}, {}", name_of(tensor.element), text);
   if (tensor.layout.same_as_previous) return text + ", the same view as the tensor before it";
@@ -101,6 +139,10 @@ std::string show(const Tensor& tensor) {
     text += fmt::format(", strides [{}]", fmt::join(placed.strides, ", "));
   }
   if (placed.origin != 0) text += fmt::format(", offset {}", placed.origin);
+  if (tensor.cells.size() > most_shown) {
+    if (const auto exceptional = exceptional_cells(tensor))
+      return fmt::format("{}: {{{}}}", text, *exceptional);
+  }
   std::vector<std::string> cells;
   for (std::size_t i = 0; i < std::min(tensor.cells.size(), most_shown); ++i) {
     const Word word = tensor.cells[i];

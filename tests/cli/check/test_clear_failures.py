@@ -111,3 +111,20 @@ def test_the_next_step_names_the_exception(kernlaw):
     (kernlaw.folder / "k.py").write_text("def flatten(x):\n    return {}['cells']\n")
     kernlaw.check("--subject", "k.py", "--law", "flatten_cells", "--cases", 5, status=1)
     assert "Next: fix flatten_cells (KeyError: 'cells')" in kernlaw.last.stdout
+
+
+@pytest.mark.parametrize(
+    ("shape", "condition", "shown"),
+    [
+        ("0=4,-1=8", "x[3, 6] != 0", "{[3, 6] = 1, and 0 in the other 31}"),
+        ("0=4,-1=8", "True", "{0 in all 32 cells}"),
+        ("0=3,-1=2000", "x[2, 1999] != 0", "{[2, 1999] = 1, and 0 in the other 5999}"),
+    ],
+)
+def test_a_shrunk_tensor_shows_its_live_cell(kernlaw, shape, condition, shown):
+    (kernlaw.folder / "k.py").write_text(
+        "LIMITS = {'flatten': {'ranks': [2], 'layouts': ['contiguous']}}\n"
+        f"def flatten(x): return x.flatten().astype('f8' if {condition} else 'f4')"
+    )
+    kernlaw.check("--subject", "k.py", "--axis", shape, "--law", "flatten_cells", "--cases", 20, status=1)
+    assert shown in kernlaw.last.stdout
