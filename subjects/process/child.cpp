@@ -13,7 +13,7 @@
 #include <system_error>
 #include <thread>
 
-#include "subjects/process/process_tree.hpp"
+#include "subjects/process/openmp_files.hpp"
 #include "subjects/protocol/protocol.hpp"
 
 namespace kernlaw {
@@ -137,8 +137,9 @@ WatchedGroup::WatchedGroup() {
   prepare_for_children();
   Pipe lifeline = make_pipe();
   // The pipe closes however this process ends. PR_SET_PDEATHSIG would follow one thread, and reach one child.
-  watchdog_ = spawn({"/bin/sh", "-c", "trap '' HUP INT QUIT TERM TSTP TTIN TTOU; read -r _; kill -s KILL 0"},
-                    {lifeline.reader.get(), -1, -1}, 0);
+  const std::string script = fmt::format(
+      "trap '' HUP INT QUIT TERM TSTP TTIN TTOU; read -r _; {}; kill -s KILL 0", openmp_removal_script());
+  watchdog_ = spawn({"/bin/sh", "-c", script}, {lifeline.reader.get(), -1, -1}, 0);
   lifeline_ = std::move(lifeline.writer);
 }
 
@@ -147,11 +148,23 @@ WatchedGroup::~WatchedGroup() {
   reap(watchdog_);
 }
 
-void WatchedGroup::kill_all() const {
-  for (const ProcessUse& process : processes_under(watchdog_)) {
-    if (process.id != watchdog_) kill(process.id, SIGKILL);
+std::vector<ProcessUse> WatchedGroup::processes() {
+  std::vector<ProcessUse> found = processes_under(watchdog_);
+  for (const ProcessUse& process : found) seen_.insert(process.id);
+  return found;
+}
+
+void WatchedGroup::kill_all() {
+  for (const ProcessUse& process : processes()) {
+    if (process.id == watchdog_) continue;
+    kill(process.id, SIGKILL);
+    remove_openmp_file_of(process.id);
   }
   kill(-watchdog_, SIGKILL);
+  // One that died earlier has left its file too, unless its id has since gone to another's process.
+  for (const pid_t id : std::exchange(seen_, {})) {
+    if (kill(id, 0) != 0 && errno == ESRCH) remove_openmp_file_of(id);
+  }
 }
 
 Child::Child(const std::vector<std::string>& argv, Index memory_limit, int shared_memory)
@@ -282,7 +295,7 @@ std::optional<std::string> Child::ending() const {
 
 void Child::check_memory() {
   const Clock::time_point start = Clock::now();
-  const std::vector<ProcessUse> processes = processes_under(group_.id());
+  const std::vector<ProcessUse> processes = group_.processes();
   const auto is_over = [&](std::uint64_t (*bytes_of)(const ProcessUse&)) {
     Index bytes = 0;
     for (const ProcessUse& process : processes) bytes += bytes_of(process);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <chrono>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/descriptor.hpp"
 #include "kernlaw/call.hpp"
+#include "subjects/process/process_tree.hpp"
 
 namespace kernlaw {
 
@@ -36,12 +38,15 @@ class WatchedGroup {
   ~WatchedGroup();
 
   pid_t id() const { return watchdog_; }
-  /// Kills the members, and their descendants in other groups.
-  void kill_all() const;
+  /// The members, and their descendants in other groups.
+  std::vector<ProcessUse> processes();
+  /// Kills those, and removes what OpenMP leaves of them.
+  void kill_all();
 
  private:
   Descriptor lifeline_;
   pid_t watchdog_ = 0;
+  std::set<pid_t> seen_;
 };
 
 /// Whatever waits throws ChildLost if the child ends, ChildLate past its time, and ChildTooLarge past its

@@ -1,4 +1,5 @@
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from c_subject import build_add, check_law
+from conftest import TORCH_PYTHON, needs_torch
 
 # It speaks the protocol by itself, and declines every call unless REPLY does otherwise.
 SPEAKER = """
@@ -193,6 +195,48 @@ def test_no_process_outlives_the_checker(kernlaw, killed, leave):
             assert all(map(is_running, pids.read_text().split()))
             checker.kill()
     eventually(lambda: not any(map(is_running, pids.read_text().split())))
+
+
+def openmp_files(*pids):
+    return [file for pid in pids for file in Path("/dev/shm").glob(f"__KMP_REGISTERED_LIB_{pid}_*")]
+
+
+@pytest.mark.parametrize("ending", ["normal", "crash", "crash under a shell", "checker killed"])
+def test_openmps_files_of_the_subject_are_removed_and_no_others(kernlaw, ending):
+    entry = """char name[64]; sprintf(name, "/dev/shm/__KMP_REGISTERED_LIB_%d_%d", getpid(), getuid());
+    fclose(fopen(name, "w")); FILE* f = fopen("pids", "a"); fprintf(f, "%d ", getpid()); fclose(f);
+    usleep(300000);"""
+    body = {"normal": "", "checker killed": "sleep(100);"}.get(ending, 'if (!remove("once")) abort();')
+    subject = build_add(kernlaw, body, entry)
+    if "shell" in ending:
+        subject = f"cmd:{shlex.quote(kernlaw.program)} host {subject}; exit 1"
+    pids, strangers = (
+        kernlaw.folder / "pids",
+        Path(f"/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}"),
+    )
+    (kernlaw.folder / "once").touch()
+    strangers.touch()
+    command = [kernlaw.program, "check", "--subject", subject, "--law", "add_cells", "--cases=5", "--jobs=1"]
+    try:
+        with subprocess.Popen(command, cwd=kernlaw.folder) as checker:
+            eventually(lambda: pids.exists() and pids.read_text())
+            if ending == "checker killed":
+                assert openmp_files(pids.read_text().strip())
+                checker.kill()
+        eventually(lambda: not any(map(is_running, pids.read_text().split())))
+        assert not openmp_files(*pids.read_text().split()) and strangers.exists()
+    finally:
+        strangers.unlink(missing_ok=True)
+
+
+@needs_torch
+def test_pytorch_leaves_nothing_in_shared_memory(kernlaw):
+    (kernlaw.folder / "k.py").write_text(
+        "import os, torch\ntorch.ones(10**6).sum()\nprint(os.getpid(), file=open('pids', 'a'), flush=True)\n"
+        "def add(a, b): return a + b"
+    )
+    check_law(kernlaw, "k.py", "--python", TORCH_PYTHON, "--jobs", 1, status=0)
+    assert not openmp_files(*(kernlaw.folder / "pids").read_text().split())
 
 
 def test_crash_above_100_cells_has_101_and_other_laws_run(kernlaw):
