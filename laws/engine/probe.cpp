@@ -87,16 +87,19 @@ Freedoms Probe::relevant_freedoms() const {
   return relevant;
 }
 
-Reply Probe::reply_to(const Call& call) {
+Reply Probe::reply_to(const Call& call, std::size_t way) {
   while (true) {
     // Laid out afresh each time, since an attempt that was cut short may have written anything.
-    Reply reply = subject_.run(frame_.lay_out(call, output_shapes_, &subject_));
+    const Invocation& laid_out = frame_.lay_out(call, output_shapes_, &subject_);
+    std::optional<Invocation> another_way;
+    if (way != 0) another_way.emplace(laid_out).way = way;
+    Reply reply = subject_.run(another_way ? *another_way : laid_out);
     if (reply.retry == Reply::Retry::no) return reply;
     ++(reply.retry == Reply::Retry::with_more_time ? incidents_.slow_calls : incidents_.memory_restarts);
   }
 }
 
-void Probe::ask(Record& record) {
+void Probe::ask(Record& record, std::size_t way) {
   const Call& call = record.call;
   record.model = oracle::model_of(call);
   const auto& offers = subject_.info().offers;
@@ -111,7 +114,7 @@ void Probe::ask(Record& record) {
   if (call.arrangement.fence && !subject_.info().takes_fences) return;
   if (filter_ && !filter_(call)) return;
 
-  Reply reply = reply_to(call);
+  Reply reply = reply_to(call, way);
   try {
     switch (reply.status) {
       case Reply::Status::done:

@@ -121,8 +121,10 @@ class Probe {
     std::optional<Comparison> comparison;
   };
 
+  /// In each of the kernel's ways, keeping the worst answer.
   void ask(Record& record);
-  Reply reply_to(const Call& call);
+  void ask(Record& record, std::size_t way);
+  Reply reply_to(const Call& call, std::size_t way);
   void expect_conforming(Record& record);
   bool forgiven();
   [[noreturn]] void fail(FailureKind kind, std::string message, std::optional<Mismatch> mismatch = {});

@@ -106,7 +106,13 @@ def places(view):
     return at
 
 
-def make_call(module, call):
+def kernel_of(module, call):
+    listed = getattr(module, "OPERATIONS", None)
+    kernel = listed.get(call.operation) if isinstance(listed, dict) else None
+    return kernel if callable(kernel) else getattr(module, call.operation)
+
+
+def make_call(module, call, fills_out):
     """Gives what the kernel raised, its answers, and a complaint about what else it wrote."""
     views = [view for view in call.arguments if isinstance(view, View)] + call.results
 @tape     nodes = next((argument for argument in call.arguments if isinstance(argument, list)), [])
@@ -147,18 +153,15 @@ def make_call(module, call):
 
 @tape     tape = [types.SimpleNamespace(operands=n.operands, value=given(n.value), grad=given(n.grad)) for n in nodes]
 @tape     slots = [(entry, entry.operands, entry.grad) for entry in tape]
-    listed = getattr(module, "OPERATIONS", None)
-    kernel = listed.get(call.operation) if isinstance(listed, dict) else None
-    kernel = kernel if callable(kernel) else getattr(module, call.operation)
+    kernel = kernel_of(module, call)
     arguments, outs = list(map(given, call.arguments)), tuple(map(given, call.results))
     raised, answers, complaint = None, outs, None
-    fills_out = bool(outs) and not call.has_own_out and has_out(kernel)
     try:
         if fills_out:
             kernel(*arguments, out=outs if len(outs) > 1 else outs[0])
         else:
             returned = kernel(*arguments)
-            answers = returned if len(outs) > 1 else (returned,)[: len(outs)]
+            answers = () if not outs else returned if len(outs) > 1 or isinstance(returned, tuple) else (returned,)
     except (Exception, SystemExit) as error:
         raised = error
     if torch:
@@ -184,13 +187,15 @@ def make_call(module, call):
     return raised, answers, complaint
 
 
-def has_out(kernel):
+def ways_to_call(module, call):
+    """For each, whether the kernel is given out."""
     import inspect
 
     try:
-        return "out" in inspect.signature(kernel).parameters
-    except (TypeError, ValueError):
-        return False
+        out = inspect.signature(kernel_of(module, call)).parameters["out"]
+    except (TypeError, ValueError, KeyError):
+        return [False]
+    return [False] if call.has_own_out or not call.results else [True] if out.default is out.empty else [True, False]
 
 
 def words_of(array):
@@ -244,10 +249,25 @@ def compare(answer, right):
 def judge(module):
 @before     for call in CALLS[:-1]:
 @before         if hasattr(module, call.operation):
-@before             make_call(module, call)
+@before             for fills_out in ways_to_call(module, call):
+@before                 make_call(module, call, fills_out)
+    ways, declined = ways_to_call(module, CALLS[-1]), 0
+    for fills_out in ways:
+        try:
+            judge_call(module, fills_out)
+        except NotImplementedError:
+            declined += 1
+            if declined == len(ways):
+                raise
+        except Wrong as wrong:
+            way = f"\nthe kernel was called {'with' if fills_out else 'without'} out"
+            raise Wrong(f"{wrong}{way if len(ways) > 1 else ''}") from None
+
+
+def judge_call(module, fills_out):
 @changed-mode     mode = float_mode()
 @hang     faulthandler.dump_traceback_later(10, exit=True)
-    raised, answers, complaint = make_call(module, CALLS[-1])
+    raised, answers, complaint = make_call(module, CALLS[-1], fills_out)
 @changed-mode     if float_mode() != mode:
 @changed-mode         raise Wrong("the floating-point mode was left changed")
     if isinstance(raised, NotImplementedError):

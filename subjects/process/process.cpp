@@ -130,7 +130,7 @@ class ProcessSubject : public Subject {
     const protocol::Greeting again = start("the subject did not start again: ");
     if (abilities != abilities_ || again.operations != greeting_.operations ||
         again.info.offers != greeting_.info.offers || again.info.elements != greeting_.info.elements ||
-        again.info.details != greeting_.info.details)
+        again.info.details != greeting_.info.details || again.info.ways != greeting_.info.ways)
       throw InputError(after_stopping("the subject greeted differently when it was started again"));
   }
 

@@ -122,7 +122,7 @@ void read_axes(const Json& axes, const Operation& operation, Limits& limits) {
 Limits limits_from(const Json& json, const Operation& operation) {
   check_keys(json, "an operation",
              {"name", "layouts", "validates", "ranks", "min_extent", "max_extent", "multiple_of", "alignment",
-              "same_shape", "axes", "out_layouts", "max_index", "unusable"});
+              "same_shape", "axes", "out_layouts", "max_index", "unusable", "ways"});
   Limits limits;
   limits.validates = truth(json, "validates", true);
   limits.same_shape = truth(json, "same_shape", false);
@@ -231,6 +231,8 @@ Greeting decode_greeting(std::string_view bytes) {
     try {
       if (!greeting.info.offers.emplace(&operation, limits_from(offer, operation)).second)
         throw InputError("it is offered twice");
+      for (const Json& way : offer.contains("ways") ? list(offer, "ways") : Json::array())
+        greeting.info.ways[&operation].push_back(text(way, "each of ways"));
       if (offer.contains("unusable"))
         greeting.info.unusable[&operation] = text(offer["unusable"], "unusable");
     } catch (const InputError& error) {

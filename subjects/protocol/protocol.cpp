@@ -256,7 +256,7 @@ std::size_t greeting_length(const std::array<Field, 2>& fields) {
 Fields encode_request(Field serial, Field place, const Invocation& call, Field shared_cells) {
   Writer out{{}, std::as_bytes(call.buffer).data()};
   out.fields.reserve(64);
-  out.fields = {0, call.buffer.size(), serial, place, call.arguments.size()};
+  out.fields = {0, call.buffer.size(), serial, place | Field{call.way} << 32U, call.arguments.size()};
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     out.put(static_cast<Field>(tag_of(call.operation->parameters[i].kind)));
     std::visit([&](const auto& value) { out.put(value); }, call.arguments[i]);

@@ -136,6 +136,8 @@ struct Invocation : BasicCall<View> {
   std::span<float> buffer;
   /// The pages of the buffer that are to be unmapped during the call, if any.
   std::span<float> unmapped{};
+  /// A place in SubjectInfo::ways.
+  std::size_t way = 0;
 };
 
 struct Reply {
@@ -239,6 +241,8 @@ struct SubjectInfo {
   /// The types that its public operations take. No other is sent to it. Unless a run names its types, they
   /// are these; for `oracle` and `impl`, float32 alone.
   std::vector<Element> elements{Element::float32};
+  /// For a kernel that can be called in several ways, a phrase for each: "with out". Every way is tried.
+  std::map<const Operation*, std::vector<std::string>> ways{};
 };
 
 /// Whatever is being checked. One object is used by one thread at a time.

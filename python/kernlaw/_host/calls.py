@@ -25,8 +25,8 @@ class Caller:
 
     def call(self, fields: tuple[int, ...]) -> Reply:
         """Raises DeviceFailed if the device does."""
-        offer, arrays = self.offers[fields[1]], self.arrays
-        takes_out = offer.takes_out
+        offer, arrays = self.offers[fields[1] & 0xFFFFFFFF], self.arrays
+        takes_out = offer.ways[fields[1] >> 32]
         arrays.send()
         try:
             arguments, rooms, tape = decode(fields, arrays, offer.is_formula)
@@ -72,13 +72,14 @@ class Caller:
     def collect(
         self, offer: Offer, returned: Any, rooms: list[View]
     ) -> tuple[list[Shape | None], list[tuple[View, Any]]]:
-        if len(rooms) == 1:
+        if len(rooms) == 1 and not isinstance(returned, tuple):
             (room,) = rooms
             shape, cells = self.arrays.read(returned, "the result", room[3])
             return [shape], [(room, cells)] if shape == room[1] else []
         if not isinstance(returned, tuple) or len(returned) != len(rooms):
             found = f"a tuple of {len(returned)}" if isinstance(returned, tuple) else type_name(returned)
-            raise BadResult(f"the result is {found}, and should be a tuple ({', '.join(offer.results)})")
+            wanted = f"a tuple ({', '.join(offer.results)})" if len(rooms) > 1 else "one tensor"
+            raise BadResult(f"the result is {found}, and should be {wanted}")
         shapes: list[Shape | None] = []
         writes = []
         for name, value, room in zip(offer.results, returned, rooms):

@@ -22,7 +22,8 @@ TOOLBOXES = ("math", "numpy", "torch")
 class Offer(NamedTuple):
     name: str
     function: Callable[..., object]
-    takes_out: bool
+    #: For each way to call the function, whether it is given `out`.
+    ways: tuple[bool, ...]
     #: Each parameter with the names of its axes, if it has any; and the names of the tensors returned.
     parameters: dict[str, list[str]]
     results: list[str]
@@ -59,13 +60,15 @@ def suggestion(word: object, names: Iterable[str]) -> str:
     return f"; did you mean '{nearest[0]}'?" if nearest else ""
 
 
-def takes_out(function: Callable[..., object], entry: dict[str, Any]) -> bool:
+def ways_to_call(function: Callable[..., object], entry: dict[str, Any]) -> tuple[bool, ...]:
+    """With `out` if it has that parameter, and without unless it needs it."""
     if not entry["results"] or "out" in entry["parameters"]:
-        return False
+        return (False,)
     try:
-        return "out" in inspect.signature(function).parameters
-    except (TypeError, ValueError):
-        return False
+        out = inspect.signature(function).parameters["out"]
+    except (TypeError, ValueError, KeyError):
+        return (False,)
+    return (True,) if out.default is out.empty else (True, False)
 
 
 def wrong_signature(offer: Offer) -> str | None:
@@ -75,7 +78,7 @@ def wrong_signature(offer: Offer) -> str | None:
         signature = inspect.signature(offer.function, follow_wrapped=False)
     except (TypeError, ValueError):
         return None
-    keywords = {"out": None} if offer.takes_out else {}
+    keywords = {"out": None} if True in offer.ways else {}
     try:
         signature.bind(*offer.parameters, **keywords)
     except TypeError as error:
@@ -157,7 +160,7 @@ def offers(module: ModuleType, table: dict[str, Any]) -> list[Offer]:
         Offer(
             name,
             functions[name],
-            takes_out(functions[name], entry),
+            ways_to_call(functions[name], entry),
             entry["parameters"],
             entry["results"],
             "asked" in entry,
