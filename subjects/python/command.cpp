@@ -20,11 +20,10 @@
 namespace kernlaw {
 namespace {
 
-constexpr std::array host_modules{"arrays",     "calls",    "details",
-                                  "device",     "elements", "errors",
-                                  "float_mode", "host",     "libraries/__init__",
-                                  "loading",    "memory",   "request",
-                                  "settings",   "tape",     "wire"};
+constexpr std::array host_modules{"arrays",   "calls",  "compiling",  "details",  "device",
+                                  "elements", "errors", "float_mode", "host",     "libraries/__init__",
+                                  "loading",  "memory", "request",    "settings", "tape",
+                                  "wire"};
 
 bool is_program(const std::string& path) {
   std::error_code ignored;

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from .compiling import recompile_limit_lifted
 from .errors import CannotStart, DeviceFailed, DeviceLost, reply_to_device, require
 from .memory import Memory
 from .wire import TAKES_FENCES, Channel
@@ -40,7 +41,12 @@ def prepare(load: Callable[[], ModuleType], table: str, dtypes: list[str]) -> tu
 
 
 def answer_calls(caller: Caller, greeting: dict[str, Any], channel: Channel, memory: Memory) -> None:
-    channel.greet(greeting, memory.abilities if caller.arrays.is_on_cpu else memory.abilities & ~TAKES_FENCES)
+    with recompile_limit_lifted:
+        channel.greet(greeting, memory.abilities & ~(0 if caller.arrays.is_on_cpu else TAKES_FENCES))
+        answer_requests(caller, channel, memory)
+
+
+def answer_requests(caller: Caller, channel: Channel, memory: Memory) -> None:
     while header := channel.read_header():
         fields, cells, shared_cells, first_unmapped, unmapped_cells = header
         pages = memory.pages_for(cells, shared_cells)
