@@ -249,12 +249,29 @@ bool within(const Limits& limits, const Call& call) {
   return other_arguments_hold(limits, call);
 }
 
+bool takes_stray_nan(const Operand& parameter) {
+  return parameter.is_tensor() && parameter.element != Element::int64 && parameter.domain &&
+         !parameter.domain->has_range() && !parameter.domain->holds(quiet_nan);
+}
+
+bool has_stray_nan(const Call& call) {
+  for (std::size_t i = 0; is_formula(*call.operation) && i < call.arguments.size(); ++i) {
+    if (takes_stray_nan(signature_of(*call.operation).parameters[i]) &&
+        std::ranges::any_of(std::get<Tensor>(call.arguments[i]).cells,
+                            [](Word word) { return is_nan(word); }))
+      return true;
+  }
+  return false;
+}
+
 bool within_domains(const Limits& limits, const Call& call) {
   if (!is_formula(*call.operation)) return true;
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     const Operand& parameter = signature_of(*call.operation).parameters[i];
     if (!parameter.domain || fixed_argument(limits, parameter.name) != nullptr) continue;
-    const auto holds = [domain = *parameter.domain](Word word) { return domain.holds(word); };
+    const auto holds = [domain = *parameter.domain, takes_nan = takes_stray_nan(parameter)](Word word) {
+      return domain.holds(word) || (takes_nan && is_nan(word));
+    };
     const auto* scalar = std::get_if<Scalar>(&call.arguments[i]);
     if (scalar != nullptr ? !holds(scalar->word)
                           : !std::ranges::all_of(std::get<Tensor>(call.arguments[i]).cells, holds))

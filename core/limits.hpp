@@ -65,7 +65,12 @@ void set_fixed_arguments(const Limits& limits, Call& call);
 /// looked at.
 bool within(const Limits& limits, const Call& call);
 
-/// Whether a formula's scalars and cells have only values that its signature declares, or that are fixed.
+/// Whether a few cases put a NaN in this parameter of a formula, though it declares none: it has no range.
+bool takes_stray_nan(const Operand& parameter);
+bool has_stray_nan(const Call& call);
+
+/// Whether a formula's scalars and cells have only values that its signature declares, that are fixed, or
+/// that are stray NaNs.
 bool within_domains(const Limits& limits, const Call& call);
 
 /// A small shape with cells that the limits admit for every argument, if there is one.

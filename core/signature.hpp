@@ -48,6 +48,7 @@ struct ValueDomain {
   bool holds(Word word) const {
     return (float_of(word) >= least && float_of(word) <= most) || (besides && same_number(word, *besides));
   }
+  bool has_range() const { return least != ValueDomain{}.least || most != ValueDomain{}.most; }
   bool operator==(const ValueDomain&) const = default;
 };
 

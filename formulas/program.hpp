@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 
 #include "core/signature.hpp"
 #include "formulas/syntax/tree.hpp"
@@ -87,7 +88,11 @@ struct Node {
   /// The indices that it depends on, and those that it reduces.
   Indices uses = 0;
   Indices reduced = 0;
+  /// Bounds on its value that intervals cannot see, since they come of how its operands depend on each other.
+  double at_least = -HUGE_VAL;
+  double at_most = HUGE_VAL;
 
+  bool is_bounded() const { return at_least != -HUGE_VAL || at_most != HUGE_VAL; }
   bool is_reduction() const { return reduced != 0; }
   /// A sum or a mean whose terms are products, which a kernel may fuse or give to a matrix unit.
   bool adds_products() const {

@@ -64,6 +64,8 @@ class Output {
   const Shape shape;
   /// What its cells are rounded to.
   Element element = Element::float32;
+  /// The call is the user's own, and no case of ours.
+  bool is_given = false;
 
   /// How many terms each cell adds up, at most, or 1. It says what judging one cell costs.
   virtual Index terms_per_cell() const = 0;
@@ -77,6 +79,11 @@ class Output {
   /// The cells that are not accepted. `answer` has this shape.
   virtual WrongCells wrong_cells(const Tensor& answer, Freedoms allowed, Search search) const = 0;
 
+  /// Whether the freedoms leave most of these cells too much room to tell a right answer from a wrong one.
+  /// `scale` is the root mean square of the right cells.
+  virtual bool is_blunt_at(const std::vector<Index>& positions, const Tensor& answer, double scale,
+                           Freedoms allowed) const = 0;
+
   /// What the freedoms permit in one cell besides the reference. Empty if nothing.
   virtual std::string permitted_in_words(Index position, Freedoms allowed) const = 0;
   /// The same, for a program that judges without the oracle: ranges of the type's values in the order of
@@ -84,7 +91,7 @@ class Output {
   /// accepted.
   virtual std::vector<WordRange> accepted_ranges(Index position, Word seen, Freedoms allowed) const = 0;
 
-  /// The freedoms that can change the verdict on an answer.
+  /// The freedoms that can change the verdict on an answer, and that a diagnosis may name.
   virtual Freedoms relevant_freedoms() const = 0;
   /// Whether every cell is a copy, which keeps all its bits.
   virtual bool is_copy() const = 0;

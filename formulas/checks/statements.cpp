@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "formulas/checks/expressions.hpp"
 #include "formulas/checks/parameters.hpp"
+#include "formulas/softmax_bounds.hpp"
 
 namespace kernlaw::formulas {
 namespace {
@@ -132,6 +133,7 @@ Program checked(syntax::Formula written, std::shared_ptr<const Source> source) {
   for (const syntax::Declaration& parameter : program.written.parameters) {
     if (parameter.is_updated) add_output(program, parameter);
   }
+  add_softmax_bounds(program);
   return program;
 }
 

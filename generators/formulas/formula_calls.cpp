@@ -50,8 +50,7 @@ Traits traits_of_cells(const ValueDomain& domain) {
   Traits traits = trait::all_finite;
   if (domain.besides && !is_finite(*domain.besides))
     traits |= is_nan(*domain.besides) ? trait::quiet_nan : trait::infinite;
-  const bool is_unbounded = domain == ValueDomain{.besides = domain.besides};
-  return is_unbounded ? traits | trait::negative_zero | trait::subnormal | trait::largest : traits;
+  return domain.has_range() ? traits : traits | trait::negative_zero | trait::subnormal | trait::largest;
 }
 
 }  // namespace
@@ -77,6 +76,7 @@ Traits formula_traits(const Operation& operation) {
     if (!parameter.is_tensor()) continue;
     const std::size_t rank = parameter.get<Axes>()->size();
     if (parameter.element != Element::int64) traits |= traits_of_cells(*parameter.domain);
+    if (takes_stray_nan(parameter)) traits |= trait::quiet_nan;
     if (rank >= 1) traits |= trait::past_tile | of_layout(stepped_layout | reversed_layout);
     if (rank >= 1 && !parameter.is_in_place()) traits |= trait::broadcast;
     if (rank >= 2) traits |= of_layout(permuted_layout);

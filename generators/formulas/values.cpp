@@ -94,11 +94,22 @@ class ValueDrawer {
         draw_cells(i, i == odd_one || all_are_odd ? unusual_row_kind(draw_) : of_the_rest, i == odd_one);
       }
     }
+    // One NaN can blind a whole case, and the large cases are few.
+    if (!is_large && draw_.one_in(stray_nan_odds)) put_stray_nan(tensors);
     for (const std::size_t i : tensors) settle(std::get<Tensor>(call_.arguments[i]));
     tie_views(call_);
   }
 
  private:
+  static constexpr Index stray_nan_odds = 16;
+
+  void put_stray_nan(std::vector<std::size_t> tensors) {
+    std::erase_if(tensors, [&](std::size_t i) { return !takes_stray_nan(program_.parameters[i]); });
+    if (tensors.empty()) return;
+    std::vector<Word>& cells = std::get<Tensor>(call_.arguments[tensors[draw_.below(tensors.size())]]).cells;
+    cells[telling_place(draw_, cells.size())] = quiet_nan;
+  }
+
   float everyday_number() {
     if (is_exact_) return draw_.pick({1.0F, 1.0F, 0.5F, 0.25F, 0.125F, 2.0F, -1.0F});
     return draw_.pick({0.0F,   1.0F,  1.0F,  0.5F,  0.125F, 0.088388346F, 0.1F,  0.01F,

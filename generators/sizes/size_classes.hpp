@@ -48,4 +48,7 @@ std::vector<SizeWish> formula_wishes(const Geometry& geometry, SizeDepth depth, 
 std::vector<SizeWish> shape_wishes(const Geometry& geometry, const std::map<std::string, Index>& extents,
                                    Draw& draw);
 
+/// Whether the class is one of the user's own shapes.
+inline bool is_users_shape(std::string_view size_class) { return size_class.starts_with("--shape"); }
+
 }  // namespace kernlaw::gen

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/layout.hpp"
+#include "core/limits.hpp"
 #include "core/text.hpp"
 #include "oracle/enclosure/exact_tier.hpp"
 #include "oracle/enclosure/survey.hpp"
@@ -49,6 +50,10 @@ class Tiers {
       fast_.emplace(call, sizes, errors, bound);
     return *fast_;
   }
+  bool has_stray_nan() {
+    if (!has_stray_nan_) has_stray_nan_ = kernlaw::has_stray_nan(call);
+    return *has_stray_nan_;
+  }
   const formulas::Program& program() const { return formulas::program_of(*call.operation); }
   double work() const { return formulas::work_of(program(), sizes); }
 
@@ -60,6 +65,7 @@ class Tiers {
   std::optional<ExactTier> exact_;
   std::optional<ExactTier> true_values_;
   std::optional<FastTier> fast_;
+  std::optional<bool> has_stray_nan_;
 };
 
 class EnclosureOutput final : public Output {
@@ -101,25 +107,34 @@ class EnclosureOutput final : public Output {
     return search == Search::count ? judge_given(answer, allowed) : judge(answer, allowed, search);
   }
 
+  bool is_blunt_at(const std::vector<Index>& positions, const Tensor& answer, double /*scale*/,
+                   Freedoms allowed) const override {
+    const fast::DefaultFloatMode mode;
+    const Survey survey = survey_of(tiers_->fast(allowed, SumBound::usual), definition_, answer, element);
+    const auto is_among = [&](Index position) { return std::ranges::binary_search(positions, position); };
+    return 2 * std::ranges::count_if(survey.untold, is_among) > std::ssize(positions);
+  }
+
   std::string permitted_in_words(Index position, Freedoms allowed) const override {
     const fast::DefaultFloatMode mode;
     const Interval interval = interval_at(position, allowed);
-    if (interval.may_be_nan) return {};
+    if (interval.is_nan()) return "every evaluation of the formula gives NaN there";
     const auto [low, high] = stored_ends(interval);
+    const char* or_nan = interval.may_be_nan ? ", or NaN" : "";
     const char* under = (relevant_freedoms() & ~allowed) == 0 ? "even with every freedom, " : "";
     if (float_of(low) == float_of(high))
-      return fmt::format("{}the formula permits only {}", under, decimal(low));
+      return fmt::format("{}the formula permits only {}{}", under, decimal(low), or_nan);
     if (std::isinf(float_of(low)) && std::isinf(float_of(high)))
-      return fmt::format("{}the formula permits no NaN", under);
-    return fmt::format("{}the formula permits {} to {}", under, decimal(low), decimal(high));
+      return interval.may_be_nan ? "" : fmt::format("{}the formula permits no NaN", under);
+    return fmt::format("{}the formula permits {} to {}{}", under, decimal(low), decimal(high), or_nan);
   }
 
   std::vector<WordRange> accepted_ranges(Index position, Word /*seen*/, Freedoms allowed) const override {
     const fast::DefaultFloatMode mode;
     const Interval interval = interval_at(position, allowed);
-    const auto [low, high] = stored_ends(interval.may_be_nan ? Interval::everything() : interval);
+    const auto [low, high] = stored_ends(interval);
     std::vector<WordRange> ranges;
-    if (interval.may_be_nan) ranges.emplace_back(quiet_nan, quiet_nan);
+    if (holds(interval, quiet_nan)) ranges.emplace_back(quiet_nan, quiet_nan);
     if (float_of(high) >= 0) ranges.emplace_back(float_of(low) > 0 ? low : 0, magnitude(high));
     if (float_of(low) <= 0) ranges.emplace_back(float_of(high) < 0 ? high : sign_bit, low | sign_bit);
     return ranges;
@@ -128,10 +143,17 @@ class EnclosureOutput final : public Output {
   Freedoms relevant_freedoms() const override {
     using formulas::Step;
     Freedoms relevant = freedom::flush;
+    if (tiers_->element == Element::float16) relevant |= freedom::half_overflow;
+    // Where every argument has 16 bits, an operand that loses bits was stored in 16 bits too.
+    bool has_float32_argument = false;
+    for_each_tensor(tiers_->call, [&](const Tensor& tensor, bool) {
+      has_float32_argument = has_float32_argument || tensor.element == Element::float32;
+    });
     tiers_->program().for_each_step([&](const formulas::Definition&, const formulas::Node& node) {
       if (node.step == Step::divide || node.step == Step::mean) relevant |= freedom::approx_div;
       if (node.step >= Step::sqrt && node.step <= Step::cos) relevant |= freedom::approx_math;
-      if (node.adds_products()) relevant |= freedom::truncate | freedom::tf32;
+      if (node.adds_products()) relevant |= freedom::truncate;
+      if (node.is_matrix_product() && has_float32_argument) relevant |= freedom::tf32;
       if (is_half(tiers_->element))
         relevant |=
             node.step == Step::sum || node.step == Step::mean ? freedom::half_sums : freedom::half_steps;
@@ -159,8 +181,22 @@ class EnclosureOutput final : public Output {
     return {nearest_word(interval.low, element), nearest_word(interval.high, element)};
   }
 
+  /// A right kernel may carry the NaN that we put in a case to cells that do not depend on it, as a scan does
+  /// that multiplies by a triangle of ones.
+  bool is_spread_nan(Word answer) const {
+    return is_nan(answer) && answer != poison_word && !is_given && tiers_->has_stray_nan();
+  }
+
+  Survey surveyed(const Tensor& answer, Freedoms allowed, SumBound bound) const {
+    Survey survey = survey_of(tiers_->fast(allowed, bound), definition_, answer, element,
+                              is_given ? CertainNan::sharp : CertainNan::not_judged);
+    std::erase_if(survey.open,
+                  [&](const OpenCell& cell) { return is_spread_nan(answer.cells[cell.position]); });
+    return survey;
+  }
+
   bool holds(const Interval& interval, Word answer) const {
-    if (interval.may_be_nan || answer == poison_word) return answer != poison_word;
+    if (is_nan(answer)) return (interval.may_be_nan && answer != poison_word) || is_spread_nan(answer);
     const auto [low, high] = stored_ends(interval);
     return float_of(low) <= float_of(answer) && float_of(answer) <= float_of(high);
   }
@@ -202,7 +238,7 @@ class EnclosureOutput final : public Output {
   /// It stops early only once one is wrong.
   WrongCells judge(const Tensor& answer, Freedoms allowed, Search search,
                    std::vector<bool>* was_open = nullptr) const {
-    Survey survey = survey_of(tiers_->fast(allowed), definition_, answer, element);
+    Survey survey = surveyed(answer, allowed, SumBound::worst_case);
     if (was_open != nullptr) *was_open = marks_of(survey.open, answer.cells.size());
     WrongCells wrong{.accuracy = survey.accuracy};
     std::vector<OpenCell>& open = survey.open;
@@ -241,7 +277,7 @@ class EnclosureOutput final : public Output {
 
   /// The usual error is the narrower, so an answer within it needs no other pass.
   WrongCells judge_given(const Tensor& answer, Freedoms allowed) const {
-    Survey usual = survey_of(tiers_->fast(allowed, SumBound::usual), definition_, answer, element);
+    Survey usual = surveyed(answer, allowed, SumBound::usual);
     if (usual.open.empty()) return {.accuracy = usual.accuracy};
     std::vector<bool> is_open_anyway;
     WrongCells wrong = judge(answer, allowed, Search::count, &is_open_anyway);
@@ -251,8 +287,7 @@ class EnclosureOutput final : public Output {
       std::erase_if(usual.open, [&](const OpenCell& cell) -> bool { return is_open_anyway[cell.position]; });
     };
     drop_those_open_anyway();
-    if (!usual.open.empty())
-      usual = survey_of(tiers_->fast(allowed, SumBound::usual_or_in_order), definition_, answer, element);
+    if (!usual.open.empty()) usual = surveyed(answer, allowed, SumBound::usual_or_in_order);
     drop_those_open_anyway();
     if (usual.open.empty()) return {.accuracy = usual.accuracy};
     const OpenCell worst = std::ranges::max(usual.open, {}, &OpenCell::times_permitted);

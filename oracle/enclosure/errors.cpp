@@ -31,7 +31,7 @@ SumError Errors::of_sum(SumKind kind, double live, double terms) const {
   double half_roundings = has_half_steps() ? half_steps_in(kind) : 0;
   if (has(freedom::half_sums) && is_half(element)) half_roundings += n;
   if (half_roundings > 0) {
-    error.partial = narrowing_to(element);
+    error.partial = half_step();
     error.relative = compounded(error.relative, growth_of(error.partial.relative(), half_roundings));
     error.absolute += n * (kind.is_mean ? n : 1) * error.partial.least();
   }

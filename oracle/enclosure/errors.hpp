@@ -4,7 +4,7 @@
 #include <cfloat>
 
 #include "core/element.hpp"
-#include "kernlaw/oracle.hpp"
+#include "oracle/judge/freedoms.hpp"
 
 namespace kernlaw::oracle::enclosure {
 
@@ -69,12 +69,21 @@ struct Errors {
   Freedoms allowed = freedom::none;
   /// Every error is multiplied by this. With 0 there is no overflow either, which gives the true value.
   double share = 1;
+  /// For the fast tier, whose intervals are either numbers or NaN: where a value may be both, it gives the
+  /// numbers.
+  bool prefers_numbers = false;
 
   bool operator==(const Errors&) const = default;
   bool has(Freedoms some) const { return (allowed & some) != 0; }
   bool is_true_value() const { return share == 0; }
   bool is_approximate() const { return has(freedom::approx_math); }
   bool has_half_steps() const { return has(freedom::half_steps) && is_half(element); }
+  /// What `half-steps` and `half-sums` round to.
+  Narrowing half_step() const {
+    Narrowing type = narrowing_to(element);
+    if (!may_overflow_in_a_step(element, allowed)) type.largest = to_float32.largest;
+    return type;
+  }
 
   /// A quotient is the product with a reciprocal that is off by u, and then off by this.
   double quotient() const { return has(freedom::approx_div) ? 2.5 * ulp : u; }

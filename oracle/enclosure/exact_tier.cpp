@@ -98,11 +98,9 @@ ExactTier::Truth ExactTier::truth(const Node& node, Place& place) {
   }
   if (node.step == Step::where) {
     const Truth first = truth(node.operands[0], place);
-    if (!first.may_hold && !first.may_fail) return {};
     const Truth a = truth(node.operands[first.may_hold ? 1 : 2], place);
     const Truth b = first.may_hold && first.may_fail ? truth(node.operands[2], place) : a;
-    if ((!a.may_hold && !a.may_fail) || (!b.may_hold && !b.may_fail)) return {};
-    return {a.may_hold || b.may_hold, a.may_fail || b.may_fail};
+    return {a.may_hold || b.may_hold, a.may_fail || b.may_fail, first.has_nan || a.has_nan || b.has_nan};
   }
   const auto side = [&](const Node& operand) {
     return operand.sort == Sort::position ? Interval::point(static_cast<double>(position(operand, place)))
@@ -110,7 +108,7 @@ ExactTier::Truth ExactTier::truth(const Node& node, Place& place) {
   };
   const Interval a = side(node.operands[0]);
   const Interval b = side(node.operands[1]);
-  if (a.may_be_nan || b.may_be_nan) return {};
+  if (a.may_be_nan || b.may_be_nan) return {.may_hold = true, .may_fail = true, .has_nan = true};
   if (node.step == Step::less) return {a.low < b.high, a.high >= b.low};
   if (node.step == Step::less_or_equal) return {a.low <= b.high, a.high > b.low};
   return {a.low <= b.high && b.low <= a.high, !(a.is_point() && b.is_point() && a.low == b.low)};
@@ -119,11 +117,10 @@ ExactTier::Truth ExactTier::truth(const Node& node, Place& place) {
 Interval ExactTier::reduction(const Node& node, Place& place) {
   const Node& term = node.operands[0];
   Terms terms;
-  std::optional<Interval> extreme;
+  Largest largest;
   const auto take_term = [&] {
     if (node.step == Step::max || node.step == Step::min) {
-      const Interval next = value(term, place);
-      extreme = (node.step == Step::max ? maximum : minimum)(extreme.value_or(next), next);
+      largest.add(node.step == Step::max ? value(term, place) : -value(term, place));
     } else if (term.step == Step::multiply) {
       rules_.add_product(terms, value(term.operands[0], place), value(term.operands[1], place));
     } else if (term.step == Step::square) {
@@ -144,7 +141,8 @@ Interval ExactTier::reduction(const Node& node, Place& place) {
   do {
     take_term();
   } while (advance_indices());
-  if (extreme) return *extreme;
+  if (node.step == Step::max) return largest.interval();
+  if (node.step == Step::min) return -largest.interval();
   if (node.operands.size() > 1) terms.add(value(node.operands[1], place));
   return node.step == Step::mean ? rules_.mean(terms, kind_of_sum(node))
                                  : rules_.sum(terms, kind_of_sum(node));
@@ -182,6 +180,15 @@ Interval ExactTier::arithmetic(const Node& node, Place& place) {
 
 Interval ExactTier::value(const Node& node, Place& place) {
   if (++steps_ > most_steps_) throw OutOfSteps{};
+  Interval result = stepped(node, place);
+  if (node.is_bounded() && !result.may_be_nan) {
+    result.low = std::min(std::max<Real>(result.low, node.at_least), result.high);
+    result.high = std::max(std::min<Real>(result.high, node.at_most), result.low);
+  }
+  return result;
+}
+
+Interval ExactTier::stepped(const Node& node, Place& place) {
   if (node.is_reduction()) return reduction(node, place);
   switch (node.step) {
     case Step::literal:
@@ -198,8 +205,8 @@ Interval ExactTier::value(const Node& node, Place& place) {
       return defined(node.which, position_read(node, shapes_[node.which], place));
     case Step::where: {
       const Truth condition = truth(node.operands[0], place);
-      if (!condition.may_hold && !condition.may_fail) return Interval::nan();
-      const Interval taken = value(node.operands[condition.may_hold ? 1 : 2], place);
+      const Interval taken =
+          value(node.operands[condition.may_hold ? 1 : 2], place).or_nan_if(condition.has_nan);
       return condition.may_hold && condition.may_fail ? hull(taken, value(node.operands[2], place)) : taken;
     }
     default:

@@ -29,13 +29,15 @@ class ExactTier {
   struct Truth {
     bool may_hold = false;
     bool may_fail = false;
+    /// It compares what may be NaN, so it may go either way, and what it chooses may be NaN.
+    bool has_nan = false;
   };
 
   Interval defined(std::size_t definition, Index position);
   Interval value(const formulas::Node& node, Place& place);
+  Interval stepped(const formulas::Node& node, Place& place);
   Interval arithmetic(const formulas::Node& node, Place& place);
   Interval reduction(const formulas::Node& node, Place& place);
-  /// Neither may it hold nor may it fail, if it compares what may be NaN.
   Truth truth(const formulas::Node& node, Place& place);
   std::int64_t position(const formulas::Node& node, Place& place);
   Index position_read(const formulas::Node& read, const Shape& shape, Place& place);

@@ -79,7 +79,7 @@ Interval Rules::flushed(Interval x) const {
 Interval Rules::finished(const Interval& x) const {
   if (errors_.is_true_value()) return x;
   const Interval stored = with_overflow(x, to_float32.largest, x);
-  return flushed(errors_.has_half_steps() ? narrowed(stored, narrowing_to(errors_.element)) : stored);
+  return flushed(errors_.has_half_steps() ? narrowed(stored, errors_.half_step()) : stored);
 }
 
 Interval Rules::rounded(const Interval& exact) const {
@@ -94,6 +94,7 @@ Interval Rules::number(double value) const {
 }
 
 Interval Rules::divide(const Interval& a, const Interval& b) const {
+  if ((a.is_zero() && b.is_zero()) || (a.is_infinity() && b.is_infinity())) return Interval::nan();
   const Interval inverse = reciprocal(b);
   const Interval quotient = a * finished(with_sign_of(inverse, off_by(inverse, u)));
   return finished(with_sign_of(quotient, off_by(quotient, errors_.quotient())));
@@ -111,7 +112,7 @@ Interval Rules::rsqrt(const Interval& x) const {
 }
 
 Interval Rules::exp(const Interval& x) const {
-  if (errors_.is_true_value()) return rising(mpfr_exp, x);
+  if (errors_.is_true_value() || x.is_nan()) return rising(mpfr_exp, x);
   const auto at = [&](const Real& end) {
     const Real limited = std::clamp<Real>(end, -exp_limit, exp_limit);
     const Real relative = plus(errors_.function(), times(errors_.exp_growth(), abs(limited), up), up);
@@ -134,8 +135,18 @@ Interval Rules::pow_of_magnitude(const Interval& base, const Interval& exponent)
 }
 
 Interval Rules::pow(const Interval& base, const Interval& exponent) const {
+  if (base.may_be_nan || exponent.may_be_nan) {
+    // pow(NaN, 0) and pow(1, NaN) are 1.
+    if (exponent.holds_zero() || (base.low <= 1 && base.high >= 1)) return Interval::everything_or_nan();
+    if (base.is_nan() || exponent.is_nan()) return Interval::nan();
+    return pow({base.low, base.high}, {exponent.low, exponent.high}).or_nan_if(true);
+  }
   if (base.low.sign() >= 0) return pow_of_magnitude(abs(base), exponent);
-  if (!exponent.is_point() || !exponent.low.is_whole()) return Interval::nan();
+  if (!exponent.is_point() || !exponent.low.is_whole()) {
+    const bool is_fraction = Real::of(mpfr_rint_ceil, exponent.low, up) > exponent.high;
+    const bool is_negative = base.high.sign() < 0 && !base.reaches_infinity();
+    return is_fraction && is_negative ? Interval::nan() : Interval::everything_or_nan();
+  }
   const bool is_odd = !times(exponent.low, 0.5, up).is_whole();
   if (!is_odd) return pow_of_magnitude(abs(base), exponent);
   const Interval below = -pow_of_magnitude(abs(minimum(base, {})), exponent);
@@ -143,7 +154,7 @@ Interval Rules::pow(const Interval& base, const Interval& exponent) const {
 }
 
 Interval Rules::curve(const Interval& exact, const Real& argument) const {
-  if (exact.may_be_nan) return exact;
+  if (exact.is_nan() || exact.reaches_infinity()) return exact;
   const Real absolute = times(errors_.curve_absolute(), std::max<Real>(argument, 1), up);
   return finished(moved_out(off_by(exact, errors_.curve()), absolute));
 }
@@ -153,24 +164,42 @@ Interval Rules::cast(const Interval& x, Element element) const {
 }
 
 Interval Rules::within(const Interval& x, const Interval& relative, const Interval& absolute) const {
-  if (errors_.is_true_value()) return x;
-  if (relative.may_be_nan || absolute.may_be_nan || relative.reaches_infinity()) return Interval::nan();
+  if (errors_.is_true_value() || x.is_nan()) return x;
+  if (relative.is_nan() || absolute.is_nan() || relative.reaches_infinity())
+    return Interval::everything_or_nan();
   const Interval further = hull(off_by({x.low, x.low}, relative.magnitude(), 0),
                                 off_by({x.high, x.high}, relative.magnitude(), 0));
   const Interval result = moved_out(hull(x, further), absolute.magnitude());
-  return with_overflow(result, to_float32.largest, result);
+  return with_overflow(result, to_float32.largest, result)
+      .or_nan_if(relative.may_be_nan || absolute.may_be_nan);
 }
 
 void Terms::add(const Interval& term, const Real& size) {
   total = total + term;
   ++count;
-  if (size.sign() == 0) return;
+  if (term.is_nan() || size.sign() == 0) return;
   ++live;
   if (term.high.sign() > 0) positive = plus(positive, term.high, up);
   if (term.low.sign() < 0) negative = minus(negative, term.low, up);
   magnitude = plus(magnitude, size, up);
   are_points = are_points && term.is_point() && !term.reaches_infinity() && !term.may_be_nan;
   if (are_points) last_bit = std::min(last_bit, term.low.last_bit());
+}
+
+void Largest::add(const Interval& term) {
+  all_may_be_nan_ = all_may_be_nan_ && term.may_be_nan;
+  of_numbers_.may_be_nan = of_numbers_.may_be_nan || term.may_be_nan;
+  if (term.is_nan()) return;
+  of_numbers_.low = std::max(of_numbers_.low, term.low);
+  of_numbers_.high = std::max(of_numbers_.high, term.high);
+  least_ = std::min(least_, term.low);
+}
+
+Interval Largest::interval() const {
+  // A kernel that drops every term is left with whatever it started from.
+  if (all_may_be_nan_) return Interval::everything_or_nan();
+  // The maximum instruction of x86 drops the running maximum along with the NaN, so any term may be left.
+  return of_numbers_.may_be_nan ? Interval{least_, of_numbers_.high, true} : of_numbers_;
 }
 
 /// A matrix unit aligns a subnormal factor as if it were the least normal one.
@@ -184,15 +213,16 @@ void Rules::add_product(Terms& terms, const Interval& a, const Interval& b) cons
   const Interval left = errors_.has(freedom::tf32) ? narrowed(a, to_tf32) : a;
   const Interval right = errors_.has(freedom::tf32) ? narrowed(b, to_tf32) : b;
   const Interval product = left * right;
-  terms.add(product, product.may_be_nan ? Real() : times(aligned_size(left), aligned_size(right), up));
+  if (left.reaches_infinity() || right.reaches_infinity()) return terms.add(product);
+  terms.add(product, times(aligned_size(left), aligned_size(right), up));
 }
 
 void Rules::add_square(Terms& terms, const Interval& x) const {
-  terms.add(squared(x), x.may_be_nan ? Real() : times(aligned_size(x), aligned_size(x), up));
+  terms.add(squared(x), times(aligned_size(x), aligned_size(x), up));
 }
 
 Interval Rules::in_any_order(const Terms& terms, SumKind kind) const {
-  if (errors_.is_true_value() || terms.total.may_be_nan) return terms.total;
+  if (errors_.is_true_value() || terms.total.is_nan()) return terms.total;
   const SumError error = errors_.of_sum(kind, terms.live, terms.count);
   if (kind.is_mean ? terms.live == 0 : is_exact_sum(terms, error)) return terms.total;
   const Real slack = error.relative == 0 ? Real() : times(error.relative, terms.magnitude, up);
@@ -200,7 +230,7 @@ Interval Rules::in_any_order(const Terms& terms, SumKind kind) const {
   const Interval result = with_sign_of(signs, moved_out(terms.total, plus(slack, error.absolute, up)));
   const Interval partial_sums = off_by(signs, error.relative, 0);
   if (partial_sums.low < -error.partial.largest && partial_sums.high > error.partial.largest)
-    return Interval::nan();
+    return Interval::everything_or_nan();
   return with_overflow(partial_sums, error.partial.largest, result);
 }
 

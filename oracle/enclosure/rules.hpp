@@ -26,6 +26,18 @@ struct Terms {
   void add(const Interval& term) { add(term, term.magnitude()); }
 };
 
+/// The maximum of some terms.
+class Largest {
+ public:
+  void add(const Interval& term);
+  Interval interval() const;
+
+ private:
+  Interval of_numbers_{-HUGE_VAL, -HUGE_VAL};
+  Real least_ = HUGE_VAL;
+  bool all_may_be_nan_ = true;
+};
+
 class Rules {
  public:
   explicit Rules(const Errors& errors) : errors_(errors) {}

@@ -40,8 +40,8 @@ class Surveyor {
       const double middle = (exact.low[i] + exact.high[i]) / 2;
       const double radius = (exact.high[i] - exact.low[i]) / 2;
       const bool is_inside = low <= answer && answer <= high;
-      if (!is_inside && (!std::isnan(low) || word == poison_word))
-        add_open(first + i * step, answer, low, high);
+      const auto position = static_cast<std::uint32_t>(first + i * step);
+      if (!is_inside && !std::isnan(low)) add_open(position, answer, low, high);
       if (std::isfinite(high - low)) {
         // The least that the cell can be, so that one blunt cell does not make the rest look sharp.
         const double least = std::max(std::abs(middle) - radius, 0.0);
@@ -49,9 +49,12 @@ class Surveyor {
         ++finite;
       }
       if (std::isnan(low)) {
+        if (may_be_nan_.empty()) may_be_nan_.resize(answer_.cells.size());
+        may_be_nan_[position] = true;
         ++accuracy.not_judged;
+        has_number_for_nan_ = has_number_for_nan_ || !is_nan(word) || word == poison_word;
       } else if (low != high && !(8 * (high - low) <= std::abs(middle) && std::isfinite(radius))) {
-        wide_.push_back(static_cast<float>(high - low));
+        wide_.emplace_back(position, static_cast<float>(high - low));
       } else {
         ++accuracy.sharp;
         if (!is_inside || !(radius > 0 && 16 * radius <= std::abs(middle) && std::isfinite(answer + radius)))
@@ -70,10 +73,37 @@ class Surveyor {
     finite_ += finite;
   }
 
+  /// Whether the cells that may be NaN need a second pass, to tell which numbers they may be instead.
+  bool needs_numbers(CertainNan counted) const {
+    return has_number_for_nan_ || (counted == CertainNan::sharp && !may_be_nan_.empty());
+  }
+
+  void take_numbers(CertainNan counted, Ends /*exact*/, Ends stored, Index length, Index first, Index step) {
+    for (Index i = 0; i < length; ++i) {
+      const Index position = first + i * step;
+      if (!may_be_nan_[position]) continue;
+      const Word word = answer_.cells[position];
+      const double answer = float_of(word);
+      const bool is_inside = stored.low[i] <= answer && answer <= stored.high[i];
+      if (word == poison_word || !(is_nan(word) || is_inside))
+        add_open(position, answer, stored.low[i], stored.high[i]);
+      if (counted != CertainNan::sharp || !std::isnan(stored.low[i])) continue;
+      may_be_nan_[position] = false;
+      --survey_.accuracy.not_judged;
+      ++survey_.accuracy.sharp;
+    }
+  }
+
   Survey finish() {
     const double root_mean_square = finite_ == 0 ? 0 : std::sqrt(squares_ / static_cast<double>(finite_));
-    for (const float width : wide_)
-      ++(8 * double{width} > root_mean_square ? survey_.accuracy.blunt : survey_.accuracy.sharp);
+    for (const auto& [position, width] : wide_) {
+      if (8 * double{width} > root_mean_square) survey_.untold.push_back(position);
+    }
+    survey_.accuracy.blunt = survey_.untold.size();
+    survey_.accuracy.sharp += wide_.size() - survey_.untold.size();
+    for (std::uint32_t position = 0; position < may_be_nan_.size(); ++position) {
+      if (may_be_nan_[position]) survey_.untold.push_back(position);
+    }
     return std::move(survey_);
   }
 
@@ -90,8 +120,11 @@ class Surveyor {
   const Tensor& answer_;
   const Narrowing type_;
   Survey survey_;
-  /// The widths of the cells that are wider than an eighth of themselves.
-  std::vector<float> wide_;
+  /// The positions and widths of the cells that are wider than an eighth of themselves.
+  std::vector<std::pair<std::uint32_t, float>> wide_;
+  /// By position. Empty if no cell may be.
+  std::vector<bool> may_be_nan_;
+  bool has_number_for_nan_ = false;
   double squares_ = 0;
   Index finite_ = 0;
 };
@@ -104,9 +137,15 @@ double half_step_at(double value, const Narrowing& type) {
   return std::clamp(binade, type.least_normal, type.largest) * type.step_at_one() / 2;
 }
 
-Survey survey_of(FastTier& tier, std::size_t definition, const Tensor& answer, Element element) {
+Survey survey_of(FastTier& tier, std::size_t definition, const Tensor& answer, Element element,
+                 CertainNan counted) {
   Surveyor surveyor(answer, element);
   for_each_interval(tier, definition, answer.shape, element, std::bind_front(&Surveyor::take, &surveyor));
+  if (surveyor.needs_numbers(counted)) {
+    FastTier numbers = tier.preferring_numbers();
+    for_each_interval(numbers, definition, answer.shape, element,
+                      std::bind_front(&Surveyor::take_numbers, &surveyor, counted));
+  }
   return surveyor.finish();
 }
 

@@ -6,6 +6,7 @@
 #include "core/text.hpp"
 #include "oracle/arithmetic/arithmetic.hpp"
 #include "oracle/arithmetic/rounding.hpp"
+#include "oracle/judge/freedoms.hpp"
 #include "oracle/judge/sum_terms.hpp"
 #include "oracle/judge/word_set.hpp"
 
@@ -72,6 +73,12 @@ const ElementFormat& narrowest(const Sum& sum) {
   return format_of(has_half_sums(sum) ? sum.in.element : Element::float32);
 }
 
+/// The type in whose range a partial sum may overflow.
+const ElementFormat& shortest_range(const Sum& sum) {
+  return may_overflow_in_a_step(sum.in.element, sum.in.allowed) ? narrowest(sum)
+                                                                : format_of(Element::float32);
+}
+
 Fixed rounded_up(const Fixed& scaled) { return (scaled + (Fixed(1) << growth_bits) - 1) >> growth_bits; }
 
 Fixed B_in_float32(const Sum& sum, const Fixed& A) {
@@ -113,7 +120,8 @@ bool is_exact(const Sum& sum) {
   const Fixed& larger = std::max(sum.P, sum.N);
   // Beside 2^(q + 24) itself, a matrix unit would cut a term's last bit.
   if (truncates(sum) && std::max(larger, sum.L) >= two_to(sum.q + 24)) return false;
-  return larger <= two_to(sum.q + type.precision()) && larger < two_to(type.max_exponent() + 1);
+  return larger <= two_to(sum.q + type.precision()) &&
+         larger < two_to(shortest_range(sum).max_exponent() + 1);
 }
 
 /// Two words, or one product, meet in one rounding. Rounding their sum first to float64 changes nothing.
@@ -139,7 +147,7 @@ FixedInterval permitted_sums(const Sum& sum) {
 bool can_arise(const Sum& sum, ValueKinds signed_infinity) {
   if (sum.some_may_be(signed_infinity)) return true;
   const bool is_plus = signed_infinity == value_kind::plus_infinity;
-  const ElementFormat& type = narrowest(sum);
+  const ElementFormat& type = shortest_range(sum);
   // Half a step past the largest finite value. A cut may go up from that value itself.
   Fixed overflow = two_to(type.max_exponent() + 1) - two_to(type.max_exponent() - type.precision());
   if (truncates(sum)) overflow = std::min(overflow, fixed(Dyadic::of(largest_finite)));
@@ -252,9 +260,8 @@ WordSet with_buffer_added_last(const Formula& formula, Freedoms allowed) {
   for (const Word word : {sign_bit, infinity, infinity | sign_bit, quiet_nan}) {
     if (rule_admits(terms, word)) totals.insert(word);
   }
-  const Element element = formula.element;
-  return SetArithmetic::stored(terms.in.add(WordSet(formula.a), SetArithmetic::stored(totals, element)),
-                               element);
+  return SetArithmetic::stored(terms.in.add(WordSet(formula.a), terms.in.stored_in_a_step(totals)),
+                               formula.element);
 }
 
 }  // namespace

@@ -70,6 +70,24 @@ WrongCells FormulaOutput::wrong_cells(const Tensor& answer, Freedoms allowed, Se
   return search_cells(*this, answer, allowed, search);
 }
 
+/// The judge only says yes or no, so a sample of the cells is asked about answers that are plainly wrong.
+bool FormulaOutput::is_blunt_at(const std::vector<Index>& positions, const Tensor& /*answer*/, double scale,
+                                Freedoms allowed) const {
+  const Index count = std::min<Index>(positions.size(), 5);
+  Index blunt = 0;
+  for (Index i = 0; i < count; ++i) {
+    const Formula formula = formula_at(positions[i * positions.size() / count]);
+    const Word right = evaluate(formula, integer_arithmetic);
+    const double distance = std::max<double>(std::abs(float_of(right)), scale) / 16;
+    const auto admits_moved = [&](double by) {
+      const Word moved = cut_to(word_of(static_cast<float>(float_of(right) + by)), element);
+      return !same_number(moved, right) && admits(formula, moved, allowed);
+    };
+    blunt += admits_moved(distance) && admits_moved(-distance) ? 1 : 0;
+  }
+  return 2 * blunt > count;
+}
+
 std::string FormulaOutput::permitted_in_words(Index position, Freedoms allowed) const {
   return oracle::permitted_in_words(formula_at(position), allowed);
 }

@@ -26,6 +26,8 @@ class FormulaOutput : public Output {
   Word reference_at(Index position) const final;
   bool accepts(Index position, Word answer, Freedoms allowed) const final;
   WrongCells wrong_cells(const Tensor& answer, Freedoms allowed, Search search) const final;
+  bool is_blunt_at(const std::vector<Index>& positions, const Tensor& answer, double scale,
+                   Freedoms allowed) const override;
   std::string permitted_in_words(Index position, Freedoms allowed) const final;
   std::vector<WordRange> accepted_ranges(Index position, Word seen, Freedoms allowed) const final;
   Freedoms relevant_freedoms() const final;

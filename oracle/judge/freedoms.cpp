@@ -41,6 +41,8 @@ std::string warning_about(Freedoms freedoms) {
   if ((freedoms & freedom::half_steps) != 0) costs.emplace_back("half-steps rounds to 16 bits between steps");
   if ((freedoms & freedom::half_sums) != 0)
     costs.emplace_back("half-sums lets a long sum lose whole terms, and hides faults that do so");
+  if ((freedoms & freedom::half_overflow) != 0)
+    costs.emplace_back("half-overflow lets a step past 65,504 spoil a result that float16 can hold");
   if (costs.empty()) return "";
   return "Warning: this loses accuracy, so allow it only if that is meant: " + join(costs, "; ") +
          ". If the kernel does no such thing, it has another fault that costs as much.";

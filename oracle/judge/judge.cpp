@@ -92,7 +92,8 @@ Freedoms with_implied(Freedoms allowed, Term::Form term) {
 Freedoms relevant_freedoms(const Formula& formula) {
   constexpr Freedoms arithmetic = freedom::zero_sign | freedom::flush;
   const bool in_half = is_half(formula.element);
-  const Freedoms steps = in_half ? freedom::half_steps : freedom::none;
+  Freedoms steps = in_half ? freedom::half_steps : freedom::none;
+  if (formula.element == Element::float16) steps |= freedom::half_overflow;
   switch (formula.form) {
     case Form::copy:
       return freedom::none;

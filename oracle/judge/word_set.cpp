@@ -2,6 +2,7 @@
 
 #include "oracle/arithmetic/arithmetic.hpp"
 #include "oracle/arithmetic/rounding.hpp"
+#include "oracle/judge/freedoms.hpp"
 
 namespace kernlaw::oracle {
 namespace {
@@ -209,12 +210,23 @@ WordSet SetArithmetic::stored(const WordSet& words, Element type) {
   return rounded;
 }
 
+WordSet SetArithmetic::stored_in_a_step(const WordSet& words) const {
+  if (may_overflow_in_a_step(element, allowed)) return stored(words, element);
+  WordSet rounded;
+  for (const Word word : words.members()) {
+    const Word half = f32.round_to_half(word, element);
+    rounded.insert(is_infinite(half) ? word : half);
+  }
+  if (words.is_wide()) rounded.widen();
+  return rounded;
+}
+
 WordSet SetArithmetic::after_step(const WordSet& words) const {
-  return has(freedom::half_steps) ? joined(words, stored(words, element)) : words;
+  return has(freedom::half_steps) ? joined(words, stored_in_a_step(words)) : words;
 }
 
 WordSet SetArithmetic::after_addition(const WordSet& words) const {
-  return has(freedom::half_sums) ? joined(words, stored(words, element)) : words;
+  return has(freedom::half_sums) ? joined(words, stored_in_a_step(words)) : words;
 }
 
 WordSet SetArithmetic::matrix_operand(Word word) const {

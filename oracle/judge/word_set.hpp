@@ -45,6 +45,8 @@ struct SetArithmetic {
   WordSet of_count(Index count) const;
   /// Rounded to a type.
   static WordSet stored(const WordSet& words, Element type);
+  /// Rounded to the element type on the way to a result. A word stays as it is if it may not overflow.
+  WordSet stored_in_a_step(const WordSet& words) const;
   /// With their roundings to the element type, under `half-steps`, and under `half-sums`.
   WordSet after_step(const WordSet& words) const;
   WordSet after_addition(const WordSet& words) const;

@@ -1,11 +1,18 @@
 #include "oracle/enclosure/fast/fast_tier.hpp"
 
 #include "oracle/enclosure/exact_tier.hpp"
+#include "oracle/enclosure/fast/numbers.hpp"
 
 namespace kernlaw::oracle::enclosure {
 
 using formulas::Node;
 using formulas::Step;
+
+FastTier FastTier::preferring_numbers() const {
+  Errors errors = errors_;
+  errors.prefers_numbers = true;
+  return {call_, sizes_, errors, bound_};
+}
 
 Block FastTier::number(Block exact) const {
   if (errors_.is_true_value()) return exact;
@@ -44,6 +51,7 @@ Block FastTier::stepped(const Node& node, Place& place) {
   } else {
     step_loops().step(node.step, errors_, to, ends.data(), result.cells, result.ends);
   }
+  if (errors_.prefers_numbers) replace_nan_by_numbers(node.step, ends, result.cells, result.ends);
   return result;
 }
 
@@ -69,10 +77,26 @@ Block FastTier::branched(const Node& node, Place& place) {
   Block result(uses, condition.cells);
   const std::array ends{condition.ends, first.ends, second.ends};
   step_loops().step(Step::where, errors_, errors_.element, ends.data(), result.cells, result.ends);
+  if (errors_.prefers_numbers) replace_nan_by_numbers(Step::where, ends, result.cells, result.ends);
   return result;
 }
 
 Block FastTier::evaluate(const Node& node, Place& place) {
+  Block block = unbounded(node, place);
+  if (!node.is_bounded()) return block;
+  const double at_least = node.at_least;
+  const double at_most = node.at_most;
+  for (Index cell = 0; cell < block.cells; ++cell) {
+    double& low = block.ends.low[cell];
+    double& high = block.ends.high[cell];
+    // In this order of operands, each passes a NaN on.
+    low = std::min(std::max(low, at_least), high);
+    high = std::max(std::min(high, at_most), low);
+  }
+  return block;
+}
+
+Block FastTier::unbounded(const Node& node, Place& place) {
   const auto single = [](double value) { return Block::of(value, value); };
   switch (node.step) {
     case Step::literal:

@@ -25,6 +25,8 @@ class FastTier {
 
   const Errors& errors() const { return errors_; }
   SumBound bound() const { return bound_; }
+  /// The same tier, but one that `prefers_numbers`.
+  FastTier preferring_numbers() const;
 
   /// Calls visit(tile, values) over all of a definition's cells. Throws InputError if it reads out of range.
   void for_each_tile_of(std::size_t definition, const std::function<void(const Box&, Block&)>& visit);
@@ -64,6 +66,7 @@ class FastTier {
 
   // fast_tier.cpp
   Block number(Block exact) const;
+  Block unbounded(const formulas::Node& node, Place& place);
   Block stepped(const formulas::Node& node, Place& place);
   Block branched(const formulas::Node& node, Place& place);
 

@@ -61,6 +61,7 @@ class MatrixProduct {
       side.width = which == 0 ? fast::tile_rows : loop_.columns;
       side.tallies.resize(side.batch_lines.size() * side.lines.size());
       side.live_alone.resize(side.tallies.size());
+      if (tier.errors().prefers_numbers) side.holds_zero.resize(side.tallies.size());
     }
     pitch_ = padded(sides_[1]);
     matrix_ = padded(sides_[0]) * pitch_;
@@ -78,8 +79,8 @@ class MatrixProduct {
     for_each_pair_of_factors([&](const Block& left, const Block& right, Index depth) {
       Block products(0, depth);
       for (Doubt& doubt : doubts) {
-        step_loops().exact_product(left.ends.from(doubt.left * depth), right.ends.from(doubt.right * depth),
-                                   depth, products.ends);
+        multiply_terms(tier_.errors(), left.ends.from(doubt.left * depth),
+                       right.ends.from(doubt.right * depth), depth, products.ends);
         step_loops().tally(products.ends, 1, depth, &doubt.tally);
       }
     });
@@ -97,6 +98,8 @@ class MatrixProduct {
     /// By a line's number: the tally of its factors, and its live terms where the other side had no zero.
     std::vector<Tally> tallies;
     std::vector<double> live_alone;
+    /// Whether one of a line's factors may be 0. Empty unless the tier prefers numbers.
+    std::vector<bool> holds_zero;
   };
   struct Doubt {
     Index cell;
@@ -148,6 +151,10 @@ class MatrixProduct {
       if (std::isnan(own[line].low) &&
           std::any_of(low, low + depth, [](double end) { return std::isnan(end); }))
         side.tallies[line].low = NAN;
+      const double* high = factor.ends.high + line * depth;
+      for (Index term = 0; !side.holds_zero.empty() && term < depth; ++term) {
+        if (low[term] <= 0 && high[term] >= 0) side.holds_zero[line] = true;
+      }
     }
     return own;
   }
@@ -215,6 +222,15 @@ class MatrixProduct {
     }
   }
 
+  /// Whether a factor is NaN, with no 0 on the other side that may drop it.
+  bool is_nan_at(Index left, Index right) const {
+    const auto spoils = [](const Side& side, Index line, const Side& other, Index others_line) {
+      return std::isnan(side.tallies[line].low) &&
+             (other.holds_zero.empty() || !other.holds_zero[others_line]);
+    };
+    return spoils(sides_[0], left, sides_[1], right) || spoils(sides_[1], right, sides_[0], left);
+  }
+
   /// Applies the rule, or else adds the cell to the doubts.
   void settle_cell(Tally tally, Doubt own, const Block& start, SumRule& rule, Ends out,
                    std::vector<Doubt>& doubts) const {
@@ -233,7 +249,7 @@ class MatrixProduct {
       at_best.grain = coarsest;
       is_in_doubt = rule.is_exact(at_best);
     }
-    if (is_in_doubt && !std::isnan(sides_[0].tallies[own.left].low + sides_[1].tallies[own.right].low)) {
+    if (is_in_doubt && !is_nan_at(own.left, own.right)) {
       doubts.push_back(own);
     } else {
       rule.apply(tally, out.low[own.cell], out.high[own.cell]);

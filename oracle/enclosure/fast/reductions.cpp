@@ -1,4 +1,5 @@
 #include "oracle/enclosure/exact_tier.hpp"
+#include "oracle/enclosure/fast/numbers.hpp"
 #include "oracle/enclosure/fast/sums.hpp"
 
 namespace kernlaw::oracle::enclosure {
@@ -13,7 +14,7 @@ Block terms_of(FastTier& tier, const formulas::Node& sum, FastTier::Place& place
                             : factor_of(tier, sum, 0, all, place);
   const Block b = is_square ? Block() : factor_of(tier, sum, 1, all, place);
   Block products(all, a.cells);
-  step_loops().exact_product(a.ends, b.ends, a.cells, products.ends);
+  multiply_terms(tier.errors(), a.ends, b.ends, a.cells, products.ends);
   return products;
 }
 
@@ -41,6 +42,11 @@ void sum_term_by_term(FastTier& tier, const formulas::Node& sum, FastTier::Place
 }
 
 }  // namespace
+
+void multiply_terms(const Errors& errors, Ends a, Ends b, Index cells, Ends out) {
+  step_loops().exact_product(a, b, cells, out);
+  if (errors.prefers_numbers) replace_nan_by_numbers(formulas::Step::multiply, {a, b}, cells, out);
+}
 
 Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
                 FastTier::Place& place) {
@@ -103,6 +109,11 @@ Block FastTier::extreme(const formulas::Node& node, Place& place) {
   for_each_chunk(node, place, tile_cells / maxima.cells, [&] {
     const Block terms =
         spread(turned(evaluate(node.operands[0], place)), node.uses | node.reduced, place.box);
+    if (errors_.prefers_numbers) {
+      for (double* ends : {terms.ends.low, terms.ends.high})
+        std::replace_if(
+            ends, ends + terms.cells, [](double end) { return std::isnan(end); }, -HUGE_VAL);
+    }
     step_loops().raise(terms.ends, maxima.cells, terms.cells / maxima.cells, maxima.ends);
   });
   return turned(std::move(maxima));

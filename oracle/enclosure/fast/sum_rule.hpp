@@ -97,7 +97,7 @@ class SumRule {
     const double growth = 1 + errors_.share * error_.relative;
     const bool rises = tally.positive * growth > error_.partial.largest;
     const bool falls = tally.negative * growth > error_.partial.largest;
-    if (rises && falls) return {NAN, NAN};
+    if (rises && falls && !errors_.prefers_numbers) return {NAN, NAN};
     return {falls ? -HUGE_VAL : low, rises ? HUGE_VAL : high};
   }
 

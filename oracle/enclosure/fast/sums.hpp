@@ -20,6 +20,9 @@ void for_each_chunk(const formulas::Node& reduction, FastTier::Place& place, Ind
 Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
                 FastTier::Place& place);
 
+/// The terms of a sum of products, before their rounding. With no `b`, of a sum of squares.
+void multiply_terms(const Errors& errors, Ends a, Ends b, Index cells, Ends out);
+
 /// A sum that is a matrix product, before `finish`. `start` is over the sum's indices, or has no cells.
 void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start,
                     SumRule& rule, Ends out);

@@ -26,6 +26,7 @@ inline constexpr Freedoms truncate = 1U << 10;
 inline constexpr Freedoms approx_math = 1U << 11;
 inline constexpr Freedoms half_steps = 1U << 12;
 inline constexpr Freedoms half_sums = 1U << 13;
+inline constexpr Freedoms half_overflow = 1U << 14;
 inline constexpr Freedoms common = fma | reorder | zero_sign | double_scalars | check_order | refuse_unusual;
 inline constexpr Freedoms gpu = common | reciprocal | approx_div | flush | truncate | approx_math;
 }  // namespace freedom

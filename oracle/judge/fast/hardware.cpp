@@ -122,12 +122,12 @@ void sum_in_order(const Bulk& slab, const Way& way, Word* cells) {
     });
   });
   if (!adds_buffer_last) return;
-  round_cells(cells, slab.cells(), way.total);
+  round_steps(cells, slab.cells(), way, way.total);
   map_pairs(slab.buffer, cells, slab.cells(), cells, std::plus<>());
 }
 
 void divide_by_count(Index divisor, const Way& way, Word* cells, Index count) {
-  round_cells(cells, count, way.total);
+  round_steps(cells, count, way, way.total);
   if (way.is_wide) {
     for (Index i = 0; i < count; ++i)
       cells[i] = word_of(static_cast<float>(float_of(cells[i]) / static_cast<double>(divisor)));

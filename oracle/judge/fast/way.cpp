@@ -2,6 +2,7 @@
 
 #include "oracle/judge/fast/half.hpp"
 #include "oracle/judge/fast/walk.hpp"
+#include "oracle/judge/freedoms.hpp"
 
 namespace kernlaw::oracle::fast {
 namespace {
@@ -31,6 +32,7 @@ std::vector<Way> half_step_ways(const Bulk& bulk, Freedoms allowed) {
     if ((allowed & freedom::reciprocal) != 0 && divisions_in(bulk) > 0 && count_fits)
       ways.push_back({.uses_reciprocal = true, .steps = bulk.element, .total = total});
   }
+  for (Way& way : ways) way.steps_overflow = may_overflow_in_a_step(bulk.element, allowed);
   return ways;
 }
 
@@ -103,20 +105,30 @@ void take_as_operands(const Word* words, Index count, const Way& way, Word* to) 
   if (way.flushes) flush_subnormals(words, count, to);
 }
 
+void round_steps(Word* cells, Index count, const Way& way, Element element) {
+  if (way.steps_overflow || !is_half(element)) return round_cells(cells, count, element);
+  const auto is_too_large = [most = format_of(element).largest](Word word) { return magnitude(word) > most; };
+  for (Word *first = cells, *end = cells + count; first != end;) {
+    Word* const last = std::find_if(first, end, is_too_large);
+    round_cells(first, last - first, element);
+    first = std::find_if_not(last, end, is_too_large);
+  }
+}
+
 void multiply_pairs(const Word* a, const Word* b, Index count, const Way& way, Word* to) {
   map_pairs(a, b, count, to, std::multiplies<>());
-  round_cells(to, count, way.steps);
+  round_steps(to, count, way, way.steps);
 }
 
 void divide(const Word* a, const Word* b, Index count, const Way& way, int nudge, Word* to) {
   if (way.uses_reciprocal) {
     Chunk inverses;
     map_pairs(b, b, count, inverses.data(), [](float y, float) { return 1 / y; });
-    round_cells(inverses.data(), count, way.steps);
+    round_steps(inverses.data(), count, way, way.steps);
     return multiply_pairs(a, inverses.data(), count, way, to);
   }
   map_pairs(a, b, count, to, [](float x, float y) { return x / y; });
-  round_cells(to, count, way.steps);
+  round_steps(to, count, way, way.steps);
   if (nudge == 0) return;
   // The rounded quotient is within half an ulp, so two words more are within the 2.5 of `approx-div`. But
   // above a power of two, words are twice as far apart as the ulp of a quotient just under it.

@@ -22,6 +22,8 @@ struct Way {
   /// What each product and quotient is rounded to, and a sum before it meets its buffer or its count.
   Element steps = Element::float32;
   Element total = Element::float32;
+  /// Otherwise a value that would overflow in those types is not rounded.
+  bool steps_overflow = true;
 
   bool changes_operands() const { return flushes || tf32 != Tf32::unused; }
 };
@@ -36,6 +38,8 @@ std::vector<Way> uncommon_ways(const Bulk& bulk, Freedoms allowed);
 /// What arithmetic takes the words for.
 void take_as_operands(const Word* words, Index count, const Way& way, Word* to);
 void flush_subnormals(const Word* words, Index count, Word* to);
+/// Rounds to `steps` or `total`.
+void round_steps(Word* cells, Index count, const Way& way, Element element);
 void multiply_pairs(const Word* a, const Word* b, Index count, const Way& way, Word* to);
 /// Of at most a chunk.
 void divide(const Word* a, const Word* b, Index count, const Way& way, int nudge, Word* to);

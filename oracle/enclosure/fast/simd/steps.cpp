@@ -178,7 +178,7 @@ void flush(const Errors& errors, Index cells, Ends x) {
 void finish(const Errors& errors, Ends x, Index cells, Ends out) {
   if (errors.is_true_value()) return each(cells, out, [&](Index i) HWY_ATTR { return load(x, i); });
   each(cells, out, [&](Index i) HWY_ATTR { return with_overflow(load(x, i), FLT_MAX, load(x, i)); });
-  if (errors.has_half_steps()) narrow(errors, narrowing_to(errors.element), out, cells, out);
+  if (errors.has_half_steps()) narrow(errors, errors.half_step(), out, cells, out);
   flush(errors, cells, out);
 }
 
