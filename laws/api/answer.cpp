@@ -41,17 +41,20 @@ Result judged(const Call& call, const Outcome& outcome, Freedoms allowed, SumErr
                 join(verdict.doubts, "\n") +
                 "\ncheck::laws chooses inputs that can tell, and check::answer_in_worst_case accepts this\n"};
   }
+  if (!verdict.untold.empty())
+    return {Result::Status::not_checked,
+            "inconclusive: the formula tells little of most cells\n" + join(verdict.untold, "\n") + "\n"};
   if (verdict.failures.empty()) return {Result::Status::passed, "the answer conforms\n"};
   std::string text;
   for (const Failure& failure : verdict.failures)
     text += fmt::format("{}: {}", name_of(failure.kind), describe(failure));
   text += "input: " + show(input) + "\n";
-  if (verdict.explained_by != freedom::none) {
-    text += join(names_of(verdict.explained_by), " and ") + " would permit this case" +
-            (verdict.doubts.empty() ? "\n" : ", but only in a very unlucky order\n");
-    if (const std::string warning = warning_about(verdict.explained_by); !warning.empty())
-      text += warning + "\n";
-  }
+  const Freedoms explained_by = verdict.cause.explained_by();
+  text += explained_by == freedom::none ? cause_in_words(verdict.cause)
+                                        : join(names_of(explained_by), " and ") + " would permit this case";
+  text += "\n";
+  for (const std::string& line : {warning_about(explained_by), verdict.advice})
+    text += line.empty() ? "" : line + "\n";
   return {Result::Status::failed, text};
 }
 

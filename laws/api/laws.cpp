@@ -92,8 +92,7 @@ Result laws(Subject& subject, std::string_view glob, const Options& options) {
     run_caught(law, subject, options, results);
     const bool is_offered = std::ranges::any_of(std::span(results).subspan(first), &LawResult::offered);
     const Operation* operation = law.cases.operation;
-    if (is_offered && law.name == std::string(operation->name) + "_cells" && !operation->inner)
-      required.push_back(operation);
+    if (is_offered && is_cells_law(law) && !operation->inner) required.push_back(operation);
   }
   // For its error, which has the nearest name.
   if (results.empty()) law_named(glob);

@@ -1,5 +1,6 @@
 #include "laws/engine/answers.hpp"
 
+#include "core/layout.hpp"
 #include "core/limits.hpp"
 #include "formulas/sizes.hpp"
 
@@ -16,12 +17,24 @@ bool sums_over_a_named_axis(const Signature& signature) {
   });
 }
 
+/// A softmax of a constant row is the same whatever the row holds, and x - x whatever x is.
+bool has_varied_inputs(const Call& call) {
+  bool repeats = false;
+  bool varies = false;
+  for_each_tensor(call, [&](const Tensor& tensor, bool) {
+    repeats = repeats || (layout_traits(tensor) & broadcast_layout) != 0 || tensor.layout.same_as_previous;
+    varies = varies || std::ranges::adjacent_find(tensor.cells, std::not_equal_to()) != tensor.cells.end();
+  });
+  return !repeats && (varies || largest_argument(call) < fewest_substantial_cells);
+}
+
 }  // namespace
 
 bool is_substantial(const Call& call, const oracle::Model& model) {
   if (model.refused() || call.operation->inner) return false;
   const Signature& signature = signature_of(*call.operation);
-  if (!signature.takes_tensors()) return true;
+  if (!signature.takes_tensors() || (signature.formula && signature.axes.empty())) return true;
+  if (!has_varied_inputs(call)) return false;
   const Index input_cells = largest_argument(call);
   return std::ranges::any_of(model.outputs, [&](const auto& output) {
     const Index cells = cell_count(output->shape);
@@ -40,9 +53,29 @@ bool is_substantial(const Call& call, const oracle::Model& model) {
   });
 }
 
-void Answers::note_judged(const Call& call, const oracle::Model& model) {
+SharpCalls& SharpCalls::operator+=(const SharpCalls& other) {
+  sharp += other.sharp;
+  untold += other.untold;
+  large_sharp += other.large_sharp;
+  large_untold += other.large_untold;
+  return *this;
+}
+
+void Answers::note_judged(const Call& call, const oracle::Model& model,
+                          std::span<const oracle::Accuracy> cells) {
   (model.refused() ? invalid : valid).insert(call.operation);
-  if (is_substantial(call, model)) ++substantial[call.operation].judged;
+  for (const oracle::Accuracy& of_output : cells) accuracy[call.operation] += of_output;
+  if (!is_substantial(call, model)) return;
+  ++substantial[call.operation].judged;
+  if (cells.empty()) return;
+  std::vector<SharpCalls>& counts = sharp_calls[call.operation];
+  counts.resize(cells.size());
+  const bool is_large = largest_argument(call) > 64;
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    const bool is_sharp = !cells[i].is_mostly_untold();
+    ++(is_sharp ? counts[i].sharp : counts[i].untold);
+    if (is_large) ++(is_sharp ? counts[i].large_sharp : counts[i].large_untold);
+  }
 }
 
 void Answers::note_declined(const Call& call, const oracle::Model& model) {
@@ -60,6 +93,11 @@ Answers& Answers::operator+=(const Answers& other) {
     substantial[operation].declined += count.declined;
   }
   for (const auto& [operation, cells] : other.accuracy) accuracy[operation] += cells;
+  for (const auto& [operation, counts] : other.sharp_calls) {
+    std::vector<SharpCalls>& own = sharp_calls[operation];
+    own.resize(std::max(own.size(), counts.size()));
+    for (std::size_t i = 0; i < counts.size(); ++i) own[i] += counts[i];
+  }
   return *this;
 }
 

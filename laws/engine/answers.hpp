@@ -7,9 +7,24 @@
 
 namespace kernlaw {
 
-/// Whether a valid call makes a kernel do its work: it has several cells, a result that is not empty, and
-/// more than one term in each sum.
+/// Whether a valid call could show a fault: it has several cells that differ, a result that is not empty, and
+/// more than one term in each sum. No input repeats its own cells or another's.
 bool is_substantial(const Call& call, const oracle::Model& model);
+
+/// For one result of a formula, the substantial calls in which most of its cells were sharp, and the others.
+struct SharpCalls {
+  Index sharp = 0;
+  Index untold = 0;
+  /// Those of each with over 64 cells in an argument.
+  Index large_sharp = 0;
+  Index large_untold = 0;
+
+  /// Most calls are small, so those alone must not earn the pass.
+  bool earn_a_pass() const {
+    return sharp >= untold && (large_untold < 10 || 9 * large_sharp >= large_untold);
+  }
+  SharpCalls& operator+=(const SharpCalls& other);
+};
 
 struct Answers {
   struct Count {
@@ -26,8 +41,10 @@ struct Answers {
   std::map<const Operation*, Count> substantial;
   /// Of the formulas among them.
   std::map<const Operation*, oracle::Accuracy> accuracy;
+  std::map<const Operation*, std::vector<SharpCalls>> sharp_calls;
 
-  void note_judged(const Call& call, const oracle::Model& model);
+  /// `cells` has an entry for each output of a formula, if the answer was held to its bound.
+  void note_judged(const Call& call, const oracle::Model& model, std::span<const oracle::Accuracy> cells);
   void note_declined(const Call& call, const oracle::Model& model);
   Answers& operator+=(const Answers& other);
 };

@@ -27,6 +27,29 @@ std::string doubt_about(const std::string& name, const Tensor& tensor, const ora
   return text + fmt::format("\n  beyond the usual error: {} of {} cells", unusual.count, tensor.cells.size());
 }
 
+double root_mean_square(const Tensor& tensor) {
+  double squares = 0;
+  for (const Word cell : tensor.cells) squares += is_finite(cell) ? std::pow(float_of(cell), 2) : 0;
+  return std::sqrt(squares / static_cast<double>(tensor.cells.size()));
+}
+
+Fit fit_of(const oracle::Output& output, const Tensor& actual, Freedoms allowed, Freedoms wider) {
+  const std::vector<Index> wrong = output.wrong_cells(actual, allowed, oracle::Search::list).positions;
+  if (wrong.empty()) return Fit::good;
+  const Tensor right = output.reference();
+  const double scale = root_mean_square(right);
+  // Among subnormals, a single rounding may be as large as the cell.
+  const double underflow = 4.0 * float_of(format_of(right.element).least);
+  for (const Index position : wrong) {
+    const double value = float_of(right.cells[position]);
+    const double error = std::abs(float_of(actual.cells[position]) - value);
+    if (!std::isfinite(error) || error > std::max(std::abs(value), scale) / 8 + underflow) return Fit::gross;
+  }
+  const bool is_blunt = output.is_blunt_at(wrong, actual, scale, wider) ||
+                        output.wrong_cells(actual, wider, oracle::Search::count).unusual.count > 0;
+  return is_blunt ? Fit::blunt : Fit::good;
+}
+
 }  // namespace
 
 std::optional<std::string> refusal_complaint(std::optional<Refusal> actual, std::optional<Refusal> expected,
@@ -81,7 +104,7 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_counted) {
   if (is_known_to_conform(allowed)) return {};
   if (std::optional<Failure> failure = wrong_reply(allowed)) return {std::move(*failure)};
   std::vector<Failure> found;
-  const bool is_first_list = accuracy_.cells() == 0;
+  const bool is_first_list = accuracy_.empty() && is_formula(*call_.operation);
   for (std::size_t i = 0; i < model_.outputs.size(); ++i) {
     const oracle::Output& output = *model_.outputs[i];
     const Tensor& actual = answer_.tensors.at(i);
@@ -93,7 +116,10 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_counted) {
     oracle::WrongCells wrong =
         output.wrong_cells(actual, allowed, is_counted ? oracle::Search::count : oracle::Search::list);
     if (wrong.unusual.count > 0) doubts_.push_back(doubt_about(output_name(call_, i), actual, wrong.unusual));
-    if (is_first_list) accuracy_ += wrong.accuracy;
+    if (is_first_list) {
+      accuracy_.resize(model_.outputs.size());
+      accuracy_[i] = wrong.accuracy;
+    }
     if (wrong.positions.empty()) continue;
     const Index first = wrong.worst ? wrong.worst->position : wrong.positions.front();
     suspects_.emplace_back(i, first);
@@ -112,6 +138,14 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_counted) {
   std::ranges::stable_sort(found, {}, &Failure::is_near_miss);
   if (found.empty()) conforms_under_ = allowed;
   return found;
+}
+
+Fit Comparison::fit(Freedoms allowed, Freedoms wider) const {
+  Fit worst = Fit::good;
+  if (is_known_to_conform(allowed) || wrong_reply(wider)) return worst;
+  for (std::size_t i = 0; i < model_.outputs.size() && worst != Fit::gross; ++i)
+    worst = std::max(worst, fit_of(*model_.outputs[i], answer_.tensors.at(i), allowed, wider));
+  return worst;
 }
 
 bool Comparison::has_wrong_cell(std::size_t output, Freedoms allowed) {

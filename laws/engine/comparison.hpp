@@ -30,8 +30,11 @@ class Comparison {
   /// After counted failures: a sentence for each tensor with sums beyond the usual error.
   const std::vector<std::string>& doubts() const { return doubts_; }
 
-  /// As the first list of failures found it.
-  const oracle::Accuracy& accuracy() const { return accuracy_; }
+  /// Of the cells that are wrong under `allowed`, and that `wider` permits.
+  Fit fit(Freedoms allowed, Freedoms wider) const;
+
+  /// Of each output of a formula, as the first list of failures found it.
+  const std::vector<oracle::Accuracy>& accuracy() const { return accuracy_; }
 
  private:
   bool is_known_to_conform(Freedoms allowed) const;
@@ -46,7 +49,7 @@ class Comparison {
   /// Outputs and positions. A cell that ruled out one set of freedoms usually rules out the next.
   std::vector<std::pair<std::size_t, Index>> suspects_;
   std::vector<std::string> doubts_;
-  oracle::Accuracy accuracy_;
+  std::vector<oracle::Accuracy> accuracy_;
 };
 
 }  // namespace kernlaw

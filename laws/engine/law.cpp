@@ -4,6 +4,10 @@
 
 namespace kernlaw {
 
+bool is_cells_law(const Law& law) {
+  return law.cases.operation != nullptr && law.name == std::string(law.cases.operation->name) + "_cells";
+}
+
 bool applies_to(const Operation& operation, Element element) {
   return !is_half(element) || (!operation.inner && signature_of(operation).takes_tensors());
 }

@@ -73,6 +73,9 @@ struct Law {
   bool may_miss_classes = false;
 };
 
+/// Whether it is OP_cells, the one law that holds every answer of an operation to the oracle's.
+bool is_cells_law(const Law& law);
+
 /// Inner definitions, and operations that take no tensor, are of float32 alone.
 bool applies_to(const Operation& operation, Element element);
 bool applies_to(const Law& law, const Route& route, Element element);

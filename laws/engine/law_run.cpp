@@ -1,6 +1,8 @@
 #include "laws/engine/law_run.hpp"
 
 #include "core/limits.hpp"
+#include "laws/engine/failures/cast_advice.hpp"
+#include "laws/engine/failures/range_advice.hpp"
 #include "laws/engine/reach.hpp"
 #include "laws/engine/sweep.hpp"
 
@@ -14,6 +16,8 @@ constexpr std::chrono::seconds time_for_a_round{20};
 constexpr Index most_rounds = 8;
 constexpr std::size_t longest_history = 2048;
 constexpr Index most_history_cells = Index{1} << 21;
+/// Advice is given only once it has held on so many cases.
+constexpr Index cases_for_advice = 400;
 
 void note_operations(const Property& property, const SubjectInfo& info, LawResult& result) {
   const auto add = [](std::vector<std::string>& names, const Operation& operation) {
@@ -53,15 +57,13 @@ LawRun::LawRun(const Law& law, const std::string& subject, const SubjectInfo& in
   for (const KnownCase& candidate : known) {
     if (candidate.example.law != &law || candidate.example.element != options.element) continue;
     known_.push_back(&candidate);
-    const Counterexample& example = candidate.example;
-    result_.known.push_back({.file = candidate.file,
-                             .lacks_footprint = example.failure.mismatch && !example.footprint &&
-                                                example.failure.kind == FailureKind::wrong_value &&
-                                                example.explained_by == freedom::none});
+    result_.known.push_back({.file = candidate.file});
   }
   if (!result_.offered) return;
   result_.required = property_.required();
   result_.excused = property_.excused();
+  if (options.are_limits_named && is_cells_law(law))
+    result_.named_layouts = property_.named_layouts(options.seed);
 
   const bool is_impl = subject == "impl";
   const Index asked =
@@ -113,16 +115,11 @@ void LawRun::plan_sizes(const SubjectInfo& info, Index asked) {
 }
 
 KnownFailure& LawRun::record_of(const KnownCase& known) {
-  return result_.known[std::ranges::find(known_, &known) - known_.begin()];
+  return *std::ranges::find(result_.known, known.file, &KnownFailure::file);
 }
 
 void LawRun::try_earlier_cases(Worker& worker) {
   if (!result_.offered) return;
-  const auto absorbed = [&](const std::vector<const KnownCase*>& by, const Counterexample& example,
-                            const Verdict& verdict) {
-    return absorber_of(by, property_, worker.probe, example.input, verdict.failure->kind, options_.allowed) !=
-           nullptr;
-  };
   const auto note = [&](const Counterexample& example, Verdict verdict) {
     note_failure(worker,
                  {result_.law, result_.subject, example.input, example.before, std::move(*verdict.failure)},
@@ -132,9 +129,10 @@ void LawRun::try_earlier_cases(Worker& worker) {
     Verdict verdict = replay(property_, worker.probe, known->example, options_.allowed);
     if (verdict.status == Verdict::Status::passed) record_of(*known).state = KnownFailure::State::now_passes;
     if (!verdict.failed()) continue;
-    if (absorbed({known}, known->example, verdict)) {
-      record_of(*known).state = KnownFailure::State::still_fails;
-      still_failing_.push_back(known);
+    if (fails_as_stored(*known, property_, worker.probe, options_.allowed)) {
+      const bool tells = can_tell_its_bug(*known, [this](Index number) { return drawn_case(number); });
+      record_of(*known) = {known->file, KnownFailure::State::still_fails, 0, tells};
+      still_failing_.emplace_back(*known).tells_its_bug = tells;
     } else {
       note(known->example, std::move(verdict));  // It fails in a new way.
     }
@@ -142,7 +140,9 @@ void LawRun::try_earlier_cases(Worker& worker) {
   if (!stored_) return;
   Verdict verdict = replay(property_, worker.probe, *stored_, options_.allowed);
   if (verdict.failed() || verdict.status == Verdict::Status::passed) result_.stored = 1;
-  if (!verdict.failed() || absorbed(still_failing_, *stored_, verdict)) return;
+  if (!verdict.failed() ||
+      absorber_of(still_failing_, property_, worker.probe, stored_->input, options_.allowed) != nullptr)
+    return;
   result_.stored_failures = 1;
   note(*stored_, std::move(verdict));
 }
@@ -156,14 +156,17 @@ Index LawRun::block_count() const {
   return drawn + (enumeration_ ? blocks_of(enumeration_->count) : 0);
 }
 
+gen::Case LawRun::drawn_case(Index number) const {
+  return pooled_ ? property_.case_like(*pooled_, options_.seed, number)
+                 : property_.case_at(options_.seed, number);
+}
+
 gen::Case LawRun::case_at(Index number) const {
   const bool draws = !enumeration_ || !property_.domain_size();
   const Index drawn = draws ? (cases_ + block_size_ - 1) / block_size_ * block_size_ : 0;
   if (sized_ && number >= first_sized()) return sized_->at(number - first_sized());
   if (number < drawn && number >= cases_) return nullptr;
-  if (number < drawn)
-    return pooled_ ? property_.case_like(*pooled_, options_.seed, number)
-                   : property_.case_at(options_.seed, number);
+  if (number < drawn) return drawn_case(number);
   if (!enumeration_ || number - drawn >= enumeration_->count) return nullptr;
   std::optional<Call> call = enumeration_->at(number - drawn);
   return call && property_.admits(*call) ? std::make_shared<const Call>(std::move(*call)) : nullptr;
@@ -200,7 +203,7 @@ void LawRun::add(const Tally& tally, std::chrono::steady_clock::time_point start
 void LawRun::run_sized(Worker& worker, Index i) {
   const Index number = first_sized() + i;
   if (const std::lock_guard lock(mutex_);
-      result_.counterexample && !shown_.is_explained && shown_.number < first_sized())
+      result_.counterexample && !shown_.is_permitted && shown_.number < first_sized())
     return;
   if (number >= end_) return;
   const gen::PlannedCase& planned = sized_->plan()[i];
@@ -208,7 +211,9 @@ void LawRun::run_sized(Worker& worker, Index i) {
   Tally tally;
   SizeState state = SizeState::too_slow;
   // Half, since the estimate is rough and a call that runs out of time is a hang.
-  if (sized_->expected_seconds(i) < std::chrono::duration<double>(options_.longest_call).count() / 2) {
+  const bool is_named = gen::is_users_shape(planned.wish.size_class);
+  if (is_named ||
+      sized_->expected_seconds(i) < std::chrono::duration<double>(options_.longest_call).count() / 2) {
     judge(worker, sized_->at(i), number, tally);
     state = tally.cases > 0      ? SizeState::reached
             : tally.declined > 0 ? SizeState::declined
@@ -216,7 +221,10 @@ void LawRun::run_sized(Worker& worker, Index i) {
   }
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (state == SizeState::reached) sized_->note_seconds(i, seconds);
+  if (state == SizeState::reached && is_cells_law(*result_.law) && tally.has_only_blunt_calls())
+    state = SizeState::blunt;
   tally.count_apart_as_sized();
+  if (!is_named) tally.answers.substantial.clear();
   if (planned.is_of_its_class) tally.sizes.note(planned.wish.size_class, state);
   add(tally, start);
 }
@@ -249,8 +257,7 @@ bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& 
   }
   if (verdict.failed()) {
     FailureKind kind = verdict.failure->kind;
-    const KnownCase* known =
-        absorber_of(still_failing_, property_, worker.probe, *input, kind, options_.allowed);
+    const KnownCase* known = absorber_of(still_failing_, property_, worker.probe, *input, options_.allowed);
     if (known != nullptr) {
       const std::lock_guard lock(mutex_);
       ++record_of(*known).absorbed;
@@ -275,31 +282,39 @@ FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::op
                                  Tally& tally) {
   example.allowed = options_.allowed;
   example.element = options_.element;
-  const bool is_explained =
+  example.cause =
       tally.explanations.add(property_, worker.probe, example.input, example.allowed, example.failure);
-  const Rank rank{is_explained, example.failure.is_near_miss, number};
+  const Rank rank{example.cause.is_permitted(), example.cause.fit != Fit::good, example.failure.is_near_miss,
+                  number};
   const FailureKind kind = example.failure.kind;
-  tally.lacked_by_some(rank.is_explained, kind) |= ~classes_of(*result_.law, example.input);
-  if (!rank.is_explained && kind == FailureKind::wrong_value) tally.footprint.add(example.failure);
+  tally.lacked_by_some(rank.is_permitted, kind) |= ~classes_of(*result_.law, example.input);
+  if (rank.is_permitted) ++(rank.is_misfit ? tally.misfits : tally.fits);
+  if (example.explained_by() == freedom::none && kind == FailureKind::wrong_value)
+    tally.footprint.add(example.input, example.failure);
 
   // Each hang costs a whole timeout.
   const bool ends_search = kind == FailureKind::hang || options_.until == SearchOptions::Until::any_failure ||
                            (options_.until == SearchOptions::Until::unexplained_failure &&
-                            !rank.is_explained && !rank.is_near_miss);
+                            !rank.is_permitted && !rank.is_near_miss);
   const std::lock_guard lock(mutex_);
   if (ends_search) end_ = std::min<Index>(end_, number.value_or(0));
-  if (!result_.counterexample || rank < shown_) {
-    result_.counterexample = std::move(example);
-    result_.found_at = number.value_or(0);
-    result_.found_near_miss = rank.is_near_miss;
-    shown_ = rank;
-    history_.assign(worker.history.begin(), worker.history.end());
-  }
+  const auto found = [&] { return Found{example, rank, {worker.history.begin(), worker.history.end()}}; };
+  if (rank.is_misfit && (!misfit_ || rank < misfit_->rank)) misfit_ = found();
+  if (!result_.counterexample || rank < shown_) put_on_show(found());
   return kind;
 }
 
+void LawRun::put_on_show(Found found) {
+  result_.counterexample = std::move(found.example);
+  result_.found_at = found.rank.number.value_or(0);
+  result_.found_near_miss = found.rank.is_near_miss;
+  shown_ = found.rank;
+  history_ = std::move(found.history);
+}
+
 void LawRun::shrink_failure(Worker& worker, const StopRequest& stop) {
-  result_.counterexample->explained_by = result_.tally.explanations.smallest();
+  if (shown_.is_permitted && result_.tally.is_mostly_misfit()) put_on_show(std::move(*misfit_));
+  result_.counterexample->cause.permitted_by = result_.tally.explanations.smallest();
   shrunk_ = *result_.counterexample;
   shrink(property_, worker.probe, shrunk_,
          property_.shrinks_of(shrunk_.input, options_.seed, result_.found_at), still_failing_, stop,
@@ -326,7 +341,7 @@ void LawRun::confirm_failure(Worker& worker, const StopRequest& stop) {
   Counterexample& example = *result_.counterexample;
   Probe& probe = worker.probe;
   // A library may take seconds to start and depart from a hundred laws harmlessly, so those share a restart.
-  const bool is_explained = shrunk_.explained_by != freedom::none;
+  const bool is_explained = shrunk_.cause.is_permitted();
   if (is_explained && !worker.is_fresh) probe.subject().restart();
   if ((is_explained && fails_again(property_, probe, shrunk_)) || repeats(property_, probe, shrunk_)) {
     example = shrunk_;
@@ -340,9 +355,45 @@ void LawRun::confirm_failure(Worker& worker, const StopRequest& stop) {
     }
   }
   worker.is_fresh = example.before.empty() && result_.repeats;
-  if (example.explained_by == freedom::none)
-    result_.tally.explanations = Explanations(std::vector<Freedoms>{});
+  if (!example.cause.is_permitted()) result_.tally.explanations = Explanations(std::vector<Freedoms>{});
   if (example.failure.call) oracle::confirm(*example.failure.call);
+  if (result_.repeats && example.before.empty() && is_cells_law(*result_.law))
+    example.advice = advice_on(example, worker, stop);
+}
+
+bool LawRun::all_first_cases(const StopRequest& stop, const std::function<bool(const Call&)>& holds) const {
+  for (Index number = 0; number < std::min(cases_, cases_for_advice); ++number) {
+    const gen::Case input = drawn_case(number);
+    if ((stop && stop()) || (input && !holds(*input))) return false;
+  }
+  return true;
+}
+
+std::string LawRun::advice_on(const Counterexample& example, Worker& worker, const StopRequest& stop) const {
+  const auto verdict_on = [&](const Call& input) {
+    worker.is_fresh = false;
+    return check(worker, input);
+  };
+  CastAdvice casts(example.input, example.allowed, example.cause);
+  const auto leaves_a_cast = [&](const Call& input) {
+    if (!verdict_on(input).failed()) return true;
+    if (worker.probe.first_answer() == nullptr) return false;
+    casts.keep_those_that_pass(input, *worker.probe.first_answer());
+    return !casts.is_empty();
+  };
+  if (!casts.is_empty() && leaves_a_cast(example.input) && all_first_cases(stop, leaves_a_cast))
+    return casts.text();
+
+  return range_advice(example, [&](float most) {
+    // The harmless freedoms have advice of their own.
+    const auto passes = [&](const Call& input) {
+      const Call tame = clamped(input, most);
+      return !property_.admits(tame) || !verdict_on(tame).failed() ||
+             !property_.fails_under(worker.probe, tame, options_.allowed | freedom::gpu);
+    };
+    return property_.admits(clamped(example.input, most)) && passes(example.input) &&
+           all_first_cases(stop, passes);
+  });
 }
 
 LawResult LawRun::take_result() {

@@ -31,6 +31,8 @@ struct SearchOptions {
   std::optional<Index> max_shapes;
   /// No freedom excuses other bits where these promise the same.
   Promises demanded = promise::none;
+  /// The subject's limits are its user's own, so the layouts among them must be judged.
+  bool are_limits_named = true;
 
   /// A report counts every failure. Nothing that follows an unexplained one changes the case that is shown.
   enum class Until : std::uint8_t { last_case, unexplained_failure, any_failure };
@@ -94,16 +96,24 @@ class LawRun {
   const LawResult& result_so_far() const { return result_; }
 
  private:
-  /// The least is the failure to show: an unexplained one before an explained one, a gross one before a near
-  /// miss, then the earliest.
+  /// The least is the failure to show: one that no freedom permits, then one that freedoms fit, a gross one
+  /// before a near miss, then the earliest.
   struct Rank {
-    bool is_explained = false;
+    bool is_permitted = false;
+    bool is_misfit = false;
     bool is_near_miss = false;
     /// An earlier run's case has none.
     std::optional<Index> number;
     auto operator<=>(const Rank&) const = default;
   };
 
+  struct Found {
+    Counterexample example;
+    Rank rank;
+    std::vector<Worker::PastCase> history;
+  };
+
+  gen::Case drawn_case(Index number) const;
   gen::Case case_at(Index number) const;
   void plan_enumeration(bool is_impl);
   void plan_sizes(const SubjectInfo& info, Index asked);
@@ -113,6 +123,9 @@ class LawRun {
   bool judge(Worker& worker, const gen::Case& input, Index number, Tally& tally);
   /// Gives the kind of failure that is shown.
   FailureKind note_failure(Worker& worker, Counterexample example, std::optional<Index> number, Tally& tally);
+  void put_on_show(Found found);
+  bool all_first_cases(const StopRequest& stop, const std::function<bool(const Call&)>& holds) const;
+  std::string advice_on(const Counterexample& example, Worker& worker, const StopRequest& stop) const;
   void add(const Tally& tally, std::chrono::steady_clock::time_point start);
   KnownFailure& record_of(const KnownCase& known);
   std::vector<Call> calls_before(Probe& probe) const;
@@ -128,7 +141,7 @@ class LawRun {
   Index cases_ = 0;
   Index block_size_ = 0;
   std::vector<const KnownCase*> known_;
-  std::vector<const KnownCase*> still_failing_;
+  std::vector<KnownCase> still_failing_;
   std::optional<Counterexample> stored_;
   /// No case from here on is run.
   std::atomic<Index> end_ = UINT64_MAX;
@@ -137,6 +150,8 @@ class LawRun {
   LawResult result_;
   Rank shown_;
   std::vector<Worker::PastCase> history_;
+  /// It is shown instead, if freedoms permit every failure and fit too few.
+  std::optional<Found> misfit_;
   Counterexample shrunk_;
 };
 

@@ -12,6 +12,73 @@ bool is_fair_share(const Answers::Count& count) {
   return count.judged > count.declined || (count.judged >= 10 && 9 * count.judged >= count.declined);
 }
 
+/// Why some result of a formula earns no pass. Empty if each does.
+std::string untold_result(const LawResult& result) {
+  if (!is_cells_law(*result.law)) return {};
+  for (const auto& [operation, results] : result.tally.answers.sharp_calls) {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const SharpCalls& calls = results[i];
+      if (calls.earn_a_pass()) continue;
+      const bool by_large = calls.sharp >= calls.untold;
+      return fmt::format("most cells of {} were blunt or not judged in {} of {} cases{}",
+                         signature_of(*operation).outputs.at(i).name,
+                         by_large ? calls.large_untold : calls.untold,
+                         by_large ? calls.large_sharp + calls.large_untold : calls.sharp + calls.untold,
+                         by_large ? " of over 64 cells" : "");
+    }
+  }
+  return {};
+}
+
+std::string not_judged(const std::string& what, SizeState state) {
+  constexpr std::array<std::string_view, size_state_names.size() - 1> why{
+      "no call within the limits has it", "the run had no room for it", "it was too slow",
+      "the subject declined it", "most of its cells were blunt"};
+  return fmt::format("{} was not judged, as {}", what, why.at(static_cast<std::size_t>(state)));
+}
+
+/// Why one of the user's shapes was not judged. Empty if all were.
+std::string unjudged_shape(const SizeTally& sizes) {
+  for (const auto& [name, state] : sizes.classes) {
+    if (gen::is_users_shape(name) && state != SizeState::reached)
+      return not_judged("the shape" + name.substr(name.find(' ')), state);
+  }
+  return {};
+}
+
+/// The same for a layout. Every subject takes contiguous tensors, so it may not decline them all either.
+std::string unjudged_layout(const LawResult& result) {
+  const Tally& tally = result.tally;
+  for (Classes due = result.named_layouts | (tally.declined_classes & gen::trait::contiguous); due != 0;
+       due &= due - 1) {
+    const unsigned bit = std::countr_zero(due);
+    if (tally.reached[bit] > 0) continue;
+    const bool is_declined = (tally.declined_classes >> bit & 1U) != 0;
+    return not_judged("the layout '" + class_name(*result.law, bit) + "'",
+                      is_declined ? SizeState::declined : SizeState::not_tried);
+  }
+  return {};
+}
+
+/// Whether the run has a type that no subject offers, or an operation that is checked in only some types.
+bool lacks_a_type(const std::vector<LawResult>& results) {
+  const std::vector<Element> elements = elements_of(results);
+  for (const Element element : elements) {
+    const auto offers = [&](const LawResult& result) {
+      return result.element == element && !result.lacks_type();
+    };
+    if (std::ranges::none_of(results, offers)) return true;
+  }
+  return elements.size() > 1 &&
+         std::ranges::any_of(operations_through(results), [&](const Operation* operation) {
+           std::vector<Standing> standings;
+           for (const Element element : elements)
+             standings.push_back(standing_of(*operation, results, {}, element));
+           return std::ranges::any_of(standings, &Standing::is_checked) &&
+                  std::ranges::any_of(standings, &Standing::is_dodged);
+         });
+}
+
 }  // namespace
 
 bool fails_the_run(Status status) {
@@ -32,12 +99,10 @@ Status status_of(const LawResult& result) {
   if (result.counterexample) return result.repeats ? Status::failed : Status::flaky;
   const Classes missed = result.uncovered() & ~result.excused & ~tally.declined_classes;
   if (result.is_ours && tally.cases > 0 && !result.partial && missed != 0) return Status::vacuous;
-  // Only OP_cells judges every answer.
-  if (result.law->name.ends_with("_cells") && result.accuracy().is_mostly_untold())
-    return Status::inconclusive;
+  if (!untold_result(result).empty()) return Status::inconclusive;
   if (std::ranges::count(result.known, KnownFailure::State::still_fails, &KnownFailure::state) > 0)
     return Status::known;
-  if (tally.cases > 0) return tally.incidents.other_bits > 0 ? Status::excused : Status::passed;
+  if (tally.judged() > 0) return tally.incidents.other_bits > 0 ? Status::excused : Status::passed;
   if (!applies_to(*result.law, result.element)) return Status::not_applicable;
   return tally.declined > 0 ? Status::declined : Status::not_offered;
 }
@@ -49,7 +114,9 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
     return {not_called, "it has no tensors, so it is checked in float32 alone"};
   Answers answers;
   bool is_called = false;
-  bool is_inconclusive = false;
+  std::string untold;
+  std::string unjudged;
+  SizeTally sizes_of_other_laws;
   // Only OP_cells holds every cell to the oracle's, and other laws may have cases that are easy to answer.
   std::optional<Answers> of_cells_law;
   const std::string cells_law = std::string(operation.name) + "_cells";
@@ -61,8 +128,15 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
     if (std::ranges::count(result.through, operation.name) == 0) continue;
     answers += result.tally.answers;
     is_called = true;
-    if (result.law->name != cells_law) continue;
-    is_inconclusive = is_inconclusive || status_of(result) == Status::inconclusive;
+    if (result.law->name != cells_law) {
+      if (result.law->cases.operation == &operation) sizes_of_other_laws += result.tally.sizes;
+      continue;
+    }
+    if (status_of(result) == Status::inconclusive) untold = untold_result(result);
+    if (!result.counterexample && !result.partial) {
+      if (unjudged.empty()) unjudged = unjudged_shape(result.tally.sizes);
+      if (unjudged.empty()) unjudged = unjudged_layout(result);
+    }
     if (!of_cells_law) of_cells_law.emplace();
     *of_cells_law += result.tally.answers;
   }
@@ -75,8 +149,12 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
     return {declined, fmt::format("it declined {} of the {} valid calls that had several cells to work on",
                                   count.declined, count.judged + count.declined)};
   }
-  if (is_inconclusive) return {inconclusive, "most of its cells were blunt or not judged"};
+  if (!untold.empty()) return {inconclusive, untold};
+  if (!of_cells_law) unjudged = unjudged_shape(sizes_of_other_laws);
+  if (count.judged > 0 && !unjudged.empty()) return {lacks_named, unjudged};
   if (count.judged > 0) return {of_cells_law ? checked : in_part};
+  if (answers.valid.contains(&operation) && of_cells_law && !operation.inner)
+    return {too_easy, "none of its calls could have shown a fault, for want of several cells that differ"};
   if (answers.valid.contains(&operation)) return {trivial_calls_only};
   if (answers.declined.contains(&operation)) return {declined, "it declined every valid call"};
   if (answers.invalid.contains(&operation)) return {refusals_only};
@@ -125,9 +203,13 @@ std::vector<const Operation*> operations_through(const std::vector<LawResult>& r
 
 RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<const Operation*>& required) {
   if (std::ranges::any_of(results, fails_the_run, status_of)) return RunVerdict::law_failed;
-  if (std::ranges::none_of(results, [](const LawResult& result) { return result.tally.cases > 0; }))
+  if (std::ranges::none_of(results, [](const LawResult& result) { return result.tally.judged() > 0; }))
     return RunVerdict::nothing_checked;
   if (std::ranges::count(results, Status::inconclusive, status_of) > 0) return RunVerdict::inconclusive;
+  if (lacks_a_type(results)) return RunVerdict::lacks_named;
+  for (const Operation* operation : operations_through(results)) {
+    if (standing_of(*operation, results).kind == Standing::Kind::lacks_named) return RunVerdict::lacks_named;
+  }
   if (!unchecked_among(required, results).empty()) return RunVerdict::requirement_unchecked;
   bool some_dodged = false;
   for (const Operation* operation : operations_through(results)) {
@@ -189,7 +271,7 @@ std::string outcome_of(const LawResult& result) {
     if (known.state == KnownFailure::State::still_fails)
       text += fmt::format(", {} absorbed by {}", known.absorbed, known.file);
   }
-  if (result.law->name.ends_with("_cells") && result.accuracy().cells() > 0 && !result.counterexample)
+  if (is_cells_law(*result.law) && result.accuracy().cells() > 0 && !result.counterexample)
     text += "; " + accuracy_in_words(result.accuracy());
   if (!result.exhausted.empty()) text += "; exhaustive for " + result.exhausted;
   if (status_of(result) == Status::vacuous)

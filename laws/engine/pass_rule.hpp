@@ -18,7 +18,7 @@ enum class Status : std::uint8_t {
   declined,
   not_offered,
   not_applicable,
-  /// Most cells of a formula were blunt or not judged.
+  /// Some result of a formula was mostly blunt or not judged, in too many cases.
   inconclusive
 };
 /// As report.json has it, and as people are shown it.
@@ -38,16 +38,18 @@ struct Standing {
     not_called,
     declined,
     confined,
-    inconclusive
+    inconclusive,
+    /// OP_cells was run, but on no call that could show a fault.
+    too_easy,
+    /// A shape or a layout that the user named was not judged.
+    lacks_named
   };
 
   Kind kind = Kind::checked;
   /// Why it is not checked.
   std::string reason;
 
-  bool is_dodged() const {
-    return kind == Kind::declined || kind == Kind::confined || kind == Kind::inconclusive;
-  }
+  bool is_dodged() const { return kind >= Kind::declined; }
   bool is_checked() const { return kind != Kind::not_called && !is_dodged(); }
 };
 /// With an empty `subject`, the results of all subjects count, and with no `element` those of all types.
@@ -68,7 +70,9 @@ enum class RunVerdict : std::uint8_t {
   law_failed,
   nothing_checked,
   requirement_unchecked,
-  inconclusive
+  inconclusive,
+  /// A shape, a type or a layout that the user named was not judged.
+  lacks_named
 };
 RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<const Operation*>& required);
 

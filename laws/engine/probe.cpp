@@ -60,9 +60,9 @@ void Probe::note_answers(Answers& answers) const {
     if (const auto* unjudged = std::get_if<Unjudged>(&record.answer)) {
       if (*unjudged == Unjudged::declined) answers.note_declined(record.call, record.model);
     } else if (record.judged) {
-      answers.note_judged(record.call, record.model);
-      if (record.comparison && record.comparison->accuracy().cells() > 0)
-        answers.accuracy[record.call.operation] += record.comparison->accuracy();
+      answers.note_judged(
+          record.call, record.model,
+          record.comparison ? record.comparison->accuracy() : std::span<const oracle::Accuracy>());
     }
   }
 }
@@ -85,6 +85,14 @@ Freedoms Probe::relevant_freedoms() const {
   Freedoms relevant = freedom::none;
   for (const Record& record : records_) relevant |= oracle::relevant_freedoms(record.model);
   return relevant;
+}
+
+Fit Probe::fit(Freedoms allowed, Freedoms wider) const {
+  Fit worst = Fit::good;
+  for (const Record& record : records_) {
+    if (record.comparison) worst = std::max(worst, record.comparison->fit(allowed, wider));
+  }
+  return worst;
 }
 
 Reply Probe::reply_to(const Call& call, std::size_t way) {
@@ -160,6 +168,8 @@ const Outcome& Probe::run(Call call) {
   const auto& outcome = std::get<Outcome>(record.answer);
   if (outcome.refusal && record.model.unusual && (allowed_ & freedom::refuse_unusual) != 0)
     throw Unjudged{Unjudged::declined};
+  // To refuse a NaN that the formula does not declare is not to hide it.
+  if (outcome.refusal && has_stray_nan(record.call)) throw Unjudged{Unjudged::declined};
   return outcome;
 }
 

@@ -84,6 +84,10 @@ class Probe {
   /// The case's first call and its model, or null if it has made none.
   const Call* first_call() const { return records_.empty() ? nullptr : &records_.front().call; }
   const oracle::Model* first_model() const { return records_.empty() ? nullptr : &records_.front().model; }
+  /// Null unless the first call was answered.
+  const Outcome* first_answer() const {
+    return records_.empty() ? nullptr : std::get_if<Outcome>(&records_.front().answer);
+  }
   /// Forgets the last case's answers.
   void start_case() {
     records_.clear();
@@ -107,6 +111,8 @@ class Probe {
   std::string words_on(const Call& call) const;
   /// The freedoms that could matter to those calls.
   Freedoms relevant_freedoms() const;
+  /// The worst among the case's answers. See Comparison::fit.
+  Fit fit(Freedoms allowed, Freedoms wider) const;
 
  private:
   struct Record {

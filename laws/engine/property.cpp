@@ -9,6 +9,9 @@ namespace kernlaw {
 
 namespace {
 
+/// The first cases have one each of the layouts that were named, so that a short run judges them too.
+constexpr Index layout_count = std::popcount(unsigned{any_layout});
+
 /// A right kernel may loop over an empty tensor's other extents, and with this many it would seem to hang.
 bool is_endless(const Call& call) {
   // The laws of plans are the ones about such extents, and they only slice.
@@ -110,13 +113,30 @@ gen::Case Property::case_of_class(std::uint64_t seed, Index number, Classes want
   return nullptr;
 }
 
+Classes Property::named_layout_of(Index number) const {
+  // A subject that names none takes them all, but for the negative strides that its library may lack.
+  const unsigned taken = scope_.limits.layouts;
+  if ((taken | reversed_layout) == any_layout || !law_.cases.draw || number == 0 || number > layout_count)
+    return 0;
+  return law_.traits & (taken & 1U << (number - 1)) << gen::trait::first_layout_bit;
+}
+
+Classes Property::named_layouts(std::uint64_t seed) const {
+  Classes named = 0;
+  for (Index number = 1; number <= layout_count; ++number) {
+    const Classes layout = named_layout_of(number);
+    if (layout != 0 && case_of_class(seed, number, layout)) named |= layout;
+  }
+  return named;
+}
+
 gen::Case Property::case_at(std::uint64_t seed, Index number) const {
   // Each required class has one case of its own. Left to chance, a rare class would be missed on some seeds.
   constexpr Index first_reserved = 482;  // With every eighth number from here, no larger case is displaced.
   const Index bit = (number - first_reserved) / 8;
   const bool is_reserved = number >= first_reserved && number % 8 == 2 && bit < 64 && law_.cases.draw;
   const Classes ruled_out = is_reserved ? gen::layouts_ruled_out(scope_.limits, scope_.element) : 0;
-  const Classes wanted = is_reserved ? required() & ~ruled_out & Classes{1} << bit : 0;
+  const Classes wanted = is_reserved ? required() & ~ruled_out & Classes{1} << bit : named_layout_of(number);
   const gen::Case built = wanted != 0 ? case_of_class(seed, number, wanted) : nullptr;
   return built ? built : drawn(seed, number, number).value();
 }

@@ -35,6 +35,8 @@ class Property {
   std::uint64_t seed_for_sizes(std::uint64_t seed) const;
   /// The ways of lying in memory that the law requires and the subject takes.
   gen::Traits possible_layouts() const;
+  /// Those of them that the subject has named, and that some case has.
+  Classes named_layouts(std::uint64_t seed) const;
   /// One of the calls that meet the premise, with new cells and scalars.
   gen::Case case_like(const std::vector<const Call*>& calls, std::uint64_t seed, Index number) const;
   gen::Case case_at(std::uint64_t seed, Index number) const;
@@ -59,6 +61,8 @@ class Property {
   Verdict take_routes(Probe& probe, const Call& input) const;
   rc::Shrinkable<gen::Case> drawn(std::uint64_t seed, Index key, Index slot) const;
   bool takes(const Call& input) const;
+  /// The named layout that case `number` is to have, if any.
+  Classes named_layout_of(Index number) const;
   gen::Case case_of_class(std::uint64_t seed, Index number, Classes wanted) const;
 
   const Law& law_;

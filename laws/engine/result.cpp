@@ -27,7 +27,12 @@ void Tally::count_apart_as_sized() {
   left_out = 0;
   reached = {};
   declined_classes = 0;
-  answers.substantial.clear();
+}
+
+bool Tally::has_only_blunt_calls() const {
+  return std::ranges::any_of(answers.sharp_calls, [](const auto& of_operation) {
+    return std::ranges::any_of(of_operation.second, [](const SharpCalls& calls) { return calls.sharp == 0; });
+  });
 }
 
 void Tally::note_largest(const Shape& shape) {
@@ -47,6 +52,8 @@ Tally& Tally::operator+=(const Tally& other) {
   declined_classes |= other.declined_classes;
   explanations.add(other.explanations);
   footprint += other.footprint;
+  fits += other.fits;
+  misfits += other.misfits;
   answers += other.answers;
   incidents += other.incidents;
   sizes += other.sizes;
@@ -69,13 +76,21 @@ Classes LawResult::uncovered() const {
 
 void conclude(LawResult& result) {
   Counterexample& example = *result.counterexample;
-  example.explained_by = result.tally.explanations.smallest();
-  const Classes lacked =
-      result.tally.lacked_by_some(example.explained_by != freedom::none, example.failure.kind);
+  Tally& tally = result.tally;
+  example.cause = {tally.explanations.smallest(),
+                   tally.is_mostly_misfit() ? std::max(example.cause.fit, Fit::blunt) : Fit::good};
+  const Classes lacked = tally.lacked_by_some(example.cause.is_permitted(), example.failure.kind);
   const Classes shared = classes_of(*result.law, example.input) & ~lacked;
   example.classes = class_names(*result.law, shared & ~Classes{gen::trait::plain});
-  if (example.explained_by == freedom::none && example.failure.kind == FailureKind::wrong_value)
-    example.footprint = result.tally.footprint.marks() & footprint_of(example.failure);
+  if (example.explained_by() != freedom::none) {
+    example.footprint = 0;
+  } else if (example.failure.kind == FailureKind::wrong_value) {
+    const bool is_whole_run = tally.sizes.classes_that_are(SizeState::not_tried).empty();
+    example.footprint =
+        tally.footprint.marks(is_whole_run) & footprint_of(example.input, example.failure, example.failure);
+  } else {
+    example.footprint = clear_marks_of(example.input, example.failure);
+  }
 }
 
 std::vector<std::string> class_names(const Law& law, Classes classes) {

@@ -18,7 +18,8 @@ struct Tally {
   std::array<Index, 64> reached{};
   Classes declined_classes = 0;
   Explanations explanations;
-  /// For the explained and the unexplained failures of each kind, the classes that some one of them lacks.
+  /// For the failures of each kind that freedoms permit, and for the others, the classes that some one of
+  /// them lacks.
   std::array<std::array<Classes, failure_kind_names.size()>, 2> not_shared{};
   /// Of the failures that no freedom explains, and that are of wrong values.
   SharedFootprint footprint;
@@ -29,10 +30,18 @@ struct Tally {
   /// cells.
   ExtentMap extents;
   Shape largest;
+  /// Of the failures that freedoms permit, those that they fit and the rest.
+  Index fits = 0;
+  Index misfits = 0;
 
+  /// A kernel that takes a lossy freedom is far off on some unusual inputs, so most failures decide.
+  bool is_mostly_misfit() const { return misfits > fits; }
+  /// Whether some result of a formula was mostly blunt in every call.
+  bool has_only_blunt_calls() const;
+  Index judged() const { return cases + sizes.cases; }
   Index tried() const { return cases + declined + left_out; }
-  Classes& lacked_by_some(bool is_explained, FailureKind kind) {
-    return not_shared[is_explained ? 0 : 1][static_cast<std::size_t>(kind)];
+  Classes& lacked_by_some(bool is_permitted, FailureKind kind) {
+    return not_shared[is_permitted ? 0 : 1][static_cast<std::size_t>(kind)];
   }
   /// Counts the probe's last case, but not as a failure.
   void count(const Verdict& verdict, Classes classes, const Probe& probe);
@@ -51,8 +60,8 @@ struct KnownFailure {
   State state = State::not_checked;
   /// The fresh failures that it stands for.
   Index absorbed = 0;
-  /// It is of wrong values, and its file does not say where they lay.
-  bool lacks_footprint = false;
+  /// Otherwise it stands only for its own input.
+  bool tells_its_bug = true;
 };
 
 struct LawResult {
@@ -88,6 +97,8 @@ struct LawResult {
 
   /// That case, before it was shrunk.
   bool found_near_miss = false;
+  /// The layouts that the user named, and that the law's cases can have.
+  Classes named_layouts = 0;
 
   /// Of the cells of a formula that the law judged.
   oracle::Accuracy accuracy() const {

@@ -280,10 +280,10 @@ std::vector<std::string> Reproducer::notes() const {
     lines.emplace_back(
         "the value that the check rejected. The program counts the cells that it cannot judge.");
   }
-  if (example.explained_by != freedom::none) {
+  if (example.explained_by() != freedom::none) {
     lines.push_back(fmt::format("The failure is explained by {}, which this program does not allow.",
-                                join(names_of(example.explained_by), ", ")));
-    if (const std::string warning(warning_about(example.explained_by)); !warning.empty())
+                                join(names_of(example.explained_by()), ", ")));
+    if (const std::string warning(warning_about(example.explained_by())); !warning.empty())
       lines.push_back(warning);
   }
   return lines;

@@ -20,32 +20,6 @@ struct OutdatedCase : InputError {
   using InputError::InputError;
 };
 
-/// Whether the objects have no key but those that release 0.1.0 knows in them, or may safely pass over. It
-/// would refuse the file, or quietly take it for another case.
-bool fits_format_1(const Json& json, std::string_view key_of_json) {
-  static const std::map<std::string_view, std::vector<std::string_view>> first_keys{
-      {"failure", {"kind", "message", "allowed", "explained_by", "classes", "call", "mismatch", "footprint"}},
-      {"a call", {"operation", "arguments"}},
-      {"a tensor", {"dtype", "shape", "words", "layout"}},
-      {"layout", {"offset", "axes", "same_as_previous"}},
-      {"axes", {"depth", "step", "gap"}},
-      {"wrong", {}}};
-  if (json.is_array())
-    return std::ranges::all_of(json, [&](const Json& item) { return fits_format_1(item, key_of_json); });
-  if (!json.is_object()) return true;
-  const auto has_text = [&](std::string_view key) { return json.contains(key) && json[key].is_string(); };
-  std::string_view kind = key_of_json;
-  if (has_text("operation")) kind = "a call";
-  if (has_text("dtype") && json["dtype"] != "float32") return false;
-  if (has_text("dtype")) kind = "a tensor";
-  const auto known = first_keys.find(kind);
-  for (auto item = json.begin(); item != json.end(); ++item) {
-    if (known != first_keys.end() && std::ranges::count(known->second, item.key()) == 0) return false;
-    if (!fits_format_1(*item, item.key())) return false;
-  }
-  return true;
-}
-
 Json calls_json(const std::vector<Call>& calls) {
   Json json = Json::array();
   for (const Call& call : calls) json.push_back(to_json(call));
@@ -57,9 +31,15 @@ Json failure_json(const Counterexample& example) {
   Json json{{"kind", name_of(failure.kind)},
             {"message", failure.message},
             {"allowed", names_of(example.allowed)},
-            {"explained_by", names_of(example.explained_by)},
-            {"classes", example.classes}};
-  if (example.footprint) json["footprint"] = mark_names(*example.footprint);
+            {"explained_by", names_of(example.explained_by())},
+            {"classes", example.classes},
+            {"input_marks", mark_names(example.footprint & input_marks())},
+            {"footprint", mark_names(example.footprint & ~input_marks())}};
+  if (example.cause.permitted_by != example.explained_by()) {
+    json["permitted_by"] = names_of(example.cause.permitted_by);
+    json["fit"] = fit_names[static_cast<std::size_t>(example.cause.fit)];
+  }
+  if (!example.advice.empty()) json["advice"] = example.advice;
   if (failure.call && *failure.call != example.input) json["call"] = to_json(*failure.call);
   if (!failure.before.empty()) json["before"] = calls_json(failure.before);
   if (const std::optional<Mismatch>& mismatch = failure.mismatch) {
@@ -108,21 +88,38 @@ std::vector<Call> calls_before_in(const Json& object) {
   return calls;
 }
 
+std::size_t place_among(std::span<const std::string_view> names, const std::string& name,
+                        std::string_view what) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) throw InputError(unknown_name(what, name, {names.begin(), names.end()}));
+  return found - names.begin();
+}
+
+/// The files of 0.2.0 have no marks of their input, and those of 0.1.0 no marks at all.
+Footprint footprint_from_json(const Json& json, const Counterexample& example) {
+  std::optional<Footprint> own;
+  if (json.contains("footprint")) own = footprint_named(texts_of(json["footprint"], "footprint"));
+  if (own && json.contains("input_marks"))
+    return *own | footprint_named(texts_of(json["input_marks"], "input_marks"));
+  return example.cause.is_permitted() ? 0 : with_marks_of_case(own, example.input, example.failure);
+}
+
 void read_failure(const Json& json, Counterexample& example) {
   const std::string kind = text_of(member(json, "kind"), "kind");
-  const std::vector<std::string> kinds(failure_kind_names.begin(), failure_kind_names.end());
-  const auto found = std::ranges::find(kinds, kind);
-  if (found == kinds.end()) throw InputError(unknown_name("kind of failure", kind, kinds));
-  example.failure = {static_cast<FailureKind>(found - kinds.begin()),
+  example.failure = {static_cast<FailureKind>(place_among(failure_kind_names, kind, "kind of failure")),
                      text_of(member(json, "message"), "message"),
                      json.contains("call") ? bounded_call(json["call"]) : example.input};
   if (json.contains("before")) example.failure.before = calls_before_in(json);
   if (json.contains("mismatch")) example.failure.mismatch = mismatch_from_json(json["mismatch"]);
   example.allowed = freedoms_named(texts_of(member(json, "allowed"), "allowed"));
-  example.explained_by = freedoms_named(texts_of(member(json, "explained_by"), "explained_by"));
+  example.cause = {freedoms_named(texts_of(member(json, "explained_by"), "explained_by"))};
+  if (json.contains("permitted_by")) {
+    example.cause = {freedoms_named(texts_of(json["permitted_by"], "permitted_by")),
+                     static_cast<Fit>(place_among(fit_names, text_of(member(json, "fit"), "fit"), "fit"))};
+  }
+  if (json.contains("advice")) example.advice = text_of(json["advice"], "advice");
   example.classes = texts_of(member(json, "classes"), "classes");
-  if (json.contains("footprint"))
-    example.footprint = footprint_named(texts_of(json["footprint"], "footprint"));
+  example.footprint = footprint_from_json(json, example);
 }
 
 Counterexample example_from_json(const Json& json) {
@@ -150,7 +147,7 @@ Counterexample example_from_json(const Json& json) {
 }  // namespace
 
 std::string case_file_text(const Counterexample& example, bool is_sealed) {
-  Json json{{"format", 1}};
+  Json json{{"format", latest_case_format}};
   if (is_sealed) json["seal"] = blank_seal;
   json["law"] = example.law->name;
   if (is_half(example.element)) json["dtype"] = name_of(example.element);
@@ -161,8 +158,6 @@ std::string case_file_text(const Counterexample& example, bool is_sealed) {
   json["input"] = to_json(example.input);
   json["before"] = calls_json(example.before);
   json["failure"] = failure_json(example);
-  const bool has_new_freedoms = ((example.allowed | example.explained_by) & ~first_freedoms) != 0;
-  if (has_new_freedoms || json.contains("formulas") || !fits_format_1(json, "")) json["format"] = 2;
   return is_sealed ? sealed(dump_json(json)) : dump_json(json);
 }
 

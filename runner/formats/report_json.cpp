@@ -21,7 +21,12 @@ Json merge_state(const LawResult& result) {
           {"seconds", result.seconds},
           {"is_ours", result.is_ours},
           {"footprint_lacked", result.tally.footprint.lacked_by_some},
-          {"footprint_evidence", result.tally.footprint.evidence}};
+          {"footprint_evidence", result.tally.footprint.evidence},
+          {"a_wrong_value",
+           result.tally.footprint.a_wrong_value ? Json(*result.tally.footprint.a_wrong_value) : Json()},
+          {"fits", result.tally.fits},
+          {"misfits", result.tally.misfits},
+          {"named_layouts", result.named_layouts}};
 }
 
 Json operations_json(const std::set<const Operation*>& operations) {
@@ -71,6 +76,26 @@ oracle::Accuracy accuracy_from_json(const Json& json) {
           count("measured"), count("most_used"), count("total_used")};
 }
 
+Json sharp_calls_json(const Operation& operation, const std::vector<SharpCalls>& results) {
+  Json json = Json::object();
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    json[signature_of(operation).outputs[i].name] = {{"sharp", results[i].sharp},
+                                                     {"untold", results[i].untold},
+                                                     {"large_sharp", results[i].large_sharp},
+                                                     {"large_untold", results[i].large_untold}};
+  }
+  return json;
+}
+
+std::vector<SharpCalls> sharp_calls_from_json(const Operation& operation, const Json& json) {
+  std::vector<SharpCalls> results;
+  for (const Operand& output : signature_of(operation).outputs) {
+    const auto count = [&](const char* key) { return index_of(member(member(json, output.name), key), key); };
+    results.push_back({count("sharp"), count("untold"), count("large_sharp"), count("large_untold")});
+  }
+  return results;
+}
+
 Answers answers_from_json(const Json& law, const LawResult& result) {
   Answers answers;
   if (law.contains("answers")) {
@@ -87,6 +112,14 @@ Answers answers_from_json(const Json& law, const LawResult& result) {
   }
   if (law.contains("accuracy"))
     answers.accuracy[result.law->cases.operation] = accuracy_from_json(law["accuracy"]);
+  const Operation* const own = result.law->cases.operation;
+  if (law.contains("cases_by_result")) {
+    answers.sharp_calls[own] = sharp_calls_from_json(*own, law["cases_by_result"]);
+  } else if (law.contains("accuracy") && !law["merge_state"].contains("fits")) {
+    // Release 0.2.0 counted only cells.
+    answers.sharp_calls[own] = {
+        {answers.accuracy[own].sharp, answers.accuracy[own].cells() - answers.accuracy[own].sharp}};
+  }
   if (!law.contains("substantial")) {
     // The first release did not count them, and took any valid call for one.
     for (const Operation* operation : answers.valid) answers.substantial[operation].judged = 1;
@@ -121,7 +154,8 @@ void read_sizes(const Json& json, Tally& tally) {
   for (const Json& extent : json["largest"]) tally.largest.push_back(index_of(extent, "largest"));
   tally.extents.rows = member(json, "extent_map").get<std::vector<std::uint32_t>>();
   for (std::size_t state = 0; state < size_state_names.size(); ++state) {
-    for (const std::string& name : texts_of(member(json, size_state_names[state]), "a class of size"))
+    for (const std::string& name :
+         texts_of(json.value(size_state_names[state], Json::array()), "a class of size"))
       tally.sizes.note(name, static_cast<SizeState>(state));
   }
 }
@@ -136,8 +170,8 @@ Json law_json(const LawResult& result, bool is_shard) {
   for (const KnownFailure& failure : result.known) {
     known.push_back({{"file", failure.file},
                      {"state", known_states[static_cast<std::size_t>(failure.state)]},
-                     {"absorbed", failure.absorbed}});
-    if (failure.lacks_footprint) known.back()["lacks_footprint"] = true;
+                     {"absorbed", failure.absorbed},
+                     {"tells_its_bug", failure.tells_its_bug}});
   }
   const std::optional<Counterexample>& example = result.counterexample;
   Json json{{"name", result.law->name},
@@ -164,7 +198,7 @@ Json law_json(const LawResult& result, bool is_shard) {
             {"incidents", incidents_json(tally.incidents)},
             {"classes", classes},
             {"uncovered", class_names(*result.law, result.uncovered())},
-            {"explained_by", names_of(example ? example->explained_by : freedom::none)},
+            {"explained_by", names_of(example ? example->explained_by() : freedom::none)},
             {"counterexample", nullptr}};
   if (example) {
     json["counterexample"] = {{"file", case_file_of(result).string()},
@@ -177,6 +211,10 @@ Json law_json(const LawResult& result, bool is_shard) {
   }
   if (!tally.extents.rows.empty() || !tally.sizes.classes.empty()) json["sizes"] = sizes_json(result);
   if (result.accuracy().cells() > 0) json["accuracy"] = accuracy_json(result.accuracy());
+  for (const auto& [operation, results] : tally.answers.sharp_calls) {
+    if (operation == result.law->cases.operation)
+      json["cases_by_result"] = sharp_calls_json(*operation, results);
+  }
   if (is_shard) json["merge_state"] = merge_state(result);
   return json;
 }
@@ -199,8 +237,15 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
   // The first release wrote none of these.
   if (json.contains("incidents")) {
     result.tally.incidents = incidents_from_json(json["incidents"]);
-    result.tally.footprint = {member(state, "footprint_lacked"), member(state, "footprint_evidence")};
+    result.tally.footprint.lacked_by_some = member(state, "footprint_lacked");
+    std::vector<Index> evidence = member(state, "footprint_evidence");
+    evidence.resize(result.tally.footprint.evidence.size());
+    std::ranges::copy(evidence, result.tally.footprint.evidence.begin());
   }
+  if (!state.value("a_wrong_value", Json()).is_null())
+    result.tally.footprint.a_wrong_value = state["a_wrong_value"];
+  result.tally.fits = state.value("fits", Index{0});
+  result.tally.misfits = state.value("misfits", Index{0});
   result.is_ours = state.value("is_ours", result.subject == "impl" || result.subject == "oracle");
   if (json.contains("sizes")) read_sizes(json["sizes"], result.tally);
   for (const auto& reached : member(json, "classes").items()) {
@@ -210,6 +255,7 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
   const Classes possible = classes_named(*result.law, class_names(*result.law, ~Classes{0}));
   result.required = count(state, "required") & possible;
   result.excused = count(state, "excused");
+  result.named_layouts = state.value("named_layouts", Classes{0}) & possible;
   result.seconds = member(state, "seconds");
   if (!member(json, "exhaustive").is_null()) result.exhausted = json["exhaustive"];
   for (const Json& known : list_of(member(json, "known"), "known")) {
@@ -217,7 +263,7 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
     if (found == known_states.end()) throw InputError("a known failure has an unknown state");
     result.known.push_back({member(known, "file"),
                             static_cast<KnownFailure::State>(found - known_states.begin()),
-                            count(known, "absorbed"), known.value("lacks_footprint", false)});
+                            count(known, "absorbed"), known.value("tells_its_bug", true)});
   }
   if (!member(json, "counterexample").is_null()) {
     result.counterexample = read_case_file(folder / case_file_of(result));

@@ -107,8 +107,8 @@ std::string markdown_summary(const Report& report) {
     const std::string message = example ? example->failure.message : outcome_of(result);
     text += fmt::format("| `{}` | {} | {} | {} | {} |\n", result.label(), markdown_escaped(result.subject),
                         label_of(status_of(result)),
-                        example && example->explained_by != freedom::none
-                            ? join(names_of(example->explained_by), ", ")
+                        example && example->explained_by() != freedom::none
+                            ? join(names_of(example->explained_by()), ", ")
                             : "nothing",
                         markdown_escaped(message.substr(0, std::min<std::size_t>(message.find('\n'), 200))));
   }

@@ -73,7 +73,7 @@ std::string with_types_checked(const Operation& operation, const Report& report,
 std::string what_was_checked(const Report& report) {
   std::vector<Element> types;
   for (const LawResult& result : report.laws) {
-    if (result.tally.cases > 0 && std::ranges::count(types, result.element) == 0)
+    if (result.tally.judged() > 0 && std::ranges::count(types, result.element) == 0)
       types.push_back(result.element);
   }
   Texts names;
@@ -179,6 +179,7 @@ std::string what_was_not_tried(const Report& report) {
   add_sizes(SizeState::not_tried, "that this run was too short for");
   add_sizes(SizeState::too_slow, "too slow for --timeout");
   add_sizes(SizeState::declined, "that the subject declined");
+  add_sizes(SizeState::blunt, "at which the bound was too wide to tell");
   return parts.empty() ? "" : "Not tried: " + join(parts, "; ") + ".";
 }
 
@@ -245,6 +246,11 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
       return fmt::format(
           "give the inputs of {} the ranges in which it has a value, or restate it so that less cancels.",
           dodged->operation);
+    if (dodged->standing.kind == Standing::Kind::lacks_named)
+      return fmt::format("name only the shapes and layouts that {} takes, and leave the run room for them.",
+                         dodged->operation);
+    if (dodged->standing.kind == Standing::Kind::too_easy)
+      return "allow more --cases, and a larger --max-cells.";
     if (dodged->standing.kind == Standing::Kind::confined)
       return fmt::format("widen the limits of {}, if it can take more.", dodged->operation);
     return fmt::format("have {} answer more of its calls, or declare the shapes that it takes as limits.",

@@ -18,7 +18,7 @@ void print_laws(const Report& report) {
   for (const LawResult& result : report.laws) {
     const Status status = status_of(result);
     if (status == Status::not_offered || status == Status::not_applicable) continue;
-    const Freedoms explained = result.counterexample ? result.counterexample->explained_by : freedom::none;
+    const Freedoms explained = result.counterexample ? result.counterexample->explained_by() : freedom::none;
     fmt::print("{}", painted(fmt::format("{:8}", label_of(status)), status));
     print_text(
         fmt::format(" {:{}} {}{}{}\n", result.label(), has_halves ? 46 : 36,
@@ -31,7 +31,7 @@ void print_failures(const Report& report) {
   int explained = 0;
   for (const LawResult* result : failures_of(report)) {
     if (!result->counterexample ||
-        (result->counterexample->explained_by != freedom::none && ++explained > most_explained_shown))
+        (result->counterexample->explained_by() != freedom::none && ++explained > most_explained_shown))
       continue;
     fmt::print("\n{} ", painted(result->repeats ? "FAILED" : "FLAKY", Status::failed));
     print_text(failure_text(report, *result));

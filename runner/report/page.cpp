@@ -56,7 +56,7 @@ std::string law_html(const Report& report, const std::vector<const LawResult*>& 
     const LawResult& result = **found;
     statuses += fmt::format("{} {}", label_of(status_of(result)),
                             result.offered && result.uncovered() != 0 ? "uncovered " : "");
-    const Freedoms explained = result.counterexample ? result.counterexample->explained_by : freedom::none;
+    const Freedoms explained = result.counterexample ? result.counterexample->explained_by() : freedom::none;
     cells += fmt::format("<span>{} <span class=soft>{}</span></span>", status_label(status_of(result)),
                          explained != freedom::none ? "by " + join(names_of(explained), ", ")
                          : result.offered           ? fmt::format("{} cases", result.tally.cases)

@@ -119,9 +119,9 @@ std::optional<Freedoms> Report::passing_freedoms() const {
   Freedoms needed = freedom::none;
   for (const LawResult& result : laws) {
     if (!fails_the_run(status_of(result))) continue;
-    if (status_of(result) != Status::failed || result.counterexample->explained_by == freedom::none)
+    if (status_of(result) != Status::failed || result.counterexample->explained_by() == freedom::none)
       return std::nullopt;
-    needed |= result.counterexample->explained_by;
+    needed |= result.counterexample->explained_by();
   }
   return needed == freedom::none ? std::nullopt : std::optional(needed | settings.allowed);
 }
@@ -133,7 +133,7 @@ int Report::exit_status() const {
   if (incomplete) return 2;
   // A shard may have been dealt no cases, and merge looks at the whole.
   if (settings.shard || verdict == RunVerdict::conforms) return 0;
-  return verdict == RunVerdict::nothing_checked || verdict == RunVerdict::inconclusive ? 2 : 1;
+  return verdict == RunVerdict::requirement_unchecked ? 1 : 2;
 }
 
 }  // namespace kernlaw

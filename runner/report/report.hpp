@@ -55,7 +55,8 @@ struct Report {
   std::vector<std::string> unchecked_requirements() const;
   /// The freedoms under which the run would pass, if that is all it lacks.
   std::optional<Freedoms> passing_freedoms() const;
-  /// 0 if it conforms, 1 if not, 2 if nothing was checked, a formula told too little, memory ran out, or the
+  /// 0 if it conforms, 1 if not, 2 if nothing was checked, a formula told too little, something that the user
+  /// named was not judged, memory ran out, or the
   /// run was interrupted before any failure.
   int exit_status() const;
 };

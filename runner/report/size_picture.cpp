@@ -77,7 +77,7 @@ std::string size_picture(const LawResult& result) {
   }
   html += "</div>";
   constexpr std::array<std::string_view, size_state_names.size()> phrases{
-      "outside its limits", "not tried", "not tried, as too slow", "declined", "reached"};
+      "outside its limits", "not tried", "not tried, as too slow", "declined", "blunt", "reached"};
   for (std::size_t state = phrases.size(); state-- > 0;) {
     const std::vector<std::string> classes = tally.sizes.classes_that_are(static_cast<SizeState>(state));
     if (classes.empty()) continue;

@@ -12,10 +12,10 @@ void add_known_notes(const LawResult& result, std::vector<std::string>& notes) {
   for (const KnownFailure& known : result.known) {
     const bool passes = known.state == KnownFailure::State::now_passes;
     if (known.state == KnownFailure::State::still_fails) {
-      if (!known.lacks_footprint || known.absorbed == 0) continue;
+      if (known.tells_its_bug || !result.counterexample) continue;
       notes.push_back(fmt::format(
-          "The known failure {} does not say where its wrong cells lay, so it absorbs wrong values anywhere. "
-          "A run without --known writes one that does.",
+          "The known failure {} cannot tell its bug from others, so it absorbs only its own case. Narrow the "
+          "check to leave the bug out, or give the file a mark that the bug has (see docs/formats.md).",
           known.file));
     } else if (passes || !result.counterexample) {
       notes.push_back(fmt::format("The known failure {} {} on {}{}.", known.file,
@@ -54,9 +54,9 @@ std::string_view verdict_of(const Report& report) {
   const int status = report.exit_status();
   if (status == 1 || !failures_of(report).empty()) return "Does not conform";
   if (status == 0) return report.settings.shard ? "No failure in this shard" : "Conforms";
-  if (report.incomplete) return "No verdict";
+  if (report.incomplete || verdict_on(report.laws, {}) == RunVerdict::lacks_named) return "No verdict";
   if (std::ranges::count(report.laws, Status::inconclusive, status_of) > 0) return "Inconclusive";
-  const auto has_cases = [](const LawResult& result) { return result.tally.cases > 0; };
+  const auto has_cases = [](const LawResult& result) { return result.tally.judged() > 0; };
   return std::ranges::any_of(report.laws, has_cases) ? "No operation was checked" : "No law was checked";
 }
 
@@ -69,7 +69,8 @@ std::vector<std::string> verdict_notes(const Report& report) {
   if (const std::optional<Shard> shard = report.settings.shard)
     notes.push_back(
         fmt::format("This is shard {}/{}. kernlaw merge gives the verdict.", shard->index, shard->count));
-  if (const std::vector<std::string> unchecked = report.unchecked_requirements(); !unchecked.empty()) {
+  if (const std::vector<std::string> unchecked = report.unchecked_requirements();
+      !unchecked.empty() && verdict_on(report.laws, {}) != RunVerdict::lacks_named) {
     notes.push_back(join(unchecked, ", ") + (unchecked.size() == 1
                                                  ? " is required, but no law checked it."
                                                  : " are required, but no law checked them."));
@@ -92,7 +93,7 @@ std::vector<std::string> verdict_notes(const Report& report) {
   }
   Freedoms named = freedom::none;
   for (const LawResult* failed : failures_of(report)) {
-    if (failed->counterexample) named |= failed->counterexample->explained_by;
+    if (failed->counterexample) named |= failed->counterexample->explained_by();
   }
   if (const std::string warning = warning_about(named); !warning.empty()) notes.push_back(warning);
   return notes;
@@ -129,7 +130,7 @@ std::string totals_of(const Report& report, const std::string& subject) {
   for (const LawResult& result : report.laws) {
     if (result.subject != subject) continue;
     ++counts[status_of(result)];
-    cases += result.tally.cases + result.tally.sizes.cases;
+    cases += result.tally.judged();
   }
   std::string text = subject + ":";
   for (const auto& [status, count] : counts) text += fmt::format(" {} {},", count, label_of(status));
@@ -142,7 +143,7 @@ std::vector<const LawResult*> failures_of(const Report& report) {
     if (fails_the_run(status_of(result))) failed.push_back(&result);
   }
   std::ranges::stable_partition(failed, [](const LawResult* result) {
-    return !result->counterexample || result->counterexample->explained_by == freedom::none;
+    return !result->counterexample || result->counterexample->explained_by() == freedom::none;
   });
   return failed;
 }

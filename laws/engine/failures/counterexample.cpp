@@ -6,7 +6,7 @@
 #include "core/signature.hpp"
 #include "core/text.hpp"
 #include "formulas/sizes.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "laws/engine/failures/diagnosis.hpp"
 
 namespace kernlaw {
 namespace {
@@ -75,10 +75,9 @@ std::string describe(const Counterexample& example) {
     if (const std::string where = where_wrong(mismatch); !where.empty()) add("where:", where);
     if (!mismatch.permitted.empty()) add("", mismatch.permitted);
   }
-  add("cause:", example.explained_by == freedom::none
-                    ? "no freedom explains it"
-                    : "explained by " + join(names_of(example.explained_by), " and "));
-  if (const std::string warning = warning_about(example.explained_by); !warning.empty()) add("", warning);
+  add("cause:", cause_in_words(example.cause));
+  if (const std::string warning = warning_about(example.explained_by()); !warning.empty()) add("", warning);
+  if (!example.advice.empty()) add("advice:", example.advice);
   return text;
 }
 

@@ -15,13 +15,17 @@ struct Counterexample {
   Failure failure;
   /// The freedoms under which it failed, and the further ones under which the law passes, if any.
   Freedoms allowed = freedom::none;
-  Freedoms explained_by = freedom::none;
+  Cause cause{};
   /// The classes of input that all the failures of its kind had in common.
   std::vector<std::string> classes;
-  /// What their wrong cells had in common, if no freedom explains them. The first release stored none.
-  std::optional<Footprint> footprint{};
+  /// What else they had in common, if no freedom explains them.
+  Footprint footprint = 0;
   /// The type in which the law was checked. Its input may have no tensor to show that.
   Element element = Element::float32;
+  /// A change to the formula under which the kernel passed, if one was found.
+  std::string advice{};
+
+  Freedoms explained_by() const { return cause.explained_by(); }
 };
 
 /// The size of the largest tensor among the input's arguments and results.

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "core/text.hpp"
+#include "laws/engine/failures/cast_advice.hpp"
+#include "laws/engine/pass_rule.hpp"
+
 namespace kernlaw {
 namespace {
 
@@ -12,7 +16,7 @@ bool holds_one_of(Freedoms set, const std::vector<Freedoms>& subsets) {
 bool is_preferred(Freedoms a, Freedoms b) {
   // Each of these admits much of what several harmless ones do together. The higher its bit, the more it
   // admits.
-  constexpr Freedoms coarse = freedom::tf32 | freedom::truncate | freedom::half_steps | freedom::half_sums;
+  constexpr Freedoms coarse = lossy_freedoms | freedom::truncate;
   if ((a & coarse) != (b & coarse)) return (a & coarse) < (b & coarse);
   if (std::popcount(a) != std::popcount(b)) return std::popcount(a) < std::popcount(b);
   return std::countr_zero(a & ~b) < std::countr_zero(b & ~a);
@@ -32,7 +36,39 @@ bool refuses_unusual_call(const Call& call, const oracle::Model& model, const Ou
   return is_unchanged && count == answer.tensors.size();
 }
 
+/// `tf32` acts on any sum of products, but is the cause only where a matrix unit could be at work.
+Freedoms widest_given(Freedoms relevant, Freedoms allowed) {
+  return (all_freedoms & ~freedom::tf32) | relevant | allowed;
+}
+
+/// The lossy freedoms permit so much that many a fault passes under them. The others need no such test.
+template <class Judge>
+Fit fit_under(const Judge& judge, Freedoms allowed, Freedoms further) {
+  if ((further & lossy_freedoms) == 0) return Fit::good;
+  return judge.fit(allowed | (further & ~lossy_freedoms), allowed | further);
+}
+
 }  // namespace
+
+Freedoms widest_freedoms(const Probe& probe, Freedoms allowed) {
+  return widest_given(probe.relevant_freedoms(), allowed);
+}
+
+Fit fit_of(const Probe& probe, Freedoms allowed, Freedoms further) {
+  return fit_under(probe, allowed, further);
+}
+
+std::string cause_in_words(const Cause& cause) {
+  const std::string names = join(names_of(cause.permitted_by), " and ");
+  if (cause.explained_by() != freedom::none) return "explained by " + names;
+  const std::string unexplained = "no freedom explains it";
+  if ((cause.permitted_by & freedom::half_overflow) != 0)
+    return unexplained + "\nA step may have overflowed float16. Only " + names +
+           " would permit that, and hide other faults there.";
+  if (!cause.is_permitted() || cause.fit == Fit::gross) return unexplained;
+  return unexplained + "\nUnder " + names +
+         " it would be inconclusive: that permits these cells, but a fault could give them as well.";
+}
 
 std::vector<Freedoms> Explanations::least_of(std::vector<Freedoms> sets) {
   // A set's parts come before it in this order.
@@ -53,7 +89,7 @@ void Explanations::add(const Explanations& other) {
 }
 
 bool Explanations::add(const std::function<bool(Freedoms)>& passes, Freedoms relevant, Freedoms allowed) {
-  if (!passes(all_freedoms)) {
+  if (!passes(widest_given(relevant, allowed))) {
     least_.clear();
     return false;
   }
@@ -86,12 +122,20 @@ bool Explanations::add(const std::function<bool(Freedoms)>& passes, Freedoms rel
   return true;
 }
 
-bool Explanations::add(const Property& property, Probe& probe, const Call& input, Freedoms allowed,
-                       Failure& failure) {
+Cause Explanations::add(const Property& property, Probe& probe, const Call& input, Freedoms allowed,
+                        Failure& failure) {
   const auto passes = [&](Freedoms freedoms) { return !property.fails_under(probe, input, freedoms); };
-  if (add(passes, probe.relevant_freedoms(), allowed)) return true;
-  failure = property.check_again(probe, input, all_freedoms).failure.value_or(failure);
-  return false;
+  // Once some case is permitted by no freedom, a later one is diagnosed alone.
+  Explanations alone;
+  Explanations& search = least_.empty() ? alone : *this;
+  if (search.add(passes, probe.relevant_freedoms(), allowed)) {
+    // A long sum that is slow to follow may pass under all the freedoms, and not be shown to under fewer.
+    const Freedoms further =
+        search.least_.empty() ? widest_freedoms(probe, allowed) & ~allowed : search.smallest();
+    return {further, fit_of(probe, allowed, further)};
+  }
+  failure = property.check_again(probe, input, widest_freedoms(probe, allowed)).failure.value_or(failure);
+  return {};
 }
 
 Freedoms Explanations::smallest() const {
@@ -100,6 +144,7 @@ Freedoms Explanations::smallest() const {
 
 AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms allowed, SumError accepted) {
   const oracle::Model model = oracle::model_of(call);
+  for (const auto& output : model.outputs) output->is_given = true;
   for (const Shape& shape : model.output_shapes()) {
     if (cell_count(shape) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
   }
@@ -113,9 +158,14 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
   }
   Comparison comparison(call, model, answer);
   AnswerVerdict verdict{comparison.failures(allowed, true)};
-  verdict.accuracy = comparison.accuracy();
   if (verdict.failures.empty()) {
     if (accepted == SumError::usual) verdict.doubts = comparison.doubts();
+    for (std::size_t i = 0; i < comparison.accuracy().size(); ++i) {
+      const oracle::Accuracy& cells = comparison.accuracy()[i];
+      verdict.accuracy += cells;
+      if (cells.is_mostly_untold())
+        verdict.untold.push_back(output_name(call, i) + ": " + accuracy_in_words(cells));
+    }
     return verdict;
   }
   const auto passes = [&](Freedoms freedoms) {
@@ -123,9 +173,15 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
   };
   Explanations explanations;
   explanations.add(passes, oracle::relevant_freedoms(model), allowed);
-  verdict.explained_by = explanations.smallest();
-  if (accepted == SumError::usual && verdict.explained_by != freedom::none)
-    verdict.doubts = judge_answer(call, answer, allowed | verdict.explained_by, accepted).doubts;
+  const Freedoms further = explanations.smallest();
+  verdict.cause = {further, fit_under(comparison, allowed, further)};
+  if (verdict.cause.explained_by() != freedom::none) {
+    const AnswerVerdict wider = judge_answer(call, answer, allowed | further, accepted);
+    if (!wider.doubts.empty() || !wider.untold.empty()) verdict.cause.fit = Fit::blunt;
+  }
+  CastAdvice casts(call, allowed, verdict.cause);
+  casts.keep_those_that_pass(call, answer);
+  verdict.advice = casts.text();
   return verdict;
 }
 

@@ -6,6 +6,13 @@
 
 namespace kernlaw {
 
+/// Every freedom that a diagnosis of the probe's last case may use.
+Freedoms widest_freedoms(const Probe& probe, Freedoms allowed);
+/// How well the `further` freedoms account for the probe's last case, which they permit.
+Fit fit_of(const Probe& probe, Freedoms allowed, Freedoms further);
+/// "explained by fma and reorder", or that no freedom explains it. Further lines qualify that.
+std::string cause_in_words(const Cause& cause);
+
 /// The sets of further freedoms under which every case so far passes.
 class Explanations {
  public:
@@ -13,12 +20,12 @@ class Explanations {
   /// Those sets that hold one of `least`.
   explicit Explanations(const std::vector<Freedoms>& sets) : least_(least_of(sets)) {}
 
-  /// Takes in a case that has just failed under `allowed`, and says whether any freedoms explain it.
+  /// Takes in a case that has just failed under `allowed`, and says whether any freedoms permit it.
   /// `passes` judges it again, and only the `relevant` freedoms can change what that says.
   bool add(const std::function<bool(Freedoms)>& passes, Freedoms relevant, Freedoms allowed);
-  /// The same for the probe's last case. If no freedom explains it, `failure` becomes how it fails under all
-  /// of them, which shows the fault and not some harmless departure beside it.
-  bool add(const Property& property, Probe& probe, const Call& input, Freedoms allowed, Failure& failure);
+  /// The same for the probe's last case, giving its cause. If no freedom permits it, `failure` becomes how it
+  /// fails under all of them, which shows the fault and not some harmless departure beside it.
+  Cause add(const Property& property, Probe& probe, const Call& input, Freedoms allowed, Failure& failure);
   void add(const Explanations& other);
 
   /// The mildest set: without the coarse freedoms if it can be, then the smallest, then the one with the
@@ -36,10 +43,13 @@ class Explanations {
 struct AnswerVerdict {
   /// None if it conforms.
   std::vector<Failure> failures;
-  Freedoms explained_by = freedom::none;
-  /// Sums that only a very unlucky order gives, under the freedoms allowed and those. With any of these, an
-  /// answer that has no failure is inconclusive.
+  Cause cause{};
+  /// Where one `cast` in the formula would do in place of `half-steps`, a sentence that names the step.
+  std::string advice{};
+  /// Sums that only a very unlucky order gives. With any of these, the answer is inconclusive.
   std::vector<std::string> doubts{};
+  /// A sentence for each result of which most cells are blunt or not judged. So it is with any of these.
+  std::vector<std::string> untold{};
   oracle::Accuracy accuracy{};
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernlaw/call.hpp"
+#include "kernlaw/oracle.hpp"
 
 namespace kernlaw {
 
@@ -39,6 +39,26 @@ struct Mismatch {
   std::optional<Index> worst{};
 
   Index shown() const { return worst.value_or(wrong.front()); }
+};
+
+/// How well some freedoms account for wrong cells that they permit. The later is the worse.
+enum class Fit : std::uint8_t {
+  good,
+  /// The cells are near the right ones, but the freedoms would permit far more, or seldom cost so much.
+  blunt,
+  /// Some cell is nothing like the right one, so the freedoms permit it only by ruling nothing out.
+  gross,
+};
+inline constexpr std::array<std::string_view, 3> fit_names{"good", "blunt", "gross"};
+
+/// The freedoms beyond those allowed under which a failure goes away.
+struct Cause {
+  /// None if it fails under all of them.
+  Freedoms permitted_by = freedom::none;
+  Fit fit = Fit::good;
+
+  bool is_permitted() const { return permitted_by != freedom::none; }
+  Freedoms explained_by() const { return fit == Fit::good ? permitted_by : freedom::none; }
 };
 
 /// How a case broke its law. A check throws it.

@@ -1,30 +1,56 @@
-// Where a failure's wrong cells lie and what they hold, which is how a known failure tells its own kind.
+// The marks of a failure: what its input is like, where its wrong cells lie and what they hold. They are how
+// a known failure tells its own bug from others.
 #pragma once
 
 #include "laws/engine/failures/failure.hpp"
 
 namespace kernlaw {
 
-/// Bit i is set if mark i is true of every wrong cell.
-using Footprint = std::uint32_t;
-inline constexpr std::size_t mark_count = 27;
+/// Bit i is set if mark i is true of the failure.
+using Footprint = std::uint64_t;
 
-/// None for a failure that shows no cells.
-Footprint footprint_of(const Failure& failure);
+/// What a mark tells of.
+enum class MarkKind : std::uint8_t {
+  /// Where the wrong cells lie, or which right values they should have.
+  place,
+  /// What they hold, closely or roughly.
+  symptom,
+  rough_symptom,
+  input_values,
+  input_size,
+};
+Footprint marks_of_kind(MarkKind kind);
+inline Footprint input_marks() {
+  return marks_of_kind(MarkKind::input_values) | marks_of_kind(MarkKind::input_size);
+}
+
+Footprint marks_of_input(const Call& input);
+/// `stored` is the failure of the case file that is to be matched.
+Footprint footprint_of(const Call& input, const Failure& failure, const Failure& stored);
+/// The marks that the failure has with room to spare, so that the same bug is unlikely to lack them
+/// elsewhere.
+Footprint clear_marks_of(const Call& input, const Failure& failure);
+/// For a case file from before there were marks of its input: its own marks, if it has any, and those that
+/// its one case shows.
+Footprint with_marks_of_case(std::optional<Footprint> own, const Call& input, const Failure& failure);
+
 std::vector<std::string> mark_names(Footprint footprint);
 /// Throws InputError, with the nearest name, if there is no such mark.
 Footprint footprint_named(const std::vector<std::string>& names);
 
-/// What some failures have in common.
+/// What some failures of wrong values have in common.
 struct SharedFootprint {
   Footprint lacked_by_some = 0;
   /// For each mark, the failures that could have lacked it. A single cell is both the first and the last.
-  std::array<Index, mark_count> evidence{};
+  std::array<Index, 64> evidence{};
+  /// What a wrong cell of one of them holds.
+  std::optional<Word> a_wrong_value{};
 
-  void add(const Failure& failure);
+  void add(const Call& input, const Failure& failure);
   SharedFootprint& operator+=(const SharedFootprint& other);
-  /// The marks that all have, and too many for that to be chance.
-  Footprint marks() const;
+  /// The marks that all have. Unless they are all the failures that a whole run has, a mark that leaves no
+  /// room to spare needs too many of them to be chance.
+  Footprint marks(bool is_whole_run) const;
 };
 
 }  // namespace kernlaw

@@ -1,61 +1,155 @@
 #include "laws/engine/failures/known.hpp"
 
+#include <cmath>
 #include <sstream>
 
-#include "oracle/judge/freedoms.hpp"
+#include "core/word.hpp"
+#include "laws/engine/failures/diagnosis.hpp"
 
 namespace kernlaw {
 namespace {
 
-/// The type that a Python traceback ends in, which is on its first line without an indent. Empty if none.
-std::string exception_type(const std::string& message) {
+/// A Python traceback's last line of source, and the type of exception that follows it. Empty if there is
+/// none.
+std::string raised_in(const std::string& message) {
   const std::size_t start = message.rfind("Traceback (most recent call last):\n");
   if (start == std::string::npos) return {};
   std::istringstream lines(message.substr(start));
+  std::string source;
   std::string line;
   std::getline(lines, line);
-  while (std::getline(lines, line) && line.starts_with(' ')) {
+  for (bool follows_file = false; std::getline(lines, line) && line.starts_with(' ');) {
+    if (follows_file) source = line;
+    follows_file = line.starts_with("  File ");
   }
-  return line.substr(0, line.find(':'));
+  return source + line.substr(0, line.find(':'));
 }
 
-bool fails_alike(const Counterexample& example, const Property& property, Probe& probe, const Call& input,
-                 Freedoms allowed) {
-  if (property.fails_under(probe, input, allowed) != example.failure.kind) return false;
-  const Footprint marks = example.footprint.value_or(0);
-  const bool is_error = example.failure.kind == FailureKind::error;
-  if (marks == 0 && !is_error) return true;
-  const std::optional<Failure> failure = property.check_again(probe, input, allowed).failure;
-  if (!failure) return false;
-  if (is_error) return exception_type(failure->message) == exception_type(example.failure.message);
-  return (marks & ~footprint_of(*failure)) == 0;
+/// Of "out has shape [1, 6], and should have [6]": how many axes too many it has.
+std::ptrdiff_t extra_axes_in(std::string_view message) {
+  const auto rank_at = [&](std::size_t open) -> std::ptrdiff_t {
+    const std::string_view shape = message.substr(std::min(open, message.size()));
+    return shape.starts_with("[]") ? 0 : 1 + std::ranges::count(shape.substr(0, shape.find(']')), ',');
+  };
+  return rank_at(message.find('[', message.find(" has shape"))) -
+         rank_at(message.find('[', message.find(", and should")));
+}
+
+/// What stays the same in the message of one bug, from case to case.
+std::string symptom_of(const Failure& failure) {
+  std::string first_line = failure.message.substr(0, failure.message.find('\n'));
+  switch (failure.kind) {
+    case FailureKind::wrong_shape:
+      return std::to_string(extra_axes_in(first_line));
+    case FailureKind::error:
+    case FailureKind::wrong_refusal:
+      return raised_in(failure.message);
+    case FailureKind::stray_write:
+      first_line.erase(0, first_line.rfind(' '));  // The name of the nearest tensor.
+      [[fallthrough]];
+    case FailureKind::changed_input:
+      std::erase_if(first_line, [](char letter) { return letter >= '0' && letter <= '9'; });
+      return first_line;
+    default:
+      return {};
+  }
+}
+
+/// The file stands for whatever its freedoms permit, and not for its marks.
+bool goes_by_freedoms(const Counterexample& example) {
+  return example.cause.is_permitted() && example.cause.fit != Fit::gross;
+}
+
+/// How the probe's last case fails under every freedom. If it does not, then under `allowed`, since a bug's
+/// wrong value may happen to be one that some freedom permits, as 0 is for -0.
+std::optional<Failure> plainest_failure(const Property& property, Probe& probe, const Call& input,
+                                        Freedoms allowed) {
+  std::optional<Failure> failure =
+      property.check_again(probe, input, widest_freedoms(probe, allowed)).failure;
+  return failure ? failure : property.check_again(probe, input, allowed).failure;
+}
+
+bool has_marks_of(const Counterexample& example, const Call& input, const Failure& failure) {
+  return failure.kind == example.failure.kind && symptom_of(failure) == symptom_of(example.failure) &&
+         (example.footprint & ~footprint_of(input, failure, example.failure)) == 0;
+}
+
+/// Near enough for another processor's rounding.
+bool has_same_wrong_values(const Mismatch& stored, const Mismatch& now) {
+  return stored.actual.shape == now.actual.shape && std::ranges::all_of(stored.wrong, [&](Index at) {
+           const Word before = stored.actual.cells[at];
+           const Word after = now.actual.cells[at];
+           return same_number(before, after) ||
+                  (is_finite(before) &&
+                   std::abs(float_of(after) - float_of(before)) <= std::abs(float_of(before)) / 64);
+         });
 }
 
 }  // namespace
 
-const KnownCase* absorber_of(const std::vector<const KnownCase*>& known, const Property& property,
-                             Probe& probe, const Call& input, FailureKind kind, Freedoms allowed) {
-  const auto first_that = [&](const auto& absorbs) -> const KnownCase* {
-    const auto found = std::ranges::find_if(known, [&](const KnownCase* candidate) {
-      return (candidate->classes & ~classes_of(property.law(), input)) == 0 && absorbs(candidate->example);
-    });
-    return found == known.end() ? nullptr : *found;
-  };
-  const KnownCase* absorber = first_that([&](const Counterexample& example) {
-    // The first release stored no footprint, and what it could not explain a later freedom may.
-    if (example.explained_by == freedom::none)
-      return fails_alike(example, property, probe, input, example.footprint ? all_freedoms : first_freedoms);
-    return kind == example.failure.kind &&
-           !property.fails_under(probe, input, allowed | example.explained_by);
-  });
-  if (absorber != nullptr || known.empty() || property.fails_under(probe, input, all_freedoms))
-    return absorber;
+bool can_tell_its_bug(const KnownCase& known, const std::function<gen::Case(Index)>& case_at) {
+  const Counterexample& example = known.example;
+  const Failure& failure = example.failure;
+  const auto has = [&](MarkKind kind) { return (example.footprint & marks_of_kind(kind)) != 0; };
+  // Each of these names what is wrong. The other kinds may come of any bug.
+  const bool speaks_for_itself =
+      failure.kind == FailureKind::wrong_shape || failure.kind == FailureKind::stray_write ||
+      failure.kind == FailureKind::changed_input || failure.kind == FailureKind::changed_mode ||
+      (failure.kind == FailureKind::wrong_refusal && oracle::model_of(example.input).refused());
+  if (speaks_for_itself || goes_by_freedoms(example) || has(MarkKind::place)) return true;
 
-  // A bug's wrong value may happen to be one that some freedom permits, as 0 is for -0.
-  for (const KnownCase* candidate : known) allowed |= candidate->example.explained_by;
-  return first_that([&](const Counterexample& example) {
-    return example.footprint && fails_alike(example, property, probe, input, allowed);
-  });
+  // Most bugs that need a large input show on the same ones, so size tells only beside a symptom.
+  constexpr Classes sizes = gen::trait::past_tile | gen::trait::large | gen::trait::past_2_24;
+  const bool size_tells = failure.kind != FailureKind::wrong_value || has(MarkKind::symptom);
+  const Classes classes = size_tells ? known.classes : known.classes & ~sizes;
+  const Footprint marks =
+      example.footprint & (size_tells ? input_marks() : marks_of_kind(MarkKind::input_values));
+  constexpr Index cases_tried = 128;
+  constexpr Index fewest_left_out = 8;
+  Index left_out = 0;
+  for (Index number = 0; number < cases_tried && left_out < fewest_left_out && (classes | marks) != 0;
+       ++number) {
+    const gen::Case input = case_at(number);
+    if (input && ((classes & ~classes_of(*example.law, *input)) | (marks & ~marks_of_input(*input))) != 0)
+      ++left_out;
+  }
+  return left_out == fewest_left_out;
+}
+
+bool fails_as_stored(const KnownCase& known, const Property& property, Probe& probe, Freedoms allowed) {
+  const Counterexample& example = known.example;
+  if (absorber_of({&known, 1}, property, probe, example.input, allowed) == nullptr) return false;
+  // Cells that a kernel leaves unwritten hold other values each time, and their place tells enough.
+  if (goes_by_freedoms(example) || example.failure.kind != FailureKind::wrong_value ||
+      !example.failure.mismatch || (example.footprint & marks_of_kind(MarkKind::place)) != 0)
+    return true;
+  const std::optional<Failure> failure = plainest_failure(property, probe, example.input, allowed);
+  const auto is_as_stored = [&](const Mismatch& now) {
+    return has_same_wrong_values(*example.failure.mismatch, now);
+  };
+  return failure && failure->mismatch &&
+         (is_as_stored(*failure->mismatch) || std::ranges::any_of(failure->other_mismatches, is_as_stored));
+}
+
+const KnownCase* absorber_of(std::span<const KnownCase> known, const Property& property, Probe& probe,
+                             const Call& input, Freedoms allowed) {
+  Freedoms accepted = allowed;
+  for (const KnownCase& candidate : known)
+    accepted |= goes_by_freedoms(candidate.example) ? candidate.example.cause.permitted_by : freedom::none;
+  std::optional<Failure> failure;
+  for (const KnownCase& candidate : known) {
+    const Counterexample& example = candidate.example;
+    if ((candidate.classes & ~classes_of(property.law(), input)) != 0) continue;
+    if (goes_by_freedoms(example)) {
+      if (property.fails_under(probe, input, allowed) == example.failure.kind &&
+          !property.fails_under(probe, input, allowed | example.cause.permitted_by))
+        return &candidate;
+    } else if (candidate.tells_its_bug || input == example.input) {
+      if (!failure) failure = plainest_failure(property, probe, input, accepted);
+      if (failure && has_marks_of(example, input, *failure)) return &candidate;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace kernlaw

@@ -4,7 +4,7 @@
 
 #include "core/limits.hpp"
 #include "generators/shrink/large.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "laws/engine/failures/diagnosis.hpp"
 
 namespace kernlaw {
 namespace {
@@ -32,9 +32,9 @@ bool needs_search(const Call& input) { return cost_of(input) > 4; }
 std::optional<Failure> same_failure(const Property& property, Probe& probe, const Call& input,
                                     Verdict verdict, const Counterexample& example) {
   if (!verdict.failed()) return std::nullopt;
-  if (example.explained_by == freedom::none) {
-    verdict = property.check_again(probe, input, all_freedoms);
-  } else if (property.fails_under(probe, input, example.allowed | example.explained_by)) {
+  if (!example.cause.is_permitted()) {
+    verdict = property.check_again(probe, input, widest_freedoms(probe, example.allowed));
+  } else if (property.fails_under(probe, input, example.allowed | example.cause.permitted_by)) {
     return std::nullopt;
   }
   if (!verdict.failed() || verdict.failure->kind != example.failure.kind) return std::nullopt;
@@ -53,8 +53,8 @@ gen::Case value_of(const rc::Shrinkable<gen::Case>& candidate) {
 /// Tries candidates in an example's place, and counts what they cost.
 class Shrinker final : public gen::Descent {
  public:
-  Shrinker(const Property& property, Probe& probe, Counterexample& example,
-           const std::vector<const KnownCase*>& known, const StopRequest& stop, bool few_shapes)
+  Shrinker(const Property& property, Probe& probe, Counterexample& example, std::span<const KnownCase> known,
+           const StopRequest& stop, bool few_shapes)
       : property_(property),
         probe_(probe),
         example_(example),
@@ -133,32 +133,38 @@ class Shrinker final : public gen::Descent {
     if (!fails_for_same_reason(input)) return false;
     if (!is_formula(*input.operation) || !example_.failure.mismatch || example_.failure.is_near_miss)
       return true;
-    const bool is_explained = example_.explained_by != freedom::none;
-    const Verdict verdict =
-        property_.check_again(probe_, input, is_explained ? example_.allowed : all_freedoms);
+    const Verdict verdict = property_.check_again(probe_, input, freedoms_shown());
     return verdict.failed() && !verdict.failure->is_near_miss;
   }
 
   bool fails_for_same_reason(const Call& input) {
     const std::optional<FailureKind> kind = kind_of_failure(input);
-    if (!kind || absorber_of(known_, property_, probe_, input, *kind, example_.allowed) != nullptr)
-      return false;
-    const std::optional<FailureKind> unexplained = property_.fails_under(probe_, input, all_freedoms);
-    if (example_.explained_by == freedom::none) return unexplained == example_.failure.kind;
+    if (!kind || absorber_of(known_, property_, probe_, input, example_.allowed) != nullptr) return false;
+    const std::optional<FailureKind> unexplained =
+        property_.fails_under(probe_, input, widest_freedoms(probe_, example_.allowed));
+    if (!example_.cause.is_permitted()) return unexplained == example_.failure.kind;
     if (unexplained) {
-      example_.explained_by = freedom::none;
+      example_.cause = {};
       example_.failure.kind = *unexplained;
       example_.failure.is_near_miss = true;  // Until it is worked out again.
       return true;
     }
-    return kind == example_.failure.kind &&
-           !property_.fails_under(probe_, input, example_.allowed | example_.explained_by);
+    const Cause& cause = example_.cause;
+    if (kind != example_.failure.kind ||
+        property_.fails_under(probe_, input, example_.allowed | cause.permitted_by))
+      return false;
+    const Fit fit = fit_of(probe_, example_.allowed, cause.permitted_by);
+    return cause.fit == Fit::good ? fit == Fit::good : fit >= cause.fit;
+  }
+
+  /// Those under which the example's failure is told.
+  Freedoms freedoms_shown() const {
+    return example_.cause.is_permitted() ? example_.allowed : widest_freedoms(probe_, example_.allowed);
   }
 
   /// Gives the example the full account of the check just made.
   bool update_failure(const Call& input) {
-    const bool is_explained = example_.explained_by != freedom::none;
-    Verdict verdict = property_.check_again(probe_, input, is_explained ? example_.allowed : all_freedoms);
+    Verdict verdict = property_.check_again(probe_, input, freedoms_shown());
     if (!verdict.failed() || verdict.failure->kind != example_.failure.kind) return false;
     example_.failure = std::move(*verdict.failure);
     return true;
@@ -167,7 +173,7 @@ class Shrinker final : public gen::Descent {
   const Property& property_;
   Probe& probe_;
   Counterexample& example_;
-  const std::vector<const KnownCase*>& known_;
+  const std::span<const KnownCase> known_;
   const StopRequest& stop_;
   const bool few_shapes_;
   const Index most_cells_;
@@ -185,8 +191,8 @@ Verdict replay(const Property& property, Probe& probe, const Counterexample& exa
 }
 
 void shrink(const Property& property, Probe& probe, Counterexample& example,
-            const rc::Shrinkable<gen::Case>& tree, const std::vector<const KnownCase*>& known,
-            const StopRequest& stop, bool few_shapes) {
+            const rc::Shrinkable<gen::Case>& tree, std::span<const KnownCase> known, const StopRequest& stop,
+            bool few_shapes) {
   // Waiting out the whole timeout for each candidate would take minutes. The result is confirmed with it.
   probe.subject().set_patient(example.failure.kind != FailureKind::hang);
   Shrinker shrinker(property, probe, example, known, stop, few_shapes);

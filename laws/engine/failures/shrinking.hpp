@@ -11,13 +11,13 @@ using StopRequest = std::function<bool()>;
 /// Restarts the subject, makes the calls that must come first, and checks the input.
 Verdict replay(const Property& property, Probe& probe, const Counterexample& example, Freedoms allowed);
 
-/// Moves the example down `tree`, whose root is its input, keeping the premise and the kind of failure. An
-/// unexplained failure stays unexplained, and an explained one that leads to an unexplained one gives way to
-/// it. It never moves to a failure that one of `known` stands for. A large input is first cut to the
+/// Moves the example down `tree`, whose root is its input, keeping the premise and the kind of failure. The
+/// cause stays as it is, except that a failure that freedoms permit gives way to one that they do not.
+/// It never moves to a failure that one of `known` stands for. A large input is first cut to the
 /// thresholds of its extents. The budget counts work, not time. `few_shapes` is for a subject that compiles
 /// each new shape: about 40 are then tried.
 void shrink(const Property& property, Probe& probe, Counterexample& example,
-            const rc::Shrinkable<gen::Case>& tree, const std::vector<const KnownCase*>& known = {},
+            const rc::Shrinkable<gen::Case>& tree, std::span<const KnownCase> known = {},
             const StopRequest& stop = {}, bool few_shapes = false);
 
 /// Whether the example fails again as it did, with no restart.

@@ -8,6 +8,7 @@ namespace kernlaw {
 namespace {
 
 constexpr Index drawn_candidates = 1000;
+constexpr Index fewest_candidates = 24;
 constexpr Index most_small_cells = 4096;
 constexpr Index kinds_of_values = 6;
 
@@ -52,6 +53,8 @@ Candidate candidate_of(const Call& call, Classes classes, const gen::Geometry& g
       for (std::size_t j = 0; j < i; ++j) {
         if (std::min(named[i], named[j]) > past)
           candidate.classes.push_back(fmt::format("{} and {} past {}", i, j, past));
+        if (past == 1 && std::min(named[i], named[j]) > 1 && named[i] != named[j])
+          candidate.classes.push_back(fmt::format("{} and {} differ", i, j));
       }
     }
   }
@@ -83,19 +86,61 @@ std::vector<std::size_t> choose(const std::vector<Candidate>& candidates, Index 
   return chosen;
 }
 
-void add_small(const Property& property, std::uint64_t seed, Index size, ShapePool& pool) {
-  const gen::Geometry geometry(*property.law().cases.operation);
-  std::vector<gen::Case> calls;
-  std::vector<Candidate> candidates;
-  for (Index number = 0; number < drawn_candidates && pool.keys.size() < size; ++number) {
-    gen::Case call = property.case_at(seed, number);
-    // Limits may leave nothing small.
-    if (!call || (calls.size() >= size && geometry.cells(geometry.extents_of(*call)) > most_small_cells))
-      continue;
-    candidates.push_back(candidate_of(*call, classes_of(property.law(), *call), geometry));
-    calls.push_back(std::move(call));
+/// The drawn cases of one law, from which a pool takes its small ones.
+class SmallCalls {
+ public:
+  SmallCalls(const Property& property, std::uint64_t seed, Index most) {
+    const gen::Geometry geometry(*property.law().cases.operation);
+    for (Index number = 0; number < drawn_candidates; ++number) {
+      gen::Case call = property.case_at(seed, number);
+      // Limits may leave nothing small.
+      const bool has_enough = calls_.size() >= std::max(most, fewest_candidates);
+      if (!call || (has_enough && geometry.cells(geometry.extents_of(*call)) > most_small_cells)) continue;
+      candidates_.push_back(candidate_of(*call, classes_of(property.law(), *call), geometry));
+      calls_.push_back(std::move(call));
+    }
   }
-  for (const std::size_t i : choose(candidates, size, pool)) pool.small.push_back(*calls[i]);
+
+  /// Adds calls that are `wanted`, until the pool has `size` keys.
+  void add_to(ShapePool& pool, Index size, const gen::Predicate& wanted = {}) const {
+    std::vector<Candidate> candidates;
+    std::vector<const Call*> calls;
+    for (std::size_t i = 0; i < calls_.size() && pool.keys.size() < size; ++i) {
+      if (wanted && !wanted(*calls_[i])) continue;
+      candidates.push_back(candidates_[i]);
+      calls.push_back(calls_[i].get());
+    }
+    for (const std::size_t i : choose(candidates, size, pool)) pool.small.push_back(*calls[i]);
+  }
+
+ private:
+  std::vector<gen::Case> calls_;
+  std::vector<Candidate> candidates_;
+};
+
+/// Contiguous tensors, with enough cells for a fault to show.
+bool is_ordinary(const Call& call) {
+  bool is_contiguous = call.arrangement.results.empty();
+  for_each_tensor(
+      call, [&](const Tensor& tensor, bool) { is_contiguous = is_contiguous && tensor.layout == Layout{}; });
+  return is_contiguous && is_substantial(call, oracle::model_of(call));
+}
+
+/// The ordinary calls come first, and then one of each layout that the user named.
+void add_first_calls(const SmallCalls& calls, const Property& property, std::uint64_t seed, Index most,
+                     ShapePool& pool) {
+  Classes named = property.named_layouts(seed);
+  const Index room = most - std::min<Index>(most, pool.keys.size() + std::popcount(named));
+  calls.add_to(pool,
+               std::min(most, pool.keys.size() + std::clamp<Index>(room, 1, std::max<Index>(2, most / 5))),
+               is_ordinary);
+  for (; named != 0; named &= named - 1) {
+    const auto has_layout = [&](const Call& call) {
+      return (gen::traits_of(call) >> std::countr_zero(named) & 1U) != 0;
+    };
+    if (std::ranges::none_of(pool.small, has_layout))
+      calls.add_to(pool, std::min<Index>(most, pool.keys.size() + 1), has_layout);
+  }
 }
 
 void add_large(const SizedCases& sized, Index size, ShapePool& pool) {
@@ -105,7 +150,7 @@ void add_large(const SizedCases& sized, Index size, ShapePool& pool) {
     Candidate& candidate =
         candidates.emplace_back(candidate_of(call, gen::traits_of(call), sized.planner().geometry()));
     // Each of the user's shapes comes before anything else, and contiguous first.
-    if (planned.wish.size_class.starts_with("--shape") && planned.wish.target.layouts == 0)
+    if (gen::is_users_shape(planned.wish.size_class) && planned.wish.target.layouts == 0)
       candidate.classes.insert(candidate.classes.end(), 64, planned.wish.size_class);
   }
   for (const std::size_t i : choose(candidates, size, pool)) {
@@ -126,6 +171,8 @@ ShapePools::ShapePools(const SubjectInfo& subject, Index most, std::uint64_t see
     const Property valid(law_named(name + "_cells"), subject, most_cells, promise::none, element);
     add_large(SizedCases(valid, seed, 0, shapes), std::min(most, std::max<Index>(shapes.size(), most / 4)),
               pool);
+    const SmallCalls small(valid, seed, most);
+    add_first_calls(small, valid, seed, most, pool);
     const SizedCases sized(valid, seed, 1, {});
     add_large(sized, pool.keys.size() + (most - pool.keys.size()) * 2 / 5, pool);
     std::ranges::stable_sort(pool.large, {}, [&](const auto& planned) {
@@ -134,9 +181,9 @@ ShapePools::ShapePools(const SubjectInfo& subject, Index most, std::uint64_t see
 
     const auto refusals = std::ranges::find(all_laws(), name + "_refusals", &Law::name);
     if (refusals != all_laws().end() && limits.validates)
-      add_small(Property(*refusals, subject, most_cells, promise::none, element), seed,
-                pool.keys.size() + (most - pool.keys.size()) / 6, pool);
-    add_small(valid, seed, most, pool);
+      SmallCalls(Property(*refusals, subject, most_cells, promise::none, element), seed, most)
+          .add_to(pool, pool.keys.size() + (most - pool.keys.size()) / 6);
+    small.add_to(pool, most);
   }
 }
 

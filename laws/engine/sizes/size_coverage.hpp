@@ -25,9 +25,9 @@ class ExtentMap {
 };
 
 /// What became of a class of size. Of two states the later stands.
-enum class SizeState : std::uint8_t { outside_limits, not_tried, too_slow, declined, reached };
-inline constexpr std::array<std::string_view, 5> size_state_names{"outside_limits", "not_tried", "too_slow",
-                                                                  "declined", "reached"};
+enum class SizeState : std::uint8_t { outside_limits, not_tried, too_slow, declined, blunt, reached };
+inline constexpr std::array<std::string_view, 6> size_state_names{"outside_limits", "not_tried", "too_slow",
+                                                                  "declined",       "blunt",     "reached"};
 
 /// The cases that were built to the plan of sizes, which are counted apart from the drawn ones.
 struct SizeTally {

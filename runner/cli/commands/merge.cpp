@@ -47,8 +47,7 @@ void add(LawResult& whole, const LawResult& part) {
     whole.known[i].state = std::min(whole.known[i].state, part.known[i].state);
   }
   const auto rank = [](const LawResult& result) {
-    return std::tuple(result.counterexample->explained_by != freedom::none, result.found_near_miss,
-                      result.found_at);
+    return std::tuple(result.counterexample->cause.is_permitted(), result.found_near_miss, result.found_at);
   };
   if (part.counterexample && (!whole.counterexample || rank(part) < rank(whole))) {
     whole.counterexample = part.counterexample;

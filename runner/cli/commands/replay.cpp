@@ -63,9 +63,9 @@ class Replayed {
     if (!verdict.failed()) return;
     Explanations explanations;
     example.failure = *verdict.failure;
-    explanations.add(property, probe, example.input, allowed, example.failure);
+    example.cause = explanations.add(property, probe, example.input, allowed, example.failure);
     example.allowed = allowed;
-    example.explained_by = explanations.smallest();
+    example.advice.clear();  // It was of the kernel as it was then.
   }
 
   /// Says how it went, and gives the exit status.
@@ -136,8 +136,9 @@ int shrink(const ReplayOptions& options, const std::filesystem::path& out, bool 
   const std::vector<std::string> kept = class_names(*example.law, classes_of(*example.law, example.input));
   std::erase_if(example.classes,
                 [&](const std::string& name) { return std::ranges::count(kept, name) == 0; });
-  if (example.explained_by != freedom::none) example.footprint.reset();
-  if (example.footprint) *example.footprint &= footprint_of(example.failure);
+  example.footprint &= example.explained_by() == freedom::none
+                           ? footprint_of(example.input, example.failure, example.failure)
+                           : 0;
   write_file(target, case_file_text(example, !is_in_place));
   replayed.print(file);
   const Index before = cells_of(stored.input);

@@ -70,19 +70,14 @@ std::string conformance_text(const Call& call, const Outcome& answer, const Answ
 std::string nonconformance_text(const AnswerVerdict& verdict, Freedoms allowed) {
   std::string text = "does not conform\n";
   for (const Failure& failure : verdict.failures) text += describe(failure);
-  if (verdict.explained_by == freedom::none) {
-    text += "no freedom explains it\n";
-  } else if (!verdict.doubts.empty()) {
-    text +=
-        fmt::format("with --allow {} it would be inconclusive, since only a very unlucky order gives it\n",
-                    allow_text(allowed | verdict.explained_by));
-  } else {
-    text +=
-        fmt::format("explained by {}: it conforms with --allow {}\n",
-                    join(names_of(verdict.explained_by), ", "), allow_text(allowed | verdict.explained_by));
-  }
-  const std::string warning = warning_about(verdict.explained_by);
-  return warning.empty() ? text : text + warning + "\n";
+  const Freedoms explained_by = verdict.cause.explained_by();
+  text += cause_in_words(verdict.cause);
+  text += explained_by == freedom::none
+              ? "\n"
+              : ": it conforms with --allow " + allow_text(allowed | explained_by) + "\n";
+  for (const std::string& line : {warning_about(explained_by), verdict.advice})
+    text += line.empty() ? "" : line + "\n";
+  return text;
 }
 
 }  // namespace
@@ -104,9 +99,9 @@ Verification verified(const VerifyOptions& options) {
             "give\n",
             join(verdict.doubts, "\n"))};
   }
-  if (verdict.accuracy.is_mostly_untold()) {
+  if (!verdict.untold.empty()) {
     return {2, fmt::format("inconclusive: on these inputs the formula tells little of most cells\n{}\n",
-                           accuracy_in_words(verdict.accuracy))};
+                           join(verdict.untold, "\n"))};
   }
   return {0, conformance_text(call, answer, verdict, options.allowed)};
 }

@@ -1,0 +1,47 @@
+#include "laws/engine/failures/range_advice.hpp"
+
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+#include "core/word.hpp"
+
+namespace kernlaw {
+
+float largest_magnitude(const Call& call) {
+  Word largest = 0;
+  for_each_tensor(call, [&](const Tensor& tensor, bool) {
+    if (tensor.element == Element::int64) return;
+    for (const Word cell : tensor.cells) largest = std::max(largest, is_finite(cell) ? magnitude(cell) : 0);
+  });
+  return float_of(largest);
+}
+
+Call clamped(Call call, float most) {
+  for_each_tensor(call, [most](Tensor& tensor, bool) {
+    if (tensor.element == Element::int64) return;
+    for (Word& cell : tensor.cells)
+      cell = is_finite(cell) ? word_of(std::clamp(float_of(cell), -most, most)) : cell;
+  });
+  return call;
+}
+
+std::string range_advice(const Counterexample& example, const std::function<bool(float)>& passes) {
+  const std::optional<Mismatch>& mismatch = example.failure.mismatch;
+  if (!is_formula(*example.input.operation) || example.cause.explained_by() != freedom::none || !mismatch ||
+      is_finite(mismatch->actual.cells[mismatch->shown()]) ||
+      !is_finite(mismatch->expected.cells[mismatch->shown()]))
+    return "";
+  // The range that is named is the next one down from that which passed, to leave room for longer sums.
+  constexpr std::array magnitudes{0x1p48F, 0x1p24F, 0x1p16F, 0x1p12F, 0x1p8F, 0x1p4F};
+  const float largest = largest_magnitude(example.input);
+  for (std::size_t i = 0; i + 1 < magnitudes.size() && largest >= 0x1p10F; ++i) {
+    if (magnitudes[i] >= largest || !passes(magnitudes[i])) continue;
+    return fmt::format(
+        "With every input in [-{0}, {0}] it passes. If the kernel never gets more, declare that range in the "
+        "formula.",
+        static_cast<Index>(magnitudes[i + 1]));
+  }
+  return "";
+}
+
+}  // namespace kernlaw
