@@ -9,12 +9,7 @@
 
 namespace kernlaw {
 
-/// The descriptors that the Python package passes on, when the subject is in its own process.
-struct CallerDescriptors {
-  /// For requests. The replies come on standard input.
-  int socket = -1;
-  int terminal = -1;
-};
+class Caller;
 
 struct SubjectOptions {
   /// For one call of a subject in another process.
@@ -31,8 +26,8 @@ struct SubjectOptions {
   std::vector<Element> elements{};
   /// The operations that the user has named, or "all".
   std::set<std::string, std::less<>> asked{};
-  /// With these, the subject's name is only a label.
-  std::optional<CallerDescriptors> caller{};
+  /// The Python package's process. With it, the subject's name is only a label.
+  std::shared_ptr<Caller> caller{};
 
   /// The oracle's formulas, and those that a module merely imports, are checked only if this holds.
   bool asks_for(const Operation& operation) const {

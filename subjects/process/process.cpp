@@ -15,14 +15,9 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::milliseconds;
 
-/// Start-up and an operation's first call may compile code, so they get this many timeouts.
-constexpr int warm_up_factor = 6;
 constexpr milliseconds least_start_up = 30s;
 constexpr int impatient_factor = 20;
 constexpr milliseconds least_impatient = 100ms;
-/// A call that has timed out gets this many timeouts the second time.
-constexpr int retry_factor = 12;
-constexpr milliseconds least_retry = 5s;
 
 /// What an operation's timeouts have shown.
 enum class Pace : std::uint8_t {
@@ -156,7 +151,7 @@ class ProcessSubject : public Subject {
   }
 
   milliseconds time_for(bool is_first_call, Pace pace) const {
-    if (is_patient_ && pace == Pace::slow) return std::max(least_retry, retry_factor * options_.timeout);
+    if (is_patient_ && pace == Pace::slow) return time_for_retry(options_.timeout);
     if (is_patient_) return options_.timeout * (is_first_call ? warm_up_factor : 1);
     const auto usual = std::chrono::ceil<milliseconds>(impatient_factor * timing_.slowest_call.load());
     return std::min(options_.timeout, std::max(least_impatient, usual));

@@ -4,6 +4,14 @@
 
 namespace kernlaw {
 
+/// Start-up and an operation's first call may compile code, so they get this many timeouts.
+inline constexpr int warm_up_factor = 6;
+
+/// What a call that has timed out gets the second time.
+inline std::chrono::milliseconds time_for_retry(std::chrono::milliseconds timeout) {
+  return std::max<std::chrono::milliseconds>(std::chrono::seconds(5), 12 * timeout);
+}
+
 /// What is known of a program beforehand.
 struct ProcessKind {
   /// It is kernlaw's C or Python host, and so can be offered shared memory at once.
