@@ -91,6 +91,11 @@ class LawRun {
   void confirm_failure(Worker& worker, const StopRequest& stop = {});
 
   LawResult take_result();
+  /// A copy, which may be taken while blocks and sized cases run.
+  LawResult result_now() {
+    const std::lock_guard lock(mutex_);
+    return result_;
+  }
 
   const Property& property() const { return property_; }
   const LawResult& result_so_far() const { return result_; }

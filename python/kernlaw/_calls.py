@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from ._host.errors import CannotStart
 from ._operation import Operation, operation_of
 from ._options import File, Names, reject_unknown, several, types_apart, value_text
 from ._oracle import ask
+from ._overlap import require_apart
 from ._tensors import is_array, is_torch_tensor, packed, require_one_device, unpacked
 
 
@@ -20,6 +22,7 @@ class Call:
         self.operation = operation
         self.arrays: dict[str, Any] = {}
         self.arguments = [f"{name}={self.argument_text(name, value)}" for name, value in values.items()]
+        self.inputs = self.arrays.copy()
 
     def argument_text(self, name: str, value: Any) -> str:
         if name in self.operation._tensors:
@@ -30,6 +33,12 @@ class Call:
 
     def tensor_text(self, name: str, value: Any) -> str:
         if is_array(value):
+            # Before it is copied, since a view that takes no memory may be of any size.
+            if math.prod(value.shape) > (limit := self.operation._max_cells):
+                raise NotChecked(
+                    f"{name} has shape {list(value.shape)}, which is past the limit of "
+                    f"2^{limit.bit_length() - 1} cells"
+                )
             self.arrays[name] = value
             return f'"/{len(self.arrays) - 1}"'
         if isinstance(value, (list, tuple)):
@@ -50,6 +59,8 @@ class Call:
     ) -> tuple[dict[str, Any], list[bytearray]]:
         require_one_device(self.arrays)
         arrays = [packed(name, array) for name, array in self.arrays.items()]
+        results = {name: array for name, array in self.arrays.items() if name not in self.inputs}
+        require_apart(self.operation.name, results, self.inputs)
         request |= {
             "operation": self.operation.name,
             "formula": self.operation._formula,
@@ -92,6 +103,7 @@ def assert_conforms(
 
     The tensors are NumPy's or PyTorch's, in any layout and on any one device. Several results go in a tuple,
     followed by the new values of any tensors that are updated in place, whose old values are the arguments.
+    No result may share memory with an argument, unless the operation may give a view.
 
     Raises Nonconformance if the result is wrong, and NotChecked if the arguments do not fit or cannot tell.
     """

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import re
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _context
 from ._errors import Nonconformance, NotChecked, in_keywords
-from ._isolation import subject_text
+from ._isolation.receiving import Loading, ReachedCheck
+from ._memory_files import file_with
 from ._operation import Operation, operation_of
 from ._options import CheckOptions, check_arguments, module_settings, narrowing_arguments, reject_unknown
 from ._report import Report
@@ -31,43 +31,42 @@ def name_of(kernel: Kernel) -> str:
 
 
 class Check:
-    def __init__(self, operation: Operation, kernel: Kernel, options: dict[str, Any], scratch: Path) -> None:
+    def __init__(self, operation: Operation, kernel: Kernel, options: dict[str, Any], formula: str) -> None:
+        """`formula` is the path of a file with the operation's formula."""
         self.operation = operation
         self.kernel = kernel
         self.options = options
-        self.scratch = scratch
         self.settings = module_settings(operation.name, options)
         context = _context.current
         context.count += 1
         kept = options.get("out") or (context.store and context.store / str(context.count))
-        self.is_kept = bool(kept)
-        self.out = Path(kept or scratch / "out").absolute()
-        self.common = [f"--op={operation.name}"]
-        if operation._formula:
-            (scratch / f"{operation.name}.kl").write_text(operation._formula, encoding="utf-8")
-            self.common.append(f"--formulas={scratch / f'{operation.name}.kl'}")
+        self.out = Path(kept).absolute() if kept else None
+        self.common = [f"--op={operation.name}", *([f"--formulas={formula}"] if operation._formula else [])]
+        #: The text of each case file, and why the files could not be written, if they could not.
+        self.cases: dict[str, str] = {}
+        self.unsaved = ""
 
     def offering(self, kernel: Kernel) -> dict[str, Any]:
         return {**self.settings, "OPERATIONS": {self.operation.name: kernel}}
 
     def run(self) -> Report:
-        arguments = ["check", *self.common, *check_arguments(self.options), f"--out={self.out}"]
-        variables = self.offering(self.kernel)
-        if self.options.get("isolate"):
-            module = self.scratch / f"isolated_{name_of(self.kernel)}.py"
-            module.write_text(subject_text(variables), encoding="ascii")
-            error = run([*arguments, f"--subject={module}", f"--python={sys.executable}"], None, -1)
-        else:
-            error = run(
-                [*arguments, f"--subject={name_of(self.kernel)}"], variables, _context.current.terminal
-            )
-        # The program sets an earlier report aside before anything else.
-        if error or not (self.out / "report.json").exists():
-            cause = error.removeprefix("the subject did not start: ").replace(f"{self.scratch}/", "")
+        isolate = bool(self.options.get("isolate"))
+        # An isolated run keeps its cases apart, or a crash that was saved unshrunk would stay so.
+        subject = f"isolated_{name_of(self.kernel)}.py" if isolate else name_of(self.kernel)
+        arguments = ["check", *self.common, *check_arguments(self.options), f"--subject={subject}"]
+        if self.out:
+            arguments.append(f"--{'out' if self.options.get('out') else 'cache'}={self.out}")
+        if isolate:
+            arguments.append(f"--python={sys.executable}")
+        output, error = run(arguments, self.offering(self.kernel), isolate)
+        if error or not output.endswith(b"\n"):
+            cause = error.removeprefix("the subject did not start: ")
             raise NotChecked(in_keywords(cause) or "kernlaw ended without a report")
-        return Report(self.out)
+        findings = json.loads(output)
+        self.cases, self.unsaved = findings["cases"], findings["unsaved"]
+        return Report(findings["report"], findings["page"])
 
-    def arguments_of(self, case: Path) -> tuple[Any, ...]:
+    def arguments_of(self, case: str) -> tuple[Any, ...]:
         """The program lays the case out again, for a kernel that only keeps what it is given."""
         calls: list[tuple[Any, ...]] = [()]
 
@@ -75,24 +74,22 @@ class Check:
             calls.append(arguments)
             raise NotImplementedError
 
-        arguments = [
-            "replay",
-            str(case),
-            "--subject=kernel",
-            *self.common,
-            *narrowing_arguments(self.options),
-        ]
-        run(arguments, self.offering(keep), _context.current.terminal)
+        arguments = ["--subject=kernel", *self.common, *narrowing_arguments(self.options)]
+        # A limit on the size of files must not cost the failure itself.
+        with contextlib.suppress(OSError), file_with(case.encode()) as file:
+            run(["replay", file, *arguments], self.offering(keep))
         return calls[-1]
 
     def failure_text(self, report: Report) -> str:
         first, *others = report._failures()
         example = first["counterexample"]
         lines = [line for line in example["text"].splitlines() if not line.startswith("  law:")]
-        lines[0] = lines[0].replace(f"{self.scratch}/isolated_", "").replace(".py:", ":")
+        lines[0] = re.sub(r" on isolated_(\w+)\.py:", r" on \1:", lines[0])
         if first["status"] == "flaky":
             lines.append("  It did not fail again, so this is the case as it was first seen.")
-        if self.is_kept:
+        if self.unsaved:
+            lines.append(f"  case:    not saved: {self.unsaved}")
+        elif self.out:
             lines.append(f"  case:    {self.out / example['file']}")
         if others:
             lines.append("Also failed: " + ", ".join(f"{law['name']}[{law['dtype']}]" for law in others))
@@ -108,13 +105,14 @@ class Check:
 
     def error_of(self, report: Report) -> Nonconformance | NotChecked | None:
         if report.conforms:
-            return None
+            return NotChecked(self.unsaved) if self.unsaved and self.options.get("out") else None
         error: Nonconformance | NotChecked
         if failures := report._failures():
             error = Nonconformance(self.operation._with_advice(self.failure_text(report)))
-            error.arguments = self.arguments_of(self.out / failures[0]["counterexample"]["file"])
+            error.arguments = self.arguments_of(self.cases[failures[0]["counterexample"]["file"]])
         else:
             reasons = [f"{item['operation']}: {item['reason']}" for item in report.data["not_checked"]]
+            reasons += report._notes() if report.data["incomplete"] else []
             reasons += [line for line in report.data["summary"] if line.startswith("Next")]
             error = NotChecked(
                 in_keywords("\n".join([*dict.fromkeys(reasons), *filter(None, str(report).splitlines()[:2])]))
@@ -133,6 +131,8 @@ def check(op: str | Operation, kernel: Kernel, /, **options: Unpack[CheckOptions
     Raises Nonconformance, with the shrunk case, if the kernel is wrong, or NotChecked if there is no verdict.
     """
     __tracebackhide__ = True
+    if Loading.is_under_way:
+        raise ReachedCheck
     reject_unknown("check", options, CheckOptions.__annotations__)
     if not callable(kernel):
         raise TypeError(
@@ -146,10 +146,8 @@ def check(op: str | Operation, kernel: Kernel, /, **options: Unpack[CheckOptions
     operation = operation_of(op, given.get("formulas", ()))
     report = None
     error: Exception | None
-    with contextlib.ExitStack() as stack:
-        scratch = Path(tempfile.mkdtemp(prefix="kernlaw-"))
-        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        one = Check(operation, kernel, given, scratch)
+    with file_with(operation._formula.encode()) as formula:
+        one = Check(operation, kernel, given, formula)
         try:
             report = one.run()
             error = one.error_of(report)
@@ -163,7 +161,8 @@ def check(op: str | Operation, kernel: Kernel, /, **options: Unpack[CheckOptions
                 "title": title,
                 "verdict": verdict,
                 "text": str(error or report),
-                "page": report.html if report else "",
+                "page": report.html if report and context.wants_pages else "",
+                "left_out": report._left_out() if report and not error else "",
             }
         )
     if error:

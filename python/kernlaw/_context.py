@@ -15,8 +15,9 @@ class Context:
     store: Path | None = None
     #: A descriptor that the user sees, while standard error may be captured.
     terminal: int = 2
-    #: For each check so far: its title, its verdict, its text and its page. None if no one reads them.
+    #: For each check so far: its title, verdict, text and page, and what it left out. None outside pytest.
     checks: list[dict[str, str]] | None = None
+    wants_pages: bool = False
     count: int = 0
 
 

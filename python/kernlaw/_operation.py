@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import os
-import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ._errors import NotChecked
+from ._host.wire import printable
 from ._options import File
 from ._oracle import ask
 
@@ -25,6 +25,8 @@ class Operation:
     _tensors: tuple[str, ...] = field(repr=False)
     _axes: tuple[str, ...] = field(repr=False)
     _signature: str = field(repr=False)
+    #: The most that one of its tensors may have.
+    _max_cells: int = field(repr=False)
     #: As the program prints it, and as the user wrote it. An operation of the specification has neither.
     _formula: str = field(repr=False)
     _written: str = field(default="", repr=False)
@@ -46,10 +48,12 @@ class Operation:
 
 
 @functools.lru_cache(maxsize=256)
-def described(name: str = "", formula: str = "", source: str = "<formula>") -> Operation:
-    found, _ = ask({"command": "describe", "operation": name, "formula": formula, "source": source})
+def described(name: str = "", formula: str = "", files: tuple[tuple[str, bytes], ...] = ()) -> Operation:
+    """`files` has the name and the bytes of each file of formulas."""
+    request = {"command": "describe", "operation": name, "formula": formula}
+    found, _ = ask(request | {"arrays": [file for file, _ in files]}, [memoryview(text) for _, text in files])
     parameters, tensors, axes = (tuple(found[key]) for key in ("parameters", "tensors", "axes"))
-    return Operation(found["name"], parameters, tensors, axes, found["signature"], found["formula"])
+    return Operation(found["name"], parameters, tensors, axes, found["signature"], found["max_cells"], found["formula"])
 
 
 def define(text: str) -> Operation:
@@ -66,19 +70,17 @@ def define(text: str) -> Operation:
 
 
 def operation_of(op: str | Operation, formulas: File | Iterable[File] = ()) -> Operation:
-    if isinstance(op, Operation):
-        return op
-    if not isinstance(op, str) or not op:
+    if not isinstance(op, (str, Operation)) or not op:
         raise TypeError(
             f"the first argument is an operation's name, or comes from define or trace; got {op!r}"
         )
-    files = [formulas] if isinstance(formulas, (str, os.PathLike)) else list(formulas)
+    paths = [formulas] if isinstance(formulas, (str, os.PathLike)) else formulas
     try:
-        texts = [Path(file).read_text(encoding="utf-8-sig", errors="replace") for file in files]
+        files = tuple((printable(os.fspath(path)), Path(path).read_bytes()) for path in paths)
     except OSError as error:
         raise NotChecked(str(error)) from None
-    # A later file's formula takes the place of an earlier one's.
-    for file, text in reversed(list(zip(files, texts, strict=True))):
-        if re.search(rf"^\s*operation\s+{re.escape(op)}\b", text, re.MULTILINE):
-            return described(op, text, os.fspath(file))
-    return described(op)
+    if isinstance(op, str):
+        return described(op, "", files)
+    if files:
+        described(op.name, op._formula, files)  # For their errors.
+    return op

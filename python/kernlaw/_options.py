@@ -135,6 +135,9 @@ def narrowing_arguments(options: Mapping[str, Any]) -> list[str]:
 
 
 def check_arguments(options: Mapping[str, Any]) -> list[str]:
+    if not options.get("isolate") and ("max_memory" in options or str(options.get("jobs", 1)) != "1"):
+        keyword = "max_memory" if "max_memory" in options else "jobs"
+        raise TypeError(f"{keyword} needs isolate=True, since otherwise the kernel runs in this process")
     arguments = narrowing_arguments(options)
     arguments += [f"--{key.replace('_', '-')}={options[key]}" for key in SINGLE if key in options]
     arguments += [f"--{key.replace('_', '-')}" for key in FLAGS if options.get(key)]

@@ -13,7 +13,11 @@ from typing import Any
 import pytest
 
 from . import _context
+from ._rootdir import run_again_if_misled
 from ._run_page import is_replaceable, write_page
+
+#: With one of these options, pytest runs no test.
+LISTINGS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "cacheshow")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -27,6 +31,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    if hasattr(config, "workerinput"):
+        return None
+    return run_again_if_misled(config, ("--kernlaw-seed", "--kernlaw-cases", "--kernlaw-report"))
+
+
 class Plugin:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
@@ -36,14 +47,13 @@ class Plugin:
             seed = config.workerinput["kernlaw_seed"] if self.is_worker else secrets.randbits(32)  # type: ignore[attr-defined]
         options = {"seed": seed, "cases": config.getoption("kernlaw_cases")}
         self.options = {key: value for key, value in options.items() if value is not None}
-        folder = config.getoption("kernlaw_report")
+        runs_tests = not any(config.getoption(name, None) for name in LISTINGS)
+        folder = config.getoption("kernlaw_report") if runs_tests else None
         self.page = config.invocation_params.dir / folder / "index.html" if folder else None
         if self.page and not is_replaceable(self.page):
             raise pytest.UsageError(
                 f"{self.page} was not written by kernlaw; choose another --kernlaw-report"
             )
-        if self.page and not self.is_worker:
-            self.page.unlink(missing_ok=True)  # A run that crashes leaves no old verdict to publish.
         self.checks: list[dict[str, str]] = []
         # Output is not captured at this point.
         self.terminal = os.dup(2)
@@ -61,6 +71,10 @@ class Plugin:
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["kernlaw_seed"] = self.options.get("seed")
 
+    def pytest_sessionstart(self) -> None:
+        if self.page and not self.is_worker:
+            self.page.unlink(missing_ok=True)  # A run that crashes leaves no old verdict to publish.
+
     def pytest_report_header(self) -> list[str]:
         return [f"kernlaw: seed {self.options['seed']}"] if "seed" in self.options else []
 
@@ -68,7 +82,7 @@ class Plugin:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         outer = _context.current
         _context.current = _context.Context(
-            self.options, self.store_of(item), self.terminal, [] if self.page else None
+            self.options, self.store_of(item), self.terminal, [], wants_pages=bool(self.page)
         )
         yield
         _context.current = outer
@@ -89,6 +103,10 @@ class Plugin:
             write_page(self.page, self.checks)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if partial := [check for check in self.checks if check["left_out"]]:
+            terminalreporter.write_sep("-", "kernlaw: what the passes leave out")
+            for check in partial:
+                terminalreporter.write_line(f"{check['test']}: {check['title']}. {check['left_out']}")
         if self.page:
             terminalreporter.write_sep("-", f"kernlaw report: {self.page}")
 

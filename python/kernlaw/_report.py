@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import html
-import json
-from pathlib import Path
 from typing import Any
 
 from ._errors import in_keywords
@@ -16,9 +14,9 @@ class Report:
     `data` is report.json, as docs/formats.md describes it, and `html` is the whole page.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.data: dict[str, Any] = json.loads((folder / "report.json").read_bytes())
-        self.html = (folder / "index.html").read_text(encoding="utf-8")
+    def __init__(self, data: dict[str, Any], page: str) -> None:
+        self.data = data
+        self.html = page
 
     @property
     def conforms(self) -> bool:
@@ -38,6 +36,11 @@ class Report:
 
     def _notes(self) -> list[str]:
         return [in_keywords(note) for note in self.data["verdict_notes"]]
+
+    def _left_out(self) -> str:
+        """What a pass does not cover, in one line."""
+        openings = ("Not tried", "Excused", "Still failing")
+        return in_keywords(" ".join(line for line in self.data["summary"] if line.startswith(openings)))
 
     def __str__(self) -> str:
         laws = [law for law in self.data["laws"] if law["cases"]]

@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import bdb
 import contextlib
+import json
 import os
 import socket
 import subprocess
-import tempfile
-import warnings
+import threading
 from collections.abc import Iterator
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from . import _context
+from ._endings import TRACEBACK_SIGNAL, errors_of_handlers, last_words, termination, watching_endings
 from ._host.errors import CannotStart, DeviceLost
 from ._host.host import answer_calls, prepare
 from ._host.memory import Memory
 from ._host.wire import SHARES_MEMORY, TAKES_FENCES, Channel
+from ._memory_files import file_with
 from ._oracle import LENGTH, receive_exactly, receive_text
 from ._program import executable
+from ._watch import ending_hangs
+
+ISOLATED_MODULE = Path(__file__).with_name("_isolation") / "_isolated_kernel.py"
 
 
 def ends_check(error: BaseException) -> bool:
@@ -46,71 +53,90 @@ def serve(link: socket.socket, replies: socket.socket, variables: dict[str, Any]
         channel = Channel(os.dup(link.fileno()), os.dup(replies.fileno()))
         stack.enter_context(channel.requests)
         stack.enter_context(channel.replies)
-        # The host silences warnings about NaN and overflow, which must not outlast the check.
+        # The host silences NumPy's errors for NaN and overflow, which must not outlast the check.
         stack.callback(np.seterr, **np.geterr())
-        stack.enter_context(warnings.catch_warnings())
+        from_outside = stack.enter_context(errors_of_handlers())
         try:
             caller, greeting = prepare(lambda: module, table, dtypes.split())
         except CannotStart as error:
             channel.greet({"error": str(error)})
             return
-        caller.ends_check = ends_check
+        caller.ends_check = lambda error: ends_check(error) or error in from_outside
         answer_calls(caller, greeting, channel, memory)
 
 
-@contextlib.contextmanager
-def running(
-    arguments: list[str], errors: Any, stdin: int = subprocess.DEVNULL, descriptors: tuple[int, ...] = ()
-) -> Iterator[subprocess.Popen[bytes]]:
-    # In a session of its own, so that it outlives a kernel that kills us, and Ctrl-C reaches only us.
-    process = subprocess.Popen(
-        [executable(), *arguments, "--config=none"],
-        stdin=stdin,
-        stdout=subprocess.DEVNULL,
-        stderr=errors,
-        pass_fds=descriptors,
-        start_new_session=True,
-    )
-    try:
-        yield process
-        process.wait()
-    finally:
-        process.kill()
-        process.wait()
+class Run:
+    """One start of the program, which subjects/python/caller.hpp describes from its side."""
+
+    def __init__(self, stack: contextlib.ExitStack, arguments: list[str], isolated: str) -> None:
+        """`isolated` is the path of a pickled kernel, or empty if the kernel is served from here."""
+        pairs = [[stack.enter_context(end) for end in socket.socketpair()] for _ in range(3)]
+        for ours, theirs in pairs:
+            ours.setblocking(True)
+            theirs.setblocking(True)
+        (self.requests, requests), (self.replies, replies), (self.control, control) = pairs
+        terminal = os.dup(_context.current.terminal)
+        stack.callback(os.close, terminal)
+        descriptors = {
+            "requests": requests.fileno(),
+            "control": control.fileno(),
+            "last_words": last_words(),
+            "termination": termination(),
+            "terminal": terminal,
+        }
+        caller = descriptors | {
+            "thread": threading.get_native_id(),
+            "traceback_signal": TRACEBACK_SIGNAL,
+            "module": str(ISOLATED_MODULE) if isolated else "",
+            "is_under_pytest": _context.current.checks is not None,
+        }
+        # In a session of its own, so that it outlives a kernel that kills us, and Ctrl-C reaches only us.
+        self.process = stack.enter_context(
+            subprocess.Popen(
+                [executable(), *arguments, "--config=none", f"--caller={json.dumps(caller)}"],
+                stdin=replies.fileno(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=tuple(descriptors.values()),
+                env=os.environ | {"KERNLAW_ISOLATED": isolated} if isolated else None,
+                start_new_session=True,
+            )
+        )
+        # On an interrupt this comes before the sockets close, which the program would take for a crash.
+        stack.callback(self.process.wait)
+        stack.callback(self.process.kill)
+        for _, theirs in pairs:
+            theirs.close()
+
+    def stop_answering(self) -> None:
+        self.replies.shutdown(socket.SHUT_RDWR)
+
+    def let_report(self) -> None:
+        """This process is about to end, so the program prints what it has found."""
+        self.control.shutdown(socket.SHUT_RDWR)
+        self.stop_answering()
+        self.process.communicate()
+
+    def serve(self, variables: dict[str, Any]) -> None:
+        with watching_endings(self.let_report), ending_hangs(self.control):
+            try:
+                serve(self.requests, self.replies, variables)
+            except DeviceLost as lost:
+                os.write(last_words(), str(lost).encode(errors="replace"))
+            except (EOFError, ConnectionError):
+                pass  # The program says what happened.
+        self.stop_answering()
 
 
-def run(arguments: list[str], variables: dict[str, Any] | None, terminal: int) -> str:
-    """Runs a command to its end, and gives its error, if any.
+def run(arguments: list[str], variables: dict[str, Any], isolate: bool = False) -> tuple[bytes, str]:
+    """Runs a command to its end, on a module with these variables. Gives its output, and its error if any."""
+    with contextlib.ExitStack() as stack:
+        if isolate:
+            from ._isolation.sending import pickled
 
-    With `variables`, its subject is served from here. If the kernel ends this process, the program prints its
-    report to the descriptor `terminal`.
-    """
-    with tempfile.TemporaryFile() as errors, contextlib.ExitStack() as stack:
-        if variables is None:
-            stack.enter_context(running(arguments, errors))
+            started = Run(stack, arguments, stack.enter_context(file_with(pickled(variables))))
         else:
-            ours, theirs = socket.socketpair()
-            replies, their_input = socket.socketpair()
-            with ours, theirs, replies, their_input:
-                for end in (ours, theirs, replies, their_input):
-                    end.setblocking(True)
-                copy = os.dup(terminal)
-                stack.callback(os.close, copy)
-                link = ["--caller", str(theirs.fileno()), str(copy)]
-                process = stack.enter_context(
-                    running([*arguments, *link], errors, their_input.fileno(), (theirs.fileno(), copy))
-                )
-                theirs.close()
-                their_input.close()
-                try:
-                    serve(ours, replies, variables)
-                except (DeviceLost, EOFError, ConnectionError):
-                    pass  # The program says what happened.
-                except BaseException:
-                    # Before the socket closes, which it would take for a crash.
-                    process.kill()
-                    raise
-        stack.close()
-        errors.seek(0)
-        _, found, error = errors.read().decode(errors="replace").partition("kernlaw: ")
-        return error.strip() if found else ""
+            started = Run(stack, arguments, "")
+            started.serve(variables)
+        output, errors = started.process.communicate()
+    return output, errors.decode(errors="replace").partition("kernlaw: ")[2].strip()

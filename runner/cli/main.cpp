@@ -9,6 +9,7 @@
 #include "runner/cli/options.hpp"
 #include "runner/search/narrowing.hpp"
 #include "runner/search/out_of_memory.hpp"
+#include "subjects/python/caller.hpp"
 
 namespace kernlaw {
 namespace {
@@ -54,13 +55,24 @@ void add_config(CLI::App& app) {
 }
 
 /// Only the Python package gives this, so it is in no help.
-void add_caller(CLI::App& app) { app.add_option("--caller")->expected(2)->group(""); }
+void add_caller(CLI::App& app) { app.add_option("--caller")->group(""); }
 
-void apply_caller(const CLI::App& app, Settings& settings) {
-  if (app.count("--caller") == 0) return;
-  const auto descriptors = app.get_option("--caller")->as<std::vector<int>>();
-  settings.subject_options.caller = {descriptors[0], descriptors[1]};
-  settings.jobs = 1;
+/// Gives whether the caller is a test under pytest.
+bool apply_caller(const CLI::App& app, Settings& settings) {
+  if (app.count("--caller") == 0) return false;
+  const Json given = parse_json(app.get_option("--caller")->as<std::string>());
+  const CallerLinks links{.requests = given.at("requests"),
+                          .control = given.at("control"),
+                          .last_words = given.at("last_words"),
+                          .termination = given.at("termination"),
+                          .terminal = given.at("terminal"),
+                          .thread = given.at("thread"),
+                          .traceback_signal = given.at("traceback_signal"),
+                          .module = given.at("module"),
+                          .has_timeout = app.count("--timeout") > 0};
+  settings.subject_options.caller = std::make_shared<Caller>(links);
+  if (links.module.empty()) settings.jobs = 1;
+  return given.at("is_under_pytest");
 }
 
 const CLI::Option* add_overwrite(CLI::App& app) {
@@ -101,6 +113,8 @@ void prepare_out(const CLI::App& command) {
   std::filesystem::path out = Settings{}.out;
   if (Texts given = command.get_option("--out")->results(); !given.empty()) {
     out = given.back();
+  } else if (name == "check" && command.count("--caller") > 0) {
+    return;
   } else if (const auto file = name == "check" ? settings_file(command) : std::nullopt) {
     out = out_of_settings_file(*file).value_or(out);
   }
@@ -115,11 +129,16 @@ Action add_check(CLI::App& app) {
   app.get_option("--cases")->excludes("--time");
   add_config(app);
   add_caller(app);
+  const CLI::Option* cache = app.add_option("--cache")->needs("--caller")->excludes("--out")->group("");
   return [=, &app] {
     Settings settings = options.applied_to(configured(app));
     settle_formulas(settings);
-    apply_caller(app, settings);
-    return commands::check(settings);
+    const bool is_under_pytest = apply_caller(app, settings);
+    if (settings.subject_options.caller && app.count("--out") == 0) {
+      settings.out = cache->as<std::string>();
+      settings.is_out_a_cache = true;
+    }
+    return commands::check(settings, is_under_pytest);
   };
 }
 

@@ -159,6 +159,12 @@ std::string what_was_not_tried(const Report& report) {
       }
     }
   }
+  // PyTorch has no negative strides, so their absence leaves nothing out.
+  if (std::ranges::all_of(report.subjects,
+                          [](const SubjectRecord& one) { return one.details.contains("torch"); })) {
+    std::erase(inputs, "reversed");
+    std::erase(limits, describe(Limits{.layouts = Limits{}.layouts & ~unsigned{reversed_layout}}).front());
+  }
   Texts parts;
   if (!report.settings.laws.empty() || !report.settings.skip.empty())
     parts.emplace_back("the laws that --law or --skip leaves out");

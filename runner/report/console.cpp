@@ -43,11 +43,22 @@ void print_failures(const Report& report) {
 
 }  // namespace
 
-ProgressDisplay::ProgressDisplay()
-    : on_terminal_(isatty(STDERR_FILENO) != 0), last_(std::chrono::steady_clock::now()) {}
+ProgressDisplay::ProgressDisplay(int descriptor, bool is_under_pytest)
+    : descriptor_(descriptor),
+      is_under_pytest_(is_under_pytest),
+      on_terminal_(isatty(descriptor) != 0),
+      last_(std::chrono::steady_clock::now()) {
+  // A quick test shows nothing.
+  if (is_under_pytest && on_terminal_) last_ += std::chrono::seconds(1);
+}
 
 ProgressDisplay::~ProgressDisplay() {
-  if (on_terminal_) std::fputs("\r\033[K", stderr);
+  if (on_terminal_ && has_shown_) write(is_under_pytest_ ? "\033[K" : "\r\033[K");
+}
+
+/// A run goes on without its progress if the terminal has gone.
+void ProgressDisplay::write(std::string_view text) const {
+  std::ignore = ::write(descriptor_, text.data(), text.size());
 }
 
 void ProgressDisplay::show(const ProgressNote& note) {
@@ -66,14 +77,17 @@ void ProgressDisplay::show(const ProgressNote& note) {
     left = seconds < 100 ? fmt::format(", about {:.0f} s left", seconds + 0.5)
                          : fmt::format(", about {:.0f} min left", seconds / 60);
   }
-  if (on_terminal_) {
-    // A line that wraps could not be erased.
-    fmt::print(stderr, "\r\033[K{:.79}",
-               fmt::format("{} [{:10}] {}%{}: {}", note.phase, std::string(percent / 10, '#'), percent, left,
-                           note.item));
-  } else {
-    fmt::print(stderr, "{}: {}%{}; on {}\n", note.phase, percent, left, note.item);
+  const bool is_first = !std::exchange(has_shown_, true);
+  if (!on_terminal_) {
+    const char* opening = !is_under_pytest_ ? "" : is_first ? "\nkernlaw: " : "kernlaw: ";
+    write(fmt::format("{}{}: {}%{}; on {}\n", opening, note.phase, percent, left, note.item));
+    return;
   }
+  const std::string bar = fmt::format("{} [{:10}] {}%{}: {}", note.phase, std::string(percent / 10, '#'),
+                                      percent, left, note.item);
+  // A line that wraps could not be erased. Under pytest, wrapping is off and the cursor is put back.
+  write(is_under_pytest_ ? fmt::format("\0337\033[K\033[?7l {}\033[?7h\0338", bar)
+                         : fmt::format("\r\033[K{:.79}", bar));
 }
 
 void print_text(std::string_view text) { fmt::print("{}", printable(text)); }

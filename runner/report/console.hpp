@@ -1,14 +1,17 @@
 // What a person sees of a run.
 #pragma once
 
+#include <unistd.h>
+
 #include "runner/search/search.hpp"
 
 namespace kernlaw {
 
-/// A bar on a terminal, and a plain line now and then in a log. Both go to standard error.
+/// A bar on a terminal, and a plain line now and then in a log.
 class ProgressDisplay {
  public:
-  ProgressDisplay();
+  /// Under pytest it keeps the line that pytest has begun.
+  explicit ProgressDisplay(int descriptor = STDERR_FILENO, bool is_under_pytest = false);
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   ~ProgressDisplay();
@@ -16,7 +19,12 @@ class ProgressDisplay {
   void show(const ProgressNote& note);
 
  private:
+  void write(std::string_view text) const;
+
+  int descriptor_;
+  bool is_under_pytest_;
   bool on_terminal_;
+  bool has_shown_ = false;
   std::chrono::steady_clock::time_point last_;
   std::string_view phase_;
   std::chrono::steady_clock::time_point phase_start_;

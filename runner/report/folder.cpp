@@ -1,4 +1,8 @@
 // The files of --out.
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "core/descriptor.hpp"
 #include "runner/formats/files.hpp"
 #include "runner/formats/report_json.hpp"
 #include "runner/report/renderings.hpp"
@@ -23,6 +27,14 @@ std::filesystem::path stale(const std::filesystem::path& folder, const std::stri
   return folder / (name + ".stale");
 }
 
+/// Runs that share a folder take turns at its files, so that a report is never part one's and part another's.
+/// The turn lasts while the descriptor is open. Some network file systems have no such lock.
+Descriptor turn_at(const std::filesystem::path& folder) {
+  Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (lock) TEMP_FAILURE_RETRY(flock(lock.get(), LOCK_EX));
+  return lock;
+}
+
 }  // namespace
 
 std::vector<std::string> report_file_names() {
@@ -30,6 +42,7 @@ std::vector<std::string> report_file_names() {
 }
 
 void set_aside(const std::filesystem::path& folder, const std::vector<std::string>& names) {
+  const Descriptor turn = turn_at(folder);
   for (const std::string& name : names) {
     const std::filesystem::path file = folder / name;
     if (!is_ours(file)) continue;
@@ -62,6 +75,7 @@ void check_report_folder(const std::filesystem::path& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) throw InputError("cannot make the folder " + folder.string() + ": " + error.message());
+  const Descriptor turn = turn_at(folder);
   for (const std::string& name : report_file_names()) check_replaceable(folder / name);
 }
 
@@ -71,13 +85,14 @@ void write_report(const Report& report) {
   for (const LawResult& result : report.laws) {
     if (!result.counterexample) continue;
     const std::filesystem::path file = folder / case_file_of(result);
-    if (std::filesystem::exists(file)) read_unless_outdated(file);
+    if (!report.settings.is_out_a_cache && std::filesystem::exists(file)) read_unless_outdated(file);
     files.push_back({file, case_file_text(*result.counterexample)});
   }
   files.push_back({folder / "index.html", html_report(report)});
   files.push_back({folder / "junit.xml", junit_report(report)});
   files.push_back({folder / "summary.md", markdown_summary(report)});
   files.push_back({folder / "report.json", dump_json(to_json(report))});
+  const Descriptor turn = turn_at(folder);
   write_files(files);
   remove_stale(folder, report_file_names());
 }

@@ -32,6 +32,7 @@ std::string replay_command(const Report& report, const LawResult& result) {
   const Settings& settings = report.settings;
   const std::filesystem::path file = settings.out / case_file_of(result);
   const SubjectOptions& options = settings.subject_options;
+  if (settings.out.empty()) return "kernlaw.check(..., out=FOLDER) would keep the case";
   if (options.caller)
     return fmt::format("kernlaw.check(..., out={}), which starts from {}",
                        "\"" + settings.out.string() + "\"", file.string());

@@ -7,7 +7,9 @@
 #include "runner/search/machine.hpp"
 #include "runner/search/narrowing.hpp"
 #include "runner/search/out_of_memory.hpp"
+#include "runner/search/stop_watcher.hpp"
 #include "runner/search/workers.hpp"
+#include "subjects/python/caller.hpp"
 
 namespace kernlaw {
 namespace {
@@ -24,6 +26,14 @@ struct Phase {
   std::function<bool(Index unit)> is_over;
 };
 
+/// Whether it may come of the signal that interrupted the run, which a scheduler sends to every process.
+bool is_like_an_interrupt(const Failure& failure) {
+  if (failure.kind != FailureKind::crash && failure.kind != FailureKind::error) return false;
+  return std::ranges::any_of(
+      std::array{"SIGTERM", "SIGINT", "signal 1 (", "KeyboardInterrupt"},
+      [&](const char* cause) { return failure.message.find(cause) != std::string::npos; });
+}
+
 class Search {
  public:
   Search(const Settings& settings, const Progress& progress)
@@ -35,6 +45,10 @@ class Search {
   Report run() {
     Report report{settings_};
     plan(report);
+    {
+      const std::lock_guard lock(watched_mutex_);
+      planned_ = report;
+    }
     const bool has_searched = fits_in_memory([&] {
       for_runs("replaying", &LawRun::has_earlier_cases,
                [](LawRun& run, Worker& worker) { run.try_earlier_cases(worker); });
@@ -42,25 +56,59 @@ class Search {
     });
     const bool has_shrunk = fits_in_memory([&] {
       for_runs("shrinking", &LawRun::has_fresh_failure,
-               [](LawRun& run, Worker& worker) { run.shrink_failure(worker, interrupted); });
-      for_runs("confirming", &LawRun::has_fresh_failure,
-               [](LawRun& run, Worker& worker) { run.confirm_failure(worker, interrupted); });
+               [&](LawRun& run, Worker& worker) { run.shrink_failure(worker, [&] { return must_stop(); }); });
+      for_runs("confirming", &LawRun::has_fresh_failure, [&](LawRun& run, Worker& worker) {
+        run.confirm_failure(worker, [&] { return must_stop(); });
+      });
     });
     report.is_out_of_memory = !has_searched || !has_shrunk;
-    report.incomplete = interrupted() || report.is_out_of_memory;
+    report.incomplete = is_cut_short() || report.is_out_of_memory;
+    return report;
+  }
+
+  /// Once `run` is over, and no other thread reads the results.
+  void add_results(Report& report) {
+    for (std::size_t i = 0; i < runs_.size(); ++i) add_result(report, i, runs_[i].take_result());
+  }
+
+  /// Any thread may take it while the run goes on.
+  Report report_so_far() {
+    const std::lock_guard lock(watched_mutex_);
+    Report report = planned_.value_or(Report{settings_});
+    report.incomplete = true;
+    if (!planned_) {
+      for (const std::string& name : settings_.subjects) report.subjects.push_back({name, {}, {}});
+      return report;
+    }
     for (std::size_t i = 0; i < runs_.size(); ++i) {
-      const bool has_blocks_due = first_block(i) < runs_[i].block_count();
-      LawResult result = runs_[i].take_result();
-      if (report.incomplete) result.exhausted.clear();
-      result.partial = settings_.shard || report.incomplete;
-      // A law that this run never got to is left out, since no status would be true of it.
-      if (!result.offered || result.counterexample || (has_blocks_due && result.tally.tried() > 0))
-        report.laws.push_back(std::move(result));
+      LawResult result = before_step_.contains(i) ? before_step_.at(i) : runs_[i].result_now();
+      // A failure's diagnosis comes only with the end of its block.
+      if (result.counterexample && result.tally.failures + result.stored_failures == 0) continue;
+      if (result.counterexample) conclude(result);
+      add_result(report, i, std::move(result));
     }
     return report;
   }
 
+  bool is_stopped_from_outside() {
+    if (const Caller* caller = settings_.subject_options.caller.get();
+        caller != nullptr && caller->has_left())
+      has_caller_left_ = true;
+    return interrupted() || has_caller_left_;
+  }
+
  private:
+  void add_result(Report& report, std::size_t run, LawResult result) const {
+    if (interrupted() && result.counterexample && is_like_an_interrupt(result.counterexample->failure))
+      return;
+    const bool has_blocks_due = first_block(run) < runs_[run].block_count();
+    if (report.incomplete) result.exhausted.clear();
+    result.partial = settings_.shard || report.incomplete;
+    // A law that this run never got to is left out, since no status would be true of it.
+    if (!result.offered || result.counterexample || (has_blocks_due && result.tally.tried() > 0))
+      report.laws.push_back(std::move(result));
+  }
+
   /// One thread's own copy of a subject, which starts when it is first needed.
   struct Instance {
     std::unique_ptr<Subject> subject;
@@ -93,13 +141,18 @@ class Search {
   void add_stored_case(LawRun& run) const {
     const LawResult& result = run.result_so_far();
     const std::filesystem::path file = settings_.out / case_file_of(result);
-    if (!result.offered || !std::filesystem::exists(file)) return;
-    // Reading it also shows that the file is ours to replace.
-    std::optional<Counterexample> stored = read_unless_outdated(file);
-    if (!stored) return;
-    if (stored->law != result.law || stored->element != result.element)
-      throw InputError(file.string() + " is a case of another law, and would be replaced");
-    if (!settings_.shard) run.add_stored(std::move(*stored));
+    std::error_code unknown;
+    if (settings_.out.empty() || !result.offered || !std::filesystem::exists(file, unknown)) return;
+    try {
+      // Reading it also shows that the file is ours to replace.
+      std::optional<Counterexample> stored = read_unless_outdated(file);
+      if (!stored) return;
+      if (stored->law != result.law || stored->element != result.element)
+        throw InputError(file.string() + " is a case of another law, and would be replaced");
+      if (!settings_.shard) run.add_stored(std::move(*stored));
+    } catch (const InputError&) {
+      if (!settings_.is_out_a_cache) throw;
+    }
   }
 
   void plan(Report& report) {
@@ -175,7 +228,7 @@ class Search {
              const std::size_t run = run_of(unit);
              const Index block = first_block(run) + (first + unit) / active.size() * stride;
              if (block < runs_[run].block_count())
-               runs_[run].run_block(worker_for(thread, run), block, [&] { return must_stop(); });
+               runs_[run].run_block(worker_for(thread, run), block, between_cases());
            });
   }
 
@@ -212,28 +265,52 @@ class Search {
     });
   }
 
-  void for_runs(std::string_view name, bool (LawRun::*is_due)() const, void (*work)(LawRun&, Worker&)) {
+  void for_runs(std::string_view name, bool (LawRun::*is_due)() const,
+                const std::function<void(LawRun&, Worker&)>& work) {
     std::vector<std::size_t> due;
     for (std::size_t i = 0; i < runs_.size(); ++i) {
       if ((runs_[i].*is_due)()) due.push_back(i);
     }
     const auto item = [&](Index unit) { return runs_[due[unit]].result_so_far().label(); };
-    share_out({name, due.size(), item},
-              [&](unsigned thread, Index unit) { work(runs_[due[unit]], worker_for(thread, due[unit])); });
+    share_out({name, due.size(), item}, [&](unsigned thread, Index unit) {
+      const std::size_t run = due[unit];
+      std::unique_lock lock(watched_mutex_);
+      before_step_.insert_or_assign(run, runs_[run].result_now());
+      lock.unlock();
+      work(runs_[run], worker_for(thread, run));
+      lock.lock();
+      before_step_.erase(run);
+    });
   }
 
-  bool must_stop() const { return stopped_ || interrupted(); }
+  bool is_cut_short() const {
+    const Caller* caller = settings_.subject_options.caller.get();
+    return interrupted() || has_caller_left_ ||
+           (caller != nullptr && caller->state() != Caller::State::serving);
+  }
+  bool must_stop() const { return stopped_ || is_cut_short(); }
+
+  /// A block of slow calls may take minutes, so progress is shown within it too.
+  StopRequest between_cases() {
+    return [this, shown = Clock::now()]() mutable {
+      if (const Clock::time_point now = Clock::now(); progress_ && now - shown > std::chrono::seconds(1)) {
+        shown = now;
+        const std::lock_guard lock(progress_mutex_);
+        progress_(note_);
+      }
+      return must_stop();
+    };
+  }
 
   /// Gives the number of units that were begun, which are the first ones.
   Index share_out(const Phase& phase, const std::function<void(unsigned, Index)>& work) {
     Index next = 0;
-    std::mutex mutex;
     const auto take = [&]() -> std::optional<Index> {
-      const std::lock_guard lock(mutex);
+      const std::lock_guard lock(progress_mutex_);
       if (next >= phase.units || must_stop() || (phase.is_over && phase.is_over(next))) return std::nullopt;
       const double done =
           phase.done ? phase.done(next) : static_cast<double>(next) / static_cast<double>(phase.units);
-      if (progress_) progress_({phase.name, std::min(done, 1.0), phase.item(next)});
+      if (progress_) progress_(note_ = {phase.name, std::min(done, 1.0), phase.item(next)});
       return next++;
     };
     const auto worker_loop = [&](unsigned thread) {
@@ -255,6 +332,13 @@ class Search {
   std::deque<LawRun> runs_;
   std::vector<std::size_t> subject_of_run_;
   std::atomic<bool> stopped_ = false;
+  std::atomic<bool> has_caller_left_ = false;
+  std::mutex progress_mutex_;
+  ProgressNote note_;
+  /// For `report_so_far`: the report without its laws, and copies of the results that a step is changing.
+  std::mutex watched_mutex_;
+  std::optional<Report> planned_;
+  std::map<std::size_t, LawResult> before_step_;
 };
 
 }  // namespace
@@ -290,12 +374,22 @@ bool is_reported(const Law& law, const SubjectRecord& subject, const Settings& s
          std::ranges::count(settings.laws, law.name) > 0;
 }
 
-Report run_checks(const Settings& settings, const Progress& progress) {
-  const Clock::time_point start = Clock::now();
-  Report report = Search(settings, progress).run();
-  report.seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  report.machine = describe_machine();
-  return report;
+Report run_checks(const Settings& settings, const Progress& progress, const LastReport& last_report) {
+  const auto finished = [start = Clock::now()](Report report) {
+    report.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    report.machine = describe_machine();
+    return report;
+  };
+  Search search(settings, progress);
+  std::optional<StopWatcher> watcher;
+  if (last_report) {
+    watcher.emplace([&] { return search.is_stopped_from_outside(); },
+                    [&] { last_report(finished(search.report_so_far())); });
+  }
+  Report report = search.run();
+  watcher.reset();
+  search.add_results(report);
+  return finished(std::move(report));
 }
 
 }  // namespace kernlaw

@@ -21,7 +21,11 @@ std::vector<const Law*> chosen_laws(const Settings& settings);
 /// A formula that neither the subject nor the user speaks of is left out of the report's laws.
 bool is_reported(const Law& law, const SubjectRecord& subject, const Settings& settings);
 
+/// Gets the report so far of an interrupted run whose threads are still busy, and must end the program.
+using LastReport = std::function<void(const Report&)>;
+
 /// The verdicts and the counterexamples do not depend on the number of jobs.
-Report run_checks(const Settings& settings, const Progress& progress = {});
+Report run_checks(const Settings& settings, const Progress& progress = {},
+                  const LastReport& last_report = {});
 
 }  // namespace kernlaw

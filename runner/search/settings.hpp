@@ -39,7 +39,10 @@ struct Settings : SearchOptions {
   Narrowing narrowing;
   FormulaChoices formulas;
   SubjectOptions subject_options;
+  /// Empty if the Python package wants no files.
   std::filesystem::path out = "kernlaw-out";
+  /// The folder is pytest's cache, so whatever is in it may be replaced, and no trouble with it stops a run.
+  bool is_out_a_cache = false;
 };
 
 }  // namespace kernlaw

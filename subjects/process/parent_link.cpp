@@ -1,21 +1,45 @@
 #include "subjects/process/parent_link.hpp"
 
+#include <poll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdint>
 #include <cstring>
 
 namespace kernlaw {
 
+bool is_hung_up(int socket) {
+  pollfd watched{socket, 0, 0};
+  return poll(&watched, 1, 0) > 0;
+}
+
+void end_with_parent(int socket) {
+  static const pid_t parent = getppid();
+  // The signal also comes when only the thread that started this process ends.
+  std::signal(SIGHUP, [](int) {
+    if (getppid() != parent) _exit(0);
+  });
+  sigset_t hang_up;
+  sigemptyset(&hang_up);
+  sigaddset(&hang_up, SIGHUP);
+  sigprocmask(SIG_UNBLOCK, &hang_up, nullptr);
+  prctl(PR_SET_PDEATHSIG, SIGHUP);
+  if (is_hung_up(socket)) _exit(0);
+}
+
 ParentLink::ParentLink(int outgoing, int incoming)
-    : outgoing_(outgoing), incoming_(incoming), inbox_(1U << 16U) {
-  // A process that the parent forked may keep the socket open after the parent has gone.
-  const timeval patience{.tv_sec = 1, .tv_usec = 0};
-  setsockopt(incoming, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    : outgoing_(outgoing), incoming_(incoming), inbox_(1U << 16U) {}
+
+void ParentLink::while_waiting(std::function<void()> on_tick) {
+  on_tick_ = std::move(on_tick);
+  const timeval patience{.tv_sec = 0, .tv_usec = std::chrono::microseconds(tick).count()};
+  setsockopt(incoming_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
 }
 
 void ParentLink::send(std::span<const std::byte> head, std::span<const std::byte> body) {
@@ -23,7 +47,7 @@ void ParentLink::send(std::span<const std::byte> head, std::span<const std::byte
     while (!left.empty()) {
       const ssize_t count =
           TEMP_FAILURE_RETRY(::send(outgoing_.get(), left.data(), left.size(), MSG_NOSIGNAL));
-      if (count < 0) throw ParentLost{};
+      if (count < 0) throw ParentLost{.was_sending = true};
       left = left.subspan(count);
     }
   }
@@ -36,7 +60,11 @@ void ParentLink::receive(std::span<std::byte> bytes) {
   for (bytes = bytes.subspan(ready); !bytes.empty();) {
     const std::array<iovec, 2> parts{{{bytes.data(), bytes.size()}, {inbox_.data(), inbox_.size()}}};
     const ssize_t count = TEMP_FAILURE_RETRY(readv(incoming_.get(), parts.data(), parts.size()));
-    if (count < 0 && errno == EAGAIN && getppid() == parent_) continue;
+    // A process that the parent forked may keep the socket open after the parent has gone.
+    if (count < 0 && errno == EAGAIN && getppid() == parent_) {
+      on_tick_();
+      continue;
+    }
     if (count <= 0) throw ParentLost{};
     const std::size_t wanted = std::min<std::size_t>(count, bytes.size());
     unread_ = {inbox_.data(), count - wanted};

@@ -1,6 +1,8 @@
 // Sockets to the process that started this one, which is the Python package's.
 #pragma once
 
+#include <chrono>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,13 +12,28 @@
 namespace kernlaw {
 
 /// The parent has ended, or has closed the socket.
-struct ParentLost {};
+struct ParentLost {
+  /// It was gone before it could take what was sent.
+  bool was_sending = false;
+};
 
-/// Whatever waits throws ParentLost. It waits for as long as it takes, since a debugger may hold the parent.
+/// Whether the other end of the socket is closed.
+bool is_hung_up(int socket);
+
+/// Ends this process as soon as the parent has ended, whatever it is doing. The parent has the other end of
+/// the socket.
+void end_with_parent(int socket);
+
+/// Whatever waits throws ParentLost. It sets no time limit of its own.
 class ParentLink {
  public:
+  static constexpr std::chrono::milliseconds tick{20};
+
   /// With one socket for both ways, each side's reading would wake the other for nothing.
   ParentLink(int outgoing, int incoming);
+
+  /// `receive` calls this after each tick in which nothing came. It may throw.
+  void while_waiting(std::function<void()> on_tick);
 
   void send(std::span<const std::byte> head, std::span<const std::byte> body);
   void receive(std::span<std::byte> bytes);
@@ -30,6 +47,7 @@ class ParentLink {
   Descriptor outgoing_;
   Descriptor incoming_;
   const pid_t parent_ = getppid();
+  std::function<void()> on_tick_;
   std::vector<char> inbox_;
   std::string_view unread_;
 };

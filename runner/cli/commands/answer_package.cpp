@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "core/element.hpp"
+#include "core/limits.hpp"
 #include "core/operations.hpp"
 #include "formulas/library.hpp"
 #include "laws/spec/formulas.hpp"
@@ -42,14 +43,21 @@ class Definitions {
     const Operation* present = find_operation(name);
     if (present != nullptr && is_formula(*present) && formulas::program_of(*present).text == text)
       return *present;
-    std::vector<formulas::Program> programs =
-        formulas::programs_in({request.value("source", "<formula>"), text});
-    if (!name.empty())
-      std::erase_if(programs, [&](const formulas::Program& program) { return program.name() != name; });
-    if (programs.empty()) return operation_of({{"operation", name}});
-    if (programs.size() > 1)
+    std::vector<formulas::Program> programs = formulas::programs_in({"<formula>", text});
+    if (programs.size() != 1)
       throw InputError(fmt::format("the text has {} operations, and should have one", programs.size()));
     return laws::define_formula(std::move(programs.front()));
+  }
+
+  /// Reads the files as --formulas does, and gives the operation as the last one that has it states it.
+  const Operation& operation_among(const Json& request, const std::vector<std::string>& texts) {
+    const std::string name = request.at("operation");
+    bool is_stated = false;
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      for (const Operation* defined : laws::define_formulas({request.at("arrays").at(i), texts[i]}))
+        is_stated = is_stated || defined->name == name;
+    }
+    return is_stated ? operation_named(name) : operation_of(request);
   }
 
  private:
@@ -69,6 +77,7 @@ Json description_of(const Operation& operation) {
   Json json{{"name", operation.name},
             {"signature", show(signature)},
             {"formula", signature.formula ? signature.formula->text : ""},
+            {"max_cells", max_cells},
             {"tensors", Json::array()},
             {"axes", Json::array()}};
   for (const Operand& parameter : signature.parameters) {
@@ -106,8 +115,10 @@ InputError refusal_of(const Operation& operation, std::string_view why) {
 }
 
 PackageReply answer(const Json& request, const std::vector<std::string>& arrays, Definitions& definitions) {
+  // The arrays of this request are files of formulas, each with its name.
+  if (request.at("command") == "describe")
+    return {description_of(definitions.operation_among(request, arrays))};
   const Operation& operation = definitions.operation_of(request);
-  if (request.at("command") == "describe") return {description_of(operation)};
   VerifyOptions options = call_options_of(request, operation, arrays);
   if (request.at("command") == "verify") {
     options.results = request.at("results");
@@ -129,6 +140,7 @@ PackageReply answer(const Json& request, const std::vector<std::string>& arrays,
 }  // namespace
 
 int answer_package() {
+  end_with_parent(STDIN_FILENO);
   ParentLink link(dup(STDIN_FILENO), STDIN_FILENO);
   Definitions definitions;
   try {

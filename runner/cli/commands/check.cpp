@@ -3,8 +3,34 @@
 #include "runner/search/interrupt.hpp"
 #include "runner/search/narrowing.hpp"
 #include "runner/search/search.hpp"
+#include "subjects/python/caller.hpp"
 
 namespace kernlaw::commands {
+namespace {
+
+void prepare_folder(const Settings& settings) {
+  if (settings.out.empty()) return;
+  try {
+    if (settings.is_out_a_cache) prepare_check(settings.out);
+    check_report_folder(settings.out);
+  } catch (const std::runtime_error&) {
+    if (!settings.is_out_a_cache) throw;
+  }
+}
+
+/// Other threads are still at work, so nothing may be destroyed.
+[[noreturn]] void publish_and_exit(int (*publisher)(const Report&), const Report& report) {
+  int status = 2;
+  try {
+    status = publisher(report);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "kernlaw: %s\n", error.what());
+  }
+  std::fflush(stdout);
+  std::_Exit(status);
+}
+
+}  // namespace
 
 int publish(const Report& report) {
   try {
@@ -20,18 +46,31 @@ int publish(const Report& report) {
 
 void prepare_check(const std::filesystem::path& out) { set_aside(out, report_file_names()); }
 
-int check(const Settings& settings) {
+int check(const Settings& settings, bool is_under_pytest) {
   if (settings.exhaustive && settings.time)
     throw InputError("--exhaustive runs to its end, so it excludes --time");
   chosen_laws(settings);
   check_narrowing(settings);
   require_a_kernel(settings);
-  check_report_folder(settings.out);
   catch_interrupts();
-  return publish([&] {
-    ProgressDisplay display;
-    return run_checks(settings, [&](const ProgressNote& note) { display.show(note); });
-  }());
+  prepare_folder(settings);
+  const Caller* caller = settings.subject_options.caller.get();
+  const auto publisher = caller != nullptr ? publish_to_package : publish;
+  std::mutex mutex;
+  std::optional<ProgressDisplay> display;
+  if (caller == nullptr) display.emplace();
+  if (caller != nullptr && is_under_pytest) display.emplace(caller->links().terminal, true);
+  const auto show = [&](const ProgressNote& note) {
+    const std::lock_guard lock(mutex);
+    if (display) display->show(note);
+  };
+  const Report report = run_checks(settings, show, [&](const Report& so_far) {
+    const std::lock_guard lock(mutex);
+    display.reset();
+    publish_and_exit(publisher, so_far);
+  });
+  display.reset();
+  return publisher(report);
 }
 
 }  // namespace kernlaw::commands

@@ -9,7 +9,8 @@ struct Report;
 
 namespace kernlaw::commands {
 
-int check(const Settings& settings);
+/// Under pytest, progress goes to the caller's terminal. Otherwise the Python package shows none.
+int check(const Settings& settings, bool is_under_pytest = false);
 int merge(const std::vector<std::string>& folders, const std::filesystem::path& out);
 /// These come before anything that can fail, so that no earlier report stands in for a run that wrote none.
 void prepare_check(const std::filesystem::path& out);
@@ -17,6 +18,8 @@ void prepare_merge(const std::vector<std::string>& folders, const std::filesyste
 void prepare_audit(const std::filesystem::path& out);
 /// Writes and prints a report.
 int publish(const Report& report);
+/// Writes a report if it can, and gives it to the Python package, or to the user if Python has died.
+int publish_to_package(const Report& report);
 
 struct ReplayOptions {
   std::vector<std::string> files;

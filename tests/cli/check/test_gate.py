@@ -285,7 +285,7 @@ def test_no_freedom_is_said_to_pass_a_run_that_lacks_a_required_operation(kernla
     assert "It would pass" not in kernlaw("check", *run, "--require", "bmm", status=1).stdout
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_interrupted_run_leaves_an_incomplete_report(kernlaw, number):
     run = subprocess.Popen([kernlaw.program, "check", "--time", "1h", "--out", "out"], cwd=kernlaw.folder)
     while not (kernlaw.folder / "out").exists():

@@ -3,8 +3,12 @@
 import ctypes
 import functools
 import os
+import re
 import tempfile
+import threading
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import kernlaw
@@ -27,16 +31,23 @@ def children():
     return [pid for pid in ids if b"answer-package" not in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
 
+def process_state():
+    handlers = re.findall("SigCgt.*", Path("/proc/self/status").read_text())
+    # glibc takes signals 32 and 33 when the first thread starts.
+    caught = int(handlers[0].split()[1], 16) & ~(3 << 31)
+    return np.geterr(), list(warnings.filters), os._exit, caught, threading.active_count()
+
+
 @pytest.fixture(autouse=True)
 def leaves_nothing_behind(tmp_path, monkeypatch):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     monkeypatch.chdir(scratch)
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    state = np.geterr(), list(warnings.filters)
+    state = process_state()
     yield
     assert (os.listdir(scratch), children()) == ([], [])
-    assert (np.geterr(), list(warnings.filters)) == state
+    assert process_state() == state
 
 
 def test_a_closure_passes_and_the_report_says_what_was_checked():
@@ -112,7 +123,8 @@ def declines(x):
         ("rms_norm", softmax, {}, kernlaw.NotChecked, r"kernlaw calls rms_norm\(x, w, eps\)"),
         ("softmax", np.zeros(2), {}, TypeError, "assert_conforms takes a result"),
         ("softmax", declines, {"cases": 20}, kernlaw.NotChecked, "declined"),
-        ("softmax", lambda x: x, {"isolate": True}, TypeError, "can be imported"),
+        ("softmax", softmax, {"jobs": 2}, TypeError, "jobs needs isolate=True"),
+        ("softmax", softmax, {"max_memory": "1G"}, TypeError, "max_memory needs isolate=True"),
     ],
 )
 def test_bad_input_is_never_a_pass(op, kernel, options, error, message):
@@ -151,9 +163,55 @@ def test_a_kept_case_runs_first_and_can_be_known(tmp_path):
     assert report.data["laws"][0]["status"] == "known"
 
 
+def test_checks_that_share_a_folder_keep_their_own_findings(tmp_path):
+    def findings(offset):
+        try:
+            kernel = lambda x: np.tanh(x) + np.float32(offset)  # noqa: E731
+            width = {"axes": {"n": offset + 1}, "law": "*_cells"}
+            return kernlaw.check("tanh", kernel, cases=5, out=tmp_path / "out", **width).html, None
+        except kernlaw.Nonconformance as error:
+            return error.report.html, error.arguments[0].shape[-1]
+
+    offsets = [0, 1, 0, 2] * 4
+    with ThreadPoolExecutor(4) as pool:
+        for offset, (page, width) in zip(offsets, pool.map(findings, offsets), strict=True):
+            assert width == (offset + 1 if offset else None)
+            assert ("Does not conform" in page) == bool(offset)
+
+
+def test_a_report_that_is_asked_for_and_cannot_be_written_is_no_pass(tmp_path):
+    def spoils_the_folder(x):
+        (tmp_path / "out/index.html").mkdir(exist_ok=True)
+        return softmax(x)
+
+    with pytest.raises(kernlaw.NotChecked, match="cannot write"):
+        kernlaw.check("softmax", spoils_the_folder, cases=5, out=tmp_path / "out")
+
+
+def spins(x):
+    while True:
+        pass
+
+
+def sleeps(x):
+    time.sleep(600)
+
+
+@pytest.mark.parametrize(("kernel", "is_in_a_thread"), [(spins, False), (sleeps, False), (spins, True)])
+def test_a_hang_is_a_failure_with_its_case_and_the_kernels_traceback(kernel, is_in_a_thread):
+    check = functools.partial(kernlaw.check, "softmax", kernel, timeout=0.05)
+    with pytest.raises(kernlaw.Nonconformance, match=": hang") as caught, ThreadPoolExecutor() as pool:
+        pool.submit(check).result() if is_in_a_thread else check()
+    (frame,) = re.findall("File .*", str(caught.value))
+    assert frame.endswith(f" in {kernel.__name__}") and caught.value.arguments[0].ndim == 2
+
+
 def test_a_torch_dtype_or_a_device_implies_tensors():
     torch = pytest.importorskip("torch")
     for options in ({"dtype": torch.bfloat16}, {"device": "cpu:0"}):
-        kernlaw.check("softmax", torch.nn.Softmax(-1), cases=20, **options)
+        report = kernlaw.check("softmax", torch.nn.Softmax(-1), cases=20, **options)
+        assert "layouts" not in str(report)
+    report = kernlaw.check("softmax", torch.nn.Softmax(-1), arrays="torch", max_cells=256, law="*_cells")
+    assert "reversed" not in str(report)
     with pytest.raises(kernlaw.Nonconformance, match='add arrays="torch"'):
         kernlaw.check("softmax", torch.nn.Softmax(-1), cases=2)

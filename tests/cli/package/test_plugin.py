@@ -43,6 +43,49 @@ def test_a_failure_is_short_and_runs_first_next_time(tmp_path):
     assert (report["seed"], report["laws"][0]["stored_failures"]) == (9, 1)
 
 
+def test_the_summary_says_what_a_pass_leaves_out_and_a_long_check_shows_progress(tmp_path):
+    source = TESTS + 'def test_long():\n    kernlaw.check("tanh", lambda x: np.tanh(x), time=4, max_cells=64)'
+    printed = run_pytest(tmp_path, "-k", "long", source=source, status=0)
+    assert re.search(r"^kernlaw: (checking|real sizes): \d+%", printed, re.MULTILINE)
+    printed = run_pytest(tmp_path, "--kernlaw-cases=20", "-k", "not long", status=1)
+    (line,) = re.findall("^test_k.py::.*Not tried.*", printed, re.MULTILINE)
+    assert line.startswith("test_k.py::test_right: tanh on lambda. Not tried: the sizes of real models")
+
+
+@pytest.mark.parametrize("trouble", ["cannot be made", "is full", "is damaged"])
+def test_trouble_with_the_cache_changes_no_verdict(tmp_path, trouble):
+    source = TESTS
+    if trouble == "cannot be made":  # Permissions would not stop root.
+        (tmp_path / ".pytest_cache").mkdir()
+        (tmp_path / ".pytest_cache/d").touch()
+    elif trouble == "is full":
+        source += "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))"
+    else:
+        run_pytest(tmp_path, "--kernlaw-cases=20", source=source, status=1)
+        for file in tmp_path.glob(".pytest_cache/d/**/*.json"):
+            file.write_text("{")
+    printed = run_pytest(tmp_path, "--kernlaw-cases=20", source=source, status=1)
+    assert "1 failed, 1 passed" in printed and re.search("^E +wrong: +out", printed, re.MULTILINE)
+    assert ("not saved" in printed) == (trouble != "is damaged")
+
+
+def test_the_report_folder_is_not_taken_for_tests_and_a_listing_keeps_its_page(tmp_path):
+    project, pages = tmp_path / "project", tmp_path / "the pages"
+    project.mkdir()
+    pages.mkdir()
+    (project / "pytest.ini").write_text("[pytest]\naddopts = -k right --kernlaw-cases=20")
+    printed = run_pytest(project, "--kernlaw-report", pages, source=TESTS, status=0)
+    assert f"rootdir: {project}\n" in printed and printed.count("1 passed") == 1
+    for listing in ("--collect-only", "--help"):
+        run_pytest(project, f"--kernlaw-report={pages}", listing, status=0)
+    assert "Conforms: 1" in (pages / "index.html").read_text()
+
+
+def test_a_kernel_that_exits_fails_the_run(tmp_path):
+    source = TESTS.replace("lambda x: x)", "lambda x: ctypes.CDLL(None).exit(0))")
+    assert "FAILED tanh_cells on lambda: crash" in run_pytest(tmp_path, "-k", "wrong", source=source, status=1)
+
+
 def test_one_page_for_a_run_on_several_workers(tmp_path):
     pytest.importorskip("xdist")
     options = ("-n", 2, "--kernlaw-cases=20", "--kernlaw-seed=random", "--kernlaw-report=pages")

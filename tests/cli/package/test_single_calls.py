@@ -103,6 +103,69 @@ def test_a_definition_changes_no_other_call(tmp_path):
         kernlaw.define(DOUBLE + "\n" + DOUBLE.replace("softmax", "other"))
 
 
+@pytest.mark.parametrize(
+    "content", [DOUBLE.encode("utf-16"), DOUBLE.capitalize().encode(), b"operation other(x[n]) ->"], ids=len
+)
+def test_every_file_of_formulas_is_parsed(content, tmp_path):
+    bad, good, x = tmp_path / "bad.kl", tmp_path / "good.kl", np.float32([0, 0])
+    bad.write_bytes(content)
+    good.write_text(DOUBLE)
+    for op, files in [("softmax", bad), ("softmax", [bad, good]), (kernlaw.define(DOUBLE), [bad])]:
+        with pytest.raises(kernlaw.NotChecked, match=r"bad\.kl(:1:| .*UTF-16)"):
+            kernlaw.assert_conforms(op, x + 0.5, x, formulas=files)
+        with pytest.raises(kernlaw.NotChecked, match=r"bad\.kl(:1:| .*UTF-16)"):
+            kernlaw.check(op, np.copy, formulas=files)
+
+
+def test_a_later_file_of_formulas_wins(tmp_path):
+    first, second, x = tmp_path / "first.kl", tmp_path / "second.kl", np.float32([1])
+    first.write_text(f"{DOUBLE}\n{DOUBLE.replace('softmax', 'helper')}")
+    second.write_text(DOUBLE.replace("2 *", "3 *"))
+    assert kernlaw.expected("softmax", x, formulas=[first, second]) == 3
+    assert kernlaw.expected("softmax", x, formulas=[second, first]) == 2
+    assert kernlaw.expected("helper", x, formulas=[first, second]) == 2
+    assert kernlaw.expected("softmax", x) == 1
+
+
+@pytest.mark.parametrize("libraries", ["numpy numpy", "torch torch", "numpy torch", "torch numpy"])
+def test_a_result_in_an_arguments_memory_is_not_checked(libraries):
+    of_result, of_argument = (
+        pytest.importorskip("torch").from_numpy if name == "torch" else np.asarray for name in libraries.split()
+    )
+    x = np.full((4, 4), 0.5, "f4")
+    for result, argument in [(x, x), (x[:, :2], x[:, 1:3]), (x.T, x), (x[:2, :2], x[1:3, 1:3])]:
+        with pytest.raises(kernlaw.NotChecked, match="shares memory with x.*copy of its old values"):
+            kernlaw.assert_conforms("softmax", of_result(result), of_argument(argument))
+    for result, argument in [(x[:, :2], x[:, 2:]), (x[:, ::2], x[:, 1::2]), (x[:2, :2], x[2:, :2])]:
+        kernlaw.assert_conforms("softmax", of_result(result), of_argument(argument))
+    kernlaw.assert_conforms("transpose", of_result(x.T), of_argument(x), 0, 1)
+    kernlaw.assert_conforms("slice", of_result(x[1:3]), of_argument(x), 0, 1, 3, 1)
+
+
+def test_an_updated_tensor_needs_a_copy_of_its_old_values():
+    p, g = np.float32([1, 2]), np.float32([0, 0])
+    with pytest.raises(kernlaw.NotChecked, match="result 0 shares memory with p"):
+        kernlaw.assert_conforms("sgd_update", (p,), p, g, 0.5)
+    with pytest.raises(kernlaw.NotChecked, match=r"shares memory with tape\[0\].value"):
+        kernlaw.assert_conforms("sgd_step", p, [{"value": p, "grad": g}], 0.5, [0])
+    kernlaw.assert_conforms("sgd_update", (p,), p.copy(), g, 0.5)
+
+
+def test_one_result_may_come_in_a_tuple():
+    x = normal(3)
+    kernlaw.assert_conforms("tanh", (np.tanh(x),), x)
+    with pytest.raises(kernlaw.Nonconformance):
+        kernlaw.assert_conforms("tanh", (x + 5,), x)
+
+
+def test_a_view_past_the_limit_is_refused_uncopied(torch):
+    for huge in np.broadcast_to(np.float32(1), (2**24, 2**24)), torch.ones(1).expand(2**24, 2**24):
+        with pytest.raises(kernlaw.NotChecked, match=r"x has shape .* limit of 2\^28 cells"):
+            kernlaw.expected("exp", huge)
+        with pytest.raises(kernlaw.NotChecked, match="the result has shape"):
+            kernlaw.assert_conforms("exp", huge, normal(2))
+
+
 def test_tensors_with_gradients_in_bfloat16(torch):
     x = torch.randn(5, 40).bfloat16().requires_grad_()
     view = x.t()[::2]
