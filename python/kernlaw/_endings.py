@@ -71,10 +71,12 @@ def end_process(status: int) -> NoReturn:
         exit_at_once(status & 0xFF or 1)
 
 
-@ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int)
-def on_c_exit(unused: int | None, status: int) -> None:
+def end_if_checking(unused: int | None, status: int) -> None:
     if Shared.checks:
         end_process(status)
+
+
+on_c_exit = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int)(end_if_checking)
 
 
 def signals_left_alone() -> list[signal.Signals]:

@@ -53,7 +53,9 @@ def described(name: str = "", formula: str = "", files: tuple[tuple[str, bytes],
     request = {"command": "describe", "operation": name, "formula": formula}
     found, _ = ask(request | {"arrays": [file for file, _ in files]}, [memoryview(text) for _, text in files])
     parameters, tensors, axes = (tuple(found[key]) for key in ("parameters", "tensors", "axes"))
-    return Operation(found["name"], parameters, tensors, axes, found["signature"], found["max_cells"], found["formula"])
+    return Operation(
+        found["name"], parameters, tensors, axes, found["signature"], found["max_cells"], found["formula"]
+    )
 
 
 def define(text: str) -> Operation:

@@ -53,7 +53,7 @@ def overlap(a: Any, b: Any) -> bool:
     if 0 in a.shape or 0 in b.shape:
         return False
     try:
-        return bool(np.shares_memory(footprint(a), footprint(b), MOST_WORK))  # type: ignore[arg-type]
+        return bool(np.shares_memory(footprint(a), footprint(b), MOST_WORK))
     except getattr(np, "exceptions", np).TooHardError:
         return True
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import sys
 from typing import Any
@@ -36,10 +37,16 @@ def require_one_device(arrays: dict[str, Any]) -> None:
         raise TypeError(f"the tensors must be on one device, but {where}")
 
 
+@functools.cache
+def dtype_name(dtype: Any) -> str:
+    """Cached, since NumPy takes microseconds to work it out."""
+    return str(getattr(dtype, "name", dtype)).removeprefix("torch.")
+
+
 def packed(name: str, array: Any) -> tuple[dict[str, Any], memoryview]:
     """Its type and shape, and its cells in row-major order."""
     is_torch = is_torch_tensor(array)
-    dtype = str(array.dtype).removeprefix("torch.") if is_torch else array.dtype.name
+    dtype = dtype_name(array.dtype)
     if dtype not in (*TYPES, "int64", "int32"):
         raise TypeError(f"{name} is {dtype}, and kernlaw checks only {', '.join(TYPES)}")
     if is_torch:

@@ -61,7 +61,9 @@ def ending_hangs(control: socket.socket) -> Iterator[None]:
     """Leaves its block early if a call hangs. If it cannot, the program reports and kills this process."""
     with contextlib.suppress(Hang), contextlib.ExitStack() as undo:
         if threading.current_thread() is threading.main_thread():
-            undo.callback(signal.signal, HANG_SIGNAL, signal.signal(HANG_SIGNAL, raise_hang) or signal.SIG_DFL)
+            undo.callback(
+                signal.signal, HANG_SIGNAL, signal.signal(HANG_SIGNAL, raise_hang) or signal.SIG_DFL
+            )
         watcher = threading.Thread(target=watch, args=(control, threading.get_ident()), daemon=True)
         watcher.start()
         undo.callback(watcher.join)

@@ -214,7 +214,8 @@ class CallerSubject : public Subject {
   Reply crash() {
     caller_.await_fate();
     std::string message = without_own_frames(last_words_.text());
-    if (message.empty()) message = "the Python process ended during this call: it crashed, or got SIGKILL";
+    if (message.empty())
+      message = "the Python process ended during this call: it crashed, called C's _exit, or got SIGKILL";
     add_line(message, "With isolate=True a crash would be confirmed and shrunk");
     return {.status = Reply::Status::crashed, .message = message};
   }

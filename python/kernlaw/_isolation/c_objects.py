@@ -47,7 +47,9 @@ def reduced(value: Any) -> Any:
     if isinstance(value, CFunction):
         for library in (value._objects or {}).values():
             if isinstance(library, ctypes.CDLL):
-                given = {name: getattr(value, name) for name in ("argtypes", "errcheck") if getattr(value, name)}
+                given = {
+                    name: getattr(value, name) for name in ("argtypes", "errcheck") if getattr(value, name)
+                }
                 return function_of, (library, value.__name__, given | {"restype": value.restype})
     return None
 

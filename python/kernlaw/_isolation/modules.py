@@ -26,7 +26,7 @@ def source_of(module: ModuleType) -> str | None:
 @functools.cache
 def is_installed(folder: str) -> bool:
     path = Path(folder)
-    roots = sysconfig.get_path("stdlib"), Path(__file__).parents[1]
+    roots = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]
     return bool({"site-packages", "dist-packages"} & {*path.parts}) or any(map(path.is_relative_to, roots))
 
 

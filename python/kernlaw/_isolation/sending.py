@@ -11,9 +11,10 @@ import os
 import pickle
 import re
 import sys
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -85,7 +86,8 @@ class Reach:
         if isinstance(value, (dict, list, tuple)):
             items = value.items() if isinstance(value, dict) else enumerate(value)
             return [(operator.itemgetter(key), part) for key, part in items]
-        if type(value).__module__ in self.own and hasattr(value, "__dict__"):
+        is_record = type(value).__module__ in self.own or isinstance(value, (SimpleNamespace, Namespace))
+        if is_record and hasattr(value, "__dict__"):
             return [(operator.attrgetter(name), part) for name, part in vars(value).items()]
         return []
 
@@ -139,6 +141,14 @@ class Reach:
                 for name, value in vars(module).copy().items()
                 if not name.startswith("__") and (name in read or is_plain(value))
             ]
+        # The user's functions that were patched into an installed module.
+        found += [
+            (self.loaded[module], name, value)
+            for module in self.modules()
+            if module in self.loaded and module not in self.own
+            for name, value in vars(self.loaded[module]).copy().items()
+            if type(value) is FunctionType and id(value.__globals__) in self.module_of_globals
+        ]
         for kind in self.classes.copy():
             found += [
                 (kind, name, value)

@@ -76,7 +76,11 @@ def apply(settings: Settings) -> None:
     for name, variables in settings.variables.items():
         present = vars(sys.modules[name]) if name in sys.modules else {}
         present.update(
-            {key: new for key, new in variables.items() if not is_plain(old := present.get(key)) or old != new}
+            {
+                key: new
+                for key, new in variables.items()
+                if not is_plain(old := present.get(key)) or old != new
+            }
         )
     for name, get, put in torch_settings(sys.modules["torch"]) if settings.torch else ():
         with contextlib.suppress(*NO_SUCH_SETTING):

@@ -211,7 +211,7 @@ def test_a_torch_dtype_or_a_device_implies_tensors():
     for options in ({"dtype": torch.bfloat16}, {"device": "cpu:0"}):
         report = kernlaw.check("softmax", torch.nn.Softmax(-1), cases=20, **options)
         assert "layouts" not in str(report)
-    report = kernlaw.check("softmax", torch.nn.Softmax(-1), arrays="torch", max_cells=256, law="*_cells")
-    assert "reversed" not in str(report)
+    report = kernlaw.check("add", lambda a, b: a + b, arrays="torch", max_cells=256, law="*_cells")
+    assert not re.search("Not tried.*(reversed|declined)", str(report))
     with pytest.raises(kernlaw.Nonconformance, match='add arrays="torch"'):
         kernlaw.check("softmax", torch.nn.Softmax(-1), cases=2)

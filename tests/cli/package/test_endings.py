@@ -60,7 +60,12 @@ def assert_interrupted(folder):
 
 @pytest.mark.parametrize(
     "ending",
-    ["ctypes.CDLL(None).exit(0)", "ctypes.CDLL(None).quick_exit(0)", "os._exit(0)", "ctypes.pythonapi.Py_Exit(0)"],
+    [
+        "ctypes.CDLL(None).exit(0)",
+        "ctypes.CDLL(None).quick_exit(0)",
+        "os._exit(0)",
+        "ctypes.pythonapi.Py_Exit(0)",
+    ],
 )
 def test_a_kernel_cannot_end_the_process_with_status_0(tmp_path, ending):
     code = f"def leaves(x):\n    {ending}\nkernlaw.check('tanh', leaves)"
@@ -118,7 +123,9 @@ kernlaw.check("tanh", stops, timeout=0.25, cases=5)
     ],
 )
 def test_a_terminated_python_is_no_crash(tmp_path, number, prelude, isolate):
-    process = start(tmp_path, f"{prelude}\nkernlaw.check('tanh', waits, out='out', isolate={isolate}, jobs=1)")
+    process = start(
+        tmp_path, f"{prelude}\nkernlaw.check('tanh', waits, out='out', isolate={isolate}, jobs=1)"
+    )
     wait_until((tmp_path / "called").exists)
     process.send_signal(number)
     assert finish(process, tmp_path) == (-number, "")
@@ -171,7 +178,15 @@ def test_the_command_is_interrupted_in_the_midst_of_a_call(kernlaw, signals_the_
 
 def test_commands_that_share_a_folder_keep_their_own_status_and_leave_one_whole_report(kernlaw):
     subjects = ["impl", "fault:div-by-reciprocal"] * 6
-    command = [kernlaw.program, "check", "--law=div_cells", "--cases=20", "--jobs=1", "--out=out", "--subject"]
+    command = [
+        kernlaw.program,
+        "check",
+        "--law=div_cells",
+        "--cases=20",
+        "--jobs=1",
+        "--out=out",
+        "--subject",
+    ]
     runs = [subprocess.Popen([*command, subject], cwd=kernlaw.folder) for subject in subjects]
     assert [run.wait() for run in runs] == [0, 1] * 6
     out = kernlaw.folder / "out"

@@ -87,7 +87,9 @@ def test_the_state_of_the_users_modules_comes_along(kernels):
     kernels.helper = lambda: 1
     importlib.import_module("mine.late").OFFSET = 1
     # Each of the six has a bit of its own.
-    kernlaw.check(kernlaw.define("operation f(x[n]) -> out[n]:\n    out[n] = tanh(x[n]) + 63"), kernels.kernel, **FEW)
+    kernlaw.check(
+        kernlaw.define("operation f(x[n]) -> out[n]:\n    out[n] = tanh(x[n]) + 63"), kernels.kernel, **FEW
+    )
 
 
 def test_what_cannot_be_sent_gives_no_verdict(kernels):
@@ -108,6 +110,8 @@ def test_the_settings_of_an_installed_package_come_along(tmp_path, monkeypatch):
     installed.FAST = True
     with pytest.raises(kernlaw.Nonconformance, match="wrong-value"):
         kernlaw.check("tanh", installed.tanh, **FEW)
+    monkeypatch.setattr(installed, "tanh", shifted)
+    kernlaw.check("tanh", lambda x: installed.tanh(x), **FEW)
 
 
 def test_the_settings_of_pytorch_come_along():

@@ -83,7 +83,9 @@ def test_the_report_folder_is_not_taken_for_tests_and_a_listing_keeps_its_page(t
 
 def test_a_kernel_that_exits_fails_the_run(tmp_path):
     source = TESTS.replace("lambda x: x)", "lambda x: ctypes.CDLL(None).exit(0))")
-    assert "FAILED tanh_cells on lambda: crash" in run_pytest(tmp_path, "-k", "wrong", source=source, status=1)
+    assert "FAILED tanh_cells on lambda: crash" in run_pytest(
+        tmp_path, "-k", "wrong", source=source, status=1
+    )
 
 
 def test_one_page_for_a_run_on_several_workers(tmp_path):

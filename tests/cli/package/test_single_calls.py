@@ -130,7 +130,8 @@ def test_a_later_file_of_formulas_wins(tmp_path):
 @pytest.mark.parametrize("libraries", ["numpy numpy", "torch torch", "numpy torch", "torch numpy"])
 def test_a_result_in_an_arguments_memory_is_not_checked(libraries):
     of_result, of_argument = (
-        pytest.importorskip("torch").from_numpy if name == "torch" else np.asarray for name in libraries.split()
+        pytest.importorskip("torch").from_numpy if name == "torch" else np.asarray
+        for name in libraries.split()
     )
     x = np.full((4, 4), 0.5, "f4")
     for result, argument in [(x, x), (x[:, :2], x[:, 1:3]), (x.T, x), (x[:2, :2], x[1:3, 1:3])]:
