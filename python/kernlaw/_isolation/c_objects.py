@@ -60,7 +60,11 @@ def add_functions(library: ctypes.CDLL, functions: dict[str, Any]) -> None:
 
 def is_address(value: object) -> bool:
     """Whether it is an integer that points into this process, as a C library's handle does."""
-    if type(value) is not int or value < 2**40:
+    if type(value) is not int or value < 2**20:
         return False
-    ranges = (line.split()[0].split(b"-") for line in Path("/proc/self/maps").read_bytes().splitlines())
-    return any(int(low, 16) <= value < int(high, 16) for low, high in ranges)
+    for line in Path("/proc/self/maps").read_bytes().splitlines():
+        low, high = (int(end, 16) for end in line.split()[0].split(b"-"))
+        if low <= value < high:
+            # An executable may lie at small round numbers, which are more likely sizes.
+            return low >= 2**40 or line.endswith(b"[heap]")
+    return False

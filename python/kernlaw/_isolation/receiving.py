@@ -13,6 +13,7 @@ from types import FunctionType, ModuleType
 from typing import IO, Any, NamedTuple
 
 from . import settings
+from .c_objects import is_address
 from .modules import SCRIPT, source_of
 
 
@@ -34,6 +35,19 @@ class Place(NamedTuple):
     @property
     def module(self) -> str:
         return self.owner.__module__ if isinstance(self.owner, type) else self.owner.__name__
+
+
+class Assignment(NamedTuple):
+    owner: object
+    name: str
+    value: object
+    was_address: bool
+
+    def make(self) -> None:
+        """A handle holds only in its own process, so this one keeps that which it has or will make."""
+        present = vars(self.owner).get(self.name, 0)
+        if not (self.was_address and (present is None or is_address(present))):
+            setattr(self.owner, self.name, self.value)
 
 
 def wrapped_in(value: Any, depth: int = 6) -> list[FunctionType]:
@@ -109,7 +123,7 @@ def variables_in(file: IO[bytes]) -> Any:
             importlib.import_module(name)
     variables, assignments = Receiver(file).load()
     Loading.is_under_way = False
-    for owner, name, value in assignments:
-        setattr(owner, name, value)
+    for assignment in assignments:
+        assignment.make()
     settings.apply(state)
     return variables

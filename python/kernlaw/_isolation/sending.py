@@ -21,7 +21,7 @@ import cloudpickle
 
 from . import c_objects, settings
 from .modules import SCRIPT, is_own, loaded_modules, source_of
-from .receiving import Place, fingerprint, in_module, set_attributes, wrapped_in
+from .receiving import Assignment, Place, fingerprint, in_module, set_attributes, wrapped_in
 from .settings import is_plain
 
 FUNCTION_ATTRIBUTES = ("__defaults__", "__kwdefaults__", "__dict__", "__name__", "__qualname__", "__module__")
@@ -131,7 +131,7 @@ class Reach:
                 found.add(name)
         return sorted(found)
 
-    def assignments(self) -> list[tuple[object, str, object]]:
+    def assignments(self) -> list[Assignment]:
         found: list[tuple[object, str, object]] = []
         for module in filter(None, map(self.own.get, self.modules())):
             is_exact = module.__name__ == SCRIPT and not self.script_globals & {"globals", "eval", "__main__"}
@@ -155,7 +155,7 @@ class Reach:
                 for name, value in vars(kind).items()
                 if isinstance(value, FunctionType) or not name.startswith(("__", "_abc_"))
             ]
-        return [(owner, name, value) for owner, name, value in found if not c_objects.is_address(value)]
+        return [Assignment(*one, c_objects.is_address(one[2])) for one in found]
 
 
 class Sender(cloudpickle.CloudPickler):  # type: ignore[misc]
@@ -206,7 +206,7 @@ def pickled(variables: dict[str, Any]) -> bytes:
     reach = Reach()
     try:
         # What is pickled shows more names, and so more to pickle.
-        assignments: list[tuple[object, str, object]] = []
+        assignments: list[Assignment] = []
         while True:
             values = io.BytesIO()
             Sender(values, reach).dump((variables, assignments))

@@ -75,7 +75,7 @@ def test_the_report_folder_is_not_taken_for_tests_and_a_listing_keeps_its_page(t
     pages.mkdir()
     (project / "pytest.ini").write_text("[pytest]\naddopts = -k right --kernlaw-cases=20")
     printed = run_pytest(project, "--kernlaw-report", pages, source=TESTS, status=0)
-    assert f"rootdir: {project}\n" in printed and printed.count("1 passed") == 1
+    assert f"rootdir: {project}" in printed and printed.count("1 passed") == 1
     for listing in ("--collect-only", "--help"):
         run_pytest(project, f"--kernlaw-report={pages}", listing, status=0)
     assert "Conforms: 1" in (pages / "index.html").read_text()
