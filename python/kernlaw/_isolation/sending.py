@@ -183,7 +183,8 @@ class Sender(cloudpickle.CloudPickler):  # type: ignore[misc]
         if not module:
             return c_objects.reduced(value) or super().reducer_override(value)
         self.reach.note_function(value)
-        bare = FunctionType(value.__code__, {}, closure=value.__closure__)
+        # Without a module's name, cloudpickle would look for it in every module.
+        bare = FunctionType(value.__code__, {"__name__": "<none>"}, closure=value.__closure__)
         bare = self.bare_functions.setdefault(value, bare)
         attributes = {name: getattr(value, name) for name in FUNCTION_ATTRIBUTES}
         return in_module, (bare, module), attributes, None, None, set_attributes
