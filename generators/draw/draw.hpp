@@ -48,6 +48,8 @@ struct Target {
   Shape extents;
   /// The ways of lying in memory that it must show. With none it is contiguous.
   Traits layouts = 0;
+  /// A strided result is the transpose of a contiguous one, if the subject takes that.
+  bool transposes_result = false;
   /// No operand is broadcast.
   bool one_shape = false;
   /// Nor is the result of a sum over broadcast axes.

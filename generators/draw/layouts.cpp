@@ -129,6 +129,11 @@ Layout Draw::result_layout(std::size_t rank) {
   if (alignment_in_cells(scope.limits, scope.element) > 1) taken &= ~reversed_layout;
   if (rank < 2) taken &= ~permuted_layout;
   if (rank == 0) taken &= offset_layout;
+  if (target != nullptr && target->transposes_result && (taken & permuted_layout) != 0) {
+    Layout transposed;
+    transposed.axes[1].depth = 1;
+    return transposed;
+  }
   // An offset alone leaves the strides as they were, which a case that is built to a plan must not.
   const unsigned needed = target != nullptr && taken != offset_layout ? taken & ~offset_layout : taken;
   unsigned traits = 0;

@@ -109,6 +109,7 @@ class FormulaWishes : public Extents {
         SizeWish& wish = add_rung(fmt::format("2^{} cells, {}", power, trait_names[std::countr_zero(layout)]),
                                   power, (Index{9} << power) / 8);
         wish.target.layouts = layout;
+        wish.target.transposes_result = i == 1;
       }
     }
   }

@@ -165,6 +165,18 @@ class Wishes : public Extents {
     }
   }
 
+  /// Few drawn layouts are a plain transpose, which is the one that a kernel has a path of its own for.
+  void add_transposed_result() {
+    const std::size_t rank = std::max<std::size_t>(2, everyday_ranks().front());
+    if (std::ranges::count(ranks(), rank) == 0) return;
+    std::map<std::size_t, Index> bounds;
+    for (const std::size_t axis : is_product() ? sides() : std::vector{rank - 2, rank - 1})
+      bounds[axis] = 256;
+    SizeWish& wish = add_past("a transposed result past 256 a side", rank, bounds, 2);
+    wish.target.layouts = trait::strided_result;
+    wish.target.transposes_result = true;
+  }
+
   void add_products(Index round) {
     if (!is_product()) return;
     for (const Values values : {Values::exact, Values::small, Values::ordinary, Values::sparse}) {
@@ -225,8 +237,8 @@ class Wishes : public Extents {
     Values values = turns[values_turn_++ % turns.size()];
     // NaNs and subnormals go to the exact judge.
     if (values == sprinkled && cell_count(extents) > Index{1} << 18) values = ordinary;
-    return wishes_.emplace_back(
-        SizeWish{std::move(size_class), {extents, 0, true}, values, {}, {}, {}, values_turn_});
+    return wishes_.emplace_back(SizeWish{
+        std::move(size_class), {.extents = extents, .one_shape = true}, values, {}, {}, {}, values_turn_});
   }
 
   SizeWish& add_rung(unsigned power, std::size_t rank, const Shape& extents) {
@@ -349,6 +361,7 @@ std::vector<SizeWish> size_wishes(const Geometry& geometry, SizeDepth depth, Ind
   wishes.add_long_layouts();
   wishes.add_products(round);
   wishes.add_every_value();
+  wishes.add_transposed_result();
   return wishes.take();
 }
 

@@ -54,6 +54,7 @@ LawRun::LawRun(const Law& law, const std::string& subject, const SubjectInfo& in
   note_operations(property_, info, result_);
   result_.offered = !property_.routes().empty();
   result_.is_ours = info.is_ours;
+  result_.is_library = options.is_library;
   for (const KnownCase& candidate : known) {
     if (candidate.example.law != &law || candidate.example.element != options.element) continue;
     known_.push_back(&candidate);
@@ -62,8 +63,7 @@ LawRun::LawRun(const Law& law, const std::string& subject, const SubjectInfo& in
   if (!result_.offered) return;
   result_.required = property_.required();
   result_.excused = property_.excused();
-  if (options.are_limits_named && is_cells_law(law))
-    result_.named_layouts = property_.named_layouts(options.seed);
+  if (!options.is_library && is_cells_law(law)) result_.named_layouts = property_.named_layouts(options.seed);
 
   const bool is_impl = subject == "impl";
   const Index asked =
@@ -406,7 +406,11 @@ LawResult LawRun::take_result() {
 LawResult run_law(const Law& law, Subject& subject, const SearchOptions& options,
                   const std::string& subject_name) {
   Worker worker(subject);
-  LawRun run(law, subject_name, subject.info(), options);
+  std::optional<ShapePools> pools;
+  if (options.max_shapes)
+    pools.emplace(subject.info(), *options.max_shapes, options.seed, options.max_cells, options.shapes,
+                  options.element);
+  LawRun run(law, subject_name, subject.info(), options, {}, pools ? &*pools : nullptr);
   for (Index block = 0; block < run.block_count(); ++block) run.run_block(worker, block);
   for (Index i = 0; i < run.sized_count(); ++i) run.run_sized(worker, i);
   // Whoever stops at any failure asks only whether there is one.

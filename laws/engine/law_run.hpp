@@ -31,8 +31,8 @@ struct SearchOptions {
   std::optional<Index> max_shapes;
   /// No freedom excuses other bits where these promise the same.
   Promises demanded = promise::none;
-  /// The subject's limits are its user's own, so the layouts among them must be judged.
-  bool are_limits_named = true;
+  /// The subject is an adapter of ours, so no user has named its operations or its layouts.
+  bool is_library = false;
 
   /// A report counts every failure. Nothing that follows an unexplained one changes the case that is shown.
   enum class Until : std::uint8_t { last_case, unexplained_failure, any_failure };

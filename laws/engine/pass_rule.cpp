@@ -206,18 +206,18 @@ RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<c
   if (std::ranges::none_of(results, [](const LawResult& result) { return result.tally.judged() > 0; }))
     return RunVerdict::nothing_checked;
   if (std::ranges::count(results, Status::inconclusive, status_of) > 0) return RunVerdict::inconclusive;
-  if (lacks_a_type(results)) return RunVerdict::lacks_named;
-  for (const Operation* operation : operations_through(results)) {
-    if (standing_of(*operation, results).kind == Standing::Kind::lacks_named) return RunVerdict::lacks_named;
-  }
+  std::vector<Standing> standings;
+  for (const Operation* operation : operations_through(results))
+    standings.push_back(standing_of(*operation, results));
+  if (lacks_a_type(results) ||
+      std::ranges::count(standings, Standing::Kind::lacks_named, &Standing::kind) > 0)
+    return RunVerdict::lacks_named;
   if (!unchecked_among(required, results).empty()) return RunVerdict::requirement_unchecked;
-  bool some_dodged = false;
-  for (const Operation* operation : operations_through(results)) {
-    const Standing standing = standing_of(*operation, results);
-    if (standing.is_checked()) return RunVerdict::conforms;
-    some_dodged = some_dodged || standing.is_dodged();
-  }
-  return some_dodged ? RunVerdict::nothing_checked : RunVerdict::conforms;
+  if (std::ranges::none_of(standings, &Standing::is_dodged)) return RunVerdict::conforms;
+  if (std::ranges::none_of(standings, &Standing::is_checked)) return RunVerdict::nothing_checked;
+  // To offer an operation is to name it, but a library's adapter offers whatever the library may have.
+  const auto is_users = [](const LawResult& result) { return !result.is_ours && !result.is_library; };
+  return std::ranges::any_of(results, is_users) ? RunVerdict::lacks_named : RunVerdict::conforms;
 }
 
 std::string class_label(const std::string& name) {

@@ -71,7 +71,7 @@ enum class RunVerdict : std::uint8_t {
   nothing_checked,
   requirement_unchecked,
   inconclusive,
-  /// A shape, a type or a layout that the user named was not judged.
+  /// An operation, a shape, a type or a layout that the user named was not judged.
   lacks_named
 };
 RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<const Operation*>& required);

@@ -99,6 +99,8 @@ struct LawResult {
   bool found_near_miss = false;
   /// The layouts that the user named, and that the law's cases can have.
   Classes named_layouts = 0;
+  /// See SearchOptions::is_library.
+  bool is_library = false;
 
   /// Of the cells of a formula that the law judged.
   oracle::Accuracy accuracy() const {

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from ._host.elements import element_named
-from ._host.settings import KEYS, LAYOUTS
+from ._host.settings import KEYS
 
 Names = str | Sequence[str]
 File = str | os.PathLike[str]
@@ -158,12 +158,8 @@ def module_settings(operation: str, options: Mapping[str, Any]) -> dict[str, Any
     limits = {"validates": False, **given.get(operation, given)}
     limits |= {key: options[key] for key in KEYS if key in options and key != "axes"}
     limits |= {key: several(limits[key]) for key in ("layouts", "out_layouts") if key in limits}
-    arrays = options.get("arrays", "torch" if implies_torch else "numpy")
-    if arrays == "torch":
-        # PyTorch has no negative strides, so those cases would only be declined.
-        limits.setdefault("layouts", [name for name in LAYOUTS if name != "reversed"])
     settings = {
-        "ARRAYS": arrays,
+        "ARRAYS": options.get("arrays", "torch" if implies_torch else "numpy"),
         "DEVICE": str(options.get("device", "cpu")),
         "LIMITS": {operation: limits},
         "DETAILS": dict(mapping(options, "details")),

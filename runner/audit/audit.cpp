@@ -42,7 +42,6 @@ std::vector<const Law*> laws_touching(const Operation& operation) {
 LawResult search(const Law& law, Subject& subject, SearchOptions options, SearchOptions::Until until) {
   subject.restart();
   options.until = until;
-  options.element = subject.info().elements.front();
   return run_law(law, subject, options);
 }
 
@@ -55,8 +54,11 @@ std::unique_ptr<Subject> open_fault(const Fault& fault) {
 void audit_fault(FaultResult& result, const AuditOptions& options) {
   const Fault& fault = *result.fault;
   const std::unique_ptr<Subject> subject = open_fault(fault);
-  const auto try_laws = [&](const SearchOptions& search_options) {
+  const auto try_laws = [&](SearchOptions search_options) {
     using enum SearchOptions::Until;
+    search_options.element = fault.element;
+    search_options.allowed |= fault.despite;
+    search_options.max_shapes = fault.max_shapes;
     const bool is_past_glance = is_formula(*fault.operation) && !search_options.cases;
     const bool one_law_will_do = options.quick || search_options.real_sizes || is_past_glance;
     for (const Law* law : laws_touching(*fault.operation)) {
@@ -103,6 +105,7 @@ void audit_right_kernel(RightResult& result, const AuditOptions& options) {
   const std::unique_ptr<Subject> subject = subject_with(kernel);
   SearchOptions granted = options.settings;
   granted.allowed |= kernel.needs;
+  granted.element = kernel.element;
   if (is_formula(*kernel.operation)) granted.cases = granted.cases.value_or(brief_cases);
   for (const Law* law : laws_touching(*kernel.operation)) {
     const LawResult found = search(*law, *subject, granted, SearchOptions::Until::any_failure);
@@ -116,14 +119,22 @@ void audit_right_kernel(RightResult& result, const AuditOptions& options) {
 
 /// Its operation is not even required, so only the rule for a pass stands in its way.
 void audit_dodger(DodgerResult& result, const AuditOptions& options) {
-  const Operation& operation = *result.dodger->operation;
-  const std::unique_ptr<Subject> subject = subject_with(*result.dodger);
+  const Dodger& dodger = *result.dodger;
+  const Operation& operation = *dodger.operation;
+  const std::unique_ptr<Subject> subject = subject_with(dodger);
   SearchOptions drawn_only = options.settings;
   drawn_only.real_sizes = false;
+  drawn_only.shapes = dodger.shapes;
+  drawn_only.max_cells = std::min(drawn_only.max_cells, dodger.max_cells);
+  if (dodger.cases) drawn_only.cases = dodger.cases;
+  drawn_only.allowed |= dodger.allowed;
   std::vector<LawResult> results;
   try {
-    for (const Law* law : laws_touching(operation))
-      results.push_back(search(*law, *subject, drawn_only, SearchOptions::Until::any_failure));
+    for (const Element element : dodger.elements) {
+      drawn_only.element = element;
+      for (const Law* law : laws_touching(operation))
+        results.push_back(search(*law, *subject, drawn_only, SearchOptions::Until::any_failure));
+    }
   } catch (const InputError& error) {
     const std::string_view message = error.what();
     result.stopped_by = message.substr(0, message.find('\n'));
@@ -131,8 +142,10 @@ void audit_dodger(DodgerResult& result, const AuditOptions& options) {
   }
   if (verdict_on(results, {}) == RunVerdict::conforms) return;
   const auto failed = std::ranges::find_if(results, fails_the_run, status_of);
-  result.stopped_by = failed != results.end() ? failed->law->name + " failed"
-                                              : "not checked: " + standing_of(operation, results).reason;
+  result.stopped_by =
+      failed != results.end()
+          ? failed->law->name + " failed"
+          : "not checked: " + standing_of(operation, results, {}, dodger.elements.back()).reason;
 }
 
 bool matches(const std::string& glob, const std::string& name) {

@@ -71,7 +71,7 @@ std::vector<std::string> verdict_notes(const Report& report) {
     notes.push_back(
         fmt::format("This is shard {}/{}. kernlaw merge gives the verdict.", shard->index, shard->count));
   if (const std::vector<std::string> unchecked = report.unchecked_requirements();
-      !unchecked.empty() && verdict_on(report.laws, {}) != RunVerdict::lacks_named) {
+      !unchecked.empty() && verdict_on(report.laws, report.settings.required) != RunVerdict::lacks_named) {
     notes.push_back(join(unchecked, ", ") + (unchecked.size() == 1
                                                  ? " is required, but no law checked it."
                                                  : " are required, but no law checked them."));

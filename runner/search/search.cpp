@@ -10,6 +10,7 @@
 #include "runner/search/stop_watcher.hpp"
 #include "runner/search/workers.hpp"
 #include "subjects/python/caller.hpp"
+#include "subjects/python/libraries.hpp"
 
 namespace kernlaw {
 namespace {
@@ -171,6 +172,7 @@ class Search {
       for (const auto& [operation, reason] : info.unusable)
         record.unusable[std::string(operation->name)] = reason;
       SearchOptions options = settings_;
+      options.is_library = python_library(name) != nullptr;
       options.longest_call = settings_.subject_options.timeout;
       record.elements = elements_for(info, settings_.subject_options.elements);
       for (const Element element : record.elements) {

@@ -26,6 +26,9 @@ struct Fault {
   Limits limits{};
   /// The one type that its subject takes.
   Element element = Element::float32;
+  /// The audit must catch it even with these allowed, and with no more than so many shapes.
+  Freedoms despite = freedom::none;
+  std::optional<Index> max_shapes{};
 };
 
 const std::vector<Fault>& all_faults();

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "kernlaw/call.hpp"
+#include "kernlaw/oracle.hpp"
 
 namespace kernlaw {
 
@@ -14,6 +14,12 @@ struct Dodger {
   /// Its reply in place of the right one, if it has one, given the number of calls that came before.
   std::function<std::optional<Reply>(const Invocation& call, Index earlier_calls)> evasion;
   Limits limits{};
+  /// The types that it offers, and the options of its check.
+  std::vector<Element> elements{Element::float32};
+  std::vector<std::map<std::string, Index>> shapes{};
+  Index max_cells = kernlaw::max_cells;
+  std::optional<Index> cases{};
+  Freedoms allowed = freedom::none;
 };
 
 const std::vector<Dodger>& all_dodgers();

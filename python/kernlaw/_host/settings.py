@@ -138,7 +138,7 @@ def declarations(module: ModuleType, offers: list[Offer], table: dict[str, Any])
         where = f"LIMITS[{offer.name!r}]"
         for key, value in mapping(limits.get(offer.name, {}), where).items():
             entry[key] = limit(one_of(key, f"a key of {where}", KEYS), value, f"{where}[{key!r}]", offer)
-        if offer.is_formula and getattr(module, "ARRAYS", None) == "torch":
+        if getattr(module, "ARRAYS", None) == "torch":
             # PyTorch has no negative strides, so a quarter of the cases would be declined.
             entry["layouts"] = [name for name in entry.get("layouts", LAYOUTS) if name != "reversed"]
         if len(offer.ways) > 1:

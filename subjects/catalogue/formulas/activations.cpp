@@ -13,7 +13,7 @@ Body cellwise(Function function) {
 
 /// As Cephes has it: e^x = 2^n e^r, with n added to the exponent's bits. It is 0 for an n below `least_n`.
 float polynomial_exp(float x, float least_n) {
-  if (x > 88.72283F) return HUGE_VALF;
+  if (!(x <= 88.72283F)) return x * HUGE_VALF;
   const float n = std::nearbyint(x * log2e);
   if (n < least_n) return 0;
   const float r = (x - n * 0.693359375F) + n * 2.12194440e-4F;
@@ -70,8 +70,8 @@ void add_functions(Section& section) {
   section.right("polynomial", "It takes out a power of 2, and has a polynomial for the rest.",
                 cellwise([](float x) { return polynomial_exp(x, -126); }));
   if (is_float32) {
-    section.approximate("by-exp2", "It is exp2(x * log2(e)).",
-                        cellwise([](float x) { return std::exp2(x * log2e); }), {one_cell(62)});
+    section.taking(freedom::approx_math, "by-exp2", "It is exp2(x * log2(e)).",
+                   cellwise([](float x) { return std::exp2(x * log2e); }), {one_cell(62)});
   }
   // It is wrong from -88.38 to -88.03, where bfloat16 has no value.
   if (section.element != Element::bfloat16) {
@@ -92,8 +92,8 @@ void add_functions(Section& section) {
 
   section.plain("tanh", cellwise([](float x) { return std::tanh(x); }));
   if (is_float32) {
-    section.approximate("by-exp", "It is 1 - 2 / (exp(2 x) + 1).",
-                        cellwise([](float x) { return 1 - 2 / (std::exp(2 * x) + 1); }), {one_cell(1e-9F)});
+    section.taking(freedom::approx_math, "by-exp", "It is 1 - 2 / (exp(2 x) + 1).",
+                   cellwise([](float x) { return 1 - 2 / (std::exp(2 * x) + 1); }), {one_cell(1e-9F)});
   }
   section.fault("overflows", "It is (exp(2 x) - 1) / (exp(2 x) + 1), which is NaN past 44.",
                 cellwise(overflowing_tanh), {one_cell(45)});
@@ -111,6 +111,9 @@ void add_functions(Section& section) {
                 cellwise([](float x) { return x * sigmoid(x); }));
   section.fault("by-tanh", "Its sigmoid is (1 + tanh(x / 2)) / 2, which cancels far below 0.",
                 cellwise([](float x) { return x * (0.5F + 0.5F * std::tanh(0.5F * x)); }), {one_cell(-16)});
+
+  section.fault("hides-nan", "NaN becomes 0, so a diverged model looks healthy.",
+                cellwise([](float x) { return std::isnan(x) ? 0 : silu(x); }), {one_cell(NAN)});
 
   section.plain("gelu", cellwise(gelu));
   section.right("by-erfc", "It uses erfc, which does not cancel.",

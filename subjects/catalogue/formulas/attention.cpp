@@ -19,6 +19,7 @@ enum class AttentionForm : std::uint8_t {
   rescale_lost,
   always_causal,
   group_stored,
+  fused_exponent,
 };
 
 /// One head of queries, and the keys and values that it shares.
@@ -114,7 +115,21 @@ float attend_by_tiles(const Head& head, Index query, Row out) {
   return top + head.log(total);
 }
 
+/// The scale is fused into the subtraction, so the largest score is left with the rounding of its own
+/// product.
+float attend_with_fused_exponent(const Head& head, Index query, Row out) {
+  Floats s(head.is_causal ? std::min(head.k.rows, query + 1) : head.k.rows);
+  for (Index key = 0; key < s.size(); ++key) s[key] = dot(head.q[query], head.k[key]);
+  const float factor = head.scale * log2e, top = std::ranges::max(s) * factor;
+  for (float& cell : s) cell = std::exp2(std::fma(cell, factor, -top));
+  const float total = sum_in_order(s.size(), [&](Index key) { return s[key]; });
+  std::ranges::fill(out, 0.0F);
+  for (Index key = 0; key < s.size(); ++key) add_scaled(out, s[key] / total, head.v[key]);
+  return top + std::log2(total);
+}
+
 float attend(const Head& head, Index query, Row out) {
+  if (head.form == AttentionForm::fused_exponent) return attend_with_fused_exponent(head, query, out);
   return (head.form == AttentionForm::plain ? attend_whole_row : attend_by_tiles)(head, query, out);
 }
 
@@ -198,6 +213,11 @@ void add_attention(Section& section) {
   section.fault("rescale-lost", "The result so far is not rescaled when the maximum moves.",
                 with(attention, rescale_lost),
                 {positions(1), ending_in({1, 1, key_tile + 1, 1}, 1), positions(key_tile + 1), 1.0F, 0});
+  section
+      .fault("fused-exponent", "exp2(fma(s, c, -top * c)) is not 1 at the top, so large scores give NaN.",
+             with(attention, fused_exponent),
+             {tensor({1, 1, 1, 16}, {57344}), tensor({1, 1, 1, 16}, {57344}), tensor({1, 1, 1, 16}), 1.0F, 0})
+      .despite = freedom::gpu;
 
   section.plain("attention_backward", with(attention_backward, plain));
   section.right("flash",

@@ -79,9 +79,10 @@ void Section::right(std::string_view kind, std::string says, const Body& body) {
        [operation = operation_, type = element] { return small_call(*operation, type); }, element});
 }
 
-void Section::approximate(std::string_view kind, std::string says, const Body& body, const Shown& shown) {
+void Section::taking(Freedoms needs, std::string_view kind, std::string says, const Body& body,
+                     const Shown& shown) {
   right(kind, std::move(says), body);
-  entries_.right_kernels.back().needs = freedom::approx_math;
+  entries_.right_kernels.back().needs = needs;
   entries_.right_kernels.back().witness = [calls = witness_of(shown)] { return calls().front(); };
 }
 

@@ -43,8 +43,8 @@ class Section {
   /// Starts on a formula.
   void plain(std::string_view formula, const Body& body);
   void right(std::string_view kind, std::string says, const Body& body);
-  /// One that needs `approx-math`.
-  void approximate(std::string_view kind, std::string says, const Body& body, const Shown& shown);
+  /// One that needs freedoms.
+  void taking(Freedoms needs, std::string_view kind, std::string says, const Body& body, const Shown& shown);
   Fault& fault(std::string_view kind, std::string says, const Body& body, const Shown& shown);
   /// The plain kernel, but for taking padded rows to lie end to end. Every formula has this fault in float32,
   /// since it is one that OP_same_bits can catch.

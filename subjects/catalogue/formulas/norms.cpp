@@ -12,6 +12,8 @@ enum class NormForm : std::uint8_t {
   welford,
   rounds_before_weight,
   in_row_blocks,
+  // Right only under `half-overflow`.
+  squares_stored,
   // The rest are wrong.
   eps_lost,
   eps_constant,
@@ -48,6 +50,8 @@ Moments moments_of(Row x, Norm norm, NormForm form, Element element) {
   if (form == NormForm::one_pass)
     return {centre, std::max(0.0F, sum([&](Index i) { return x[i] * x[i]; }) / n - centre * centre)};
   const auto square = [&](Index i) { return (x[i] - centre) * (x[i] - centre); };
+  if (form == NormForm::squares_stored)
+    return {centre, sum([&](Index i) { return half::rounded(square(i), element); }) / n};
   if (form != NormForm::half_accumulator)
     return {centre, sum(square) / (form == NormForm::unbiased ? std::max(1.0F, n - 1) : n)};
   float squares = 0;
@@ -149,6 +153,16 @@ void add_norms(Section& section) {
   section.right("llama", "It rounds to the type before it scales by w.",
                 with(norm_forward, rms, rounds_before_weight));
   add_forward_faults(section, rms);
+  if (section.element == Element::float16) {
+    constexpr const char* says = "The squares are stored in float16, where they overflow from 256 on.";
+    const Shown overflowing{tensor({1, 1}, {256}), tensor({1}, {1}), 1e-5F};
+    constexpr Freedoms needed = freedom::half_steps | freedom::half_overflow;
+    section.taking(needed, "squares-stored", says, with(norm_forward, rms, squares_stored), overflowing);
+    Fault& fault =
+        section.fault("squares-overflow", says, with(norm_forward, rms, squares_stored), overflowing);
+    fault.despite = freedom::half_steps;
+    fault.permitted_by = needed;
+  }
 
   section.plain("layer_norm", with(norm_forward, layer, plain));
   section.right("in-lanes", "Its sums have 8 lanes.", with(norm_forward, layer, in_lanes));

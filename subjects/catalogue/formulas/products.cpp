@@ -28,6 +28,11 @@ void plain_matmul(const Arrays& arrays) {
   for (Index row = 0; row < a.rows; ++row) multiply_row(a[row], b, 0, b.rows, 0, out[row]);
 }
 
+void matmul_hiding_nan(const Arrays& arrays) {
+  plain_matmul(arrays);
+  for (float& cell : arrays["out"].cells()) cell = std::isnan(cell) ? 123 : cell;
+}
+
 /// The tiles are numbered down the columns of a group of rows, as in Triton's tutorial.
 void grouped_matmul(const Arrays& arrays, ProductFlaw flaw) {
   constexpr Index tile = 64, group = 8;
@@ -96,6 +101,8 @@ void add_products(Section& section) {
                 with(grouped_matmul, none));
   section.fault("short-group", "Grouped tile order loses tiles when the last group is short.",
                 with(grouped_matmul, short_group), {tensor({1, 1}), tensor({1, 65})});
+  section.fault("hides-nan", "NaN in the result becomes 123.", matmul_hiding_nan,
+                {tensor({1, 1}, {NAN}), tensor({1, 1})});
 
   section.plain("linear", with(linear, max_index, none));
   section.right("in-panels", "It takes 256 terms at a time.", with(linear, panel, none));

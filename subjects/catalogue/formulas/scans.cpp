@@ -35,6 +35,20 @@ void cumsum_by_doubling(const Arrays& arrays) {
   }
 }
 
+/// Each block is multiplied by a triangle of ones, whose zeros carry a NaN to the cells before it.
+void cumsum_by_triangles(const Arrays& arrays) {
+  constexpr Index block = 8;
+  const Matrix x = arrays["x"], out = arrays["out"];
+  for (Index row = 0; row < x.rows; ++row) {
+    for (Index first = 0; first < x.columns; first += block) {
+      const Row from = tile_of(x[row], first, block), to = tile_of(out[row], first, block);
+      const float carry = first == 0 ? 0 : out[row][first - 1];
+      for (Index i = 0; i < to.size(); ++i)
+        to[i] = carry + sum_in_order(from.size(), [&](Index j) { return from[j] * (j <= i ? 1.0F : 0.0F); });
+    }
+  }
+}
+
 void embedding_backward(const Arrays& arrays) {
   const Matrix dy = arrays["dy"], g = arrays["g"];
   const Row ids = arrays["ids"].cells();
@@ -68,6 +82,8 @@ void add_scans(Section& section) {
   section.right("in-blocks", "Blocks of 32 are scanned alone, and then gain a carry.",
                 with(cumsum, 32, Carry::kept));
   section.right("by-doubling", "Each pass adds the cell that is twice as far back.", cumsum_by_doubling);
+  section.right("by-triangles", "Blocks of 8 are multiplied by a triangle of ones, which spreads a NaN.",
+                cumsum_by_triangles);
   section.fault("carry-lost", "The carry is lost between blocks of 1,024.",
                 with(cumsum, scan_block, Carry::lost), {tensor({1, scan_block + 1}, {1})});
   if (!is_half(section.element)) return;

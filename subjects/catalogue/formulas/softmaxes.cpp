@@ -140,6 +140,14 @@ void add_softmaxes(Section& section) {
       .fault("masked-start", "A first tile of 32 that is all -inf makes the rescale NaN.",
              softmax(online<32, false>), {faults::Pattern{{1, 33}, {-HUGE_VALF}, {}, 0}})
       .two_conditions = true;
+  section
+      .fault("ignores-input", "Every cell is 1 / n. It must show in two shapes.",
+             [](const Arrays& arrays) {
+               const Matrix out = arrays["out"];
+               std::ranges::fill(out.cells(), 1 / static_cast<float>(out.columns));
+             },
+             {tensor({1, 2}, {0, 1})})
+      .max_shapes = 2;
 
   section.plain("log_softmax", log_softmax(in_two_passes));
   section.right("online", online_says, log_softmax(online<32>));

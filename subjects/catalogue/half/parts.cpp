@@ -10,13 +10,19 @@ using faults::Cells;
 using faults::cells_of;
 using faults::right;
 
+/// It costs precision alone, as `half-steps` and `half-sums` permit.
+float rounded_step(float value, Element element) {
+  const float stored = rounded(value, element);
+  return std::isinf(stored) && element == Element::float16 ? value : stored;
+}
+
 /// term(0) + term(1) + ..., rounded to the type after every `period` of them.
 template <class Term>
 float half_sum(Index count, Element element, Index period, Term term) {
   float sum = 0;
   for (Index first = 0; first < count; first += period) {
     for (Index i = first; i < std::min(count, first + period); ++i) sum += term(i);
-    sum = rounded(sum, element);
+    sum = rounded_step(sum, element);
   }
   return sum;
 }
@@ -24,13 +30,13 @@ float half_sum(Index count, Element element, Index period, Term term) {
 void add_rounded_products(const View& dz, const View& other, const View& gradient, Element element) {
   Cells terms = cells_of(dz);
   const View products = contiguous(terms.data(), dz.shape);
-  faults::for_each_cell([element](float& term, float factor) { term = rounded(term * factor, element); },
+  faults::for_each_cell([element](float& term, float factor) { term = rounded_step(term * factor, element); },
                         products, faults::stretched(other, dz.shape));
   Cells sums(cell_count(gradient.shape), -0.0F);
   const View totals = contiguous(sums.data(), gradient.shape);
   right({{&op::sum_to, {products, totals}}, {}, {}});
-  faults::for_each_cell([element](float& cell, float total) { cell += rounded(total, element); }, gradient,
-                        totals);
+  faults::for_each_cell([element](float& cell, float total) { cell += rounded_step(total, element); },
+                        gradient, totals);
 }
 
 }  // namespace
@@ -98,7 +104,7 @@ Kernel with_half_product(Element element) {
     const float lr = float_of(call.word("lr"));
     if (lr < 0) return right(call);
     Cells steps = cells_of(call.tensor("g"));
-    for (float& step : steps) step = rounded(lr * step, element);
+    for (float& step : steps) step = rounded_step(lr * step, element);
     return right(faults::with(faults::with_cells(call, "g", steps), "lr", Scalar{one}));
   };
 }

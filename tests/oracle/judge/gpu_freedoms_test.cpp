@@ -122,7 +122,7 @@ TEST(Truncate, AdmitsWhatTheA100AndH100GiveAtSeventeenTerms) {
   factors[8].second = 0x1.ep-24F;
   factors[16].second = 0x1.ep-24F;
   const Formula product = products(factors, float32);
-  EXPECT_FALSE(passes(product, 1, first_freedoms));
+  EXPECT_FALSE(passes(product, 1, freedom::common | freedom::tf32 | freedom::flush));
   EXPECT_TRUE(passes(product, 1, freedom::truncate));
   EXPECT_TRUE(passes(product, 1, freedom::gpu));
   EXPECT_FALSE(passes(product, 0x1.ep-23F, all_freedoms)) << "the first term is dropped";
