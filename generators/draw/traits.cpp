@@ -61,6 +61,19 @@ Traits layouts_ruled_out(const Limits& limits, Element element) {
   return traits;
 }
 
+Traits layouts_that_show(const Call& call) {
+  unsigned layouts = 0;
+  for_each_tensor(call, [&](const Tensor& tensor, bool) {
+    const Strides strides = placement(tensor).strides;
+    const Strides usual = contiguous(tensor.cells.data(), tensor.shape).strides;
+    bool differs = false;
+    for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis)
+      differs = differs || (tensor.shape[axis] > 1 && strides[axis] != usual[axis]);
+    layouts |= layout_traits(tensor) & (differs ? any_layout : offset_layout | aliased_layout);
+  });
+  return layouts << trait::first_layout_bit;
+}
+
 Traits traits_of(const Call& call) {
   Traits traits = 0;
   unsigned layouts = 0;

@@ -33,8 +33,8 @@ double root_mean_square(const Tensor& tensor) {
   return std::sqrt(squares / static_cast<double>(tensor.cells.size()));
 }
 
-Fit fit_of(const oracle::Output& output, const Tensor& actual, Freedoms allowed, Freedoms wider) {
-  const std::vector<Index> wrong = output.wrong_cells(actual, allowed, oracle::Search::list).positions;
+Fit fit_of(const oracle::Output& output, const Tensor& actual, const std::vector<Index>& wrong,
+           Freedoms wider) {
   if (wrong.empty()) return Fit::good;
   const Tensor right = output.reference();
   const double scale = root_mean_square(right);
@@ -45,9 +45,11 @@ Fit fit_of(const oracle::Output& output, const Tensor& actual, Freedoms allowed,
     const double error = std::abs(float_of(actual.cells[position]) - value);
     if (!std::isfinite(error) || error > std::max(std::abs(value), scale) / 8 + underflow) return Fit::gross;
   }
-  const bool is_blunt = output.is_blunt_at(wrong, actual, scale, wider) ||
-                        output.wrong_cells(actual, wider, oracle::Search::count).unusual.count > 0;
-  return is_blunt ? Fit::blunt : Fit::good;
+  const oracle::WrongCells usual = output.wrong_cells(actual, wider, oracle::Search::count);
+  if (usual.unusual.count > 0) return Fit::blunt;
+  // A formula has counted its sharp cells on the way, which mostly settles it.
+  if (2 * (actual.cells.size() - usual.accuracy.sharp) <= wrong.size()) return Fit::good;
+  return output.is_blunt_at(wrong, actual, scale, wider) ? Fit::blunt : Fit::good;
 }
 
 }  // namespace
@@ -123,6 +125,7 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_counted) {
     if (wrong.positions.empty()) continue;
     const Index first = wrong.worst ? wrong.worst->position : wrong.positions.front();
     suspects_.emplace_back(i, first);
+    if (!fails_under_) listed_[{i, allowed}] = wrong.positions;
     fails_under_ = allowed;
     Mismatch mismatch{output_name(call_, i), output.reference(), actual, std::move(wrong.positions),
                       output.permitted_in_words(first, allowed)};
@@ -143,8 +146,16 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_counted) {
 Fit Comparison::fit(Freedoms allowed, Freedoms wider) const {
   Fit worst = Fit::good;
   if (is_known_to_conform(allowed) || wrong_reply(wider)) return worst;
-  for (std::size_t i = 0; i < model_.outputs.size() && worst != Fit::gross; ++i)
-    worst = std::max(worst, fit_of(*model_.outputs[i], answer_.tensors.at(i), allowed, wider));
+  for (std::size_t i = 0; i < model_.outputs.size() && worst != Fit::gross; ++i) {
+    const oracle::Output& output = *model_.outputs[i];
+    const Tensor& actual = answer_.tensors.at(i);
+    const auto listed = listed_.find({i, allowed});
+    worst = std::max(worst, fit_of(output, actual,
+                                   listed != listed_.end()
+                                       ? listed->second
+                                       : output.wrong_cells(actual, allowed, oracle::Search::list).positions,
+                                   wider));
+  }
   return worst;
 }
 

@@ -48,6 +48,8 @@ class Comparison {
   std::optional<Freedoms> fails_under_;
   /// Outputs and positions. A cell that ruled out one set of freedoms usually rules out the next.
   std::vector<std::pair<std::size_t, Index>> suspects_;
+  /// The first wrong cells that were listed, by their output and the freedoms.
+  std::map<std::pair<std::size_t, Freedoms>, std::vector<Index>> listed_;
   std::vector<std::string> doubts_;
   std::vector<oracle::Accuracy> accuracy_;
 };

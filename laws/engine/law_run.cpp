@@ -62,6 +62,9 @@ LawRun::LawRun(const Law& law, const std::string& subject, const SubjectInfo& in
   }
   if (!result_.offered) return;
   result_.required = property_.required();
+  // PyTorch has no negative strides, so their absence leaves nothing out.
+  if (info.details.contains("torch") && (property_.limits().layouts & reversed_layout) == 0)
+    result_.required &= ~Classes{reversed_layout << gen::trait::first_layout_bit};
   result_.excused = property_.excused();
   if (!options.is_library && is_cells_law(law)) result_.named_layouts = property_.named_layouts(options.seed);
 
@@ -202,9 +205,14 @@ void LawRun::add(const Tally& tally, std::chrono::steady_clock::time_point start
 
 void LawRun::run_sized(Worker& worker, Index i) {
   const Index number = first_sized() + i;
-  if (const std::lock_guard lock(mutex_);
-      result_.counterexample && !shown_.is_permitted && shown_.number < first_sized())
-    return;
+  {
+    const std::lock_guard lock(mutex_);
+    // The first sized case decides for all, before any has added to the tally.
+    if (!has_unexplained_drawn_case_)
+      has_unexplained_drawn_case_ =
+          result_.counterexample && (!shown_.is_permitted || result_.tally.is_mostly_misfit());
+    if (*has_unexplained_drawn_case_) return;
+  }
   if (number >= end_) return;
   const gen::PlannedCase& planned = sized_->plan()[i];
   const auto start = std::chrono::steady_clock::now();
@@ -248,6 +256,8 @@ bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& 
   }
   Verdict verdict = check(worker, *input);
   tally.count(verdict, classes_of(*result_.law, *input), worker.probe);
+  if (result_.named_layouts != 0 && (verdict.failed() || verdict.status == Verdict::Status::passed))
+    tally.layouts_judged |= gen::layouts_that_show(*input);
   if (sized_ && (verdict.failed() || verdict.status == Verdict::Status::passed)) {
     const gen::Geometry& geometry = sized_->planner().geometry();
     const Shape extents = geometry.extents_of(*input);

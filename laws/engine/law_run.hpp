@@ -154,6 +154,7 @@ class LawRun {
   std::mutex mutex_;
   LawResult result_;
   Rank shown_;
+  std::optional<bool> has_unexplained_drawn_case_;
   std::vector<Worker::PastCase> history_;
   /// It is shown instead, if freedoms permit every failure and fit too few.
   std::optional<Found> misfit_;

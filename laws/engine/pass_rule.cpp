@@ -49,15 +49,14 @@ std::string unjudged_shape(const SizeTally& sizes) {
 /// The same for a layout. Every subject takes contiguous tensors, so it may not decline them all either.
 std::string unjudged_layout(const LawResult& result) {
   const Tally& tally = result.tally;
-  for (Classes due = result.named_layouts | (tally.declined_classes & gen::trait::contiguous); due != 0;
-       due &= due - 1) {
-    const unsigned bit = std::countr_zero(due);
-    if (tally.reached[bit] > 0) continue;
-    const bool is_declined = (tally.declined_classes >> bit & 1U) != 0;
-    return not_judged("the layout '" + class_name(*result.law, bit) + "'",
-                      is_declined ? SizeState::declined : SizeState::not_tried);
-  }
-  return {};
+  const bool lacks_contiguous = tally.reached[std::countr_zero(gen::trait::contiguous)] == 0;
+  const Classes unjudged = (result.named_layouts & ~tally.layouts_judged) |
+                           (lacks_contiguous ? tally.declined_classes & gen::trait::contiguous : 0);
+  if (unjudged == 0) return {};
+  const unsigned bit = std::countr_zero(unjudged);
+  const bool is_declined = (tally.declined_classes >> bit & 1U) != 0;
+  return not_judged("the layout '" + class_name(*result.law, bit) + "'",
+                    is_declined ? SizeState::declined : SizeState::not_tried);
 }
 
 /// Whether the run has a type that no subject offers, or an operation that is checked in only some types.

@@ -107,7 +107,9 @@ gen::Case Property::case_of_class(std::uint64_t seed, Index number, Classes want
     Index slot = i % 16 == 15 && i < small_tries ? 4 * (i % 240 + 1) : 2;
     if (i >= small_tries && i < small_tries + large_tries) slot = gen::large_case_number(i - small_tries);
     gen::Case input = drawn(seed, number + ((i + 1) << 44U), slot).value();
-    if (input && (classes_of(law_, *input) & wanted) != 0) return input;
+    const bool is_named = wanted == named_layout_of(number);
+    if (input && ((is_named ? gen::layouts_that_show(*input) : classes_of(law_, *input)) & wanted) != 0)
+      return input;
     cells += input ? largest_argument(*input) : cells_for_a_failed_draw;
   }
   return nullptr;

@@ -54,6 +54,7 @@ Tally& Tally::operator+=(const Tally& other) {
   footprint += other.footprint;
   fits += other.fits;
   misfits += other.misfits;
+  layouts_judged |= other.layouts_judged;
   answers += other.answers;
   incidents += other.incidents;
   sizes += other.sizes;

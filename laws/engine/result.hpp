@@ -33,6 +33,8 @@ struct Tally {
   /// Of the failures that freedoms permit, those that they fit and the rest.
   Index fits = 0;
   Index misfits = 0;
+  /// Those that showed in a judged case. They are noted only if the user named some.
+  Classes layouts_judged = 0;
 
   /// A kernel that takes a lossy freedom is far off on some unusual inputs, so most failures decide.
   bool is_mostly_misfit() const { return misfits > fits; }

@@ -26,6 +26,7 @@ Json merge_state(const LawResult& result) {
            result.tally.footprint.a_wrong_value ? Json(*result.tally.footprint.a_wrong_value) : Json()},
           {"fits", result.tally.fits},
           {"misfits", result.tally.misfits},
+          {"layouts_judged", result.tally.layouts_judged},
           {"is_library", result.is_library},
           {"named_layouts", result.named_layouts}};
 }
@@ -256,6 +257,7 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
   const Classes possible = classes_named(*result.law, class_names(*result.law, ~Classes{0}));
   result.required = count(state, "required") & possible;
   result.excused = count(state, "excused");
+  result.tally.layouts_judged = state.value("layouts_judged", Classes{0});
   result.is_library = state.value("is_library", true);
   result.named_layouts = state.value("named_layouts", Classes{0}) & possible;
   result.seconds = member(state, "seconds");

@@ -162,7 +162,6 @@ std::string what_was_not_tried(const Report& report) {
   // PyTorch has no negative strides, so their absence leaves nothing out.
   if (std::ranges::all_of(report.subjects,
                           [](const SubjectRecord& one) { return one.details.contains("torch"); })) {
-    std::erase(inputs, "reversed");
     std::erase(limits, describe(Limits{.layouts = Limits{}.layouts & ~unsigned{reversed_layout}}).front());
   }
   Texts parts;

@@ -125,14 +125,10 @@ bool Explanations::add(const std::function<bool(Freedoms)>& passes, Freedoms rel
 Cause Explanations::add(const Property& property, Probe& probe, const Call& input, Freedoms allowed,
                         Failure& failure) {
   const auto passes = [&](Freedoms freedoms) { return !property.fails_under(probe, input, freedoms); };
-  // Once some case is permitted by no freedom, a later one is diagnosed alone.
-  Explanations alone;
-  Explanations& search = least_.empty() ? alone : *this;
-  if (search.add(passes, probe.relevant_freedoms(), allowed)) {
-    // A long sum that is slow to follow may pass under all the freedoms, and not be shown to under fewer.
-    const Freedoms further =
-        search.least_.empty() ? widest_freedoms(probe, allowed) & ~allowed : search.smallest();
-    return {further, fit_of(probe, allowed, further)};
+  if (add(passes, probe.relevant_freedoms(), allowed)) {
+    // Once an earlier case is permitted by no freedom, which ones permit this case is of no interest.
+    if (least_.empty()) return {widest_freedoms(probe, allowed) & ~allowed};
+    return {smallest(), fit_of(probe, allowed, smallest())};
   }
   failure = property.check_again(probe, input, widest_freedoms(probe, allowed)).failure.value_or(failure);
   return {};

@@ -136,7 +136,7 @@ void add_first_calls(const SmallCalls& calls, const Property& property, std::uin
                is_ordinary);
   for (; named != 0; named &= named - 1) {
     const auto has_layout = [&](const Call& call) {
-      return (gen::traits_of(call) >> std::countr_zero(named) & 1U) != 0;
+      return (gen::layouts_that_show(call) >> std::countr_zero(named) & 1U) != 0;
     };
     if (std::ranges::none_of(pool.small, has_layout))
       calls.add_to(pool, std::min<Index>(most, pool.keys.size() + 1), has_layout);
