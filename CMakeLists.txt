@@ -10,7 +10,7 @@ if(SKBUILD)
   endif()
 endif()
 
-project(kernlaw VERSION 0.2.0 LANGUAGES C CXX
+project(kernlaw VERSION 0.3.0 LANGUAGES C CXX
   DESCRIPTION "Conformance checker and test oracle for tensor kernels")
 
 option(KERNLAW_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

@@ -147,6 +147,7 @@ void LawRun::try_earlier_cases(Worker& worker) {
       absorber_of(still_failing_, property_, worker.probe, stored_->input, options_.allowed) != nullptr)
     return;
   result_.stored_failures = 1;
+  is_stored_bug_unchanged_ = fails_as_stored({"", *stored_}, property_, worker.probe, options_.allowed);
   note(*stored_, std::move(verdict));
 }
 
@@ -210,7 +211,7 @@ void LawRun::run_sized(Worker& worker, Index i) {
     // The first sized case decides for all, before any has added to the tally.
     if (!has_unexplained_drawn_case_)
       has_unexplained_drawn_case_ =
-          result_.counterexample && (!shown_.is_permitted || result_.tally.is_mostly_misfit());
+          result_.counterexample && (!shown_.is_permitted || result_.tally.is_misfit());
     if (*has_unexplained_drawn_case_) return;
   }
   if (number >= end_) return;
@@ -237,10 +238,10 @@ void LawRun::run_sized(Worker& worker, Index i) {
   add(tally, start);
 }
 
-Verdict LawRun::check(Worker& worker, const Call& input) const {
-  if (pools_ == nullptr) return property_.check(worker.probe, input, options_.allowed);
+Verdict LawRun::check(Worker& worker, const Call& input, Freedoms allowed) const {
+  if (pools_ == nullptr) return property_.check(worker.probe, input, allowed);
   worker.probe.set_filter([this](const Call& call) { return pools_->hold(call); });
-  Verdict verdict = property_.check(worker.probe, input, options_.allowed);
+  Verdict verdict = property_.check(worker.probe, input, allowed);
   worker.probe.set_filter({});
   return verdict;
 }
@@ -254,7 +255,7 @@ bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& 
     if (number < cases_) ++tally.left_out;
     return true;
   }
-  Verdict verdict = check(worker, *input);
+  Verdict verdict = check(worker, *input, options_.allowed);
   tally.count(verdict, classes_of(*result_.law, *input), worker.probe);
   if (result_.named_layouts != 0 && (verdict.failed() || verdict.status == Verdict::Status::passed))
     tally.layouts_judged |= gen::layouts_that_show(*input);
@@ -298,7 +299,7 @@ FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::op
                   number};
   const FailureKind kind = example.failure.kind;
   tally.lacked_by_some(rank.is_permitted, kind) |= ~classes_of(*result_.law, example.input);
-  if (rank.is_permitted) ++(rank.is_misfit ? tally.misfits : tally.fits);
+  if (rank.is_permitted) ++tally.fits[static_cast<std::size_t>(example.cause.fit)];
   if (example.explained_by() == freedom::none && kind == FailureKind::wrong_value)
     tally.footprint.add(example.input, example.failure);
 
@@ -323,7 +324,7 @@ void LawRun::put_on_show(Found found) {
 }
 
 void LawRun::shrink_failure(Worker& worker, const StopRequest& stop) {
-  if (shown_.is_permitted && result_.tally.is_mostly_misfit()) put_on_show(std::move(*misfit_));
+  if (shown_.is_permitted && result_.tally.is_misfit()) put_on_show(std::move(*misfit_));
   result_.counterexample->cause.permitted_by = result_.tally.explanations.smallest();
   shrunk_ = *result_.counterexample;
   shrink(property_, worker.probe, shrunk_,
@@ -367,8 +368,24 @@ void LawRun::confirm_failure(Worker& worker, const StopRequest& stop) {
   worker.is_fresh = example.before.empty() && result_.repeats;
   if (!example.cause.is_permitted()) result_.tally.explanations = Explanations(std::vector<Freedoms>{});
   if (example.failure.call) oracle::confirm(*example.failure.call);
-  if (result_.repeats && example.before.empty() && is_cells_law(*result_.law))
-    example.advice = advice_on(example, worker, stop);
+  if (!result_.repeats || !example.before.empty() || !is_cells_law(*result_.law) ||
+      !is_formula(*example.input.operation))
+    return;
+  example.advice = advice_on(example, worker, stop);
+  if ((example.explained_by() & lossy_freedoms) != 0 &&
+      is_inconclusive_under(example.allowed | example.explained_by(), worker, stop))
+    example.cause.fit = Fit::blunt;
+}
+
+bool LawRun::is_inconclusive_under(Freedoms allowed, Worker& worker, const StopRequest& stop) const {
+  worker.is_fresh = false;
+  Answers answers;
+  all_first_cases(stop, [&](const Call& input) {
+    check(worker, input, allowed);
+    worker.probe.note_answers(answers);
+    return true;
+  });
+  return !std::ranges::all_of(answers.sharp_calls[result_.law->cases.operation], &SharpCalls::earn_a_pass);
 }
 
 bool LawRun::all_first_cases(const StopRequest& stop, const std::function<bool(const Call&)>& holds) const {
@@ -382,7 +399,7 @@ bool LawRun::all_first_cases(const StopRequest& stop, const std::function<bool(c
 std::string LawRun::advice_on(const Counterexample& example, Worker& worker, const StopRequest& stop) const {
   const auto verdict_on = [&](const Call& input) {
     worker.is_fresh = false;
-    return check(worker, input);
+    return check(worker, input, options_.allowed);
   };
   CastAdvice casts(example.input, example.allowed, example.cause);
   const auto leaves_a_cast = [&](const Call& input) {
@@ -409,6 +426,9 @@ std::string LawRun::advice_on(const Counterexample& example, Worker& worker, con
 LawResult LawRun::take_result() {
   if (options_.time && result_.tally.tried() < std::min(cases_, full_run_cases))
     result_.excused = result_.required;
+  // A short run must not give the stored case marks that the run which found it had ruled out.
+  if (is_stored_bug_unchanged_ && result_.tally.failures < SharedFootprint::least_evidence)
+    result_.tally.footprint.lacked_by_some |= ~stored_->footprint;
   if (result_.counterexample) conclude(result_);
   return std::move(result_);
 }

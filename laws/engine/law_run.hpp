@@ -123,13 +123,14 @@ class LawRun {
   void plan_enumeration(bool is_impl);
   void plan_sizes(const SubjectInfo& info, Index asked);
   Index first_sized() const { return block_count() * block_size_; }
-  Verdict check(Worker& worker, const Call& input) const;
+  Verdict check(Worker& worker, const Call& input, Freedoms allowed) const;
   /// False if the case ends its block.
   bool judge(Worker& worker, const gen::Case& input, Index number, Tally& tally);
   /// Gives the kind of failure that is shown.
   FailureKind note_failure(Worker& worker, Counterexample example, std::optional<Index> number, Tally& tally);
   void put_on_show(Found found);
   bool all_first_cases(const StopRequest& stop, const std::function<bool(const Call&)>& holds) const;
+  bool is_inconclusive_under(Freedoms allowed, Worker& worker, const StopRequest& stop) const;
   std::string advice_on(const Counterexample& example, Worker& worker, const StopRequest& stop) const;
   void add(const Tally& tally, std::chrono::steady_clock::time_point start);
   KnownFailure& record_of(const KnownCase& known);
@@ -148,6 +149,7 @@ class LawRun {
   std::vector<const KnownCase*> known_;
   std::vector<KnownCase> still_failing_;
   std::optional<Counterexample> stored_;
+  bool is_stored_bug_unchanged_ = false;
   /// No case from here on is run.
   std::atomic<Index> end_ = UINT64_MAX;
 
@@ -156,7 +158,7 @@ class LawRun {
   Rank shown_;
   std::optional<bool> has_unexplained_drawn_case_;
   std::vector<Worker::PastCase> history_;
-  /// It is shown instead, if freedoms permit every failure and fit too few.
+  /// It is shown instead, if freedoms permit every failure and do not explain them.
   std::optional<Found> misfit_;
   Counterexample shrunk_;
 };

@@ -132,7 +132,17 @@ Classes Property::named_layouts(std::uint64_t seed) const {
   return named;
 }
 
+gen::Case Property::substantial_case(std::uint64_t seed) const {
+  constexpr Index tries = 32;
+  for (Index i = 0; i < tries && is_cells_law(law_) && law_.cases.draw && !law_.supplied_cases; ++i) {
+    gen::Case input = drawn(seed, i << 44U, 0).value();
+    if (!input || is_substantial(*input, oracle::model_of(*input))) return input;
+  }
+  return nullptr;
+}
+
 gen::Case Property::case_at(std::uint64_t seed, Index number) const {
+  if (gen::Case first = number == 0 ? substantial_case(seed) : nullptr) return first;
   // Each required class has one case of its own. Left to chance, a rare class would be missed on some seeds.
   constexpr Index first_reserved = 482;  // With every eighth number from here, no larger case is displaced.
   const Index bit = (number - first_reserved) / 8;

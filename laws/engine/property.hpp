@@ -61,6 +61,8 @@ class Property {
   Verdict take_routes(Probe& probe, const Call& input) const;
   rc::Shrinkable<gen::Case> drawn(std::uint64_t seed, Index key, Index slot) const;
   bool takes(const Call& input) const;
+  /// The first case of OP_cells can show a fault, so that even the shortest run has a verdict.
+  gen::Case substantial_case(std::uint64_t seed) const;
   /// The named layout that case `number` is to have, if any.
   Classes named_layout_of(Index number) const;
   gen::Case case_of_class(std::uint64_t seed, Index number, Classes wanted) const;

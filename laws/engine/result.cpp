@@ -52,8 +52,7 @@ Tally& Tally::operator+=(const Tally& other) {
   declined_classes |= other.declined_classes;
   explanations.add(other.explanations);
   footprint += other.footprint;
-  fits += other.fits;
-  misfits += other.misfits;
+  for (std::size_t fit = 0; fit < fits.size(); ++fit) fits[fit] += other.fits[fit];
   layouts_judged |= other.layouts_judged;
   answers += other.answers;
   incidents += other.incidents;
@@ -78,8 +77,8 @@ Classes LawResult::uncovered() const {
 void conclude(LawResult& result) {
   Counterexample& example = *result.counterexample;
   Tally& tally = result.tally;
-  example.cause = {tally.explanations.smallest(),
-                   tally.is_mostly_misfit() ? std::max(example.cause.fit, Fit::blunt) : Fit::good};
+  example.cause.permitted_by = tally.explanations.smallest();
+  if (tally.is_misfit()) example.cause.fit = std::max(example.cause.fit, Fit::blunt);
   const Classes lacked = tally.lacked_by_some(example.cause.is_permitted(), example.failure.kind);
   const Classes shared = classes_of(*result.law, example.input) & ~lacked;
   example.classes = class_names(*result.law, shared & ~Classes{gen::trait::plain});

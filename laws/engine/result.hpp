@@ -30,14 +30,17 @@ struct Tally {
   /// cells.
   ExtentMap extents;
   Shape largest;
-  /// Of the failures that freedoms permit, those that they fit and the rest.
-  Index fits = 0;
-  Index misfits = 0;
+  /// The failures that freedoms permit, by their Fit.
+  std::array<Index, fit_names.size()> fits{};
   /// Those that showed in a judged case. They are noted only if the user named some.
   Classes layouts_judged = 0;
 
-  /// A kernel that takes a lossy freedom is far off on some unusual inputs, so most failures decide.
-  bool is_mostly_misfit() const { return misfits > fits; }
+  /// Whether the freedoms that permit the failures do not explain them. It takes a good fit to show that the
+  /// kernel uses a lossy freedom. One that does is still far off on some unusual inputs, but not on most.
+  bool is_misfit() const {
+    const auto [good, blunt, gross] = fits;
+    return good == 0 ? blunt + gross > 0 : gross > good + blunt;
+  }
   /// Whether some result of a formula was mostly blunt in every call.
   bool has_only_blunt_calls() const;
   Index judged() const { return cases + sizes.cases; }

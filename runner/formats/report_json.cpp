@@ -25,7 +25,6 @@ Json merge_state(const LawResult& result) {
           {"a_wrong_value",
            result.tally.footprint.a_wrong_value ? Json(*result.tally.footprint.a_wrong_value) : Json()},
           {"fits", result.tally.fits},
-          {"misfits", result.tally.misfits},
           {"layouts_judged", result.tally.layouts_judged},
           {"is_library", result.is_library},
           {"named_layouts", result.named_layouts}};
@@ -246,8 +245,7 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
   }
   if (!state.value("a_wrong_value", Json()).is_null())
     result.tally.footprint.a_wrong_value = state["a_wrong_value"];
-  result.tally.fits = state.value("fits", Index{0});
-  result.tally.misfits = state.value("misfits", Index{0});
+  result.tally.fits = state.value("fits", result.tally.fits);
   result.is_ours = state.value("is_ours", result.subject == "impl" || result.subject == "oracle");
   if (json.contains("sizes")) read_sizes(json["sizes"], result.tally);
   for (const auto& reached : member(json, "classes").items()) {

@@ -12,8 +12,6 @@
 namespace kernlaw {
 namespace {
 
-constexpr Index least_evidence = 8;
-
 /// All that a mark may ask about.
 struct Sighting {
   Index input_cells = 0;
@@ -77,7 +75,7 @@ void add_places(std::vector<Mark>& marks, const Direction& along) {
       };
       marks.push_back({fmt::format("in the {} {}", is_last ? "last" : "first",
                                    depth == 1 ? along.noun : fmt::format("{} {}s", depth, along.noun)),
-                       MarkKind::place, in_every_wrong_cell(holds),
+                       MarkKind::decisive, in_every_wrong_cell(holds),
                        [=](const Shape& shape) { return along.extent(shape) >= 2 * depth; }});
     }
   }
@@ -85,6 +83,14 @@ void add_places(std::vector<Mark>& marks, const Direction& along) {
 
 bool is_within_share(Word actual, Word expected, double share) {
   return std::abs(double{float_of(actual)} - float_of(expected)) <= std::abs(float_of(expected)) * share;
+}
+
+double steps_between(Word a, Word b, Element element) {
+  const auto place_of = [element](Word word) {
+    const double size = is_half(element) ? half_from_word(magnitude(word), element) : magnitude(word);
+    return has_sign(word) ? -size : size;
+  };
+  return is_nan(a) || is_nan(b) ? HUGE_VAL : std::abs(place_of(a) - place_of(b));
 }
 
 bool is_same_wrong_value(Word a, Word b) { return same_number(a, b) || (is_zero(a) && is_zero(b)); }
@@ -99,16 +105,25 @@ void add_values(std::vector<Mark>& marks) {
   add("never written", symptom, [](Word actual, Word, auto&) { return actual == poison_word; });
   add("off by under 1%", symptom,
       [](Word actual, Word expected, auto&) { return is_within_share(actual, expected, 0.01); });
-  add("should be NaN", place, [](Word, Word expected, auto&) { return is_nan(expected); });
-  add("should be infinite", place, [](Word, Word expected, auto&) { return is_infinite(expected); });
-  add("should be zero", place, [](Word, Word expected, auto&) { return is_zero(expected); });
-  add("should be zero or subnormal", place,
+  add("should be NaN", decisive, [](Word, Word expected, auto&) { return is_nan(expected); });
+  add("should be infinite", decisive, [](Word, Word expected, auto&) { return is_infinite(expected); });
+  add("should be zero", decisive, [](Word, Word expected, auto&) { return is_zero(expected); });
+  add("should be zero or subnormal", decisive,
       [](Word, Word expected, auto&) { return magnitude(expected) < smallest_normal; });
   add("gives the stored value", symptom,
       [](Word actual, Word, const Sighting& seen) { return is_same_wrong_value(actual, seen.stored_value); });
   add("off by under half", symptom, [](Word actual, Word expected, const Sighting& seen) {
     return is_within_share(actual, expected, 0.5 / seen.margin);
   }).has_margin = true;
+
+  const auto is_a_rounding_off = [](const Sighting& seen, const Mismatch& mismatch) {
+    return [&mismatch, most = 4 / seen.margin](Index at) {
+      return steps_between(mismatch.actual.cells[at], mismatch.expected.cells[at], mismatch.actual.element) <=
+             most;
+    };
+  };
+  marks.push_back(
+      {"off by at most 4 steps of its type", decisive, in_every_wrong_cell(is_a_rounding_off), {}, true});
 
   const auto is_not_far_too_large = [](const Sighting& seen, const Mismatch& mismatch) {
     double total = 0;

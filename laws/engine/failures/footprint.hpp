@@ -11,8 +11,9 @@ using Footprint = std::uint64_t;
 
 /// What a mark tells of.
 enum class MarkKind : std::uint8_t {
-  /// Where the wrong cells lie, or which right values they should have.
-  place,
+  /// Enough to tell a bug: where the wrong cells lie, which right values they should have, or that they are
+  /// off by a rounding.
+  decisive,
   /// What they hold, closely or roughly.
   symptom,
   rough_symptom,
@@ -40,6 +41,9 @@ Footprint footprint_named(const std::vector<std::string>& names);
 
 /// What some failures of wrong values have in common.
 struct SharedFootprint {
+  /// So many failures do not share a mark by chance.
+  static constexpr Index least_evidence = 8;
+
   Footprint lacked_by_some = 0;
   /// For each mark, the failures that could have lacked it. A single cell is both the first and the last.
   std::array<Index, 64> evidence{};

@@ -96,7 +96,7 @@ bool can_tell_its_bug(const KnownCase& known, const std::function<gen::Case(Inde
       failure.kind == FailureKind::wrong_shape || failure.kind == FailureKind::stray_write ||
       failure.kind == FailureKind::changed_input || failure.kind == FailureKind::changed_mode ||
       (failure.kind == FailureKind::wrong_refusal && oracle::model_of(example.input).refused());
-  if (speaks_for_itself || goes_by_freedoms(example) || has(MarkKind::place)) return true;
+  if (speaks_for_itself || goes_by_freedoms(example) || has(MarkKind::decisive)) return true;
 
   // Most bugs that need a large input show on the same ones, so size tells only beside a symptom.
   constexpr Classes sizes = gen::trait::past_tile | gen::trait::large | gen::trait::past_2_24;
@@ -119,9 +119,9 @@ bool can_tell_its_bug(const KnownCase& known, const std::function<gen::Case(Inde
 bool fails_as_stored(const KnownCase& known, const Property& property, Probe& probe, Freedoms allowed) {
   const Counterexample& example = known.example;
   if (absorber_of({&known, 1}, property, probe, example.input, allowed) == nullptr) return false;
-  // Cells that a kernel leaves unwritten hold other values each time, and their place tells enough.
+  // Cells that a kernel leaves unwritten hold other values each time, and a decisive mark tells enough.
   if (goes_by_freedoms(example) || example.failure.kind != FailureKind::wrong_value ||
-      !example.failure.mismatch || (example.footprint & marks_of_kind(MarkKind::place)) != 0)
+      !example.failure.mismatch || (example.footprint & marks_of_kind(MarkKind::decisive)) != 0)
     return true;
   const std::optional<Failure> failure = plainest_failure(property, probe, example.input, allowed);
   const auto is_as_stored = [&](const Mismatch& now) {

@@ -47,7 +47,8 @@ void add(LawResult& whole, const LawResult& part) {
     whole.known[i].state = std::min(whole.known[i].state, part.known[i].state);
   }
   const auto rank = [](const LawResult& result) {
-    return std::tuple(result.counterexample->cause.is_permitted(), result.found_near_miss, result.found_at);
+    const Cause& cause = result.counterexample->cause;
+    return std::tuple(cause.is_permitted(), cause.fit != Fit::good, result.found_near_miss, result.found_at);
   };
   if (part.counterexample && (!whole.counterexample || rank(part) < rank(whole))) {
     whole.counterexample = part.counterexample;

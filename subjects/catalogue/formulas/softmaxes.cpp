@@ -23,7 +23,8 @@ RowTotal online(Row x) {
   for (Index first = 0; first < x.size(); first += tile) {
     const Row part = tile_of(x, first, tile);
     const float top = std::max(so_far.top, std::ranges::max(part));
-    if (skips_masked && top == -HUGE_VALF) continue;
+    // To go by the maximum would skip a NaN too.
+    if (skips_masked && std::ranges::all_of(part, [](float cell) { return cell == -HUGE_VALF; })) continue;
     so_far = {top, so_far.total * std::exp(so_far.top - top) + total_below(top, part).total};
   }
   return so_far;

@@ -78,13 +78,13 @@ def test_a_subject_that_dodges_is_not_checked(kernlaw, name):
 
 
 def test_every_report_names_what_was_not_checked(kernlaw):
-    kernlaw.check(*subject(kernlaw, declining("scalars")[1] + RIGHT_MUL), status=0)
+    kernlaw.check(*subject(kernlaw, declining("scalars")[1] + RIGHT_MUL), status=2)
     [item] = kernlaw.report()["not_checked"]
     assert (item["operation"], item["subject"]) == ("add", "kernels.py")
     line = f"Not checked: add ({item['reason']})"
     assert line in last_lines(kernlaw)
     assert "Checked: mul, in float32, against the specification's bits; largest: mul [" in last_lines(kernlaw)
-    assert kernlaw.last.stdout.endswith("Conforms.\nThat says nothing of add.\n")
+    assert kernlaw.last.stdout.endswith("No verdict.\n")
     for name in ("summary.md", "index.html", "junit.xml"):
         assert line in html.unescape((kernlaw.folder / "out" / name).read_text())
     skipped = ElementTree.parse(kernlaw.folder / "out/junit.xml").find(".//testcase[@name='add']/skipped")
@@ -200,4 +200,4 @@ def test_a_kernel_with_the_same_bits_meets_both_demands(kernlaw):
 
 
 def test_no_dodger_of_the_audit_gets_a_pass(kernlaw):
-    assert "\n0 of 13 subjects that dodge" in kernlaw("audit", "--only", "dodge:*", status=0).stdout
+    assert "\n0 of 19 subjects that dodge" in kernlaw("audit", "--only", "dodge:*", status=0).stdout

@@ -57,14 +57,6 @@ def test_a_new_bug_is_not_absorbed(kernlaw, known, also):
     assert law["explained_by"] == []
 
 
-def test_a_file_without_a_footprint_still_absorbs_and_says_how_widely(kernlaw, known):
-    case = json.loads(known.read_text())
-    del case["failure"]["footprint"]
-    known.write_text(json.dumps(case))
-    kernlaw.check(*QUICK, "--known", "known", "--allow", "zero-sign,flush", status=0)
-    assert "does not say where its wrong cells lay" in kernlaw.last.stdout
-
-
 def test_a_misspelt_mark_is_an_error(kernlaw, known):
     known.write_text(known.read_text().replace("gives zero", "gives zeros"))
     assert "'gives zero'" in kernlaw("check", *QUICK, "--known", "known", status=2).stderr

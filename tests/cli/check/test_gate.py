@@ -181,7 +181,7 @@ def test_required_operation_that_went_unchecked_fails(kernlaw):
 def test_required_operation_that_declines_everything_fails(kernlaw):
     (kernlaw.folder / "k.py").write_text(DECLINING_UPDATE)
     run = ("--subject", "k.py", "--law", "sgd_update_cells", "--law", "sgd_rate_edges", "--cases", 20)
-    assert "sgd_update" in kernlaw.check(*run, "--require", "sgd_step", status=0)["sgd_rate_edges"]["through"]
+    assert "sgd_update" in kernlaw.check(*run, "--require", "sgd_step", status=2)["sgd_rate_edges"]["through"]
     kernlaw.check(*run, "--require", "sgd_update", status=1)
     assert "sgd_update is required" in kernlaw.last.stdout
 
@@ -189,7 +189,7 @@ def test_required_operation_that_declines_everything_fails(kernlaw):
 def test_required_operation_gets_no_credit_for_another_route(kernlaw):
     (kernlaw.folder / "k.py").write_text(DECLINING_UPDATE)
     run = ("--subject", "k.py", "--law", "sgd_rate_edges")
-    for operation, status in (("sgd_step", 0), ("sgd_update", 1)):
+    for operation, status in (("sgd_step", 2), ("sgd_update", 1)):
         law = kernlaw.check(*run, "--require", operation, status=status)["sgd_rate_edges"]
         assert law["answers"] == {"valid": ["sgd_step"], "invalid": ["sgd_step"], "declined": ["sgd_update"]}
         assert "Checked through sgd_step" in (kernlaw.folder / "out/index.html").read_text()

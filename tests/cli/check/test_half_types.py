@@ -53,15 +53,14 @@ def test_the_settings_file_names_types(kernlaw):
 
 def test_a_type_that_the_subject_does_not_take_is_not_offered(kernlaw):
     subject = ("--subject", "fault:add-result-cut-bfloat16", *QUICK)
-    kernlaw.check(*subject, "--law", "mul_cells", "--dtype", "bf16,fp16", status=0)
+    kernlaw.check(*subject, "--law", "mul_cells", "--dtype", "bf16,fp16", status=2)
     assert by_type(kernlaw, "mul_cells")["float16"]["status"] == "not-offered"
     assert "Not checked: float16, which the subject does not offer" in kernlaw.last.stdout
-    assert "That says nothing of float16." in kernlaw.last.stdout
     (entry,) = (item for item in kernlaw.report()["not_checked"] if item["operation"] == "mul")
     assert (entry["dtype"], entry["reason"]) == ("float16", "the subject does not offer float16")
 
-    kernlaw.check(*subject, "--op", "mul", "--dtype", "bf16,fp16", status=1)
-    assert "mul in float16 is required" in kernlaw.last.stdout
+    kernlaw.check(*subject, "--op", "mul", "--dtype", "bf16,fp16", status=2)
+    assert kernlaw.report()["verdict"] == "No verdict"
     kernlaw.check(*subject, "--dtype", "float32", status=2)
 
 
@@ -151,7 +150,7 @@ def sub(a, b):
         "--law",
         "mul_cells",
     )
-    kernlaw.check(*arguments, *QUICK, "--dtype", "float32,float16", status=0)
+    kernlaw.check(*arguments, *QUICK, "--dtype", "float32,float16", status=2)
     assert "Checked: add (in float32 alone), mul, in float32 and float16" in kernlaw.last.stdout
     assert "; sub (none of the chosen laws calls it)" in kernlaw.last.stdout
     assert "That says nothing of add in float16." in kernlaw.last.stdout
@@ -163,7 +162,7 @@ def test_an_overflow_that_only_an_unlucky_order_gives_is_inconclusive(kernlaw):
         done = kernlaw("verify", "sum_all", "x=x.npy", f"--result={result}", "--allow", "gpu", status=2)
         assert "inconclusive" in done.stdout
     np.save(kernlaw.folder / "x.npy", np.random.default_rng(1).standard_normal(1 << 14).astype(np.float16))
-    kernlaw("verify", "sum_all", "x=x.npy", "--result", "nan", "--allow", "gpu,half-sums", status=2)
+    kernlaw("verify", "sum_all", "x=x.npy", "--result", "nan", "--allow", "gpu,half-sums", status=1)
     np.save(kernlaw.folder / "x.npy", np.full(100, 1000, np.float16))
     kernlaw("verify", "sum_all", "x=x.npy", "--result", "inf", "--allow", "gpu", status=0)
 

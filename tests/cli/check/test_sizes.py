@@ -4,15 +4,15 @@ import pytest
 
 LOGGING = """
 import numpy as np
-def log(name, *arrays):
+def note(name, *arrays):
     with open("calls.log", "a") as file:
         layouts = [(x.shape, x.strides, x.ctypes.data % 256) for x in arrays if x.size]
         print(name, layouts, [x.shape for x in arrays], file=file)
 def add(a, b):
-    log("add", a, b)
+    note("add", a, b)
     return a + b
 def bmm(x, y):
-    log("bmm", x, y)
+    note("bmm", x, y)
     if x.ndim != 3 or y.ndim != 3 or len(x) != len(y):
         raise ValueError("not two batches of matrices")
     return x @ y

@@ -85,18 +85,17 @@ def test_a_large_failure_shrinks_to_a_small_file_that_replays(kernlaw):
     assert "is right" in run_python(kernlaw, "def bmm(x, y):\n    return x @ y\n", 0)
 
 
-def test_many_wrong_positions_are_packed_and_a_small_case_keeps_format_1(kernlaw):
+def test_many_wrong_positions_are_packed_and_a_few_are_listed(kernlaw):
     source = (
         "def add(a, b):\n    z = a + b\n    if z.size > {}:\n        z.reshape(-1)[::2] = -1\n    return z\n"
     )
-    for threshold, written in [(20_000, 2), (100, 1)]:
+    for threshold, is_packed in [(20_000, True), (100, False)]:
         (kernlaw.folder / "kernels.py").write_text(source.format(threshold))
         write_case(kernlaw, call("add", a=packed(normal(30_000)), b=packed(normal(30_000))))
         kernlaw("shrink", "case.json", "--python", sys.executable, status=1)
         case = json.loads((kernlaw.folder / "case.json").read_text())
-        assert case["format"] == written
         wrong = case["failure"]["mismatch"]["wrong"]
-        if written == 2:
+        if is_packed:
             wrong = np.cumsum(np.frombuffer(zlib.decompress(base64.b64decode(wrong["packed"])), "<u4"))
         assert list(wrong) == list(range(0, threshold + 1, 2))
         kernlaw("replay", "case.json", "--python", sys.executable, status=1)

@@ -78,59 +78,8 @@ def test_verify_folds_leading_axes_and_shows_the_error(kernlaw):
 
 
 def test_verify_of_what_cannot_be_judged_is_inconclusive(kernlaw):
-    assert (
-        "inconclusive"
-        in kernlaw("verify", "softmax", "x=[-inf, -inf]", "--result", "[1, 2]", status=2).stdout
-    )
-
-
-@pytest.mark.parametrize("dtype", ["<i8", ">i8", "<i4", ">i4"])
-def test_positions_come_as_int64_or_int32(kernlaw, dtype):
-    save(kernlaw, target=np.array([1, -100], dtype))
-    call = ("cross_entropy", "x=[[0, 0], [1, 2]]", "target=target.npy")
-    kernlaw("verify", *call, "--result", "[0.6931472, 0]", status=0)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (("cross_entropy", "x=[[1, 2]]", "target=[2]"), "no position along n = 2"),
-        (("cross_entropy", "x=[[1, 2]]", "target=[0.5]"), "whole number"),
-        (("matmul", "a=[[1, 2]]", "b=[[1, 2]]"), "k is already 2"),
-        (("rope", "x=[1, 2, 3]", "cos=[1]", "sin=[0]"), "d = 2 * half"),
-        (("softmax", "x=[]"), "at least 1"),
-    ],
-)
-def test_arguments_that_do_not_fit_name_the_cause(kernlaw, arguments, message):
-    assert message in kernlaw("eval", *arguments, status=2).stderr
-
-
-@pytest.mark.parametrize("dtype", ["float32", "float16"])
-def test_a_case_as_a_python_program_and_as_arrays(kernlaw, dtype):
-    write(kernlaw, pick_kl=PICK, k_py=WRONG_PICK_PY, right_py=PICK_PY)
-    case = kernlaw.case(check_pick(kernlaw, "k.py", "--dtype", dtype, status=1)["pick_cells"])
-    (kernlaw.folder / "pick.kl").unlink()
-    kernlaw("export", case, "--as", "python", "--out", "again.py", status=0)
-    failed = run(kernlaw, sys.executable, "again.py")
-    assert failed.returncode == 1 and "and should be" in failed.stdout, failed
-    assert run(kernlaw, sys.executable, "again.py", "right.py").stdout == "the kernel is right on this case\n"
-
-    command = kernlaw("export", case, "--as", "npy", "--out", ".", status=0).stdout.splitlines()[-1]
-    for name in ("out", "total"):
-        shutil.copy(kernlaw.folder / f"expected.{name}.npy", kernlaw.folder / f"result.{name}.npy")
-    kernlaw(*command.split()[1:], status=0)
-
-
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
-def test_a_case_as_a_c_program(kernlaw, dtype):
-    write(kernlaw, pick_kl=PICK)
-    laws = check_pick(kernlaw, build(kernlaw, WRONG_PICK_C), "--dtype", dtype, status=1)
-    kernlaw("export", kernlaw.case(laws["pick_cells"]), "--as", "c", "--out", "again.c", status=0)
-    built = run(kernlaw, "cc", "-std=c99", "-Wall", "-Werror", "again.c", "-o", "again")
-    assert built.returncode == 0, built.stderr
-    failed = run(kernlaw, "./again")
-    assert failed.returncode == 1 and failed.stdout.startswith("total[0] is 0"), failed
-    assert run(kernlaw, "./again", build(kernlaw, PICK_C, name="right.so")).returncode == 0
+    overflowing = ("a=[[1e30, 1e30]]", "b=[[1e30], [-1e30]]")
+    assert "inconclusive" in kernlaw("verify", "matmul", *overflowing, "--result", "[[5]]", status=2).stdout
 
 
 def test_a_large_case_is_exported_with_a_sample_of_ranges(kernlaw):

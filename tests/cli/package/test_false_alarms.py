@@ -44,7 +44,7 @@ def test_attentions_gradient_is_not_judged_where_a_scores_error_puts_exp_out_of_
 
 
 def test_a_nan_in_an_unbounded_cell_is_explained():
-    x = np.zeros((1, 2**17), np.float16)
-    answer = np.full_like(x, np.nan)
+    reciprocal = kernlaw.define("operation f(x[n]) -> out[n]:\n out[n] = 1 / x[n]")
+    x = np.zeros(4, np.float32)
     with pytest.raises(kernlaw.Nonconformance, match="the formula permits no NaN"):
-        kernlaw.assert_conforms("softmax", answer, x, allow="half-sums")
+        kernlaw.assert_conforms(reciprocal, np.full_like(x, np.nan), x)

@@ -77,7 +77,7 @@ def test_arguments_of_every_kind():
         (("exp", None, normal(2)), {}, TypeError, "not NoneType"),
         (("exp", normal(2), "/etc/passwd"), {}, TypeError, "not str"),
         (("exp", normal(3), normal(2)), {}, kernlaw.Nonconformance, "shape"),
-        (("log", normal(2), -np.ones(2, "f4")), {}, kernlaw.NotChecked, "inconclusive"),
+        (("log", normal(2), -np.ones(2, "f4")), {}, kernlaw.Nonconformance, "gives NaN"),
     ],
 )
 def test_bad_input_is_never_a_pass(call, options, error, message):

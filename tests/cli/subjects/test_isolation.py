@@ -109,7 +109,7 @@ def test_printing_and_reading_are_harmless(kernlaw):
 
 def test_first_call_may_be_slow(kernlaw):
     subject = build_add(kernlaw, "static int calls; if (!calls++) usleep(1200000);")
-    check_law(kernlaw, subject, "--timeout", "1s", *ONE_CASE, status=0)
+    check_law(kernlaw, subject, "--timeout", "1s", "--max-cells", 8, "--jobs", 1, status=0)
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,15 @@ class AnyKernel {
   bool is_wide() { return width_ == 0 || (width_ == 1 && draws_.one_in(2)); }
   double flushed(double x) { return std::abs(x) < 0x1p-126 && uses(freedom::flush) ? 0 * x : x; }
   double accumulated(double x) { return flushed(is_wide() ? x : static_cast<float>(x)); }
-  double stored(double x) { return uses(freedom::half_steps) ? nearest_value(x, element_) : x; }
+  double in_16_bits(double x) const {
+    const double nearest = nearest_value(x, element_);
+    return std::isinf(nearest) && element_ == Element::float16 && (allowed_ & freedom::half_overflow) == 0
+               ? x
+               : nearest;
+  }
+  double stored(double x) { return uses(freedom::half_steps) ? in_16_bits(x) : x; }
+  /// A kernel may skip a product with 0.
+  double product_of(double a, double b) { return (a == 0 || b == 0) && draws_.one_in(2) ? 0 : a * b; }
   double rounded(double x) { return stored(accumulated(x)); }
 
   /// As far off as a function of so many ulps may be, once it is rounded.
@@ -155,7 +163,7 @@ class AnyKernel {
       return is_cut ? float_of(word_of(static_cast<float>(x)) & ~Word{0x1fff}) : x;
     };
     const double a = factor(e.operands[0]);
-    const double product = a * factor(e.operands[1]);
+    const double product = product_of(a, factor(e.operands[1]));
     return fuses_ && !is_term ? product : rounded(product);
   }
 
@@ -179,7 +187,7 @@ class AnyKernel {
       terms.pop_back();
       double& partial = is_chain || fuses_ ? terms[0] : terms[draws_.below(terms.size())];
       partial = accumulated(partial + last);
-      if (uses(freedom::half_sums) && is_half(element_)) partial = nearest_value(partial, element_);
+      if (uses(freedom::half_sums) && is_half(element_)) partial = in_16_bits(partial);
     }
     return terms[0];
   }
@@ -195,8 +203,9 @@ class AnyKernel {
     return stored(mean);
   }
 
-  static double extreme(bool is_largest, double a, double b) {
-    return std::isnan(b) || (is_largest ? b > a : b < a) ? b : a;
+  double extreme(bool is_largest, double a, double b) {
+    if (std::isunordered(a, b)) return draws_.one_in(2) ? a : b;
+    return (is_largest ? b > a : b < a) ? b : a;
   }
 
   double reduced(const Expression& e) {
@@ -263,7 +272,7 @@ class AnyKernel {
     if (head == "+" || head == "-") return added(e);
     const double a = value(e.operands[0]);
     const double b = value(e.operands[1]);
-    return head == "*" ? rounded(a * b) : quotient(a, b);
+    return head == "*" ? rounded(product_of(a, b)) : quotient(a, b);
   }
 
   Draws& draws_;

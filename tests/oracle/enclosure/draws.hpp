@@ -102,6 +102,10 @@ inline Tensor drawn_tensor(Draws& draws, const Shape& shape, const ValueDomain& 
     cell =
         has_others && draws.one_in(6) ? *domain.besides : cut_to(word_of(static_cast<float>(value)), element);
   }
+  // A user's own data may hold these in any tensor.
+  if (values != Values::ordinary && draws.one_in(4))
+    tensor.cells[draws.below(tensor.cells.size())] =
+        draws.among<Word>({quiet_nan, quiet_nan, infinity, infinity | sign_bit});
   return tensor;
 }
 
@@ -154,8 +158,9 @@ inline Call drawn_call(Draws& draws, const Operation& operation, const formulas:
 inline Freedoms drawn_freedoms(Draws& draws) {
   if (draws.one_in(2)) return freedom::none;
   Freedoms allowed = freedom::none;
-  for (const Freedoms one : {freedom::approx_div, freedom::flush, freedom::tf32, freedom::truncate,
-                             freedom::approx_math, freedom::half_steps, freedom::half_sums}) {
+  for (const Freedoms one :
+       {freedom::approx_div, freedom::flush, freedom::tf32, freedom::truncate, freedom::approx_math,
+        freedom::half_steps, freedom::half_sums, freedom::half_overflow}) {
     if (draws.one_in(3)) allowed |= one;
   }
   return allowed;

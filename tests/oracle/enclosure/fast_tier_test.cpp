@@ -47,6 +47,8 @@ void hold_output_to_definition(Draws& draws, const Trial& trial, std::size_t whi
                 draws.among({SumBound::worst_case, SumBound::worst_case, SumBound::worst_case,
                              SumBound::usual, SumBound::usual_or_in_order}));
   const auto intervals = fast_intervals(fast, definition, output.shape);
+  FastTier of_numbers = fast.preferring_numbers();
+  const auto numbers = fast_intervals(of_numbers, definition, output.shape);
   const Index cells = intervals.size();
   Tensor just_outside{output.shape, std::vector<Word>(cells), {}, output.element};
   std::vector<Index> wrong;
@@ -54,11 +56,16 @@ void hold_output_to_definition(Draws& draws, const Trial& trial, std::size_t whi
     const Index cell = cells <= 200 || tried == 0 ? cells - 1 - tried : draws.below(cells);
     const std::optional<Interval> due = exact.cell(definition, cell, 4 * steps);
     spent += exact.steps();
-    if (!due || due->may_be_nan) continue;
-    const auto [low, high] = intervals[cell];
+    if (!due) continue;
+    const bool may_be_nan = std::isnan(intervals[cell].first);
+    ASSERT_TRUE(due->may_be_nan || !may_be_nan) << "cell " << cell << " of output " << which;
+    const auto [low, high] = may_be_nan ? numbers[cell] : intervals[cell];
+    if (std::isnan(low)) continue;
     ASSERT_TRUE(low <= high && due->low <= low && due->high >= high)
         << std::setprecision(17) << "cell " << cell << " of output " << which << " is " << low << " to "
         << high << ", and by definition " << due->low.nearest() << " to " << due->high.nearest();
+
+    if (due->may_be_nan) continue;
 
     const double side = draws.sign() * HUGE_VAL;
     const Word end = nearest_word(side < 0 ? due->low : due->high, output.element);

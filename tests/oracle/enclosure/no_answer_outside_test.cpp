@@ -27,7 +27,7 @@ void hold_steps_to_enclosure(const AnyKernel& kernel, ExactTier& exact, const Tr
     for (Index cell = 0; cell < kernel.defined()[i].size(); ++cell) {
       const double value = kernel.defined()[i][cell];
       const Interval due = *exact.cell(i, cell);
-      ASSERT_TRUE(due.may_be_nan || (!std::isnan(value) && due.low <= value && due.high >= value))
+      ASSERT_TRUE(std::isnan(value) ? due.may_be_nan : due.low <= value && due.high >= value)
           << "cell " << cell << " of " << trial.program.definitions[i].name << " is " << value << ", outside "
           << due.low.nearest() << " to " << due.high.nearest() << "\n"
           << trial.described(seed);

@@ -150,6 +150,49 @@ TEST(ErrorTable, WhatMayBeNaNIsNotJudged) {
   EXPECT_THAT(enclosed("where(b == 0, 7, b / b)", {0}), Spans(7, 7));
 }
 
+TEST(ErrorTable, WhatEveryEvaluationMakesNaNMustBeNaN) {
+  for (const char* expression :
+       {"a + 1", "a * 2", "exp(a)", "abs(a)", "b / b", "log(b - 1)", "sqrt(b - 1)", "inf - inf",
+        "pow(b - 2, 0.5)", "sum(n: x[n])", "where(a > 0, a, 2 * a)", "a - max(n: x[n])"})
+    EXPECT_TRUE(enclosed(expression, {NAN, 0}).is_nan()) << expression;
+}
+
+TEST(ErrorTable, AMaximumAComparisonOrAZeroMayDropANaN) {
+  for (const char* expression :
+       {"3 + maximum(a, b)", "3 + min(n: x[n])", "3 + a * b", "where(a > 0, a, 3)"}) {
+    const Interval either = enclosed(expression, {NAN, 0});
+    EXPECT_TRUE(either.may_be_nan && either.is_point() && either.low == Real(3)) << expression;
+  }
+}
+
+TEST(ErrorTable, ASoftmaxOfLargeScoresIsFinite) {
+  const auto may_be_nan = [](const std::string& statements) {
+    const std::string scores = "0\n t[n] = x[n] * x[n]\n top = max(n: t[n])\n";
+    const Operation& operation =
+        operation_of("operation one(x[n]) -> out[]:\n zero = " + scores + statements);
+    const Call call = make_call(operation, row_of({1.1e9F, 1.3e9F}));
+    const auto sizes = std::get<formulas::Sizes>(formulas::sizes_of(call));
+    const Interval out = *ExactTier(call, sizes, {}).cell(formulas::program_of(operation).outputs[0], 0);
+    return out.may_be_nan || out.reaches_infinity();
+  };
+  EXPECT_FALSE(may_be_nan(" out = 1 / sum(n: exp(t[n] - top))"));
+  EXPECT_FALSE(
+      may_be_nan(" gap[n] = t[n] - top\n e[n] = cast(exp(gap[n] / 4))\n out = log(sum(j in n: e[j]))"));
+  // These sums need not hold the largest score.
+  EXPECT_TRUE(may_be_nan(" out = 1 / sum(n: exp(t[0] - top))"));
+  EXPECT_TRUE(may_be_nan(" out = sum(j in n: 1 / sum(n: exp(t[j] - top)))"));
+  EXPECT_TRUE(may_be_nan(" other[n] = x[n] * 3\n out = 1 / sum(n: exp(other[n] - top))"));
+}
+
+TEST(ErrorTable, OnlyHalfOverflowLetsAFloat16StepOverflow) {
+  for (const auto& [expression, freedom] :
+       {std::pair{"a * a", freedom::half_steps}, {"sum(n: x[n] * a)", freedom::half_sums}}) {
+    EXPECT_FALSE(enclosed(expression, {301, 7}, under(freedom, Element::float16)).reaches_infinity());
+    EXPECT_TRUE(enclosed(expression, {301, 7}, under(freedom | freedom::half_overflow, Element::float16))
+                    .reaches_infinity());
+  }
+}
+
 TEST(ErrorTable, AnUndecidedConditionAdmitsBothBranches) {
   EXPECT_THAT(enclosed("where(a / b < 2, 1, 5)", {6, 3}), Spans(1, 5));
   EXPECT_THAT(enclosed("where(a / b != 2, 1, 5)", {6, 3}), Spans(1, 5));
@@ -176,7 +219,7 @@ WrongCells judged(const std::string& expression, const Cells& x, const Cells& an
 }
 
 TEST(FormulaVerdict, CountsBluntCellsAndThoseNotJudged) {
-  const WrongCells wrong = judged("within(sqrt(x[n]), 0, 0.25)", {100, 100, 0, -1}, {10, 10.25, 0, 5});
+  const WrongCells wrong = judged("within(sqrt(x[n]), 0, 0.25)", {100, 100, 0, -1}, {10, 10.25, 0, NAN});
   EXPECT_THAT(wrong.positions, testing::IsEmpty());
   // The third is wider than itself, but narrow beside the rest.
   EXPECT_EQ(wrong.accuracy.sharp, 3);

@@ -159,16 +159,27 @@ TEST(HalfSums, AdmitEveryTreeThatRoundsAnywhere) {
     std::vector<float> terms(1 + random() % (trial % 50 < 2 ? 3000 : 7));
     for (float& term : terms) term = values.next();
     const bool is_in_order = terms.size() < 8 && random() % 2 == 0;
+    const bool may_overflow = random() % 2 == 0;
     std::vector<float> pending = terms;
     while (pending.size() > 1) {
       const auto first =
           pending.begin() + static_cast<std::ptrdiff_t>(is_in_order ? 0 : random() % (pending.size() - 1));
       first[0] += first[1];
-      if (random() % 4 != 0) first[0] = to_type(first[0], element);
+      const bool may_round = may_overflow || element == bfloat16 || std::isfinite(to_type(first[0], element));
+      if (random() % 4 != 0 && may_round) first[0] = to_type(first[0], element);
       pending.erase(first + 1);
     }
-    const Freedoms allowed = freedom::half_sums | freedom::zero_sign | (is_in_order ? 0 : freedom::reorder);
+    const Freedoms allowed = freedom::half_sums | freedom::zero_sign | (is_in_order ? 0 : freedom::reorder) |
+                             (may_overflow ? freedom::half_overflow : 0);
     ASSERT_TRUE(passes(addends(terms, element), to_type(pending[0], element), allowed)) << trial;
+  }
+}
+
+TEST(HalfSums, OverflowFloat16OnlyUnderHalfOverflow) {
+  const Formula sum = addends({60000, 60000, -60000}, float16);
+  for (const Freedoms order : {freedom::none, freedom::reorder}) {
+    EXPECT_FALSE(passes(sum, INFINITY, order | freedom::half_sums));
+    EXPECT_TRUE(passes(sum, INFINITY, order | freedom::half_sums | freedom::half_overflow));
   }
 }
 
@@ -244,7 +255,8 @@ TEST(HalfResults, AreRoundedAfterEachUpdateOfAParameter) {
 }
 
 TEST(Gpu, LeavesOutTheFreedomsThatLoseAccuracy) {
-  EXPECT_EQ(freedoms_named({"gpu"}), all_freedoms & ~freedoms_named({"tf32", "half-steps", "half-sums"}));
+  EXPECT_EQ(freedoms_named({"gpu"}),
+            all_freedoms & ~freedoms_named({"tf32", "half-steps", "half-sums", "half-overflow"}));
   EXPECT_EQ(warning_about(freedom::gpu), "");
   EXPECT_EQ(allow_text(freedom::gpu | freedom::tf32), "gpu,tf32");
 }
