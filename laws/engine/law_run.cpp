@@ -129,6 +129,7 @@ void LawRun::try_earlier_cases(Worker& worker) {
                  std::nullopt, result_.tally);
   };
   for (const KnownCase* known : known_) {
+    if (!within_domains(property_.limits(), known->example.input)) continue;
     Verdict verdict = replay(property_, worker.probe, known->example, options_.allowed);
     if (verdict.status == Verdict::Status::passed) record_of(*known).state = KnownFailure::State::now_passes;
     if (!verdict.failed()) continue;
@@ -140,7 +141,8 @@ void LawRun::try_earlier_cases(Worker& worker) {
       note(known->example, std::move(verdict));  // It fails in a new way.
     }
   }
-  if (!stored_) return;
+  // A formula may have been given a range since, for the very purpose of leaving that case out.
+  if (!stored_ || !within_domains(property_.limits(), stored_->input)) return;
   Verdict verdict = replay(property_, worker.probe, *stored_, options_.allowed);
   if (verdict.failed() || verdict.status == Verdict::Status::passed) result_.stored = 1;
   if (!verdict.failed() ||
@@ -368,6 +370,11 @@ void LawRun::confirm_failure(Worker& worker, const StopRequest& stop) {
   worker.is_fresh = example.before.empty() && result_.repeats;
   if (!example.cause.is_permitted()) result_.tally.explanations = Explanations(std::vector<Freedoms>{});
   if (example.failure.call) oracle::confirm(*example.failure.call);
+}
+
+void LawRun::advise(Worker& worker, const StopRequest& stop) {
+  Counterexample& example = *result_.counterexample;
+  example.cause.permitted_by = result_.tally.explanations.smallest();
   if (!result_.repeats || !example.before.empty() || !is_cells_law(*result_.law) ||
       !is_formula(*example.input.operation))
     return;
@@ -447,6 +454,7 @@ LawResult run_law(const Law& law, Subject& subject, const SearchOptions& options
   if (run.has_fresh_failure() && options.until != SearchOptions::Until::any_failure) {
     run.shrink_failure(worker);
     run.confirm_failure(worker);
+    run.advise(worker);
   }
   return run.take_result();
 }

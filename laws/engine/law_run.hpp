@@ -90,6 +90,10 @@ class LawRun {
   void shrink_failure(Worker& worker, const StopRequest& stop = {});
   void confirm_failure(Worker& worker, const StopRequest& stop = {});
 
+  bool has_failure() const { return result_.counterexample.has_value(); }
+  /// Of a formula, runs cases again to try a cast, a range, and the freedoms that are to be named.
+  void advise(Worker& worker, const StopRequest& stop = {});
+
   LawResult take_result();
   /// A copy, which may be taken while blocks and sized cases run.
   LawResult result_now() {

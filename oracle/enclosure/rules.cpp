@@ -94,7 +94,8 @@ Interval Rules::number(double value) const {
 }
 
 Interval Rules::divide(const Interval& a, const Interval& b) const {
-  if ((a.is_zero() && b.is_zero()) || (a.is_infinity() && b.is_infinity())) return Interval::nan();
+  const bool is_undefined = (a.is_zero() && b.is_zero()) || (a.is_infinity() && b.is_infinity());
+  if (is_undefined && !a.may_be_nan && !b.may_be_nan) return Interval::nan();
   const Interval inverse = reciprocal(b);
   const Interval quotient = a * finished(with_sign_of(inverse, off_by(inverse, u)));
   return finished(with_sign_of(quotient, off_by(quotient, errors_.quotient())));

@@ -61,6 +61,8 @@ class Search {
       for_runs("confirming", &LawRun::has_fresh_failure, [&](LawRun& run, Worker& worker) {
         run.confirm_failure(worker, [&] { return must_stop(); });
       });
+      for_runs("advising", &LawRun::has_failure,
+               [&](LawRun& run, Worker& worker) { run.advise(worker, [&] { return must_stop(); }); });
     });
     report.is_out_of_memory = !has_searched || !has_shrunk;
     report.incomplete = is_cut_short() || report.is_out_of_memory;

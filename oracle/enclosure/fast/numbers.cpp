@@ -10,6 +10,7 @@ struct Numbers {
   bool are_none() const { return std::isnan(low); }
   bool are_one() const { return low == high; }
   bool are_zero() const { return low == 0 && high == 0; }
+  bool are_infinity() const { return are_one() && std::isinf(low); }
   bool hold_zero() const { return low <= 0 && high >= 0; }
 };
 constexpr Numbers no_number{NAN, NAN};
@@ -22,10 +23,20 @@ Numbers of_product(Numbers a, Numbers b) {
 }
 
 Numbers of_quotient(Numbers a, Numbers b) {
-  if (b.are_none()) return a.hold_zero() ? only_zero : no_number;
-  if (a.are_none() || (a.are_one() && b.are_one())) return no_number;
-  if (b.are_one() && std::isinf(b.low)) return only_zero;
-  return a.are_zero() ? only_zero : any_number;
+  if ((a.are_zero() && b.are_zero()) || (a.are_infinity() && b.are_infinity())) return no_number;
+  // Of the reciprocal, a product asks only whether it may be 0.
+  const bool has_zero_reciprocal = b.hold_zero() || std::isinf(b.low) || std::isinf(b.high);
+  return of_product(a, b.are_none()          ? no_number
+                       : b.are_infinity()    ? only_zero
+                       : has_zero_reciprocal ? any_number
+                                             : b);
+}
+
+Numbers of_power(Numbers base, Numbers exponent) {
+  if (base.are_none() || exponent.are_none())
+    return exponent.hold_zero() || (base.low <= 1 && base.high >= 1) ? any_number : no_number;
+  const bool is_negative = base.high < 0 && !std::isinf(base.low);
+  return is_negative && std::ceil(exponent.low) > exponent.high ? no_number : any_number;
 }
 
 Numbers besides_nan(formulas::Step step, Numbers a, Numbers b, Numbers c) {
@@ -43,12 +54,12 @@ Numbers besides_nan(formulas::Step step, Numbers a, Numbers b, Numbers c) {
     case log:
       return a.high >= 0 ? any_number : no_number;
     case pow:
-      return a.high >= 0 && !b.are_none() ? any_number : no_number;
+      return of_power(a, b);
     case sin:
     case cos:
       return a.are_none() || a.are_one() ? no_number : any_number;
     case within:
-      return a.are_none() ? no_number : any_number;
+      return a.are_none() || b.are_none() || c.are_none() ? a : any_number;
     case maximum:
     case minimum:
       return !a.are_none() ? a : !b.are_none() ? b : any_number;

@@ -86,7 +86,11 @@ class SumRule {
   [[gnu::always_inline]] std::pair<double, double> ends_of(const Tally& tally, double in_order) {
     double low = tally.low;
     double high = tally.high;
-    if (std::isunordered(low, high)) return {NAN, NAN};
+    if (std::isunordered(low, high)) {
+      // With one end left, the infinities of opposite signs meet only in some evaluations.
+      const bool has_numbers = errors_.prefers_numbers && std::isnan(low) != std::isnan(high);
+      return has_numbers ? std::pair{-HUGE_VAL, HUGE_VAL} : std::pair<double, double>{NAN, NAN};
+    }
     if (errors_.is_true_value() || is_exact(tally)) return {low, high};
     const double slack = slack_of(low / 2 + high / 2, tally.magnitude, in_order);
     if (!std::isinf(low)) low = std::min(low - slack, ceiling);
