@@ -53,7 +53,8 @@ void for_each_source(const formulas::Program& program, const formulas::Definitio
   }
 }
 
-std::vector<std::vector<std::size_t>> scored_axes(const formulas::Program& program) {
+/// The matrix products whose results go into exp or its like.
+std::set<const formulas::Node*> scores_of(const formulas::Program& program) {
   using formulas::Definition;
   using formulas::Node;
   using enum formulas::Step;
@@ -64,6 +65,26 @@ std::vector<std::vector<std::size_t>> scored_axes(const formulas::Program& progr
       if (node.is_matrix_product()) scores.insert(&node);
     });
   });
+  return scores;
+}
+
+std::vector<bool> scored_parameters(const formulas::Program& program) {
+  const std::set<const formulas::Node*> scores = scores_of(program);
+  std::vector<bool> is_scored(program.parameters.size());
+  program.for_each_step([&](const formulas::Definition& definition, const formulas::Node& score) {
+    if (!scores.contains(&score)) return;
+    for_each_source(program, definition, score, [&](const formulas::Definition&, const formulas::Node& node) {
+      if (node.step == formulas::Step::argument) is_scored[node.which] = true;
+    });
+  });
+  return is_scored;
+}
+
+std::vector<std::vector<std::size_t>> scored_axes(const formulas::Program& program) {
+  using formulas::Definition;
+  using formulas::Node;
+  using enum formulas::Step;
+  const std::set<const Node*> scores = scores_of(program);
   std::vector<std::vector<std::size_t>> axes(program.parameters.size());
   program.for_each_step([&](const Definition& definition, const Node& score) {
     if (!scores.contains(&score)) return;
@@ -90,7 +111,8 @@ std::size_t sums_under(const formulas::Node& node, const std::vector<std::size_t
 Landmarks::Landmarks(const formulas::Program& program)
     : compared_with(program.parameters.size()),
       is_reduced(program.axes.size()),
-      scored_over(scored_axes(program)) {
+      scored_over(scored_axes(program)),
+      is_scored(scored_parameters(program)) {
   using formulas::Node;
   using formulas::Step;
   program.for_each_step([&](const formulas::Definition& definition, const Node& node) {

@@ -17,6 +17,8 @@ struct Landmarks {
   /// For a parameter that is a factor of a matrix product whose result goes into exp or its like, as
   /// attention's q is: the axes that the product runs over. The other factor has none.
   std::vector<std::vector<std::size_t>> scored_over;
+  /// For a parameter: whether it is either factor of such a product.
+  std::vector<bool> is_scored;
   /// The most sums of products that a value passes through on its way to a result.
   std::size_t sums_in_a_row = 0;
 };

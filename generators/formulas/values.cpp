@@ -37,6 +37,11 @@ class Bounds {
     cut_to(std::span(reinterpret_cast<Word*>(cells.data()), cells.size()), element_);
   }
 
+  /// A size between half the largest and the largest.
+  float near_top(double fraction) const {
+    return static_cast<float>(std::max(-least_, most_) * (1 + fraction) / 2);
+  }
+
  private:
   /// The type's nearest value in that direction.
   float inward(float end, int direction) const {
@@ -94,6 +99,7 @@ class ValueDrawer {
         draw_cells(i, i == odd_one || all_are_odd ? unusual_row_kind(draw_) : of_the_rest, i == odd_one);
       }
     }
+    if (draw_.size < Size::large && !is_exact_ && draw_.palette != Palette::ordinary) enlarge_scores(tensors);
     // One NaN can blind a whole case, and the large cases are few.
     if (!is_large && draw_.one_in(stray_nan_odds)) put_stray_nan(tensors);
     for (const std::size_t i : tensors) settle(std::get<Tensor>(call_.arguments[i]));
@@ -102,6 +108,22 @@ class ValueDrawer {
 
  private:
   static constexpr Index stray_nan_odds = 16;
+  static constexpr Index large_scores_odds = 12;
+
+  /// In float16 a score is huge only if all its factors are, which rows drawn apart seldom give.
+  void enlarge_scores(std::vector<std::size_t> tensors) {
+    std::erase_if(tensors, [&](std::size_t i) { return !landmarks_.is_scored[i]; });
+    if (tensors.empty() || !draw_.one_in(large_scores_odds)) return;
+    for (const std::size_t i : tensors) {
+      auto& tensor = std::get<Tensor>(call_.arguments[i]);
+      const Bounds bounds(*program_.parameters[i].domain, tensor.element);
+      const std::span cells(reinterpret_cast<float*>(tensor.cells.data()), tensor.cells.size());
+      for (float& cell : cells) {
+        if (std::isfinite(cell)) cell = std::copysign(bounds.near_top(draw_fraction(draw_)), cell);
+      }
+      bounds.confine(cells);
+    }
+  }
 
   void put_stray_nan(std::vector<std::size_t> tensors) {
     std::erase_if(tensors, [&](std::size_t i) { return !takes_stray_nan(program_.parameters[i]); });

@@ -79,7 +79,11 @@ std::string what_was_checked(const Report& report) {
   Texts names;
   for (const Operation* operation : operations_through(report.laws)) {
     const Standing standing = standing_of(*operation, report.laws);
-    if (standing.kind == Standing::Kind::checked)
+    const auto is_checked_in = [&](Element element) {
+      return standing_of(*operation, report.laws, {}, element).kind == Standing::Kind::checked;
+    };
+    if (standing.kind == Standing::Kind::checked ||
+        (standing.kind == Standing::Kind::lacks_named && std::ranges::any_of(types, is_checked_in)))
       names.push_back(with_types_checked(*operation, report, types));
     if (standing.kind == Standing::Kind::in_part)
       names.push_back(fmt::format("{0} in part (without {0}_cells)", operation->name));

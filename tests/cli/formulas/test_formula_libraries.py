@@ -30,7 +30,8 @@ def test_torch_needs_only_the_listed_freedoms(kernlaw):
     needs |= {"embedding_backward", "layer_norm_backward", "attention_backward"}
     laws = check_torch(kernlaw, operations, "--dtype", "bfloat16", subject="k.py", status=1)
     failing = {name.removesuffix("_cells"): law for name, law in laws.items() if law["failures"]}
-    assert set(failing) <= needs
+    # With AVX-512's bfloat16 products, conv2d flushes.
+    assert {name for name, law in failing.items() if law["explained_by"] != ["flush"]} <= needs
     # On so few small cases, another freedom may be the mildest that permits a listed one.
     assert all(law["explained_by"] or "would be inconclusive" in law["counterexample"]["text"] for law in failing.values())
     assert {"log_softmax", "rope", "embedding_backward", "layer_norm_backward"} <= set(failing)

@@ -19,7 +19,7 @@ def assert_all_judged(laws):
 
 
 def test_jax_conforms_forwards_backwards_and_in_place(kernlaw):
-    operations = "select,bmm_dy,cat_backward,mul_backward,softmax,rms_norm,embedding_backward"
+    operations = "select,bmm_dy,cat_backward,mul_backward,softmax,layer_norm,embedding_backward"
     assert_all_judged(check(kernlaw, "jax", operations, "--cases", 30, "--max-shapes", 4, status=0))
     assert "jax" in kernlaw.report()["subjects"][0]["details"]
 
