@@ -153,7 +153,7 @@ def sub(a, b):
     kernlaw.check(*arguments, *QUICK, "--dtype", "float32,float16", status=2)
     assert "Checked: add (in float32 alone), mul, in float32 and float16" in kernlaw.last.stdout
     assert "; sub (none of the chosen laws calls it)" in kernlaw.last.stdout
-    assert "That says nothing of add in float16." in kernlaw.last.stdout
+    assert "have add in float16 answer more of its calls" in kernlaw.last.stdout
 
 
 def test_an_overflow_that_only_an_unlucky_order_gives_is_inconclusive(kernlaw):

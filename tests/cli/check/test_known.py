@@ -45,13 +45,15 @@ def test_an_overflowing_softmax_absorbs_itself_alone(kernlaw, without):
     record(kernlaw, UNSHIFTED, without=without)
     assert kernlaw.check(*RUN, *KNOWN, status=0)["softmax_cells"]["status"] == "known"
     kernlaw.check(*RUN, *KNOWN, "--law", "softmax_cells", "--seed", 2, status=0)
-    for number, other in enumerate([
-        "out[...] = 42",
-        "out[...] = np.nan",
-        "out[~np.isfinite(out)] = 0",
-        "out[:, 8:] *= 1.1",
-        "if np.abs(x).max() > 1e6: out[...] = 42",
-    ]):
+    for number, other in enumerate(
+        [
+            "out[...] = 42",
+            "out[...] = np.nan",
+            "out[~np.isfinite(out)] = 0",
+            "out[:, 8:] *= 1.1",
+            "if np.abs(x).max() > 1e6: out[...] = 42",
+        ]
+    ):
         write(kernlaw, UNSHIFTED, other)
         kernlaw.check(*RUN, *KNOWN, "--law", "softmax_cells", status=1, out=f"other{number}")
 
@@ -68,7 +70,11 @@ def test_a_condition_that_every_case_meets_tells_nothing(kernlaw):
     record(kernlaw, ADD, "if out.size > 100: out[...] = 7")
     law = ("--law", "add_cells")
     kernlaw.check(*RUN, *KNOWN, *law, status=0)
-    write(kernlaw, ADD + "LIMITS = {{'add': {{'min_extent': 200, 'ranks': [1], 'same_shape': True}}}}", "out[...] = 7")
+    write(
+        kernlaw,
+        ADD + "LIMITS = {{'add': {{'min_extent': 200, 'ranks': [1], 'same_shape': True}}}}",
+        "out[...] = 7",
+    )
     kernlaw.check(*RUN, *law, status=1, out="second")
     kernlaw.check(*RUN, "--known", "second/cases", *law, status=1)
 
@@ -76,7 +82,9 @@ def test_a_condition_that_every_case_meets_tells_nothing(kernlaw):
 def test_a_file_with_no_marks_gets_them_from_its_case(kernlaw):
     record(kernlaw, ADD, LAST_CELL, without=("footprint", "input_marks"))
     kernlaw.check(*RUN, *KNOWN, "--law", "add_cells", status=0)
-    for number, other in enumerate(["out[...] = 42", LAST_CELL + "\n    if out.size > 100: out.reshape(-1)[0] += 1"]):
+    for number, other in enumerate(
+        ["out[...] = 42", LAST_CELL + "\n    if out.size > 100: out.reshape(-1)[0] += 1"]
+    ):
         write(kernlaw, ADD, other)
         kernlaw.check(*RUN, *KNOWN, "--law", "add_cells", status=1, out=f"other{number}")
 

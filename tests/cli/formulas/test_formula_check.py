@@ -105,9 +105,13 @@ def test_a_replaced_formula_and_a_type_apart_are_reported(kernlaw):
     assert "your own formula for exp" in kernlaw.last.stdout
 
 
-@pytest.mark.parametrize(("value", "answer"), [("sqrt(-1 - square(x[n]))", "x * float('nan')"), ("within(x[n], 4, 1)", "x")])
+@pytest.mark.parametrize(
+    ("value", "answer"), [("sqrt(-1 - square(x[n]))", "x * float('nan')"), ("within(x[n], 4, 1)", "x")]
+)
 def test_a_formula_that_tells_nothing_is_no_pass(kernlaw, value, answer):
-    write(kernlaw, k_py=f"def f(x): return {answer}", f_kl=f"operation f(x[n]) -> out[n]:\n  out[n] = {value}")
+    write(
+        kernlaw, k_py=f"def f(x): return {answer}", f_kl=f"operation f(x[n]) -> out[n]:\n  out[n] = {value}"
+    )
     laws = kernlaw.check("--subject", "k.py", "--formulas", "f.kl", "--op", "f", *FEW, status=2)
     assert laws["f_cells"]["status"] == "inconclusive" and "Inconclusive" in kernlaw.last.stdout
     assert "<error" in (kernlaw.folder / "out/junit.xml").read_text()

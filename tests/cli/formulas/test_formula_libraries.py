@@ -33,7 +33,10 @@ def test_torch_needs_only_the_listed_freedoms(kernlaw):
     # With AVX-512's bfloat16 products, conv2d flushes.
     assert {name for name, law in failing.items() if law["explained_by"] != ["flush"]} <= needs
     # On so few small cases, another freedom may be the mildest that permits a listed one.
-    assert all(law["explained_by"] or "would be inconclusive" in law["counterexample"]["text"] for law in failing.values())
+    assert all(
+        law["explained_by"] or "would be inconclusive" in law["counterexample"]["text"]
+        for law in failing.values()
+    )
     assert {"log_softmax", "rope", "embedding_backward", "layer_norm_backward"} <= set(failing)
 
 

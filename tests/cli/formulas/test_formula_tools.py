@@ -1,21 +1,14 @@
 """Formulas under eval, verify, ops and export, and the errors in their files."""
 
 import json
-import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from c_subject import build
 from formula_subjects import (
     PICK,
-    PICK_C,
-    PICK_PY,
     SOFTMAX_PY,
-    WRONG_PICK_C,
-    WRONG_PICK_PY,
-    check_pick,
     write,
 )
 

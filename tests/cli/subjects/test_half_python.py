@@ -41,7 +41,9 @@ def add(a, b):
         raise TypeError(a.dtype)
     return a + b
 """
-    laws = check(kernlaw, source, "--law", "add_cells", *option, status=2 if "float32,float16" in option else 0)
+    laws = check(
+        kernlaw, source, "--law", "add_cells", *option, status=2 if "float32,float16" in option else 0
+    )
     assert laws == {("add_cells", dtype): "passed" for dtype in checked}
 
 

@@ -71,13 +71,24 @@ def test_torch_departs_as_listed(kernlaw):
 def test_torch_in_16_bits_departs_as_listed(kernlaw):
     # Both types fail the same laws, and each failure is confirmed in a process of its own.
     options = ("--dtype", "float16", "--max-cells", 1024)
-    assert_torch_departs(kernlaw, "torch", *options, in_sgd=True, allow="gpu,half-steps,half-sums,half-overflow")
+    assert_torch_departs(
+        kernlaw, "torch", *options, in_sgd=True, allow="gpu,half-steps,half-sums,half-overflow"
+    )
 
 
 @needs_torch
 def test_numpy_in_16_bits_needs_only_half_sums(kernlaw):
     options = ("--python", TORCH_PYTHON, "--dtype", "bfloat16,float16", "--cases", 30, "--max-cells", 4096)
-    kernlaw("check", "--subject", "numpy", *options, *BIT_EXACT, "--allow", "gpu,half-sums,half-overflow", status=0)
+    kernlaw(
+        "check",
+        "--subject",
+        "numpy",
+        *options,
+        *BIT_EXACT,
+        "--allow",
+        "gpu,half-sums,half-overflow",
+        status=0,
+    )
 
 
 @needs_torch
