@@ -53,6 +53,16 @@ void require_some_has(const Operations& operations, const std::string& axis) {
   throw InputError(unknown_axis(axis, signatures));
 }
 
+/// A shape goes only to the operations that have all its axes, so with none it would never be tried.
+void require_one_has_all(const Operations& operations, const std::vector<AxisLimit>& extents) {
+  const auto has_all = [&](const Operation* operation) {
+    return std::ranges::all_of(
+        extents, [&](const AxisLimit& limit) { return has_axis(signature_of(*operation), limit.axis); });
+  };
+  if (std::ranges::none_of(operations, has_all))
+    throw InputError("no one operation has all these axes; give each operation a shape of its own");
+}
+
 /// The fewest cells that an operand can have within the limits, other than by an axis that happens to be 0.
 Index fewest_cells(const Limits& limits, const Signature& signature, const Operand& operand) {
   if (const Axes* axes = operand.get<Axes>()) {
@@ -176,6 +186,7 @@ void narrow_offers(Offers& offers, const Operations& operations, const Settings&
         require_some_has(operations, axis);
         extents.push_back({axis, extent, extent});
       }
+      require_one_has_all(operations, extents);
     });
     for_each_offer("--shape " + text, [&](Limits limits, const Operation& operation) {
       add_axes(limits, operation, extents, settings.max_cells);

@@ -117,6 +117,7 @@ def test_failure_shrinks_inside_and_replays(kernlaw):
         ("--op bmm --axis bacth=2", "unknown axis 'bacth'; did you mean 'batch'?"),
         ("--op bmm --axis 0=2", "the choices are batch, n, k, m"),
         ("--law bmm_cells --shape q=2", "unknown axis 'q'"),
+        ("--op bmm,softmax --shape k=7,rows=3", "no one operation has all these axes"),
         ("--op bmm --axis n=9..8", "the range is empty"),
         ("--op bmm --axis n=17..31/16", "no multiple of 16"),
         ("--op bmm --axis n=8 --axis n=9", "no extent of n"),
