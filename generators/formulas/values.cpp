@@ -81,13 +81,15 @@ class ValueDrawer {
     const std::size_t odd_one =
         tensors.empty() ? 0 : tensors[draw_.one_in(4) ? 0 : draw_.below(tensors.size())];
     const bool all_are_odd = draw_.one_in(5);
-    const RowKind of_the_rest =
-        draw_.pick({RowKind::normal, RowKind::normal, RowKind::normal, RowKind::integers, RowKind::ones});
+    // With constant rows in most tensors, a deep gradient such as attention's cancels to 0 and shows nothing.
+    const bool is_deep = landmarks_.sums_in_a_row > 2;
+    const RowKind of_the_rest = draw_.pick({RowKind::normal, RowKind::normal, RowKind::normal,
+                                            RowKind::integers, is_deep ? RowKind::normal : RowKind::ones});
     // The permitted errors of sums in a row multiply up, unless most of those sums have one live term.
     // A short run's few large cases have most of its cells, so none of those is left to chance.
     const bool is_large = draw_.size >= Size::large;
-    const bool is_thinned = landmarks_.sums_in_a_row > 2 &&
-                            ((is_large && draw_.target == nullptr) || !draw_.one_in(is_large ? 4 : 2));
+    const bool is_thinned =
+        is_deep && ((is_large && draw_.target == nullptr) || !draw_.one_in(is_large ? 4 : 2));
     for (const std::size_t i : tensors) {
       if (is_thinned && !draw_.one_in(3)) {
         draw_cells(i, RowKind::unit_peak, false);

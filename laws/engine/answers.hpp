@@ -19,9 +19,14 @@ struct SharpCalls {
   Index large_sharp = 0;
   Index large_untold = 0;
 
+  /// Half or more, or else ten or more and within two standard deviations of half, so that the verdict on a
+  /// short run does not hang on its seed.
+  bool are_mostly_sharp() const {
+    return sharp >= untold || (sharp >= 10 && (untold - sharp) * (untold - sharp) <= 4 * (untold + sharp));
+  }
   /// Most calls are small, so those alone must not earn the pass.
   bool earn_a_pass() const {
-    return sharp >= untold && (large_untold < 10 || 9 * large_sharp >= large_untold);
+    return are_mostly_sharp() && (large_untold < 10 || 9 * large_sharp >= large_untold);
   }
   SharpCalls& operator+=(const SharpCalls& other);
 };

@@ -19,7 +19,7 @@ std::string untold_result(const LawResult& result) {
     for (std::size_t i = 0; i < results.size(); ++i) {
       const SharpCalls& calls = results[i];
       if (calls.earn_a_pass()) continue;
-      const bool by_large = calls.sharp >= calls.untold;
+      const bool by_large = calls.are_mostly_sharp();
       return fmt::format("most cells of {} were blunt or not judged in {} of {} cases{}",
                          signature_of(*operation).outputs.at(i).name,
                          by_large ? calls.large_untold : calls.untold,

@@ -61,9 +61,9 @@ Fit fit_of(const Probe& probe, Freedoms allowed, Freedoms further) {
 std::string cause_in_words(const Cause& cause) {
   const std::string names = join(names_of(cause.permitted_by), " and ");
   if (cause.explained_by() != freedom::none) return "explained by " + names;
-  const std::string unexplained = "no freedom explains it";
+  std::string unexplained = "no freedom explains it";
   if ((cause.permitted_by & freedom::half_overflow) != 0)
-    return unexplained + "\nA step may have overflowed float16. Only " + names +
+    return unexplained + "\nIn some case a step may have overflowed float16. Only " + names +
            " would permit that, and hide other faults there.";
   if (!cause.is_permitted() || cause.fit == Fit::gross) return unexplained;
   return unexplained + "\nUnder " + names +
