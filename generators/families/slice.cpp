@@ -184,6 +184,9 @@ Call draw_slice(Draw& draw, const Operation& operation, Want want) {
     const bool can_grow = !fixed_shape && shape.size() < max_rank && cell_count(shape) > 0;
     if (backward && !limits.axes.empty() && can_grow) request_for_gradient(draw, operation, request, shape);
   }
+  // A result of rank 0 often has a path of its own, and its one cell would seldom be an edge value.
+  if (!backward && takes_index(operation) && request.shape.size() == 1)
+    draw.palette = draw.pick({Palette::distinct, Palette::distinct, Palette::edges, Palette::zeros});
   if (!backward) return slicing_call(operation, draw.tensor(request.shape), request);
 
   const Shape right = gradient_shape(operation, request);
