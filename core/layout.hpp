@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/signature.hpp"
 
 namespace kernlaw {

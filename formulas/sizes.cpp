@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
 

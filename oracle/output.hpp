@@ -1,7 +1,7 @@
 // One tensor of a call's answer: its reference values, and which answers it accepts. How it knows is hidden.
 #pragma once
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "kernlaw/oracle.hpp"
 #include "oracle/accuracy.hpp"
 

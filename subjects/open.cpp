@@ -6,7 +6,7 @@
 #include "kernlaw/impl.hpp"
 #include "kernlaw/oracle.hpp"
 #include "subjects/c/library.hpp"
-#include "subjects/catalogue/catalogue.hpp"
+#include "audit/catalogue/catalogue.hpp"
 #include "subjects/process/process.hpp"
 #include "subjects/python/caller.hpp"
 #include "subjects/python/command.hpp"

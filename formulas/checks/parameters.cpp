@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/text.hpp"
 
 namespace kernlaw::formulas {

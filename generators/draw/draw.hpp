@@ -1,7 +1,7 @@
 // The random choices behind one case.
 #pragma once
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "generators/draw/traits.hpp"
 

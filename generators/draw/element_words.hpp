@@ -1,7 +1,7 @@
 // Where each element type has its edges, as the palettes need to know.
 #pragma once
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 
 namespace kernlaw::gen {
 

@@ -4,7 +4,7 @@
 
 #include "core/layout.hpp"
 #include "core/operations.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "oracle/freedoms.hpp"
 
 namespace kernlaw::check {
 

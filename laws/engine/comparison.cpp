@@ -5,7 +5,7 @@
 
 #include "core/text.hpp"
 #include "core/word.hpp"
-#include "laws/engine/frame.hpp"
+#include "laws/memory/frame.hpp"
 
 namespace kernlaw {
 namespace {

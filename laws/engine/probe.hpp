@@ -5,7 +5,7 @@
 
 #include "laws/engine/answers.hpp"
 #include "laws/engine/comparison.hpp"
-#include "laws/engine/frame.hpp"
+#include "laws/memory/frame.hpp"
 
 namespace kernlaw {
 

@@ -4,7 +4,7 @@
 
 #include "core/layout.hpp"
 #include "laws/engine/probe.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "oracle/freedoms.hpp"
 
 namespace kernlaw {
 namespace {

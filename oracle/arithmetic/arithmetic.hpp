@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 
 namespace kernlaw::oracle {
 

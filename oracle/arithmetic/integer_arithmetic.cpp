@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstdlib>
 
-#include "oracle/models/evaluate.hpp"
+#include "oracle/bit_exact/models/evaluate.hpp"
 
 namespace kernlaw::oracle {
 namespace {

@@ -1,6 +1,6 @@
 // The definition of each operation: IEEE 754's special cases, then the exact value rounded once.
 #include "oracle/arithmetic/rounding.hpp"
-#include "oracle/models/evaluate.hpp"
+#include "oracle/bit_exact/models/evaluate.hpp"
 
 namespace kernlaw::oracle {
 namespace rational {

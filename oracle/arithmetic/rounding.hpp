@@ -4,7 +4,7 @@
 #include <boost/multiprecision/gmp.hpp>
 #include <cstdint>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 
 namespace kernlaw::oracle {
 

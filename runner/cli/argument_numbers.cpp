@@ -5,7 +5,7 @@
 #include <charconv>
 #include <utility>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
 #include "core/word.hpp"

@@ -10,7 +10,7 @@
 #include <filesystem>
 
 #include "core/descriptor.hpp"
-#include "laws/engine/frame.hpp"
+#include "laws/memory/frame.hpp"
 #include "oracle/model.hpp"
 #include "subjects/process/process.hpp"
 #include "subjects/protocol/protocol.hpp"

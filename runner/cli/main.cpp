@@ -1,9 +1,9 @@
 // The command line.
 #include <CLI/CLI.hpp>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/text.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "oracle/freedoms.hpp"
 #include "runner/cli/commands/commands.hpp"
 #include "runner/cli/commands/tools.hpp"
 #include "runner/cli/options.hpp"

@@ -1,7 +1,7 @@
 #include "runner/cli/options.hpp"
 
 #include "core/text.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "oracle/freedoms.hpp"
 #include "runner/cli/option_values.hpp"
 #include "runner/search/narrowing.hpp"
 

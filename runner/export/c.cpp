@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/text.hpp"
 #include "runner/export/c_text.hpp"
 #include "runner/export/export.hpp"

@@ -4,8 +4,8 @@
 
 #include "core/text.hpp"
 #include "formulas/library.hpp"
-#include "laws/engine/frame.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "laws/memory/frame.hpp"
+#include "oracle/freedoms.hpp"
 #include "runner/cli/commands/tools.hpp"
 #include "runner/export/export.hpp"
 #include "runner/formats/npy.hpp"

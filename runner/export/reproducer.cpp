@@ -2,11 +2,11 @@
 #include <fmt/format.h>
 
 #include <sstream>
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/text.hpp"
 #include "formulas/program.hpp"
-#include "laws/engine/frame.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "laws/memory/frame.hpp"
+#include "oracle/freedoms.hpp"
 #include "oracle/model.hpp"
 #include "runner/export/export.hpp"
 #include "runner/formats/packed_words.hpp"

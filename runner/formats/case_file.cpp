@@ -6,7 +6,7 @@
 #include "core/text.hpp"
 #include "formulas/sizes.hpp"
 #include "laws/engine/result.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "oracle/freedoms.hpp"
 #include "runner/formats/cells_json.hpp"
 #include "runner/formats/files.hpp"
 #include "runner/formats/own_files.hpp"

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <numeric>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/text.hpp"
 #include "runner/formats/packed_words.hpp"
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <set>
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
 #include "formulas/library.hpp"

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <set>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/text.hpp"
 #include "runner/formats/files.hpp"
 

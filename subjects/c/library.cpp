@@ -5,7 +5,7 @@
 
 #include <deque>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 
 namespace kernlaw {
 namespace {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/limits.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"

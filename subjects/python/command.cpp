@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
 #include "subjects/files.hpp"

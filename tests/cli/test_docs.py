@@ -69,7 +69,7 @@ def test_only_the_oracle_sees_formulas(root):
         path = root / header if header.startswith("oracle/") else root / "oracle/include" / header
         return path.is_file() and (hidden.fullmatch(header) or any(map(leaks, includes(path))))
 
-    assert leaks("oracle/models/builders.hpp")
+    assert leaks("oracle/bit_exact/models/builders.hpp")
     folders = ["laws", "subjects", "runner", "tools", "examples"]
     outside = [path for folder in folders for path in (root / folder).rglob("*.[ch]pp")]
     assert root / "laws/engine/probe.cpp" in outside

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "oracle/judge/freedoms.hpp"
+#include "oracle/freedoms.hpp"
 
 namespace kernlaw::oracle {
 namespace {

@@ -5,7 +5,7 @@
 #include "generators/families/named_axes.hpp"
 #include "laws/engine/law_run.hpp"
 #include "laws/spec/families.hpp"
-#include "oracle/models/builders.hpp"
+#include "oracle/bit_exact/models/builders.hpp"
 #include "runner/formats/case_file.hpp"
 
 namespace kernlaw {

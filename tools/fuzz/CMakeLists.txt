@@ -11,7 +11,7 @@ add_link_options(-fsanitize=fuzzer,address,undefined)
 include_directories(${root} ${root}/core/include ${root}/oracle/include)
 
 # The models are here because a case file's calls go through them as it is read.
-file(GLOB sources CONFIGURE_DEPENDS ${root}/core/*.cpp ${root}/oracle/models/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS ${root}/core/*.cpp ${root}/oracle/bit_exact/models/*.cpp)
 foreach(file runner/cli/argument_files runner/cli/argument_nodes runner/cli/argument_numbers
     runner/cli/argument_values runner/formats/call_json runner/formats/case_file runner/formats/json
     runner/formats/npy runner/formats/safetensors runner/formats/stored_cells subjects/protocol/greeting

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "laws/engine/property.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "oracle/freedoms.hpp"
 
 namespace kernlaw {
 

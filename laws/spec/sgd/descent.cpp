@@ -1,7 +1,7 @@
 // What an SGD step does to a cell, to an entry, and to a tape.
 #include "laws/spec/sgd/tape.hpp"
 #include "oracle/arithmetic/arithmetic.hpp"
-#include "oracle/models/shapes.hpp"
+#include "oracle/bit_exact/models/shapes.hpp"
 
 namespace kernlaw::laws {
 namespace {

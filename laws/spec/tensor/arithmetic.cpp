@@ -1,7 +1,7 @@
 // Arithmetic with broadcasting, and its accumulating gradients.
 #include "generators/families/tensor.hpp"
 #include "laws/spec/families.hpp"
-#include "oracle/models/shapes.hpp"
+#include "oracle/bit_exact/models/shapes.hpp"
 
 namespace kernlaw::laws {
 namespace {

@@ -1,7 +1,7 @@
 // A row gives the same bits alone as in its batch, so no answer depends on its neighbours or on their number.
 #include "generators/families/tensor.hpp"
 #include "laws/spec/families.hpp"
-#include "oracle/models/shapes.hpp"
+#include "oracle/bit_exact/models/shapes.hpp"
 
 namespace kernlaw::laws {
 namespace {

@@ -27,7 +27,7 @@ INT64 = Element("int64", 8, np.dtype(np.int64))
 
 #: The field before a view of another type than float32.
 MARKS = {-1: BFLOAT16, -2: FLOAT16, -3: INT64}
-#: As in core/element.cpp.
+#: As in core/dtype.cpp.
 SPELLINGS = (
     dict.fromkeys(("float32", "fp32", "f32", "float"), FLOAT32)
     | dict.fromkeys(("bfloat16", "bf16"), BFLOAT16)

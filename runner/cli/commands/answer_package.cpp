@@ -3,12 +3,12 @@
 // are always of one version, so this is no stable format.
 #include <fmt/format.h>
 
-#include "core/element.hpp"
+#include "core/dtype.hpp"
 #include "core/limits.hpp"
 #include "core/operations.hpp"
 #include "formulas/library.hpp"
 #include "laws/spec/formulas.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "oracle/freedoms.hpp"
 #include "runner/cli/commands/tools.hpp"
 #include "runner/formats/formula_files.hpp"
 #include "runner/formats/npy.hpp"

@@ -3,7 +3,7 @@
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "formulas/folding.hpp"
-#include "laws/engine/frame.hpp"
+#include "laws/memory/frame.hpp"
 #include "oracle/model.hpp"
 #include "runner/cli/argument_values.hpp"
 #include "runner/cli/commands/tools.hpp"

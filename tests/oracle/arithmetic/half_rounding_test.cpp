@@ -5,7 +5,7 @@
 
 #include "core/text.hpp"
 #include "oracle/arithmetic/arithmetic.hpp"
-#include "oracle/judge/fast/half.hpp"
+#include "oracle/bit_exact/judge/fast/half.hpp"
 
 namespace kernlaw::oracle {
 namespace {

@@ -7,7 +7,7 @@
 #include "generators/draw/family.hpp"
 #include "kernlaw/impl.hpp"
 #include "laws/engine/failures/shrinking.hpp"
-#include "oracle/judge/freedoms.hpp"
+#include "oracle/freedoms.hpp"
 
 namespace kernlaw {
 namespace {

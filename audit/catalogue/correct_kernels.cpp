@@ -1,0 +1,37 @@
+#include "audit/catalogue/correct_kernels.hpp"
+
+#include "kernlaw/impl.hpp"
+#include "audit/catalogue/correct/parts.hpp"
+#include "audit/catalogue/formulas/entries.hpp"
+#include "audit/catalogue/half/parts.hpp"
+
+namespace kernlaw {
+
+const std::vector<RightKernel>& all_right_kernels() {
+  static const std::vector<RightKernel> all = [] {
+    using namespace right_kernels;
+    RightKernels list;
+    for (const auto family : {sums, products, cellwise, checks}) {
+      for (RightKernel& kernel : family()) list.push_back(std::move(kernel));
+    }
+    for (const Element element : all_elements) {
+      for (RightKernel& kernel : half::matrix_units_in(element)) list.push_back(std::move(kernel));
+    }
+    for (const Element element : half::types) {
+      for (RightKernel& kernel : half::right_kernels_in(element)) list.push_back(std::move(kernel));
+    }
+    std::ranges::copy(formula_kernels::all_entries().right_kernels, std::back_inserter(list));
+    return list;
+  }();
+  return all;
+}
+
+std::unique_ptr<KernelSubject> subject_with(const RightKernel& kernel) {
+  std::unique_ptr<KernelSubject> subject = impl::subject();
+  subject->info().is_ours = false;
+  subject->info().elements = {kernel.element};
+  subject->offer(*kernel.operation, kernel.kernel, kernel.limits);
+  return subject;
+}
+
+}  // namespace kernlaw

@@ -1,0 +1,140 @@
+// Matrix products as the matrix units of GPUs and CPUs accumulate them. docs/verdicts.md has the table.
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "audit/catalogue/correct/parts.hpp"
+#include "audit/catalogue/half/parts.hpp"
+
+namespace kernlaw::half {
+namespace {
+
+enum class BlockSum : std::uint8_t { toward_zero, nearest, odd };
+
+struct Unit {
+  std::string_view name;
+  std::string_view says;
+  Index block;
+  Index tf32_block;
+  int fraction_bits;
+  BlockSum sum;
+  bool rounds_accumulator_down = false;
+};
+
+constexpr Unit h100{"h100", "NVIDIA's H100 and B200", 16, 8, 25, BlockSum::toward_zero};
+constexpr std::array units{Unit{"v100", "NVIDIA's V100", 4, 4, 23, BlockSum::toward_zero},
+                           Unit{"a100", "NVIDIA's A100", 8, 4, 24, BlockSum::toward_zero}, h100,
+                           Unit{"cdna3", "AMD's CDNA3", 8, 8, 24, BlockSum::nearest, true},
+                           Unit{"bfdot", "Arm's BFDOT", 2, 2, 23, BlockSum::odd}};
+
+float toward_zero(double value) {
+  const auto nearest = static_cast<float>(value);
+  const bool went_out = std::abs(nearest) > std::abs(value) && std::abs(value) < 0x1p128;
+  return went_out ? float_of(word_of(nearest) - 1) : nearest;
+}
+
+/// a + b rounded to odd, and flushed.
+float odd_sum(double a, double b) {
+  const double sum = a + b;
+  if (!(std::abs(sum) < 0x1p128)) return static_cast<float>(sum);
+  const double lost = std::abs(a) > std::abs(b) ? (a - sum) + b : (b - sum) + a;
+  const float cut = toward_zero(sum);
+  if (cut == sum && lost == 0) return faults::flushed(cut);
+  const bool is_below_cut = cut == sum && (lost < 0) != (sum < 0);
+  return faults::flushed(float_of((word_of(cut) - (is_below_cut ? 1 : 0)) | 1U));
+}
+
+float add_pair(float sum, std::span<const float> x, const float* y) {
+  std::array<float, 2> products{};
+  for (std::size_t t = 0; t < x.size(); ++t)
+    products[t] = odd_sum(double{faults::flushed(x[t])} * faults::flushed(y[t]), 0);
+  return odd_sum(sum, odd_sum(products[0], products[1]));
+}
+
+/// Two to the power of its exponent field, as the hardware reads that: a subnormal is not normalised.
+double scale_of(float value, Element element) {
+  return value == 0 ? 0 : float_of(std::max(word_of(value) & infinity, format_of(element).least_normal));
+}
+
+float add_block(const Unit& unit, Element element, float sum, std::span<const float> x, const float* y) {
+  if (unit.sum == BlockSum::odd) return add_pair(sum, x, y);
+  double scale = scale_of(sum, Element::float32);
+  double plain = sum;
+  for (std::size_t t = 0; t < x.size(); ++t) {
+    scale = std::max(scale, scale_of(x[t], element) * scale_of(y[t], element));
+    plain += double{x[t]} * y[t];
+  }
+  if (!std::isfinite(plain) || scale == 0) return static_cast<float>(plain);
+  // In units of the last place that is kept, where a conversion to an integer cuts.
+  const double per_unit = static_cast<double>(1 << unit.fraction_bits) / scale;
+  auto total =
+      static_cast<std::int64_t>(unit.rounds_accumulator_down ? std::floor(sum * per_unit) : sum * per_unit);
+  for (std::size_t t = 0; t < x.size(); ++t)
+    total += static_cast<std::int64_t>(double{x[t]} * y[t] * per_unit);
+  const double exact = static_cast<double>(total) / per_unit;
+  return unit.sum == BlockSum::nearest ? static_cast<float>(exact) : toward_zero(exact);
+}
+
+faults::Cells operand_cells(const View& view, Element element) {
+  constexpr Word tf32_bits = 0xffffe000;
+  faults::Cells cells = faults::cells_of(view);
+  for (float& cell : cells) cell = is_half(element) ? cell : float_of(word_of(cell) & tf32_bits);
+  return cells;
+}
+
+Kernel product_on(const Unit& unit, Element element) {
+  return right_kernels::computing([&unit, element](const Invocation& call) {
+    const View& out = call.results[0];
+    const faults::Cells rows = operand_cells(call.tensor("x"), element);
+    const faults::Cells columns = operand_cells(faults::swapped(call.tensor("y"), 1, 2), element);
+    const Index k = call.tensor("x").shape[2];
+    const Index m = out.shape[2];
+    const Index block = is_half(element) ? unit.block : unit.tf32_block;
+    for (Index cell = 0; cell < cell_count(out.shape); ++cell) {
+      const float* row = rows.data() + cell / m * k;
+      const float* column = columns.data() + (cell / m / out.shape[1] * m + cell % m) * k;
+      float sum = 0;
+      for (Index t = 0; t < k; t += block)
+        sum = add_block(unit, element, sum, {row + t, std::min(block, k - t)}, column + t);
+      out.data[cell] = sum;
+    }
+  });
+}
+
+/// Each column of y shows one departure: two ways of cutting a small term, a flush, and tf32.
+faults::Witness unit_witness(Element element) {
+  constexpr Index k = 17;
+  const std::array<std::array<float, 3>, 4> columns{{{1024, 0x1.8p-14F, -1024},
+                                                     {1024, 0x1p-16F, -1024},
+                                                     {element == Element::float16 ? 0 : 0x1p-130F},
+                                                     {is_half(element) ? 0 : 1 + 0x1p-12F}}};
+  std::vector<float> y(k * columns.size());
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    for (std::size_t i = 0; i < 3; ++i) y[8 * i * columns.size() + j] = columns[j][i];
+  }
+  return in_type(element, faults::witness(op::bmm, faults::tensor({1, 1, k}, {1}),
+                                          faults::tensor({1, k, columns.size()}, y)));
+}
+
+}  // namespace
+
+Kernel on_matrix_unit(Element element) { return product_on(h100, element); }
+
+std::vector<RightKernel> matrix_units_in(Element element) {
+  // A model is slow, and what it shows lies along k.
+  const Limits few_cells{.axes = {{"n", 0, 6}, {"m", 0, 6}}};
+  std::vector<RightKernel> kernels;
+  for (const Unit& unit : units) {
+    Freedoms needs = freedom::truncate;
+    if (!is_half(element)) needs |= freedom::tf32;
+    if (unit.sum == BlockSum::odd && element != Element::float16) needs |= freedom::flush;
+    const Kernel product = product_on(unit, element);
+    kernels.push_back({fmt::format("bmm-unit-{}-{}", unit.name, is_half(element) ? name_of(element) : "tf32"),
+                       fmt::format("A model of the matrix unit of {}.", unit.says), &op::bmm,
+                       is_half(element) ? widening(product) : product, needs,
+                       [calls = unit_witness(element)] { return calls().front(); }, element, few_cells});
+  }
+  return kernels;
+}
+
+}  // namespace kernlaw::half

@@ -1,0 +1,51 @@
+// What the catalogue's 16-bit kernels are built from.
+#pragma once
+
+#include "audit/catalogue/correct_kernels.hpp"
+#include "audit/catalogue/faults/around.hpp"
+
+namespace kernlaw::half {
+
+inline constexpr std::array types{Element::bfloat16, Element::float16};
+
+faults::Faults faults_in(Element element);
+std::vector<RightKernel> right_kernels_in(Element element);
+/// In float32 they take their operands as tf32.
+std::vector<RightKernel> matrix_units_in(Element element);
+
+/// To nearest, ties to even, keeping so many fraction bits within the type's range. It shares nothing with
+/// the oracle.
+float rounded(float value, Element element, int fraction_bits);
+inline float rounded(float value, Element element) {
+  return rounded(value, element, format_of(element).fraction_bits);
+}
+
+using Rounding = std::function<float(float value, Element element)>;
+inline const Rounding to_nearest = [](float value, Element element) { return rounded(value, element); };
+
+/// Runs a float32 kernel on widened, contiguous copies of the tensors, and stores what it wrote. It takes no
+/// tape.
+Kernel widening(const Kernel& in_float32, const Rounding& rounding = to_nearest);
+
+/// Float32 kernels that round to `element` along the way.
+/// Of sum_all, sum_axis or bmm: the running sum is rounded after every `period` terms.
+Kernel with_half_sums(Element element, Index period);
+/// Of sgd_update: the product is rounded.
+Kernel with_half_product(Element element);
+/// Of mul_backward: each product is rounded, and so is their sum before the buffer is added.
+Kernel with_half_gradient_steps(Element element);
+
+/// bmm on a model of the H100's matrix unit, in float32 or on widened operands.
+Kernel on_matrix_unit(Element element);
+
+/// The same calls in another type, of which their cells must be values.
+faults::Witness in_type(Element element, const faults::Witness& witness);
+
+/// From here on, the type cannot hold an odd number.
+inline float first_sparse_integer(Element element) {
+  return static_cast<float>(1 << format_of(element).precision());
+}
+/// The distance from 1 to the next value.
+inline float ulp_of_one(Element element) { return 2 / first_sparse_integer(element); }
+
+}  // namespace kernlaw::half

@@ -1,0 +1,182 @@
+#include "laws/memory/buffer_plan.hpp"
+
+#include <unistd.h>
+
+#include "core/operations.hpp"
+
+namespace kernlaw {
+namespace {
+
+/// The guards on either side of what is written, and of that if they are to be wide.
+constexpr Index output_guards = 256;
+constexpr Index least_wide_guards = 1024;
+
+/// The unit is a power of two.
+constexpr Index rounded_up(Index cells, Index unit) { return (cells + unit - 1) & ~(unit - 1); }
+
+Index page_bytes() {
+  static const auto bytes = static_cast<Index>(sysconf(_SC_PAGESIZE));
+  return bytes;
+}
+
+/// A whole row, and a tile of rows as far as that at most doubles the tensor.
+Index wide_guards(const Shape& shape, const Placement& placed) {
+  constexpr Index tile_rows = 128;
+  constexpr Index most_tile_cells = Index{1} << 18;
+  Index pitch = 0;
+  int real_axes = 0;
+  for (std::size_t axis = shape.size(); axis-- > 0 && real_axes < 2;) {
+    if (shape[axis] <= 1) continue;
+    ++real_axes;
+    pitch = std::max<Index>(pitch, std::abs(placed.strides[axis]));
+  }
+  const Index tile = std::min({tile_rows * pitch, placed.span, most_tile_cells});
+  return std::max({least_wide_guards, pitch, tile});
+}
+
+Element narrowest_element(const Call& call) {
+  const Element of_run = element_of(call);
+  if (is_half(of_run) || !is_formula(*call.operation)) return of_run;
+  const Signature& signature = signature_of(*call.operation);
+  for (const auto* operands : {&signature.parameters, &signature.outputs}) {
+    for (const Operand& operand : *operands) {
+      if (is_half(operand.element.value_or(of_run))) return *operand.element;
+    }
+  }
+  return of_run;
+}
+
+class Planner {
+ public:
+  Planner(const Call& call, BufferPlan& plan)
+      : arrangement_(call.arrangement),
+        plan_(plan),
+        aligned_(aligned_cells(plan.unit)),
+        page_(arrangement_.fence ? page_bytes() / format_of(plan.unit).bytes : 0),
+        fence_alignment_(
+            call.arrangement.fence ? call.arrangement.fence->alignment * width_of(element_of(call)) : 1) {
+    plan_.positions.clear();
+    plan_.unmapped = {};
+    plan_.size = input_guards();
+    // A fence keeps its tensor at the edge of a page, so nothing less than a page would move it.
+    if (arrangement_.moved) plan_.size += arrangement_.fence ? page_ : aligned_;
+  }
+
+  /// On either side.
+  Index input_guards() const { return aligned_; }
+
+  /// Places a tensor, and those after it that view its memory.
+  void add(const Tensor& tensor, Index guards_if_narrow, bool is_written,
+           std::span<const Tensor* const> views = {}) {
+    Placement placed = placement(tensor);
+    if (placed.span > 4 * max_cells)
+      throw InputError("the layout of a result spans more than the limit of 2^30 cells");
+    const Index width = width_of(tensor.element);
+    const Index wide = is_written && arrangement_.wide_guards ? width * wide_guards(tensor.shape, placed) : 0;
+    const Index offset = width * tensor.layout.offset;
+    placed.origin *= width;
+    placed.span *= width;
+    // Only the first of the views can be shifted. The others repeat it.
+    const std::int64_t shift =
+        views.empty() ? 0 : shift_of(*views.front()) * static_cast<std::int64_t>(width);
+    const Index room_below = rounded_up(std::max<std::int64_t>(0, -shift), aligned_);
+    const Index lowest = room_below + offset + std::min<std::int64_t>(0, shift);
+    const Index end = room_below + placed.span + std::max<std::int64_t>(0, shift);
+    const Index guards = wide != 0 ? rounded_up(wide, aligned_) : width * guards_if_narrow;
+    const std::optional<Fence>& fence = arrangement_.fence;
+    const std::size_t place = plan_.positions.size();
+    const bool is_fenced =
+        fence && fence->tensor >= place && fence->tensor <= place + views.size() && lowest < end;
+    const Index base =
+        room_below + (is_fenced ? reserve_fenced(lowest, end, guards, width) : reserve(end, guards));
+
+    const CellRange reach{base + offset, placed.span - offset};
+    plan_.positions.push_back({base + placed.origin, placed.strides, reach});
+    for (const Tensor* view : views) {
+      Position position = plan_.positions.back();
+      position.repeats_previous = true;
+      if (!view->layout.same_as_previous) {
+        position = {position.origin + shift,
+                    placement(*view).strides,
+                    {reach.first + shift, reach.count},
+                    shift == 0};
+      }
+      plan_.positions.push_back(position);
+    }
+  }
+
+ private:
+  /// The units that one cell takes.
+  Index width_of(Element element) const {
+    return element == plan_.unit ? 1 : format_of(element).bytes / format_of(plan_.unit).bytes;
+  }
+
+  /// A stray row before a tensor meets the near guards first, so those far before it add little.
+  Index guards_before(Index guards) const { return std::min(guards, Index{1} << 16) - input_guards(); }
+
+  /// Gives an aligned start with room for `cells`. The buffer so far ends in at least an input's guards.
+  Index reserve(Index cells, Index guards) {
+    const Index start = plan_.size + guards_before(guards);
+    plan_.size = start + rounded_up(cells, aligned_) + guards;
+    return start;
+  }
+
+  /// The same, with the start moved so that `lowest` or `end` is as near an unmapped page as it may be.
+  Index reserve_fenced(Index lowest, Index end, Index guards, Index width) {
+    const Index unit = std::max(fence_alignment_, width);
+    if (arrangement_.fence->after) {
+      plan_.unmapped = {rounded_up(plan_.size + guards_before(guards) + end, page_), page_};
+      plan_.size = plan_.unmapped.end() + input_guards();
+      return plan_.unmapped.first - rounded_up(end, unit);
+    }
+    plan_.unmapped = {rounded_up(plan_.size, page_), page_};
+    const Index start = plan_.unmapped.end() - lowest / unit * unit;
+    plan_.size = rounded_up(start + end, aligned_) + guards;
+    return start;
+  }
+
+  const Arrangement& arrangement_;
+  BufferPlan& plan_;
+  const Index aligned_;
+  /// Only a fence needs it.
+  const Index page_;
+  const Index fence_alignment_;
+};
+
+}  // namespace
+
+void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, BufferPlan& plan) {
+  plan.unit = narrowest_element(call);
+  Planner planner(call, plan);
+  const Index input_guards = planner.input_guards();
+  const std::vector<Value>& arguments = call.arguments;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (const auto* tensor = std::get_if<Tensor>(&arguments[i])) {
+      const bool is_written = call.operation->parameters[i].kind == Kind::updated;
+      std::vector<const Tensor*> views;
+      while (i + 1 < arguments.size() && (is_alias(call, i + 1) || overlaps_previous(call, i + 1)))
+        views.push_back(&std::get<Tensor>(arguments[++i]));
+      planner.add(*tensor, is_written ? output_guards : input_guards, is_written, views);
+    } else if (const auto* tape = std::get_if<Tape>(&arguments[i])) {
+      for (const Entry& entry : *tape) {
+        planner.add(entry.value, input_guards, true);
+        if (entry.grad) planner.add(*entry.grad, input_guards, false);
+        for (const Tensor& saved : entry.saved) planner.add(saved, input_guards, false);
+      }
+    }
+  }
+  plan.results_from = plan.size;
+  for (std::size_t i = 0; i < result_shapes.size(); ++i) {
+    const Shape& shape = result_shapes[i];
+    if (i < call.operation->results.size()) {
+      const Layout layout = cell_count(shape) == 0 ? Layout{} : result_layout(call, i, shape.size());
+      const Element element = is_formula(*call.operation) ? output_element(call, i) : plan.unit;
+      planner.add({shape, {}, layout, element}, output_guards, true);
+    } else {
+      planner.add({shape, {}, {}, plan.unit}, input_guards,
+                  cell_count(shape) != 0);  // The room of a tape's entry.
+    }
+  }
+}
+
+}  // namespace kernlaw

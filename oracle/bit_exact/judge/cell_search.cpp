@@ -1,0 +1,197 @@
+#include "oracle/bit_exact/judge/cell_search.hpp"
+
+#include <random>
+
+#include "core/layout.hpp"
+#include "core/text.hpp"
+#include "oracle/bit_exact/judge/fast/fast_judge.hpp"
+#include "oracle/bit_exact/judge/fast/usual_error.hpp"
+#include "oracle/bit_exact/judge/fast/walk.hpp"
+#include "oracle/bit_exact/judge/judge.hpp"
+#include "oracle/bit_exact/models/evaluate.hpp"
+
+namespace kernlaw::oracle {
+namespace {
+
+/// The exact tier's work is counted in terms. A cell costs this many besides its own.
+constexpr Index cell_cost = 8;
+constexpr Index work_to_list = 1 << 12;
+constexpr Index work_to_count = 1 << 20;
+constexpr Index work_to_explain = 1 << 15;
+
+class CellSearch {
+ public:
+  CellSearch(const FormulaOutput& output, const Tensor& answer, Freedoms allowed, Search search)
+      : output_(output), answer_(answer), allowed_(allowed), search_(search) {}
+
+  WrongCells in_every_cell();
+  WrongCells in_bulk();
+
+ private:
+  bool stops_at_first() const { return search_ == Search::first || search_ == Search::first_or_doubtful; }
+  bool is_out_of_patience() const {
+    return work_since_verdict_ > (search_ == Search::count ? work_to_count : work_to_list);
+  }
+  /// Judges `formula_`, which is that of the position.
+  bool accepts_stated(Index position);
+  bool accepts(Index position);
+  bool may_give_up(const Bulk& slab) const;
+  bool accepts_some_open_cell(const fast::FastJudge& judge, Index first, Index cells);
+  bool search_slab(fast::FastJudge& judge, const Bulk& slab, Index first);
+
+  const FormulaOutput& output_;
+  const Tensor& answer_;
+  Freedoms allowed_;
+  Search search_;
+  Formula formula_;
+  WrongCells wrong_;
+  std::vector<Index> sample_;
+  Index work_ = 0;
+  Index work_since_verdict_ = 0;
+};
+
+inline bool CellSearch::accepts_stated(Index position) {
+  constexpr unsigned sample_period = 4093;
+  constexpr std::size_t most_sampled_terms = 256;
+  thread_local unsigned until_sample = 1;
+  const Word got = answer_.cells[position];
+  if (formula_.form == Formula::Form::copy) return got == formula_.a;
+  const Word right = integer_arithmetic.evaluate(formula_);
+  if (formula_.terms.size() <= most_sampled_terms && --until_sample == 0) {
+    confirm_in_rationals(formula_, right);
+    until_sample = sample_period;
+  }
+  return got == right || is_accepted(formula_, got, right, allowed_);
+}
+
+bool CellSearch::accepts(Index position) {
+  output_.state_cell(coordinates(position, output_.shape), formula_);
+  return accepts_stated(position);
+}
+
+WrongCells CellSearch::in_every_cell() {
+  Shape at = Shape::filled(output_.shape.size(), 0);
+  const Index count = answer_.cells.size();
+  for (Index position = 0; position < count; ++position, advance(at, output_.shape)) {
+    output_.state_cell(at, formula_);
+    if (accepts_stated(position)) continue;
+    wrong_.positions.push_back(position);
+    if (stops_at_first()) break;
+    work_since_verdict_ += 1 + formula_.terms.size();
+    // The verdict is in by then, and the slow freedoms would only refine where the wrong cells are shown.
+    if (is_out_of_patience() && (allowed_ & ~freedom::common) != 0) {
+      allowed_ &= freedom::common;
+      wrong_.is_exact = false;
+    }
+  }
+  return std::move(wrong_);
+}
+
+/// The words that long sums can reach in the documented order are slow to follow, and have no fast test.
+bool CellSearch::may_give_up(const Bulk& slab) const {
+  return search_ == Search::first_or_doubtful && slab.form == Formula::Form::sum &&
+         (allowed_ & freedom::reorder) == 0;
+}
+
+bool CellSearch::accepts_some_open_cell(const fast::FastJudge& judge, Index first, Index cells) {
+  constexpr Index tries = 8;
+  Index cell = judge.next_open(0);
+  for (Index part = 1; part <= tries && cell < cells; ++part) {
+    if (accepts(first + cell)) return true;
+    if (stops_at_first()) return false;
+    cell = judge.next_open(std::max(cell + 1, cells * part / tries));
+  }
+  return false;
+}
+
+/// Returns whether the search goes on.
+bool CellSearch::search_slab(fast::FastJudge& judge, const Bulk& slab, Index first) {
+  constexpr Index most_confirmed_terms = 1 << 12;
+  const Word* answer = &answer_.cells[first];
+  const Index cells = slab.cells();
+  const Index cost = cell_cost + output_.terms_per_cell();
+  judge.settle(slab, answer);
+  if (search_ == Search::count) judge.find_unusual(slab, first, answer, wrong_.unusual);
+  // A pass over the slab takes about as long as the exact tier does on a thousandth of it.
+  const Index few = may_give_up(slab) ? 0 : cells / 1024;
+  if (judge.has_uncommon_ways() && judge.open_count() > few &&
+      (cost > work_to_list || accepts_some_open_cell(judge, first, cells))) {
+    judge.settle_uncommon(slab, answer, few);
+  }
+
+  for (const Index position : sample_) {
+    if (position < first || position >= first + cells || judge.is_open(position - first)) continue;
+    if (accepts(position)) continue;
+    throw std::logic_error("the fast judge accepts " + hex(answer_.cells[position]) + " in cell " +
+                           std::to_string(position) + ", and the exact tier does not");
+  }
+
+  for (Index cell = judge.next_open(0); cell < cells; cell = judge.next_open(cell + 1)) {
+    const Index position = first + cell;
+    work_ += cost;
+    if (is_out_of_patience() || (may_give_up(slab) && work_ > work_to_explain)) {
+      wrong_.is_exact = false;
+    } else {
+      if (!wrong_.positions.empty()) work_since_verdict_ += cost;
+      if (accepts(position)) continue;
+      // This is the cell that a report shows.
+      if (wrong_.positions.empty() && !stops_at_first() && cost <= most_confirmed_terms)
+        confirm_in_rationals(formula_, evaluate(formula_, integer_arithmetic));
+    }
+    wrong_.positions.push_back(position);
+    if (stops_at_first()) return false;
+  }
+  return true;
+}
+
+WrongCells CellSearch::in_bulk() {
+  const Bulk whole = output_.bulk();
+  allowed_ = with_implied(allowed_, whole.term);
+  sample_ = recheck_sample(output_);
+  fast::FastJudge judge(whole, allowed_);
+  fast::for_each_slab(whole, [&](const Bulk& slab, Index first) { return search_slab(judge, slab, first); });
+  return std::move(wrong_);
+}
+
+}  // namespace
+
+bool is_accepted(const Formula& formula, Word answer, Word reference, Freedoms allowed) {
+  if (answer == reference) return true;
+  if (formula.form == Formula::Form::copy || answer == poison_word) return false;
+  return same_number(answer, reference) || (allowed != freedom::none && admits(formula, answer, allowed));
+}
+
+void confirm_in_rationals(const Formula& formula, Word value) {
+  const Word defined = evaluate(formula, rational_arithmetic);
+  if (defined != value)
+    throw std::logic_error("the oracle's integers give " + hex(value) + " where its rationals give " +
+                           hex(defined));
+}
+
+std::vector<Index> recheck_sample(const FormulaOutput& output) {
+  constexpr Index share_of_work = 256;
+  constexpr Index most_cells = 32;
+  constexpr Index most_work = 1 << 13;
+  thread_local Index credit = most_work;
+  thread_local std::minstd_rand random;
+  const Index cells = cell_count(output.shape);
+  const Index cost = cell_cost + output.terms_per_cell();
+  credit += cells * output.terms_per_cell() / share_of_work;
+  const Index count = std::min({credit / cost, most_cells, 1 + most_work / cost});
+  // What a large product earns is not saved up for later outputs.
+  if (count > 0) credit = std::min(credit - count * cost, most_work);
+  std::vector<Index> sample(count);
+  for (Index& position : sample) position = random() % cells;
+  std::ranges::sort(sample);
+  return sample;
+}
+
+WrongCells search_cells(const FormulaOutput& output, const Tensor& answer, Freedoms allowed, Search search) {
+  CellSearch cells(output, answer, allowed, search);
+  // The usual error is worked out in bulk, however few the cells.
+  const bool may_be_unusual = search == Search::count && output.has_bulk() && !answer.cells.empty() &&
+                              output.terms_per_cell() > fast::most_terms_without_doubt;
+  return output.is_judged_in_bulk() || may_be_unusual ? cells.in_bulk() : cells.in_every_cell();
+}
+
+}  // namespace kernlaw::oracle

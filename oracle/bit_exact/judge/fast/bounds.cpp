@@ -1,0 +1,210 @@
+// The names S, P, N, n, q, u and B are those of docs/verdicts.md, and A is P + N.
+//
+// A double holds any term exactly, and no sum of them overflows or underflows. With T terms in any order, the
+// computed S and A are therefore each within T 2^-52 A of the true ones.
+#include "oracle/bit_exact/judge/fast/bounds.hpp"
+
+#include <cmath>
+
+#include "oracle/bit_exact/judge/fast/half.hpp"
+#include "oracle/bit_exact/judge/fast/products.hpp"
+#include "oracle/bit_exact/judge/fast/terms.hpp"
+
+namespace kernlaw::oracle::fast {
+namespace {
+
+/// Covers, many times over, the error of A and the roundings of the few operations on the tallies.
+constexpr double margin = 0x1p-20;
+
+/// What is the same for all cells.
+struct Rule {
+  /// The error of S, as a share of A.
+  double own_error;
+  /// With fewer terms that are not zero, the sum is rounded once or has no slack.
+  double fewest_terms;
+  /// The answer may be (n - unrounded_terms) u A from S. That is at most B, as (1 + u)^m - 1 is at least m u.
+  double unrounded_terms;
+  /// The tallies are of exact products, though the terms are rounded ones.
+  bool tallies_differ;
+  bool allows_minus_zero;
+  std::optional<Index> mean_of;
+  /// That of a partial sum, which under `half-sums` is the element type's.
+  double u = 0x1p-24;
+};
+
+Rule rule_of(const Bulk& slab, const Way& way, Freedoms allowed) {
+  const Index terms = cell_count(slab.space) / slab.cells() + 1;
+  Rule rule{static_cast<double>(terms) * 0x1p-52, 3,         1, false,
+            (allowed & freedom::zero_sign) != 0,  slab.count};
+  if (way.fuses || slab.count) rule.fewest_terms = 2;
+  if (way.fuses) {
+    rule.unrounded_terms = 0;
+  } else if (is_tiled_product(slab, way)) {
+    // Rounding the products moves S by up to u A, which comes out of the slack.
+    rule.unrounded_terms = 2;
+    rule.tallies_differ = true;
+  }
+  if ((allowed & freedom::half_sums) != 0) rule.u = std::ldexp(1.0, -format_of(slab.element).precision());
+  return rule;
+}
+
+/// A sum of which some terms overflow, or are not finite.
+bool admits_not_finite(const Rule& rule, Word answer, double S, double A, double n) {
+  if (answer == poison_word) return false;
+  // A term is NaN, or two are opposite infinities.
+  if (std::isnan(S)) return is_nan(answer);
+  if (rule.tallies_differ) return false;
+  if (std::isinf(S)) return float_of(answer) == S;
+  if (n < 3) return false;
+  const bool plus_arises = (A + S) / 2 - margin * A >= 0x1p128;
+  const bool minus_arises = (A - S) / 2 - margin * A >= 0x1p128;
+  if (is_nan(answer)) return plus_arises && minus_arises;
+  return has_sign(answer) ? minus_arises : plus_arises;
+}
+
+/// Whether a finite answer is right, provided that the sum is not exact.
+bool is_within_bound(const Rule& rule, Word answer, double S, double A, double n) {
+  if (!std::isfinite(A) || n < rule.fewest_terms) return false;
+  if (answer == sign_bit && !rule.allows_minus_zero) return false;
+  // In this range no product overflows, and what underflows is far inside the margin.
+  if (rule.tallies_differ && (A < 0x1p-60 || A > 0x1p127)) return false;
+  const double slack = ((n - rule.unrounded_terms) * rule.u * (1 - margin) - rule.own_error) * A;
+  const float value = float_of(answer);
+  // Terms of one sign fix the sign of their sum, which only a slack as large as A could hide.
+  if (slack > A / 2 && value * S <= 0) return false;
+  if (!rule.mean_of) return std::abs(value - S) <= slack;
+  const auto low = static_cast<float>((S - slack) / static_cast<double>(*rule.mean_of));
+  const auto high = static_cast<float>((S + slack) / static_cast<double>(*rule.mean_of));
+  if (is_zero(answer)) return low < 0 && 0 < high;
+  return slack > 0 && low <= value && value <= high;
+}
+
+/// Whether a sum is not exact, given a power of two that is at least 2^q.
+bool is_inexact(const Rule& rule, double grain, double S, double A) {
+  const double larger_side = (A + std::abs(S)) / 2;
+  return grain < 0x1p-149 || larger_side * (1 - margin) * rule.u > grain;
+}
+
+/// Of a finite number that is not zero.
+double grain_of(double term) {
+  const auto bits = std::bit_cast<std::uint64_t>(std::abs(term));
+  constexpr std::uint64_t fraction = (std::uint64_t{1} << 52) - 1;
+  if ((bits & fraction) == 0) return std::abs(term);
+  return std::abs(term) - std::bit_cast<double>(bits & (bits - 1));
+}
+
+/// Looks for a product so fine that the cell's sum is not exact. Among ordinary values the first is one.
+bool has_fine_product(const Rule& rule, const Bulk& slab, const Way& way, Index cell, double S, double A) {
+  const Strided& x = slab.operands[0];
+  const Strided& y = slab.operands[1];
+  const Index batch = cell / (slab.space[1] * slab.space[2]);
+  const Word* row = x.first + batch * x.steps[0] + cell / slab.space[2] % slab.space[1] * x.steps[1];
+  const Word* column = y.first + batch * y.steps[0] + cell % slab.space[2] * y.steps[2];
+  for (Index t = 0; t < slab.space[3]; ++t) {
+    if (is_zero(row[t * x.steps[3]])) continue;
+    std::array factors{row[t * x.steps[3]], column[t * y.steps[3]]};
+    if (way.changes_operands()) take_as_operands(factors.data(), factors.size(), way, factors.data());
+    const double exact = double{float_of(factors[0])} * float_of(factors[1]);
+    const double term = way.fuses ? exact : static_cast<float>(exact);
+    if (term != 0 && is_inexact(rule, grain_of(term), S, A)) return true;
+  }
+  return false;
+}
+
+/// Whether every word of a product's factor is sizeable. `unused_axis` is the one that it does not have.
+bool is_all_sizeable(const Bulk& slab, const Strided& factor, std::size_t unused_axis) {
+  Bulk words{.space = slab.space, .operands = {factor}};
+  words.space[unused_axis] = 1;
+  // In the order of memory.
+  const std::size_t other_axis = 3 - unused_axis;
+  if (factor.steps[3] > factor.steps[other_axis]) {
+    std::swap(words.space[3], words.space[other_axis]);
+    std::swap(words.operands[0].steps[3], words.operands[0].steps[other_axis]);
+  }
+  Word small_words = 0;
+  for_each_chunk(words, {}, [&](const Operands& operands, Index, Index count) {
+    Word found = 0;
+    for (Index i = 0; i < count; ++i) found |= magnitude(operands[0][i]) < least_sizeable ? 1 : 0;
+    small_words |= found;
+  });
+  return small_words == 0;
+}
+
+}  // namespace
+
+void AnyOrderBounds::tally_terms(const Bulk& slab, const Way& way) {
+  const Index cells = slab.cells();
+  for (std::vector<double>* tally : {&sum_, &magnitude_, &count_}) tally->assign(cells, 0);
+  grain_.assign(cells, HUGE_VAL);
+  const Tallies tallies{sum_.data(), magnitude_.data(), count_.data(), grain_.data()};
+  const auto add_up = loops().tally;
+  std::array<double, chunk_size> values;
+  const auto take = [&](const Terms& terms) {
+    for (Index i = 0; i < terms.count; ++i) values[i] = float_of(terms.left[i]);
+    if (terms.right != nullptr) {
+      for (Index i = 0; i < terms.count; ++i) values[i] *= float_of(terms.right[i]);
+    }
+    terms.cells.for_each_run(terms.first, terms.count,
+                             [&](const Run& run, Index done) { add_up(&values[done], run, tallies); });
+  };
+  if (slab.buffer != nullptr)
+    for_each_terms({.space = {cells}, .operands = {{{slab.buffer, {1}}}}}, {}, take);
+  for_each_terms(slab, way, take);
+}
+
+void AnyOrderBounds::tally_products(const Bulk& slab, const Way& way) {
+  const TileLoop<double>& loop = loops().double_products;
+  multiply(slab, way, Entering::value, loop, sum_);
+  multiply(slab, way, Entering::magnitude, loop, magnitude_);
+  if (is_all_sizeable(slab, slab.operands[0], 2) && is_all_sizeable(slab, slab.operands[1], 1)) {
+    count_.assign(slab.cells(), static_cast<double>(slab.space[3]));
+  } else {
+    // A rounded product may underflow to zero. Counting too few only tightens the bound.
+    multiply(slab, way, way.fuses ? Entering::is_nonzero : Entering::is_sizeable, loop, count_);
+  }
+}
+
+void AnyOrderBounds::tally(const Bulk& slab, const Way& way) {
+  if (is_tiled_product(slab, way)) {
+    tally_products(slab, way);
+  } else {
+    tally_terms(slab, way);
+  }
+}
+
+Index AnyOrderBounds::settle(const Bulk& slab, const Way& way, Freedoms allowed, const Word* answer,
+                             std::uint8_t* is_open) {
+  const bool is_tiled = is_tiled_product(slab, way);
+  tally(slab, way);
+  const Rule rule = rule_of(slab, way, allowed);
+  // A search in vain reads all of a cell's terms, and many such mean that the answer is wrong.
+  int searches_in_vain = 256;
+  const auto is_inexact_product = [&](Index cell, double S, double A) {
+    // An exact sum is a float32.
+    if (way.fuses && std::abs(S - static_cast<float>(S)) > 2 * rule.own_error * A) return true;
+    if (searches_in_vain == 0) return false;
+    if (has_fine_product(rule, slab, way, cell, S, A)) return true;
+    --searches_in_vain;
+    return false;
+  };
+  const auto divisor = static_cast<double>(slab.count.value_or(1));
+  Index settled = 0;
+  const Index cells = slab.cells();
+  for (Index cell = 0; cell < cells; ++cell) {
+    if (is_open[cell] == 0) continue;
+    const double S = sum_[cell];
+    const double A = magnitude_[cell];
+    // In a 16-bit type, it is enough that one of the float32 words that round to the answer is right.
+    const Word word =
+        is_half(slab.element) ? unrounded_near(answer[cell], S / divisor, slab.element) : answer[cell];
+    const bool is_near = is_finite(word) && is_within_bound(rule, word, S, A, count_[cell]) &&
+                         (is_tiled ? is_inexact_product(cell, S, A) : is_inexact(rule, grain_[cell], S, A));
+    if (!is_near && (is_finite(answer[cell]) || !admits_not_finite(rule, answer[cell], S, A, count_[cell])))
+      continue;
+    is_open[cell] = 0;
+    ++settled;
+  }
+  return settled;
+}
+
+}  // namespace kernlaw::oracle::fast

@@ -1,0 +1,165 @@
+#include "oracle/bit_exact/judge/fast/hardware.hpp"
+
+#include <cstring>
+
+#include "oracle/bit_exact/judge/fast/half.hpp"
+#include "oracle/bit_exact/judge/fast/products.hpp"
+#include "oracle/bit_exact/judge/fast/terms.hpp"
+
+namespace kernlaw::oracle::fast {
+namespace {
+
+void insert_among_zeros(const Bulk& copy, Word* cells) {
+  std::fill_n(cells, copy.cells(), 0);
+  for (const Insertion& insertion : copy.insertions) {
+    const Index count = cell_count(insertion.shape);
+    if (count == 0) continue;
+    Walk(insertion.shape, insertion.steps).for_each_run(0, count, [&](const Run run, Index done) {
+      const Word* from = insertion.cells + done;
+      Word* to = cells + insertion.offset + run.offset;
+      if (run.table != nullptr) {
+        for (Index i = 0; i < run.length; ++i) to[run.table[i]] = from[i];
+      } else if (run.step == 1) {
+        std::copy_n(from, run.length, to);
+      } else {
+        for (Index i = 0; i < run.length; ++i) to[i * run.step] = from[i];
+      }
+    });
+  }
+}
+
+/// One update of each p, in place.
+void descend_once(const Word* lr, const Word* g, Index count, const Way& way, Word* p) {
+  if (way.is_wide) {
+    for (Index i = 0; i < count; ++i)
+      p[i] = word_of(static_cast<float>(float_of(p[i]) - double{float_of(lr[i])} * float_of(g[i])));
+  } else if (way.fuses) {
+    Chunk negated;
+    for (Index i = 0; i < count; ++i) negated[i] = lr[i] ^ sign_bit;
+    loops().fold(negated.data(), g, {0, 1, nullptr, count}, p);
+  } else {
+    Chunk products;
+    multiply_pairs(lr, g, count, way, products.data());
+    map_pairs(p, products.data(), count, p, std::minus<>());
+  }
+}
+
+void map_cells(const Bulk& slab, const Way& way, Word* cells) {
+  for_each_chunk(slab, way, [&](const Operands& operands, Index first, Index count) {
+    const auto [a, b, c] = operands;
+    Word* to = cells + first;
+    switch (slab.form) {
+      case Formula::Form::add:
+        return map_pairs(a, b, count, to, std::plus<>());
+      case Formula::Form::sub:
+        return map_pairs(a, b, count, to, std::minus<>());
+      case Formula::Form::mul:
+        return map_pairs(a, b, count, to, std::multiplies<>());
+      case Formula::Form::div:
+        return divide(a, b, count, way, way.nudge, to);
+      default:
+        // A copy, a share that is yet to be divided, or a parameter that is yet to descend.
+        std::copy_n(a, count, to);
+        for (Index update = 0; update < slab.times; ++update) {
+          if (update > 0) round_cells(to, count, slab.element);
+          descend_once(b, c, count, way, to);
+        }
+    }
+  });
+}
+
+/// Adds neighbouring rows again and again, until the first holds the totals. An odd last one moves up.
+void add_rows_in_pairs(float* sums, Index rows, Index width) {
+  for (Index gap = 1; gap < rows; gap *= 2) {
+    for (Index row = 0; row + gap < rows; row += 2 * gap) {
+      for (Index i = 0; i < width; ++i) sums[row * width + i] += sums[(row + gap) * width + i];
+    }
+  }
+}
+
+void sum_in_groups(const Bulk& slab, const Way& way, Word* cells) {
+  const Index images = slab.space[0];
+  const Index channels = slab.space[1];
+  const Strided& d = slab.operands[0];
+  const std::vector<Index>& lengths = slab.grouping->range_lengths;
+  std::vector<float> ranges(lengths.size());
+  std::vector<float> planes(images * channels);
+  std::vector<Word> flushed(way.flushes ? slab.space[2] : 0);
+  for (Index image = 0; image < images; ++image) {
+    for (Index channel = 0; channel < channels; ++channel) {
+      const Word* next = d.first + image * d.steps[0] + channel * d.steps[1];
+      if (way.flushes) {
+        flush_subnormals(next, flushed.size(), flushed.data());
+        next = flushed.data();
+      }
+      for (std::size_t range = 0; range < lengths.size(); ++range) {
+        float sum = 0;
+        for (Index i = 0; i < lengths[range]; ++i) sum += float_of(next[i]);
+        ranges[range] = sum;
+        next += lengths[range];
+      }
+      add_rows_in_pairs(ranges.data(), ranges.size(), 1);
+      planes[image * channels + channel] = ranges.front();
+    }
+  }
+  add_rows_in_pairs(planes.data(), images, channels);
+  std::memcpy(cells, planes.data(), channels * sizeof(Word));
+}
+
+void sum_in_order(const Bulk& slab, const Way& way, Word* cells) {
+  const bool adds_buffer_last = slab.buffer != nullptr && is_half(way.total);
+  if (slab.buffer == nullptr || adds_buffer_last) {
+    // Only -0 leaves the sign of every first term alone.
+    std::fill_n(cells, slab.cells(), adds_buffer_last ? sign_bit : 0);
+  } else {
+    std::copy_n(slab.buffer, slab.cells(), cells);
+    take_as_operands(cells, slab.cells(), way, cells);
+  }
+  const auto fold = loops().fold;
+  for_each_terms(slab, way, [&](const Terms& terms) {
+    terms.cells.for_each_run(terms.first, terms.count, [&](const Run& run, Index done) {
+      fold(terms.left + done, terms.right == nullptr ? nullptr : terms.right + done, run, cells);
+    });
+  });
+  if (!adds_buffer_last) return;
+  round_steps(cells, slab.cells(), way, way.total);
+  map_pairs(slab.buffer, cells, slab.cells(), cells, std::plus<>());
+}
+
+void divide_by_count(Index divisor, const Way& way, Word* cells, Index count) {
+  round_steps(cells, count, way, way.total);
+  if (way.is_wide) {
+    for (Index i = 0; i < count; ++i)
+      cells[i] = word_of(static_cast<float>(float_of(cells[i]) / static_cast<double>(divisor)));
+    return;
+  }
+  Chunk divisors;
+  std::fill_n(divisors.begin(), std::min(count, chunk_size), word_of(static_cast<float>(divisor)));
+  for (Index first = 0; first < count; first += chunk_size) {
+    divide(cells + first, divisors.data(), std::min(chunk_size, count - first), way, way.nudge,
+           cells + first);
+  }
+}
+
+}  // namespace
+
+void evaluate_slab(const Bulk& slab, const Way& way, Word* cells) {
+  if (slab.operands[0].first == nullptr) {
+    insert_among_zeros(slab, cells);
+  } else if (slab.form != Formula::Form::sum) {
+    map_cells(slab, way, cells);
+  } else if (slab.grouping) {
+    sum_in_groups(slab, way, cells);
+  } else if (is_tiled_product(slab, way)) {
+    std::vector<float> sums;
+    multiply(slab, way, Entering::value, way.fuses ? loops().fused_products : loops().rounded_products, sums);
+    std::memcpy(cells, sums.data(), sums.size() * sizeof(Word));
+  } else {
+    sum_in_order(slab, way, cells);
+  }
+  if (slab.count) divide_by_count(*slab.count, way, cells, slab.cells());
+  if (way.flushes) flush_subnormals(cells, slab.cells(), cells);
+  if (slab.form != Formula::Form::copy) round_cells(cells, slab.cells(), slab.element);
+}
+
+}  // namespace kernlaw::oracle::fast

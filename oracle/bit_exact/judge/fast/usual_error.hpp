@@ -1,0 +1,16 @@
+// "The usual error" of docs/verdicts.md. It never rejects a cell, so doubles are enough.
+#pragma once
+
+#include "oracle/bit_exact/judge/fast/bounds.hpp"
+
+namespace kernlaw::oracle::fast {
+
+/// With no more terms than this, the usual error is the whole bound.
+inline constexpr Index most_terms_without_doubt = 16;
+
+/// Adds the cells that are beyond the usual error in each of the ways. `bounds` holds the tallies of the
+/// first way, and the slab starts at cell `first`.
+void add_unusual_cells(const Bulk& slab, Index first, const Word* answer, const std::vector<Way>& ways,
+                       Freedoms allowed, AnyOrderBounds& bounds, UnusualCells& found);
+
+}  // namespace kernlaw::oracle::fast

@@ -1,0 +1,43 @@
+// The kind of output that states a formula for each cell.
+#pragma once
+
+#include "oracle/arithmetic/arithmetic.hpp"
+#include "oracle/bit_exact/models/bulk.hpp"
+
+namespace kernlaw::oracle {
+
+class FormulaOutput : public Output {
+ public:
+  FormulaOutput(const Shape& extents, Index terms) : Output(extents), terms_(terms) {}
+
+  /// Sets `cell`, which is new or was last set by this output, so that its terms are allocated once.
+  virtual void state_cell(const Shape& at, Formula& cell) const = 0;
+  /// Whether the output is also described in bulk. Then its cells all have one form and as many terms.
+  virtual bool has_bulk() const = 0;
+  /// It may be asked for only if there are cells, and they have terms.
+  virtual Bulk bulk() const = 0;
+
+  /// Small outputs are quicker for the exact tier alone.
+  bool is_judged_in_bulk() const;
+  Tensor cells_in(const Arithmetic& arithmetic) const;
+
+  Index terms_per_cell() const final { return terms_; }
+  Tensor reference() const final;
+  Word reference_at(Index position) const final;
+  bool accepts(Index position, Word answer, Freedoms allowed) const final;
+  WrongCells wrong_cells(const Tensor& answer, Freedoms allowed, Search search) const final;
+  bool is_blunt_at(const std::vector<Index>& positions, const Tensor& answer, double scale,
+                   Freedoms allowed) const override;
+  std::string permitted_in_words(Index position, Freedoms allowed) const final;
+  std::vector<WordRange> accepted_ranges(Index position, Word seen, Freedoms allowed) const final;
+  Freedoms relevant_freedoms() const final;
+  bool is_copy() const final;
+  void confirm() const final;
+
+ private:
+  Formula formula_at(Index position) const;
+
+  Index terms_;
+};
+
+}  // namespace kernlaw::oracle

@@ -1,0 +1,19 @@
+// Which answers one cell's formula admits.
+#pragma once
+
+#include "oracle/bit_exact/models/formula.hpp"
+
+namespace kernlaw::oracle {
+
+/// Whether some evaluation that the freedoms permit gives `answer`.
+bool admits(const Formula& formula, Word answer, Freedoms allowed);
+
+/// `truncate` says how products are added up, so where it applies it brings `fma` and `reorder` with it.
+Freedoms with_implied(Freedoms allowed, Term::Form term);
+
+// Output's functions of like names, for one cell.
+Freedoms relevant_freedoms(const Formula& formula);
+std::string permitted_in_words(const Formula& formula, Freedoms allowed);
+std::vector<WordRange> admitted_ranges(const Formula& formula, Word seen, Freedoms allowed);
+
+}  // namespace kernlaw::oracle

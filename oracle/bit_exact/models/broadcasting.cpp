@@ -1,0 +1,129 @@
+// Arithmetic with broadcasting, and its gradients.
+#include "oracle/bit_exact/models/builders.hpp"
+
+namespace kernlaw::oracle::models {
+namespace {
+
+Model map2(const Call& call, Formula::Form operation) {
+  const Tensor& a = call.tensor("a");
+  const Tensor& b = call.tensor("b");
+  const std::optional<Shape> common = broadcast(a.shape, b.shape);
+  Model model;
+  if (model.refuse_if(!common, Refusal::incompatible_broadcast)) return model;
+  return giving(
+      std::move(model), *common,
+      [&a, &b, operation](const Shape& at, Formula& cell) {
+        cell.binary(operation, broadcast_at(a, at), broadcast_at(b, at));
+      },
+      [&a, &b, operation] {
+        const Shape space = *broadcast(a.shape, b.shape);
+        return Bulk{.form = operation,
+                    .space = space,
+                    .operands = {spread_over(a, space.size()), spread_over(b, space.size())}};
+      });
+}
+
+/// The term that dz's cell d gives where the operands' cells are p and q.
+using Partial = Term (*)(Word d, Word p, Word q);
+
+Bulk accumulated_in_bulk(Partial partial, const Tensor& g, const Tensor& dz, const Tensor& a,
+                         const Tensor& b) {
+  const std::size_t rank = dz.shape.size();
+  // Given the operands' numbers in place of their cells, the term says which it takes. It leaves the rest 0.
+  const std::array sources{Strided{}, spread_over(dz, rank), spread_over(a, rank), spread_over(b, rank)};
+  const Term term = partial(1, 2, 3);
+  Bulk bulk{.form = Formula::Form::sum,
+            .space = dz.shape,
+            .operands = {sources[term.a], sources[term.b], sources[term.c]},
+            .term = term.form,
+            .buffer = g.cells.data()};
+  const Shape steps = steps_in(g.shape, rank);
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (steps[axis] == 0) bulk.summed |= 1U << axis;
+  }
+  return bulk;
+}
+
+/// Each cell of g, plus in row-major order the term of each place of dz that the cell is broadcast to.
+template <Partial partial>
+std::unique_ptr<Output> accumulated(const Tensor& g, const Tensor& dz, const Tensor& a, const Tensor& b) {
+  const std::size_t rank = dz.shape.size();
+  const std::size_t missing = rank - g.shape.size();
+  const std::array steps{steps_in(dz.shape, rank), steps_in(a.shape, rank), steps_in(b.shape, rank)};
+  Shape axes;  // Those that are summed over, and their extents.
+  Shape spread;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (dz.shape[axis] == (axis < missing ? 1 : g.shape[axis - missing])) continue;
+    axes.push_back(axis);
+    spread.push_back(dz.shape[axis]);
+  }
+  const Index count = cell_count(spread);
+  auto state = [=, &g, &dz, &a, &b](const Shape& at, Formula& cell) {
+    cell.sum(count, cell_at(g, at));
+    std::array<Index, 3> place{};
+    for (std::size_t axis = 0; axis < at.size(); ++axis) {
+      for (std::size_t i = 0; i < 3; ++i) place[i] += at[axis] * steps[i][missing + axis];
+    }
+
+    std::array<Index, max_rank> along{};
+    for (Term& term : cell.terms) {
+      term = partial(dz.cells[place[0]], a.cells[place[1]], b.cells[place[2]]);
+      for (std::size_t k = axes.size(); k-- > 0;) {
+        for (std::size_t i = 0; i < 3; ++i) place[i] += steps[i][axes[k]];
+        if (++along[k] < spread[k]) break;
+        for (std::size_t i = 0; i < 3; ++i) place[i] -= spread[k] * steps[i][axes[k]];
+        along[k] = 0;
+      }
+    }
+  };
+  return output_of(
+      g.shape, std::move(state), [&] { return accumulated_in_bulk(partial, g, dz, a, b); }, count);
+}
+
+template <Partial for_a, Partial for_b>
+Model grad2(const Call& call) {
+  const Tensor& dz = call.tensor("dz");
+  const Tensor& a = call.tensor("a");
+  const Tensor& b = call.tensor("b");
+  const std::optional<Shape> common = broadcast(a.shape, b.shape);
+  Model model;
+  model.refuse_if(!common, Refusal::incompatible_broadcast);
+  model.refuse_if((common && dz.shape != common) || call.tensor("ga").shape != a.shape ||
+                      call.tensor("gb").shape != b.shape,
+                  Refusal::shape_mismatch);
+  if (model.refused()) return model;
+  model.outputs.push_back(accumulated<for_a>(call.tensor("ga"), dz, a, b));
+  model.outputs.push_back(accumulated<for_b>(call.tensor("gb"), dz, a, b));
+  return model;
+}
+
+Term d_id(Word d, Word /*p*/, Word /*q*/) { return {Term::Form::word, d}; }
+Term d_neg(Word d, Word /*p*/, Word /*q*/) { return {Term::Form::negated, d}; }
+Term d_mul_a(Word d, Word /*p*/, Word q) { return {Term::Form::product, d, q}; }
+Term d_mul_b(Word d, Word p, Word /*q*/) { return {Term::Form::product, d, p}; }
+Term d_div_a(Word d, Word /*p*/, Word q) { return {Term::Form::quotient, d, q}; }
+Term d_div_b(Word d, Word p, Word q) { return {Term::Form::divisor_gradient, d, p, q}; }
+
+}  // namespace
+
+Model add(const Call& call) { return map2(call, Formula::Form::add); }
+Model sub(const Call& call) { return map2(call, Formula::Form::sub); }
+Model mul(const Call& call) { return map2(call, Formula::Form::mul); }
+Model div(const Call& call) { return map2(call, Formula::Form::div); }
+
+Model add_backward(const Call& call) { return grad2<d_id, d_id>(call); }
+Model sub_backward(const Call& call) { return grad2<d_id, d_neg>(call); }
+Model mul_backward(const Call& call) { return grad2<d_mul_a, d_mul_b>(call); }
+Model div_backward(const Call& call) { return grad2<d_div_a, d_div_b>(call); }
+
+Model sum_to(const Call& call) {
+  const Tensor& dz = call.tensor("dz");
+  const Tensor& g = call.tensor("g");
+  Model model;
+  if (model.refuse_if(broadcast(g.shape, dz.shape) != dz.shape, Refusal::incompatible_broadcast))
+    return model;
+  model.outputs.push_back(accumulated<d_id>(g, dz, dz, dz));
+  return model;
+}
+
+}  // namespace kernlaw::oracle::models

@@ -1,0 +1,134 @@
+// What the models are written with. Each states a formula for every cell that it gives.
+#pragma once
+
+#include "oracle/bit_exact/judge/formula_output.hpp"
+#include "oracle/model.hpp"
+#include "oracle/bit_exact/models/shapes.hpp"
+
+namespace kernlaw::oracle::models {
+
+#define OPERATION(name, parameters, results) Model name(const Call& call);
+#define INNER OPERATION
+#include "core/operations.def"
+#undef OPERATION
+#undef INNER
+
+/// In place of a description in bulk. Then the exact tier judges every cell, which suits small outputs only.
+struct NoBulk {
+  Bulk operator()() const { throw std::logic_error("the output has no description in bulk"); }
+};
+
+/// An output whose cells are stated by `state(const Shape& at, Formula& cell)`, and all at once by the Bulk
+/// that `describe()` returns. If they are sums, each has so many terms.
+template <class State, class Describe = NoBulk>
+std::unique_ptr<Output> output_of(const Shape& shape, State&& state, Describe&& describe = {},
+                                  Index terms = 1) {
+  struct Stated final : FormulaOutput {
+    Stated(const Shape& extents, State&& each, Describe&& all, Index length)
+        : FormulaOutput(extents, length),
+          state(std::forward<State>(each)),
+          describe(std::forward<Describe>(all)) {}
+    void state_cell(const Shape& at, Formula& cell) const override {
+      cell.element = element;
+      state(at, cell);
+    }
+    bool has_bulk() const override { return !std::is_same_v<Describe, NoBulk>; }
+    Bulk bulk() const override {
+      Bulk all = describe();
+      all.element = element;
+      return all;
+    }
+    std::decay_t<State> state;
+    std::decay_t<Describe> describe;
+  };
+  return std::make_unique<Stated>(shape, std::forward<State>(state), std::forward<Describe>(describe), terms);
+}
+
+/// The model with such an output, unless the call is refused.
+template <class State, class Describe = NoBulk>
+Model giving(Model model, const Shape& shape, State&& state, Describe&& describe = {}, Index terms = 1) {
+  if (model.refused()) return model;
+  model.outputs.push_back(
+      output_of(shape, std::forward<State>(state), std::forward<Describe>(describe), terms));
+  return model;
+}
+
+/// The tensor in a space of that rank that it broadcasts to.
+inline Strided spread_over(const Tensor& tensor, std::size_t rank) {
+  return {tensor.cells.data(), steps_in(tensor.shape, rank)};
+}
+
+inline Bulk copy_of_all(const Tensor& x) {
+  return {.space = {x.cells.size()}, .operands = {{{x.cells.data(), {1}}}}};
+}
+
+/// The rows start, start + step, ... of one axis.
+struct Rows {
+  Index start = 0;
+  Index step = 1;
+  Index length = 0;
+};
+
+/// Those rows of a row-major tensor of that shape, as the place for `cells`.
+inline Insertion rows_of(const Shape& shape, Index dim, Rows rows, const Word* cells = nullptr) {
+  Shape steps = row_major_steps(shape);
+  const Index offset = rows.start * steps[dim];
+  steps[dim] *= rows.step;
+  return {cells, with_extent(shape, dim, rows.length), offset, steps};
+}
+
+inline Bulk copy_of_rows(const Tensor& x, Index dim, Rows rows) {
+  const Insertion place = rows_of(x.shape, dim, rows);
+  return {.space = place.shape, .operands = {{{x.cells.data() + place.offset, place.steps}}}};
+}
+
+inline Word cell_at(const Tensor& tensor, const Shape& at) {
+  Index position = 0;
+  for (std::size_t axis = 0; axis < at.size(); ++axis) position = position * tensor.shape[axis] + at[axis];
+  return tensor.cells[position];
+}
+
+/// The cell of a tensor that lacks one of the coordinates' axes. An axis past the rank is none of them.
+inline Word cell_without(const Tensor& tensor, const Shape& at, Index lacking) {
+  Index position = 0;
+  for (std::size_t axis = 0, own = 0; axis < at.size(); ++axis) {
+    if (axis != lacking) position = position * tensor.shape[own++] + at[axis];
+  }
+  return tensor.cells[position];
+}
+
+/// The cells along one axis, with the other coordinates fixed.
+struct Line {
+  const std::vector<Word>& cells;
+  Index first = 0;
+  Index step = 1;
+
+  Word operator[](Index k) const { return cells[first + k * step]; }
+};
+
+inline Line line(const Tensor& tensor, const Shape& at, Index along) {
+  Line found{tensor.cells};
+  for (std::size_t axis = 0; axis < at.size(); ++axis) {
+    found.first = found.first * tensor.shape[axis] + (axis == along ? 0 : at[axis]);
+    if (axis > along) found.step *= tensor.shape[axis];
+  }
+  return found;
+}
+
+/// The cell that coordinates of a larger shape reach: axes align from the right, and a unit axis repeats.
+inline Word broadcast_at(const Tensor& tensor, const Shape& at) {
+  const std::size_t missing = at.size() - tensor.shape.size();
+  Index position = 0;
+  for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    if (tensor.shape[axis] != 1) position = position * tensor.shape[axis] + at[missing + axis];
+  }
+  return tensor.cells[position];
+}
+
+inline std::unique_ptr<Output> unchanged(const Tensor& tensor) {
+  return output_of(
+      tensor.shape, [&tensor](const Shape& at, Formula& cell) { cell.copy(cell_at(tensor, at)); },
+      [&tensor] { return copy_of_all(tensor); });
+}
+
+}  // namespace kernlaw::oracle::models

@@ -1,0 +1,117 @@
+// A formula's value in the documented order, over any domain of values: single words, or sets of them.
+#pragma once
+
+#include <span>
+
+#include "oracle/arithmetic/arithmetic.hpp"
+#include "oracle/bit_exact/models/formula.hpp"
+
+namespace kernlaw::oracle {
+
+/// The specification's domain: every operation is rounded, and has one answer.
+template <const Arithmetic& f32>
+struct Words {
+  using Value = Word;
+
+  static Word of(Word word) { return word; }
+  Word of_count(Index count) const { return f32.from_count(count); }
+  Word add(Word a, Word b) const { return f32.add(a, b); }
+  Word sub(Word a, Word b) const { return f32.sub(a, b); }
+  Word mul(Word a, Word b) const { return f32.mul(a, b); }
+  Word div(Word a, Word b) const { return f32.div(a, b); }
+  static Word after_step(Word word) { return word; }
+  Word stored(Word word, Element element) const {
+    return is_half(element) ? f32.round_to_half(word, element) : word;
+  }
+  Word descend(Word p, Word lr, Word g) const { return sub(p, mul(lr, g)); }
+
+  Word addend(const Term& term) const {
+    if (term.form == Term::Form::word) return term.a;
+    if (term.form == Term::Form::product) return mul(term.a, term.b);
+    if (term.form == Term::Form::quotient) return div(term.a, term.b);
+    return sub(0, term.form == Term::Form::negated ? term.a : mul(term.a, div(div(term.b, term.c), term.c)));
+  }
+
+  Word fold(Word sum, std::span<const Term> terms, bool /*is_matrix_product*/) const {
+    if (terms.size() == 1) return add(sum, addend(terms[0]));
+    std::array<Word, 64> addends;
+    while (!terms.empty()) {
+      const std::size_t count = std::min(terms.size(), addends.size());
+      for (std::size_t i = 0; i < count; ++i) addends[i] = addend(terms[i]);
+      sum = f32.add_in_order(sum, {addends.data(), count});
+      terms = terms.subspan(count);
+    }
+    return sum;
+  }
+};
+
+/// Adds neighbours again and again. An odd last one moves up unchanged.
+template <class Domain, class Value>
+Value add_in_pairs(const Domain& in, std::vector<Value> sums) {
+  if (sums.empty()) return in.of(0);
+  while (sums.size() > 1) {
+    for (std::size_t i = 0; i < sums.size(); i += 2)
+      sums[i / 2] = i + 1 < sums.size() ? in.add(sums[i], sums[i + 1]) : sums[i];
+    sums.resize((sums.size() + 1) / 2, sums.front());
+  }
+  return sums.front();
+}
+
+template <class Domain, class Value = typename Domain::Value>
+Value sum_of(const Domain& in, const Formula& formula) {
+  // The only products that start from +0 and not from a gradient buffer are those of a matrix product.
+  if (formula.grouping == nullptr) return in.fold(in.of(formula.a), formula.terms, !formula.from_buffer);
+  std::span<const Term> rest = formula.terms;
+  std::vector<Value> images;
+  while (!rest.empty()) {
+    std::vector<Value> ranges;
+    ranges.reserve(formula.grouping->range_lengths.size());
+    for (const Index length : formula.grouping->range_lengths) {
+      ranges.push_back(in.fold(in.of(0), rest.first(length), false));
+      rest = rest.subspan(length);
+    }
+    images.push_back(add_in_pairs(in, std::move(ranges)));
+  }
+  return add_in_pairs(in, std::move(images));
+}
+
+template <class Domain, class Value = typename Domain::Value>
+Value evaluate_in(const Domain& in, const Formula& formula) {
+  const auto stored = [&](const Value& result) { return in.stored(result, formula.element); };
+  Value value = in.of(formula.a);
+  switch (formula.form) {
+    case Formula::Form::copy:
+    case Formula::Form::scalar:
+      return value;
+    case Formula::Form::add:
+      return stored(in.add(value, in.of(formula.b)));
+    case Formula::Form::sub:
+      return stored(in.sub(value, in.of(formula.b)));
+    case Formula::Form::mul:
+      return stored(in.mul(value, in.of(formula.b)));
+    case Formula::Form::div:
+      return stored(in.div(value, in.of(formula.b)));
+    case Formula::Form::descend:
+      for (Index i = 0; i < formula.times; ++i)
+        value = stored(in.descend(value, in.of(formula.b), in.of(formula.c)));
+      return value;
+    case Formula::Form::sum:
+      value = sum_of(in, formula);
+      break;
+    case Formula::Form::share:
+      break;
+  }
+  return stored(formula.count ? in.div(in.after_step(value), in.of_count(*formula.count)) : value);
+}
+
+/// Instantiated beside each tier's operations, which are then inlined into the loops.
+template <const Arithmetic& f32>
+Word evaluate_with(const Formula& formula) {
+  return evaluate_in(Words<f32>{}, formula);
+}
+
+inline Word evaluate(const Formula& formula, const Arithmetic& f32) {
+  return formula.form == Formula::Form::copy ? formula.a : f32.evaluate(formula);
+}
+
+}  // namespace kernlaw::oracle

@@ -1,0 +1,53 @@
+#include "oracle/error_model.hpp"
+
+#include <cmath>
+
+namespace kernlaw::oracle::enclosure {
+namespace {
+
+/// (1 + each)^roundings - 1, rounded well up. It stops growing long after it has ceased to rule anything out.
+double growth_of(double each, double roundings) {
+  return std::expm1(std::min(roundings * std::log1p(each), 100.0)) * (1 + 0x1p-40);
+}
+
+double compounded(double first, double second) { return first + second + first * second; }
+
+/// The roundings to the element type that `half-steps` permits inside a sum: of each product, and of the rest
+/// before it meets the start.
+double half_steps_in(SumKind kind) { return (kind.has_products ? 1 : 0) + (kind.has_start ? 1 : 0); }
+
+}  // namespace
+
+SumError Errors::of_sum(SumKind kind, double live, double terms) const {
+  // Welford's mean rounds at every term, and may divide each by their number.
+  const double n = kind.is_mean ? terms + 3 : live;
+  SumError error{.is_cut = has(freedom::truncate) && kind.has_products};
+  error.relative =
+      error.is_cut ? growth_of(2 * u, 2 * n) : growth_of(u, std::max(0.0, kind.has_products ? n : n - 1));
+  if (kind.has_products) error.absolute = n * (error.is_cut ? 0x1p-148 : 0x1p-150);
+  if (kind.is_mean) error.absolute += n * n * 0x1p-150;
+  if (has(freedom::flush)) error.absolute += 2 * n * (kind.is_mean ? n : 1) * 0x1p-126;
+
+  double half_roundings = has_half_steps() ? half_steps_in(kind) : 0;
+  if (has(freedom::half_sums) && is_half(element)) half_roundings += n;
+  if (half_roundings > 0) {
+    error.partial = half_step();
+    error.relative = compounded(error.relative, growth_of(error.partial.relative(), half_roundings));
+    error.absolute += n * (kind.is_mean ? n : 1) * error.partial.least();
+  }
+  error.absolute *= 1 + error.relative;
+  error.least_grain = std::max(error.partial.least(), has(freedom::flush) ? 0x1p-126 : 0);
+  return error;
+}
+
+UsualError Errors::usual_in_sum(SumKind kind, double live) const {
+  constexpr double most_terms_without_doubt = 16;
+  const double n = std::max(live, most_terms_without_doubt);
+  const double half = is_half(element) ? narrowing_to(element).relative() : 0;
+  double relative = 4 * std::sqrt(n) * u + (kind.is_mean ? 3 * u : 0);
+  if (has(freedom::half_steps)) relative += half_steps_in(kind) * half;
+  if (has(freedom::half_sums)) relative += 4 * std::sqrt(n) * half;
+  return {relative, has(freedom::truncate) && kind.has_products ? 2 * n * u : 0};
+}
+
+}  // namespace kernlaw::oracle::enclosure

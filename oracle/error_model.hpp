@@ -1,0 +1,105 @@
+// The table of docs/formulas.md: how far each step of a formula may be off. Both tiers read it.
+#pragma once
+
+#include <cfloat>
+
+#include "core/dtype.hpp"
+#include "oracle/freedoms.hpp"
+
+namespace kernlaw::oracle::enclosure {
+
+inline constexpr double u = 0x1p-24;
+inline constexpr double ulp = 2 * u;
+/// An error of some ulps is never less than they are of this value, which makes one ulp at least 2^-149.
+inline constexpr double least_full_value = 0x1p-126;
+/// Below this, exp may give anything from 0 to it.
+inline constexpr double exp_floor = 0x1p-125;
+/// Past this, in either direction, exp's argument makes no difference to its enclosure.
+inline constexpr double exp_limit = 200;
+/// An interval's nearer end is brought down to this, so that doubles can hold any product of two.
+inline constexpr double ceiling = 0x1p256;
+
+/// A format that a value may be rounded to.
+struct Narrowing {
+  int precision;
+  double least_normal;
+  double largest;
+  /// 1 for a rounding to nearest, and 2 for a cut.
+  double half_steps_off = 1;
+
+  double step_at_one() const { return 2 / static_cast<double>(1 << precision); }
+  double relative() const { return half_steps_off * step_at_one() / 2; }
+  double least() const { return least_normal * step_at_one(); }
+};
+inline constexpr Narrowing to_float32{24, 0x1p-126, FLT_MAX};
+inline constexpr Narrowing to_tf32{11, 0x1p-126, FLT_MAX, 2};
+inline Narrowing narrowing_to(Element element) {
+  const ElementFormat& format = format_of(element);
+  return {format.precision(), float_of(format.least_normal), float_of(format.largest)};
+}
+
+struct SumKind {
+  bool has_products = false;
+  bool has_start = false;
+  bool is_mean = false;
+};
+
+/// What the order of its additions can do to a sum whose terms have the total magnitude A.
+struct SumError {
+  /// It moves by at most relative * A + absolute.
+  double relative = 0;
+  double absolute = 0;
+  /// The narrowest type of a partial sum. A sum is exact if that holds every one of them.
+  Narrowing partial = to_float32;
+  /// No sum with a finer grain is exact.
+  double least_grain = 0;
+  /// A matrix unit adds it up.
+  bool is_cut = false;
+};
+
+/// The error that `verify` expects of a sum, in shares of its terms' total magnitude and of itself.
+struct UsualError {
+  double of_magnitude = 0;
+  double of_sum = 0;
+};
+
+struct Errors {
+  /// The run's type.
+  Element element = Element::float32;
+  Freedoms allowed = freedom::none;
+  /// Every error is multiplied by this. With 0 there is no overflow either, which gives the true value.
+  double share = 1;
+  /// For the fast tier, whose intervals are either numbers or NaN: where a value may be both, it gives the
+  /// numbers.
+  bool prefers_numbers = false;
+
+  bool operator==(const Errors&) const = default;
+  bool has(Freedoms some) const { return (allowed & some) != 0; }
+  bool is_true_value() const { return share == 0; }
+  bool is_approximate() const { return has(freedom::approx_math); }
+  bool has_half_steps() const { return has(freedom::half_steps) && is_half(element); }
+  /// What `half-steps` and `half-sums` round to.
+  Narrowing half_step() const {
+    Narrowing type = narrowing_to(element);
+    if (!may_overflow_in_a_step(element, allowed)) type.largest = to_float32.largest;
+    return type;
+  }
+
+  /// A quotient is the product with a reciprocal that is off by u, and then off by this.
+  double quotient() const { return has(freedom::approx_div) ? 2.5 * ulp : u; }
+  double approximate_sqrt() const { return 3 * ulp; }
+  /// Of exp, log, rsqrt and pow.
+  double function() const { return 4 * ulp; }
+  /// What exp gains for each unit of its argument.
+  double exp_growth() const { return is_approximate() ? 2 * ulp : 0; }
+  double log_absolute() const { return is_approximate() ? 0x1p-21 : 0; }
+  /// Of tanh, erf, sin and cos.
+  double curve() const { return 5 * ulp; }
+  double curve_absolute() const { return is_approximate() ? 0x1p-20 : 0; }
+
+  /// `live` of its `terms` may be other than 0. `share` is not applied.
+  SumError of_sum(SumKind kind, double live, double terms) const;
+  UsualError usual_in_sum(SumKind kind, double live) const;
+};
+
+}  // namespace kernlaw::oracle::enclosure

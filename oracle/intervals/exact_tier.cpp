@@ -1,0 +1,217 @@
+#include "oracle/intervals/exact_tier.hpp"
+
+#include <fmt/format.h>
+
+#include "core/layout.hpp"
+#include "core/text.hpp"
+
+namespace kernlaw::oracle::enclosure {
+namespace {
+
+using formulas::Node;
+using formulas::Sort;
+using formulas::Step;
+
+struct OutOfSteps {};
+
+/// So many cells of one definition take about 40 MB.
+constexpr std::size_t most_known_cells = 1 << 18;
+
+}  // namespace
+
+void fail_position(const formulas::Program& program, const Node& node) {
+  program.source->fail(node.at, "this position divides by 0, or passes 2^53");
+}
+
+void fail_read(const formulas::Program& program, const Node& read, const Shape& shape, std::size_t axis,
+               std::int64_t position) {
+  const std::string& name =
+      read.step == Step::defined ? program.definitions[read.which].name : program.parameters[read.which].name;
+  const std::vector<std::size_t>& axes =
+      read.step == Step::defined ? program.definitions[read.which].index_axes : program.axes_of[read.which];
+  program.source->fail(
+      read.operands[axis].at,
+      fmt::format("this reads position {} on axis {} of {}, whose shape is then {}. That axis is {}. If the "
+                  "position is the right one, guard it with where, or rule such sizes out with require",
+                  position, axis, name, show(shape), program.axes[axes[axis]]));
+}
+
+ExactTier::ExactTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors)
+    : call_(call),
+      program_(formulas::program_of(*call.operation)),
+      sizes_(sizes),
+      errors_(errors),
+      rules_(errors),
+      known_(program_.definitions.size()) {
+  for (const formulas::Definition& definition : program_.definitions)
+    shapes_.push_back(sizes.shape_of(definition));
+}
+
+std::optional<Interval> ExactTier::cell(std::size_t definition, Index position, Index most_steps) {
+  steps_ = 0;
+  most_steps_ = most_steps;
+  try {
+    return defined(definition, position);
+  } catch (const OutOfSteps&) {
+    return std::nullopt;
+  }
+}
+
+Interval ExactTier::defined(std::size_t definition, Index position) {
+  std::unordered_map<Index, Interval>& known = known_[definition];
+  if (const auto found = known.find(position); found != known.end()) return found->second;
+  Place place{program_.definitions[definition]};
+  std::ranges::copy(coordinates(position, shapes_[definition]), place.at.begin());
+  const Interval result = value(place.definition.value, place);
+  if (known.size() == most_known_cells) known.clear();
+  return known[position] = result;
+}
+
+Index ExactTier::position_read(const Node& read, const Shape& shape, Place& place) {
+  Index row_major = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const std::int64_t at = position(read.operands[axis], place);
+    if (at < 0 || static_cast<Index>(at) >= shape[axis]) fail_read(program_, read, shape, axis, at);
+    row_major = row_major * shape[axis] + at;
+  }
+  return row_major;
+}
+
+std::int64_t ExactTier::position(const Node& node, Place& place) {
+  if (node.step == Step::index) return place.at[node.which];
+  if (node.step == Step::stored_position) {
+    const auto& tensor = std::get<Tensor>(call_.arguments[node.which]);
+    return static_cast<std::int64_t>(float_of(tensor.cells[position_read(node, tensor.shape, place)]));
+  }
+  const std::optional<std::int64_t> result =
+      node.operands.empty() ? formulas::value_of(node, sizes_)
+                            : formulas::combined(node.step, position(node.operands[0], place),
+                                                 position(node.operands[1], place));
+  if (!result) fail_position(program_, node);
+  return *result;
+}
+
+ExactTier::Truth ExactTier::truth(const Node& node, Place& place) {
+  if (node.step == Step::truth || node.step == Step::flag) {
+    const bool holds = formulas::value_of(node, sizes_) == 1;
+    return {holds, !holds};
+  }
+  if (node.step == Step::where) {
+    const Truth first = truth(node.operands[0], place);
+    const Truth a = truth(node.operands[first.may_hold ? 1 : 2], place);
+    const Truth b = first.may_hold && first.may_fail ? truth(node.operands[2], place) : a;
+    return {a.may_hold || b.may_hold, a.may_fail || b.may_fail, first.has_nan || a.has_nan || b.has_nan};
+  }
+  const auto side = [&](const Node& operand) {
+    return operand.sort == Sort::position ? Interval::point(static_cast<double>(position(operand, place)))
+                                          : value(operand, place);
+  };
+  const Interval a = side(node.operands[0]);
+  const Interval b = side(node.operands[1]);
+  if (a.may_be_nan || b.may_be_nan) return {.may_hold = true, .may_fail = true, .has_nan = true};
+  if (node.step == Step::less) return {a.low < b.high, a.high >= b.low};
+  if (node.step == Step::less_or_equal) return {a.low <= b.high, a.high > b.low};
+  return {a.low <= b.high && b.low <= a.high, !(a.is_point() && b.is_point() && a.low == b.low)};
+}
+
+Interval ExactTier::reduction(const Node& node, Place& place) {
+  const Node& term = node.operands[0];
+  Terms terms;
+  Largest largest;
+  const auto take_term = [&] {
+    if (node.step == Step::max || node.step == Step::min) {
+      largest.add(node.step == Step::max ? value(term, place) : -value(term, place));
+    } else if (term.step == Step::multiply) {
+      rules_.add_product(terms, value(term.operands[0], place), value(term.operands[1], place));
+    } else if (term.step == Step::square) {
+      rules_.add_square(terms, value(term.operands[0], place));
+    } else {
+      terms.add(value(term, place));
+    }
+  };
+  const auto advance_indices = [&] {
+    for (formulas::Indices rest = node.reduced; rest != 0; rest &= rest - 1) {
+      const int index = std::countr_zero(rest);
+      if (static_cast<Index>(++place.at[index]) < sizes_.extents[place.definition.index_axes[index]])
+        return true;
+      place.at[index] = 0;
+    }
+    return false;
+  };
+  do {
+    take_term();
+  } while (advance_indices());
+  if (node.step == Step::max) return largest.interval();
+  if (node.step == Step::min) return -largest.interval();
+  if (node.operands.size() > 1) terms.add(value(node.operands[1], place));
+  return node.step == Step::mean ? rules_.mean(terms, kind_of_sum(node))
+                                 : rules_.sum(terms, kind_of_sum(node));
+}
+
+Interval ExactTier::arithmetic(const Node& node, Place& place) {
+  const Interval a = value(node.operands[0], place);
+  const Interval b = node.operands.size() > 1 ? value(node.operands[1], place) : Interval{};
+  switch (node.step) {
+    // clang-format off
+    case Step::negate: return -a;
+    case Step::add: return rules_.add(a, b);
+    case Step::subtract: return rules_.add(a, -b);
+    case Step::multiply: return rules_.multiply(a, b);
+    case Step::divide: return rules_.divide(a, b);
+    case Step::square: return rules_.square(a);
+    case Step::sqrt: return rules_.sqrt(a);
+    case Step::rsqrt: return rules_.rsqrt(a);
+    case Step::exp: return rules_.exp(a);
+    case Step::log: return rules_.log(a);
+    case Step::pow: return rules_.pow(a, b);
+    case Step::tanh: return rules_.tanh(a);
+    case Step::erf: return rules_.erf(a);
+    case Step::sin: return rules_.sin(a);
+    case Step::cos: return rules_.cos(a);
+    case Step::abs: return abs(a);
+    case Step::maximum: return maximum(a, b);
+    case Step::minimum: return minimum(a, b);
+    case Step::cast: return rules_.cast(a, node.element.value_or(errors_.element));
+    case Step::within: return rules_.within(a, b, value(node.operands[2], place));
+    default: throw std::logic_error("a step of a formula has no rule");
+      // clang-format on
+  }
+}
+
+Interval ExactTier::value(const Node& node, Place& place) {
+  if (++steps_ > most_steps_) throw OutOfSteps{};
+  Interval result = stepped(node, place);
+  if (node.is_bounded() && !result.may_be_nan) {
+    result.low = std::min(std::max<Real>(result.low, node.at_least), result.high);
+    result.high = std::max(std::min<Real>(result.high, node.at_most), result.low);
+  }
+  return result;
+}
+
+Interval ExactTier::stepped(const Node& node, Place& place) {
+  if (node.is_reduction()) return reduction(node, place);
+  switch (node.step) {
+    case Step::literal:
+      return rules_.number(node.number);
+    case Step::scalar:
+      return rules_.number(value_of(std::get<Scalar>(call_.arguments[node.which])));
+    case Step::converted:
+      return rules_.number(static_cast<double>(position(node.operands[0], place)));
+    case Step::argument: {
+      const auto& tensor = std::get<Tensor>(call_.arguments[node.which]);
+      return rules_.cell(tensor.cells[position_read(node, tensor.shape, place)]);
+    }
+    case Step::defined:
+      return defined(node.which, position_read(node, shapes_[node.which], place));
+    case Step::where: {
+      const Truth condition = truth(node.operands[0], place);
+      const Interval taken =
+          value(node.operands[condition.may_hold ? 1 : 2], place).or_nan_if(condition.has_nan);
+      return condition.may_hold && condition.may_fail ? hull(taken, value(node.operands[2], place)) : taken;
+    }
+    default:
+      return arithmetic(node, place);
+  }
+}
+
+}  // namespace kernlaw::oracle::enclosure

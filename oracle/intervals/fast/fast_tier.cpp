@@ -1,0 +1,128 @@
+#include "oracle/intervals/fast/fast_tier.hpp"
+
+#include "oracle/intervals/exact_tier.hpp"
+#include "oracle/intervals/fast/numbers.hpp"
+
+namespace kernlaw::oracle::enclosure {
+
+using formulas::Node;
+using formulas::Step;
+
+FastTier FastTier::preferring_numbers() const {
+  Errors errors = errors_;
+  errors.prefers_numbers = true;
+  return {call_, sizes_, errors, bound_};
+}
+
+Block FastTier::number(Block exact) const {
+  if (errors_.is_true_value()) return exact;
+  Block block(exact.uses, exact.cells);
+  for (Index cell = 0; cell < block.cells; ++cell) {
+    const double value = exact.ends.low[cell];
+    const double rounded = static_cast<float>(value);
+    block.ends.low[cell] = std::min(value, rounded);
+    block.ends.high[cell] = std::max(value, rounded);
+  }
+  step_loops().finish(errors_, block.ends, block.cells, block.ends);
+  return block;
+}
+
+Block FastTier::stepped(const Node& node, Place& place) {
+  const Element to = node.element.value_or(errors_.element);
+  const bool is_allowance = node.step == Step::cast || node.step == Step::within;
+  if ((is_allowance && errors_.is_true_value()) || (node.step == Step::cast && !is_half(to)))
+    return evaluate(node.operands[0], place);
+
+  std::array<Block, 3> operands;
+  Indices uses = 0;
+  for (std::size_t i = 0; i < node.operands.size(); ++i) {
+    operands[i] = evaluate(node.operands[i], place);
+    uses |= operands[i].uses;
+  }
+  std::array<Ends, 3> ends;
+  for (std::size_t i = 0; i < node.operands.size(); ++i) {
+    operands[i] = spread(std::move(operands[i]), uses, place.box);
+    ends[i] = operands[i].ends;
+  }
+  Block result(uses, operands[0].cells);
+  if (node.step >= Step::log && node.step <= Step::cos) {
+    library_step(node.step, errors_, ends[0], ends[1], result.cells, result.ends);
+    step_loops().finish(errors_, result.ends, result.cells, result.ends);
+  } else {
+    step_loops().step(node.step, errors_, to, ends.data(), result.cells, result.ends);
+  }
+  if (errors_.prefers_numbers) replace_nan_by_numbers(node.step, ends, result.cells, result.ends);
+  return result;
+}
+
+Block FastTier::branched(const Node& node, Place& place) {
+  Block condition = evaluate(node.operands[0], place);
+  const auto branch = [&](bool if_it_holds) {
+    place.guards.emplace_back(&condition, if_it_holds);
+    Block taken = evaluate(node.operands[if_it_holds ? 1 : 2], place);
+    place.guards.pop_back();
+    return taken;
+  };
+  const auto are_all = [&](const double* ends, double truth) {
+    return std::all_of(ends, ends + condition.cells, [truth](double end) { return end == truth; });
+  };
+  if (are_all(condition.ends.low, 1)) return branch(true);
+  if (are_all(condition.ends.high, 0)) return branch(false);
+
+  Block first = branch(true);
+  Block second = branch(false);
+  const Indices uses = condition.uses | first.uses | second.uses;
+  for (Block* operand : {&condition, &first, &second})
+    *operand = spread(std::move(*operand), uses, place.box);
+  Block result(uses, condition.cells);
+  const std::array ends{condition.ends, first.ends, second.ends};
+  step_loops().step(Step::where, errors_, errors_.element, ends.data(), result.cells, result.ends);
+  if (errors_.prefers_numbers) replace_nan_by_numbers(Step::where, ends, result.cells, result.ends);
+  return result;
+}
+
+Block FastTier::evaluate(const Node& node, Place& place) {
+  Block block = unbounded(node, place);
+  if (!node.is_bounded()) return block;
+  const double at_least = node.at_least;
+  const double at_most = node.at_most;
+  for (Index cell = 0; cell < block.cells; ++cell) {
+    double& low = block.ends.low[cell];
+    double& high = block.ends.high[cell];
+    // In this order of operands, each passes a NaN on.
+    low = std::min(std::max(low, at_least), high);
+    high = std::max(std::min(high, at_most), low);
+  }
+  return block;
+}
+
+Block FastTier::unbounded(const Node& node, Place& place) {
+  const auto single = [](double value) { return Block::of(value, value); };
+  switch (node.step) {
+    case Step::literal:
+      return number(single(node.number));
+    case Step::scalar:
+      return number(single(value_of(std::get<Scalar>(call_.arguments[node.which]))));
+    case Step::converted:
+      return number(evaluate(node.operands[0], place));
+    case Step::truth:
+    case Step::flag:
+      return single(formulas::value_of(node, sizes_) == 1 ? 1 : 0);
+    case Step::argument:
+    case Step::defined:
+    case Step::stored_position:
+      return read(node, place);
+    case Step::where:
+      return branched(node, place);
+    case Step::sum:
+    case Step::mean:
+      return sum(node, place);
+    case Step::max:
+    case Step::min:
+      return extreme(node, place);
+    default:
+      return node.sort == formulas::Sort::position ? position(node, place) : stepped(node, place);
+  }
+}
+
+}  // namespace kernlaw::oracle::enclosure

@@ -1,0 +1,103 @@
+// The steps that no vector loop has. Each takes values that its function does reach, and moves them out.
+#include "oracle/intervals/fast/fast_tier.hpp"
+
+namespace kernlaw::oracle::enclosure {
+namespace {
+
+struct Span {
+  double low;
+  double high;
+
+  static Span around(double a, double b) {
+    return std::isnan(a) || std::isnan(b) ? Span{NAN, NAN} : Span{std::min(a, b), std::max(a, b)};
+  }
+  void take(double value) {
+    *this = std::isnan(value) ? Span{NAN, NAN} : Span{std::min(low, value), std::max(high, value)};
+  }
+};
+
+Span at_ends(double (*function)(double), Span x) {
+  const double first = function(x.low);
+  return Span::around(first, x.low == x.high ? first : function(x.high));
+}
+
+Span moved_out(Span x, double relative, double absolute, const Errors& errors) {
+  const auto error_at = [&](double end) {
+    return std::isinf(end) ? 0
+                           : errors.share * (relative * std::max(std::abs(end), least_full_value) + absolute);
+  };
+  return {x.low - error_at(x.low), x.high + error_at(x.high)};
+}
+
+/// `slope` has the sign of its derivative. Under 3 wide, it turns at most once.
+Span wave_over(double (*function)(double), double (*slope)(double), Span x, const Errors& errors) {
+  Span reached = at_ends(function, x);
+  if (std::isnan(reached.low)) return reached;
+  if (x.high - x.low > 3) {
+    reached = {-1, 1};
+  } else if (x.low != x.high) {
+    const double at_low = slope(x.low);
+    const double at_high = slope(x.high);
+    if (at_low > 0 && at_high < 0) reached.high = 1;
+    if (at_low < 0 && at_high > 0) reached.low = -1;
+  }
+  return moved_out(reached, errors.curve(), errors.curve_absolute() * std::max({1.0, -x.low, x.high}),
+                   errors);
+}
+
+Span power_over(Span base, Span exponent, const Errors& errors) {
+  if (std::isnan(base.low) || std::isnan(exponent.low)) return {NAN, NAN};
+  if (base.low < 0 &&
+      (exponent.low != exponent.high || exponent.low != std::floor(exponent.low) || std::isinf(exponent.low)))
+    return {NAN, NAN};
+  const bool holds_zero = base.low <= 0 && base.high >= 0;
+  if (holds_zero && exponent.low < 0) return {-HUGE_VAL, HUGE_VAL};
+  Span reached{HUGE_VAL, -HUGE_VAL};
+  for (const double x : {base.low, base.high, holds_zero ? 0 : base.low}) {
+    for (const double y : {exponent.low, exponent.high}) {
+      // A double's own overflow would make the nearer end infinite.
+      const double value = std::pow(x, y);
+      reached.take(std::isinf(x) || std::isinf(y) || errors.is_true_value()
+                       ? value
+                       : std::clamp(value, -2 * ceiling, 2 * ceiling));
+    }
+  }
+  Span result = moved_out(reached, errors.function(), 0, errors);
+  if (reached.low >= 0) result.low = std::max(result.low, 0.0);
+  if (reached.high <= 0) result.high = std::min(result.high, 0.0);
+  if (errors.is_approximate() && base.low > 0 && std::isfinite(base.low) && std::isfinite(exponent.low)) {
+    const double logarithm = exponent.low * std::log(base.low);
+    const double error = errors.share * (std::abs(exponent.low) * errors.log_absolute() +
+                                         errors.function() * std::abs(logarithm));
+    for (const double end : {logarithm - error, logarithm + error})
+      result.take(std::exp(std::min(end, exp_limit)));
+  }
+  return result;
+}
+
+}  // namespace
+
+void library_step(formulas::Step step, const Errors& errors, Ends a, Ends b, Index cells, Ends out) {
+  for (Index cell = 0; cell < cells; ++cell) {
+    const Span x{a.low[cell], a.high[cell]};
+    Span result{};
+    if (step == formulas::Step::log) {
+      result = moved_out(at_ends(std::log, x), errors.function(), errors.log_absolute(), errors);
+    } else if (step == formulas::Step::pow) {
+      result = power_over(x, {b.low[cell], b.high[cell]}, errors);
+    } else if (step == formulas::Step::tanh) {
+      result = moved_out(at_ends(std::tanh, x), errors.curve(), errors.curve_absolute(), errors);
+    } else if (step == formulas::Step::erf) {
+      result = moved_out(at_ends(std::erf, x), errors.curve(), errors.curve_absolute(), errors);
+    } else if (step == formulas::Step::sin) {
+      result = wave_over(std::sin, std::cos, x, errors);
+    } else {
+      result = wave_over(
+          std::cos, [](double at) { return -std::sin(at); }, x, errors);
+    }
+    out.low[cell] = result.low;
+    out.high[cell] = result.high;
+  }
+}
+
+}  // namespace kernlaw::oracle::enclosure

@@ -1,0 +1,281 @@
+// A sum of products whose factors each lack an index of the other. Its tallies come from up to five blocked
+// products of doubles, and only the cells that those leave in doubt are tallied term by term.
+#include "oracle/intervals/fast/sums.hpp"
+#include "oracle/bit_exact/judge/fast/simd/loops.hpp"
+
+namespace kernlaw::oracle::enclosure {
+namespace {
+
+/// The cells of a factor that are worked out at a time.
+constexpr Index factor_cells = 1 << 15;
+
+/// What is taken of a factor's interval.
+enum class Part : std::uint8_t { middle, magnitude, radius, size_of_middle, least_size, liveness };
+
+template <Part part>
+double part_of(double low, double high) {
+  if constexpr (part == Part::middle) return (low + high) / 2;
+  if constexpr (part == Part::magnitude) return std::max(-low, high);
+  if constexpr (part == Part::radius) return (high - low) / 2;
+  if constexpr (part == Part::size_of_middle) return std::abs(low + high) / 2;
+  if constexpr (part == Part::least_size) return std::max({low, -high, 0.0});
+  return low != 0 || high != 0 ? 1 : 0;
+}
+
+/// One factor's runs of terms, for one cell of the batch.
+struct Lines {
+  Ends terms;
+  const std::vector<Index>& offsets;
+  Index depth;
+
+  Ends line(Index which) const { return terms.from(offsets[which] * depth); }
+};
+
+/// `width` lines side by side, as the vector tile takes them.
+template <Part part>
+Doubles pack(const Lines& lines, Index width) {
+  const Index count = lines.offsets.size();
+  Doubles packed = some_doubles((count + width - 1) / width * width * lines.depth);
+  if (count % width != 0) std::fill_n(&packed[count / width * width * lines.depth], width * lines.depth, 0.0);
+  for (Index which = 0; which < count; ++which) {
+    const Ends line = lines.line(which);
+    double* to = &packed[which / width * width * lines.depth + which % width];
+    for (Index term = 0; term < lines.depth; ++term)
+      to[term * width] = part_of<part>(line.low[term], line.high[term]);
+  }
+  return packed;
+}
+
+class MatrixProduct {
+ public:
+  MatrixProduct(FastTier& tier, const formulas::Node& sum, FastTier::Place& place)
+      : tier_(tier), sum_(sum), place_(place), batch_(sum.uses & ~sum.side(0) & ~sum.side(1)) {
+    const Steps of_result = steps_over(place.box, sum.uses);
+    batch_cells_ = offsets_over(place.box, batch_, of_result);
+    for (const std::size_t which : {0, 1}) {
+      Side& side = sides_[which];
+      const Steps of_factor = steps_over(place.box, batch_ | sum.side(which));
+      side.batch_lines = offsets_over(place.box, batch_, of_factor);
+      side.lines = offsets_over(place.box, sum.side(which), of_factor);
+      side.cells = offsets_over(place.box, sum.side(which), of_result);
+      side.width = which == 0 ? fast::tile_rows : loop_.columns;
+      side.tallies.resize(side.batch_lines.size() * side.lines.size());
+      side.live_alone.resize(side.tallies.size());
+      if (tier.errors().prefers_numbers) side.holds_zero.resize(side.tallies.size());
+    }
+    pitch_ = padded(sides_[1]);
+    matrix_ = padded(sides_[0]) * pitch_;
+  }
+
+  void run(const Block& start, SumRule& rule, Ends out) {
+    for_each_pair_of_factors(
+        [&](const Block& left, const Block& right, Index depth) { add_chunk(left, right, depth); });
+    std::vector<Doubt> doubts;
+    for (Index batch = 0; batch < batch_cells_.size(); ++batch) {
+      for (Index row = 0; row < sides_[0].lines.size(); ++row)
+        settle_row(batch, row, start, rule, out, doubts);
+    }
+    if (doubts.empty()) return;
+    for_each_pair_of_factors([&](const Block& left, const Block& right, Index depth) {
+      Block products(0, depth);
+      for (Doubt& doubt : doubts) {
+        multiply_terms(tier_.errors(), left.ends.from(doubt.left * depth),
+                       right.ends.from(doubt.right * depth), depth, products.ends);
+        step_loops().tally(products.ends, 1, depth, &doubt.tally);
+      }
+    });
+    for (const Doubt& doubt : doubts) rule.apply(doubt.tally, out.low[doubt.cell], out.high[doubt.cell]);
+  }
+
+ private:
+  struct Side {
+    /// A line's number in its factor is the sum of one from each.
+    std::vector<Index> batch_lines;
+    std::vector<Index> lines;
+    /// Its share of a cell's number in the result.
+    std::vector<Index> cells;
+    Index width = 0;
+    /// By a line's number: the tally of its factors, and its live terms where the other side had no zero.
+    std::vector<Tally> tallies;
+    std::vector<double> live_alone;
+    /// Whether one of a line's factors may be 0. Empty unless the tier prefers numbers.
+    std::vector<bool> holds_zero;
+  };
+  struct Doubt {
+    Index cell;
+    Index left;
+    Index right;
+    Tally tally{};
+  };
+
+  static Index padded(const Side& side) {
+    return (side.lines.size() + side.width - 1) / side.width * side.width;
+  }
+
+  template <class Visit>
+  void for_each_pair_of_factors(Visit visit) {
+    for_each_chunk(
+        sum_, place_, factor_cells / std::max(sides_[0].tallies.size(), sides_[1].tallies.size()), [&] {
+          const Block left = factor_of(tier_, sum_, 0, batch_ | sum_.side(0) | sum_.reduced, place_);
+          const Block right = factor_of(tier_, sum_, 1, batch_ | sum_.side(1) | sum_.reduced, place_);
+          visit(left, right, cells_in(place_.box, sum_.reduced));
+        });
+  }
+
+  template <Part of_left, Part of_right>
+  void add_products(const Block& left, const Block& right, Index depth, Doubles& sums) {
+    if (!sums) sums = zero_doubles(matrix_ * batch_cells_.size());
+    const auto& [rows, columns] = sides_;
+    for (Index batch = 0; batch < batch_cells_.size(); ++batch) {
+      const Doubles packed_rows =
+          pack<of_left>({left.ends.from(rows.batch_lines[batch] * depth), rows.lines, depth}, rows.width);
+      const Doubles packed_columns = pack<of_right>(
+          {right.ends.from(columns.batch_lines[batch] * depth), columns.lines, depth}, columns.width);
+      for (Index column = 0; column < columns.lines.size(); column += columns.width) {
+        for (Index row = 0; row < rows.lines.size(); row += rows.width) {
+          loop_.add_products(&packed_rows[row * depth], &packed_columns[column * depth], depth,
+                             &sums[batch * matrix_ + row * pitch_ + column], pitch_);
+        }
+      }
+    }
+  }
+
+  /// Adds the factor's tallies to those of its side, and gives them.
+  static std::vector<Tally> tally_lines(const Block& factor, Index depth, Side& side) {
+    std::vector<Tally> own(side.tallies.size());
+    step_loops().tally(factor.ends, own.size(), depth, own.data());
+    for (Index line = 0; line < own.size(); ++line) {
+      side.tallies[line].grain = std::min(side.tallies[line].grain, own[line].grain);
+      // Infinities of both signs make a tally NaN too, so it takes a look to tell.
+      const double* low = factor.ends.low + line * depth;
+      if (std::isnan(own[line].low) &&
+          std::any_of(low, low + depth, [](double end) { return std::isnan(end); }))
+        side.tallies[line].low = NAN;
+      const double* high = factor.ends.high + line * depth;
+      for (Index term = 0; !side.holds_zero.empty() && term < depth; ++term) {
+        if (low[term] <= 0 && high[term] >= 0) side.holds_zero[line] = true;
+      }
+    }
+    return own;
+  }
+
+  void add_chunk(const Block& left, const Block& right, Index depth) {
+    add_products<Part::middle, Part::middle>(left, right, depth, middle_);
+    const std::array own{tally_lines(left, depth, sides_[0]), tally_lines(right, depth, sides_[1])};
+    if (tier_.errors().is_true_value()) return;
+    const auto is_wide = [](const Tally& line) { return line.grain == 0; };
+    const auto has_zero = [depth](const Tally& line) { return line.live < static_cast<double>(depth); };
+    add_products<Part::magnitude, Part::magnitude>(left, right, depth, magnitude_);
+    // The product of two intervals reaches at least the sum of these two from the product of their middles.
+    if (std::ranges::any_of(own[0], is_wide))
+      add_products<Part::radius, Part::size_of_middle>(left, right, depth, radius_);
+    if (std::ranges::any_of(own[1], is_wide))
+      add_products<Part::least_size, Part::radius>(left, right, depth, radius_);
+    const bool left_has_zero = std::ranges::any_of(own[0], has_zero);
+    if (left_has_zero && std::ranges::any_of(own[1], has_zero))
+      return add_products<Part::liveness, Part::liveness>(left, right, depth, live_);
+    const std::size_t deciding = left_has_zero ? 0 : 1;
+    for (Index line = 0; line < own[deciding].size(); ++line)
+      sides_[deciding].live_alone[line] += own[deciding][line].live;
+  }
+
+  double live_at(Index at, Index left, Index right) const {
+    return sides_[0].live_alone[left] + sides_[1].live_alone[right] + (live_ ? live_[at] : 0);
+  }
+
+  /// Its two signed magnitudes are no more than the true ones. One that may be 0 is taken to be.
+  Tally tally_at(Index at, Index left, Index right) const {
+    const double middle = middle_[at];
+    if (!magnitude_) return {middle, middle};
+    const double radius = radius_ ? radius_[at] : 0;
+    const double magnitude = magnitude_[at];
+    const auto part = [&](double centre) {
+      const double noise = magnitude * 0x1p-40;
+      const double least = (magnitude + centre - 3 * radius) / 2;
+      return least > noise ? least : std::max(0.0, centre + radius - noise);
+    };
+    return {middle - radius,
+            middle + radius,
+            part(middle),
+            part(-middle),
+            magnitude,
+            live_at(at, left, right),
+            sides_[0].tallies[left].grain * sides_[1].tallies[right].grain};
+  }
+
+  void settle_row(Index batch, Index row, const Block& start, SumRule& rule, Ends out,
+                  std::vector<Doubt>& doubts) const {
+    const auto& [rows, columns] = sides_;
+    const Index left = rows.batch_lines[batch] + rows.lines[row];
+    const Index first_right = columns.batch_lines[batch];
+    const Index first_cell = batch_cells_[batch] + rows.cells[row];
+    const Index first_at = batch * matrix_ + row * pitch_;
+    const bool may_be_plain = magnitude_ && start.cells == 0;
+    for (Index column = 0; column < columns.lines.size(); ++column) {
+      const Index right = first_right + columns.lines[column];
+      const Index cell = first_cell + columns.cells[column];
+      const Index at = first_at + column;
+      if (may_be_plain && rule.apply_if_plain(middle_[at], radius_ ? radius_[at] : 0, magnitude_[at],
+                                              live_at(at, left, right), out.low[cell], out.high[cell]))
+        continue;
+      settle_cell(tally_at(at, left, right), {cell, left, right}, start, rule, out, doubts);
+    }
+  }
+
+  /// Whether a factor is NaN, with no 0 on the other side that may drop it.
+  bool is_nan_at(Index left, Index right) const {
+    const auto spoils = [](const Side& side, Index line, const Side& other, Index others_line) {
+      return std::isnan(side.tallies[line].low) &&
+             (other.holds_zero.empty() || !other.holds_zero[others_line]);
+    };
+    return spoils(sides_[0], left, sides_[1], right) || spoils(sides_[1], right, sides_[0], left);
+  }
+
+  /// Applies the rule, or else adds the cell to the doubts.
+  void settle_cell(Tally tally, Doubt own, const Block& start, SumRule& rule, Ends out,
+                   std::vector<Doubt>& doubts) const {
+    if (tally.live == 0) tally.grain = HUGE_VAL;
+    bool is_in_doubt = !std::isfinite(tally.low + tally.high + tally.magnitude);
+    // The grain of the factors may be finer than that of the terms, and that of their sums coarser.
+    double coarsest =
+        tally.low != tally.high ? 0 : std::min(grain_of(tally.positive), grain_of(tally.negative));
+    if (start.cells != 0) {
+      add_term(own.tally, start.ends.low[own.cell], start.ends.high[own.cell]);
+      add_term(tally, start.ends.low[own.cell], start.ends.high[own.cell]);
+      coarsest = std::min(coarsest, own.tally.grain);
+    }
+    if (!is_in_doubt && coarsest > tally.grain && !rule.is_exact(tally)) {
+      Tally at_best = tally;
+      at_best.grain = coarsest;
+      is_in_doubt = rule.is_exact(at_best);
+    }
+    if (is_in_doubt && !is_nan_at(own.left, own.right)) {
+      doubts.push_back(own);
+    } else {
+      rule.apply(tally, out.low[own.cell], out.high[own.cell]);
+    }
+  }
+
+  FastTier& tier_;
+  const formulas::Node& sum_;
+  FastTier::Place& place_;
+  const Indices batch_;
+  const fast::TileLoop<double> loop_ = fast::loops().double_products;
+  std::array<Side, 2> sides_;
+  std::vector<Index> batch_cells_;
+  Index pitch_ = 0;
+  Index matrix_ = 0;
+  Doubles middle_;
+  Doubles magnitude_;
+  Doubles radius_;
+  Doubles live_;
+};
+
+}  // namespace
+
+void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start,
+                    SumRule& rule, Ends out) {
+  MatrixProduct(tier, sum, place).run(start, rule, out);
+}
+
+}  // namespace kernlaw::oracle::enclosure

@@ -1,0 +1,169 @@
+// Positions, and the cells that they read. Both branches of a `where` are worked out for a whole tile, so a
+// position that is out of range is NaN, and an error only where its branch is taken.
+#include "oracle/intervals/exact_tier.hpp"
+#include "oracle/intervals/fast/fast_tier.hpp"
+
+namespace kernlaw::oracle::enclosure {
+namespace {
+
+/// The value in the first cell that is bad, and that the guards may let through.
+template <class IsBad>
+std::optional<double> first_reached(const Block& block, const FastTier::Place& place, IsBad is_bad) {
+  if (std::none_of(block.ends.low, block.ends.low + block.cells, is_bad)) return std::nullopt;
+  Indices uses = block.uses;
+  for (const auto& [condition, if_it_holds] : place.guards) uses |= condition->uses;
+  const Block values = spread(block, uses, place.box);
+  std::vector<std::uint8_t> is_reached(values.cells, 1);
+  for (const auto& [condition, if_it_holds] : place.guards) {
+    const Block guard = spread(*condition, uses, place.box);
+    for (Index cell = 0; cell < values.cells; ++cell)
+      is_reached[cell] &= (if_it_holds ? guard.ends.high[cell] == 1 : guard.ends.low[cell] == 0) ? 1 : 0;
+  }
+  for (Index cell = 0; cell < values.cells; ++cell) {
+    if (is_reached[cell] != 0 && is_bad(values.ends.low[cell])) return values.ends.low[cell];
+  }
+  return std::nullopt;
+}
+
+/// Makes NaN of the positions that are not below `extent`, and gives the range of the rest.
+Range keep_in_range(Block& positions, Index extent) {
+  double low = HUGE_VAL;
+  double high = 0;
+  for (double& position : std::span(positions.ends.low, positions.cells)) {
+    if (position >= 0 && position < static_cast<double>(extent)) {
+      low = std::min(low, position);
+      high = std::max(high, position);
+    } else {
+      position = NAN;
+    }
+  }
+  return low > high ? Range{} : Range{static_cast<Index>(low), static_cast<Index>(high - low) + 1};
+}
+
+/// Where the cells of a read lie: some indices step through the array, and a table has the rest.
+struct Addresses {
+  Index first = 0;
+  Steps steps{};
+  Block table = Block::of(0, 0);
+};
+
+template <class Cell>
+void gather(const Cell* cells, const Addresses& addresses, const Box& box, Indices uses, double* out) {
+  const double* table = addresses.table.ends.low;
+  for_each_run(box, uses, addresses.steps, steps_over(box, addresses.table.uses), [&](const Run& run) {
+    const Cell* from = cells + addresses.first + run.offset[0];
+    double* to = out + run.cell;
+    if (run.step[1] != 0 || std::isnan(table[run.offset[1]])) {
+      for (Index i = 0; i < run.length; ++i) {
+        const double offset = table[run.offset[1] + i * run.step[1]];
+        to[i] = std::isnan(offset) ? NAN : from[static_cast<std::int64_t>(offset) + i * run.step[0]];
+      }
+      return;
+    }
+    from += static_cast<std::int64_t>(table[run.offset[1]]);
+    if (run.step[0] == 1) {
+      std::copy_n(from, run.length, to);
+    } else {
+      for (Index i = 0; i < run.length; ++i) to[i] = from[i * run.step[0]];
+    }
+  });
+}
+
+Block flushed_cells(Block cells) {
+  const auto is_subnormal = [](double value) {
+    return value != 0 && std::abs(value) < to_float32.least_normal;
+  };
+  if (std::none_of(cells.ends.low, cells.ends.low + cells.cells, is_subnormal)) return cells;
+  Block flushed(cells.uses, cells.cells);
+  for (Index cell = 0; cell < cells.cells; ++cell) {
+    const double value = cells.ends.low[cell];
+    flushed.ends.low[cell] = is_subnormal(value) ? std::min(value, 0.0) : value;
+    flushed.ends.high[cell] = is_subnormal(value) ? std::max(value, 0.0) : value;
+  }
+  return flushed;
+}
+
+}  // namespace
+
+Block FastTier::position(const formulas::Node& node, Place& place) {
+  if (node.step == formulas::Step::index) {
+    const Range range = place.box[node.which];
+    Block indices(node.uses, range.count, true);
+    for (Index i = 0; i < range.count; ++i) indices.ends.low[i] = static_cast<double>(range.first + i);
+    return indices;
+  }
+  if (node.operands.empty()) {
+    const auto value = static_cast<double>(formulas::value_of(node, sizes_).value_or(0));
+    return Block::of(value, value);
+  }
+  Block result = spread(evaluate(node.operands[0], place), node.uses, place.box);
+  const Block second = spread(evaluate(node.operands[1], place), node.uses, place.box);
+  for (Index cell = 0; cell < result.cells; ++cell) {
+    double& a = result.ends.low[cell];
+    const double b = second.ends.low[cell];
+    std::optional<std::int64_t> value;
+    if (!std::isnan(a + b))
+      value = formulas::combined(node.step, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
+    a = value ? static_cast<double>(*value) : NAN;
+  }
+  if (first_reached(result, place, [](double value) { return std::isnan(value); }))
+    fail_position(program_, node);
+  return result;
+}
+
+Block FastTier::read(const formulas::Node& node, Place& place) {
+  const bool is_defined = node.step == formulas::Step::defined;
+  const Tensor* tensor = is_defined ? nullptr : &std::get<Tensor>(call_.arguments[node.which]);
+  const Shape shape = is_defined ? sizes_.shape_of(program_.definitions[node.which]) : tensor->shape;
+
+  // An axis whose position is a bare index needs no block.
+  std::array<Block, max_rank> positions;
+  Box needed;
+  Box held;
+  Indices under_reduction = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const formulas::Node& operand = node.operands[axis];
+    const auto extent = static_cast<double>(shape[axis]);
+    held[axis].count = shape[axis];
+    if ((operand.uses & place.reducing) != 0) under_reduction |= Indices{1} << axis;
+    if (operand.step == formulas::Step::index && place.box[operand.which].end() <= shape[axis]) {
+      needed[axis] = place.box[operand.which];
+      continue;
+    }
+    positions[axis] = evaluate(operand, place);
+    if (const auto stray =
+            first_reached(positions[axis], place, [extent](double at) { return at < 0 || at >= extent; }))
+      fail_read(program_, node, shape, axis, static_cast<std::int64_t>(*stray));
+    needed[axis] = keep_in_range(positions[axis], shape[axis]);
+  }
+
+  const Store* store = is_defined ? &stored(node.which, needed, under_reduction) : nullptr;
+  if (store != nullptr) held = store->box;
+  const Steps strides = steps_over(held, first_indices(shape.size()));
+  Addresses addresses;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (positions[axis].cells == 0) {
+      addresses.first += (needed[axis].first - held[axis].first) * strides[axis];
+      addresses.steps[node.operands[axis].which] += strides[axis];
+      continue;
+    }
+    const Indices uses = addresses.table.uses | positions[axis].uses;
+    addresses.table = spread(std::move(addresses.table), uses, place.box);
+    const Block along = spread(std::move(positions[axis]), uses, place.box);
+    for (Index cell = 0; cell < along.cells; ++cell)
+      addresses.table.ends.low[cell] +=
+          (along.ends.low[cell] - static_cast<double>(held[axis].first)) * static_cast<double>(strides[axis]);
+  }
+
+  Block cells(node.uses, cells_in(place.box, node.uses), !is_defined || store->values.is_points());
+  if (is_defined) {
+    gather(store->values.ends.low, addresses, place.box, node.uses, cells.ends.low);
+    if (!cells.is_points()) gather(store->values.ends.high, addresses, place.box, node.uses, cells.ends.high);
+    return cells;
+  }
+  gather(reinterpret_cast<const float*>(tensor->cells.data()), addresses, place.box, node.uses,
+         cells.ends.low);
+  return errors_.has(freedom::flush) ? flushed_cells(std::move(cells)) : std::move(cells);
+}
+
+}  // namespace kernlaw::oracle::enclosure

@@ -1,0 +1,347 @@
+// Compiled once for each SIMD target.
+#include "oracle/intervals/fast/simd/steps.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "oracle/intervals/fast/simd/steps.cpp"
+// clang-format off
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include <hwy/contrib/math/math-inl.h>
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace kernlaw::oracle::enclosure::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using formulas::Step;
+using Tag = hn::CappedTag<double, lane_padding>;
+using Vec = hn::Vec<Tag>;
+using Mask = hn::Mask<Tag>;
+constexpr Tag d;
+
+struct Lanes {
+  Vec low;
+  Vec high;
+};
+
+// A comparison with NaN is false, so a choice passes NaN on where Min and Max might not.
+HWY_INLINE Vec all(double value) { return hn::Set(d, value); }
+HWY_INLINE Vec at_most(Vec x, Vec limit) { return hn::IfThenElse(x > limit, limit, x); }
+HWY_INLINE Vec at_least(Vec x, Vec limit) { return hn::IfThenElse(x < limit, limit, x); }
+HWY_INLINE Vec finite_size(Vec x) { return at_most(hn::Abs(x), all(0x1p600)); }
+HWY_INLINE Vec size_of(Lanes x) { return hn::Max(hn::Abs(x.low), hn::Abs(x.high)); }
+HWY_INLINE Mask holds_zero(Lanes x) { return hn::And(x.low <= all(0), x.high >= all(0)); }
+HWY_INLINE Mask either_is_nan(Vec a, Vec b) { return hn::Or(hn::IsNaN(a), hn::IsNaN(b)); }
+HWY_INLINE Lanes chosen(Mask first, Lanes a, Lanes b) {
+  return {hn::IfThenElse(first, a.low, b.low), hn::IfThenElse(first, a.high, b.high)};
+}
+HWY_INLINE Lanes nan_where(Mask mask, Lanes x) { return chosen(mask, {all(NAN), all(NAN)}, x); }
+HWY_INLINE Lanes load(Ends x, Index cell) {
+  return {hn::LoadU(d, x.low + cell), hn::LoadU(d, x.high + cell)};
+}
+
+HWY_INLINE Lanes negated(Lanes x) { return {hn::Neg(x.high), hn::Neg(x.low)}; }
+
+HWY_INLINE Lanes sum_of(Lanes a, Lanes b) {
+  return nan_where(either_is_nan(a.high + b.low, a.low + b.high), {a.low + b.low, a.high + b.high});
+}
+
+HWY_INLINE Lanes product_of(Lanes a, Lanes b) {
+  const Vec corners[] = {a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high};
+  const Mask is_zero_by_infinity = hn::Or(hn::And(holds_zero(a), size_of(b) == all(HUGE_VAL)),
+                                          hn::And(holds_zero(b), size_of(a) == all(HUGE_VAL)));
+  return nan_where(hn::Or(is_zero_by_infinity, hn::IsNaN(corners[0])),
+                   {hn::Min(hn::Min(corners[0], corners[1]), hn::Min(corners[2], corners[3])),
+                    hn::Max(hn::Max(corners[0], corners[1]), hn::Max(corners[2], corners[3]))});
+}
+
+HWY_INLINE Lanes abs_of(Lanes x) {
+  return nan_where(hn::IsNaN(x.low),
+                   {hn::IfThenZeroElse(holds_zero(x), hn::Min(hn::Abs(x.low), hn::Abs(x.high))), size_of(x)});
+}
+
+HWY_INLINE Lanes square_of(Lanes x) {
+  const Lanes size = abs_of(x);
+  return {size.low * size.low, size.high * size.high};
+}
+
+HWY_INLINE Lanes reciprocal_of(Lanes x) {
+  return chosen(holds_zero(x), {all(-HUGE_VAL), all(HUGE_VAL)}, {all(1) / x.high, all(1) / x.low});
+}
+
+HWY_INLINE Lanes root_of(Lanes x) { return nan_where(x.low < all(0), {hn::Sqrt(x.low), hn::Sqrt(x.high)}); }
+
+HWY_INLINE Lanes maximum_of(Lanes a, Lanes b) {
+  return nan_where(either_is_nan(a.low, b.low), {hn::Max(a.low, b.low), hn::Max(a.high, b.high)});
+}
+
+HWY_INLINE Lanes truth_of(Mask must_hold, Mask may_hold, Lanes a, Lanes b) {
+  return nan_where(either_is_nan(a.low, b.low),
+                   {hn::IfThenElseZero(must_hold, all(1)), hn::IfThenElseZero(may_hold, all(1))});
+}
+
+HWY_INLINE Lanes branch_of(Lanes condition, Lanes a, Lanes b) {
+  const Lanes both = nan_where(either_is_nan(a.low, b.low), {hn::Min(a.low, b.low), hn::Max(a.high, b.high)});
+  return nan_where(hn::IsNaN(condition.low),
+                   chosen(condition.low == all(1), a, chosen(condition.high == all(0), b, both)));
+}
+
+/// Ties go to even. It does not overflow.
+HWY_INLINE Vec nearest_in(const Narrowing& type, Vec x) {
+  const Vec binade = at_least(hn::And(finite_size(x), all(HUGE_VAL)), all(type.least_normal));
+  const Vec pad = binade * all(type.step_at_one() * 0x1.8p52);
+  return (x + pad) - pad;
+}
+
+HWY_INLINE Mask is_one_value_of(const Narrowing& type, Lanes x) {
+  return hn::And(x.low == x.high, nearest_in(type, x.low) == x.low);
+}
+
+HWY_INLINE Lanes with_overflow(Lanes exact, double largest, Lanes x) {
+  const Vec low = hn::IfThenElse(x.low == all(HUGE_VAL), x.low, at_most(x.low, all(ceiling)));
+  const Vec high = hn::IfThenElse(x.high == all(-HUGE_VAL), x.high, at_least(x.high, all(-ceiling)));
+  return {hn::IfThenElse(exact.low < all(-largest), all(-HUGE_VAL), low),
+          hn::IfThenElse(exact.high > all(largest), all(HUGE_VAL), high)};
+}
+
+/// The rules, but for `finished`, which has a loop of its own.
+struct Steps {
+  const Errors errors;
+
+  /// It keeps the sign.
+  HWY_INLINE Lanes off_by(Lanes x, double relative, double least_value = least_full_value) const {
+    const Vec low = x.low - all(relative * errors.share) * at_least(finite_size(x.low), all(least_value));
+    const Vec high = x.high + all(relative * errors.share) * at_least(finite_size(x.high), all(least_value));
+    return {hn::IfThenElse(x.low >= all(0), at_least(low, all(0)), low),
+            hn::IfThenElse(x.high <= all(0), at_most(high, all(0)), high)};
+  }
+
+  HWY_INLINE Lanes rounded(Lanes exact) const {
+    return chosen(is_one_value_of(to_float32, exact), exact, off_by(exact, u));
+  }
+
+  HWY_INLINE Lanes narrowed(Lanes x, const Narrowing& to) const {
+    return with_overflow(x, to.largest,
+                         chosen(is_one_value_of(to, x), x, off_by(x, to.relative(), to.least_normal)));
+  }
+
+  HWY_INLINE Lanes flushed(Lanes x) const {
+    const Vec least = all(to_float32.least_normal);
+    return {hn::IfThenZeroElse(hn::And(x.low > all(0), x.low < least), x.low),
+            hn::IfThenZeroElse(hn::And(x.high<all(0), x.high> hn::Neg(least)), x.high)};
+  }
+
+  /// `side` is -1 for a lower end.
+  HWY_INLINE Vec exp_end(Vec x, double side) const {
+    const double limit = errors.is_true_value() ? 700 : exp_limit;
+    const Vec limited = hn::IfThenZeroElse(hn::IsNaN(x), at_least(at_most(x, all(limit)), all(-limit)));
+    const Vec relative = all(errors.function()) + all(errors.exp_growth()) * hn::Abs(limited);
+    const Vec end = hn::Exp(d, limited) * (all(1) + all(side * errors.share) * relative);
+    if (errors.is_true_value())
+      return hn::IfThenElse(x > limited, all(HUGE_VAL), hn::IfThenZeroElse(x < limited, end));
+    return side < 0 ? hn::IfThenZeroElse(end < all(exp_floor), end) : at_least(end, all(exp_floor));
+  }
+
+  HWY_INLINE Lanes within(Lanes x, Lanes relative, Lanes absolute) const {
+    const Vec factor = abs_of(relative).high * all(errors.share);
+    const Vec distance = finite_size(abs_of(absolute).high) * all(errors.share);
+    // The allowance may be as small as a double's own rounding, which the share alone would not cover.
+    const auto allowance = [&](Vec end) HWY_ATTR {
+      return at_least((factor - all(0x1p-52)) * finite_size(end) + distance, all(0));
+    };
+    const Lanes result{x.low - allowance(x.low), x.high + allowance(x.high)};
+    return nan_where(hn::Or(factor == all(HUGE_VAL), either_is_nan(result.low, result.high)),
+                     with_overflow(result, FLT_MAX, result));
+  }
+};
+
+template <class Rule>
+HWY_INLINE void each(Index cells, Ends out, Rule rule) {
+  for (Index cell = 0; cell < cells; cell += hn::Lanes(d)) {
+    const Lanes result = rule(cell);
+    hn::StoreU(result.low, d, out.low + cell);
+    hn::StoreU(result.high, d, out.high + cell);
+  }
+}
+
+void narrow(const Errors& errors, const Narrowing& type, Ends x, Index cells, Ends out) {
+  const Steps steps{errors};
+  each(cells, out, [&, to = type](Index i) HWY_ATTR { return steps.narrowed(load(x, i), to); });
+}
+
+void flush(const Errors& errors, Index cells, Ends x) {
+  const Steps steps{errors};
+  if (errors.has(freedom::flush)) each(cells, x, [&](Index i) HWY_ATTR { return steps.flushed(load(x, i)); });
+}
+
+void finish(const Errors& errors, Ends x, Index cells, Ends out) {
+  if (errors.is_true_value()) return each(cells, out, [&](Index i) HWY_ATTR { return load(x, i); });
+  each(cells, out, [&](Index i) HWY_ATTR { return with_overflow(load(x, i), FLT_MAX, load(x, i)); });
+  if (errors.has_half_steps()) narrow(errors, errors.half_step(), out, cells, out);
+  flush(errors, cells, out);
+}
+
+/// Gives false if the step is one that rounds.
+bool exact_step(Step step, const Ends* operands, Index cells, Ends out) {
+  const auto a = [x = operands[0]](Index i) HWY_ATTR { return load(x, i); };
+  const auto b = [x = operands[1]](Index i) HWY_ATTR { return load(x, i); };
+  if (step == Step::negate) {
+    each(cells, out, [&](Index i) HWY_ATTR { return negated(a(i)); });
+  } else if (step == Step::abs) {
+    each(cells, out, [&](Index i) HWY_ATTR { return abs_of(a(i)); });
+  } else if (step == Step::maximum) {
+    each(cells, out, [&](Index i) HWY_ATTR { return maximum_of(a(i), b(i)); });
+  } else if (step == Step::minimum) {
+    each(cells, out, [&](Index i) HWY_ATTR { return negated(maximum_of(negated(a(i)), negated(b(i)))); });
+  } else if (step == Step::where) {
+    each(cells, out, [&](Index i) HWY_ATTR { return branch_of(a(i), b(i), load(operands[2], i)); });
+  } else if (step == Step::less) {
+    each(cells, out,
+         [&](Index i) HWY_ATTR { return truth_of(a(i).high < b(i).low, a(i).low < b(i).high, a(i), b(i)); });
+  } else if (step == Step::less_or_equal) {
+    each(cells, out, [&](Index i) HWY_ATTR {
+      return truth_of(a(i).high <= b(i).low, a(i).low <= b(i).high, a(i), b(i));
+    });
+  } else if (step == Step::equal) {
+    each(cells, out, [&](Index i) HWY_ATTR {
+      return truth_of(hn::And(a(i).high <= b(i).low, b(i).high <= a(i).low),
+                      hn::And(a(i).low <= b(i).high, b(i).low <= a(i).high), a(i), b(i));
+    });
+  } else {
+    return false;
+  }
+  return true;
+}
+
+/// `out` is neither operand of a division.
+void rounding_step(Step step, const Steps steps, const Ends* operands, Index cells, Ends out) {
+  const auto a = [x = operands[0]](Index i) HWY_ATTR { return load(x, i); };
+  const auto b = [x = operands[1]](Index i) HWY_ATTR { return load(x, i); };
+  const Errors& errors = steps.errors;
+  if (step == Step::add) {
+    each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(sum_of(a(i), b(i))); });
+  } else if (step == Step::subtract) {
+    each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(sum_of(a(i), negated(b(i)))); });
+  } else if (step == Step::multiply) {
+    each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(product_of(a(i), b(i))); });
+  } else if (step == Step::square) {
+    each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(square_of(a(i))); });
+  } else if (step == Step::divide) {
+    each(cells, out, [&](Index i) HWY_ATTR { return steps.off_by(reciprocal_of(b(i)), u); });
+    finish(errors, out, cells, out);
+    each(cells, out,
+         [&](Index i) HWY_ATTR { return steps.off_by(product_of(a(i), load(out, i)), errors.quotient()); });
+  } else if (step == Step::sqrt && errors.is_approximate()) {
+    each(cells, out,
+         [&](Index i) HWY_ATTR { return steps.off_by(root_of(a(i)), errors.approximate_sqrt()); });
+  } else if (step == Step::sqrt) {
+    each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(root_of(a(i))); });
+  } else if (step == Step::rsqrt) {
+    each(cells, out,
+         [&](Index i) HWY_ATTR { return steps.off_by(reciprocal_of(root_of(a(i))), errors.function()); });
+  } else {
+    each(cells, out, [&](Index i) HWY_ATTR {
+      return nan_where(hn::IsNaN(a(i).low), {steps.exp_end(a(i).low, -1), steps.exp_end(a(i).high, 1)});
+    });
+  }
+  finish(errors, out, cells, out);
+}
+
+void step(Step step, const Errors& errors, Element to, const Ends* operands, Index cells, Ends out) {
+  const Steps steps{errors};
+  if (step == Step::cast) {
+    narrow(errors, narrowing_to(to), operands[0], cells, out);
+    flush(errors, cells, out);
+  } else if (step == Step::within) {
+    each(cells, out, [&](Index i) HWY_ATTR {
+      return steps.within(load(operands[0], i), load(operands[1], i), load(operands[2], i));
+    });
+  } else if (!exact_step(step, operands, cells, out)) {
+    rounding_step(step, steps, operands, cells, out);
+  }
+}
+
+void exact_product(Ends a, Ends b, Index cells, Ends out) {
+  if (b.low == nullptr) return each(cells, out, [&](Index i) HWY_ATTR { return square_of(load(a, i)); });
+  each(cells, out, [&](Index i) HWY_ATTR { return product_of(load(a, i), load(b, i)); });
+}
+
+void round_ends(const Narrowing& type, Ends x, Index cells, Ends out) {
+  const auto stored = [to = type](Vec end) HWY_ATTR {
+    const Vec nearest = nearest_in(to, end);
+    return hn::IfThenElse(hn::Abs(nearest) > all(to.largest), hn::CopySign(all(HUGE_VAL), end), nearest);
+  };
+  each(cells, out, [&](Index i) HWY_ATTR { return Lanes{stored(load(x, i).low), stored(load(x, i).high)}; });
+}
+
+/// Of a term that is not 0. Clearing the last bit of its fraction takes the grain away.
+HWY_INLINE Vec grain_of(Vec size) {
+  const hn::RebindToUnsigned<Tag> du;
+  const auto bits = hn::BitCast(du, size);
+  const Vec cleared = hn::BitCast(d, hn::And(bits, bits - hn::Set(du, 1)));
+  return hn::IfThenElse(hn::And(size, all(HUGE_VAL)) == size, size, size - cleared);
+}
+
+void tally(Ends terms, Index rows, Index length, Tally* tallies) {
+  const auto total = [](Vec lanes) HWY_ATTR { return hn::GetLane(hn::SumOfLanes(d, lanes)); };
+  for (Index row = 0; row < rows; ++row) {
+    Lanes sums{all(0), all(0)};
+    Lanes signed_sums = sums;
+    Vec magnitude = all(0);
+    Vec live = all(0);
+    Vec grain = all(HUGE_VAL);
+    for (Index i = 0; i < length; i += hn::Lanes(d)) {
+      const Lanes term = chosen(hn::FirstN(d, std::min<Index>(length - i, lane_padding)),
+                                load(terms, row * length + i), {all(0), all(0)});
+      const Vec size = size_of(term);
+      const Mask is_live = size > all(0);
+      sums = {sums.low + term.low, sums.high + term.high};
+      signed_sums = {signed_sums.low + at_most(term.low, all(0)),
+                     signed_sums.high + at_least(term.high, all(0))};
+      magnitude = magnitude + size;
+      live = live + hn::IfThenElseZero(is_live, all(1));
+      grain = hn::Min(
+          grain, hn::IfThenElse(is_live, hn::IfThenElseZero(term.low == term.high, grain_of(size)), grain));
+    }
+    Tally& to = tallies[row];
+    to = {to.low + total(sums.low),
+          to.high + total(sums.high),
+          to.positive + total(signed_sums.high),
+          to.negative - total(signed_sums.low),
+          to.magnitude + total(magnitude),
+          to.live + total(live),
+          std::min(to.grain, hn::GetLane(hn::MinOfLanes(d, grain)))};
+  }
+}
+
+void raise(Ends terms, Index rows, Index length, Ends maxima) {
+  for (Index row = 0; row < rows; ++row) {
+    Lanes most{all(maxima.low[row]), all(maxima.high[row])};
+    for (Index i = 0; i < length; i += hn::Lanes(d))
+      most = maximum_of(most, chosen(hn::FirstN(d, std::min<Index>(length - i, lane_padding)),
+                                     load(terms, row * length + i), most));
+    const bool has_nan = !hn::AllFalse(d, hn::IsNaN(most.low));
+    maxima.low[row] = has_nan ? NAN : hn::GetLane(hn::MaxOfLanes(d, most.low));
+    maxima.high[row] = has_nan ? NAN : hn::GetLane(hn::MaxOfLanes(d, most.high));
+  }
+}
+
+}  // namespace
+
+const StepLoops* target_step_loops() {
+  static const StepLoops table{step, finish, narrow, exact_product, round_ends, tally, raise};
+  return &table;
+}
+
+}  // namespace kernlaw::oracle::enclosure::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace kernlaw::oracle::enclosure {
+
+HWY_EXPORT(target_step_loops);
+const StepLoops& step_loops() { return *HWY_DYNAMIC_DISPATCH(target_step_loops)(); }
+
+}  // namespace kernlaw::oracle::enclosure
+#endif

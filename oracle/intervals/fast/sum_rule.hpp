@@ -1,0 +1,118 @@
+// The rule for a sum in any order, on tallies. It is inline since it runs once for each cell of a product.
+#pragma once
+
+#include "oracle/intervals/fast/fast_tier.hpp"
+
+namespace kernlaw::oracle::enclosure {
+
+/// The largest power of two that divides the number, which is infinity for 0.
+inline double grain_of(double number) {
+  const double size = std::abs(number);
+  const auto bits = std::bit_cast<std::uint64_t>(size);
+  if (bits << 12 == 0) return size == 0 ? HUGE_VAL : size;
+  return size - std::bit_cast<double>(bits & (bits - 1));
+}
+
+/// Takes one more term into the tally.
+inline void add_term(Tally& tally, double low, double high) {
+  const double size = std::max(std::abs(low), std::abs(high));
+  tally = {tally.low + low,
+           tally.high + high,
+           tally.positive + std::max(high, 0.0),
+           tally.negative - std::min(low, 0.0),
+           tally.magnitude + size,
+           tally.live + (size > 0 ? 1 : 0),
+           low == high ? std::min(tally.grain, grain_of(low)) : 0};
+}
+
+class SumRule {
+ public:
+  SumRule(const Errors& errors, SumBound bound, SumKind kind, double terms)
+      : errors_(errors), bound_(bound), kind_(kind), terms_(terms) {}
+
+  [[gnu::always_inline]] bool is_exact(const Tally& tally) {
+    if (tally.live == 0) return true;
+    prepare_for(tally.live);
+    const double room = tally.grain * grains_that_fit_;
+    const double larger = std::max(tally.positive, tally.negative);
+    return (error_.is_cut ? tally.magnitude < room : larger <= room) && !kind_.is_mean &&
+           tally.grain >= error_.least_grain && larger <= error_.partial.largest;
+  }
+
+  /// `in_order` is the float32 sum in the order of the indices, where that has been worked out.
+  [[gnu::always_inline]] void apply(const Tally& tally, double& low, double& high, double in_order = NAN) {
+    std::tie(low, high) = ends_of(tally, in_order);
+  }
+
+  /// The short way for most cells of a product: terms of both signs, too fine for an exact sum, and far from
+  /// overflow. Their sum is within `radius` of `middle`. Gives false for any other.
+  [[gnu::always_inline]] bool apply_if_plain(double middle, double radius, double magnitude, double live,
+                                             double& low, double& high) {
+    constexpr std::uint64_t bits_past_float32 = (1 << 29) - 1;
+    const double twice_positive = magnitude + middle;
+    if ((std::bit_cast<std::uint64_t>(twice_positive) & bits_past_float32) == 0) return false;
+    if (!(std::abs(middle) + 3 * radius < magnitude * (1 - 0x1p-30))) return false;
+    prepare_for(live);
+    if (magnitude * (1 + error_.relative) > error_.partial.largest) return false;
+    const double reach = radius + slack_of(middle, magnitude, NAN);
+    low = middle - reach;
+    high = middle + reach;
+    return true;
+  }
+
+ private:
+  /// Neighbouring cells mostly have as many terms, so the last answer is kept.
+  [[gnu::always_inline]] void prepare_for(double live) {
+    if (live != live_) prepare_anew(live);
+  }
+
+  [[gnu::noinline]] void prepare_anew(double live) {
+    live_ = live;
+    error_ = errors_.of_sum(kind_, live, terms_);
+    grains_that_fit_ = 2 / error_.partial.step_at_one();
+    if (bound_ != SumBound::worst_case) usual_ = errors_.usual_in_sum(kind_, kind_.is_mean ? terms_ : live);
+  }
+
+  [[gnu::always_inline]] double slack_of(double middle, double magnitude, double in_order) const {
+    double slack = error_.relative == 0 ? 0 : error_.relative * magnitude;
+    if (bound_ != SumBound::worst_case && slack < HUGE_VAL) {
+      const double usual = usual_.of_magnitude * magnitude + usual_.of_sum * std::abs(middle);
+      slack =
+          std::min(slack, std::isnan(in_order) ? usual : std::max(usual, 2 * std::abs(in_order - middle)));
+    }
+    return errors_.share * (slack + error_.absolute);
+  }
+
+  [[gnu::always_inline]] std::pair<double, double> ends_of(const Tally& tally, double in_order) {
+    double low = tally.low;
+    double high = tally.high;
+    if (std::isunordered(low, high)) {
+      // With one end left, the infinities of opposite signs meet only in some evaluations.
+      const bool has_numbers = errors_.prefers_numbers && std::isnan(low) != std::isnan(high);
+      return has_numbers ? std::pair{-HUGE_VAL, HUGE_VAL} : std::pair<double, double>{NAN, NAN};
+    }
+    if (errors_.is_true_value() || is_exact(tally)) return {low, high};
+    const double slack = slack_of(low / 2 + high / 2, tally.magnitude, in_order);
+    if (!std::isinf(low)) low = std::min(low - slack, ceiling);
+    if (!std::isinf(high)) high = std::max(high + slack, -ceiling);
+    if (tally.negative == 0) low = std::max(low, 0.0);
+    if (tally.positive == 0) high = std::min(high, 0.0);
+
+    const double growth = 1 + errors_.share * error_.relative;
+    const bool rises = tally.positive * growth > error_.partial.largest;
+    const bool falls = tally.negative * growth > error_.partial.largest;
+    if (rises && falls && !errors_.prefers_numbers) return {NAN, NAN};
+    return {falls ? -HUGE_VAL : low, rises ? HUGE_VAL : high};
+  }
+
+  const Errors errors_;
+  const SumBound bound_;
+  const SumKind kind_;
+  const double terms_;
+  double live_ = -1;
+  SumError error_;
+  double grains_that_fit_ = 0;
+  UsualError usual_;
+};
+
+}  // namespace kernlaw::oracle::enclosure

@@ -1,0 +1,212 @@
+// Which cells of a definition are worked out together, and which are kept. A large definition, such as the
+// scores of attention, is never whole in memory: the part that is read is worked out again.
+#include "oracle/intervals/fast/fast_tier.hpp"
+
+namespace kernlaw::oracle::enclosure {
+namespace {
+
+constexpr Index product_side = 192;
+/// In cells of 16 bytes: of one definition, and of all that are kept whole.
+constexpr Index most_kept_cells = 1 << 20;
+constexpr Index most_cells_in_all = 1 << 22;
+
+bool lies_in(const Box& inner, const Box& outer, std::size_t rank) {
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (inner[axis].first < outer[axis].first || inner[axis].end() > outer[axis].end()) return false;
+  }
+  return true;
+}
+
+Index offset_in(const Box& outer, const Steps& steps, const Box& inner, std::size_t rank) {
+  Index offset = 0;
+  for (std::size_t axis = 0; axis < rank; ++axis)
+    offset += (inner[axis].first - outer[axis].first) * steps[axis];
+  return offset;
+}
+
+/// The range grows to multiples of `width`, within the whole axis.
+Range aligned(Range range, Index width, Range whole) {
+  const Index first = range.first / width * width;
+  return {first, std::min(whole.count, (range.end() + width - 1) / width * width) - first};
+}
+
+/// For each definition, whether it is read twice or more, and not always at bare indices. Its last box would
+/// be worked out again for each read, and in a chain of such definitions the work would double at each.
+std::vector<bool> read_in_several_places(const formulas::Program& program) {
+  std::vector<int> reads(program.definitions.size());
+  std::vector<bool> is_shifted(reads.size());
+  program.for_each_step([&](const formulas::Definition&, const formulas::Node& node) {
+    if (node.step != formulas::Step::defined) return;
+    ++reads[node.which];
+    for (const formulas::Node& position : node.operands)
+      is_shifted[node.which] = is_shifted[node.which] || position.step != formulas::Step::index;
+  });
+  for (std::size_t i = 0; i < reads.size(); ++i) is_shifted[i] = is_shifted[i] && reads[i] > 1;
+  return is_shifted;
+}
+
+}  // namespace
+
+FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors, SumBound bound)
+    : call_(call),
+      program_(formulas::program_of(*call.operation)),
+      sizes_(sizes),
+      errors_(errors),
+      bound_(bound),
+      stores_(program_.definitions.size()) {
+  std::vector<std::pair<Index, std::size_t>> by_size;
+  for (std::size_t i = 0; i < stores_.size(); ++i)
+    by_size.emplace_back(cell_count(sizes.shape_of(program_.definitions[i])), i);
+  std::ranges::sort(by_size);
+  const std::vector<bool> is_scattered = read_in_several_places(program_);
+  Index total = 0;
+  for (const auto& [cells, definition] : by_size) {
+    // What is quick to work out again is not worth the memory's first touch.
+    bool is_dear = cells <= 4 * tile_cells || is_scattered[definition];
+    formulas::for_each_node(program_.definitions[definition].value,
+                            [&](const formulas::Node& node) { is_dear = is_dear || node.is_reduction(); });
+    stores_[definition].is_whole = is_dear && cells <= most_kept_cells && total + cells <= most_cells_in_all;
+    if (stores_[definition].is_whole) total += cells;
+  }
+}
+
+Box FastTier::whole_box(std::size_t definition) const {
+  Box box;
+  const std::vector<std::size_t>& axes = program_.definitions[definition].index_axes;
+  for (std::size_t index = 0; index < axes.size(); ++index) box[index].count = sizes_.extents[axes[index]];
+  return box;
+}
+
+FastTier::Outline FastTier::outline_of(std::size_t definition) const {
+  const Box whole = whole_box(definition);
+  const Indices own = first_indices(program_.definitions[definition].rank);
+  Outline outline;
+  formulas::for_each_node(program_.definitions[definition].value, [&](const formulas::Node& node) {
+    if (node.is_matrix_product() && outline.left == 0 && (node.uses & ~own) == 0) {
+      outline.left = node.side(0);
+      outline.right = node.side(1);
+    } else if (node.is_running_sum() && (node.uses & ~own) == 0) {
+      outline.running |= node.running_end().uses;
+    } else if (node.is_reduction()) {
+      outline.longest_reduction = std::max(outline.longest_reduction, cells_in(whole, node.reduced));
+    }
+  });
+  if (outline.left != 0) outline.running = 0;
+  return outline;
+}
+
+Steps FastTier::tile_of(std::size_t definition, const Box& box) const {
+  // The terms of a reduction come at least so many at a time.
+  constexpr Index least_run = 256;
+  const Outline outline = outline_of(definition);
+  const Indices sides = outline.left | outline.right | outline.running;
+  Steps tile{};
+  fit_tile(box, outline.running, formulas::running_cells, tile);
+  fit_tile(box, outline.left, product_side, tile);
+  fit_tile(box, outline.right, product_side, tile);
+  Index cells = tile_cells / std::min(outline.longest_reduction, least_run);
+  formulas::for_each_index(sides, [&](std::size_t index) { cells /= tile[index]; });
+  fit_tile(box, first_indices(program_.definitions[definition].rank) & ~sides, cells, tile);
+  return tile;
+}
+
+/// A reduction will go on to read the rest of its axes, and a matrix product needs panels to be quick.
+Box FastTier::grown(std::size_t definition, Box needed, Indices under_reduction) const {
+  const Box whole = whole_box(definition);
+  const Indices own = first_indices(program_.definitions[definition].rank);
+  const auto try_growing = [&](Indices axes, Index width) {
+    Box larger = needed;
+    formulas::for_each_index(
+        axes, [&](std::size_t axis) { larger[axis] = aligned(needed[axis], width, whole[axis]); });
+    if (cells_in(larger, own) > most_kept_cells) return false;
+    needed = larger;
+    return true;
+  };
+  try_growing(under_reduction, max_index);
+  const Outline outline = outline_of(definition);
+  try_growing(outline.running, formulas::running_cells);
+  const Indices last_of_each_side = std::bit_floor(outline.left) | std::bit_floor(outline.right);
+  for (Index width = product_side; width % 2 == 0 && !try_growing(last_of_each_side, width);) width /= 2;
+  return needed;
+}
+
+void FastTier::store_tile(Store& store, Place& place) {
+  const Indices own = first_indices(place.definition.rank);
+  Block tile = spread(evaluate(place.definition.value, place), own, place.box);
+  const Index cells = cells_in(store.box, own);
+  if (tile.cells == cells) {
+    store.values = std::move(tile);
+    return;
+  }
+  if (store.values.cells < cells || store.values.is_points()) store.values = Block(own, cells);
+  const Steps steps = steps_over(store.box, own);
+  const Ends first = store.values.ends.from(offset_in(store.box, steps, place.box, place.definition.rank));
+  for_each_run(place.box, own, steps, {}, [&](const Run& run) {
+    const auto put = [&](const double* from, double* to) {
+      if (run.step[0] == 1) {
+        std::copy_n(from + run.cell, run.length, to + run.offset[0]);
+      } else {
+        for (Index i = 0; i < run.length; ++i) to[run.offset[0] + i * run.step[0]] = from[run.cell + i];
+      }
+    };
+    put(tile.ends.low, first.low);
+    put(tile.ends.high, first.high);
+  });
+}
+
+void FastTier::add_missing_tiles(std::size_t definition, const Box& needed) {
+  Store& store = stores_[definition];
+  Place place{program_.definitions[definition], whole_box(definition)};
+  const std::size_t rank = place.definition.rank;
+  const Steps tile = tile_of(definition, place.box);
+  store.box = place.box;
+  Box grid;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    grid[axis].count = (store.box[axis].count + tile[axis] - 1) / tile[axis];
+    place.box[axis] = aligned(needed[axis], tile[axis], store.box[axis]);
+  }
+  store.has_tile.resize(cells_in(grid, first_indices(rank)));
+  for_each_tile(place.box, first_indices(rank), tile, [&] {
+    Index number = 0;
+    for (std::size_t axis = 0; axis < rank; ++axis)
+      number = number * grid[axis].count + place.box[axis].first / tile[axis];
+    if (store.has_tile[number]) return;
+    store_tile(store, place);
+    store.has_tile[number] = true;
+    store.is_filled = ++store.tiles == store.has_tile.size();
+  });
+}
+
+void FastTier::replace_box(std::size_t definition, const Box& box) {
+  Store& store = stores_[definition];
+  Place place{program_.definitions[definition], whole_box(definition)};
+  std::copy_n(box.begin(), place.definition.rank, place.box.begin());
+  store.box = place.box;
+  store.is_filled = false;
+  for_each_tile(place.box, first_indices(place.definition.rank), tile_of(definition, place.box),
+                [&] { store_tile(store, place); });
+  store.is_filled = true;
+}
+
+const FastTier::Store& FastTier::stored(std::size_t definition, const Box& needed, Indices under_reduction) {
+  const Store& store = stores_[definition];
+  if (store.is_filled && lies_in(needed, store.box, program_.definitions[definition].rank)) return store;
+  if (store.is_whole) {
+    add_missing_tiles(definition, needed);
+  } else {
+    replace_box(definition, grown(definition, needed, under_reduction));
+  }
+  return store;
+}
+
+void FastTier::for_each_tile_of(std::size_t definition,
+                                const std::function<void(const Box&, Block&)>& visit) {
+  Place place{program_.definitions[definition], whole_box(definition)};
+  const Indices own = first_indices(place.definition.rank);
+  for_each_tile(place.box, own, tile_of(definition, place.box), [&] {
+    Block tile = spread(evaluate(place.definition.value, place), own, place.box);
+    visit(place.box, tile);
+  });
+}
+
+}  // namespace kernlaw::oracle::enclosure

@@ -1,0 +1,243 @@
+#include "oracle/intervals/rules.hpp"
+
+#include <algorithm>
+
+#include "oracle/arithmetic/rounding.hpp"
+
+namespace kernlaw::oracle::enclosure {
+namespace {
+
+/// No rounding changes a sign.
+Interval with_sign_of(const Interval& exact, Interval x) {
+  if (exact.low.sign() >= 0 && x.low.sign() < 0) x.low = 0;
+  if (exact.high.sign() <= 0 && x.high.sign() > 0) x.high = 0;
+  return x;
+}
+
+/// If `exact` may pass the largest value, x reaches on to infinity. A wider evaluation stays finite.
+Interval with_overflow(const Interval& exact, double largest, Interval x) {
+  if (exact.high > largest) x.high = HUGE_VAL;
+  if (exact.low < -largest) x.low = -HUGE_VAL;
+  if (!x.low.is_infinite() && x.low > ceiling) x.low = ceiling;
+  if (!x.high.is_infinite() && x.high < -ceiling) x.high = -ceiling;
+  return x;
+}
+
+bool is_one_value_of(const Narrowing& type, const Interval& x) {
+  if (!x.is_point()) return false;
+  if (x.low.sign() == 0 || x.low.is_infinite()) return true;
+  return x.low.bits() <= type.precision && x.low.last_bit() >= std::ilogb(type.least()) &&
+         abs(x.low) <= type.largest;
+}
+
+/// No partial sum is rounded or cut.
+bool is_exact_sum(const Terms& terms, const SumError& error) {
+  if (terms.live == 0) return true;
+  if (!terms.are_points || terms.last_bit < std::ilogb(error.least_grain)) return false;
+  const Real room = std::ldexp(1.0, static_cast<int>(terms.last_bit) + error.partial.precision);
+  const Real larger = std::max(terms.positive, terms.negative);
+  return (error.is_cut ? terms.magnitude < room : larger <= room) && larger <= error.partial.largest;
+}
+
+}  // namespace
+
+Word nearest_word(const Real& x, Element element) {
+  // Of the two doubles around it, the odd one rounds to a narrower type as x itself does.
+  const double toward_zero = x.toward(MPFR_RNDZ);
+  const double odd =
+      (std::bit_cast<std::uint64_t>(toward_zero) & 1U) != 0 ? toward_zero : x.toward(MPFR_RNDA);
+  if (std::isinf(odd)) return word_of(static_cast<float>(odd));
+  return round_word(Exact(odd), element);
+}
+
+Interval Rules::off_by(const Interval& x, const Real& relative, double least_value) const {
+  if (errors_.is_true_value()) return x;
+  const auto error_at = [&](const Real& end) {
+    return end.is_infinite() ? Real() : times(relative, std::max<Real>(abs(end), least_value), up);
+  };
+  return {minus(x.low, error_at(x.low), down), plus(x.high, error_at(x.high), up), x.may_be_nan};
+}
+
+Interval Rules::moved_out(const Interval& x, const Real& distance) const {
+  if (errors_.is_true_value()) return x;
+  return {x.low.is_infinite() ? x.low : minus(x.low, distance, down),
+          x.high.is_infinite() ? x.high : plus(x.high, distance, up), x.may_be_nan};
+}
+
+Interval Rules::narrowed(const Interval& x, const Narrowing& to) const {
+  if (errors_.is_true_value() || is_one_value_of(to, x)) return x;
+  return with_overflow(x, to.largest, with_sign_of(x, off_by(x, to.relative(), to.least_normal)));
+}
+
+Interval Rules::flushed(Interval x) const {
+  if (!errors_.has(freedom::flush)) return x;
+  if (x.low.sign() > 0 && x.low < to_float32.least_normal) x.low = 0;
+  if (x.high.sign() < 0 && x.high > -to_float32.least_normal) x.high = 0;
+  return x;
+}
+
+Interval Rules::finished(const Interval& x) const {
+  if (errors_.is_true_value()) return x;
+  const Interval stored = with_overflow(x, to_float32.largest, x);
+  return flushed(errors_.has_half_steps() ? narrowed(stored, errors_.half_step()) : stored);
+}
+
+Interval Rules::rounded(const Interval& exact) const {
+  return finished(is_one_value_of(to_float32, exact) ? exact : with_sign_of(exact, off_by(exact, u)));
+}
+
+Interval Rules::cell(Word word) const { return flushed(Interval::point(float_of(word))); }
+
+Interval Rules::number(double value) const {
+  if (errors_.is_true_value()) return Interval::point(value);
+  return finished(hull(Interval::point(value), Interval::point(static_cast<float>(value))));
+}
+
+Interval Rules::divide(const Interval& a, const Interval& b) const {
+  const bool is_undefined = (a.is_zero() && b.is_zero()) || (a.is_infinity() && b.is_infinity());
+  if (is_undefined && !a.may_be_nan && !b.may_be_nan) return Interval::nan();
+  const Interval inverse = reciprocal(b);
+  const Interval quotient = a * finished(with_sign_of(inverse, off_by(inverse, u)));
+  return finished(with_sign_of(quotient, off_by(quotient, errors_.quotient())));
+}
+
+Interval Rules::sqrt(const Interval& x) const {
+  const Interval root = rising(mpfr_sqrt, x);
+  if (!errors_.is_approximate()) return rounded(root);
+  return finished(with_sign_of(root, off_by(root, errors_.approximate_sqrt())));
+}
+
+Interval Rules::rsqrt(const Interval& x) const {
+  const Interval exact = reciprocal(rising(mpfr_sqrt, x));
+  return finished(with_sign_of(exact, off_by(exact, errors_.function())));
+}
+
+Interval Rules::exp(const Interval& x) const {
+  if (errors_.is_true_value() || x.is_nan()) return rising(mpfr_exp, x);
+  const auto at = [&](const Real& end) {
+    const Real limited = std::clamp<Real>(end, -exp_limit, exp_limit);
+    const Real relative = plus(errors_.function(), times(errors_.exp_growth(), abs(limited), up), up);
+    return off_by(rising(mpfr_exp, {limited, limited}), relative);
+  };
+  Interval result = at(x.low);
+  if (!x.is_point()) result.high = at(x.high).high;
+  if (result.low < exp_floor) result.low = 0;
+  return finished({result.low, std::max<Real>(result.high, exp_floor), x.may_be_nan});
+}
+
+Interval Rules::log(const Interval& x) const {
+  return finished(moved_out(off_by(rising(mpfr_log, x), errors_.function()), errors_.log_absolute()));
+}
+
+Interval Rules::pow_of_magnitude(const Interval& base, const Interval& exponent) const {
+  const Interval exact = power(base, exponent);
+  const Interval result = finished(with_sign_of(exact, off_by(exact, errors_.function())));
+  return errors_.is_approximate() ? hull(result, exp(multiply(exponent, log(base)))) : result;
+}
+
+Interval Rules::pow(const Interval& base, const Interval& exponent) const {
+  if (base.may_be_nan || exponent.may_be_nan) {
+    // pow(NaN, 0) and pow(1, NaN) are 1.
+    if (exponent.holds_zero() || (base.low <= 1 && base.high >= 1)) return Interval::everything_or_nan();
+    if (base.is_nan() || exponent.is_nan()) return Interval::nan();
+    return pow({base.low, base.high}, {exponent.low, exponent.high}).or_nan_if(true);
+  }
+  if (base.low.sign() >= 0) return pow_of_magnitude(abs(base), exponent);
+  if (!exponent.is_point() || !exponent.low.is_whole()) {
+    const bool is_fraction = Real::of(mpfr_rint_ceil, exponent.low, up) > exponent.high;
+    const bool is_negative = base.high.sign() < 0 && !base.reaches_infinity();
+    return is_fraction && is_negative ? Interval::nan() : Interval::everything_or_nan();
+  }
+  const bool is_odd = !times(exponent.low, 0.5, up).is_whole();
+  if (!is_odd) return pow_of_magnitude(abs(base), exponent);
+  const Interval below = -pow_of_magnitude(abs(minimum(base, {})), exponent);
+  return base.high.sign() < 0 ? below : hull(below, pow_of_magnitude({0, abs(base.high)}, exponent));
+}
+
+Interval Rules::curve(const Interval& exact, const Real& argument) const {
+  if (exact.is_nan() || exact.reaches_infinity()) return exact;
+  const Real absolute = times(errors_.curve_absolute(), std::max<Real>(argument, 1), up);
+  return finished(moved_out(off_by(exact, errors_.curve()), absolute));
+}
+
+Interval Rules::cast(const Interval& x, Element element) const {
+  return is_half(element) ? flushed(narrowed(x, narrowing_to(element))) : x;
+}
+
+Interval Rules::within(const Interval& x, const Interval& relative, const Interval& absolute) const {
+  if (errors_.is_true_value() || x.is_nan()) return x;
+  if (relative.is_nan() || absolute.is_nan() || relative.reaches_infinity())
+    return Interval::everything_or_nan();
+  const Interval further = hull(off_by({x.low, x.low}, relative.magnitude(), 0),
+                                off_by({x.high, x.high}, relative.magnitude(), 0));
+  const Interval result = moved_out(hull(x, further), absolute.magnitude());
+  return with_overflow(result, to_float32.largest, result)
+      .or_nan_if(relative.may_be_nan || absolute.may_be_nan);
+}
+
+void Terms::add(const Interval& term, const Real& size) {
+  total = total + term;
+  ++count;
+  if (term.is_nan() || size.sign() == 0) return;
+  ++live;
+  if (term.high.sign() > 0) positive = plus(positive, term.high, up);
+  if (term.low.sign() < 0) negative = minus(negative, term.low, up);
+  magnitude = plus(magnitude, size, up);
+  are_points = are_points && term.is_point() && !term.reaches_infinity() && !term.may_be_nan;
+  if (are_points) last_bit = std::min(last_bit, term.low.last_bit());
+}
+
+void Largest::add(const Interval& term) {
+  all_may_be_nan_ = all_may_be_nan_ && term.may_be_nan;
+  of_numbers_.may_be_nan = of_numbers_.may_be_nan || term.may_be_nan;
+  if (term.is_nan()) return;
+  of_numbers_.low = std::max(of_numbers_.low, term.low);
+  of_numbers_.high = std::max(of_numbers_.high, term.high);
+  least_ = std::min(least_, term.low);
+}
+
+Interval Largest::interval() const {
+  // A kernel that drops every term is left with whatever it started from.
+  if (all_may_be_nan_) return Interval::everything_or_nan();
+  // The maximum instruction of x86 drops the running maximum along with the NaN, so any term may be left.
+  return of_numbers_.may_be_nan ? Interval{least_, of_numbers_.high, true} : of_numbers_;
+}
+
+/// A matrix unit aligns a subnormal factor as if it were the least normal one.
+Real Rules::aligned_size(const Interval& factor) const {
+  const Real size = factor.magnitude();
+  if (size.sign() == 0 || !errors_.has(freedom::truncate)) return size;
+  return std::max<Real>(size, narrowing_to(errors_.element).least_normal);
+}
+
+void Rules::add_product(Terms& terms, const Interval& a, const Interval& b) const {
+  const Interval left = errors_.has(freedom::tf32) ? narrowed(a, to_tf32) : a;
+  const Interval right = errors_.has(freedom::tf32) ? narrowed(b, to_tf32) : b;
+  const Interval product = left * right;
+  if (left.reaches_infinity() || right.reaches_infinity()) return terms.add(product);
+  terms.add(product, times(aligned_size(left), aligned_size(right), up));
+}
+
+void Rules::add_square(Terms& terms, const Interval& x) const {
+  terms.add(squared(x), times(aligned_size(x), aligned_size(x), up));
+}
+
+Interval Rules::in_any_order(const Terms& terms, SumKind kind) const {
+  if (errors_.is_true_value() || terms.total.is_nan()) return terms.total;
+  const SumError error = errors_.of_sum(kind, terms.live, terms.count);
+  if (kind.is_mean ? terms.live == 0 : is_exact_sum(terms, error)) return terms.total;
+  const Real slack = error.relative == 0 ? Real() : times(error.relative, terms.magnitude, up);
+  const Interval signs{-terms.negative, terms.positive};
+  const Interval result = with_sign_of(signs, moved_out(terms.total, plus(slack, error.absolute, up)));
+  const Interval partial_sums = off_by(signs, error.relative, 0);
+  if (partial_sums.low < -error.partial.largest && partial_sums.high > error.partial.largest)
+    return Interval::everything_or_nan();
+  return with_overflow(partial_sums, error.partial.largest, result);
+}
+
+Interval Rules::mean(const Terms& terms, SumKind kind) const {
+  const double as_float32 = errors_.is_true_value() ? terms.count : static_cast<float>(terms.count);
+  return divide(in_any_order(terms, kind), hull(Interval::point(terms.count), Interval::point(as_float32)));
+}
+
+}  // namespace kernlaw::oracle::enclosure
