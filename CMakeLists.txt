@@ -42,7 +42,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
 include(cmake/Module.cmake)
 
-foreach(module core formulas oracle impl generators laws subjects runner)
+foreach(module core formulas oracle impl generators laws subjects runner audit)
   add_subdirectory(${module} ${exclusion})
 endforeach()
 

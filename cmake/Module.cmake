@@ -48,7 +48,7 @@ function(kernlaw_module name)
   kernlaw_compile_options(kernlaw_${name})
   kernlaw_unite_folders(kernlaw_${name})
   # At -O2 alone, g++ vectorises no loop of unknown length, such as those that fill and scan cells.
-  if(name MATCHES "^(core|oracle|generators|laws|subjects)$")
+  if(name MATCHES "^(core|oracle|generators|laws|subjects|audit)$")
     target_compile_options(kernlaw_${name} PRIVATE -ftree-vectorize)
     # A whole folder passes the size at which it stops inlining even the smallest functions.
     target_compile_options(kernlaw_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=large-unit-insns=60000>)

@@ -4,8 +4,8 @@
 
 #include "core/layout.hpp"
 #include "formulas/library.hpp"
-#include "oracle/intervals/enclosure_output.hpp"
 #include "oracle/bit_exact/models/builders.hpp"
+#include "oracle/intervals/enclosure_output.hpp"
 #include "oracle/reply.hpp"
 
 namespace kernlaw::oracle {

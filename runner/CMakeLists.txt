@@ -8,7 +8,7 @@ add_executable(kernlaw_cli cli/main.cpp)
 if(NOT KERNLAW_SANITIZE)
   target_sources(kernlaw_cli PRIVATE cli/new_and_delete.cpp)
 endif()
-target_link_libraries(kernlaw_cli PRIVATE kernlaw::runner CLI11::CLI11)
+target_link_libraries(kernlaw_cli PRIVATE kernlaw::runner kernlaw::audit CLI11::CLI11)
 kernlaw_compile_options(kernlaw_cli)
 set_target_properties(kernlaw_cli PROPERTIES OUTPUT_NAME kernlaw RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Parsing arguments takes no time, and optimising CLI11 takes a good deal.

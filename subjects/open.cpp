@@ -6,7 +6,6 @@
 #include "kernlaw/impl.hpp"
 #include "kernlaw/oracle.hpp"
 #include "subjects/c/library.hpp"
-#include "audit/catalogue/catalogue.hpp"
 #include "subjects/process/process.hpp"
 #include "subjects/python/caller.hpp"
 #include "subjects/python/command.hpp"
@@ -14,6 +13,16 @@
 
 namespace kernlaw {
 namespace {
+
+std::map<std::string, SubjectFactory> factories;
+
+/// Null unless the name has a registered prefix.
+std::unique_ptr<Subject> registered_subject(std::string_view name) {
+  for (const auto& [prefix, factory] : factories) {
+    if (name.starts_with(prefix)) return factory(name.substr(prefix.size()));
+  }
+  return nullptr;
+}
 
 [[noreturn]] void reject(const std::string& name) {
   for (const char* suffix : {".c", ".cc", ".cpp", ".cxx", ".cu"}) {
@@ -30,12 +39,15 @@ namespace {
 
 }  // namespace
 
+void register_subject_prefix(std::string prefix, SubjectFactory factory) {
+  factories[std::move(prefix)] = std::move(factory);
+}
+
 std::vector<std::string> subject_command(const std::string& name, const SubjectOptions& options) {
   if (!options.functions.empty() && (name.starts_with("cmd:") || !name.ends_with(".py")))
     throw InputError("--op NAME=FUNCTION names a function of a Python module, which " + name + " is not");
   if (name.starts_with("cmd:")) return {"/bin/sh", "-c", name.substr(4)};
-  if (name.starts_with("fault:"))
-    return {"/proc/self/exe", "host", "fault:" + fault_named(name.substr(6)).name};
+  if (registered_subject(name)) return {"/proc/self/exe", "host", name};
   if (auto argv = python_command(name, options)) return std::move(*argv);
   if (name != "oracle" && name != "impl" && !is_library(name)) reject(name);
   std::vector<std::string> argv{"/proc/self/exe", "host", name};
@@ -62,7 +74,7 @@ std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOpti
 std::unique_ptr<Subject> open_in_process(const std::string& name) {
   if (name == "oracle") return oracle::subject();
   if (name == "impl") return impl::subject();
-  if (name.starts_with("fault:")) return subject_with(fault_named(name.substr(6)));
+  if (auto subject = registered_subject(name)) return subject;
   if (is_library(name)) return load_library(name);
   reject(name);
 }

@@ -38,6 +38,11 @@ struct SubjectOptions {
 /// Why a formula of the oracle's is not checked.
 inline constexpr const char* not_asked_for = "only the oracle has it, and --op does not name it";
 
+/// Makes a subject from the rest of its name. Throws InputError if there is no such subject.
+using SubjectFactory = std::function<std::unique_ptr<Subject>(std::string_view name)>;
+/// Adds the subjects whose names start with the prefix. Call it before any thread starts.
+void register_subject_prefix(std::string prefix, SubjectFactory factory);
+
 /// Throws InputError if the name is unknown or the subject does not start.
 std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options);
 

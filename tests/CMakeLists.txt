@@ -26,6 +26,7 @@ foreach(limits nothing raw contiguous even_and_aligned short_extents)
 endforeach()
 add_test(NAME laws_tuning COMMAND laws_tests --gtest_brief=1 --gtest_filter=Tuning.*)
 kernlaw_tests(subjects kernlaw::subjects kernlaw::laws)
+kernlaw_tests(audit kernlaw::audit)
 kernlaw_tests(runner kernlaw::runner)
 
 # A program written against the release. It is compiled unoptimised, since that is quickest.

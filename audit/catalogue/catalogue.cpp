@@ -1,9 +1,9 @@
 #include "audit/catalogue/catalogue.hpp"
 
-#include "core/text.hpp"
-#include "kernlaw/impl.hpp"
 #include "audit/catalogue/formulas/entries.hpp"
 #include "audit/catalogue/half/parts.hpp"
+#include "core/text.hpp"
+#include "kernlaw/impl.hpp"
 
 namespace kernlaw {
 namespace {

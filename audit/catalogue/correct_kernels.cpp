@@ -1,9 +1,9 @@
 #include "audit/catalogue/correct_kernels.hpp"
 
-#include "kernlaw/impl.hpp"
 #include "audit/catalogue/correct/parts.hpp"
 #include "audit/catalogue/formulas/entries.hpp"
 #include "audit/catalogue/half/parts.hpp"
+#include "kernlaw/impl.hpp"
 
 namespace kernlaw {
 

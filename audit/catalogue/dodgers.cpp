@@ -1,8 +1,8 @@
 #include "audit/catalogue/dodgers.hpp"
 
+#include "audit/catalogue/formulas/entries.hpp"
 #include "core/operations.hpp"
 #include "kernlaw/impl.hpp"
-#include "audit/catalogue/formulas/entries.hpp"
 
 namespace kernlaw {
 namespace {

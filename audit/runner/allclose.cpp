@@ -3,11 +3,11 @@
 #include <cmath>
 #include <random>
 
+#include "audit/runner/everyday_formulas.hpp"
 #include "core/operations.hpp"
 #include "generators/families/adam.hpp"
 #include "kernlaw/oracle.hpp"
 #include "laws/memory/frame.hpp"
-#include "audit/runner/everyday_formulas.hpp"
 
 namespace kernlaw {
 namespace {

@@ -5,9 +5,9 @@
 #include <atomic>
 #include <mutex>
 
+#include "audit/runner/allclose.hpp"
 #include "core/text.hpp"
 #include "kernlaw/impl.hpp"
-#include "audit/runner/allclose.hpp"
 #include "runner/search/workers.hpp"
 
 namespace kernlaw {

@@ -1,10 +1,10 @@
 // What the laws catch: every fault of the catalogue, every correct kernel that differs, and every dodger.
 #pragma once
 
-#include "runner/search/search.hpp"
 #include "audit/catalogue/catalogue.hpp"
 #include "audit/catalogue/correct_kernels.hpp"
 #include "audit/catalogue/dodgers.hpp"
+#include "runner/search/search.hpp"
 
 namespace kernlaw {
 

@@ -1,8 +1,8 @@
 // The audit's figures, in sentences and as JSON.
 #include <fmt/format.h>
 
-#include "core/text.hpp"
 #include "audit/runner/audit.hpp"
+#include "core/text.hpp"
 #include "runner/formats/json.hpp"
 
 namespace kernlaw {

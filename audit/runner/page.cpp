@@ -1,8 +1,8 @@
 // audit.html.
 #include <fmt/format.h>
 
-#include "core/text.hpp"
 #include "audit/runner/audit.hpp"
+#include "core/text.hpp"
 #include "runner/report/markup.hpp"
 
 namespace kernlaw {

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "laws/memory/buffer_plan.hpp"
 #include "laws/engine/failures/failure.hpp"
+#include "laws/memory/buffer_plan.hpp"
 
 namespace kernlaw {
 

@@ -8,9 +8,9 @@
 #include "core/layout.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
+#include "oracle/bit_exact/judge/fast/hardware.hpp"
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/intervals/survey.hpp"
-#include "oracle/bit_exact/judge/fast/hardware.hpp"
 
 namespace kernlaw::oracle::enclosure {
 namespace {

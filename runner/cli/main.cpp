@@ -1,6 +1,7 @@
 // The command line.
 #include <CLI/CLI.hpp>
 
+#include "audit/command.hpp"
 #include "core/dtype.hpp"
 #include "core/text.hpp"
 #include "oracle/freedoms.hpp"
@@ -426,6 +427,7 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   kernlaw::survive_failed_allocations();
   try {
+    kernlaw::commands::register_faults();
     return kernlaw::run(argc, argv);
   } catch (const std::exception& error) {
     std::fflush(stdout);

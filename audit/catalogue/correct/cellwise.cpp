@@ -2,8 +2,8 @@
 #include <atomic>
 #include <cmath>
 
-#include "subjects/c/nearest_double.hpp"
 #include "audit/catalogue/correct/parts.hpp"
+#include "subjects/c/nearest_double.hpp"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>

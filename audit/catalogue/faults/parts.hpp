@@ -1,11 +1,11 @@
 // What faults are built from, so that each is a few lines over a right kernel.
 #pragma once
 
+#include "audit/catalogue/catalogue.hpp"
+#include "audit/catalogue/faults/witness.hpp"
 #include "core/layout.hpp"
 #include "core/operations.hpp"
 #include "core/word.hpp"
-#include "audit/catalogue/catalogue.hpp"
-#include "audit/catalogue/faults/witness.hpp"
 
 namespace kernlaw::faults {
 

@@ -6,9 +6,9 @@
 #include "core/text.hpp"
 #include "oracle/arithmetic/arithmetic.hpp"
 #include "oracle/arithmetic/rounding.hpp"
-#include "oracle/freedoms.hpp"
 #include "oracle/bit_exact/judge/sum_terms.hpp"
 #include "oracle/bit_exact/judge/word_set.hpp"
+#include "oracle/freedoms.hpp"
 
 namespace kernlaw::oracle {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "oracle/bit_exact/judge/formula_output.hpp"
-#include "oracle/model.hpp"
 #include "oracle/bit_exact/models/shapes.hpp"
+#include "oracle/model.hpp"
 
 namespace kernlaw::oracle::models {
 

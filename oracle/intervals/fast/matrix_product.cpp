@@ -1,7 +1,7 @@
 // A sum of products whose factors each lack an index of the other. Its tallies come from up to five blocked
 // products of doubles, and only the cells that those leave in doubt are tallied term by term.
-#include "oracle/intervals/fast/sums.hpp"
 #include "oracle/bit_exact/judge/fast/simd/loops.hpp"
+#include "oracle/intervals/fast/sums.hpp"
 
 namespace kernlaw::oracle::enclosure {
 namespace {

@@ -15,7 +15,6 @@ int merge(const std::vector<std::string>& folders, const std::filesystem::path& 
 /// These come before anything that can fail, so that no earlier report stands in for a run that wrote none.
 void prepare_check(const std::filesystem::path& out);
 void prepare_merge(const std::vector<std::string>& folders, const std::filesystem::path& out);
-void prepare_audit(const std::filesystem::path& out);
 /// Writes and prints a report.
 int publish(const Report& report);
 /// Writes a report if it can, and gives it to the Python package, or to the user if Python has died.
@@ -40,9 +39,6 @@ void define_formulas_of(const std::vector<std::string>& files);
 int replay(const ReplayOptions& options);
 /// Writes the smaller case to `out`, or over the file if that is empty.
 int shrink(const ReplayOptions& options, const std::filesystem::path& out, bool overwrite);
-
-/// `only` holds globs of the names of faults, correct kernels and dodgers.
-int audit(const Settings& settings, const std::vector<std::string>& only, bool quick);
 
 enum class Listing : std::uint8_t { text, json, markdown };
 int list_laws(Listing listing);

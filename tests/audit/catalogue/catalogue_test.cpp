@@ -4,10 +4,10 @@
 
 #include <set>
 
-#include "kernlaw/impl.hpp"
-#include "laws/engine/probe.hpp"
 #include "audit/catalogue/faults/around.hpp"
 #include "audit/catalogue/formulas/entries.hpp"
+#include "kernlaw/impl.hpp"
+#include "laws/engine/probe.hpp"
 
 namespace kernlaw {
 namespace {

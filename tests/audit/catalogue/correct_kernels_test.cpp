@@ -4,13 +4,13 @@
 
 #include <set>
 
+#include "audit/catalogue/faults/witness.hpp"
+#include "audit/catalogue/formulas/entries.hpp"
 #include "core/layout.hpp"
 #include "core/signature.hpp"
 #include "kernlaw/impl.hpp"
 #include "laws/engine/probe.hpp"
 #include "oracle/freedoms.hpp"
-#include "audit/catalogue/faults/witness.hpp"
-#include "audit/catalogue/formulas/entries.hpp"
 
 namespace kernlaw {
 namespace {

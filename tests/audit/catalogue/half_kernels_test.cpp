@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "audit/catalogue/half/parts.hpp"
 #include "kernlaw/impl.hpp"
 #include "laws/engine/law_run.hpp"
-#include "audit/catalogue/half/parts.hpp"
 
 namespace kernlaw {
 namespace {

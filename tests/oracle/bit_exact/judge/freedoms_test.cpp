@@ -6,8 +6,8 @@
 #include <random>
 #include <set>
 
-#include "oracle/freedoms.hpp"
 #include "oracle/bit_exact/judge/judge.hpp"
+#include "oracle/freedoms.hpp"
 
 namespace kernlaw::oracle {
 namespace {

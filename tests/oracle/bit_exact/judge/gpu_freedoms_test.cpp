@@ -5,8 +5,8 @@
 #include <random>
 
 #include "oracle/arithmetic/arithmetic.hpp"
-#include "oracle/freedoms.hpp"
 #include "oracle/bit_exact/judge/judge.hpp"
+#include "oracle/freedoms.hpp"
 
 namespace kernlaw::oracle::in_half {
 namespace {

@@ -1,9 +1,9 @@
-#include "audit/runner/audit.hpp"
+#include "audit/command.hpp"
 
 #include <fmt/format.h>
 
+#include "audit/runner/audit.hpp"
 #include "core/text.hpp"
-#include "runner/cli/commands/commands.hpp"
 #include "runner/formats/files.hpp"
 #include "runner/report/console.hpp"
 
@@ -27,6 +27,10 @@ void print_fault(const FaultResult& result) {
 }
 
 }  // namespace
+
+void register_faults() {
+  register_subject_prefix("fault:", [](std::string_view name) { return subject_with(fault_named(name)); });
+}
 
 void prepare_audit(const std::filesystem::path& out) { set_aside(out, {json_name, page_name}); }
 
