@@ -2,7 +2,11 @@ kernlaw_module(runner)
 target_link_libraries(kernlaw_runner PUBLIC kernlaw::laws kernlaw::subjects nlohmann_json::nlohmann_json Threads::Threads PRIVATE tomlplusplus::tomlplusplus Boost::headers ZLIB::ZLIB)
 target_compile_definitions(kernlaw_runner PUBLIC KERNLAW_VERSION="${PROJECT_VERSION}")
 
-kernlaw_embed(kernlaw_runner page_file report/assets/*)
+kernlaw_embed(kernlaw_runner runner_file report/assets/* export/programs/*)
+# Never built: this gives the linters the command that would compile it.
+add_library(kernlaw_reproducer OBJECT EXCLUDE_FROM_ALL export/programs/reproducer.c)
+target_link_libraries(kernlaw_reproducer PRIVATE kernlaw::subject)
+kernlaw_compile_options(kernlaw_reproducer)
 
 add_executable(kernlaw_cli cli/main.cpp)
 if(NOT KERNLAW_SANITIZE)

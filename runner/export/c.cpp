@@ -1,4 +1,4 @@
-// A case as a C99 program. It treats a subject as the host of shared libraries does.
+// A case as a C99 program: kernlaw/subject.h, then programs/reproducer.c, and then the case's data.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -6,8 +6,8 @@
 
 #include "core/dtype.hpp"
 #include "core/text.hpp"
-#include "runner/export/c_text.hpp"
 #include "runner/export/export.hpp"
+#include "runner/files.hpp"
 #include "runner/formats/own_files.hpp"
 #include "subjects/c/library.hpp"
 #include "subjects/c/nearest_double.hpp"
@@ -15,25 +15,6 @@
 
 namespace kernlaw::commands {
 namespace {
-
-/// The types and constants of kernlaw/subject.h, one to a line, so that the program needs no header of ours.
-std::string subject_declarations() {
-  std::string header(subject_file("include/kernlaw/subject.h"));
-  for (std::size_t at = 0; (at = header.find("/*", at)) != std::string::npos;)
-    header.erase(at, header.find("*/", at) + 2 - at);
-  std::string declarations =
-      "// From kernlaw/subject.h.\n" + fmt::format("#define KERNLAW_MAX_RANK {}\n", max_rank);
-  for (std::size_t at = 0;
-       (at = std::min(header.find("\ntypedef ", at), header.find("\nenum ", at))) != std::string::npos;) {
-    for (int depth = 0; header.at(++at) != ';' || depth > 0;) {
-      const char letter = header[at] == '\n' ? ' ' : header[at];
-      depth += letter == '{' ? 1 : letter == '}' ? -1 : 0;
-      if (letter != ' ' || declarations.back() != ' ') declarations += letter;
-    }
-    declarations += ";\n";
-  }
-  return declarations;
-}
 
 /// C has no empty initialiser.
 template <class List>
@@ -56,24 +37,14 @@ std::string c_words(const Words& words) {
     return "{NULL, (const char* const[]){" + literal_lines(words.packed, "    ", ",") + " NULL}}";
   std::vector<std::string> items;
   for (const auto& [word, count] : words.runs) items.push_back(fmt::format("{{{}, {}}}", word, count));
-  return items.empty() ? "{NULL, NULL}" : "{(const run[]){" + wrapped(items, "    ") + "}, NULL}";
-}
-
-/// For example KERNLAW_BFLOAT16.
-std::string c_name(Element element) {
-  std::string name = fmt::format("KERNLAW_{}", name_of(element));
-  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
-  return name;
+  return items.empty() ? "{NULL, NULL}" : "{(const int64_t[][2]){" + wrapped(items, "    ") + "}, NULL}";
 }
 
 std::string tensor_of(const Placed& tensor) {
-  const Element element = tensor.element;
-  return fmt::format("{{buffer.{} + {}, {}, .rank = {}, .cells = {}, .shape = {}, .strides = {}}}",
-                     is_half(element)            ? "halves"
-                     : element == Element::int64 ? "integers"
-                                                 : "words",
-                     tensor.first, c_name(element), tensor.shape.size(), cell_count(tensor.shape),
-                     braced(tensor.shape), braced(tensor.strides));
+  return fmt::format("{{buffer + {} * {}, KERNLAW_{}, .rank = {}, .cells = {}, .shape = {}, .strides = {}}}",
+                     format_of(tensor.element).bytes, tensor.first, constant_name(tensor.element),
+                     tensor.shape.size(), cell_count(tensor.shape), braced(tensor.shape),
+                     braced(tensor.strides));
 }
 
 /// An argument's type and the address of its value.
@@ -125,8 +96,9 @@ std::string c_call(const PlacedCall& placed, std::size_t step) {
   std::string text = fmt::format("static view views{}[] = {{\n", step);
   for (const std::vector<Placed>* tensors : {&placed.tensors, &placed.results}) {
     for (const Placed& tensor : *tensors) {
-      text += fmt::format("  {{\"{}\", {:d}, {},\n   {}, 0}},\n", tensor.name,
-                          tensor.role != Placed::Role::input, tensor_of(tensor), c_words(tensor.words));
+      text +=
+          fmt::format("  {{\"{}\", &{}, {:d}, {},\n   {}, 0}},\n", tensor.name, constant_name(tensor.element),
+                      tensor.role != Placed::Role::input, tensor_of(tensor), c_words(tensor.words));
     }
   }
   text += fmt::format("  {{0}}}};\nstatic const argument arguments{}[] = {{\n", step);
@@ -157,61 +129,70 @@ std::string answers_text(const Reproducer& reproducer) {
     for (const auto& [position, ranges] : right.also) {
       for (const auto& [low, high] : ranges)
         spans.push_back(
-            fmt::format("{{{}, {}}}", position,
-                        is_nan(low) ? "QUIET_NAN, 0"
-                                    : hex(low, reproducer.element) + ", " + hex(high, reproducer.element)));
+            fmt::format("{{{}, {}, {}}}", position, hex(low, right.element), hex(high, right.element)));
     }
     spans.emplace_back("{-1, 0, 0}");
-    text += fmt::format("  {{&views{}[{}], {:d}, {}, {}, {}, (const span[]){{{}}}}},\n",
-                        reproducer.calls.size() - 1, moves ? judged.tensors.size() + i : homes[i], moves,
-                        c_words(right.words), c_words(right.second.value_or(Words{})),
-                        c_words(right.rejected.value_or(Words{})), wrapped(spans, "    "));
+    text += fmt::format("  {{&views{}[{}], {}, .also = (const int64_t[][3]){{{}}}",
+                        reproducer.calls.size() - 1, moves ? judged.tensors.size() + i : homes[i],
+                        c_words(right.words), wrapped(spans, "    "));
+    if (right.second) text += ", .second = " + c_words(*right.second);
+    if (right.rejected) text += ", .rejected = " + c_words(*right.rejected);
+    text +=
+        fmt::format(", .must_claim = {:d}, .input_holds_poison = {:d}}},\n", moves, right.input_holds_poison);
+  }
+  return text + "  {0}};\n";
+}
+
+/// Defines the `kernlaw_case` that programs/reproducer.c declares.
+std::string case_definition(const Reproducer& reproducer) {
+  std::string text;
+  for (const Element element : reproducer.dtypes()) {
+    text += fmt::format("static const format {0} = {{\"{1}\", KERNLAW_{0}", constant_name(element),
+                        name_of(element));
+    for (const auto& [field, value] : format_fields(element)) text += fmt::format(", .{} = {}", field, value);
+    text += "};\n";
+  }
+  Index bytes = 1;
+  for (const PlacedCall& placed : reproducer.calls)
+    bytes = std::max(bytes, placed.buffer_cells * format_of(placed.element).bytes);
+  text += fmt::format("static char buffer[{} + SPARE_BYTES] __attribute__((aligned(256)));\n", bytes);
+  std::string steps = "static step steps[] = {\n";
+  for (std::size_t step = 0; step < reproducer.calls.size(); ++step) {
+    const PlacedCall& placed = reproducer.calls[step];
+    text += c_call(placed, step);
+    steps += fmt::format("  {{\"{}\", &{}, {{{}, {}}}, {}, {}, views{}, {}, {}, arguments{}, NULL}},\n",
+                         placed.call->operation->name, constant_name(placed.element),
+                         hex(guard_word, placed.element), hex(result_guard_word, placed.element),
+                         placed.results_from, placed.buffer_cells, step, placed.tensors.size(),
+                         placed.results.size(), step);
   }
   std::string kinds;
   for (const Refusal refusal : reproducer.refusals) kinds += fmt::format("{}, ", static_cast<int>(refusal));
-  return text +
+  const std::string& subject = reproducer.example.subject;
+  const bool is_loadable = is_library(subject) && !subject.starts_with("cmd:");
+  return text + steps + "};\n" + answers_text(reproducer) +
          fmt::format(
-             "  {{0}}}};\nstatic const int refusals[] = {{{}0}};\nstatic const char verdict[] = \"{}\";\n",
-             kinds,
-             kinds.empty() ? "accepted" : fmt::format("refused with {}", name_of(reproducer.refusals[0])));
+             "const stored_case kernlaw_case = {{\n  {}, \"{}\", &{}, buffer, steps, steps + {},\n"
+             "  \"{}\", (const int[]){{{}0}}, .may_refuse = {:d}, .answers = answers}};\n",
+             is_loadable ? string_literal(subject) : "NULL", name_of(reproducer.example.failure.kind),
+             constant_name(element_of(*reproducer.calls.back().call)), reproducer.calls.size() - 1,
+             kinds.empty() ? "accepted" : fmt::format("refused with {}", name_of(reproducer.refusals[0])),
+             kinds, reproducer.may_refuse);
 }
 
 }  // namespace
 
 std::string c_program(const Reproducer& reproducer) {
-  const std::string& subject = reproducer.example.subject;
-  std::string program = fmt::format("// {} ({})\n{}", export_mark, blank_seal, c_text::usage);
+  std::string program = fmt::format(
+      "// {} ({})\n"
+      "// Build it with your subject's sources:  cc -g -ffp-contract=off THIS.c subject.c && ./a.out\n"
+      "// or alone, to load a shared library:    cc -g THIS.c && ./a.out [subject.so]\n",
+      export_mark, blank_seal);
   for (const std::string& line : reproducer.notes()) program += "// " + line + "\n";
-  program += select_lines(c_text::includes, reproducer.features()) + subject_declarations();
-  program += c_text::types;
-  std::vector<std::string> constants;
-  for (const auto& [name, value] : reproducer.constants())
-    constants.push_back(fmt::format("{} = {}", name, value));
-  program += "enum { " + join(constants, ", ") + " };\n\n";
-  const bool is_loadable = is_library(subject) && !subject.starts_with("cmd:");
   program +=
-      fmt::format("static const char* const library = {};\n", is_loadable ? string_literal(subject) : "NULL");
-  Index bytes = 0;
-  for (const PlacedCall& placed : reproducer.calls)
-    bytes = std::max(bytes, placed.buffer_cells * format_of(placed.element).bytes);
-  program += fmt::format(
-      "typedef union {{ uint32_t words[{}]; uint16_t halves[{}]; int64_t integers[{}]; }} memory;\n"
-      "static memory buffer __attribute__((aligned(256))), before;\n",
-      bytes / sizeof(Word), bytes / sizeof(HalfBits), bytes / sizeof(std::int64_t));
-  const Element taken = element_of(*reproducer.calls.back().call);
-  program += fmt::format("static const int run_type = {};\nstatic const char run_type_name[] = \"{}\";\n",
-                         c_name(taken), name_of(taken));
-  std::string steps = "// The last call is judged.\nstatic const step steps[] = {\n";
-  for (std::size_t step = 0; step < reproducer.calls.size(); ++step) {
-    const PlacedCall& placed = reproducer.calls[step];
-    program += c_call(placed, step);
-    steps += fmt::format("  {{\"{0}\", {5}, {{{6}, {7}}}, {8}, {1}, views{2}, {3}, {4}, arguments{2}}},\n",
-                         placed.call->operation->name, placed.buffer_cells, step, placed.tensors.size(),
-                         placed.results.size(), c_name(placed.element), hex(guard_word, placed.element),
-                         hex(result_guard_word, placed.element), placed.results_from);
-  }
-  return program + steps + "};\n" + answers_text(reproducer) +
-         select_lines(c_text::harness, reproducer.features());
+      "// The case is at the end of this file.\n#pragma GCC diagnostic ignored \"-Wunused-function\"\n";
+  return program + fmt::format("\n{}\n{}\n// The case.\n{}", subject_file("include/kernlaw/subject.h"),
+                               runner_file("export/programs/reproducer.c"), case_definition(reproducer));
 }
 
 }  // namespace kernlaw::commands

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/dtype.hpp"
 #include "core/text.hpp"
 #include "runner/cli/commands/tools.hpp"
 #include "runner/formats/own_files.hpp"
@@ -47,19 +48,23 @@ std::string literal_lines(std::string_view base64, std::string_view indent, std:
   return text;
 }
 
-std::string select_lines(std::string_view text, const std::set<std::string_view>& features) {
-  std::string selected;
-  while (!text.empty()) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (line.starts_with('@')) {
-      const std::string_view tag = line.substr(0, line.find(' '));
-      if (!features.contains(tag.substr(1))) continue;
-      line.remove_prefix(std::min(tag.size() + 1, line.size()));
-    }
-    selected.append(line).push_back('\n');
-  }
-  return selected;
+std::vector<std::pair<std::string_view, std::string>> format_fields(Element element) {
+  const ElementFormat& format = format_of(element);
+  const std::pair<std::string_view, std::string> size{"size", std::to_string(format.bytes)};
+  // An integer is only ever an input, whose cells a program lays out and never shows.
+  if (element == Element::int64) return {size};
+  return {size,
+          {"exponent_bits", std::to_string(format.exponent_bits)},
+          {"fraction_bits", std::to_string(format.fraction_bits)},
+          {"largest", hex(format.largest, element)},
+          {"least_nan", hex(infinity + format.word_step(), element)},
+          {"poison", hex(poison_word, element)}};
+}
+
+std::string constant_name(Element element) {
+  std::string name(name_of(element));
+  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+  return name;
 }
 
 int export_case(const ExportOptions& options) {

@@ -11,7 +11,7 @@ namespace kernlaw::commands {
 /// The first line of each program and script holds this.
 inline constexpr std::string_view export_mark = "Written by kernlaw export.";
 
-/// A tensor's words, row-major. In a program a word is the bits of a cell, so a 16-bit type's are short.
+/// A tensor's words, row-major. In a program a word is the bits of a cell in its own dtype.
 struct Words {
   /// As a word's literal and how often it repeats, if there are few of those.
   std::vector<std::pair<std::string, Index>> runs;
@@ -50,7 +50,6 @@ struct RightTensor {
   std::string name;
   Element element = Element::float32;
   Shape shape;
-  /// These, and all the words below, are of the type in which the reproducer compares.
   Words words;
   /// By row-major position, the other words that pass. A range of NaNs stands for any NaN but the poison.
   std::map<Index, std::vector<oracle::WordRange>> also;
@@ -59,6 +58,8 @@ struct RightTensor {
   std::optional<Words> second;
   /// For each cell, the answer that the check rejected. Any other in a cell that `also` lacks is not judged.
   std::optional<Words> rejected;
+  /// If so, a cell that holds the poison may have been written.
+  bool input_holds_poison = false;
 };
 
 /// It refers to its case, which must outlive it.
@@ -72,13 +73,8 @@ struct Reproducer {
   /// In the order of Outcome::tensors.
   std::vector<RightTensor> right;
 
-  /// The type in which cells are compared: that of the judged call, or float32 if that has several.
-  Element element = Element::float32;
-
-  /// The names and values of the words that a program's fixed text speaks of.
-  std::vector<std::pair<std::string_view, std::string>> constants() const;
-  /// The parts of a program that this case needs, for `select_lines`.
-  std::set<std::string_view> features() const;
+  /// Every dtype that the calls have.
+  std::set<Element> dtypes() const;
   /// Lines for a comment: what failed, and what an answer is compared with.
   std::vector<std::string> notes() const;
 };
@@ -97,8 +93,10 @@ std::string string_literal(std::string_view text);
 std::string wrapped(const std::vector<std::string>& items, std::string_view indent);
 /// The text as string literals, each on a line of its own and with `ending` after it.
 std::string literal_lines(std::string_view base64, std::string_view indent, std::string_view ending);
-/// Keeps a line that starts with "@NAME " only if NAME is among the features.
-std::string select_lines(std::string_view text, const std::set<std::string_view>& features);
+/// The fields of a program's format, from `size` on, which describe the dtype to a program that has no table.
+std::vector<std::pair<std::string_view, std::string>> format_fields(Element element);
+/// The dtype's name in a program, such as BFLOAT16.
+std::string constant_name(Element element);
 
 std::string c_program(const Reproducer& reproducer);
 std::string python_program(const Reproducer& reproducer);

@@ -1,18 +1,15 @@
-// A case as a Python program. It treats a module as the Python host does.
+// A case as a Python program: its data, and then the modules of the host that call and judge the kernel.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "core/text.hpp"
 #include "runner/export/export.hpp"
-#include "runner/export/python_adapter.hpp"
-#include "runner/export/python_text.hpp"
 #include "runner/formats/own_files.hpp"
+#include "subjects/files.hpp"
+#include "subjects/python/libraries.hpp"
 
 namespace kernlaw::commands {
 namespace {
-
-using python_text::harness;
-using python_text::preamble;
 
 template <class List>
 std::string tuple_of(const List& items) {
@@ -20,16 +17,16 @@ std::string tuple_of(const List& items) {
 }
 
 std::string python_words(const Words& words) {
-  if (!words.packed.empty()) return "unpack(" + literal_lines(words.packed, "            ", "") + ")";
+  if (!words.packed.empty()) return "unpack(" + literal_lines(words.packed, "                ", "") + ")";
   std::vector<std::string> items;
   for (const auto& [word, count] : words.runs)
     items.push_back(count == 1 ? word : fmt::format("*[{}] * {}", word, count));
-  return "[" + wrapped(items, "            ") + "]";
+  return "[" + wrapped(items, "                ") + "]";
 }
 
 std::string view_of(const Placed& tensor) {
-  return fmt::format("View(\"{}\", \"{}\", {}, first={}, shape={}, strides={}, words={})", tensor.name,
-                     name_of(tensor.element), tensor.role == Placed::Role::input ? "False" : "True",
+  return fmt::format("View(\"{}\", {}, writable={}, first={}, shape={}, strides={}, words={})", tensor.name,
+                     constant_name(tensor.element), tensor.role == Placed::Role::input ? "False" : "True",
                      tensor.first, tuple_of(tensor.shape), tuple_of(tensor.strides),
                      python_words(tensor.words));
 }
@@ -56,82 +53,91 @@ struct PythonArgument {
   std::string operator()(const Tape& tape) {
     std::string text = "[\n";
     for (const Entry& entry : tape) {
-      text += fmt::format("            Node({}, {},\n", tuple_of(entry.operands), view_of(*next++));
-      text += fmt::format("                 {}),\n", entry.grad ? view_of(*next++) : "None");
+      text += fmt::format("                Node({}, {},\n", tuple_of(entry.operands), view_of(*next++));
+      text += fmt::format("                     {}),\n", entry.grad ? view_of(*next++) : "None");
       next += std::ssize(entry.saved);
     }
-    return text + "        ]";
+    return text + "            ]";
   }
 };
 
 std::string python_call(const PlacedCall& placed) {
   const Operation& operation = *placed.call->operation;
-  std::string text =
-      fmt::format("    Call(\"{}\", \"{}\", ({}, {}), {}, {}, [\n", operation.name, name_of(placed.element),
-                  hex(guard_word, placed.element), hex(result_guard_word, placed.element),
-                  placed.results_from, placed.buffer_cells);
+  std::string text = fmt::format(
+      "        Call(\"{}\", {}, guards=({}, {}), second_guard_from={}, buffer_cells={}, arguments={{\n",
+      operation.name, constant_name(placed.element), hex(guard_word, placed.element),
+      hex(result_guard_word, placed.element), placed.results_from, placed.buffer_cells);
   PythonArgument argument{placed.tensors.begin(), is_formula(operation)};
   for (std::size_t i = 0; i < operation.parameters.size(); ++i) {
     const Parameter& parameter = operation.parameters[i];
-    const Value& value = placed.call->arguments[i];
     argument.is_flag = parameter.kind == Kind::flag;
-    const bool names_itself = std::holds_alternative<Tensor>(value) || std::holds_alternative<Tape>(value);
-    text += fmt::format("        {},{}\n", std::visit(argument, value),
-                        names_itself ? "" : fmt::format("  # {}", parameter.name));
+    text += fmt::format("            \"{}\": {},\n", parameter.name,
+                        std::visit(argument, placed.call->arguments[i]));
   }
-  text += "    ], results=[";
-  // A tape's values are assigned, so they need no room of their own.
-  for (std::size_t i = 0; i < operation.results.size(); ++i)
-    text += fmt::format("\n        {},{}", view_of(placed.results[i]),
-                        i + 1 == operation.results.size() ? "\n    " : "");
-  return text + (operation.find("out") ? "], has_own_out=True),\n" : "]),\n");
+  text += "        }, results=[\n";
+  for (const Placed& result : placed.results) text += "            " + view_of(result) + ",\n";
+  return text + "        ]),\n";
 }
 
-std::string right_text(const RightTensor& right, Element element) {
+std::string right_text(const RightTensor& right) {
   std::vector<std::string> cells;
   for (const auto& [position, ranges] : right.also) {
     std::vector<std::string> spans;
     for (const auto& [low, high] : ranges)
-      spans.push_back(is_nan(low) ? "ANY_NAN"
-                                  : fmt::format("({}, {})", hex(low, element), hex(high, element)));
+      spans.push_back(fmt::format("({}, {})", hex(low, right.element), hex(high, right.element)));
     cells.push_back(fmt::format("{}: [{}]", position, join(spans, ", ")));
   }
-  std::string for_each_cell;
-  if (right.second) for_each_cell += ", second=" + python_words(*right.second);
-  if (right.rejected) for_each_cell += ", rejected=" + python_words(*right.rejected);
-  return fmt::format("    Right(\"{}\", \"{}\", shape={}, words={}, also={{{}}}{}),\n", right.name,
-                     name_of(right.element), tuple_of(right.shape), python_words(right.words),
-                     wrapped(cells, "        "), for_each_cell);
+  std::string more;
+  if (right.second) more += ", second=" + python_words(*right.second);
+  if (right.rejected) more += ", rejected=" + python_words(*right.rejected);
+  if (right.input_holds_poison) more += ", input_holds_poison=True";
+  return fmt::format("        Right(\"{}\", shape={}, words={}, also={{{}}}{}),\n", right.name,
+                     tuple_of(right.shape), python_words(right.words), wrapped(cells, "            "), more);
+}
+
+/// A function that makes a Case of reproducer/case.py.
+std::string case_function(const Reproducer& reproducer) {
+  std::string text =
+      "def case():\n    from fractions import Fraction\n"
+      "    from _kernlaw.reproducer.case import Call, Case, Format, Node, Right, View, f32, unpack\n\n";
+  for (const Element element : reproducer.dtypes()) {
+    text += fmt::format("    {} = Format(\"{}\"", constant_name(element), name_of(element));
+    for (const auto& [field, value] : format_fields(element)) text += fmt::format(", {}={}", field, value);
+    text += ")\n";
+  }
+  text += "    calls = [\n";
+  for (const PlacedCall& call : reproducer.calls) text += python_call(call);
+  text += "    ]\n    right = [\n";
+  for (const RightTensor& right : reproducer.right) text += right_text(right);
+  std::vector<std::string> refusals;
+  for (const Refusal refusal : reproducer.refusals) refusals.push_back(string_literal(name_of(refusal)));
+  const std::string& subject = reproducer.example.subject;
+  const bool is_loadable =
+      python_library(subject) != nullptr || (subject.ends_with(".py") && !subject.starts_with("cmd:"));
+  return text +
+         fmt::format("    ]\n    return Case({}, \"{}\", calls, refusals=[{}], may_refuse={}, right=right)\n",
+                     is_loadable ? "b" + string_literal(subject) : "None",
+                     name_of(reproducer.example.failure.kind), join(refusals, ", "),
+                     reproducer.may_refuse ? "True" : "False");
 }
 
 }  // namespace
 
 std::string python_program(const Reproducer& reproducer) {
-  const std::string& subject = reproducer.example.subject;
-  const std::optional<std::string> adapter = adapter_of(reproducer);
-  std::set<std::string_view> features = reproducer.features();
-  features.insert(adapter ? "adapter" : "module");
-
   // Python looks for an encoding in the first two lines, so no text of the user's is there.
   std::string program =
       fmt::format("# {} ({})\n# Run it with: python3 THIS.py [MODULE.py]\n", export_mark, blank_seal);
   for (const std::string& line : reproducer.notes()) program += "# " + line + "\n";
-  program += select_lines(preamble, features);
-  for (const auto& [name, value] : reproducer.constants()) program += fmt::format("{} = {}\n", name, value);
-  program += "ANY_NAN = (QUIET_NAN, QUIET_NAN)\n\n\n";
-  if (adapter) program += "# How kernlaw calls the library.\n" + *adapter + "\n\n";
-  const bool is_module = subject.ends_with(".py") && !subject.starts_with("cmd:");
-  program += fmt::format("SUBJECT = {}\n", adapter     ? "\"\"  # The functions above."
-                                           : is_module ? "os.fsdecode(b" + string_literal(subject) + ")"
-                                                       : "None");
-  program += reproducer.calls.size() > 1 ? "# The last call is judged.\nCALLS = [\n" : "CALLS = [\n";
-  for (const PlacedCall& call : reproducer.calls) program += python_call(call);
-  std::vector<std::string> refusals;
-  for (const Refusal refusal : reproducer.refusals) refusals.push_back(string_literal(name_of(refusal)));
-  program += "]\n# If there are any, the call must be refused, with one of these kinds or with none.\n";
-  program += "REFUSALS = [" + join(refusals, ", ") + "]\nRIGHT = [\n";
-  for (const RightTensor& right : reproducer.right) program += right_text(right, reproducer.element);
-  return program + "]\n" + select_lines(harness, features);
+  program += "\n\n" + case_function(reproducer);
+  program +=
+      "\n\n# The rest is the same for every case: the modules with which kernlaw calls a kernel.\nFILES = "
+      "{}\n";
+  std::vector<std::string> modules = modules_that_call(reproducer.example.subject);
+  modules.insert(modules.begin(), {"reproducer/case", "reproducer/judge", "reproducer/__init__"});
+  for (const std::string& module : modules)
+    program += fmt::format("\nFILES[\"{}\"] = r'''{}'''\n", module, host_source(module));
+  return program +
+         fmt::format("\n{}\n\nsys.exit(start(\"reproducer\", FILES).main(case))\n", host_source("bootstrap"));
 }
 
 }  // namespace kernlaw::commands

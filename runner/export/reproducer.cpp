@@ -26,30 +26,17 @@ std::vector<Word> own_bits(std::vector<Word> cells, Element element) {
   return cells;
 }
 
-/// Of the call's tensors of values, and of its outputs.
-std::set<Element> types_in(const Call& call) {
-  std::set<Element> types{element_of(call)};
-  for_each_tensor(call, [&](const Tensor& tensor, bool) { types.insert(tensor.element); });
-  for (std::size_t i = 0; i < call.operation->results.size(); ++i) types.insert(output_element(call, i));
-  types.erase(Element::int64);
-  return types;
-}
-
-/// A program has a name only for the poison of the type that it judges.
-Words words_of(const std::vector<Word>& cells, Element element, bool names_poison = true) {
+Words words_of(const std::vector<Word>& cells, Element element) {
   Words words;
   for (std::size_t i = 0; i < cells.size(); ++i) {
-    if (i == 0 || cells[i] != cells[i - 1]) {
-      const bool is_poison = names_poison && cut_to(cells[i], element) == cut_to(poison_word, element);
-      words.runs.emplace_back(is_poison ? "POISON" : hex(cells[i], element), 0);
-    }
+    if (i == 0 || cells[i] != cells[i - 1]) words.runs.emplace_back(hex(cells[i], element), 0);
     ++words.runs.back().second;
     if (words.runs.size() > most_listed_words) return {{}, packed(own_bits(cells, element))};
   }
   return words;
 }
 
-PlacedCall place_call(const Call& call, Element judged) {
+PlacedCall place_call(const Call& call) {
   Frame frame;
   const Invocation& laid = frame.lay_out(call, oracle::model_of(call).output_shapes());
   const auto placed = [&](std::string name, Placed::Role role, const View& view) {
@@ -61,7 +48,7 @@ PlacedCall place_call(const Call& call, Element judged) {
                   first,
                   view.shape,
                   view.strides,
-                  words_of(read(view).cells, view.element, view.element == judged)};
+                  words_of(read(view).cells, view.element)};
   };
   using enum Placed::Role;
   PlacedCall whole{&call, frame.unit(), laid.buffer.size_bytes() / format_of(frame.unit()).bytes,
@@ -109,8 +96,7 @@ std::set<Index> sample_of(Index cells, const std::vector<Index>& wrong, Index co
   return sample;
 }
 
-RightTensor right_tensor(std::string name, const oracle::Output& output, const Counterexample& example,
-                         Element compared) {
+RightTensor right_tensor(std::string name, const oracle::Output& output, const Counterexample& example) {
   // The search for one cell's ranges works its terms out about a hundred times.
   constexpr Index most_searched_terms = Index{1} << 18;
   const Tensor right = output.reference();
@@ -122,7 +108,13 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
   const auto ranges_at = [&](Index position) {
     return output.accepted_ranges(position, recorded.cells[position], example.allowed);
   };
-  RightTensor tensor{std::move(name), right.element, right.shape, words_of(right.cells, compared)};
+  RightTensor tensor{std::move(name), right.element, right.shape, words_of(right.cells, right.element)};
+  // A narrow type has so few NaNs that an input may hold its poison, and a right result pass that on.
+  if (const Word poison = cut_to(poison_word, right.element); poison != poison_word) {
+    for_each_tensor(failing_call(example), [&](const Tensor& input, bool) {
+      tensor.input_holds_poison |= std::ranges::count(input.cells, poison) > 0;
+    });
+  }
   const Index terms = 1 + steps_of(failing_call(example)) / (cells + 1);
   const Index most_searched = std::clamp<Index>(most_searched_terms / terms, 1, most_listed_words);
   if (cells <= most_searched) {
@@ -147,7 +139,7 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
   }
   std::vector<Word> rejected(cells, poison_word);
   for (const Index position : wrong) rejected[position] = recorded.cells[position];
-  tensor.rejected = words_of(rejected, compared);
+  tensor.rejected = words_of(rejected, right.element);
   for (const Index position : sample_of(cells, wrong, (most_searched + 3) / 4)) {
     std::vector<WordRange> ranges = ranges_at(position);
     if (ranges.empty()) ranges.emplace_back(right.cells[position], right.cells[position]);
@@ -155,8 +147,6 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
   }
   return tensor;
 }
-
-bool is_packed(const std::optional<Words>& words) { return words && !words->packed.empty(); }
 
 }  // namespace
 
@@ -188,57 +178,25 @@ std::vector<std::string> fence_notes(const Counterexample& example) {
 Reproducer reproducer_of(const Counterexample& example) {
   const Call& call = failing_call(example);
   Reproducer reproducer{example};
-  reproducer.element = types_in(call).size() == 1 ? element_of(call) : Element::float32;
-  for (const Call* earlier : earlier_calls(example))
-    reproducer.calls.push_back(place_call(*earlier, reproducer.element));
-  reproducer.calls.push_back(place_call(call, reproducer.element));
+  for (const Call* earlier : earlier_calls(example)) reproducer.calls.push_back(place_call(*earlier));
+  reproducer.calls.push_back(place_call(call));
   const oracle::Model model = oracle::model_of(call);
   reproducer.refusals = model.refusals;
   if (model.refused() && (example.allowed & freedom::check_order) == 0) reproducer.refusals.resize(1);
   reproducer.may_refuse = model.unusual && (example.allowed & freedom::refuse_unusual) != 0;
   for (std::size_t i = 0; i < model.outputs.size(); ++i)
-    reproducer.right.push_back(
-        right_tensor(output_name(call, i), *model.outputs[i], example, reproducer.element));
+    reproducer.right.push_back(right_tensor(output_name(call, i), *model.outputs[i], example));
   return reproducer;
 }
 
-std::vector<std::pair<std::string_view, std::string>> Reproducer::constants() const {
-  // There are so few 16-bit NaNs that an input may hold the poison, and a right result then pass it on.
-  bool holds_poison = false;
-  for_each_tensor(*calls.back().call, [&](const Tensor& input, bool) {
-    holds_poison = holds_poison || std::ranges::count(input.cells, cut_to(poison_word, element)) > 0;
-  });
-  return {{"POISON", hex(poison_word, element)},
-          {"UNWRITTEN", holds_poison && is_half(element) ? "0x10000" : "POISON"},
-          {"QUIET_NAN", hex(quiet_nan, element)},
-          {"INFINITE", hex(infinity, element)},
-          {"MAGNITUDE", hex(~sign_bit, element)},
-          {"DIGITS", std::to_string(2 * format_of(element).bytes)}};
-}
-
-std::set<std::string_view> Reproducer::features() const {
-  std::set<std::string_view> needed{name_of(example.failure.kind), name_of(element)};
-  const std::set<Element> types = types_in(*calls.back().call);
-  if (types.size() > 1) needed.insert("mixed");
-  if (types.contains(Element::bfloat16)) needed.insert("any-bfloat16");
-  if (calls.size() > 1) needed.insert("before");
-  if (may_refuse) needed.insert("may-refuse");
+std::set<Element> Reproducer::dtypes() const {
+  std::set<Element> types{element_of(*calls.back().call)};
   for (const PlacedCall& placed : calls) {
-    for (const Parameter& parameter : placed.call->operation->parameters) {
-      if (parameter.kind == Kind::tape) needed.insert("tape");
-      if (parameter.kind == Kind::rational) needed.insert("rational");
-    }
-    for (const Placed& tensor : placed.tensors) {
-      if (!tensor.words.packed.empty()) needed.insert("packed");
-    }
+    types.insert(placed.element);
+    for (const Placed& tensor : placed.tensors) types.insert(tensor.element);
+    for (const Placed& tensor : placed.results) types.insert(tensor.element);
   }
-  for (const RightTensor& tensor : right) {
-    if (!tensor.words.packed.empty() || is_packed(tensor.second) || is_packed(tensor.rejected))
-      needed.insert("packed");
-    if (tensor.second) needed.insert("second");
-    if (tensor.rejected) needed.insert("sampled");
-  }
-  return needed;
+  return types;
 }
 
 std::vector<std::string> Reproducer::notes() const {
@@ -263,8 +221,6 @@ std::vector<std::string> Reproducer::notes() const {
     for (std::string line; std::getline(text, line);) lines.push_back("  " + line);
     if (example.allowed != freedom::none)
       lines.push_back(fmt::format("The check allowed {}.", join(names_of(example.allowed), ", ")));
-    if (features().contains("mixed"))
-      lines.emplace_back("The tensors' types differ, so cells are compared as float32.");
   } else {
     lines.emplace_back(
         "Each cell is compared with the specification's bits; any NaN stands for a computed NaN.");
@@ -274,7 +230,7 @@ std::vector<std::string> Reproducer::notes() const {
     lines.emplace_back("So a cell may also lie in one of its listed ranges of bits, which kernlaw found by");
     lines.emplace_back("searching what those freedoms permit. At the margins, kernlaw replay decides.");
   }
-  if (features().contains("sampled")) {
+  if (std::ranges::any_of(right, [](const RightTensor& tensor) { return tensor.rejected.has_value(); })) {
     lines.emplace_back(
         "Only a sample of this many cells has ranges. Any other is wrong if it is unwritten or holds");
     lines.emplace_back(

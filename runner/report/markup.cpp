@@ -4,9 +4,9 @@
 
 #include <bit>
 
-namespace kernlaw {
+#include "runner/files.hpp"
 
-std::string_view page_file(std::string_view path);
+namespace kernlaw {
 
 namespace {
 
@@ -68,7 +68,7 @@ std::string page(std::string_view title, std::string_view body) {
       "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'; "
       "script-src 'nonce-page'\">\n"
       "<title>{}</title><style>{}</style></head>\n<body>{}<script nonce=\"page\">{}</script></body></html>\n",
-      escaped(title), page_file("report/assets/style.css"), body, page_file("report/assets/filter.js"));
+      escaped(title), runner_file("report/assets/style.css"), body, runner_file("report/assets/filter.js"));
 }
 
 }  // namespace kernlaw

@@ -20,10 +20,9 @@
 namespace kernlaw {
 namespace {
 
-constexpr std::array host_modules{"arrays",   "calls",  "compiling",  "details",  "device",
-                                  "elements", "errors", "float_mode", "host",     "libraries/__init__",
-                                  "loading",  "memory", "request",    "settings", "tape",
-                                  "wire"};
+/// Follows bootstrap.py. The arguments are those of `serve`, and then each module's path and source.
+constexpr const char* start_host =
+    "start('host', dict(zip(sys.argv[4::2], sys.argv[5::2]))).serve(*sys.argv[1:4])";
 
 bool is_program(const std::string& path) {
   std::error_code ignored;
@@ -131,12 +130,12 @@ std::optional<std::vector<std::string>> python_command(const std::string& name,
   std::vector<std::string> argv{python,
                                 "-u",
                                 "-c",
-                                std::string(host_source("bootstrap")),
+                                std::string(host_source("bootstrap")) + start_host,
                                 name,
                                 operation_table(options),
                                 join(names_of(options.elements), " ")};
-  std::vector<std::string> modules(host_modules.begin(), host_modules.end());
-  if (library != nullptr) modules.insert(modules.end(), library->modules.begin(), library->modules.end());
+  std::vector<std::string> modules = modules_that_call(name);
+  modules.insert(modules.end(), {"compiling", "details", "host", "memory"});
   for (const std::string& module : modules)
     argv.insert(argv.end(), {module, std::string(host_source(module))});
   return argv;

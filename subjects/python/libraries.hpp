@@ -20,4 +20,7 @@ const std::vector<PythonLibrary>& python_libraries();
 /// Null if the subject is none of them.
 const PythonLibrary* python_library(std::string_view subject);
 
+/// The host's modules that load a subject and call it. A library's adapter comes first.
+std::vector<std::string> modules_that_call(std::string_view subject);
+
 }  // namespace kernlaw

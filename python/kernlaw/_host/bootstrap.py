@@ -1,11 +1,12 @@
-"""Run with -c, on the subject, the operations, the types of --dtype, and each module's path and source."""
+"""Imports the host from its sources, which the program passes as arguments and a reproducer holds."""
 
 import sys
 
 PACKAGE = "_kernlaw"
 
 
-def start(subject: str, operations: str, dtypes: str, *files: str) -> None:
+def start(entry: str, files: dict[str, str]) -> object:
+    """`files` has each module's source by its path, such as "libraries/__init__"."""
     # -c puts the working directory first, where any file could stand in for a module that we import.
     if sys.path[:1] == [""]:
         del sys.path[0]
@@ -19,27 +20,21 @@ def start(subject: str, operations: str, dtypes: str, *files: str) -> None:
         os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
-    sources = {
-        f"{PACKAGE}.{path.removesuffix('/__init__').replace('/', '.')}": source
-        for path, source in zip(files[::2], files[1::2])
-    }
+    paths = {f"{PACKAGE}.{path.removesuffix('/__init__').replace('/', '.')}": path for path in files}
 
     class Importer:
         def find_spec(self, name: str, path: object, target: object = None) -> "ModuleSpec | None":
-            if name not in sources:
+            if name not in paths:
                 return None
-            return ModuleSpec(name, self, is_package=name == f"{PACKAGE}.libraries")  # type: ignore[arg-type]
+            return ModuleSpec(name, self, is_package=paths[name].endswith("__init__"))  # type: ignore[arg-type]
 
         def create_module(self, spec: ModuleSpec) -> None:
             return None
 
         def exec_module(self, module: ModuleType) -> None:
-            exec(compile(sources[module.__name__], f"<{module.__name__}>", "exec"), vars(module))
+            exec(compile(files[paths[module.__name__]], f"<{module.__name__}>", "exec"), vars(module))
 
     sys.modules[PACKAGE] = ModuleType(PACKAGE)
     sys.modules[PACKAGE].__path__ = []
     sys.meta_path.insert(0, Importer())
-    import_module(f"{PACKAGE}.host").serve(subject, operations, dtypes.split())
-
-
-start(*sys.argv[1:])
+    return import_module(f"{PACKAGE}.{entry}")

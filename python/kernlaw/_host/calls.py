@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, Optional
 
 from .arrays import NumpyArrays, View, type_name
 from .errors import BadResult, Unrepresentable, reply_to
 from .float_mode import FloatMode
 from .loading import Offer
 from .request import decode
+from .tape import WatchedTape
 from .wire import CHANGED_MODE, DECLINED, DONE, FAILED, REFUSED, Reply, Shape
 
 ALL_DONE = Reply(DONE)
+#: The arguments, the buffers for the results, and the tape among the arguments if there is one.
+Arguments = tuple[list[Any], list[View], Optional[WatchedTape]]
 
 
 class Caller:
@@ -25,11 +29,16 @@ class Caller:
 
     def call(self, fields: tuple[int, ...]) -> Reply:
         """Raises DeviceFailed if the device does."""
-        offer, arrays = self.offers[fields[1] & 0xFFFFFFFF], self.arrays
+        offer = self.offers[fields[1] & 0xFFFFFFFF]
         takes_out = offer.ways[fields[1] >> 32]
+        return self.call_with(offer, takes_out, partial(decode, fields, self.arrays, offer.is_formula))
+
+    def call_with(self, offer: Offer, takes_out: bool, make_arguments: Callable[[], Arguments]) -> Reply:
+        """The arguments are made once the buffer is where the kernel runs."""
+        arrays = self.arrays
         arrays.send()
         try:
-            arguments, rooms, tape = decode(fields, arrays, offer.is_formula)
+            arguments, rooms, tape = make_arguments()
             # Only an empty shape can be too large for a library.
             outs = [arrays.tensor(view) for view in rooms if takes_out or 0 in view[1]]
         except Unrepresentable as error:

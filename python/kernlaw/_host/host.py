@@ -67,14 +67,14 @@ def answer_requests(caller: Caller, channel: Channel, memory: Memory) -> None:
         channel.reply(fields[0], reply, sent)
 
 
-def serve(subject: str, table: str, dtypes: list[str]) -> None:
+def serve(subject: str, table: str, dtypes: str) -> None:
     """As a process of its own."""
     from . import loading
 
     memory = Memory.as_inherited()
     channel = Channel.on_standard_streams()
     try:
-        caller, greeting = prepare(lambda: loading.load(subject), table, dtypes)
+        caller, greeting = prepare(lambda: loading.load(subject), table, dtypes.split())
     except CannotStart as error:
         channel.greet({"error": str(error)})
         sys.exit(2)

@@ -1,5 +1,6 @@
 """Reproducers are run as a user would run them: on the kernel with the bug, and on the mended one."""
 
+import ast
 import json
 import os
 import subprocess
@@ -29,7 +30,11 @@ static int add(kernlaw_call* call) {
   /* BUG */
   return KERNLAW_DONE;
 }
-KERNLAW_SUBJECT(subject) { kernlaw_offer(subject, "add", add)->same_shape = 1; }
+KERNLAW_SUBJECT(subject) {
+  kernlaw_limits* limits = kernlaw_offer(subject, "add", add);
+  limits->same_shape = 1;
+  kernlaw_axis(limits, "0", 0, 1 << 20, 1);
+}
 """
 C_STEP = """
 #include <kernlaw/subject.h>
@@ -238,6 +243,22 @@ def test_numpy_needs_no_module(kernlaw, write_case):
     ):
         kernlaw("export", write_case(failing, "numpy"), "--as", "python", "--out", "again.py", status=0)
         run(kernlaw, sys.executable, "again.py", status=status)
+
+
+@pytest.mark.parametrize(
+    "library", ["numpy", "torch:compile", "jax", "mlx", "onnxruntime", "openvino", "paddle", "tinygrad"]
+)
+def test_a_program_holds_the_hosts_modules_as_they_are(kernlaw, root, write_case, library):
+    case = write_case(call("add", a=tensor(1), b=tensor(2)), library)
+    program = ast.parse(kernlaw("export", case, "--as", "python", status=0).stdout)
+    held = {
+        line.targets[0].slice.value: line.value.value
+        for line in program.body
+        if isinstance(line, ast.Assign) and isinstance(line.targets[0], ast.Subscript)
+    }
+    assert f"libraries/{library.replace(':', '_')}_adapter" in held
+    for path, source in held.items():
+        assert source == (root / f"python/kernlaw/_host/{path}.py").read_text()
 
 
 def test_arrays_and_their_command(kernlaw, root):

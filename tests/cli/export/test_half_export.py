@@ -60,7 +60,7 @@ def test_guards_poison_and_types_in_python(write_case, python):
     python(case, "def add(a, b): return a + b", 0)
     for source, complaint in (
         ("def add(a, b): return a - b", "out[0] is -1.0 (0xbc00), and should be 3.0 (0x4200)"),
-        ("def add(a, b): return a.astype('f4') + b", "is float32, and should be a float16 array"),
+        ("def add(a, b): return a.astype('f4') + b", "has dtype float32, and should have float16"),
         ("def add(a, b, out): out[0] = 3", "out[1] was never written"),
         ("def add(a, b): c = a + b; b[1] = 0; return c", "the input was changed: +1 cells from b"),
     ):

@@ -1,0 +1,121 @@
+"""The terms in which an exported program states its case. A word is the bits of a cell, in its own dtype."""
+
+from __future__ import annotations
+
+import base64
+import math
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..wire import Shape
+
+#: A list or an array of words, in row-major order.
+Words = Any
+
+
+class Format(NamedTuple):
+    """How a dtype encodes its values. An integer has only a name and a size."""
+
+    name: str
+    size: int
+    exponent_bits: int = 0
+    fraction_bits: int = 0
+    largest: int = 0
+    least_nan: int = 0
+    #: The NaN that a result holds before the call.
+    poison: int = 0
+
+    def magnitude(self, words: Words) -> Words:
+        return words & (1 << self.exponent_bits + self.fraction_bits) - 1
+
+    def is_nan(self, words: Words) -> Words:
+        return self.magnitude(words) >= self.least_nan
+
+    def show(self, word: int) -> str:
+        magnitude = self.magnitude(word)
+        exponent = max(magnitude >> self.fraction_bits, 1)
+        significand = magnitude - (exponent - 1 << self.fraction_bits)
+        bias = (1 << self.exponent_bits - 1) - 1
+        value = math.ldexp(significand, exponent - bias - self.fraction_bits)
+        if magnitude > self.largest:
+            value = math.nan if self.is_nan(word) else math.inf
+        return f"{np.float32(value if word == magnitude else -value)!s} (0x{word:0{2 * self.size}x})"
+
+
+class View(NamedTuple):
+    """A tensor in the call's buffer. `first` and the strides count cells."""
+
+    name: str
+    dtype: Format
+    writable: bool
+    first: int
+    shape: Shape
+    strides: Shape
+    words: Words
+
+    def places(self) -> Any:
+        """Where each cell lies, in cells from the start of the buffer."""
+        at = np.array([] if 0 in self.shape else [self.first], np.int64)
+        for extent, stride in zip(self.shape, self.strides) if at.size else ():
+            at = (at[:, None] + stride * np.arange(extent)).ravel()
+        return at
+
+
+class Node(NamedTuple):
+    """An entry of a tape. A tape is a list of these."""
+
+    operands: tuple[int, ...]
+    value: View
+    grad: View | None
+
+
+class Call(NamedTuple):
+    """Its tensors lie in one buffer of guard words, which is aligned to 256 bytes."""
+
+    operation: str
+    guard_dtype: Format
+    guards: tuple[int, int]
+    second_guard_from: int
+    buffer_cells: int
+    #: By the parameter's name.
+    arguments: dict[str, Any]
+    #: The buffers of the fresh results, or of a tape's values if they change shape.
+    results: list[View]
+
+
+class Right(NamedTuple):
+    """What one output must be. Among the other words that pass, a NaN stands for any NaN."""
+
+    name: str
+    shape: Shape
+    words: Words
+    #: By position, the ranges of other words that pass.
+    also: dict[int, list[tuple[int, int]]]
+    #: For each cell, another word that passes, or the poison.
+    second: Words = None
+    #: If only the cells in `also` have ranges: for each cell, the word that was rejected, or the poison.
+    rejected: Words = None
+    #: If so, an output that holds the poison may have been written.
+    input_holds_poison: bool = False
+
+
+class Case(NamedTuple):
+    #: A module's path or a library's name.
+    subject: bytes | None
+    failure: str
+    #: The last one is judged.
+    calls: list[Call]
+    #: If there are any, the call must be refused, with one of these kinds or with none.
+    refusals: list[str]
+    may_refuse: bool
+    right: list[Right]
+
+
+def f32(word: int) -> Any:
+    return np.array([word], np.uint32).view(np.float32)[0]
+
+
+def unpack(text: str) -> Words:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), "<u4")

@@ -1,0 +1,196 @@
+"""Makes an exported case's calls through the host, and holds the last one to its right answer."""
+
+from __future__ import annotations
+
+import mmap
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .. import arrays, loading, settings
+from ..calls import Arguments, Caller
+from ..elements import ELEMENTS, INT64
+from ..errors import REFUSALS, DeviceFailed, DeviceLost, reply_to_device
+from ..tape import Entry, WatchedTape
+from ..wire import DECLINED, DEVICE_FULL, DONE, FAILED, REFUSED, Reply
+from .case import Call, Case, Format, Node, Right, View
+
+#: Past the buffer, so that a far stray write harms nothing.
+SPARE_BYTES = 1 << 22
+
+
+class Wrong(Exception):
+    """The kernel is wrong, in the way that the message says."""
+
+
+def tape_of(call: Call) -> list[Node] | None:
+    return next((argument for argument in call.arguments.values() if isinstance(argument, list)), None)
+
+
+def views_of(call: Call) -> list[View]:
+    nodes = [view for node in tape_of(call) or [] for view in (node.value, node.grad)]
+    return [view for view in (*call.results, *call.arguments.values(), *nodes) if isinstance(view, View)]
+
+
+def host_view(view: View) -> arrays.View:
+    element = next(element for element in (*ELEMENTS, INT64) if element.name == view.dtype.name)
+    return view.first, view.shape, view.strides, element
+
+
+class Judge:
+    def __init__(self, case: Case, module: ModuleType) -> None:
+        arrays.silence_warnings()
+        self.case = case
+        self.module = module
+        self.arrays = settings.array_library(module)
+        self.caller = Caller([], self.arrays)
+        # Every call is made in the same memory, since a kernel may remember an address.
+        size = max(call.buffer_cells * call.guard_dtype.size for call in case.calls)
+        self.pages = mmap.mmap(-1, size // 8 * 8 + SPARE_BYTES)
+        self.unjudged = 0
+
+    def words(self, dtype: Format) -> Any:
+        return np.frombuffer(self.pages, f"u{dtype.size}")
+
+    def offer_for(self, call: Call) -> loading.Offer:
+        listed = getattr(self.module, "OPERATIONS", None)
+        kernel = listed.get(call.operation) if isinstance(listed, dict) else None
+        kernel = kernel if callable(kernel) else getattr(self.module, call.operation)
+        results = [view.name for view in call.results] if tape_of(call) is None else []
+        ways = loading.ways_to_call(kernel, {"parameters": call.arguments, "results": results})
+        return loading.Offer(call.operation, kernel, ways, call.arguments, results, is_formula=False)
+
+    def lay_out(self, call: Call) -> None:
+        guards = self.words(call.guard_dtype)
+        guards[: call.second_guard_from], guards[call.second_guard_from :] = call.guards
+        for view in views_of(call):
+            # A word has 32 bits at most, so an int64's sign is extended.
+            self.words(view.dtype)[view.places()] = np.array(view.words, np.int64).astype(np.int32)
+        self.arrays.use(self.pages, -(-call.buffer_cells * call.guard_dtype.size // 4))
+
+    def arguments_of(self, call: Call) -> Arguments:
+        def given(argument: Any) -> Any:
+            if tape and isinstance(argument, list):
+                return tape.entries
+            return self.arrays.tensor(host_view(argument)) if isinstance(argument, View) else argument
+
+        tape = None
+        if (nodes := tape_of(call)) is not None:
+            entries = [(Entry(n.operands, given(n.value), given(n.grad)), host_view(n.value)) for n in nodes]
+            tape = WatchedTape(entries, self.arrays)
+        return list(map(given, call.arguments.values())), list(map(host_view, call.results)), tape
+
+    def make(self, call: Call, offer: loading.Offer, takes_out: bool) -> Reply:
+        try:
+            try:
+                return self.caller.call_with(offer, takes_out, lambda: self.arguments_of(call))
+            except DeviceFailed as failure:
+                return reply_to_device(failure)
+        except DeviceLost as lost:
+            return Reply(FAILED, str(lost))
+
+    def make_earlier_calls(self) -> None:
+        for call in self.case.calls[:-1]:
+            try:
+                offer = self.offer_for(call)
+            except AttributeError:
+                continue
+            for takes_out in offer.ways:
+                self.lay_out(call)
+                self.make(call, offer, takes_out)
+
+    def judge_last_call(self) -> str:
+        """Says what was found. Raises Wrong, or NotImplementedError if every way to call is declined."""
+        call = self.case.calls[-1]
+        offer = self.offer_for(call)
+        replies = []
+        for takes_out in offer.ways:
+            self.lay_out(call)
+            before = self.words(call.guard_dtype)[: call.buffer_cells].copy()
+            reply = self.make(call, offer, takes_out)
+            if reply.status in (DECLINED, DEVICE_FULL):
+                continue
+            replies.append(reply)
+            try:
+                self.check_reply(call, reply, before)
+            except Wrong as wrong:
+                way = f"\nthe kernel was called {'with' if takes_out else 'without'} out"
+                raise Wrong(f"{wrong}{way if len(offer.ways) > 1 else ''}") from None
+        if not replies:
+            raise NotImplementedError(reply.text)
+        if self.case.may_refuse and any(reply.status == REFUSED for reply in replies):
+            return "the call was refused, which the freedom refuse-unusual permits"
+        if self.unjudged:
+            unjudged = f"{self.unjudged} were not judged; kernlaw replay judges them"
+            return f"no cell is known to be wrong, but {unjudged}"
+        return "the kernel is right on this case"
+
+    def check_reply(self, call: Call, reply: Reply, before: Any) -> None:
+        if reply.status not in (DONE, REFUSED):
+            raise Wrong(reply.text)
+        self.check_other_words(call, before)
+        refused, refusals = reply.status == REFUSED, self.case.refusals
+        if refused and self.case.may_refuse:
+            return
+        kind = REFUSALS[reply.refusal - 1] if reply.refusal else None
+        if refused != bool(refusals) or kind not in (None, *refusals):
+            did = "accepted" if not refused else f"refused with {kind}" if kind else "refused"
+            should = f"refused with {refusals[0]}" if refusals else "accepted"
+            raise Wrong(f"{reply.text}\nthe call was {did}, and should be {should}".lstrip())
+
+        # An output stays in its usual place, unless the reply gives it a shape.
+        outputs = [view for view in views_of(call) if view.writable]
+        outputs = outputs if tape_of(call) is None else outputs[len(call.results) :]
+        for i, right in enumerate(self.case.right):
+            shape = reply.shapes[i] if i < len(reply.shapes) else None
+            view = outputs[i] if shape is None else call.results[i]._replace(shape=shape)
+            if view.shape != right.shape:
+                raise Wrong(f"{right.name} has shape {list(view.shape)}, and should have {list(right.shape)}")
+            self.compare(view, right)
+
+    def check_other_words(self, call: Call, before: Any) -> None:
+        """The inputs and the guards must be as they were."""
+        unit, views = call.guard_dtype, views_of(call)
+
+        def cells_under(view: View) -> Any:
+            count = view.dtype.size // unit.size
+            return (count * view.places()[:, None] + np.arange(count)).ravel()
+
+        words = self.words(unit)[: len(before)]
+        changed = words != before
+        for view in views:
+            changed[cells_under(view)] &= not view.writable
+        for at in np.flatnonzero(changed)[:1]:
+            view = min(views, key=lambda view: np.abs(cells_under(view) - at).min(initial=len(words)))
+            what = "the input was changed" if at in cells_under(view) else "a guard was overwritten"
+            distance = at * unit.size // view.dtype.size - view.first
+            now, was = unit.show(int(words[at])), unit.show(int(before[at]))
+            raise Wrong(f"{what}: {distance:+} cells from {view.name} is {now}, and was {was}")
+
+    def compare(self, view: View, right: Right) -> None:
+        dtype = view.dtype
+        got = self.words(dtype)[view.places()].astype(np.uint32)
+        unwritten = (got == dtype.poison) & (not right.input_holds_poison)
+        is_written_nan = dtype.is_nan(got) & ~unwritten
+
+        passes = got == np.array(right.words, np.uint32)
+        if right.second is not None:
+            second = np.array(right.second, np.uint32)
+            passes |= (second != dtype.poison) & np.where(dtype.is_nan(second), is_written_nan, got == second)
+        for i, ranges in right.also.items():
+            for low, high in ranges:
+                passes[i] |= is_written_nan[i] if dtype.is_nan(low) else low <= got[i] <= high
+        if right.rejected is not None:
+            judged = unwritten | ((got != dtype.poison) & (got == np.array(right.rejected, np.uint32)))
+            judged[list(right.also)] = True
+            self.unjudged += int(np.count_nonzero(~passes & ~judged))
+            passes |= ~judged
+
+        wrong = np.flatnonzero(~passes)
+        for first in wrong[:1]:
+            where = [int(k) for k in np.unravel_index(first, right.shape)] if right.shape else ""
+            found = "was never written" if unwritten[first] else f"is {dtype.show(int(got[first]))}"
+            should = dtype.show(int(right.words[first]))
+            count = f"wrong cells: {len(wrong)} of {len(got)}"
+            raise Wrong(f"{right.name}{where} {found}, and should be {should}\n{count}")

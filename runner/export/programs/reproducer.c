@@ -1,0 +1,374 @@
+// The fixed part of a C program that `kernlaw export` writes. It treats a subject as kernlaw's host does.
+// The program has a copy of kernlaw/subject.h before this text, and the case after it.
+#ifndef KERNLAW_SUBJECT_H
+#include <kernlaw/subject.h>
+#endif
+
+#include <dlfcn.h>
+#include <math.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SPARE_BYTES = 1 << 22 };  // Past the buffer, so that a far stray write harms nothing.
+
+// How a dtype encodes its values. A word is the bits of a cell. A result holds the poison before the call.
+typedef struct {
+  const char* name;
+  int code, size, exponent_bits, fraction_bits;
+  uint32_t largest, least_nan, poison;
+} format;
+
+// Words in row-major order: pairs of a word and how often it repeats, or lines of base64 from zlib, or none.
+typedef struct {
+  const int64_t (*runs)[2];
+  const char* const* packed;
+} word_list;
+
+typedef struct {
+  const char* name;
+  const format* dtype;
+  int writable;
+  kernlaw_tensor tensor;
+  word_list words;
+  int claimed;  // Whether the kernel asked for it by kernlaw_result.
+} view;
+
+typedef struct {
+  const char* name;
+  int type;
+  const void* value;
+} argument;
+
+// A call's tensors lie in one buffer of guard words. The views are the inputs, and then the results.
+typedef struct {
+  const char* operation;
+  const format* guard_dtype;
+  uint32_t guards[2];
+  int64_t second_guard_from, buffer_cells;
+  view* views;
+  int inputs, results;
+  const argument* arguments;
+  kernlaw_kernel kernel;
+} step;
+
+// What one output must be. Among the other words that pass, a NaN stands for any NaN.
+typedef struct {
+  const view* at;
+  word_list words;
+  const int64_t (*also)[3];  // A position and a range of other words that pass. Position -1 ends the list.
+  word_list second;          // For each cell, another word that passes, or the poison.
+  word_list rejected;        // If only the cells in `also` have ranges: each rejected word, or the poison.
+  int must_claim, input_holds_poison;
+} answer;
+
+typedef struct {
+  const char *library, *failure;
+  const format* dtype;
+  char* buffer;
+  step *first, *judged;
+  const char* verdict;
+  const int* refusals;  // If there are any, the call must be refused, with one of these kinds or with none.
+  int may_refuse;
+  const answer* answers;
+} stored_case;
+
+extern const stored_case kernlaw_case;
+static const stored_case* const the_case = &kernlaw_case;
+
+static const step* current;
+static int wrong, in_kernel;
+static long long unjudged;
+
+static void complain(const char* text, ...) {
+  if (current != the_case->judged) return;
+  va_list values;
+  va_start(values, text);
+  vprintf(text, values);
+  va_end(values);
+  wrong = 1;
+}
+
+static void give_up(const char* what, const char* detail) {
+  fprintf(stderr, "%s%s\n", what, detail);
+  exit(2);
+}
+
+static void* allocate(size_t bytes) {
+  void* block = calloc(bytes + 1, 1);
+  if (!block) give_up("out of memory", "");
+  return block;
+}
+
+static void unpack(const char* const* lines, uint32_t* words, unsigned long size) {
+  static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  int (*uncompress)(void*, unsigned long*, const void*, unsigned long);
+  void* zlib = dlopen("libz.so.1", RTLD_NOW);
+  void* entry = zlib ? dlsym(zlib, "uncompress") : NULL;
+  if (!entry) give_up("this program needs zlib: ", dlerror());
+  memcpy(&uncompress, &entry, sizeof entry);
+  unsigned long length = 0, bits = 0, held = 0;
+  for (const char* const* line = lines; *line; ++line) length += strlen(*line);
+  unsigned char* bytes = allocate(length);
+  for (length = 0; *lines; ++lines) {
+    for (const char* letter = *lines; *letter && *letter != '='; ++letter) {
+      bits = bits << 6 | (unsigned long)(strchr(digits, *letter) - digits);
+      held += 6;
+      if (held >= 8) bytes[length++] = (unsigned char)(bits >> (held -= 8));
+    }
+  }
+  if (uncompress(words, &size, bytes, length)) give_up("the packed cells are damaged", "");
+  free(bytes);
+}
+
+// The caller frees them.
+static uint32_t* words_of(word_list given, int64_t count) {
+  if (!given.runs && !given.packed) return NULL;
+  uint32_t* words = allocate(count * sizeof *words);
+  if (given.packed) unpack(given.packed, words, count * sizeof *words);
+  for (int64_t position = 0; given.runs && position < count; ++given.runs)
+    for (int64_t i = 0; i < (*given.runs)[1]; ++i) words[position++] = (uint32_t)(*given.runs)[0];
+  return words;
+}
+
+// Cells are little-endian. A word has 32 bits at most, so an int64's sign is extended.
+static void set_word(void* cell, const format* dtype, uint32_t word) {
+  const int64_t wide = (int32_t)word;
+  memcpy(cell, &wide, dtype->size);
+}
+
+static uint32_t word_at(const void* cell, const format* dtype) {
+  uint64_t wide = 0;
+  memcpy(&wide, cell, dtype->size);
+  return (uint32_t)wide;
+}
+
+static uint32_t magnitude(uint32_t word, const format* dtype) {
+  return word & ((1U << (dtype->exponent_bits + dtype->fraction_bits)) - 1);
+}
+
+static int is_nan(uint32_t word, const format* dtype) { return magnitude(word, dtype) >= dtype->least_nan; }
+
+static void print_word(const char* before, uint32_t word, const format* dtype) {
+  const uint32_t size = magnitude(word, dtype), field = size >> dtype->fraction_bits;
+  const int exponent = field ? (int)field : 1, bias = (1 << (dtype->exponent_bits - 1)) - 1;
+  const uint32_t significand = size - ((exponent - 1) << dtype->fraction_bits);
+  double value = ldexp(significand, exponent - bias - dtype->fraction_bits);
+  if (size > dtype->largest) value = is_nan(word, dtype) ? NAN : INFINITY;
+  complain("%s%.9g (0x%0*x)", before, word == size ? value : -value, 2 * dtype->size, word);
+}
+
+static void print_list(const char* before, int count, const int64_t* items) {
+  complain("%s[", before);
+  for (int i = 0; i < count; ++i) complain(i ? ", %lld" : "%lld", (long long)items[i]);
+  complain("]");
+}
+
+static const void* get(kernlaw_call* call, const char* name, int type) {
+  (void)call;
+  for (const argument* a = current->arguments; a->name; ++a)
+    if (name && strcmp(a->name, name) == 0 && a->type == type) return a->value;
+  printf("the kernel asked for %s, and there is no argument of that name and type\n", name ? name : "null");
+  exit(1);
+}
+
+static const kernlaw_tensor* result(kernlaw_call* call, int64_t which, int rank, const int64_t* shape) {
+  (void)call;
+  if (which < 0 || which >= current->results) {
+    complain("there is no result %lld\n", (long long)which);
+    return NULL;
+  }
+  view* out = &current->views[current->inputs + which];
+  int fits = rank == out->tensor.rank;
+  for (int axis = 0; fits && axis < rank; ++axis) fits = shape[axis] == out->tensor.shape[axis];
+  out->claimed = 1;
+  if (fits) return &out->tensor;
+  if (the_case->refusals[0]) return NULL;
+  complain("%s", out->name);
+  print_list(" has shape ", rank, shape);
+  print_list(", and should have ", out->tensor.rank, out->tensor.shape);
+  complain("\n");
+  return NULL;
+}
+
+// Fills a buffer as it is before the call.
+static void lay_out(const step* call, char* buffer) {
+  const format* unit = call->guard_dtype;
+  for (int64_t at = 0; at < call->buffer_cells; ++at)
+    set_word(buffer + at * unit->size, unit, call->guards[at >= call->second_guard_from]);
+  for (const view* v = call->views; v->name; ++v) {
+    uint32_t* words = words_of(v->words, v->tensor.cells);
+    for (int64_t i = 0; i < v->tensor.cells; ++i)
+      set_word(buffer + ((char*)kernlaw_cell(&v->tensor, i) - the_case->buffer), v->dtype, words[i]);
+    free(words);
+  }
+}
+
+static int make_call(const step* call) {
+  kernlaw_call given = {get, result};
+  current = call;
+  lay_out(call, the_case->buffer);
+  return call->kernel(&given);
+}
+
+// The inputs and the guards must be as they were.
+static void check_other_words(const step* call) {
+  const format* unit = call->guard_dtype;
+  const int64_t bytes = call->buffer_cells * unit->size;
+  char *now = the_case->buffer, *before = allocate(bytes);
+  lay_out(call, before);
+  for (const view* v = call->views; v->name; ++v) {
+    for (int64_t i = 0; v->writable && i < v->tensor.cells; ++i) {
+      const char* cell = kernlaw_cell(&v->tensor, i);
+      memcpy(before + (cell - now), cell, v->dtype->size);
+    }
+  }
+  int64_t at = 0, distance = INT64_MAX;
+  while (at < bytes && word_at(now + at, unit) == word_at(before + at, unit)) at += unit->size;
+  const view* nearest = call->views;
+  for (const view* v = call->views; at < bytes && v->name; ++v) {
+    for (int64_t i = 0; i < v->tensor.cells; ++i) {
+      const int64_t away = llabs((char*)kernlaw_cell(&v->tensor, i) - now - (at - at % v->dtype->size));
+      if (away < distance) distance = away, nearest = v;
+    }
+  }
+  if (at < bytes) {
+    const int64_t first = ((char*)nearest->tensor.data - now) / nearest->dtype->size;
+    complain("%s: %+lld cells from %s", distance ? "a guard was overwritten" : "the input was changed",
+             (long long)(at / nearest->dtype->size - first), nearest->name);
+    print_word(" is ", word_at(now + at, unit), unit);
+    print_word(", and was ", word_at(before + at, unit), unit);
+    complain("\n");
+  }
+  free(before);
+}
+
+static void compare(const answer* a) {
+  const kernlaw_tensor* tensor = &a->at->tensor;
+  const format* dtype = a->at->dtype;
+  if (a->must_claim && !a->at->claimed)
+    complain("%s should change its shape, by kernlaw_result\n", a->at->name);
+  const int64_t(*also)[3] = a->also;
+  uint32_t *right = words_of(a->words, tensor->cells), *second = words_of(a->second, tensor->cells),
+           *rejected = words_of(a->rejected, tensor->cells);
+  int64_t count = 0, at[KERNLAW_MAX_RANK];
+  for (int64_t i = 0; i < tensor->cells; ++i) {
+    const uint32_t got = word_at(kernlaw_cell(tensor, i), dtype);
+    const int unwritten = got == dtype->poison && !a->input_holds_poison;
+    const int is_written_nan = is_nan(got, dtype) && !unwritten;
+    const int judged = !rejected || **also == i || unwritten || (got != dtype->poison && got == rejected[i]);
+    int passes = got == right[i];
+    if (second && second[i] != dtype->poison)
+      passes |= is_nan(second[i], dtype) ? is_written_nan : got == second[i];
+    for (; **also == i; ++also)
+      passes |= is_nan((*also)[1], dtype) ? is_written_nan : (*also)[1] <= got && got <= (*also)[2];
+    unjudged += !passes && !judged;
+    if (passes || !judged || count++) continue;
+    for (int64_t axis = tensor->rank - 1, rest = i; axis >= 0; rest /= tensor->shape[axis--])
+      at[axis] = rest % tensor->shape[axis];
+    complain("%s", a->at->name);
+    if (tensor->rank) print_list("", tensor->rank, at);
+    unwritten ? complain(" was never written") : print_word(" is ", got, dtype);
+    print_word(", and should be ", right[i], dtype);
+  }
+  if (count) complain("\nwrong cells: %lld of %lld\n", (long long)count, (long long)tensor->cells);
+  free(right), free(second), free(rejected);
+}
+
+static void multiple_of(kernlaw_limits* limits, int64_t factor, const char* name, int32_t axis) {
+  (void)limits, (void)factor, (void)name, (void)axis;
+}
+static void axis(kernlaw_limits* limits, const char* name, int64_t least, int64_t most, int64_t factor) {
+  (void)limits, (void)name, (void)least, (void)most, (void)factor;
+}
+static kernlaw_limits* offer(kernlaw_subject* subject, const char* operation, kernlaw_kernel kernel) {
+  static kernlaw_limits ignored = {.multiple_of = multiple_of, .axis = axis};
+  (void)subject;
+  for (step* call = the_case->first; call <= the_case->judged; ++call)
+    if (strcmp(call->operation, operation) == 0) call->kernel = kernel;
+  return &ignored;
+}
+static void detail(kernlaw_subject* subject, const char* key, const char* value) {
+  (void)subject, (void)key, (void)value;
+}
+static void cannot_start(kernlaw_subject* subject, const char* why) {
+  (void)subject, give_up("cannot start: ", why);
+}
+
+static void stop(int signal_number) {
+  const char* why =
+      signal_number == SIGALRM ? "the kernel gave no answer in 10 s\n" : "the kernel ended the process\n";
+  _exit(write(STDOUT_FILENO, why, strlen(why)) < 0 ? 2 : 1);
+}
+static void exited(void) {
+  if (in_kernel) fflush(stdout), stop(0);
+}
+
+static int float_mode(void) {
+  volatile float one = 1, small = 0x1p-40f, least = 0x1p-126f, half = least / 2;
+  return (one + small > one) + 2 * (-one - small < -one) + 4 * (one - small < one) + 8 * (half * 2 == least);
+}
+
+__attribute__((weak)) void kernlaw_subject_open(kernlaw_subject*);
+// A library with the header of release 0.2 has this, and names its types only once it is told the size.
+__attribute__((weak)) uint64_t* kernlaw_subject_size(void);
+
+// Opens the library that is named, or else the subject that is linked in, or else the case's library.
+static void open_subject(const char* name) {
+  void (*entry_point)(kernlaw_subject*) = kernlaw_subject_open;
+  uint64_t* (*subject_size)(void) = kernlaw_subject_size;
+  if (name || !entry_point) {
+    char path[4096];
+    if (!name) name = the_case->library;
+    if (!name) give_up("build this with a subject's sources, or name a subject.so", "");
+    snprintf(path, sizeof path, strchr(name, '/') ? "%s" : "./%s", name);
+    void* loaded = dlopen(path, RTLD_NOW);
+    void* entry = loaded ? dlsym(loaded, "kernlaw_subject_open") : NULL;
+    if (!entry) give_up("cannot load the subject: ", dlerror());
+    memcpy(&entry_point, &entry, sizeof entry);
+    entry = dlsym(loaded, "kernlaw_subject_size");
+    memcpy(&subject_size, &entry, sizeof entry);
+    fprintf(stderr, "loaded %s\n", path);
+  }
+  kernlaw_subject subject = {offer, detail, cannot_start, KERNLAW_FLOAT32};
+  if (subject_size) *subject_size() = sizeof subject;
+  entry_point(&subject);
+  if (!the_case->judged->kernel) give_up("the subject does not offer ", the_case->judged->operation);
+  if (!(subject.dtypes & the_case->dtype->code) && the_case->judged->inputs)
+    give_up("the subject does not take ", the_case->dtype->name);
+}
+
+int main(int argc, char** argv) {
+  open_subject(argc > 1 ? argv[1] : NULL);
+  if (strcmp(the_case->failure, "crash") == 0) {
+    const int fatal[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP};
+    for (size_t i = 0; i < sizeof fatal / sizeof *fatal; ++i) signal(fatal[i], stop);
+    atexit(exited), in_kernel = 1;
+  }
+  for (const step* call = the_case->first; call < the_case->judged; ++call)
+    if (call->kernel) make_call(call);
+  if (strcmp(the_case->failure, "hang") == 0) signal(SIGALRM, stop), alarm(10);
+  const int mode = float_mode(), status = make_call(the_case->judged);
+  in_kernel = 0;
+
+  if (float_mode() != mode) return puts("the floating-point mode was left changed"), 1;
+  if (status == KERNLAW_DECLINED) give_up("the kernel declined the case", "");
+  if (status < KERNLAW_DECLINED || status > KERNLAW_INVALID_ARGUMENT)
+    complain("the kernel failed with %d\n", status);
+  check_other_words(the_case->judged);
+  if (the_case->may_refuse && status && !wrong)
+    return puts("the call was refused, which the freedom refuse-unusual permits"), 0;
+  int as_it_should = status == (the_case->refusals[0] ? KERNLAW_REFUSED : KERNLAW_DONE);
+  for (const int* kind = the_case->refusals; *kind; ++kind) as_it_should |= status == *kind;
+  if (!as_it_should)
+    complain("the call was %s (status %d), and should be %s\n", status ? "refused" : "accepted", status,
+             the_case->verdict);
+  for (const answer* a = the_case->answers; a->at && !wrong; ++a) compare(a);
+  if (!wrong && unjudged)
+    printf("no cell is known to be wrong, but %lld were not judged; kernlaw replay judges them\n", unjudged);
+  if (!wrong && !unjudged) puts("the kernel is right on this case");
+  return wrong;
+}
