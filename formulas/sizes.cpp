@@ -221,6 +221,29 @@ Index multiply_adds_like(const Program& program, const Sizes& sizes) {
   return static_cast<Index>(std::min(products_in_a_step * work_of(program, sizes), 0x1p62));
 }
 
+std::vector<std::vector<std::size_t>> matrix_products(const Program& program) {
+  std::vector<std::vector<std::size_t>> products;
+  program.for_each_step([&](const Definition& definition, const Node& node) {
+    if (!node.is_matrix_product()) return;
+    const auto axes_among = [&](Indices indices) {
+      std::vector<std::size_t> axes;
+      for_each_index(indices, [&](std::size_t index) {
+        if (definition.index_axes[index] < program.parameter_axes)
+          axes.push_back(definition.index_axes[index]);
+      });
+      return axes;
+    };
+    const auto rows = axes_among(node.side(0));
+    const auto terms = axes_among(node.reduced);
+    const auto columns = axes_among(node.side(1));
+    if (rows.empty() || terms.empty() || columns.empty()) return;
+    const std::vector sides{rows.back(), terms.front(), columns.back()};
+    const auto is_alike = [&](const auto& other) { return std::ranges::is_permutation(sides, other); };
+    if (std::ranges::none_of(products, is_alike)) products.push_back(sides);
+  });
+  return products;
+}
+
 Index most_cells_in(const Program& program, const Sizes& sizes) {
   Index most = 0;
   for (const std::vector<std::size_t>& axes : program.axes_of)

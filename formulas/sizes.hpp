@@ -59,6 +59,10 @@ void require_judgeable(const Call& call);
 /// The multiply-adds of a matrix product that takes about as long to judge.
 Index multiply_adds_like(const Program& program, const Sizes& sizes);
 
+/// The rows, the terms and the columns of each matrix product, as one of the parameters' axes for each.
+/// Products along the same three axes are listed once.
+std::vector<std::vector<std::size_t>> matrix_products(const Program& program);
+
 /// The cells of the largest parameter or output.
 Index most_cells_in(const Program& program, const Sizes& sizes);
 

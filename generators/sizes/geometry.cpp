@@ -22,7 +22,7 @@ Geometry::Geometry(const Operation& operation) {
     return std::ranges::find(names_, axis) - names_.begin();
   };
   const auto add = [&](const Axes& axes) {
-    Shape& places = tensors_.emplace_back();
+    AxisList& places = tensors_.emplace_back();
     for (const std::string& axis : axes) {
       if (place_of(axis) < names_.size()) places.push_back(place_of(axis));
     }
@@ -38,21 +38,27 @@ Geometry::Geometry(const Operation& operation) {
   for (const Operand& output : signature.outputs) {
     if (!output.is_in_place() && output.get<Axes>() != nullptr) add(*output.get<Axes>());
   }
+  find_products();
 }
 
-std::vector<std::size_t> Geometry::sides() const {
-  std::vector<std::size_t> found;
-  const auto has_all = [&](const Shape& places) { return places.size() >= names_.size(); };
-  if (formula_ != nullptr || std::ranges::any_of(tensors_, has_all)) return found;
-  for (std::size_t axis = 0; axis < names_.size(); ++axis) {
-    const auto lacks_it = [&](const Shape& places) { return std::ranges::count(places, axis) == 0; };
-    if (std::ranges::any_of(tensors_, lacks_it)) found.push_back(axis);
+void Geometry::find_products() {
+  if (is_formula()) {
+    for (const AxisList& sides : formulas::matrix_products(*formula_)) {
+      if (std::ranges::max(sides) < names_.size()) products_.push_back(sides);
+    }
+    return;
   }
-  return found;
+  AxisList sides;
+  for (std::size_t axis = 0; axis < names_.size(); ++axis) {
+    const auto lacks_it = [&](const AxisList& axes) { return std::ranges::count(axes, axis) == 0; };
+    if (std::ranges::any_of(tensors_, lacks_it)) sides.push_back(axis);
+  }
+  const auto has_all = [&](const AxisList& axes) { return axes.size() >= names_.size(); };
+  if (sides.size() >= 3 && std::ranges::none_of(tensors_, has_all)) products_.push_back(sides);
 }
 
-Shape Geometry::extents_of(const Call& call) const {
-  Shape extents;
+Extents Geometry::extents_of(const Call& call) const {
+  Extents extents;
   for (const auto& [argument, axis] : sources_) {
     const Shape& shape = std::get<Tensor>(call.arguments[argument]).shape;
     extents.push_back(axis < shape.size() ? shape[axis] : 0);
@@ -71,25 +77,25 @@ Shape Geometry::extents_of(const Call& call) const {
   return extents;
 }
 
-Shape Geometry::by_name(const Shape& extents) const {
+Extents Geometry::by_name(const Extents& extents) const {
   if (has_named_axes()) return extents;
   const std::size_t rank = extents.size();
   return {rank > 1 ? extents[0] : 0, rank > 2 ? *std::max_element(extents.begin() + 1, extents.end() - 1) : 0,
           rank > 0 ? extents.back() : 0};
 }
 
-Index Geometry::cells(const Shape& extents) const {
+Index Geometry::cells(const Extents& extents) const {
   if (!has_named_axes()) return cell_count(extents);
   Index most = 0;
-  for (const Shape& places : tensors_) {
+  for (const AxisList& places : tensors_) {
     Shape shape;
-    for (const Index place : places) shape.push_back(extents[place]);
+    for (const std::size_t place : places) shape.push_back(extents[place]);
     most = std::max(most, cell_count(shape));
   }
   return most;
 }
 
-Index Geometry::steps(const Shape& extents) const {
+Index Geometry::steps(const Extents& extents) const {
   if (formula_ == nullptr || !has_named_axes()) return cell_count(extents);
   formulas::Sizes sizes{std::vector<Index>(formula_->axes.size(), 1), {}};
   std::ranges::copy(extents, sizes.extents.begin());
@@ -99,7 +105,7 @@ Index Geometry::steps(const Shape& extents) const {
   return formulas::multiply_adds_like(*formula_, sizes);
 }
 
-Index Geometry::cost(const Shape& extents) const {
+Index Geometry::cost(const Extents& extents) const {
   return std::max(cells(extents), steps(extents) / multiply_adds_in_a_cell);
 }
 

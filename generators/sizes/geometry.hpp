@@ -5,38 +5,49 @@
 
 namespace kernlaw::gen {
 
-/// Extents are those of the signature's axes in their order, or where the rank varies, one tensor's shape.
+/// The extents of a signature's axes in their order, or, where the rank varies, the shape of one tensor.
+using Extents = Shape;
+/// Some of the axes, as indices into Extents.
+using AxisList = std::vector<std::size_t>;
+
+/// The extents of `count` axes that are all as long.
+inline Extents uniform_extents(std::size_t count, Index extent) { return Extents::filled(count, extent); }
+
 class Geometry {
  public:
   explicit Geometry(const Operation& operation);
 
   bool has_named_axes() const { return !tensors_.empty(); }
-  /// Null unless the operation is a formula's. Then only its first eight axes count.
-  const formulas::Program* formula() const { return formula_; }
+  bool is_formula() const { return formula_ != nullptr; }
+  /// Whether the operation is a bit-exact product, such as bmm, which has more work than cells.
+  bool is_product() const { return !is_formula() && !products_.empty(); }
   /// The signature's, or else "first", "middle" and "last".
   const Axes& axis_names() const { return names_; }
-  /// The axes that some tensor lacks. With three or more, a call is a product: it has more work than cells.
-  std::vector<std::size_t> sides() const;
-  /// The axes of each tensor, results too, as places among the extents.
-  const std::vector<Shape>& tensors() const { return tensors_; }
+  /// The axes of each argument and then of each result. Empty where the rank varies.
+  const std::vector<AxisList>& tensors() const { return tensors_; }
+  /// The sides of each matrix product: the axes that are no batch axes. There are at least three.
+  const std::vector<AxisList>& products() const { return products_; }
 
   /// Where the rank varies, the shape of the largest argument.
-  Shape extents_of(const Call& call) const;
+  Extents extents_of(const Call& call) const;
   /// One for each of `axis_names`, and 0 for an axis that the rank lacks. "middle" is the longest inner axis.
-  Shape by_name(const Shape& extents) const;
+  Extents by_name(const Extents& extents) const;
 
-  /// Of the largest tensor.
-  Index cells(const Shape& extents) const;
-  /// The multiply-adds of a product, or what is as much work.
-  Index steps(const Shape& extents) const;
-  /// About how long it takes to draw, run and judge, in cells.
-  Index cost(const Shape& extents) const;
+  /// The number of cells in the largest tensor.
+  Index cells(const Extents& extents) const;
+  /// The multiply-adds of a product. For a formula, those of a product that is as much work.
+  Index steps(const Extents& extents) const;
+  /// About how long a case takes to draw, run and judge, in units of one cell.
+  Index cost(const Extents& extents) const;
 
  private:
+  void find_products();
+
   const formulas::Program* formula_ = nullptr;
   Axes names_{"first", "middle", "last"};
-  std::vector<Shape> tensors_;
-  /// For each named axis, an argument that has it and its place there.
+  std::vector<AxisList> tensors_;
+  std::vector<AxisList> products_;
+  /// For each named axis, an argument that has it and its place in that argument's shape.
   std::vector<std::pair<std::size_t, std::size_t>> sources_;
 };
 

@@ -2,305 +2,342 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+#include <set>
+
 #include "core/text.hpp"
 #include "generators/sizes/extents.hpp"
 
 namespace kernlaw::gen {
 namespace {
 
-/// With how many cases each gets, since which operand and which axis have the layout is drawn.
+constexpr std::array<Index, 7> model_widths{768, 1600, 4096, 5120, 7168, 14336, 32000};
+
+constexpr Traits permuted_operand = permuted_layout << trait::first_layout_bit;
+constexpr Traits stepped_operand = stepped_layout << trait::first_layout_bit;
+constexpr Traits reversed_operand = reversed_layout << trait::first_layout_bit;
+constexpr std::array<Traits, 9> large_layouts{
+    trait::offset,  permuted_operand,       stepped_operand,     reversed_operand,     trait::broadcast,
+    trait::aliased, trait::transposed_view, trait::shifted_view, trait::strided_result};
+/// Each has several cases, since the operand and the axis that get the layout are drawn.
 constexpr std::array<std::pair<Traits, Index>, 4> long_layouts{
-    {{permuted_layout << trait::first_layout_bit, 5},
-     {stepped_layout << trait::first_layout_bit, 5},
-     {reversed_layout << trait::first_layout_bit, 2},
-     {trait::strided_result, 3}}};
-constexpr Traits views = trait::aliased | trait::transposed_view | trait::shifted_view;
+    {{permuted_operand, 5}, {stepped_operand, 5}, {reversed_operand, 2}, {trait::strided_result, 3}}};
 
-bool is_exact(Values values) { return values <= Values::large; }
+/// Which side of a product gets which length.
+enum class SideOrder : std::uint8_t { shuffled, each_rotation };
 
-class Wishes : public Extents {
+/// A class of size for a matrix product.
+struct ProductClass {
+  struct Cases {
+    /// {0} to {2} are the names of the sides that get `lengths`, and {3} to {5} are the lengths in the order
+    /// of the axes. Without a name there are no cases.
+    std::string_view name;
+    /// The extent of the batch axes. In a formula, the most that each other axis gets.
+    Index batch = 1;
+    Index count = 1;
+  };
+  std::array<Index, 3> lengths;
+  /// The sides have just these lengths. Otherwise those over 1 are ragged.
+  bool is_exact = false;
+  SideOrder order = SideOrder::shuffled;
+  Index first_round = 0;
+  Cases bit_exact;
+  /// A formula is slower to judge, and leaves out the costliest classes.
+  Cases formula;
+};
+
+constexpr std::string_view exact_sides = "sides of {3}, {4} and {5}";
+constexpr std::array<ProductClass, 17> product_classes{{
+    {.lengths = {128, 160, 260},
+     .bit_exact = {"a batch with each side past 128", 3, 4},
+     .formula = {"{0}, {1} and {2} past 128", 3, 3}},
+    {.lengths = {256, 290, 320}, .bit_exact = {"a batch with each side past 256", 2}},
+    {.lengths = {512, 540, 570},
+     .bit_exact = {"three unequal, ragged sides past 512", 1, 4},
+     .formula = {"{0}, {1} and {2} past 512", 1, 3}},
+    {.lengths = {1024, 1050, 1080}, .bit_exact = {"three unequal, ragged sides past 1,024"}},
+    {.lengths = {2048, 2100, 2150},
+     .first_round = 1,
+     .bit_exact = {"three unequal, ragged sides past 2,048"}},
+    {.lengths = {4096, 260, 390},
+     .order = SideOrder::each_rotation,
+     .bit_exact = {"{0} past 4,096 and the other sides past 256"}},
+    {.lengths = {32, 2048, 2080},
+     .order = SideOrder::each_rotation,
+     .bit_exact = {"both sides but {0} past 2,048"},
+     .formula = {"{1} and {2} past 2,048, and {0} past 32"}},
+    {.lengths = {1, 520, 1030},
+     .order = SideOrder::each_rotation,
+     .bit_exact = {"{0} of 1 and the other sides past 512", 1, 2},
+     .formula = {"{0} of 1, and {1} and {2} past 512", 2}},
+    {.lengths = {64, 1024, 1024},
+     .is_exact = true,
+     .order = SideOrder::each_rotation,
+     .formula = {"{0} of 64, and {1} and {2} of 1,024", 2}},
+    {.lengths = {2048, 512, 256},
+     .is_exact = true,
+     .order = SideOrder::each_rotation,
+     .bit_exact = {exact_sides}},
+    {.lengths = {64, 64, 64}, .is_exact = true, .bit_exact = {exact_sides, 4}},
+    {.lengths = {128, 128, 128}, .is_exact = true, .bit_exact = {exact_sides, 4}},
+    {.lengths = {256, 256, 256}, .is_exact = true, .bit_exact = {exact_sides}},
+    {.lengths = {512, 512, 512}, .is_exact = true, .bit_exact = {exact_sides}},
+    {.lengths = {1000, 1000, 1000}, .is_exact = true, .bit_exact = {exact_sides}},
+    {.lengths = {1024, 1024, 1024}, .is_exact = true, .bit_exact = {exact_sides}},
+    {.lengths = {2048, 2048, 2048}, .is_exact = true, .first_round = 1, .bit_exact = {exact_sides}},
+}};
+
+bool has(const AxisList& axes, std::size_t axis) { return std::ranges::count(axes, axis) > 0; }
+AxisList last_two(const AxisList& axes) { return {axes.end() - std::min<Index>(2, axes.size()), axes.end()}; }
+std::string_view layout_name(Traits layout) { return trait_names[std::countr_zero(layout)]; }
+
+/// Extents for `rank` axes, of which only `axes` are given. The rest are 0, which stands for a short axis.
+Extents only(std::size_t rank, const AxisList& axes, const Shape& lengths) {
+  Extents extents = uniform_extents(rank, 0);
+  for (std::size_t i = 0; i < axes.size(); ++i) extents[axes[i]] = lengths[i % lengths.size()];
+  return extents;
+}
+
+/// A tensor that a class can make large: some of the `rank` axes of a case.
+struct Carrier {
+  std::size_t rank;
+  AxisList axes;
+};
+
+/// Each public `add_` method is one row of the table of sizes in docs/verdicts.md.
+class SizeClasses {
  public:
-  Wishes(const Geometry& geometry, Draw& draw)
-      : Extents(geometry, draw), geometry_(geometry), draw_(draw), values_turn_(draw.below(8)) {}
-
-  /// Every power of two of cells, at every rank or in every tensor.
-  void add_ladder(unsigned lowest, unsigned highest) {
-    for (unsigned power = lowest; power <= highest; ++power) {
-      if (is_product()) {
-        for (const Shape& places : geometry_.tensors()) add_product_rung(power, places);
-        continue;
-      }
-      for (const std::size_t rank : ranks()) {
-        // Past a default run the climb is dear, and the low ranks do.
-        if (rank > power || (power > default_power && rank > std::max<std::size_t>(2, ranks()[0]))) continue;
-        SizeWish& wish = add_rung(power, rank, spread(cells_on_rung(power, rank), rank));
-        wish.target.one_shape = rank <= 2 || (power + rank) % 2 == 0;
-        // Nothing larger follows to make up for values that hide a lost term.
-        if (power >= 20 && !is_exact(wish.values)) wish.values = Values::exact;
-      }
-      // Once more at an everyday rank, with broadcasting and along another axis.
-      const std::size_t rank = everyday_ranks().front();
-      SizeWish& again = add_rung(power, rank, spread(cells_on_rung(power, 1), rank));
-      again.turn += 1;
-      if (power >= 20) again.values = power % 2 == 0 ? Values::ordinary : Values::sparse;
+  SizeClasses(const Geometry& geometry, Draw& draw, Index round)
+      : geometry_(geometry), draw_(draw), round_(round), turn_(draw.below(8)) {
+    for (std::size_t rank = 1; rank <= max_rank && !geometry.has_named_axes(); ++rank) {
+      if ((draw.scope.limits.ranks >> rank & 1U) != 0) carriers_.push_back({rank, all_axes(rank)});
+    }
+    // A bias, whose axes are among those of another tensor, would make no case large.
+    for (const AxisList& axes : geometry.tensors()) {
+      const auto includes_it = [&](const AxisList& other) {
+        return other.size() > axes.size() && std::ranges::all_of(axes, std::bind_front(has, other));
+      };
+      if (!axes.empty() && std::ranges::none_of(geometry.tensors(), includes_it) &&
+          std::ranges::count(carriers_, axes, &Carrier::axes) == 0)
+        carriers_.push_back({geometry.axis_names().size(), axes});
     }
   }
 
-  /// Kernels keep their fastest path for whole tiles.
-  void add_powers_of_two(unsigned highest) {
-    for (const std::size_t rank : is_product() ? std::vector<std::size_t>{} : everyday_ranks()) {
-      for (unsigned power = 12 + rank % 2; power <= highest - (rank > 2 ? 1 : 0); power += 2) {
-        Shape extents = Shape::filled(rank, 1);
-        for (unsigned bit = 0; bit < power; ++bit) extents[rank - 1 - bit % rank] *= 2;
-        add(fmt::format("{}, all powers of two", show(extents)), extents).exactly = extents;
-      }
+  const std::vector<Carrier>& carriers() const { return carriers_; }
+  std::vector<SizeTarget> take() { return std::move(targets_); }
+
+  /// 2^power cells: at every rank, in every tensor of a product, or in a formula's tensors in turn.
+  void add_cell_count(unsigned power) {
+    if (is_formula()) {
+      for (Index i = 0; i < (power < 20 ? 2 : 1); ++i) add_rung(next_carrier(), power, i + 1);
+      return;
     }
+    for (const Carrier& carrier : carriers_) {
+      const std::size_t rank = carrier.rank;
+      // Past a default run the cases are costly, so only the low ranks get them.
+      const bool is_costly = power > default_power && rank > std::max<std::size_t>(2, carriers_[0].rank);
+      if (carrier.axes.size() > power || is_costly) continue;
+      SizeTarget& size = add_rung(carrier, power, is_product() ? draw_.below(8) : rank);
+      size.one_shape = rank <= 2 || (power + rank) % 2 == 0;
+      // No larger case follows that could make up for values that hide a lost term.
+      if (power >= 20 && !is_product()) make_sums_exact(size);
+    }
+    if (is_product()) return;
+    // One more case at a low rank, with broadcasting and along another axis.
+    SizeTarget& again = add_rung(low_ranks(3).front(), power, 1);
+    again.one_shape = false;
+    again.turn += 1;
+    if (power >= 20) again.values = power % 2 == 0 ? Values::ordinary : Values::sparse;
   }
 
-  /// A 16-bit type has so few values that each operand can hold them all.
-  void add_every_value() {
-    if (is_product() || !is_half(draw_.scope.element)) return;
-    // The gradient of a reduction lacks the last axis, and must still have enough cells.
-    const std::size_t rank = everyday_ranks().front();
-    Shape extents = Shape::filled(rank, 1);
-    extents[0] = (1 << 16) + 1;
-    extents.back() *= 3;
-    for (const Values values : {Values::every_value, Values::every_value_inverted}) {
-      SizeWish& wish = add("every 16-bit value", extents);
-      wish.values = values;
-      wish.power = 17;
-      wish.target.sums_nothing = true;
-      wish.target.one_shape = true;
-      wish.turn = rank - 1;
+  /// Kernels keep their fastest path for whole tiles. A product's are among `product_classes`.
+  void add_whole_tiles(unsigned highest) {
+    const auto add_tiles = [&](const Carrier& carrier, unsigned power) {
+      const std::size_t rank = carrier.axes.size();
+      Shape shape = Shape::filled(rank, 1);
+      for (unsigned bit = 0; bit < power; ++bit) shape[rank - 1 - bit % rank] *= 2;
+      const std::string size = is_formula() ? fmt::format("2^{} cells", power) : show(shape);
+      add_exactly(size + ", all powers of two", only(carrier.rank, carrier.axes, shape), 2);
+    };
+    if (is_formula()) {
+      for (const unsigned power : {12, 16, 20}) add_tiles(carriers_[power / 4 % carriers_.size()], power);
+    } else if (!is_product()) {
+      for (const Carrier& carrier : low_ranks(3)) {
+        for (unsigned power = 12 + carrier.rank % 2; power <= highest - (carrier.rank > 2 ? 1 : 0);
+             power += 2)
+          add_tiles(carrier, power);
+      }
     }
   }
 
   void add_long_axes() {
-    for (const std::size_t rank : low_ranks(4)) {
+    for (const std::size_t rank : ranks_up_to(4)) {
       for (std::size_t axis = 0; axis < rank; ++axis) {
-        // Two turns, so that a sum runs along the long axis and across it.
-        for (const Index turn : {axis, axis + 1})
-          add_past(fmt::format("{} past 2^16", name(axis, rank)), rank, {{axis, 65536}}, 3).turn = turn;
+        for (Index i = 0; i < (is_formula() ? 3 : 2); ++i) {
+          SizeTarget& size = add_past(name(axis, rank) + " past 2^16", only(rank, {axis}, {65536}),
+                                      is_formula() && rank > 4 ? 2 : 3);
+          // A bit-exact sum runs along the long axis, and then across it.
+          size.turn = axis + i;
+          // Over so many terms, a formula's intervals are narrow only for exact sums or few nonzero terms.
+          if (is_formula()) size.values = i == 0 ? Values::ones_and_twos : Values::sparse;
+        }
       }
     }
   }
 
   void add_pairs() {
-    for (const std::size_t rank : low_ranks(3)) {
+    for (const std::size_t rank : ranks_up_to(3)) {
       for (std::size_t i = 0; i < rank; ++i) {
         for (std::size_t j = 0; j < rank; ++j) {
-          if (i == j) continue;
+          if (i == j || !are_paired(i, j)) continue;
           // A product's third side is cheap to take past a tile, unless its batch is long.
-          const Index others = is_side(i) && is_side(j) ? 70 : 3;
+          const Index others = short_extent(is_side(i) && is_side(j) ? 70 : 3, 40);
           if (i < j)
-            add_past(fmt::format("{} and {} past 512", name(i, rank), name(j, rank)), rank,
-                     {{i, 512}, {j, 512}}, others);
-          add_past(fmt::format("{} past 2,048 and {} past 128", name(i, rank), name(j, rank)), rank,
-                   {{i, 2048}, {j, 128}}, others);
+            add_past(fmt::format("{} and {} past 512", name(i, rank), name(j, rank)),
+                     only(rank, {i, j}, {512}), others);
+          add_past(fmt::format("{} past 2,048 and {} past 128", name(i, rank), name(j, rank)),
+                   only(rank, {i, j}, {2048, 128}), others);
         }
       }
     }
   }
 
   void add_model_widths() {
-    const std::size_t rank = everyday_ranks().front();
-    std::vector<std::size_t> axes = sides();
-    if (!is_product()) axes = {0, rank - 1};
-    if (geometry_.has_named_axes() && !is_product()) axes = {0, 1, rank - 1};
-    for (const std::size_t axis : axes) {
+    const std::size_t rank = ranks_up_to(3).front();
+    const std::size_t second = geometry_.has_named_axes() && rank > 1 ? 1 : 0;
+    for (const std::size_t axis : matrix_axes_or({0, second, rank - 1})) {
       for (const Index width : model_widths) {
         for (const Index extent : {width - 1, width, width + 1}) {
-          if (axis >= rank) continue;
-          SizeWish& wish = add_past(fmt::format("{} of {}", name(axis, rank), extent), rank, {},
-                                    rank > 2 && !is_product() ? 3 : 18);
-          wish.target.extents[axis] = extent;
-          wish.exactly = Shape::filled(rank, 0);
-          wish.exactly[axis] = extent;
-          wish.turn = axis;
+          SizeTarget& size =
+              add_exactly(fmt::format("{} of {}", name(axis, rank), extent), only(rank, {axis}, {extent}),
+                          short_extent(rank > 2 && !is_product() ? 3 : 18, 8));
+          vary_broadcasting(size);
+          size.turn = axis;
         }
       }
     }
   }
 
-  /// Large cases in every layout.
-  void add_layouts(std::initializer_list<unsigned> powers) {
+  /// `count` cases of 2^power cells in each layout.
+  void add_layouts(unsigned power, Index count) {
+    const std::vector<Carrier> low = low_ranks(3);
     for (const Traits layout : large_layouts) {
-      for (const unsigned power : powers) {
-        const std::vector<std::size_t> everyday = everyday_ranks();
-        // An operand may have an axis fewer than the target, and it takes two to permute.
-        const std::size_t at_the_top = layout == large_layouts[1] ? 2 : 1;
-        for (std::size_t i = 0; i < (power < 20 ? 4 : at_the_top); ++i) {
-          const bool is_square = (layout & views) != 0;
-          const Shape extents = is_product() ? of_product(power, is_square)
-                                             : of_tensor(power, everyday[i % everyday.size()], is_square);
-          SizeWish& wish =
-              add(fmt::format("2^{} cells, {}", power, trait_names[std::countr_zero(layout)]), extents);
-          wish.power = power;
-          wish.target.layouts = layout;
-          wish.target.one_shape = is_square || i < 2;
-          wish.turn = i / 2 + power;
-        }
+      // In a square, an operand can be any view of another, its transpose included.
+      const bool is_square = (layout & (trait::aliased | trait::transposed_view | trait::shifted_view)) != 0;
+      // An operand may have an axis fewer than the target, and it takes two axes to permute.
+      for (Index i = 0; i < (layout == permuted_operand && power >= 20 ? 2 : count); ++i) {
+        const Carrier& carrier = is_formula() ? next_carrier() : low[i % low.size()];
+        const Extents extents = is_product() || (is_square && carrier.axes.size() >= 2)
+                                    ? squares_in(carrier, power, is_square)
+                                    : spread_over(carrier, (Index{33} << power) / 32);
+        SizeTarget& size =
+            add(fmt::format("2^{} cells, {}", power, layout_name(layout)), extents, short_extent(3, 18, 3));
+        size.power = power;
+        size.layouts = layout;
+        size.one_shape = is_square || i < 2;
+        size.transposes_result = is_formula() && i == 1;
+        size.turn = i / 2 + power;
       }
     }
   }
 
   /// A block's offset may go wrong only where a long axis meets a stride.
   void add_long_layouts() {
-    const std::vector<std::size_t> everyday = everyday_ranks();
+    const std::vector<std::size_t> ranks = ranks_up_to(3);
     for (const auto& [layout, count] : long_layouts) {
       for (Index turn = 0; turn < count; ++turn) {
-        // An operand may have an axis fewer than the target, and it takes two to permute.
-        const bool goes_higher = layout == permuted_layout << trait::first_layout_bit && turn % 2 == 1;
-        const std::size_t rank = goes_higher ? everyday.back() : everyday.front();
-        for (const std::size_t axis : is_product() ? sides() : std::vector<std::size_t>{0, rank - 1}) {
+        // An operand may have an axis fewer than the target, and it takes two axes to permute.
+        const std::size_t rank = layout == permuted_operand && turn % 2 == 1 ? ranks.back() : ranks.front();
+        for (const std::size_t axis : matrix_axes_or({0, rank - 1})) {
           const std::string end = axis == 0 ? "first axis" : "last axis";
-          const std::string size_class =
-              fmt::format("{} past 4,096, {}", geometry_.has_named_axes() ? name(axis, rank) : end,
-                          trait_names[std::countr_zero(layout)]);
-          SizeWish& wish = add_past(size_class, rank, {{axis, 4096}}, is_product() ? 40 : 7);
-          wish.target.layouts = layout;
-          wish.turn = turn;
+          SizeTarget& size =
+              add_past(fmt::format("{} past 4,096, {}", geometry_.has_named_axes() ? name(axis, rank) : end,
+                                   layout_name(layout)),
+                       only(rank, {axis}, {4096}), short_extent(is_product() ? 40 : 7, 3));
+          size.layouts = layout;
+          size.turn = turn;
         }
       }
     }
   }
 
-  /// Few drawn layouts are a plain transpose, which is the one that a kernel has a path of its own for.
+  /// A kernel may have a path of its own for a plain transpose, which few drawn layouts are.
   void add_transposed_result() {
-    const std::size_t rank = std::max<std::size_t>(2, everyday_ranks().front());
-    if (std::ranges::count(ranks(), rank) == 0) return;
-    std::map<std::size_t, Index> bounds;
-    for (const std::size_t axis : is_product() ? sides() : std::vector{rank - 2, rank - 1})
-      bounds[axis] = 256;
-    SizeWish& wish = add_past("a transposed result past 256 a side", rank, bounds, 2);
-    wish.target.layouts = trait::strided_result;
-    wish.target.transposes_result = true;
+    const std::size_t rank = ranks_up_to(3).front();
+    const AxisList axes = sides_or(last_two(is_formula() ? geometry_.tensors().back() : all_axes(rank)));
+    if (axes.size() < 2) return;
+    SizeTarget& size = add_past("a transposed result past 256 a side", only(rank, axes, {256}), 2);
+    size.layouts = trait::strided_result;
+    size.transposes_result = true;
   }
 
-  void add_products(Index round) {
-    if (!is_product()) return;
-    for (const Values values : {Values::exact, Values::small, Values::ordinary, Values::sparse}) {
-      add_sides("three unequal, ragged sides past 512", {512, 540, 570}, 1).values = values;
-      add_sides("a batch with each side past 128", {128, 160, 260}, 3).values = values;
-    }
-    add_sides("a batch with each side past 256", {256, 290, 320}, 2).values = Values::exact;
-    add_sides("three unequal, ragged sides past 1,024", {1024, 1050, 1080}, 1).values = Values::exact;
-    for (std::size_t first = 0; first < 3; ++first) {
-      const auto turned = [first](std::array<Index, 3> lengths) {
-        std::ranges::rotate(lengths, lengths.end() - static_cast<std::ptrdiff_t>(first));
-        return lengths;
-      };
-      const std::string& side = geometry_.axis_names()[sides()[first]];
-      add_sides(side + " past 4,096 and the other sides past 256", turned({4096, 260, 390}), 1, false)
-          .values = Values::exact;
-      add_sides("both sides but " + side + " past 2,048", turned({32, 2048, 2080}), 1, false).values =
-          Values::exact;
-      add_whole_tiles(turned({2048, 512, 256}));
-      for (const Values values : {Values::exact, Values::ordinary}) {
-        SizeWish& single =
-            add_sides(side + " of 1 and the other sides past 512", turned({0, 520, 1030}), 1, false);
-        single.values = values;
-        single.target.extents[sides()[first]] = 1;
-        single.exactly = Shape::filled(single.least.size(), 0);
-        single.exactly[sides()[first]] = 1;
+  void add_products() {
+    for (const AxisList& sides : geometry_.products()) {
+      for (const ProductClass& row : product_classes) {
+        const ProductClass::Cases& cases = is_formula() ? row.formula : row.bit_exact;
+        if (cases.name.empty() || round_ < row.first_round) continue;
+        for (std::size_t first = 0; first < (row.order == SideOrder::each_rotation ? 3 : 1); ++first) {
+          for (Index i = 0; i < cases.count; ++i) {
+            SizeTarget& size = add_product(sides, row, cases, first);
+            constexpr std::array values{Values::exact, Values::ordinary, Values::sparse, Values::small};
+            if (!is_formula() || cases.count > 1) size.values = values[i];
+          }
+        }
       }
     }
-    for (const Index side : {64, 128, 256, 512, 1000, 1024}) add_whole_tiles({side, side, side});
-    if (round == 0) return;
-    add_whole_tiles({2048, 2048, 2048});
-    add_sides("three unequal, ragged sides past 2,048", {2048, 2100, 2150}, 1).values = Values::exact;
   }
 
-  /// `given` has 0 for the axes that are left out.
-  void add_users_shape(const std::string& size_class, const std::vector<Shape>& given) {
-    const bool is_cheap = cell_count(with_small(given[0], 18)) <= Index{1} << 20;
+  /// A 16-bit type has so few values that an operand can hold them all.
+  void add_every_value() {
+    if (is_product() || !is_half(draw_.scope.element)) return;
+    const Carrier carrier = is_formula() ? next_carrier() : low_ranks(3).front();
+    if (is_formula()) {
+      SizeTarget& size = add("every 16-bit value", spread_over(carrier, 65537), short_extent(3, 18, 3));
+      size.values = Values::every_value;
+      size.power = 16;
+      return;
+    }
+    // The gradient of a reduction lacks the last axis, and must still have enough cells.
+    Shape shape = Shape::filled(carrier.axes.size(), 1);
+    shape[0] = 65537;
+    shape.back() *= 3;
+    for (const Values values : {Values::every_value, Values::every_value_inverted}) {
+      SizeTarget& size = add("every 16-bit value", only(carrier.rank, carrier.axes, shape), 1);
+      size.values = values;
+      size.power = 17;
+      size.sums_nothing = true;
+      size.turn = carrier.rank - 1;
+    }
+  }
+
+  /// `given` has the shape at each rank that is to be tried.
+  void add_users_shape(const std::string& size_class, const std::vector<Extents>& given) {
+    const bool is_cheap = cell_count(with_short_axes(given[0], 18)) <= Index{1} << 20;
     const std::size_t count = is_cheap ? 72 : 2 * large_layouts.size();
     for (std::size_t i = 0; i < count; ++i) {
-      const Shape& exactly = given[i / 2 % given.size()];
-      SizeWish& wish = add(size_class, with_small(exactly, is_cheap && i % 3 == 2 ? 70 : 18));
-      wish.exactly = exactly;
-      wish.target.may_be_cut = false;
-      wish.turn = i / 2;
-      wish.target.one_shape = i % 8 < 6;
-      if (i % 2 == 1) wish.target.layouts = large_layouts[i / 2 % large_layouts.size()];
-      // Contiguous cases alone go through every kind of values.
-      wish.values = i >= 2 * large_layouts.size() ? Values::any : static_cast<Values>(i / 2 % 6);
+      SizeTarget& size =
+          add_exactly(size_class, given[i / 2 % given.size()], is_cheap && i % 3 == 2 ? 70 : 18);
+      size.may_be_cut = false;
+      size.turn = i / 2;
+      size.one_shape = i % 8 < 6;
+      if (i % 2 == 1) size.layouts = large_layouts[i / 2 % large_layouts.size()];
+      // The first cases go through each kind of values in turn, and the later ones draw theirs.
+      size.values = i >= 2 * large_layouts.size() ? Values::any : static_cast<Values>(i / 2 % 6);
     }
   }
-
-  std::vector<SizeWish> take() { return std::move(wishes_); }
 
  private:
-  SizeWish& add(std::string size_class, const Shape& extents) {
-    using enum Values;
-    constexpr std::array turns{exact, small, ordinary, ones_and_twos, large, sparse, exact, small, sprinkled};
-    Values values = turns[values_turn_++ % turns.size()];
-    // NaNs and subnormals go to the exact judge.
-    if (values == sprinkled && cell_count(extents) > Index{1} << 18) values = ordinary;
-    return wishes_.emplace_back(SizeWish{
-        std::move(size_class), {.extents = extents, .one_shape = true}, values, {}, {}, {}, values_turn_});
-  }
+  bool is_formula() const { return geometry_.is_formula(); }
+  bool is_product() const { return geometry_.is_product(); }
+  bool is_side(std::size_t axis) const { return is_product() && has(geometry_.products()[0], axis); }
+  bool is_batch(std::size_t axis) const { return is_product() && !is_side(axis); }
+  AxisList sides_or(const AxisList& axes) const { return is_product() ? geometry_.products()[0] : axes; }
+  const Carrier& next_carrier() const { return carriers_[turn_ % carriers_.size()]; }
 
-  SizeWish& add_rung(unsigned power, std::size_t rank, const Shape& extents) {
-    const std::string at_rank = geometry_.has_named_axes() ? "" : fmt::format(" at rank {}", rank);
-    SizeWish& wish = add(fmt::format("2^{} cells{}", power, at_rank), extents);
-    wish.power = power;
-    wish.target.one_shape = false;
-    wish.turn = power + rank;
-    return wish;
-  }
-
-  /// One of a product's tensors has the cells, and its other side is short.
-  void add_product_rung(unsigned power, const Shape& places) {
-    const Index batch = draw_.pick<Index>({1, 1, 2, 3});
-    Shape extents = with_small(Shape::filled(ranks()[0], 0), power < 12 ? 4 : 40);
-    const Shape matrix = spread(cells_on_rung(power, draw_.between(1, max_rank)) / batch + 1, 2);
-    std::size_t side = 0;
-    for (const Index place : places) extents[place] = is_side(place) ? matrix[side++ % 2] : batch;
-    add_rung(power, ranks()[0], extents);
-  }
-
-  /// Extents just past the bounds on some axes, and up to `others` elsewhere.
-  SizeWish& add_past(std::string size_class, std::size_t rank, const std::map<std::size_t, Index>& bounds,
-                     Index others) {
-    Shape least = Shape::filled(rank, 0);
-    Shape extents = with_small(least, others);
-    for (const auto& [axis, bound] : bounds) {
-      least[axis] = bound + 1;
-      extents[axis] = ragged(bound);
-    }
-    SizeWish& wish = add(std::move(size_class), extents);
-    wish.least = least;
-    wish.target.one_shape = !draw_.one_in(4);
-    // Each of these classes has a case or two, which must not be blind to a lost term.
-    if (!is_exact(wish.values)) wish.values = Values::exact;
-    return wish;
-  }
-
-  SizeWish& add_sides(std::string size_class, std::array<Index, 3> bounds, Index batch,
-                      bool shuffles = true) {
-    if (shuffles) draw_.shuffle(bounds);
-    Shape extents = Shape::filled(ranks()[0], batch);
-    Shape least = Shape::filled(ranks()[0], std::min<Index>(batch, 2));
-    for (std::size_t i = 0; i < sides().size(); ++i) {
-      extents[sides()[i]] = ragged(bounds[i % 3]);
-      least[sides()[i]] = std::bit_floor(shuffles ? std::ranges::min(bounds) : bounds[i % 3]) + 1;
-    }
-    SizeWish& wish = add(std::move(size_class), extents);
-    wish.least = least;
-    return wish;
-  }
-
-  void add_whole_tiles(const std::array<Index, 3>& lengths) {
-    Shape extents = Shape::filled(ranks()[0], lengths[0] <= 128 ? 4 : 1);
-    Shape exactly = Shape::filled(ranks()[0], 0);
-    for (std::size_t i = 0; i < sides().size(); ++i) {
-      extents[sides()[i]] = lengths[i % 3];
-      exactly[sides()[i]] = lengths[i % 3];
-    }
-    SizeWish& wish = add(fmt::format("sides of {}, {} and {}", lengths[0], lengths[1], lengths[2]), extents);
-    wish.exactly = exactly;
-    wish.values = Values::exact;
+  static AxisList all_axes(std::size_t rank) {
+    AxisList axes(rank);
+    std::iota(axes.begin(), axes.end(), 0);
+    return axes;
   }
 
   std::string name(std::size_t axis, std::size_t rank) const {
@@ -308,16 +345,176 @@ class Wishes : public Extents {
                                       : fmt::format("axis {} of {}", axis, rank);
   }
 
+  /// The carriers with a rank from 2 to `highest`, or else the first.
+  std::vector<Carrier> low_ranks(std::size_t highest) const {
+    std::vector<Carrier> low = carriers_;
+    std::erase_if(low, [&](const Carrier& carrier) { return carrier.rank < 2 || carrier.rank > highest; });
+    return low.empty() ? std::vector{carriers_[0]} : low;
+  }
+
+  std::vector<std::size_t> ranks_up_to(std::size_t highest) const {
+    std::set<std::size_t> ranks;
+    for (const Carrier& carrier : low_ranks(highest)) ranks.insert(carrier.rank);
+    return {ranks.begin(), ranks.end()};
+  }
+
+  /// For a formula or a product, the rows and columns of its tensors.
+  std::set<std::size_t> matrix_axes_or(const std::set<std::size_t>& otherwise) const {
+    if (!is_formula() && !is_product()) return otherwise;
+    std::set<std::size_t> axes;
+    for (const Carrier& carrier : carriers_)
+      std::ranges::copy(last_two(carrier.axes), std::inserter(axes, axes.end()));
+    return axes;
+  }
+
+  /// The pairs grow with the square of the axes, so past the eighth only those that meet in a tensor count.
+  bool are_paired(std::size_t i, std::size_t j) const {
+    const auto has_both = [&](const AxisList& axes) { return has(axes, i) && has(axes, j); };
+    return std::max(i, j) < max_rank || std::ranges::any_of(geometry_.tensors(), has_both);
+  }
+
+  /// The most that a short axis gets. A formula's work may be the product of all its extents, so with over
+  /// three axes they are shorter still.
+  Index short_extent(Index bit_exact, Index formula, Index many_axes = 2) const {
+    return !is_formula() ? bit_exact : geometry_.axis_names().size() > 3 ? many_axes : formula;
+  }
+
+  /// Draws the extents that are 0, up to `most`. Among very many axes, all but about four of those are 1.
+  Extents with_short_axes(Extents extents, Index most) {
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      if (extents[axis] != 0) continue;
+      extents[axis] = is_batch(axis) ? draw_.between(1, 2) : draw_.between(most / 2 + 1, most);
+      if (extents.size() > max_rank && draw_.below(extents.size()) >= 4) extents[axis] = 1;
+    }
+    return extents;
+  }
+
+  /// The carrier has at least that many cells. A product's batch stays short.
+  Extents spread_over(const Carrier& carrier, Index cells) {
+    Extents extents = uniform_extents(carrier.rank, 0);
+    AxisList long_axes;
+    for (const std::size_t axis : carrier.axes) {
+      if (is_batch(axis)) {
+        extents[axis] = draw_.pick<Index>({1, 1, 2, 3});
+        cells = (cells + extents[axis] - 1) / extents[axis];
+      } else {
+        long_axes.push_back(axis);
+      }
+    }
+    const Shape shape = spread(draw_, cells, long_axes.size());
+    for (std::size_t i = 0; i < long_axes.size(); ++i) extents[long_axes[i]] = shape[i];
+    return extents;
+  }
+
+  /// The carrier is a batch of square or nearly square matrices, with a little over 2^power cells.
+  Extents squares_in(const Carrier& carrier, unsigned power, bool is_square) {
+    Extents extents = only(carrier.rank, carrier.axes, {2});
+    const std::size_t batch_axes = std::max<std::size_t>(carrier.axes.size(), 2) - 2;
+    const Index side = square_side(draw_, (Index{1} << power) >> batch_axes);
+    for (const std::size_t axis : sides_or(last_two(carrier.axes)))
+      extents[axis] = side + (is_square ? 0 : draw_.below(side / 8));
+    return extents;
+  }
+
+  static void make_sums_exact(SizeTarget& size) {
+    if (size.values > Values::large) size.values = Values::exact;
+  }
+
+  /// For the classes with only a case or two, which must show a lost term and sometimes broadcast.
+  void vary_broadcasting(SizeTarget& size) {
+    size.one_shape = !draw_.one_in(4);
+    if (!is_formula()) make_sums_exact(size);
+  }
+
+  /// The axes that `extents` leaves at 0 get up to `others`.
+  SizeTarget& add(std::string size_class, const Extents& extents, Index others) {
+    using enum Values;
+    // A bit-exact kernel's large cases look for lost terms. A formula's also need values that stress
+    // functions.
+    constexpr std::array for_bits{exact,  small, ordinary, ones_and_twos, large,
+                                  sparse, exact, small,    sprinkled};
+    constexpr std::array for_formulas{exact,     ordinary, sprinkled, sparse,   ones_and_twos,
+                                      sprinkled, ordinary, small,     sprinkled};
+    SizeTarget& size = targets_.emplace_back();
+    size.size_class = std::move(size_class);
+    size.extents = with_short_axes(extents, others);
+    size.least = size.exactly = uniform_extents(extents.size(), 0);
+    size.one_shape = true;
+    size.values = (is_formula() ? for_formulas : for_bits)[turn_++ % for_bits.size()];
+    size.turn = turn_;
+    // NaNs and subnormals send a bit-exact case to the exact tier, which is slow.
+    if (!is_formula() && size.values == sprinkled && cell_count(size.extents) > Index{1} << 18)
+      size.values = ordinary;
+    if (round_ > 0) size.most_work *= 16;
+    return size;
+  }
+
+  SizeTarget& add_exactly(std::string size_class, const Extents& extents, Index others) {
+    SizeTarget& size = add(std::move(size_class), extents, others);
+    size.exactly = extents;
+    return size;
+  }
+
+  /// The extents are just past those of the bounds that are not 0.
+  SizeTarget& add_past(std::string size_class, const Extents& bounds, Index others) {
+    SizeTarget& size = add(std::move(size_class), bounds, others);
+    for (std::size_t axis = 0; axis < bounds.size(); ++axis) {
+      if (bounds[axis] == 0) continue;
+      size.least[axis] = bounds[axis] + 1;
+      size.extents[axis] = ragged(draw_, bounds[axis]);
+    }
+    vary_broadcasting(size);
+    return size;
+  }
+
+  SizeTarget& add_rung(const Carrier& carrier, unsigned power, std::size_t part) {
+    const std::string at_rank = geometry_.has_named_axes() ? "" : fmt::format(" at rank {}", carrier.rank);
+    SizeTarget& size = add(fmt::format("2^{} cells{}", power, at_rank),
+                           spread_over(carrier, cells_in_octave(draw_, power, part)),
+                           power < 12 ? short_extent(4, 3, 3) : short_extent(40, 18, 3));
+    size.power = power;
+    size.turn = power + carrier.rank;
+    return size;
+  }
+
+  /// `first` is the side that gets the first of the row's lengths, unless those are shuffled.
+  SizeTarget& add_product(const AxisList& sides, const ProductClass& row, const ProductClass::Cases& cases,
+                          std::size_t first) {
+    const std::size_t rank = carriers_[0].rank;
+    std::array<Index, 3> lengths = row.lengths;
+    std::ranges::rotate(lengths, lengths.end() - static_cast<std::ptrdiff_t>(first));
+    if (row.order == SideOrder::shuffled) draw_.shuffle(lengths);
+    const auto side = [&](std::size_t i) { return name(sides[(first + i) % 3], rank); };
+    SizeTarget& size = add(
+        fmt::format(fmt::runtime(cases.name), side(0), side(1), side(2), lengths[0], lengths[1], lengths[2]),
+        uniform_extents(rank, is_formula() ? 0 : cases.batch), cases.batch);
+    if (!is_formula() && !row.is_exact) size.least = uniform_extents(rank, std::min<Index>(cases.batch, 2));
+    for (std::size_t i = 0; i < sides.size(); ++i) {
+      const Index length = lengths[i % 3];
+      if (row.is_exact || length == 1) {
+        size.extents[sides[i]] = size.exactly[sides[i]] = length;
+      } else {
+        size.extents[sides[i]] = ragged(draw_, length);
+        size.least[sides[i]] = std::bit_floor(row.order == SideOrder::shuffled ? row.lengths[0] : length) + 1;
+      }
+    }
+    return size;
+  }
+
   const Geometry& geometry_;
   Draw& draw_;
-  std::vector<SizeWish> wishes_;
-  Index values_turn_;
+  const Index round_;
+  /// Counts the targets, so that they take turns at the kinds of values and at a formula's tensors.
+  Index turn_;
+  /// One for each rank that the subject takes, rising, or for each of the largest tensors of a signature.
+  std::vector<Carrier> carriers_;
+  std::vector<SizeTarget> targets_;
 };
 
 /// The extents at each rank that can hold the places, the lowest first. 0 stands for an axis that is left
 /// out.
-std::vector<Shape> by_place(const std::map<std::string, Index>& given,
-                            const std::vector<std::size_t>& ranks) {
+std::vector<Extents> by_place(const std::map<std::string, Index>& given,
+                              const std::vector<Carrier>& carriers) {
   std::map<int, Index> places;
   for (const auto& [axis, extent] : given) {
     if (axis.find_first_not_of("-0123456789") != std::string::npos) return {};
@@ -326,10 +523,10 @@ std::vector<Shape> by_place(const std::map<std::string, Index>& given,
   const int from_start = std::max(places.rbegin()->first + 1, 0);
   const int from_end = std::max(-places.begin()->first, 0);
   const bool is_whole = from_end == 0 && from_start == std::ssize(places);
-  std::vector<Shape> shapes;
-  for (const std::size_t rank : ranks) {
+  std::vector<Extents> shapes;
+  for (const auto& [rank, axes] : carriers) {
     if (std::cmp_less(rank, from_start + from_end) || shapes.size() == (is_whole ? 1 : 2)) continue;
-    Shape& shape = shapes.emplace_back(Shape::filled(rank, 0));
+    Extents& shape = shapes.emplace_back(uniform_extents(rank, 0));
     for (const auto& [place, extent] : places) shape[place < 0 ? rank + place : place] = extent;
   }
   return shapes;
@@ -337,52 +534,51 @@ std::vector<Shape> by_place(const std::map<std::string, Index>& given,
 
 }  // namespace
 
-std::vector<SizeWish> size_wishes(const Geometry& geometry, SizeDepth depth, Index round, Draw& draw) {
-  Wishes wishes(geometry, draw);
-  if (depth == SizeDepth::none || wishes.ranks().empty()) return {};
-  if (geometry.formula() != nullptr) return formula_wishes(geometry, depth, round, draw);
+std::vector<SizeTarget> size_targets(const Geometry& geometry, SizeDepth depth, Index round, Draw& draw) {
+  SizeClasses classes(geometry, draw, round);
+  if (depth == SizeDepth::none || classes.carriers().empty()) return {};
+  const bool is_formula = geometry.is_formula();
   if (depth == SizeDepth::sample) {
-    wishes.add_layouts({13});
-    for (const unsigned power : {14, 16, 18}) wishes.add_ladder(power, power);
-    wishes.add_powers_of_two(20);
-    if (wishes.is_product()) wishes.add_ladder(20, 20);
-    return wishes.take();
+    classes.add_layouts(13, is_formula ? 1 : 4);
+    for (const unsigned power : {14, 16, 18}) classes.add_cell_count(power);
+    if (!is_formula) classes.add_whole_tiles(20);
+    if (geometry.is_product()) classes.add_cell_count(20);
+    return classes.take();
   }
-  wishes.add_ladder(least_power, round == 0 ? default_power : highest_power);
-  wishes.add_powers_of_two(round == 0 ? default_power : highest_power);
-  wishes.add_long_axes();
-  wishes.add_pairs();
-  wishes.add_model_widths();
-  if (wishes.is_product()) {
-    wishes.add_layouts({13, 16});
-  } else {
-    wishes.add_layouts({13, 16, 20});
-  }
-  wishes.add_long_layouts();
-  wishes.add_products(round);
-  wishes.add_every_value();
-  wishes.add_transposed_result();
-  return wishes.take();
+  const unsigned highest = round == 0 ? default_power : 25;
+  for (unsigned power = 7; power <= highest; ++power) classes.add_cell_count(power);
+  classes.add_whole_tiles(highest);
+  classes.add_long_axes();
+  classes.add_pairs();
+  classes.add_model_widths();
+  classes.add_layouts(13, is_formula ? 3 : 4);
+  classes.add_layouts(is_formula ? 17 : 16, is_formula ? 2 : 4);
+  if (!is_formula && !geometry.is_product()) classes.add_layouts(20, 1);
+  classes.add_long_layouts();
+  classes.add_transposed_result();
+  classes.add_products();
+  classes.add_every_value();
+  return classes.take();
 }
 
-std::vector<SizeWish> shape_wishes(const Geometry& geometry, const std::map<std::string, Index>& extents,
-                                   Draw& draw) {
-  Wishes wishes(geometry, draw);
+std::vector<SizeTarget> shape_targets(const Geometry& geometry, const std::map<std::string, Index>& extents,
+                                      Draw& draw) {
+  SizeClasses classes(geometry, draw, 0);
   std::vector<std::string> parts;
-  std::vector<Shape> given;
+  std::vector<Extents> given;
   if (geometry.has_named_axes()) {
-    Shape& shape = given.emplace_back();
+    Extents& shape = given.emplace_back();
     for (const std::string& axis : geometry.axis_names()) {
       shape.push_back(extents.contains(axis) ? extents.at(axis) : 0);
       if (extents.contains(axis)) parts.push_back(fmt::format("{}={}", axis, shape.back()));
     }
   } else {
-    given = by_place(extents, wishes.ranks());
+    given = by_place(extents, classes.carriers());
     for (const auto& [axis, extent] : extents) parts.push_back(fmt::format("{}={}", axis, extent));
   }
   if (parts.size() == extents.size() && !given.empty())
-    wishes.add_users_shape("--shape " + join(parts, ","), given);
-  return wishes.take();
+    classes.add_users_shape("--shape " + join(parts, ","), given);
+  return classes.take();
 }
 
 }  // namespace kernlaw::gen

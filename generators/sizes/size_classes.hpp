@@ -1,4 +1,4 @@
-// The classes of size that a full run must reach, each with the cases that are built for it.
+// The classes of size that a full run must reach, for bit-exact operations and formulas alike.
 #pragma once
 
 #include "generators/draw/draw.hpp"
@@ -6,8 +6,8 @@
 
 namespace kernlaw::gen {
 
-/// What a large case's cells are. The first four are small whole numbers times one power of two, so that sums
-/// in any order are exact and one lost term shows however many there are.
+/// The values in a large case. The first four kinds are small whole numbers times one power of two, so that
+/// sums in any order are exact and one lost term shows however many there are.
 enum class Values : std::uint8_t {
   exact,
   ones_and_twos,
@@ -21,32 +21,28 @@ enum class Values : std::uint8_t {
   every_value_inverted
 };
 
-/// A case as it is wished for, before the subject's limits have their say.
-struct SizeWish {
+/// A case that a class of size asks for, before it is fitted to the subject's limits.
+struct SizeTarget : Target {
   std::string size_class;
-  Target target;
   Values values = Values::exact;
-  /// The case is of its class if no extent is below `least`, those of `exactly` that are not 0 are met, and
-  /// its largest tensor has from 2^power to under twice as many cells.
-  Shape least;
-  Shape exactly;
+  /// The fitted case still counts for its class if no extent is below `least`, the extents in `exactly` that
+  /// are not 0 are met, and its largest tensor has from 2^power to under twice as many cells.
+  Extents least;
+  Extents exactly;
   std::optional<unsigned> power;
   /// Chooses among a family's variants, such as the axis of a sum.
   Index turn = 0;
 };
 
-/// A law that makes several calls for a case, and needs no judge, gets a sample.
+/// How many of the classes a law gets. A law that only compares several calls with each other gets a sample.
 enum class SizeDepth : std::uint8_t { none, sample, all };
 
-/// `round` counts from 0, and later rounds climb further.
-std::vector<SizeWish> size_wishes(const Geometry& geometry, SizeDepth depth, Index round, Draw& draw);
-
-/// What that gives for a formula.
-std::vector<SizeWish> formula_wishes(const Geometry& geometry, SizeDepth depth, Index round, Draw& draw);
+/// `round` counts from 0. Later rounds have larger cases.
+std::vector<SizeTarget> size_targets(const Geometry& geometry, SizeDepth depth, Index round, Draw& draw);
 
 /// Many cases of a user's extents, by axis name or place. None if the operation lacks one of the axes.
-std::vector<SizeWish> shape_wishes(const Geometry& geometry, const std::map<std::string, Index>& extents,
-                                   Draw& draw);
+std::vector<SizeTarget> shape_targets(const Geometry& geometry, const std::map<std::string, Index>& extents,
+                                      Draw& draw);
 
 /// Whether the class is one of the user's own shapes.
 inline bool is_users_shape(std::string_view size_class) { return size_class.starts_with("--shape"); }

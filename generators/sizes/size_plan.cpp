@@ -7,21 +7,21 @@
 namespace kernlaw::gen {
 namespace {
 
-/// A layout is drawn again this often before the limits are taken to exclude it.
+/// After this many draws without the layout, the subject's limits are taken to exclude it.
 constexpr int layout_tries = 24;
 
-bool meets(const SizeWish& wish, const Shape& extents, Index cells) {
-  if (extents.size() != wish.target.extents.size()) return false;
+bool meets(const SizeTarget& target, const Extents& extents, Index cells) {
+  if (extents.size() != target.extents.size()) return false;
   for (std::size_t axis = 0; axis < extents.size(); ++axis) {
-    if (!wish.least.empty() && extents[axis] < wish.least[axis]) return false;
-    if (!wish.exactly.empty() && wish.exactly[axis] != 0 && extents[axis] != wish.exactly[axis]) return false;
+    if (extents[axis] < target.least[axis]) return false;
+    if (target.exactly[axis] != 0 && extents[axis] != target.exactly[axis]) return false;
   }
-  return !wish.power || cells >> *wish.power == 1;
+  return !target.power || cells >> *target.power == 1;
 }
 
-/// The largest whole number of which `terms` squares, of either sign, add up exactly in float32.
+/// The largest whole number n for which any sum of `terms` products up to n * n is exact in float32.
 Index largest_exact(Index terms) {
-  return std::clamp<Index>(static_cast<Index>(std::sqrt(0x1p24 / static_cast<double>(terms + 1))), 2, 127);
+  return std::clamp<Index>(static_cast<Index>(std::sqrt(0x1p24 / (static_cast<double>(terms) + 1))), 2, 127);
 }
 
 void choose_cells(Draw& draw, Values values, Index terms) {
@@ -45,41 +45,40 @@ void choose_cells(Draw& draw, Values values, Index terms) {
 }  // namespace
 
 Call SizePlanner::outline(const PlannedCase& planned, Draw& draw) const {
-  draw.target = &planned.wish.target;
+  draw.target = &planned.target;
   Call call = family_.draw(draw);
   draw.lay_out_results(call);
   return call;
 }
 
 Call SizePlanner::outline(const PlannedCase& planned) const {
-  Draw draw(planned.seed, Size::large, planned.wish.turn, scope_);
+  Draw draw(planned.seed, Size::large, planned.target.turn, scope_);
   return outline(planned, draw);
 }
 
 Call SizePlanner::build(const PlannedCase& planned) const {
-  Draw draw(planned.seed, Size::large, planned.wish.turn, scope_);
+  Draw draw(planned.seed, Size::large, planned.target.turn, scope_);
   Call call = outline(planned, draw);
-  // A family of copies has chosen cells that are all unlike, and nothing is better for it.
-  if (draw.palette != Palette::distinct || planned.wish.values >= Values::every_value) {
-    const bool is_product = geometry_.sides().size() >= 3;
-    choose_cells(draw, planned.wish.values,
-                 is_product ? std::ranges::max(planned.extents) : cell_count(planned.extents));
+  // An operation that only copies keeps its distinct cells, which show a wrong index best.
+  if (draw.palette != Palette::distinct || planned.target.values >= Values::every_value) {
+    choose_cells(draw, planned.target.values,
+                 geometry_.is_product() ? std::ranges::max(planned.extents) : cell_count(planned.extents));
   }
   family_.refill(draw, call);
   return call;
 }
 
-Shape SizePlanner::limited(const PlannedCase& planned) const {
-  Draw draw(planned.seed, Size::large, planned.wish.turn, scope_);
+Extents SizePlanner::fitted_extents(const PlannedCase& planned) const {
+  Draw draw(planned.seed, Size::large, planned.target.turn, scope_);
   const Call call = outline(planned, draw);
   // Where the rank varies, the target may be the shape of a result, as with cat.
   return geometry_.has_named_axes() ? geometry_.extents_of(call) : draw.target_as_limited;
 }
 
-/// Limits on some axes change the number of cells, and the others make up for it.
+/// Where limits on some axes have changed the number of cells, scales the other axes to make up for it.
 void SizePlanner::fit_to_power(PlannedCase& planned) const {
-  const Index least = Index{1} << *planned.wish.power;
-  Shape& wanted = planned.wish.target.extents;
+  const Index least = Index{1} << *planned.target.power;
+  Extents& wanted = planned.target.extents;
   for (std::size_t step = 0; step < 8 * wanted.size() && planned.extents.size() == wanted.size(); ++step) {
     const Index cells = geometry_.cells(planned.extents);
     if (cells >= least && cells < 2 * least) return;
@@ -87,33 +86,31 @@ void SizePlanner::fit_to_power(PlannedCase& planned) const {
     const Index now = planned.extents[step % wanted.size()];
     extent = cells < least ? std::min(max_cells, now * std::clamp<Index>(least / (cells + 1), 2, 8))
                            : std::max<Index>(1, now / std::clamp<Index>(cells / (2 * least), 2, 8));
-    planned.extents = limited(planned);
+    planned.extents = fitted_extents(planned);
   }
 }
 
-std::optional<PlannedCase> SizePlanner::plan(SizeWish wish, std::uint64_t seed) const {
-  const Index wished_cost = geometry_.cost(wish.target.extents);
-  if (wish.power && Index{1} << *wish.power > scope_.max_cells) return std::nullopt;
-  for (const Shape* bounds : {&wish.least, &wish.exactly}) {
-    for (std::size_t axis = 0; axis < bounds->size(); ++axis)
-      wish.target.kept |= (*bounds)[axis] != 0 ? 1U << axis : 0;
-  }
-  PlannedCase planned{std::move(wish), seed};
-  planned.extents = limited(planned);
-  if (planned.wish.power) fit_to_power(planned);
+std::optional<PlannedCase> SizePlanner::plan(SizeTarget target, std::uint64_t seed) const {
+  const Index target_cost = geometry_.cost(target.extents);
+  if (target.power && Index{1} << *target.power > scope_.max_cells) return std::nullopt;
+  for (std::size_t axis = 0; axis < target.extents.size(); ++axis)
+    target.kept |= target.least[axis] != 0 || target.exactly[axis] != 0 ? 1U << axis : 0;
+  PlannedCase planned{std::move(target), seed};
+  planned.extents = fitted_extents(planned);
+  if (planned.target.power) fit_to_power(planned);
   const Index cells = geometry_.cells(planned.extents);
-  planned.is_of_its_class = meets(planned.wish, planned.extents, cells);
+  planned.is_of_its_class = meets(planned.target, planned.extents, cells);
   if (cells == 0 || cells > scope_.max_cells) return std::nullopt;
-  if (!planned.is_of_its_class && geometry_.cost(planned.extents) > 2 * wished_cost) return std::nullopt;
+  if (!planned.is_of_its_class && geometry_.cost(planned.extents) > 2 * target_cost) return std::nullopt;
 
-  const Traits layouts = planned.wish.target.layouts;
+  const Traits layouts = planned.target.layouts;
   for (int attempt = 0; attempt < layout_tries; ++attempt, ++planned.seed) {
     const Call call = outline(planned);
     if (!within(scope_.limits, call) || (traits_of(call) & layouts) != layouts) continue;
-    if (geometry_.formula() == nullptr) return planned;
-    // Its sizes come of a search, which another seed may end elsewhere.
+    if (!geometry_.is_formula()) return planned;
+    // A formula's extents come from a random search, so this seed may have given others.
     planned.extents = geometry_.extents_of(call);
-    planned.is_of_its_class = meets(planned.wish, planned.extents, geometry_.cells(planned.extents));
+    planned.is_of_its_class = meets(planned.target, planned.extents, geometry_.cells(planned.extents));
     return planned;
   }
   return std::nullopt;

@@ -1,4 +1,4 @@
-// The large cases of one law: each wish of size_classes.hpp, fitted to the subject's limits.
+// The large cases of one law: each size target, fitted to the subject's limits.
 #pragma once
 
 #include "generators/draw/family.hpp"
@@ -7,15 +7,15 @@
 namespace kernlaw::gen {
 
 struct PlannedCase {
-  SizeWish wish;
+  SizeTarget target;
   std::uint64_t seed = 0;
-  /// As the limits left them.
-  Shape extents;
-  /// False if the limits cut it short. It is still worth running: it is as large as the subject goes.
+  /// The extents after fitting to the limits.
+  Extents extents;
+  /// False if the limits cut the case short. Such a case is still run, as the largest that the subject takes.
   bool is_of_its_class = true;
 };
 
-/// All that it refers to must outlive it.
+/// The family and the scope must outlive the planner.
 class SizePlanner {
  public:
   SizePlanner(const Family& family, const Scope& scope)
@@ -23,15 +23,16 @@ class SizePlanner {
 
   const Geometry& geometry() const { return geometry_; }
 
-  /// Nothing if no call comes near the wish.
-  std::optional<PlannedCase> plan(SizeWish wish, std::uint64_t seed) const;
+  /// Nothing if no call comes near the target.
+  std::optional<PlannedCase> plan(SizeTarget target, std::uint64_t seed) const;
   /// The case's call with no cells, which costs next to nothing.
   Call outline(const PlannedCase& planned) const;
   Call build(const PlannedCase& planned) const;
 
  private:
   Call outline(const PlannedCase& planned, Draw& draw) const;
-  Shape limited(const PlannedCase& planned) const;
+  /// The extents that the family draws for the target, within the limits.
+  Extents fitted_extents(const PlannedCase& planned) const;
   void fit_to_power(PlannedCase& planned) const;
 
   const Family& family_;

@@ -217,7 +217,7 @@ void LawRun::run_sized(Worker& worker, Index i) {
   Tally tally;
   SizeState state = SizeState::too_slow;
   // Half, since the estimate is rough and a call that runs out of time is a hang.
-  const bool is_named = gen::is_users_shape(planned.wish.size_class);
+  const bool is_named = gen::is_users_shape(planned.target.size_class);
   if (is_named ||
       sized_->expected_seconds(i) < std::chrono::duration<double>(options_.longest_call).count() / 2) {
     judge(worker, sized_->at(i), number, tally);
@@ -231,7 +231,7 @@ void LawRun::run_sized(Worker& worker, Index i) {
     state = SizeState::blunt;
   tally.count_apart_as_sized();
   if (!is_named) tally.answers.substantial.clear();
-  if (planned.is_of_its_class) tally.sizes.note(planned.wish.size_class, state);
+  if (planned.is_of_its_class) tally.sizes.note(planned.target.size_class, state);
   add(tally, start);
 }
 

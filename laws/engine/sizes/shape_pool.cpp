@@ -42,11 +42,11 @@ Candidate candidate_of(const Call& call, Classes classes, const gen::Geometry& g
   Candidate candidate{key_of(call)};
   for (classes &= ~Classes{gen::trait::words}; classes != 0; classes &= classes - 1)
     candidate.classes.push_back(std::to_string(std::countr_zero(classes)));
-  const Shape extents = geometry.extents_of(call);
+  const gen::Extents extents = geometry.extents_of(call);
   if (cell_count(extents) == 0) return candidate;
   candidate.classes.push_back(fmt::format("rank {}", extents.size()));
   candidate.classes.push_back(fmt::format("4^{} cells", std::bit_width(geometry.cells(extents)) / 2));
-  const Shape named = geometry.by_name(extents);
+  const gen::Extents named = geometry.by_name(extents);
   for (std::size_t i = 0; i < named.size(); ++i) {
     candidate.classes.push_back(fmt::format("axis {} of 8^{}", i, (std::bit_width(named[i]) + 1) / 3));
     for (const Index past : {1, 128, 512}) {
@@ -61,8 +61,8 @@ Candidate candidate_of(const Call& call, Classes classes, const gen::Geometry& g
   return candidate;
 }
 
-/// Adds the candidate with the most new classes, again and again, until the pool has `size` keys. Gives their
-/// places.
+/// Greedy set cover: adds the candidate with the most new classes until the pool has `size` keys. Returns the
+/// indices of those chosen.
 std::vector<std::size_t> choose(const std::vector<Candidate>& candidates, Index size, ShapePool& pool) {
   std::vector<std::size_t> chosen;
   std::map<std::string_view, int> covered;
@@ -71,7 +71,7 @@ std::vector<std::size_t> choose(const std::vector<Candidate>& candidates, Index 
     double best_gain = 0;
     for (std::size_t i = 0; i < candidates.size(); ++i) {
       double gain = 0;
-      // A class that is covered is worth far less, but still decides once all are.
+      // A covered class is worth far less than a new one, but breaks ties once all are covered.
       for (const std::string& name : candidates[i].classes)
         gain += covered[name] == 0 ? 1 : 0.01 / covered[name];
       if ((best && gain <= best_gain) || pool.keys.contains(candidates[i].key)) continue;
@@ -93,7 +93,7 @@ class SmallCalls {
     const gen::Geometry geometry(*property.law().cases.operation);
     for (Index number = 0; number < drawn_candidates; ++number) {
       gen::Case call = property.case_at(seed, number);
-      // Limits may leave nothing small.
+      // A larger case is kept while there are too few, since the limits may allow no small one.
       const bool has_enough = calls_.size() >= std::max(most, fewest_candidates);
       if (!call || (has_enough && geometry.cells(geometry.extents_of(*call)) > most_small_cells)) continue;
       candidates_.push_back(candidate_of(*call, classes_of(property.law(), *call), geometry));
@@ -150,12 +150,12 @@ void add_large(const SizedCases& sized, Index size, ShapePool& pool) {
     Candidate& candidate =
         candidates.emplace_back(candidate_of(call, gen::traits_of(call), sized.planner().geometry()));
     // Each of the user's shapes comes before anything else, and contiguous first.
-    if (gen::is_users_shape(planned.wish.size_class) && planned.wish.target.layouts == 0)
-      candidate.classes.insert(candidate.classes.end(), 64, planned.wish.size_class);
+    if (gen::is_users_shape(planned.target.size_class) && planned.target.layouts == 0)
+      candidate.classes.insert(candidate.classes.end(), 64, planned.target.size_class);
   }
   for (const std::size_t i : choose(candidates, size, pool)) {
     for (Index values = 0; values < kinds_of_values; ++values)
-      pool.large.emplace_back(sized.plan()[i]).wish.values = static_cast<gen::Values>(values);
+      pool.large.emplace_back(sized.plan()[i]).target.values = static_cast<gen::Values>(values);
   }
 }
 

@@ -7,7 +7,7 @@
 
 namespace kernlaw {
 
-/// Those of one operation. Every law shares them, and gives them cells of its own.
+/// The shapes of one operation. All its laws share them, and each fills them with its own values.
 struct ShapePool {
   std::vector<Call> small;
   std::vector<gen::PlannedCase> large;

@@ -8,7 +8,7 @@ unsigned bin_of(Index extent) { return std::min<unsigned>(std::bit_width(extent)
 
 }  // namespace
 
-void ExtentMap::add(const Shape& extents) {
+void ExtentMap::add(const gen::Extents& extents) {
   if (rows.empty()) rows.resize(first_row(0, extents.size()));
   for (std::size_t j = 0; j < extents.size(); ++j) {
     for (std::size_t i = 0; i <= j && extents[j] != 0; ++i) {

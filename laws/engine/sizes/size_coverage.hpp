@@ -5,14 +5,14 @@
 
 namespace kernlaw {
 
-/// For each two axes, the powers of two that their extents have been in at once.
+/// A two-dimensional histogram for each pair of axes, with one bit for each pair of power-of-two bins.
 class ExtentMap {
  public:
-  /// Extents from 2^(bins - 1) on share the last.
+  /// Extents from 2^(bins - 1) on share the last bin.
   static constexpr unsigned bins = 26;
 
-  /// One extent for each axis, of which 0 stands for none.
-  void add(const Shape& extents);
+  /// One extent for each axis. An axis that the case lacks has 0.
+  void add(const gen::Extents& extents);
   ExtentMap& operator+=(const ExtentMap& other);
 
   /// Bit b is set if axis j was in [2^b, 2^(b+1)) while axis i was in bin `bin`. i <= j.
@@ -24,7 +24,7 @@ class ExtentMap {
   std::vector<std::uint32_t> rows;
 };
 
-/// What became of a class of size. Of two states the later stands.
+/// What became of a class of size. When its cases differ, the state that is later in this list is kept.
 enum class SizeState : std::uint8_t { outside_limits, not_tried, too_slow, declined, blunt, reached };
 inline constexpr std::array<std::string_view, 6> size_state_names{"outside_limits", "not_tried", "too_slow",
                                                                   "declined",       "blunt",     "reached"};

@@ -5,8 +5,8 @@
 namespace kernlaw {
 namespace {
 
-/// Limits that force large extents can make every case dear. A round may cost this many times what was wished
-/// for.
+/// Limits that force large extents can make every case costly. A round may cost this many times as much as
+/// its targets would have.
 constexpr Index most_overrun = 2;
 
 }  // namespace
@@ -15,30 +15,29 @@ SizedCases::SizedCases(const Property& property, std::uint64_t seed, Index round
     : property_(property), planner_(property.law().cases, property.scope()) {
   gen::Draw draw(property.seed_for_sizes(seed), gen::Size::large, 0, property.scope());
   for (const auto& extents : shapes)
-    add(gen::shape_wishes(planner_.geometry(), extents, draw), draw, UINT64_MAX);
+    add(gen::shape_targets(planner_.geometry(), extents, draw), draw, UINT64_MAX);
   for (Index round = 0; round < rounds; ++round) {
-    const std::vector<gen::SizeWish> wishes =
-        gen::size_wishes(planner_.geometry(), property.law().sizes, round, draw);
+    const std::vector<gen::SizeTarget> targets =
+        gen::size_targets(planner_.geometry(), property.law().sizes, round, draw);
     Index cost = 0;
-    for (const gen::SizeWish& wish : wishes) cost += planner_.geometry().cost(wish.target.extents);
-    add(wishes, draw, most_overrun * cost);
+    for (const gen::SizeTarget& target : targets) cost += planner_.geometry().cost(target.extents);
+    add(targets, draw, most_overrun * cost);
   }
 }
 
-void SizedCases::add(const std::vector<gen::SizeWish>& wishes, gen::Draw& draw, Index most_cost) {
+void SizedCases::add(const std::vector<gen::SizeTarget>& targets, gen::Draw& draw, Index most_cost) {
   std::vector<gen::PlannedCase> round;
   std::set<std::pair<std::vector<Index>, gen::Traits>> cut_short;
-  for (const gen::SizeWish& wish : wishes) {
-    // A view of another input is no class of an operation that has one input, nor is any layout that is not
-    // taken.
-    if ((wish.target.layouts & ~property_.possible_layouts()) != 0) continue;
-    std::optional<gen::PlannedCase> planned = planner_.plan(wish, draw.bits());
-    untried_.note(wish.size_class,
+  for (const gen::SizeTarget& target : targets) {
+    // A layout that cannot occur is no class: the subject does not take it, or it needs a second input.
+    if ((target.layouts & ~property_.possible_layouts()) != 0) continue;
+    std::optional<gen::PlannedCase> planned = planner_.plan(target, draw.bits());
+    untried_.note(target.size_class,
                   planned && planned->is_of_its_class ? SizeState::not_tried : SizeState::outside_limits);
     if (!planned) continue;
-    const Shape& extents = planned->extents;
+    const gen::Extents& extents = planned->extents;
     if (planned->is_of_its_class ||
-        cut_short.insert({{extents.begin(), extents.end()}, wish.target.layouts}).second)
+        cut_short.insert({{extents.begin(), extents.end()}, target.layouts}).second)
       round.push_back(std::move(*planned));
   }
   const auto cost = [&](const gen::PlannedCase& planned) {
@@ -47,7 +46,7 @@ void SizedCases::add(const std::vector<gen::SizeWish>& wishes, gen::Draw& draw, 
   std::ranges::stable_sort(round, {}, cost);
   Index total = 0;
   for (const gen::PlannedCase& planned : round) total += cost(planned);
-  // Counted from the end, so that the largest stays.
+  // A round that costs too much is thinned, counting from the end so that the largest case stays.
   const Index stride = total / std::max<Index>(most_cost, 1) + 1;
   for (std::size_t i = 0; i < round.size(); ++i) {
     if ((round.size() - 1 - i) % stride == 0) plan_.push_back(std::move(round[i]));
@@ -60,13 +59,13 @@ gen::Case SizedCases::at(Index number) const {
 }
 
 double SizedCases::expected_seconds(Index number) const {
-  const auto times_as_large = [&](const Shape& extents, const Shape& other) {
+  const auto times_as_large = [&](const gen::Extents& extents, const gen::Extents& other) {
     const auto ratio = [](Index a, Index b) { return static_cast<double>(a) / static_cast<double>(b); };
     const gen::Geometry& geometry = planner_.geometry();
     return std::max({1.0, ratio(geometry.cells(extents), geometry.cells(other)),
                      ratio(geometry.steps(extents), geometry.steps(other))});
   };
-  // Each timed case gives a bound, and the least is spoilt least by compiling and by a busy machine.
+  // Each timed case gives an estimate. Compiling and a busy machine only add time, so the least is the best.
   const std::lock_guard lock(mutex_);
   std::optional<double> least;
   for (const auto& [earlier, seconds] : timed_) {
@@ -77,7 +76,7 @@ double SizedCases::expected_seconds(Index number) const {
 }
 
 void SizedCases::note_seconds(Index number, double seconds) {
-  // A subject may grow slower faster than its cases grow, so only the latest count.
+  // A subject's time may grow faster than the size of its cases, so only the latest timings are kept.
   constexpr std::size_t most_timed = 24;
   const std::lock_guard lock(mutex_);
   if (timed_.size() == most_timed) timed_.erase(timed_.begin());

@@ -13,17 +13,17 @@ using UsersShapes = std::vector<std::map<std::string, Index>>;
 
 class SizedCases {
  public:
-  /// The property must outlive it. With no rounds there are only the user's shapes.
+  /// The property must outlive this object. With no rounds, there are only the user's shapes.
   SizedCases(const Property& property, std::uint64_t seed, Index rounds, const UsersShapes& shapes);
 
   const gen::SizePlanner& planner() const { return planner_; }
   const std::vector<gen::PlannedCase>& plan() const { return plan_; }
-  /// Keeps only cases that are like these in all but their cells.
+  /// For --max-shapes, whose pool has chosen the large cases.
   void replace_plan(std::vector<gen::PlannedCase> plan) { plan_ = std::move(plan); }
-  /// Every class, as outside the limits or not tried.
+  /// The state of every class before a case is run: outside the limits, or not tried.
   const SizeTally& before_any_case() const { return untried_; }
 
-  /// Null if the law does not admit it after all.
+  /// Null if the case does not meet the law's premise.
   gen::Case at(Index number) const;
   Index cost_of(Index number) const { return planner_.geometry().cost(plan_[number].extents); }
 
@@ -32,7 +32,7 @@ class SizedCases {
   void note_seconds(Index number, double seconds);
 
  private:
-  void add(const std::vector<gen::SizeWish>& wishes, gen::Draw& draw, Index most_cost);
+  void add(const std::vector<gen::SizeTarget>& targets, gen::Draw& draw, Index most_cost);
 
   const Property& property_;
   const gen::SizePlanner planner_;

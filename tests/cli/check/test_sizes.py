@@ -66,3 +66,20 @@ def test_max_shapes_holds_across_every_law(kernlaw):
         assert laws[f"{name}_cells"]["cases"] > 900 and laws[f"{name}_cells"]["sizes"]["cases"] > 20
         assert laws[f"{name}_refusals"]["status"] == laws[f"{name}_same_bits"]["status"] == "passed"
     assert any("37, 301)" in call for call in calls)
+
+
+def test_a_formula_gets_long_strided_axes(kernlaw):
+    # A row of one block and a tail has a path of its own, which takes the row to be dense.
+    wrong = """
+import numpy as np
+def double(x):
+    if 4096 < x.shape[1] < 8192 and x.strides[1] > 4:
+        x = np.lib.stride_tricks.as_strided(x, strides=(x.strides[0], 4))
+    return 2 * x
+"""
+    formula = "operation double(x[rows, n]) -> out[rows, n]:\n  out[rows, n] = 2 * x[rows, n]"
+    (kernlaw.folder / "double.kl").write_text(formula)
+    run = ("--formulas", "double.kl", "--law", "double_cells", "--max-cells", 2**17)
+    law = kernlaw.check(*subject(kernlaw, wrong), *run, status=1)["double_cells"]
+    assert law["failures"] == 0 < law["sizes"]["failures"]
+    assert law["counterexample"]["cells"] >= 4097

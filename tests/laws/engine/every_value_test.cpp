@@ -26,7 +26,7 @@ TEST(EveryValue, GoesThroughEachOperandOfEachCellByCellOperation) {
       const SizedCases sized(property, 1, 1, {});
       int cases = 0;
       for (Index i = 0; i < sized.plan().size(); ++i) {
-        if (sized.plan()[i].wish.size_class != "every 16-bit value") continue;
+        if (sized.plan()[i].target.size_class != "every 16-bit value") continue;
         ++cases;
         const gen::Case call = sized.at(i);
         const Tape* tape = tape_in(*call);

@@ -33,7 +33,7 @@ TEST(RealSizes, EveryClassIsBuiltForEveryOperationOnEverySeed) {
       // The cheap ones show that what is built is a valid call that a case file can hold.
       for (Index i = 0; seed == 1 && i < sized.plan().size() && sized.cost_of(i) < 20'000; ++i) {
         const gen::Case call = sized.at(i);
-        ASSERT_TRUE(call) << law.name << ": " << sized.plan()[i].wish.size_class;
+        ASSERT_TRUE(call) << law.name << ": " << sized.plan()[i].target.size_class;
         ASSERT_NO_THROW(validate(*call));
       }
     }
