@@ -207,13 +207,17 @@ class SizeClasses {
     const std::size_t second = geometry_.has_named_axes() && rank > 1 ? 1 : 0;
     for (const std::size_t axis : matrix_axes_or({0, second, rank - 1})) {
       for (const Index width : model_widths) {
-        for (const Index extent : {width - 1, width, width + 1}) {
+        const auto add_width = [&](Index extent, bool one_shape) {
           SizeTarget& size =
               add_exactly(fmt::format("{} of {}", name(axis, rank), extent), only(rank, {axis}, {extent}),
                           short_extent(rank > 2 && !is_product() ? 3 : 18, 8));
-          vary_broadcasting(size);
+          if (!is_formula()) make_sums_exact(size);
+          size.one_shape = one_shape;
           size.turn = axis;
-        }
+        };
+        // A path that is tuned for a width may need it in every operand, so broadcasting is a case apart.
+        for (const Index extent : {width - 1, width, width + 1}) add_width(extent, true);
+        if (!geometry_.has_named_axes()) add_width(width - 1 + draw_.below(3), false);
       }
     }
   }
@@ -420,12 +424,6 @@ class SizeClasses {
     if (size.values > Values::large) size.values = Values::exact;
   }
 
-  /// For the classes with only a case or two, which must show a lost term and sometimes broadcast.
-  void vary_broadcasting(SizeTarget& size) {
-    size.one_shape = !draw_.one_in(4);
-    if (!is_formula()) make_sums_exact(size);
-  }
-
   /// The axes that `extents` leaves at 0 get up to `others`.
   SizeTarget& add(std::string size_class, const Extents& extents, Index others) {
     using enum Values;
@@ -463,7 +461,9 @@ class SizeClasses {
       size.least[axis] = bounds[axis] + 1;
       size.extents[axis] = ragged(draw_, bounds[axis]);
     }
-    vary_broadcasting(size);
+    size.one_shape = !draw_.one_in(4);
+    // Such a class has only a case or two, which must show a lost term.
+    if (!is_formula()) make_sums_exact(size);
     return size;
   }
 
