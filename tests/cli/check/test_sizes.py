@@ -34,7 +34,7 @@ def test_a_fault_between_the_drawn_sizes_is_caught_and_shrunk(kernlaw):
 
 
 def test_the_report_says_what_was_reached(kernlaw):
-    run = ("--subject", "impl", "--law", "bmm_cells", "--cases", 1000, "--max-cells", 400_000)
+    run = ("--subject", "impl", "--law", "bmm_cells", "--cases", 1000, "--max-cells", 600_000)
     sizes = kernlaw.check(*run, status=0)["bmm_cells"]["sizes"]
     assert sizes["axes"] == ["batch", "n", "k", "m"]
     assert {"three unequal, ragged sides past 512", "k of 14336", "2^17 cells"} <= set(sizes["reached"])
