@@ -1,5 +1,6 @@
 kernlaw_module(runner)
 target_link_libraries(kernlaw_runner PUBLIC kernlaw::laws kernlaw::subjects nlohmann_json::nlohmann_json Threads::Threads PRIVATE tomlplusplus::tomlplusplus Boost::headers ZLIB::ZLIB)
+target_include_directories(kernlaw_runner SYSTEM PRIVATE ${KERNLAW_UTFCPP})
 target_compile_definitions(kernlaw_runner PUBLIC KERNLAW_VERSION="${PROJECT_VERSION}")
 
 kernlaw_embed(kernlaw_runner runner_file report/assets/* export/programs/*)

@@ -4,7 +4,7 @@
 root=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." >/dev/null && pwd -P)
 
 build_packages=(g++ cmake ninja-build pkgconf libboost-dev libcli11-dev libexpected-dev libfmt-dev libgmp-dev
-  libhwy-dev libmpfr-dev librapidcheck-dev libtbb-dev libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev)
+  libhwy-dev libmpfr-dev librapidcheck-dev libtbb-dev libtomlplusplus-dev libutfcpp-dev nlohmann-json3-dev zlib1g-dev)
 test_packages=(libeigen3-dev libgtest-dev libgmock-dev python3-cloudpickle python3-numpy python3-pytest gdb chromium)
 # The default clang-tidy, 14, cannot parse std::views or a lambda that captures a structured binding.
 lint_packages=(git clang-format clang-tidy-16 python3-venv shellcheck)

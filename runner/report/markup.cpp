@@ -1,8 +1,7 @@
 #include "runner/report/markup.hpp"
 
 #include <fmt/format.h>
-
-#include <bit>
+#include <utf8.h>
 
 #include "runner/files.hpp"
 
@@ -10,20 +9,14 @@ namespace kernlaw {
 
 namespace {
 
-/// The length of the character at the start of the text, or 0 if there is none that XML allows there.
+/// The length of the character at the start of the text, or 0 if it is invalid, a control, or not one of
+/// XML's.
 std::size_t character_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return (lead >= 0x20 && lead != 0x7f) || lead == '\n' || lead == '\t' ? 1 : 0;
-  const std::size_t length = std::countl_one(lead);
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  char32_t code = lead & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return 0;
-    code = code << 6U | (text[i] & 0x3fU);
-  }
-  const char32_t least = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
-  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code < least || code > 0x10ffff || is_surrogate || code == 0xfffe || code == 0xffff ? 0 : length;
+  const char* end = text.data();
+  if (utf8::find_invalid(end, end + std::min<std::size_t>(text.size(), 4)) == end) return 0;
+  const char32_t code = utf8::unchecked::next(end);
+  const bool is_control = (code < 0x20 && code != '\n' && code != '\t') || (code >= 0x7f && code < 0xa0);
+  return is_control || code == 0xfffe || code == 0xffff ? 0 : end - text.data();
 }
 
 std::string with_entities(std::string_view text, std::string_view special) {
