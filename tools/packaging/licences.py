@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 # Both the shared libraries and those that are compiled into the program.
+# utfcpp's package has no licence file, and its licence, Boost's, asks for no notice in compiled code.
 LIBRARIES = [
     "cli11",
     "cpp-expected",
@@ -29,8 +30,7 @@ NEED_THE_GPL = {"gmp", "mpfr", *GCC_RUNTIME}
 HEADING = """\
 The program kernlaw/_bin/kernlaw uses these libraries, each under the licence in its folder here.
 They are conda-forge's packages, whose recipes name their sources. The shared ones are in kernlaw/_lib,
-where you may replace them. Only their symbol tables and the versions that they ask of GCC's runtime
-libraries may differ from the packages'.
+where you may replace them. Only their symbol tables differ from the packages'.
 
 """
 
