@@ -20,7 +20,12 @@ kernlaw_tests(oracle kernlaw::oracle Boost::headers PkgConfig::KERNLAW_MPFR PkgC
 kernlaw_tests(impl kernlaw::impl)
 kernlaw_tests(laws kernlaw::laws kernlaw::impl)
 # The longest tests run apart, beside the others.
-set_tests_properties(laws PROPERTIES ENVIRONMENT GTEST_FILTER=-Tuning.*:Declaring/* COST 100)
+set(elsewhere Tuning.*:Declaring/*)
+if(NOT KERNLAW_SANITIZE)
+  # The default run of cli_check holds both subjects to every law in float32, on more cases.
+  string(APPEND elsewhere :All/Laws.HoldOnThe*)
+endif()
+set_tests_properties(laws PROPERTIES ENVIRONMENT GTEST_FILTER=-${elsewhere} COST 100)
 foreach(limits nothing raw contiguous even_and_aligned short_extents)
   add_test(NAME bit_exact_${limits} COMMAND laws_tests --gtest_brief=1 --gtest_filter=Declaring/*/${limits})
 endforeach()

@@ -44,7 +44,8 @@ def test_skipped_tail_shrinks_to_nine_cells(kernlaw, seed):
 
 
 def test_jobs_change_nothing(kernlaw):
-    one, two = (kernlaw.check(*TAIL, "--law", "sgd_*", "--jobs", n, status=1, out=f"out{n}") for n in (1, 2))
+    run = (*TAIL, "--law", "sgd_*", "--max-cells", 2**14)
+    one, two = (kernlaw.check(*run, "--jobs", n, status=1, out=f"out{n}") for n in (1, 2))
     assert one == two
     for law in one.values():
         if law["counterexample"]:

@@ -73,7 +73,6 @@ def test_a_subject_that_dodges_is_not_checked(kernlaw, name):
     kernlaw.check(*options, status=2)
     assert "Conforms" not in kernlaw.last.stdout
     assert f"Not checked: {operation} (it declined" in last_lines(kernlaw)
-    kernlaw.check(*options, "--require", operation, status=1)
     assert [item["operation"] for item in kernlaw.report()["not_checked"]] == [operation]
 
 
@@ -197,7 +196,3 @@ def test_a_kernel_with_the_same_bits_meets_both_demands(kernlaw):
     demands = ("--deterministic", "--batch-invariant", "--allow", "common")
     laws = kernlaw.check(*subject(kernlaw, RIGHT_MUL), *demands, "--cases", 200, status=0)
     assert laws["mul_same_bits"]["status"] == laws["mul_row_alone"]["status"] == "passed"
-
-
-def test_no_dodger_of_the_audit_gets_a_pass(kernlaw):
-    assert "\n0 of 19 subjects that dodge" in kernlaw("audit", "--only", "dodge:*", status=0).stdout

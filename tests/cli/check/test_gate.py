@@ -9,7 +9,10 @@ import time
 
 import pytest
 
-TAIL = ("--subject", "fault:sgd-tail-skipped", "--law", "sgd_update_*")
+#: A run still goes on to the real sizes, but only to the cheap ones.
+SMALL = ("--max-cells", 2**14)
+ANY_TAIL = ("--subject", "fault:sgd-tail-skipped", "--law", "sgd_update_*")
+TAIL = (*ANY_TAIL, *SMALL)
 FEW = ("--subject", "impl", "--law", "slice_st*", "--cases", 100)
 DECLINING_UPDATE = """
 def sgd_update(p, g, lr):
@@ -30,7 +33,7 @@ def shards(kernlaw, *arguments, count=4):
 
 @pytest.mark.parametrize("fault", ["sgd-tail-skipped", "sgd-tail-fused"])
 def test_merged_shards_equal_one_run(kernlaw, fault):
-    run = ("--subject", f"fault:{fault}", "--law", "sgd_update_*", "--law", "sgd_rate_edges")
+    run = ("--subject", f"fault:{fault}", "--law", "sgd_update_*", "--law", "sgd_rate_edges", *SMALL)
     whole = kernlaw.check(*run, status=1)
     kernlaw("merge", *shards(kernlaw, *run), "--out", "merged", status=1)
     assert {law["name"]: law for law in kernlaw.report("merged")["laws"]} == whole
@@ -74,38 +77,36 @@ def test_known_failures_pass_the_gate_and_are_pointed_out_once_fixed(kernlaw):
     assert "sgd_update_cells.json now passes" in kernlaw.last.stdout
 
 
-@pytest.mark.parametrize(
-    "second_bug",
-    [
-        "    if a.size == 3:\n        raise KeyError\n",  # The same kind of failure, in other classes.
-        "    if a.size > 64:\n        return a - b\n",
-    ],
-)
-def test_known_failure_absorbs_no_other(kernlaw, second_bug):
+def test_known_failure_absorbs_no_other(kernlaw):
     module = kernlaw.folder / "k.py"
     source = "def add(a, b):\n{}    return (a + b).astype('f8' if 0 in a.strides and a.size > 64 else 'f4')\n"
-    run = ("--subject", "k.py", "--law", "add_cells")
+    run = ("--subject", "k.py", "--law", "add_cells", *SMALL)
     module.write_text(source.format(""))
     law = kernlaw.check(*run, status=1)["add_cells"]
     assert "stride 0" in json.loads(kernlaw.case(law).read_text())["failure"]["classes"]
     accept(kernlaw)
     kernlaw.check(*run, "--known", "known", status=0)
-    module.write_text(source.format(second_bug))
-    law = kernlaw.check(*run, "--known", "known", status=1)["add_cells"]
-    assert law["counterexample"]["file"].endswith("add_cells-2.json")
+    second_bugs = [
+        "    if a.size == 3:\n        raise KeyError\n",  # The same kind of failure, in other classes.
+        "    if a.size > 64:\n        return a - b\n",
+    ]
+    for number, second_bug in enumerate(second_bugs):
+        module.write_text(source.format(second_bug))
+        law = kernlaw.check(*run, "--known", "known", status=1, out=f"second{number}")["add_cells"]
+        assert law["counterexample"]["file"].endswith("add_cells-2.json")
 
 
 def test_explained_known_failure_hides_no_unexplained_one(kernlaw):
-    kernlaw.check("--subject", "fault:sgd-tail-fused", "--law", "sgd_update_cells", status=1)
+    kernlaw.check("--subject", "fault:sgd-tail-fused", "--law", "sgd_update_cells", *SMALL, status=1)
     accept(kernlaw)
     kernlaw.check(*TAIL, "--known", "known", status=1)
 
 
 def test_stored_failure_is_tried_first_and_counted_apart(kernlaw):
     kernlaw.check(*TAIL, status=1)
-    law = kernlaw.check(*TAIL, "--cases", 1, "--max-cells", 1, status=1)["sgd_update_cells"]
+    law = kernlaw.check(*ANY_TAIL, "--cases", 1, "--max-cells", 1, status=1)["sgd_update_cells"]
     assert (law["cases"], law["failures"], law["stored_failures"]) == (1, 0, 1)
-    kernlaw.check(*TAIL, "--cases", 1, "--max-cells", 1, "--shard", "1/1", status=0)
+    kernlaw.check(*ANY_TAIL, "--cases", 1, "--max-cells", 1, "--shard", "1/1", status=0)
 
 
 def test_shrink_takes_a_stored_case(kernlaw, root):
@@ -123,15 +124,6 @@ def test_a_command_in_a_case_file_is_not_run(kernlaw, root):
     (kernlaw.folder / "case.json").write_text(text.replace("fault:sgd-tail-skipped", "cmd:touch ran"))
     kernlaw("replay", "case.json", status=2)
     assert not (kernlaw.folder / "ran").exists()
-
-
-def test_printed_replay_command_keeps_the_limits_of_the_run(kernlaw):
-    (kernlaw.folder / "k.py").write_text("import time\ndef add(a, b):\n    time.sleep(9)\n    return a + b\n")
-    limits = ("--timeout", "20ms", "--max-memory", "1G")
-    kernlaw.check("--subject", "k.py", "--law", "add_cells", "--cases", 1, *limits, status=1)
-    command = kernlaw.last.stdout.split("replay:  kernlaw ")[1].splitlines()[0]
-    assert f"--max-memory {2**30}" in command
-    assert "gave no answer" in kernlaw(*command.split(), status=1).stdout
 
 
 def test_replay_under_gdb_stops_at_the_crash(kernlaw):

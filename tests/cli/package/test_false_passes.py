@@ -1,4 +1,4 @@
-"""Wrong kernels that get no pass, from the package and from the command. Each has a right twin that does."""
+"""Wrong kernels that get no pass. Each has a right twin that does."""
 
 import inspect
 import sys
@@ -13,7 +13,11 @@ ERRORS = {1: package.Nonconformance, NOT_CHECKED: package.NotChecked}
 FLAGS = {"shapes": "shape", "max_shapes": "max-shapes", "max_cells": "max-cells"}
 
 
-@pytest.fixture(params=["package", "command"])
+#: One engine judges for the package and the command. These tests are of options, which each reads for itself.
+both_ways = pytest.mark.parametrize("check", ["package", "command"], indirect=True)
+
+
+@pytest.fixture
 def check(request, kernlaw):
     """Checks a function that needs only NumPy, asserts the status, and gives what the user reads."""
 
@@ -34,7 +38,7 @@ def check(request, kernlaw):
         subject = ("--subject", "k.py", "--python", sys.executable, "--op", f"{op}={kernel.__name__}")
         return kernlaw("check", *subject, *flags, status=status).stdout
 
-    run = in_process if request.param == "package" else by_command
+    run = by_command if getattr(request, "param", None) == "command" else in_process
     return lambda op, kernel, status, **options: run(op, kernel, status, **{"cases": 100, **options})
 
 
@@ -55,6 +59,7 @@ def choosy(x):
 
 
 @pytest.mark.parametrize("most", [1, 2])
+@both_ways
 def test_the_first_shapes_are_ordinary(check, most):
     check("softmax", uniform, 1, max_shapes=most, cases=10)
     check("softmax", softmax, 0, max_shapes=most, cases=10)
@@ -75,15 +80,18 @@ def test_calls_that_could_not_show_a_fault_earn_no_pass(kernlaw):
         ({"dtype": "float32,float16"}, "softmax in float16"),
     ],
 )
+@both_ways
 def test_what_was_named_must_be_judged(check, named, said):
     assert said in check("softmax", choosy, NOT_CHECKED, **named)
     check("softmax", softmax, 0, **named)
 
 
+@both_ways
 def test_what_was_not_named_may_be_declined(check):
     check("softmax", choosy, 0)
 
 
+@both_ways
 def test_one_shape_of_the_users_own_is_enough(check):
     check("softmax", softmax, 0, max_shapes=1, shapes="rows=3,n=77")
     check("softmax", uniform, 1, max_shapes=1, shapes="rows=3,n=77")
@@ -138,6 +146,7 @@ def test_a_maximum_may_drop_a_nan_or_keep_it(check, kernel):
     check(package.define(RELU), kernel, 0)
 
 
+@both_ways
 def test_a_nan_may_be_refused(check):
     assert "declined" in check("tanh", fussy_tanh, 0)
 
@@ -170,6 +179,7 @@ def fused_attention(q, k, v, scale, causal):
     return e @ v / e.sum(-1, keepdims=True)
 
 
+@pytest.mark.parametrize("check", ["command"], indirect=True)
 def test_nan_on_large_scores_fails_and_the_range_that_is_named_passes(check):
     options = {"allow": "gpu", "max_cells": 512, "law": "*_cells"}
     check("attention", fused_attention, 1, **options)
@@ -223,6 +233,7 @@ def rounds_its_products(dy, y):
     return (y.astype("f4") * (dy - dot)).astype(y.dtype)
 
 
+@both_ways
 def test_a_rounded_product_is_no_tf32_and_its_cast_is_named(check):
     options = {"dtype": "float16", "max_cells": 256, "law": "*_cells"}
     said = check("softmax_backward", rounds_its_products, 1, **options)

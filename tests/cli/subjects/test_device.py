@@ -58,6 +58,7 @@ def add(a, b, out):
 def test_a_late_fault_is_no_refusal_and_blames_no_other_call(kernlaw):
     source = """
 VALIDATES = True
+LIMITS = {"add": {"ranks": [1], "layouts": ["contiguous"]}}  # Each step of shrinking starts PyTorch again.
 
 def fault():
     queued.append(fault)
@@ -80,6 +81,7 @@ def add(a, b):
 @needs_torch
 def test_a_rejected_launch_is_blamed_on_its_own_call(kernlaw):
     source = """
+LIMITS = {"add": {"ranks": [0], "layouts": ["contiguous"]}}  # Each step of shrinking starts PyTorch again.
 rejected = []
 launch = torch.Tensor.add_
 

@@ -4,11 +4,12 @@ import shlex
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from c_subject import build_add, check_law
-from conftest import TORCH_PYTHON, needs_torch
+from conftest import TORCH_PYTHON, Kernlaw, needs_torch
 
 # It speaks the protocol by itself, and declines every call unless REPLY does otherwise.
 SPEAKER = """
@@ -86,12 +87,52 @@ def test_failure_is_shrunk_and_shown_with_the_output(kernlaw, misdeed, shown):
     assert not list(kernlaw.folder.glob("core*"))
 
 
-@pytest.mark.parametrize("hang", ["pause();", "raise(SIGSTOP);", 'fprintf(stderr, "%999s", "flood");'])
-def test_hang(kernlaw, hang):
+def hang_in_c(kernlaw, hang):
     subject = build_add(kernlaw, f"for (;;) {hang}")
     assert check_law(kernlaw, subject, "--timeout", "20ms", *ONE_CASE, status=1)["status"] == "failed"
-    assert "gave no answer" in kernlaw.last.stdout
     assert len(kernlaw.last.stdout) < 20_000
+
+
+def hang_in_a_reply(kernlaw, reply):
+    law = check_law(kernlaw, speaker(kernlaw, reply), "--timeout", "50ms", *ONE_CASE, status=1, cases=1)
+    assert law["status"] == "failed"
+
+
+def hang_before_reading_a_large_request(kernlaw, pause):
+    subject = speaker(kernlaw, pause=pause, ranks=[1], min_extent=100_000, same_shape=True, validates=False)
+    check_law(kernlaw, subject, "--timeout", "20ms", status=1, cases=1)
+
+
+def hang_and_replay_with_the_printed_limits(kernlaw, fault):
+    limits = ("--timeout", "200ms", "--max-memory", "1G")
+    found = check_law(kernlaw, fault, *limits, status=1, law="sum_all_cells", cases=100)
+    command = kernlaw.last.stdout.split("replay:  kernlaw ")[1].splitlines()[0]
+    assert f"--max-memory {2**30}" in command and "--timeout 200ms" in command
+    assert "gave no answer" in kernlaw(*command.split(), status=1).stdout
+    kernlaw("replay", kernlaw.case(found), "--subject", "impl", status=0)
+
+
+def test_hangs(tmp_path):
+    hangs = [
+        (hang_in_c, "pause();"),
+        (hang_in_c, "raise(SIGSTOP);"),
+        (hang_in_c, 'fprintf(stderr, "%999s", "flood");'),
+        (hang_in_a_reply, "send(declined[:30]); time.sleep(99)"),
+        (hang_before_reading_a_large_request, "time.sleep(99)"),
+        (hang_before_reading_a_large_request, "os.close(0); time.sleep(99)"),
+        (hang_and_replay_with_the_printed_limits, "fault:sum-all-hangs-when-empty"),
+    ]
+
+    def run(number, hang):
+        scenario, argument = hang
+        kernlaw = Kernlaw(tmp_path / str(number))
+        kernlaw.folder.mkdir()
+        scenario(kernlaw, argument)
+        assert "gave no answer" in kernlaw.last.stdout, argument
+
+    # A hang is tried again for five seconds, so they all wait at once.
+    with ThreadPoolExecutor(len(hangs)) as pool:
+        list(pool.map(run, range(len(hangs)), hangs))
 
 
 @pytest.mark.parametrize("who", ["", "if (fork()) for (;;) pause();"])
@@ -124,22 +165,13 @@ def test_first_call_may_be_slow(kernlaw):
         ("send(fields(5, 0, cells, serial, 1, 11, 0, 0) + buffer)", "the refusal is 11"),
         ("send(fields(6, 0, cells, serial, 0, 0, 1, 1 << 60, 0) + buffer)", "ends too soon"),
         ("send(declined + b'x')", "more bytes follow"),
-        ("send(declined[:30]); time.sleep(99)", "gave no answer"),
         ("send(declined[:30]); sys.exit()", "exited with status 0"),
     ],
 )
 def test_garbled_reply(kernlaw, reply, shown):
-    timeout = "50ms" if "sleep" in reply else "10s"
-    law = check_law(kernlaw, speaker(kernlaw, reply), "--timeout", timeout, *ONE_CASE, status=1, cases=1)
+    law = check_law(kernlaw, speaker(kernlaw, reply), *ONE_CASE, status=1, cases=1)
     assert law["status"] == "failed"
     assert shown in kernlaw.last.stdout
-
-
-@pytest.mark.parametrize("pause", ["time.sleep(99)", "os.close(0); time.sleep(99)"])
-def test_subject_that_does_not_read_a_large_request(kernlaw, pause):
-    subject = speaker(kernlaw, pause=pause, ranks=[1], min_extent=100_000, same_shape=True, validates=False)
-    check_law(kernlaw, subject, "--timeout", "20ms", status=1, cases=1)
-    assert "gave no answer" in kernlaw.last.stdout
 
 
 @pytest.mark.parametrize(
@@ -252,16 +284,14 @@ def test_crash_above_100_cells_has_101_and_other_laws_run(kernlaw):
     ("fault", "law", "shown"),
     [
         ("cat-misaligned-store", "cat_cells", "SIGSEGV"),
-        ("sum-all-hangs-when-empty", "sum_all_cells", "gave no answer"),
         ("flatten-aborts-at-rank-0", "flatten_cells", "assertion 'rank > 0' failed"),
         ("mul-leaves-flush-to-zero", "mul_cells", "flush-to-zero on"),
     ],
 )
 def test_faults_that_need_a_process(kernlaw, fault, law, shown):
-    timeout = "200ms" if "hangs" in fault else "10s"
-    found = check_law(kernlaw, f"fault:{fault}", "--timeout", timeout, status=1, law=law, cases=100)
+    found = check_law(kernlaw, f"fault:{fault}", status=1, law=law, cases=100)
     assert shown in kernlaw.last.stdout
-    kernlaw("replay", kernlaw.case(found), "--timeout", timeout, status=1)
+    kernlaw("replay", kernlaw.case(found), status=1)
     kernlaw("replay", kernlaw.case(found), "--subject", "impl", status=0)
 
 

@@ -34,11 +34,11 @@ def failures(kernlaw, subject, python, *arguments, allow="common"):
     return [law for law in kernlaw.report()["laws"] if law["status"] in ("failed", "flaky", "vacuous")]
 
 
-def assert_torch_departs(kernlaw, subject, *arguments, in_sgd, allow="common"):
-    laws = failures(kernlaw, subject, TORCH_PYTHON, "--cases", 150, *arguments, allow=allow)
+def listed_departures(kernlaw, subject, *arguments, allow="common"):
+    """The laws that fail, each of which must be among the findings."""
+    laws = failures(kernlaw, subject, TORCH_PYTHON, "--cases", 150, "--jobs", 1, *arguments, allow=allow)
     assert [law["name"] for law in laws if TORCH.finding_of(law) is None] == []
-    names = {law["name"] for law in laws}
-    assert names >= {"cat_refusals", "transpose_refusals"} and ("sgd_update_cells" in names) == in_sgd
+    return {law["name"] for law in laws}
 
 
 def check_module(kernlaw, source, *arguments, status):
@@ -48,7 +48,7 @@ def check_module(kernlaw, source, *arguments, status):
 
 
 def test_numpy_departs_as_listed(kernlaw):
-    names = {law["name"] for law in failures(kernlaw, "numpy", sys.executable)}
+    names = {law["name"] for law in failures(kernlaw, "numpy", sys.executable, "--cases", 300)}
     if numpy.__version__.startswith("1."):
         assert names == {
             "cat_refusals",
@@ -64,16 +64,19 @@ def test_numpy_departs_as_listed(kernlaw):
 
 @needs_torch
 def test_torch_departs_as_listed(kernlaw):
-    assert_torch_departs(kernlaw, "torch", in_sgd=False)
+    names = listed_departures(kernlaw, "torch")
+    assert names >= {"cat_refusals", "transpose_refusals"} and "sgd_update_cells" not in names
 
 
 @needs_torch
 def test_torch_in_16_bits_departs_as_listed(kernlaw):
-    # Both types fail the same laws, and each failure is confirmed in a process of its own.
-    options = ("--dtype", "float16", "--max-cells", 1024)
-    assert_torch_departs(
-        kernlaw, "torch", *options, in_sgd=True, allow="gpu,half-steps,half-sums,half-overflow"
-    )
+    # Each failure is confirmed in a process of its own, so laws that repeat a departure are left out. Both
+    # types fail the same laws.
+    repeats = ["sgd_*_same_bits", "sgd_*_accepted", "sgd_step_values", "sgd_descend_scalar"]
+    repeats += ["cat_refusals", "transpose_refusals"]
+    options = ("--dtype", "float16", "--max-cells", 1024, *(f"--skip={law}" for law in repeats))
+    freedoms = "gpu,half-steps,half-sums,half-overflow"
+    assert "sgd_update_cells" in listed_departures(kernlaw, "torch", *options, allow=freedoms)
 
 
 @needs_torch
@@ -100,10 +103,15 @@ def test_the_confirmations_hold(tmp_path):
 
 
 @needs_torch
-@pytest.mark.parametrize("subject", ["torch:foreach", "torch:fused"])
-def test_other_forms_of_sgd_depart_as_listed(kernlaw, subject):
-    laws = ("--law", "sgd_*", "--law", "cat_refusals", "--law", "transpose_refusals")
-    assert_torch_departs(kernlaw, subject, *laws, in_sgd=subject == "torch:fused")
+def test_foreach_sgd_departs_as_listed(kernlaw):
+    assert "sgd_update_cells" not in listed_departures(kernlaw, "torch:foreach", "--law", "sgd_*")
+
+
+@needs_torch
+def test_fused_sgd_departs_as_listed(kernlaw):
+    # Strides fail most of its laws alike. The next test has them all, on contiguous tensors.
+    laws = ("--law", "sgd_update_cells", "--law", "sgd_step_cells")
+    assert "sgd_update_cells" in listed_departures(kernlaw, "torch:fused", *laws)
 
 
 @needs_torch

@@ -206,7 +206,7 @@ def test_declared_multiple_gets_a_full_run(check):
         for k in range(x.shape[2] if out.size else 0):
             out += x[:, :, k, None] * y[:, None, k, :]
     """
-    law = check(source, "--law", "bmm_cells", cases=1000, status=0)["bmm_cells"]
+    law = check(source, "--law", "bmm_cells", "--max-cells", 2**15, cases=1000, status=0)["bmm_cells"]
     assert (law["status"], law["cases"] + law["declined"]) == ("passed", 1000)
     # The host declines the few empty shapes that are too large for NumPy.
     assert law["cases"] >= 990
@@ -217,7 +217,7 @@ def test_common_freedoms_do_not_hide_one_dropped_term(check):
     def sum_all(x):
         return x.flatten()[: -1 if x.size >= 100_000 else None].sum()
     """
-    arguments = ("--law", "sum_all_cells", "--allow", "common")
+    arguments = ("--law", "sum_all_cells", "--allow", "common", "--max-cells", 2**19)
     check(source.replace("-1 if", "None if"), *arguments, cases=1000, status=0)
     check(source, *arguments, cases=1000, status=1)
 

@@ -63,7 +63,8 @@ def build_sgemm(kernlaw, mistake=None):
     if mistake:
         assert source.count(mistake.right) == 1
         source = source.replace(mistake.right, mistake.wrong)
-    return build(kernlaw, source, "-O3", "-march=native")
+    # -O3 takes seconds to unroll the tiles, which is longer than most of the checks.
+    return build(kernlaw, source, "-O2", "-march=native")
 
 
 def check_product(kernlaw, subject, *arguments, status):

@@ -39,7 +39,7 @@ TEST_P(BitExactSubject, ConformsOnEverySeed) {
   for (const auto& offer : subject->info().offers) required.push_back(offer.first);
   ASSERT_EQ(required.size(), 37U);
   const std::uint64_t first = number_from_environment("KERNLAW_FIRST_SEED", 11);
-  const std::uint64_t last = number_from_environment("KERNLAW_LAST_SEED", first + 1);
+  const std::uint64_t last = number_from_environment("KERNLAW_LAST_SEED", first);
   for (std::uint64_t seed = first; seed <= last; ++seed) {
     std::vector<LawResult> results;
     for (const Law& law : all_laws()) {

@@ -106,11 +106,17 @@ TEST_P(Machines, KeepEveryLaw) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(All, Machines,
-                         testing::Combine(testing::ValuesIn(impl::simd_targets()), testing::Values(1, 2, 8)),
-                         [](const auto& named) {
-                           return std::get<0>(named.param) + "_" + std::to_string(std::get<1>(named.param));
-                         });
+/// Every target, and every count of threads on the best one. tuning_test.cpp has each pair of the two.
+std::vector<std::tuple<std::string, int>> machines() {
+  const std::vector<std::string> targets = impl::simd_targets();
+  std::vector<std::tuple<std::string, int>> all{{targets.front(), 1}, {targets.front(), 8}};
+  for (const std::string& target : targets) all.emplace_back(target, 2);
+  return all;
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Machines, testing::ValuesIn(machines()), [](const auto& named) {
+  return std::get<0>(named.param) + "_" + std::to_string(std::get<1>(named.param));
+});
 
 }  // namespace
 }  // namespace kernlaw
