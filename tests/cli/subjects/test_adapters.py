@@ -55,6 +55,7 @@ def test_torch_compile_runs_compiled_code(kernlaw):
     options = ("--subject", "torch:compile", "--python", TORCH_PYTHON, "--op", "tanh", "--law", "*_cells")
     few = ("--cases", 20, "--max-shapes", 1, "--allow", "gpu", "--jobs", 1)
     env = {"TORCHINDUCTOR_CACHE_DIR": str(cache), "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0"}
+    env["TORCHINDUCTOR_VEC_ISA_OK"] = "0"  # Or it first compiles a test program for each instruction set.
     assert_all_judged(kernlaw.check(*options, *few, status=0, env=env))
     assert any("tanh" in path.read_text() for path in cache.rglob("*.cpp"))
 

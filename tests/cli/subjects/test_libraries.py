@@ -124,7 +124,7 @@ def test_fused_sgd_passes_on_contiguous_tensors(kernlaw, root):
 @needs_torch
 def test_torch_sgd_is_fused_unless_its_vector_kernels_are_off(kernlaw):
     name = "sgd_descend_scalar"
-    arguments = ("--subject", "torch", "--python", TORCH_PYTHON, "--law", name, "--jobs", 1)
+    arguments = ("--subject", "torch", "--python", TORCH_PYTHON, "--law", name, "--cases", 200, "--jobs", 1)
     law = kernlaw.check(*arguments, status=1)[name]
     assert (law["explained_by"], law["counterexample"]["cells"]) == (["fma"], 1)
     assert {"torch", "cpu capability", "threads"} <= set(kernlaw.report()["subjects"][0]["details"])

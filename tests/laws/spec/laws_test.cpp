@@ -34,6 +34,8 @@ TEST_P(Laws, HoldOnTheImplementation) {
 
 TEST_P(Laws, HoldInSixteenBitsWhereTheyApply) {
   const Law& law = law_named(GetParam());
+  if (is_formula(*law.cases.operation) && law.name.ends_with("_same_bits"))
+    GTEST_SKIP() << "the audit holds correct kernels to this law in both types";
   // A quarter of its bfloat16 cells are blunt, so in a short run one large case can make that most.
   const Index cases = law.name == "attention_backward_cells" ? 300 : 60;
   for (const Element element : {Element::bfloat16, Element::float16}) {
