@@ -159,7 +159,7 @@ class Draw {
   void fill_tensor(Tensor& tensor);
   void fill_from_table(std::vector<Word>& cells);
   void fill(std::vector<Word>& cells);
-  // half_cells.cpp
+  // narrow_floats.cpp
   void fill_with_every_value(std::vector<Word>& cells);
   void fill_to_just_overflow(std::vector<Word>& cells);
   void balance(std::vector<Word>& cells);

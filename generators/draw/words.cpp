@@ -1,7 +1,7 @@
 #include "core/layout.hpp"
 #include "core/word.hpp"
 #include "generators/draw/draw.hpp"
-#include "generators/draw/element_words.hpp"
+#include "generators/draw/edge_words.hpp"
 
 namespace kernlaw::gen {
 namespace {

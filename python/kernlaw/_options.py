@@ -7,7 +7,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from ._host.elements import element_named
+from ._host.dtypes import element_named
 from ._host.settings import KEYS
 
 Names = str | Sequence[str]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._host.elements import numpy_dtype
+from ._host.dtypes import numpy_dtype
 
 TYPES = ("float32", "bfloat16", "float16")
 

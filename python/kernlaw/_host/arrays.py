@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from .elements import FLOAT32, Element, numpy_dtype
+from .dtypes import FLOAT32, Element, numpy_dtype
 from .errors import BadResult, Unrepresentable, summary
 from .wire import Shape
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .arrays import ALIGNMENT, TorchArrays, View
-from .elements import Element
+from .dtypes import Element
 from .errors import DeviceFailed, is_incidental
 
 

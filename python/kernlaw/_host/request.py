@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from .arrays import NumpyArrays, View
-from .elements import FLOAT32, MARKS
+from .dtypes import FLOAT32, MARKS
 from .tape import Entry, WatchedTape
 
 INDEX, SCALAR, SHAPE, IDS, RATIONAL, TENSOR, TAPE, FLAG = range(1, 9)

@@ -7,7 +7,7 @@ from typing import Any
 
 from .arrays import ALIGNMENT, NumpyArrays, TorchArrays
 from .device import TorchDeviceArrays
-from .elements import ELEMENTS, FLOAT32, Element, element_named
+from .dtypes import ELEMENTS, FLOAT32, Element, element_named
 from .errors import CannotStart, require, summary
 from .loading import Offer, suggestion, wrong_signature
 

@@ -1,4 +1,4 @@
-#include "generators/draw/element_words.hpp"
+#include "generators/draw/edge_words.hpp"
 
 namespace kernlaw::gen {
 namespace {

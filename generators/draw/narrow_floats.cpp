@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "generators/draw/draw.hpp"
-#include "generators/draw/element_words.hpp"
+#include "generators/draw/edge_words.hpp"
 
 namespace kernlaw::gen {
 
