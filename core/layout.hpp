@@ -10,11 +10,11 @@ namespace kernlaw {
 
 /// A tensor without an offset starts at a multiple of this many bytes.
 inline constexpr Index aligned_bytes = 256;
-constexpr Index aligned_cells(Element element) { return aligned_bytes / format_of(element).bytes; }
+constexpr Index aligned_cells(Element dtype) { return aligned_bytes / dtype_of(dtype).bytes; }
 
 /// The cells of which a view's start must be a multiple.
-inline Index alignment_in_cells(const Limits& limits, Element element) {
-  return std::max<Index>(1, limits.alignment / format_of(element).bytes);
+inline Index alignment_in_cells(const Limits& limits, Element dtype) {
+  return std::max<Index>(1, limits.alignment / dtype_of(dtype).bytes);
 }
 
 struct Placement {
@@ -75,13 +75,26 @@ bool is_huge_and_empty(const Shape& shape, Index most);
 /// The coordinates of a row-major position.
 Shape coordinates(Index position, const Shape& shape);
 
+/// Calls visit(pointer) with the member of the view that its cells' size selects.
+template <class AnyView, class Visit>
+auto with_first_cell(AnyView& view, Visit visit) {
+  switch (dtype_of(view.element).bytes) {
+    case 1:
+      return visit(view.bytes);
+    case 2:
+      return visit(view.halves);
+    case 4:
+      return visit(view.data);
+    default:
+      return visit(view.integers);
+  }
+}
+
 /// The address of the cell whose coordinates are all 0, whatever its type.
 inline std::byte* address_of(const View& view) {
-  if (view.element == Element::int64) return reinterpret_cast<std::byte*>(view.integers);
-  return is_half(view.element) ? reinterpret_cast<std::byte*>(view.halves)
-                               : reinterpret_cast<std::byte*>(view.data);
+  return with_first_cell(view, [](auto* cell) { return reinterpret_cast<std::byte*>(cell); });
 }
-View view_at(std::byte* address, const Shape& shape, const Strides& strides, Element element);
+View view_at(std::byte* address, const Shape& shape, const Strides& strides, Element dtype);
 
 /// The tensor's own words, in row-major order, as float32.
 inline ConstView view_of(const Tensor& tensor) {
@@ -136,14 +149,14 @@ void for_each_tensor_of_run_type(AnyCall& call, Visit visit) {
 /// are none.
 template <class AnyCall>
 Element element_of(const AnyCall& call) {
-  Element element = Element::float32;
-  for_each_tensor_of_run_type(call, [&](const auto& tensor) { element = tensor.element; });
-  return element;
+  Element dtype = default_dtype;
+  for_each_tensor_of_run_type(call, [&](const auto& tensor) { dtype = tensor.element; });
+  return dtype;
 }
 
 /// Gives those tensors that type, of which their cells must be values.
-inline void set_element(Call& call, Element element) {
-  for_each_tensor_of_run_type(call, [&](Tensor& tensor) { tensor.element = element; });
+inline void set_element(Call& call, Element dtype) {
+  for_each_tensor_of_run_type(call, [&](Tensor& tensor) { tensor.element = dtype; });
 }
 
 /// The type of the call's i-th output.

@@ -250,7 +250,7 @@ bool within(const Limits& limits, const Call& call) {
 }
 
 bool takes_stray_nan(const Operand& parameter) {
-  return parameter.is_tensor() && parameter.element != Element::int64 && parameter.domain &&
+  return parameter.is_tensor() && !parameter.holds_integers() && parameter.domain &&
          !parameter.domain->has_range() && !parameter.domain->holds(quiet_nan);
 }
 

@@ -1,8 +1,7 @@
 // What an operation takes and gives. Generic code goes by this, and never by what a parameter is called.
 #pragma once
 
-#include "core/word.hpp"
-#include "kernlaw/call.hpp"
+#include "core/dtype.hpp"
 
 #include <cmath>
 #include <memory>
@@ -68,6 +67,7 @@ struct Operand {
   }
   IntegerRange range() const { return get<IntegerRange>() ? *get<IntegerRange>() : IntegerRange{}; }
   bool is_tensor() const { return kind == Kind::tensor || kind == Kind::updated; }
+  bool holds_integers() const { return element && is_integer(*element); }
   bool is_in_place() const { return kind == Kind::updated || kind == Kind::tape; }
 };
 
@@ -99,6 +99,14 @@ const Signature& signature_of(const Operation& operation);
 inline bool is_formula(const Operation& operation) {
   return operation.signature != nullptr && operation.signature->formula != nullptr;
 }
+
+/// Whether the operation's tensors of values may have the type.
+inline bool takes_dtype(const Operation& operation, Element dtype) {
+  return is_formula(operation) ? is_float(dtype) : has_bit_exact_operations(dtype);
+}
+/// The reason to give for a float that an operation does not take.
+inline constexpr std::string_view only_formulas_take_it =
+    "a bit-exact operation takes only float32, bfloat16 and float16, and other types are for formulas";
 
 /// A formula's scalar, which remembers the number unless that is a float32.
 inline Scalar given_scalar(double number) {

@@ -118,21 +118,20 @@ std::string axis_phrase(const AxisLimit& limit) {
 
 std::string_view name_of(Refusal refusal) { return refusal_names.at(static_cast<std::size_t>(refusal)); }
 
-std::string hex(Word word, Element element) {
-  if (element == Element::int64) return fmt::format("{:.0f}", float_of(word));
-  return is_half(element) ? fmt::format("0x{:04x}", half_from_word(word, element))
-                          : fmt::format("0x{:08x}", word);
+std::string hex(Word word, Element dtype) {
+  if (is_integer(dtype)) return fmt::format("{:.0f}", float_of(word));
+  return fmt::format("0x{:0{}x}", bits_from_word(word, dtype), 2 * dtype_of(dtype).bytes);
 }
 std::string decimal(Word word) { return fmt::format("{}", float_of(word)); }
-std::string show_word(Word word, Element element) {
-  if (element == Element::int64) return hex(word, element);
-  return fmt::format("{} ({})", decimal(word), hex(word, element));
+std::string show_word(Word word, Element dtype) {
+  if (is_integer(dtype)) return hex(word, dtype);
+  return fmt::format("{} ({})", decimal(word), hex(word, dtype));
 }
 std::string show(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
 
 std::string show(const Tensor& tensor) {
   std::string text = "shape " + show(tensor.shape);
-  if (tensor.element != Element::float32) text = fmt::format("{}, {}", name_of(tensor.element), text);
+  if (tensor.element != default_dtype) text = fmt::format("{}, {}", name_of(tensor.element), text);
   if (tensor.layout.same_as_previous) return text + ", the same view as the tensor before it";
   const Placement placed = placement(tensor);
   if ((layout_traits(tensor) & ~offset_layout) != 0) {

@@ -93,22 +93,26 @@ void validate_argument(const Value& value, const Operand& parameter) {
 }
 
 void validate_cells(const Tensor& tensor, const std::string& name) {
-  if (tensor.element == Element::float32) return;
+  if (is_float(tensor.element) && !is_narrow_float(tensor.element)) return;
   // Cutting them all at once is the quicker way to find that every cell is a value.
   std::vector<Word> values = tensor.cells;
   cut_to(values, tensor.element);
-  if (is_half(tensor.element) && values == tensor.cells) return;
+  if (is_float(tensor.element) && values == tensor.cells) return;
   for (const Word cell : tensor.cells) {
     if (is_value_of(tensor.element, cell)) continue;
     throw InputError(fmt::format("{} holds {}, which is no {}{}", name, show_word(cell),
-                                 name_of(tensor.element), is_half(tensor.element) ? "" : " up to 2^24"));
+                                 name_of(tensor.element), is_float(tensor.element) ? "" : " up to 2^24"));
   }
 }
 
-void validate_elements(const Call& call) {
+void validate_dtypes(const Call& call) {
   const std::vector<std::string> names = tensor_names(call);
-  const Element element = element_of(call);
-  if (element == Element::int64) throw InputError("only a formula's tensor of positions can be int64");
+  const Element dtype = element_of(call);
+  if (!is_float(dtype))
+    throw InputError(fmt::format("only a formula's tensor of positions can be {}", name_of(dtype)));
+  if (!takes_dtype(*call.operation, dtype))
+    throw InputError(
+        fmt::format("{} takes no {}: {}", call.operation->name, name_of(dtype), only_formulas_take_it));
   std::size_t i = 0;
   for_each_tensor(call, [&](const Tensor& tensor, bool) {
     const std::string& name = names[i++];
@@ -118,10 +122,10 @@ void validate_elements(const Call& call) {
     if (own && tensor.element != *own)
       throw InputError(
           fmt::format("{} is {}, and should be {}", name, name_of(tensor.element), name_of(*own)));
-    if (!own && tensor.element != element) {
+    if (!own && tensor.element != dtype) {
       throw InputError(fmt::format("{} is {} and {} is {}, but a call's tensors have one type", name,
                                    name_of(tensor.element),
-                                   is_formula(*call.operation) ? "another" : names.back(), name_of(element)));
+                                   is_formula(*call.operation) ? "another" : names.back(), name_of(dtype)));
     }
     validate_cells(tensor, name);
   });
@@ -160,7 +164,7 @@ void validate(const Call& call) {
           fmt::format("{} is not that view of the read-only tensor before it", parameters[i].name));
     }
   }
-  validate_elements(call);
+  validate_dtypes(call);
   validate_arrangement(call);
 }
 

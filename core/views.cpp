@@ -98,69 +98,52 @@ bool is_row_major(const ConstView& view) {
   return true;
 }
 
-void read_cells(const ConstView& view, Word* cells) {
-  for_each_row(view, [&](const float* row, Index position, Index length, std::int64_t stride) {
-    if (stride == 1) {
-      std::memcpy(cells + position, row, length * sizeof(Word));
-      return;
-    }
-    for (Index i = 0; i < length; ++i) {
-      cells[position + i] = std::bit_cast<Word>(row[static_cast<std::int64_t>(i) * stride]);
+/// Narrow cells that are not neighbours are gathered, and converted this many at a time.
+constexpr Index gathered_cells = 256;
+
+template <class Cell>
+void read_rows(const BasicView<const Cell>& view, Word* words) {
+  for_each_row(view, [&](const Cell* row, Index position, Index length, std::int64_t stride) {
+    if constexpr (std::is_same_v<Cell, float>) {
+      if (stride == 1) return void(std::memcpy(words + position, row, length * sizeof(Word)));
+      for (Index i = 0; i < length; ++i)
+        words[position + i] = word_of(row[static_cast<std::int64_t>(i) * stride]);
+    } else {
+      if (stride == 1) return words_from_cells(row, length, view.element, words + position);
+      std::array<Cell, gathered_cells> run;
+      for (Index done = 0; done < length; done += run.size()) {
+        const Index count = std::min(run.size(), length - done);
+        for (Index i = 0; i < count; ++i) run[i] = row[static_cast<std::int64_t>(done + i) * stride];
+        words_from_cells(run.data(), count, view.element, words + position + done);
+      }
     }
   });
 }
 
 template <class Cell>
-auto halves_of(const BasicView<Cell>& view) {
-  return BasicView<std::remove_pointer_t<decltype(view.halves)>>{view.halves, view.shape, view.strides};
-}
-
-/// Cells that are not neighbours are converted this many at a time.
-using HalfRun = std::array<HalfBits, 256>;
-
-void read_halves(const ConstView& view, Word* cells) {
-  for_each_row(halves_of(view), [&](const HalfBits* row, Index position, Index length, std::int64_t stride) {
-    if (stride == 1) return words_from_halves(row, length, view.element, cells + position);
-    HalfRun run;
-    for (Index done = 0; done < length; done += run.size()) {
-      const Index count = std::min(run.size(), length - done);
-      for (Index i = 0; i < count; ++i) run[i] = row[static_cast<std::int64_t>(done + i) * stride];
-      words_from_halves(run.data(), count, view.element, cells + position + done);
+void write_rows(const BasicView<Cell>& view, const Word* words) {
+  for_each_row(view, [&](Cell* row, Index position, Index length, std::int64_t stride) {
+    if constexpr (std::is_same_v<Cell, float>) {
+      if (stride == 1) return void(std::memcpy(row, words + position, length * sizeof(Word)));
+      for (Index i = 0; i < length; ++i)
+        row[static_cast<std::int64_t>(i) * stride] = float_of(words[position + i]);
+    } else {
+      if (stride == 1) return cells_from_words(words + position, length, view.element, row);
+      std::array<Cell, gathered_cells> run;
+      for (Index done = 0; done < length; done += run.size()) {
+        const Index count = std::min(run.size(), length - done);
+        cells_from_words(words + position + done, count, view.element, run.data());
+        for (Index i = 0; i < count; ++i) row[static_cast<std::int64_t>(done + i) * stride] = run[i];
+      }
     }
   });
 }
 
-void write_halves(const View& view, const Word* cells) {
-  for_each_row(halves_of(view), [&](HalfBits* row, Index position, Index length, std::int64_t stride) {
-    if (stride == 1) return halves_from_words(cells + position, length, view.element, row);
-    HalfRun run;
-    for (Index done = 0; done < length; done += run.size()) {
-      const Index count = std::min(run.size(), length - done);
-      halves_from_words(cells + position + done, count, view.element, run.data());
-      for (Index i = 0; i < count; ++i) row[static_cast<std::int64_t>(done + i) * stride] = run[i];
-    }
-  });
-}
-
-template <class Cell>
-auto integers_of(const BasicView<Cell>& view) {
-  return BasicView<std::remove_pointer_t<decltype(view.integers)>>{view.integers, view.shape, view.strides};
-}
-
-Tensor read_integers(const ConstView& view) {
-  Tensor tensor{view.shape, std::vector<Word>(cell_count(view.shape)), {}, view.element};
-  for_each_row(integers_of(view), [&](const std::int64_t* row, Index position, Index length,
-                                      std::int64_t stride) {
-    for (Index i = 0; i < length; ++i)
-      tensor.cells[position + i] = word_of(static_cast<float>(row[static_cast<std::int64_t>(i) * stride]));
-  });
-  return tensor;
-}
-
-void write_integers(const View& view, const Word* cells) {
-  for_each_row(integers_of(view), [&](std::int64_t* row, Index position, Index length, std::int64_t stride) {
-    for (Index i = 0; i < length; ++i)
-      row[static_cast<std::int64_t>(i) * stride] = static_cast<std::int64_t>(float_of(cells[position + i]));
+/// Calls visit(view) with a view whose `data` is the first cell, whatever its type.
+template <class AnyView, class Visit>
+void with_typed_view(const AnyView& view, Visit visit) {
+  with_first_cell(view, [&]<class Cell>(Cell* first) {
+    visit(BasicView<Cell>{first, view.shape, view.strides, view.element});
   });
 }
 
@@ -178,47 +161,32 @@ void copy_rows(const BasicView<const Cell>& from, Cell* to) {
 
 }  // namespace
 
-View view_at(std::byte* address, const Shape& shape, const Strides& strides, Element element) {
-  if (element == Element::int64)
-    return {nullptr, shape, strides, element, nullptr, reinterpret_cast<std::int64_t*>(address)};
-  if (is_half(element)) return {nullptr, shape, strides, element, reinterpret_cast<HalfBits*>(address)};
-  return {reinterpret_cast<float*>(address), shape, strides};
+View view_at(std::byte* address, const Shape& shape, const Strides& strides, Element dtype) {
+  View view{nullptr, shape, strides, dtype};
+  with_first_cell(view, [address]<class Cell>(Cell*& first) { first = reinterpret_cast<Cell*>(address); });
+  return view;
 }
 
 Tensor read(const ConstView& view) {
-  if (view.element == Element::int64) return read_integers(view);
   const Index count = cell_count(view.shape);
-  if (is_half(view.element)) {
-    Tensor tensor{view.shape, std::vector<Word>(count), {}, view.element};
-    read_halves(view, tensor.cells.data());
-    return tensor;
-  }
-  // It is then spared being zeroed first.
-  if (count == 0 || is_row_major(view)) {
+  // Cells that are words already are spared being zeroed first.
+  if (view.element == Element::float32 && count > 0 && is_row_major(view)) {
     const auto* cells = reinterpret_cast<const Word*>(view.data);
     return {view.shape, std::vector<Word>(cells, cells + count)};
   }
-  Tensor tensor{view.shape, std::vector<Word>(count)};
-  read_cells(view, tensor.cells.data());
+  Tensor tensor{view.shape, std::vector<Word>(count), {}, view.element};
+  with_typed_view(view, [&](const auto& typed) { read_rows(typed, tensor.cells.data()); });
   return tensor;
 }
 
 void write(const View& view, std::span<const Word> cells) {
-  if (view.element == Element::int64) return write_integers(view, cells.data());
-  if (is_half(view.element)) return write_halves(view, cells.data());
-  for_each_row(view, [&](float* row, Index position, Index length, std::int64_t stride) {
-    if (stride == 1) {
-      std::memcpy(row, &cells[position], length * sizeof(Word));
-      return;
-    }
-    for (Index i = 0; i < length; ++i)
-      row[static_cast<std::int64_t>(i) * stride] = float_of(cells[position + i]);
-  });
+  with_typed_view(view, [&](const auto& typed) { write_rows(typed, cells.data()); });
 }
 
 void copy_cells(const ConstView& from, const View& to) {
-  if (is_half(from.element)) return copy_rows(halves_of(from), to.halves);
-  copy_rows(from, to.data);
+  with_typed_view(from, [&]<class Cell>(const BasicView<const Cell>& typed) {
+    copy_rows(typed, reinterpret_cast<Cell*>(address_of(to)));
+  });
 }
 
 Call read(const Invocation& invocation) {

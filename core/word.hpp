@@ -19,6 +19,11 @@ inline constexpr Word guard_word = 0x7fa5a5a5;
 inline constexpr Word result_guard_word = 0x7fb65a5a;
 inline constexpr Word poison_word = 0x7f9badd1;
 
+/// The word of 2^exponent, from 2^-149 up to 2^128, which is infinity.
+constexpr Word power_of_two_word(int exponent) {
+  return exponent < -126 ? Word{1} << (exponent + 149) : static_cast<Word>(127 + exponent) * smallest_normal;
+}
+
 constexpr Word magnitude(Word word) { return word & ~sign_bit; }
 constexpr bool has_sign(Word word) { return (word & sign_bit) != 0; }
 constexpr bool is_nan(Word word) { return magnitude(word) > infinity; }

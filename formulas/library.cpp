@@ -93,7 +93,7 @@ std::vector<std::string> tensors_of_values(const Program& program) {
   std::vector<std::string> names;
   for (const auto* list : {&program.parameters, &program.results}) {
     for (const Operand& operand : *list) {
-      if (operand.is_tensor() && operand.element != Element::int64) names.push_back(operand.name);
+      if (operand.is_tensor() && !operand.holds_integers()) names.push_back(operand.name);
     }
   }
   return names;

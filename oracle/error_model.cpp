@@ -29,7 +29,7 @@ SumError Errors::of_sum(SumKind kind, double live, double terms) const {
   if (has(freedom::flush)) error.absolute += 2 * n * (kind.is_mean ? n : 1) * 0x1p-126;
 
   double half_roundings = has_half_steps() ? half_steps_in(kind) : 0;
-  if (has(freedom::half_sums) && is_half(element)) half_roundings += n;
+  if (has(freedom::half_sums) && is_narrow_float(element)) half_roundings += n;
   if (half_roundings > 0) {
     error.partial = half_step();
     error.relative = compounded(error.relative, growth_of(error.partial.relative(), half_roundings));
@@ -43,7 +43,7 @@ SumError Errors::of_sum(SumKind kind, double live, double terms) const {
 UsualError Errors::usual_in_sum(SumKind kind, double live) const {
   constexpr double most_terms_without_doubt = 16;
   const double n = std::max(live, most_terms_without_doubt);
-  const double half = is_half(element) ? narrowing_to(element).relative() : 0;
+  const double half = is_narrow_float(element) ? narrowing_to(element).relative() : 0;
   double relative = 4 * std::sqrt(n) * u + (kind.is_mean ? 3 * u : 0);
   if (has(freedom::half_steps)) relative += half_steps_in(kind) * half;
   if (has(freedom::half_sums)) relative += 4 * std::sqrt(n) * half;

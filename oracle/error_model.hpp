@@ -34,7 +34,7 @@ struct Narrowing {
 inline constexpr Narrowing to_float32{24, 0x1p-126, FLT_MAX};
 inline constexpr Narrowing to_tf32{11, 0x1p-126, FLT_MAX, 2};
 inline Narrowing narrowing_to(Element element) {
-  const ElementFormat& format = format_of(element);
+  const DType& format = dtype_of(element);
   return {format.precision(), float_of(format.least_normal), float_of(format.largest)};
 }
 
@@ -77,7 +77,7 @@ struct Errors {
   bool has(Freedoms some) const { return (allowed & some) != 0; }
   bool is_true_value() const { return share == 0; }
   bool is_approximate() const { return has(freedom::approx_math); }
-  bool has_half_steps() const { return has(freedom::half_steps) && is_half(element); }
+  bool has_half_steps() const { return has(freedom::half_steps) && is_narrow_float(element); }
   /// What `half-steps` and `half-sums` round to.
   Narrowing half_step() const {
     Narrowing type = narrowing_to(element);

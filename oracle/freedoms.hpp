@@ -1,6 +1,7 @@
 // The freedoms by name.
 #pragma once
 
+#include "core/dtype.hpp"
 #include "kernlaw/oracle.hpp"
 
 namespace kernlaw {
@@ -16,8 +17,8 @@ inline constexpr Freedoms lossy_freedoms =
 
 /// Whether a step that `half-steps` or `half-sums` rounds to the type may overflow in it. bfloat16 has the
 /// exponents of float32, so what overflows there is lost to precision alone.
-inline bool may_overflow_in_a_step(Element element, Freedoms allowed) {
-  return element != Element::float16 || (allowed & freedom::half_overflow) != 0;
+inline bool may_overflow_in_a_step(Element dtype, Freedoms allowed) {
+  return !has_short_range(dtype) || (allowed & freedom::half_overflow) != 0;
 }
 
 std::vector<std::string> names_of(Freedoms freedoms);

@@ -88,8 +88,8 @@ Model model_of(const Call& call) {
     if (written && writes_nothing) model.outputs.push_back(models::unchanged(tensor));
     huge = huge || is_huge_and_empty(tensor.shape, max_cells);
   });
-  const Element element = element_of(call);
-  for (const auto& output : model.outputs) output->element = element;
+  const Element dtype = element_of(call);
+  for (const auto& output : model.outputs) output->element = dtype;
   if (is_formula(*call.operation)) {
     // A refused call lacks the fresh results, which come first.
     const std::size_t lacking = signature_of(*call.operation).outputs.size() - model.outputs.size();
@@ -126,7 +126,7 @@ std::unique_ptr<KernelSubject> subject() {
   }
   oracle->info().unbounded = true;
   oracle->info().is_ours = true;
-  oracle->info().elements = {all_elements.begin(), all_elements.end()};
+  oracle->info().elements = float_dtypes();
   return oracle;
 }
 

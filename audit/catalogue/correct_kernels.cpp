@@ -14,11 +14,11 @@ const std::vector<RightKernel>& all_right_kernels() {
     for (const auto family : {sums, products, cellwise, checks}) {
       for (RightKernel& kernel : family()) list.push_back(std::move(kernel));
     }
-    for (const Element element : all_elements) {
-      for (RightKernel& kernel : half::matrix_units_in(element)) list.push_back(std::move(kernel));
+    for (const Element dtype : bit_exact_dtypes) {
+      for (RightKernel& kernel : half::matrix_units_in(dtype)) list.push_back(std::move(kernel));
     }
-    for (const Element element : half::types) {
-      for (RightKernel& kernel : half::right_kernels_in(element)) list.push_back(std::move(kernel));
+    for (const Element dtype : half::types) {
+      for (RightKernel& kernel : half::right_kernels_in(dtype)) list.push_back(std::move(kernel));
     }
     std::ranges::copy(formula_kernels::all_entries().right_kernels, std::back_inserter(list));
     return list;

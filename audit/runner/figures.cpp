@@ -38,19 +38,19 @@ void add_shrinking(const Audit& audit, std::vector<std::string>& lines) {
 }
 
 void add_formula_faults(const Audit& audit, std::vector<std::string>& lines) {
-  for (const Element element : all_elements) {
+  for (const Element dtype : bit_exact_dtypes) {
     Index count = 0;
     Index by_laws = 0;
     Index by_allclose = 0;
     for (const FaultResult& result : audit.faults) {
-      if (!is_formula(*result.fault->operation) || result.fault->element != element) continue;
+      if (!is_formula(*result.fault->operation) || result.fault->element != dtype) continue;
       ++count;
       by_laws += result.catches.empty() ? 0 : 1;
       by_allclose += result.passes_allclose ? 0 : 1;
     }
     if (count == 0) continue;
     lines.push_back(fmt::format("Of {} faults of formulas in {}, the laws caught {}{}.", count,
-                                name_of(element), by_laws,
+                                name_of(dtype), by_laws,
                                 audit.options.quick ? "" : fmt::format(" and allclose {}", by_allclose)));
   }
 }

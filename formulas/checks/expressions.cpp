@@ -347,7 +347,7 @@ class ExpressionChecker {
         fail(name, name.text + " is no tensor, so it has no brackets");
       node.which = *parameter;
       axes = program_.axes_of[*parameter];
-      if (program_.parameters[*parameter].element == Element::int64)
+      if (program_.parameters[*parameter].holds_integers())
         node = {Step::stored_position, Sort::position, name.at, {}, *parameter};
     } else {
       fail_unknown_name(name);

@@ -83,12 +83,12 @@ Operand tensor_operand(const Source& source, const Declaration& declared) {
     check_positions(source, declared);
     operand.element = Element::int64;
   } else if (declared.type) {
-    std::vector<std::string> types = names_of(all_elements);
+    std::vector<std::string> types = names_of(float_dtypes());
     if (std::ranges::count(types, declared.type->text) == 0) {
       types.emplace_back("index");
       source.fail(declared.type->at, unknown_name("type", declared.type->text, types));
     }
-    operand.element = element_named(declared.type->text);
+    operand.element = float_dtype_named(declared.type->text);
   }
   return operand;
 }

@@ -94,8 +94,8 @@ class Draw {
   /// A tensor of the palette's words in a drawn layout. One that is `written` never overlaps itself.
   Tensor tensor(const Shape& shape, bool written = false);
   /// The same with no cells yet.
-  Tensor bare_tensor(const Shape& shape, bool written, Element element) {
-    return {shape, {}, layout(shape, written), element};
+  Tensor bare_tensor(const Shape& shape, bool written, Element dtype) {
+    return {shape, {}, layout(shape, written), dtype};
   }
   /// New cells for every tensor.
   void refill(Call& call);
@@ -151,7 +151,7 @@ class Draw {
   Layout result_layout(std::size_t rank);
   void reshape_for_transpose(Call& call, std::size_t i);
   void maybe_tie(Call& call, std::size_t i);
-  Word edge_word(Element element);
+  Word edge_word(Element dtype);
   /// Not yet cut to the type.
   Word word_from(Palette from);
   Word word_between(int low_exponent, int high_exponent);

@@ -3,14 +3,11 @@
 namespace kernlaw::gen {
 namespace {
 
-EdgeWords edges_of_type(Element element) {
-  const ElementFormat& format = format_of(element);
+EdgeWords edges_of_type(Element dtype) {
+  const DType& format = dtype_of(dtype);
   // Counted in the type's own bits.
-  const auto value = [element](Word bits) {
-    return is_half(element) ? word_from_half(static_cast<HalfBits>(bits), element) : bits;
-  };
+  const auto value = [dtype](Word bits) { return word_from_bits(bits, dtype); };
   const Word binade = 1U << format.fraction_bits;
-  const auto two_to = [](int exponent) { return static_cast<Word>(127 + exponent) * smallest_normal; };
   return {0,
           0,
           value(1),
@@ -19,25 +16,25 @@ EdgeWords edges_of_type(Element element) {
           value(binade - 1),
           value(binade),
           value(binade + 1),
-          two_to(-format.precision()),
+          power_of_two_word(-format.precision()),
           one - format.word_step(),
           one,
           one + format.word_step(),
-          two_to(format.precision()),
-          two_to(format.max_exponent()),
+          power_of_two_word(format.precision()),
+          power_of_two_word(format.max_exponent()),
           format.largest,
           format.largest};
 }
 
 }  // namespace
 
-const EdgeWords& finite_edge_words(Element element) {
-  static const std::array<EdgeWords, all_elements.size()> edges = [] {
-    std::array<EdgeWords, all_elements.size()> all{};
-    std::ranges::transform(all_elements, all.begin(), edges_of_type);
+const EdgeWords& finite_edge_words(Element dtype) {
+  static const auto edges = [] {
+    std::array<EdgeWords, dtype_table.size()> all{};
+    for (const Element each : float_dtypes()) all[static_cast<std::size_t>(each)] = edges_of_type(each);
     return all;
   }();
-  return edges[static_cast<std::size_t>(element)];
+  return edges[static_cast<std::size_t>(dtype)];
 }
 
 }  // namespace kernlaw::gen

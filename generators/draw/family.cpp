@@ -1,5 +1,7 @@
 #include "generators/draw/family.hpp"
 
+#include <fmt/format.h>
+
 #include "core/layout.hpp"
 
 namespace kernlaw::gen {
@@ -20,31 +22,30 @@ Shape Digits::shape(std::size_t most_rank, Index most_extent) {
   return shape;
 }
 
-Enumeration enumeration_of(const Family& family, RunKind run, Element element) {
+Enumeration enumeration_of(const Family& family, RunKind run, Element dtype) {
   Enumeration enumeration = family.enumerate(run);
-  if (!is_half(element)) return enumeration;
-  enumeration.at = [element, in_float32 = enumeration.at](Index number) {
+  if (dtype == default_dtype) return enumeration;
+  enumeration.at = [dtype, in_float32 = enumeration.at](Index number) {
     std::optional<Call> call = in_float32(number);
     if (!call) return call;
-    for_each_tensor(*call, [element](Tensor& tensor, bool) { cut_to(tensor.cells, element); });
-    set_element(*call, element);
+    for_each_tensor(*call, [dtype](Tensor& tensor, bool) { cut_to(tensor.cells, dtype); });
+    set_element(*call, dtype);
     return call;
   };
   return enumeration;
 }
 
-Enumeration all_pairs(const Family& family, Element element) {
-  constexpr Index values = 1 << 16;
-  Tensor every{{values}, {}, {}, element};
-  for (Index bits = 0; bits < values; ++bits)
-    every.cells.push_back(word_from_half(static_cast<HalfBits>(bits), element));
+Enumeration all_pairs(const Family& family, Element dtype) {
+  const Index values = Index{1} << dtype_of(dtype).bits;
+  Tensor every{{values}, {}, {}, dtype};
+  for (Index bits = 0; bits < values; ++bits) every.cells.push_back(word_from_bits(bits, dtype));
   const auto at = [every, of_pair = family.of_pair](Index number) {
     Tensor turned = every;
     std::ranges::rotate_copy(every.cells, every.cells.begin() + static_cast<std::ptrdiff_t>(number),
                              turned.cells.begin());
     return of_pair(every, std::move(turned));
   };
-  return {values, at, "all 2^32 pairs of " + std::string(name_of(element)) + " values"};
+  return {values, at, fmt::format("all 2^{} pairs of {} values", 2 * dtype_of(dtype).bits, name_of(dtype))};
 }
 
 Enumeration followed_by(const Enumeration& first, const Enumeration& second) {
@@ -54,9 +55,9 @@ Enumeration followed_by(const Enumeration& first, const Enumeration& second) {
   return {first.count + second.count, at, first.bound + ", and " + second.bound};
 }
 
-Tensor counting(const Shape& shape, Index first, Element element) {
-  Tensor tensor{shape, std::vector<Word>(cell_count(shape)), {}, element};
-  const ElementFormat& format = format_of(element);
+Tensor counting(const Shape& shape, Index first, Element dtype) {
+  Tensor tensor{shape, std::vector<Word>(cell_count(shape)), {}, dtype};
+  const DType& format = dtype_of(dtype);
   // From here on, every value of the type is a whole number.
   const Index dense = Index{1} << format.precision();
   if (first + tensor.cells.size() <= dense) {
@@ -76,8 +77,8 @@ Tensor counting(const Shape& shape, Index first, Element element) {
   return tensor;
 }
 
-std::optional<Index> counted_position(Word cell, Element element) {
-  const ElementFormat& format = format_of(element);
+std::optional<Index> counted_position(Word cell, Element dtype) {
+  const DType& format = dtype_of(dtype);
   if (cell > format.largest) return std::nullopt;
   const Index dense = Index{1} << format.precision();
   const Word first_sparse = word_of(static_cast<float>(dense));

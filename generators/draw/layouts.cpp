@@ -31,8 +31,8 @@ Layout Draw::layout(const Shape& shape, bool written) {
 
 Layout Draw::layout_with(unsigned traits, std::size_t rank) {
   Layout layout;
-  if ((traits & offset_layout) != 0) {
-    const Index unit = alignment_in_cells(scope.limits, scope.element);
+  const Index unit = alignment_in_cells(scope.limits, scope.element);
+  if ((traits & offset_layout) != 0 && unit <= UINT8_MAX) {
     layout.offset = static_cast<std::uint8_t>(unit * between(1, std::min<Index>(19, UINT8_MAX / unit)));
   }
   if (rank == 0) return layout;
@@ -168,7 +168,7 @@ void Draw::lay_out_results(Call& call) {
   const Index alignment =
       takes_offset ? alignment_in_cells(limits, scope.element) : aligned_cells(scope.element);
   arrangement.fence =
-      Fence{static_cast<std::uint8_t>(which), !one_in(3), static_cast<std::uint8_t>(alignment)};
+      Fence{static_cast<std::uint8_t>(which), !one_in(3), static_cast<std::uint16_t>(alignment)};
 }
 
 }  // namespace kernlaw::gen

@@ -1,4 +1,4 @@
-// Ways to fill a whole tensor that only a 16-bit type needs.
+// Ways to fill a whole tensor that only a float narrower than float32 needs.
 #include <cmath>
 #include <numeric>
 
@@ -9,15 +9,14 @@ namespace kernlaw::gen {
 
 /// Each value's bits are flipped in the same places, which leaves every value in.
 void Draw::fill_with_every_value(std::vector<Word>& cells) {
-  constexpr Word sign = 0x8000;
-  const Word nearby = (4U << format_of(scope.element).fraction_bits) - 1;
+  const Word sign = 1U << (dtype_of(scope.element).bits - 1);
+  const Word nearby = (4U << dtype_of(scope.element).fraction_bits) - 1;
   Word flips = static_cast<Word>(bits()) & (sign | nearby);
   if (palette == Palette::every_value_inverted && ++tensors_filled_ % 2 == 0) flips ^= sign - 1;
-  for (std::size_t i = 0; i < cells.size(); ++i)
-    cells[i] = word_from_half(static_cast<HalfBits>(i ^ flips), scope.element);
+  for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = word_from_bits(i ^ flips, scope.element);
 }
 
-/// Rounding to 16 bits would hide one term among thousands, so signs are flipped until the total is small.
+/// Rounding to the type would hide one term among thousands, so signs are flipped until the total is small.
 void Draw::balance(std::vector<Word>& cells) {
   std::array<float, 16> lanes{};
   std::size_t i = 0;
@@ -37,7 +36,7 @@ void Draw::balance(std::vector<Word>& cells) {
 /// Zeros, the largest value and one word more, since with many such words a sum overflows in float32 too.
 void Draw::fill_to_just_overflow(std::vector<Word>& cells) {
   if (cells.empty()) return;
-  const ElementFormat& format = format_of(scope.element);
+  const DType& format = dtype_of(scope.element);
   const Word sign = one_in(2) ? sign_bit : 0;
   std::ranges::fill(cells, 0);
   cells[below(cells.size())] = sign | format.largest;

@@ -7,7 +7,7 @@ namespace kernlaw::gen {
 namespace {
 
 /// Without branches, so that a loop over cells is vectorised.
-[[gnu::always_inline]] inline Traits traits_of(Word word, const ElementFormat& format) {
+[[gnu::always_inline]] inline Traits traits_of(Word word, const DType& format) {
   const auto given = [](bool holds, Traits traits) { return traits & -static_cast<Traits>(holds); };
   const auto size = static_cast<std::int32_t>(magnitude(word));
   constexpr auto nan = static_cast<std::int32_t>(quiet_nan);
@@ -18,8 +18,8 @@ namespace {
          given(magnitude(word) == format.largest, trait::largest);
 }
 
-Traits traits_of(const std::vector<Word>& cells, Element element) {
-  const ElementFormat format = format_of(element);
+Traits traits_of(const std::vector<Word>& cells, Element dtype) {
+  const DType format = dtype_of(dtype);
   // Nearly every word is +0, or normal and not the largest, and a cheap pass tells.
   Word odd = 0;
   for (const Word word : cells)
@@ -49,8 +49,8 @@ Traits traits_of_bits(std::size_t bits) {
 
 }  // namespace
 
-Traits layouts_ruled_out(const Limits& limits, Element element) {
-  const bool is_aligned = alignment_in_cells(limits, element) > 1;
+Traits layouts_ruled_out(const Limits& limits, Element dtype) {
+  const bool is_aligned = alignment_in_cells(limits, dtype) > 1;
   const unsigned lacking = is_aligned ? any_layout : any_layout & ~limits.layouts;
   Traits traits = lacking << trait::first_layout_bit;
   if ((lacking & (aliased_layout | permuted_layout)) != 0) traits |= trait::transposed_view;
@@ -87,13 +87,13 @@ Traits traits_of(const Call& call) {
     if (layout.overlap != Overlap::none)
       traits |= layout.overlap == Overlap::transposed ? trait::transposed_view : trait::shifted_view;
     traits |= traits_of(tensor.shape);
-    traits |= traits_of(tensor.cells, tensor.element);
+    if (is_float(tensor.element)) traits |= traits_of(tensor.cells, tensor.element);
   });
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     const Value& value = call.arguments[i];
     if (const auto* scalar = std::get_if<Scalar>(&value)) {
       has_words = true;
-      traits |= traits_of(scalar->word, format_of(Element::float32));
+      traits |= traits_of(scalar->word, dtype_of(Element::float32));
     } else if (const auto* index = std::get_if<Index>(&value)) {
       traits |= traits_of_bits(std::bit_width(*index));
     } else if (const auto* natural = std::get_if<Natural>(&value)) {

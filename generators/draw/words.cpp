@@ -16,9 +16,9 @@ Word float32_payload(Draw& draw) {
   return payload << (draw.one_in(2) ? 0 : 4);
 }
 
-/// Their sums and products fall between a 16-bit type's largest value and the next power of two, where only
+/// Their sums and products fall between a narrow float's largest value and the next power of two, where only
 /// the last rounding overflows. In bfloat16 that is a 256th of one binade.
-Word word_near_overflow(Draw& draw, const ElementFormat& format) {
+Word word_near_overflow(Draw& draw, const DType& format) {
   const Word step = format.word_step();
   const Word half_ulp = half_ulp_of_largest(format);
   return draw.pick<Word>({format.largest, format.largest, format.largest - step, half_ulp, half_ulp - step,
@@ -54,11 +54,11 @@ inline Word Draw::word_between(int low_exponent, int high_exponent) {
   return (static_cast<Word>(random) & (sign_bit | fraction_mask)) | exponent << 23;
 }
 
-Word Draw::edge_word(Element element) {
-  const ElementFormat& format = format_of(element);
+Word Draw::edge_word(Element dtype) {
+  const DType& format = dtype_of(dtype);
   const Word sign = one_in(2) ? sign_bit : 0;
   const Word step = format.word_step();
-  const Word payload = is_half(element)
+  const Word payload = is_narrow_float(dtype)
                            ? step * static_cast<Word>(below((1U << (format.fraction_bits - 1)) - 1))
                            : float32_payload(*this);
   switch (below(12)) {
@@ -74,13 +74,13 @@ Word Draw::edge_word(Element element) {
     case 5:
       return sign;
     default:
-      return sign | finite_edge_words(element)[below(EdgeWords{}.size())];
+      return sign | finite_edge_words(dtype)[below(EdgeWords{}.size())];
   }
 }
 
 [[gnu::always_inline]] inline Word Draw::word_from(Palette from) {
   const auto sign = [&] { return static_cast<Word>(bits()) & sign_bit; };
-  const ElementFormat& format = format_of(scope.element);
+  const DType& format = dtype_of(scope.element);
   const int lowest = lowest_exponent(format);
   const int highest = format.max_exponent();
   switch (from) {
@@ -111,7 +111,8 @@ Word Draw::edge_word(Element element) {
       if (one_in(3)) return word_between(format.least_exponent() / 2 - 2, format.min_exponent() / 2 + 3);
       return word_between(lowest, format.min_exponent() + 2);
     case Palette::vast:
-      if (is_half(scope.element) && (recent_[0] & 1U) != 0) return sign() | word_near_overflow(*this, format);
+      if (is_narrow_float(scope.element) && (recent_[0] & 1U) != 0)
+        return sign() | word_near_overflow(*this, format);
       if (one_in(4)) return word_between(-2, 2);
       return one_in(2) ? word_between(highest / 2 - 3, highest / 2 + 5) : word_between(highest - 3, highest);
     case Palette::ties: {
@@ -137,10 +138,11 @@ Word Draw::edge_word(Element element) {
              sign();
     case Palette::distinct:
       if ((recent_[0] & 1U) != 0 && one_in(rarity_)) return edge_word(scope.element);
-      if (is_half(scope.element)) {
-        // 2^14 values, in an order that no power of two repeats.
-        const Word place = (recent_[1] + static_cast<Word>(++words_drawn_) * 0x9e3779b1) >> 18;
-        return word_from_half(static_cast<HalfBits>(0x2000 + place), scope.element);
+      if (is_enumerable(scope.element)) {
+        // The middle half of the positive values, in an order that no power of two repeats.
+        const Word place =
+            (recent_[1] + static_cast<Word>(++words_drawn_) * 0x9e3779b1) >> (34 - format.bits);
+        return word_from_bits((1U << (format.bits - 3)) + place, scope.element);
       }
       // An odd multiplier permutes the low 26 bits, which cover the eight binades from 2.
       return 0x40000000 | ((recent_[1] + static_cast<Word>(++words_drawn_) * 0x00f3779b) & 0x03ffffff);
@@ -169,7 +171,7 @@ void Draw::fill_from_table(std::vector<Word>& cells) {
 
 void Draw::fill(std::vector<Word>& cells) {
   if (palette >= Palette::every_value) return fill_with_every_value(cells);
-  if (palette == Palette::vast && is_half(scope.element) && recent_[0] % 4 == 2)
+  if (palette == Palette::vast && is_narrow_float(scope.element) && recent_[0] % 4 == 2)
     return fill_to_just_overflow(cells);
   if (palette == Palette::exact && cells.size() > 4096) return fill_from_table(cells);
   // The palettes of large cases get a loop each, on a copy whose state can stay in registers.
@@ -213,7 +215,7 @@ void Draw::fill_tensor(Tensor& tensor) {
   fill(tensor.cells);
   if (palette != Palette::exact && palette != Palette::integers) {
     cut_to(tensor.cells, scope.element);
-  } else if (is_half(scope.element) && tensor.cells.size() > 4096) {
+  } else if (is_narrow_float(scope.element) && tensor.cells.size() > 4096) {
     balance(tensor.cells);
   }
   settle(tensor);

@@ -75,7 +75,7 @@ Traits formula_traits(const Operation& operation) {
   for (const Operand& parameter : signature_of(operation).parameters) {
     if (!parameter.is_tensor()) continue;
     const std::size_t rank = parameter.get<Axes>()->size();
-    if (parameter.element != Element::int64) traits |= traits_of_cells(*parameter.domain);
+    if (!parameter.holds_integers()) traits |= traits_of_cells(*parameter.domain);
     if (takes_stray_nan(parameter)) traits |= trait::quiet_nan;
     if (rank >= 1) traits |= trait::past_tile | of_layout(stepped_layout | reversed_layout);
     if (rank >= 1 && !parameter.is_in_place()) traits |= trait::broadcast;

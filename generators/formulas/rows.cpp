@@ -45,7 +45,7 @@ float peak_height(Draw& draw) {
 }
 
 float near_landmark(Draw& draw, const RowStyle& style) {
-  const ElementFormat& format = format_of(style.element);
+  const DType& format = dtype_of(style.element);
   const float mark =
       std::min(style.landmarks[draw.below(style.landmarks.size())], float_of(format.largest) / 2) *
       draw_sign(draw);
@@ -56,7 +56,7 @@ float near_landmark(Draw& draw, const RowStyle& style) {
                                                                     : word_of(mark) + step);
 }
 
-float near_limit(Draw& draw, const ElementFormat& format, bool is_large) {
+float near_limit(Draw& draw, const DType& format, bool is_large) {
   const float limit =
       is_large ? float_of(format.largest)
                : float_of(draw.pick<Word>({0, format.least, format.least_normal, format.least_normal}));
@@ -92,7 +92,7 @@ Index telling_place(Draw& draw, Index extent) {
 }
 
 void fill_row(Draw& draw, const RowStyle& style, std::span<float> row) {
-  const ElementFormat& format = format_of(style.element);
+  const DType& format = dtype_of(style.element);
   const auto fill_with = [&](auto cell) { std::ranges::generate(row, cell); };
   switch (style.kind) {
     case RowKind::normal:

@@ -12,8 +12,8 @@ namespace {
 /// The values of a type that lie in a domain.
 class Bounds {
  public:
-  Bounds(const ValueDomain& domain, Element element)
-      : element_(element), least_(inward(domain.least, 1)), most_(inward(domain.most, -1)) {}
+  Bounds(const ValueDomain& domain, Element dtype)
+      : element_(dtype), least_(inward(domain.least, 1)), most_(inward(domain.most, -1)) {}
 
   /// A value outside is turned round or folded in, so that the ends do not take them all.
   void confine(std::span<float> cells) const {
@@ -45,11 +45,11 @@ class Bounds {
  private:
   /// The type's nearest value in that direction.
   float inward(float end, int direction) const {
-    const ElementFormat& format = format_of(element_);
+    const DType& format = dtype_of(element_);
     const Word cut = cut_to(word_of(end), element_);
     const bool fell_outside = direction > 0 ? float_of(cut) < end : float_of(cut) > end;
     if (!fell_outside || magnitude(cut) == format.largest) return float_of(cut);
-    return float_of(word_from_half(half_from_word(cut, element_) + 1, element_));
+    return float_of(word_from_bits(bits_from_word(cut, element_) + 1, element_));
   }
 
   const Element element_;
@@ -74,8 +74,8 @@ class ValueDrawer {
     for (std::size_t i = 0; i < call_.arguments.size(); ++i) {
       const Operand& parameter = program_.parameters[i];
       if (parameter.kind == Kind::scalar) draw_scalar(i);
-      if (parameter.element == Element::int64) draw_positions(i);
-      if (parameter.is_tensor() && parameter.element != Element::int64) tensors.push_back(i);
+      if (parameter.holds_integers()) draw_positions(i);
+      if (parameter.is_tensor() && !parameter.holds_integers()) tensors.push_back(i);
     }
     // The first tensor is the one that most kernels work hardest on.
     const std::size_t odd_one =
@@ -200,14 +200,14 @@ class ValueDrawer {
     return choices[draw_.below(choices.size())];
   }
 
-  RowStyle style_of(RowKind kind, Element element, bool is_odd_one) {
+  RowStyle style_of(RowKind kind, Element dtype, bool is_odd_one) {
     const auto terms = static_cast<double>(formulas::longest_reduction(program_, sizes_));
     const auto exact_most = static_cast<Index>(std::sqrt(0x1p24 / (terms + 1)));
     // With no sum to keep exact, a tensor of nothing but ones would try a function at one point.
     const Index wanted = terms == 0 ? 8 : draw_.pick<Index>({1, 2, 2, 3, 8});
     const Index most = std::clamp<Index>(exact_most, 1, wanted);
     const bool is_scaled = draw_.palette == Palette::exact && is_odd_one;
-    return {kind, element, most, is_scaled ? std::ldexp(1.0F, draw_.exact_scale / 2) : 1, numbers_};
+    return {kind, dtype, most, is_scaled ? std::ldexp(1.0F, draw_.exact_scale / 2) : 1, numbers_};
   }
 
   /// Scores grow with their terms, and exp makes their permitted error relative. So as in a real model, most
@@ -219,15 +219,22 @@ class ValueDrawer {
     return std::ldexp(1.0F, -static_cast<int>(draw_.between(bits / 2, bits)));
   }
 
+  /// The size classes ask for every value of the run's type. An 8-bit type's fit in an everyday case too.
+  bool takes_every_value(const Tensor& tensor) {
+    if (draw_.palette >= Palette::every_value) return is_enumerable(tensor.element);
+    return draw_.size == Size::medium && draw_.target == nullptr && dtype_of(tensor.element).bits <= 8 &&
+           tensor.cells.size() >= 256 && draw_.one_in(8);
+  }
+
   void draw_cells(std::size_t i, RowKind kind, bool is_odd_one) {
     auto& tensor = std::get<Tensor>(call_.arguments[i]);
     const ValueDomain& domain = *program_.parameters[i].domain;
     const Bounds bounds(domain, tensor.element);
     tensor.cells.resize(cell_count(tensor.shape));
     const std::span cells(reinterpret_cast<float*>(tensor.cells.data()), tensor.cells.size());
-    if (draw_.palette >= Palette::every_value && is_half(tensor.element) && is_odd_one) {
+    if (is_odd_one && takes_every_value(tensor)) {
       for (Index cell = 0; cell < cells.size(); ++cell) {
-        const Word word = word_from_half(static_cast<HalfBits>(cell), tensor.element);
+        const Word word = word_from_bits(cell, tensor.element);
         tensor.cells[cell] = is_finite(word) ? word : 0;
       }
       return bounds.confine(cells);

@@ -7,7 +7,7 @@ namespace kernlaw::impl {
 namespace {
 
 Refused apply(Arithmetic arithmetic, const ConstView& a, const ConstView& b, const View& out) {
-  if (mixes_types(a, b, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(a, b, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(arithmetic_shape(a.shape, b.shape), out.shape)) return refusal;
   combine(arithmetic, a, b, out);
   return std::nullopt;
@@ -15,7 +15,7 @@ Refused apply(Arithmetic arithmetic, const ConstView& a, const ConstView& b, con
 
 Refused backward_refusal(const ConstView& dz, const ConstView& a, const ConstView& b, const View& ga,
                          const View& gb) {
-  if (mixes_types(dz, a, b, ga, gb)) return Refusal::invalid_argument;
+  if (refuses_dtypes(dz, a, b, ga, gb)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(arithmetic_shape(a.shape, b.shape), dz.shape)) return refusal;
   if (ga.shape != a.shape || gb.shape != b.shape) return Refusal::shape_mismatch;
   return std::nullopt;
@@ -73,7 +73,7 @@ Refused div_backward(const ConstView& dz, const ConstView& a, const ConstView& b
 }
 
 Refused sum_to(const ConstView& dz, const View& g) {
-  if (mixes_types(dz, g)) return Refusal::invalid_argument;
+  if (refuses_dtypes(dz, g)) return Refusal::invalid_argument;
   if (broadcast_shape(dz.shape, g.shape) != dz.shape) return Refusal::incompatible_broadcast;
   accumulate({Term::plain, dz}, g);
   return std::nullopt;

@@ -137,7 +137,7 @@ ResultShape conv_bias_backward_shape(const Shape& d, Index group) {
 }
 
 Refused conv_bias_backward(const ConstView& d, Index group, const View& out) {
-  if (mixes_types(d, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(d, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(conv_bias_backward_shape(d.shape, group), out.shape)) return refusal;
   return bias_written(d.shape, plain_reader(d), out, group, d.shape[1], 0, 0);
 }

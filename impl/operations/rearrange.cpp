@@ -114,7 +114,7 @@ tl::expected<std::array<Shape, 2>, Refusal> cat_backward_shapes(const Shape& dz,
 }
 
 Refused reshape(const ConstView& x, const View& out) {
-  if (mixes_types(x, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, out)) return Refusal::invalid_argument;
   if (const ResultShape shape = reshape_shape(x.shape, out.shape); !shape) return shape.error();
   if (cell_count(out.shape) == 0) return std::nullopt;
   if (is_row_major(x)) {
@@ -128,27 +128,27 @@ Refused reshape(const ConstView& x, const View& out) {
 }
 
 Refused flatten(const ConstView& x, const View& out) {
-  if (mixes_types(x, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, out)) return Refusal::invalid_argument;
   if (out.shape.size() != 1) return Refusal::shape_mismatch;
   return reshape(x, out);
 }
 
 Refused permute(const ConstView& x, const Shape& perm, const View& out) {
-  if (mixes_types(x, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(permute_shape(x.shape, perm), out.shape)) return refusal;
   copy(permuted(x, perm), out);
   return std::nullopt;
 }
 
 Refused permute_backward(const ConstView& dy, const Shape& perm, const View& out) {
-  if (mixes_types(dy, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(dy, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(permute_backward_shape(dy.shape, perm), out.shape)) return refusal;
   copy(dy, permuted(out, perm));
   return std::nullopt;
 }
 
 Refused transpose(const ConstView& x, Index i, Index j, const View& out) {
-  if (mixes_types(x, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(transpose_shape(x.shape, i, j), out.shape)) return refusal;
   ConstView swapped = view_from(first_cell(x), out.shape, x.strides);
   std::swap(swapped.strides[i], swapped.strides[j]);
@@ -157,7 +157,7 @@ Refused transpose(const ConstView& x, Index i, Index j, const View& out) {
 }
 
 Refused cat(const ConstView& a, const ConstView& b, Index dim, const View& out) {
-  if (mixes_types(a, b, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(a, b, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(cat_shape(a.shape, b.shape, dim), out.shape)) return refusal;
   if (is_row_major(a) && is_row_major(b) && suits_joining(out, dim)) {
     join({{a.shape[dim], first_cell(a)}, {b.shape[dim], first_cell(b)}}, dim, out);
@@ -169,7 +169,7 @@ Refused cat(const ConstView& a, const ConstView& b, Index dim, const View& out) 
 }
 
 Refused cat_backward(const ConstView& dz, Index dim, Index a_extent, const View& ga, const View& gb) {
-  if (mixes_types(dz, ga, gb)) return Refusal::invalid_argument;
+  if (refuses_dtypes(dz, ga, gb)) return Refusal::invalid_argument;
   const auto shapes = cat_backward_shapes(dz.shape, dim, a_extent);
   if (!shapes) return shapes.error();
   if (*shapes != std::array{ga.shape, gb.shape}) return Refusal::shape_mismatch;

@@ -34,14 +34,14 @@ Shape reduced_shape(const Shape& x, Index axis, bool keepdim) {
 }
 
 Refused sum_axis(const ConstView& x, Index axis, bool keepdim, const View& out) {
-  if (mixes_types(x, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, out)) return Refusal::invalid_argument;
   if (out.shape != reduced_shape(x.shape, axis, keepdim)) return Refusal::shape_mismatch;
   sum_terms({Term::plain, x}, keepdim ? out : with_axis_kept(out, axis, x.shape.size()));
   return std::nullopt;
 }
 
 Refused mean_axis(const ConstView& x, Index axis, const View& out) {
-  if (mixes_types(x, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, out)) return Refusal::invalid_argument;
   if (out.shape != reduced_shape(x.shape, axis, false)) return Refusal::shape_mismatch;
   mean_of_terms({Term::plain, x}, rounded(extent_or_one(x.shape, axis)),
                 with_axis_kept(out, axis, x.shape.size()));
@@ -49,42 +49,42 @@ Refused mean_axis(const ConstView& x, Index axis, const View& out) {
 }
 
 Refused sum_all(const ConstView& x, const View& out) {
-  if (mixes_types(x, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, out)) return Refusal::invalid_argument;
   if (!out.shape.empty()) return Refusal::shape_mismatch;
   sum_terms({Term::plain, x}, out);
   return std::nullopt;
 }
 
 Refused mean_all(const ConstView& x, const View& out) {
-  if (mixes_types(x, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, out)) return Refusal::invalid_argument;
   if (!out.shape.empty()) return Refusal::shape_mismatch;
   mean_of_terms({Term::plain, x}, rounded(cell_count(x.shape)), out);
   return std::nullopt;
 }
 
 Refused sum_axis_backward(const ConstView& dy, Index axis, const View& out) {
-  if (mixes_types(dy, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(dy, out)) return Refusal::invalid_argument;
   if (dy.shape != reduced_shape(out.shape, axis, false)) return Refusal::shape_mismatch;
   copy(broadcast_to(with_axis_kept(dy, axis, out.shape.size()), out.shape), out);
   return std::nullopt;
 }
 
 Refused mean_axis_backward(const ConstView& dy, Index axis, const View& out) {
-  if (mixes_types(dy, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(dy, out)) return Refusal::invalid_argument;
   if (dy.shape != reduced_shape(out.shape, axis, false)) return Refusal::shape_mismatch;
   divide(with_axis_kept(dy, axis, out.shape.size()), rounded(extent_or_one(out.shape, axis)), out);
   return std::nullopt;
 }
 
 Refused sum_all_backward(const ConstView& dy, const View& out) {
-  if (mixes_types(dy, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(dy, out)) return Refusal::invalid_argument;
   if (!dy.shape.empty()) return Refusal::shape_mismatch;
   copy(broadcast_to(dy, out.shape), out);
   return std::nullopt;
 }
 
 Refused mean_all_backward(const ConstView& dy, const View& out) {
-  if (mixes_types(dy, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(dy, out)) return Refusal::invalid_argument;
   if (!dy.shape.empty()) return Refusal::shape_mismatch;
   float share = 0;
   HalfBits half_share = 0;

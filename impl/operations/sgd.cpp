@@ -13,10 +13,10 @@ std::optional<std::size_t> place_of(std::size_t entries, Index count, Index id) 
   return entries - (count - id);
 }
 
-bool has_mixed_types(std::span<const TapeEntry> tape) {
+bool refuses_dtypes_in(std::span<const TapeEntry> tape) {
   return std::ranges::any_of(tape, [&](const TapeEntry& entry) {
-    return mixes_types(tape.front().value, entry.value) ||
-           (entry.grad && mixes_types(entry.value, *entry.grad));
+    return refuses_dtypes(tape.front().value, entry.value) ||
+           (entry.grad && refuses_dtypes(entry.value, *entry.grad));
   });
 }
 
@@ -61,7 +61,7 @@ Refused descend(std::span<TapeEntry> tape, std::size_t place, float lr, const Ro
   if (!room) return Refusal::shape_mismatch;
   const View grown = room(place, *shape);
   if (grown.shape != *shape) return Refusal::shape_mismatch;
-  if (mixes_types(entry.value, grown)) return Refusal::invalid_argument;
+  if (refuses_dtypes(entry.value, grown)) return Refusal::invalid_argument;
   descend_into(entry.value, *entry.grad, lr, grown);
   entry.value = grown;
   return std::nullopt;
@@ -81,13 +81,13 @@ Refused descend_all(std::span<TapeEntry> tape, float lr, Index count, std::span<
 }
 
 Refused sgd_update(const View& p, const ConstView& g, float lr) {
-  if (mixes_types(p, g)) return Refusal::invalid_argument;
+  if (refuses_dtypes(p, g)) return Refusal::invalid_argument;
   if (const Refused refusal = rate_refusal(lr)) return refusal;
   return descend_cells(p, g, lr);
 }
 
 Refused sgd_step(std::span<TapeEntry> tape, float lr, std::span<const Index> params, const Room& room) {
-  if (has_mixed_types(tape)) return Refusal::invalid_argument;
+  if (refuses_dtypes_in(tape)) return Refusal::invalid_argument;
   if (const Refused refusal = params_refusal(tape, tape.size(), params)) return refusal;
   if (const Refused refusal = rate_refusal(lr)) return refusal;
   return descend_all(tape, lr, tape.size(), params, room);

@@ -56,7 +56,7 @@ ResultShape select_backward_shape(const Shape& dy, const Shape& shape, Index dim
 }
 
 Refused slice(const ConstView& x, Index dim, Index start, Index stop, Index step, const View& out) {
-  if (mixes_types(x, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, out)) return Refusal::invalid_argument;
   const auto planned = plan(x.shape, dim, start, stop, step);
   if (!planned) return planned.error();
   if (planned->output != out.shape) return Refusal::shape_mismatch;
@@ -64,19 +64,19 @@ Refused slice(const ConstView& x, Index dim, Index start, Index stop, Index step
 }
 
 Refused narrow(const ConstView& x, Index dim, Index start, Index length, const View& out) {
-  if (mixes_types(x, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, out)) return Refusal::invalid_argument;
   if (const Refused refusal = range_refusal(x.shape, dim, start, length)) return refusal;
   return slice(x, dim, start, start + length, 1, out);
 }
 
 Refused select(const ConstView& x, Index dim, Index index, const View& out) {
-  if (mixes_types(x, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(select_shape(x.shape, dim, index), out.shape)) return refusal;
   return slice(x, dim, index, index + 1, 1, with_unit_axis(out, dim));
 }
 
 Refused slice_backward(const ConstView& dy, Index dim, Index start, Index stop, Index step, const View& out) {
-  if (mixes_types(dy, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(dy, out)) return Refusal::invalid_argument;
   const auto planned = plan(out.shape, dim, start, stop, step);
   if (!planned) return planned.error();
   if (planned->output != dy.shape) return Refusal::shape_mismatch;
@@ -84,14 +84,14 @@ Refused slice_backward(const ConstView& dy, Index dim, Index start, Index stop, 
 }
 
 Refused narrow_backward(const ConstView& dy, Index dim, Index start, const View& out) {
-  if (mixes_types(dy, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(dy, out)) return Refusal::invalid_argument;
   if (const ResultShape shape = narrow_backward_shape(dy.shape, out.shape, dim, start); !shape)
     return shape.error();
   return slice_backward(dy, dim, start, start + dy.shape[dim], 1, out);
 }
 
 Refused select_backward(const ConstView& dy, Index dim, Index index, const View& out) {
-  if (mixes_types(dy, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(dy, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(select_shape(out.shape, dim, index), dy.shape)) return refusal;
   return slice_backward(with_unit_axis(dy, dim), dim, index, index + 1, 1, out);
 }

@@ -1,7 +1,7 @@
 // The cells of each element type, and a pointer that knows which type it is to.
 #pragma once
 
-#include "kernlaw/tensor.hpp"
+#include "core/dtype.hpp"
 
 namespace kernlaw::impl {
 
@@ -24,22 +24,22 @@ struct AnyPointer {
   AnyPointer(Void* cell, Element type) : address(cell), element(type) {}
   operator AnyPointer<const void>() const { return {address, element}; }
 
-  bool is_half() const { return element != Element::float32; }
+  bool is_16_bit() const { return dtype_of(element).bits == 16; }
   template <class Cell>
   ConstLike<Void, Cell>* as() const {
     return static_cast<ConstLike<Void, Cell>*>(address);
   }
   AnyPointer operator+(std::int64_t cells) const {
-    return {as<std::byte>() + cells * (is_half() ? 2 : 4), element};
+    return {as<std::byte>() + cells * static_cast<std::int64_t>(dtype_of(element).bytes), element};
   }
 };
 
 /// One cell of +0.0.
-inline AnyPointer<const void> zero_cell(Element element) {
+inline AnyPointer<const void> zero_cell(Element dtype) {
   static constexpr float zero = 0;
   static constexpr HalfBits half_zero = 0;
-  if (element == Element::float32) return &zero;
-  return {&half_zero, element};
+  if (dtype_of(dtype).bits == 16) return {&half_zero, dtype};
+  return &zero;
 }
 
 }  // namespace kernlaw::impl

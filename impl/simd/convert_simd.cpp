@@ -55,7 +55,7 @@ void convert_directly(Block block, const AnyOutPanel& out, const AnyInPanel& sou
 void convert_tile(Block tile, const AnyOutPanel& out, const AnyInPanel& source) {
   HWY_ALIGN HalfBits room[tuning::tile_cells];
   const Panel<HalfBits> staged{room, tile.columns, 1};
-  if (source.data.is_half()) {
+  if (source.data.is_16_bit()) {
     copy_block(tile, staged, source.as<HalfBits>());
     convert_directly(tile, out, {{room, source.data.element}, tile.columns, 1});
   } else {
@@ -67,7 +67,7 @@ void convert_tile(Block tile, const AnyOutPanel& out, const AnyInPanel& source) 
 HWY_NOINLINE void change_type(Block block, const AnyOutPanel& out, const AnyInPanel& source) {
   if (block.columns < tuning::short_row && block.rows > block.columns)
     return change_type({block.columns, block.rows}, out.transposed(), source.transposed());
-  const int64_t half_stride = out.data.is_half() ? out.column_stride : source.column_stride;
+  const int64_t half_stride = out.data.is_16_bit() ? out.column_stride : source.column_stride;
   if (half_stride == 1 || block.rows * block.columns < tuning::vector_cells)
     return convert_directly(block, out, source);
   const auto [height, width] = tile_of(block);
@@ -83,7 +83,7 @@ HWY_NOINLINE void change_type(Block block, const AnyOutPanel& out, const AnyInPa
 
 void convert_block(Block block, const AnyOutPanel& out, const AnyInPanel& source) {
   if (out.data.element != source.data.element) return change_type(block, out, source);
-  if (out.data.is_half()) return copy_block(block, out.as<HalfBits>(), source.as<HalfBits>());
+  if (out.data.is_16_bit()) return copy_block(block, out.as<HalfBits>(), source.as<HalfBits>());
   copy_block(block, out.as<float>(), source.as<float>());
 }
 

@@ -261,12 +261,12 @@ void copy_block(Block block, const Panel<HalfBits>& out, const Panel<const HalfB
 }
 
 void join_rows(int64_t rows, const AnyOutPanel& out, std::span<const Segment> segments) {
-  if (out.data.is_half()) return join_segments(rows, out.as<HalfBits>(), segments);
+  if (out.data.is_16_bit()) return join_segments(rows, out.as<HalfBits>(), segments);
   join_segments(rows, out.as<float>(), segments);
 }
 
 void spread_block(Block block, const AnyOutPanel& out, const AnyInPanel& source, int64_t gap) {
-  if (out.data.is_half()) return spread_panel(block, out.as<HalfBits>(), source.as<HalfBits>(), gap);
+  if (out.data.is_16_bit()) return spread_panel(block, out.as<HalfBits>(), source.as<HalfBits>(), gap);
   spread_panel(block, out.as<float>(), source.as<float>(), gap);
 }
 

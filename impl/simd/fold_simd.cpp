@@ -216,7 +216,7 @@ constexpr std::array term_kernels{kernels_for<Term::plain, 1>, kernels_for<Term:
 
 /// The tile's cells as contiguous rows of floats, in `room` if they have to be copied.
 InPanel as_float_rows(Block tile, const AnyInPanel& source, float* room) {
-  if (source.column_stride == 1 && !source.data.is_half()) return source.as<float>();
+  if (source.column_stride == 1 && !source.data.is_16_bit()) return source.as<float>();
   const Block distinct{source.row_stride == 0 ? 1 : tile.rows, tile.columns};
   convert_block(distinct, {room, tile.columns, 1}, source);
   return {room, source.row_stride == 0 ? 0 : tile.columns, 1};
@@ -230,7 +230,7 @@ void fold_tile(const TermKernels<float>& kernel, Block tile, const AnyOutPanel& 
     packed[i] = as_float_rows(tile, inputs[i].from(row, column), room[i]);
   }
   const AnyOutPanel sums = g.from(row, column);
-  if (g.column_stride == 1 && !g.data.is_half()) return kernel.contiguous(tile, sums.as<float>(), packed);
+  if (g.column_stride == 1 && !g.data.is_16_bit()) return kernel.contiguous(tile, sums.as<float>(), packed);
   const bool shared = g.row_stride == 0;
   const Block held{shared ? 1 : tile.rows, tile.columns};
   const AnyOutPanel packed_sums{room[3], shared ? 0 : tile.columns, 1};
@@ -277,11 +277,11 @@ bool fold_directly(Term term, const TermKernels<Cell>& kernel, Block block, cons
 }
 
 bool fold_without_tiles(Term term, Block block, const AnyOutPanel& g, const AnyTermPanels& inputs) {
-  const Element element = inputs[0].data.element;
-  if (element == Element::float32)
+  const Element dtype = inputs[0].data.element;
+  if (dtype == Element::float32)
     return fold_directly(term, term_kernels[static_cast<size_t>(term)], block, g, inputs);
-  if (term != Term::plain || g.data.is_half()) return false;
-  if (element == Element::bfloat16)
+  if (term != Term::plain || g.data.is_16_bit()) return false;
+  if (dtype == Element::bfloat16)
     return fold_directly(term, kernels_for<Term::plain, 1, BFloat16>, block, g, inputs);
   return fold_directly(term, kernels_for<Term::plain, 1, Float16>, block, g, inputs);
 }

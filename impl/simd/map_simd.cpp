@@ -173,7 +173,7 @@ void map_halves(Block block, const AnyOutPanel& out, const AnyInPanel& a, const 
 template <class Operation>
 void map_any(Block block, const AnyOutPanel& out, const AnyInPanel& a, const AnyInPanel& b,
              Operation operation) {
-  if (out.data.is_half()) return map_halves(block, out, a, b, operation);
+  if (out.data.is_16_bit()) return map_halves(block, out, a, b, operation);
   map_block(block, out.as<float>(), a.as<float>(), b.as<float>(), operation);
 }
 
@@ -228,7 +228,7 @@ void combine_block(Arithmetic arithmetic, Block block, const AnyOutPanel& out, c
 }
 
 void divide_block(Block block, const AnyOutPanel& out, const AnyInPanel& a, float divisor) {
-  if (out.data.is_half()) return map_halves(block, out, a, a, DivideBy{divisor});
+  if (out.data.is_16_bit()) return map_halves(block, out, a, a, DivideBy{divisor});
   combine_block(Arithmetic::div, block, out, a, {&divisor, 0, 0});
 }
 

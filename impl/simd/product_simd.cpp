@@ -372,7 +372,7 @@ HWY_NOINLINE void multiply_halves(Block block, int64_t depth, const AnyOutPanel&
 
 void multiply_block(Block block, int64_t depth, const AnyOutPanel& out, const AnyInPanel& x,
                     const AnyInPanel& y, const ProductTiling& tiling) {
-  if (out.data.is_half()) return multiply_halves(block, depth, out, x, y, tiling);
+  if (out.data.is_16_bit()) return multiply_halves(block, depth, out, x, y, tiling);
   multiply_floats(block, depth, out.as<float>(), x.as<float>(), y.as<float>(), tiling);
 }
 

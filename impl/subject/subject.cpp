@@ -188,7 +188,7 @@ std::unique_ptr<KernelSubject> subject() {
       limits.out_layouts = offset_layout | permuted_layout | stepped_layout | reversed_layout;
   }
   made->info().details = {{"simd", simd_target()}, {"threads", std::to_string(threads())}};
-  made->info().elements = {Element::float32, Element::bfloat16, Element::float16};
+  made->info().elements = {bit_exact_dtypes.begin(), bit_exact_dtypes.end()};
   made->info().is_ours = true;
   return made;
 }

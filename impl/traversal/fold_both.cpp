@@ -65,7 +65,7 @@ void fold_pair(const Terms& first, const View& ga, const Terms& second, const Vi
 
 void accumulate_both(const Terms& first, const View& ga, const Terms& second, const View& gb) {
   // One pass leaves unfinished sums in the gradients, where a 16-bit type would round them.
-  if (ga.element != Element::float32) {
+  if (is_narrow_float(ga.element)) {
     accumulate(first, ga);
     return accumulate(second, gb);
   }

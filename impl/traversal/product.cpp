@@ -93,7 +93,7 @@ ResultShape bmm_dx_shape(const Shape& dz, const Shape& y) { return bmm_shape(dz,
 ResultShape bmm_dy_shape(const Shape& x, const Shape& dz) { return bmm_shape(transposed(x), dz); }
 
 Refused bmm(const ConstView& x, const ConstView& y, const View& out) {
-  if (mixes_types(x, y, out)) return Refusal::invalid_argument;
+  if (refuses_dtypes(x, y, out)) return Refusal::invalid_argument;
   if (const Refused refusal = mismatch(bmm_shape(x.shape, y.shape), out.shape)) return refusal;
   if (cell_count(out.shape) == 0 || x.shape[2] == 0) {
     clear(out);

@@ -13,9 +13,10 @@ inline Refused mismatch(const ResultShape& wanted, const Shape& given) {
   return std::nullopt;
 }
 
+/// Every operation asks this first, so the rest of impl meets only float32, bfloat16 and float16.
 template <class First, class... Others>
-bool mixes_types(const First& first, const Others&... others) {
-  return ((others.element != first.element) || ...);
+bool refuses_dtypes(const First& first, const Others&... others) {
+  return !has_bit_exact_operations(first.element) || ((others.element != first.element) || ...);
 }
 
 /// The cell whose coordinates are all 0.
@@ -28,7 +29,7 @@ AnyPointer<ConstLike<Cell, void>> first_cell(const BasicView<Cell>& view) {
 template <class Void>
 BasicView<ConstLike<Void, float>> view_from(AnyPointer<Void> first, const Shape& shape,
                                             const Strides& strides) {
-  if (first.is_half()) return {nullptr, shape, strides, first.element, first.template as<HalfBits>()};
+  if (first.is_16_bit()) return {nullptr, shape, strides, first.element, first.template as<HalfBits>()};
   return {first.template as<float>(), shape, strides};
 }
 
@@ -83,8 +84,8 @@ inline std::int64_t broadcast_stride(const Shape& shape, const Strides& strides,
 }
 
 /// +0.0 in every cell of a shape.
-inline ConstView zeros(Element element, const Shape& shape) {
-  return view_from(zero_cell(element), shape, Strides::filled(shape.size(), 0));
+inline ConstView zeros(Element dtype, const Shape& shape) {
+  return view_from(zero_cell(dtype), shape, Strides::filled(shape.size(), 0));
 }
 
 }  // namespace kernlaw::impl

@@ -34,8 +34,8 @@ void run_caught(const kernlaw::Law& law, Subject& subject, const Options& option
                 std::vector<LawResult>& results) {
   CatchingSubject catching(subject);
   SearchOptions search = search_options(options);
-  for (const Element element : elements_for(subject.info(), options.elements)) {
-    search.element = element;
+  for (const Element dtype : elements_for(subject.info(), options.elements)) {
+    search.element = dtype;
     results.push_back(run_law(law, catching, search));
     // A user's own generator chooses the types.
     if (law.supplied_cases) return;
@@ -71,11 +71,11 @@ Result result_of(const std::vector<LawResult>& results, const std::vector<const 
   }
   if (!not_offered.empty()) others += "not offered, so not checked: " + join(not_offered, ", ") + "\n";
   for (const Operation* operation : operations_through(results)) {
-    for (const Element element : elements_due(*operation, elements_of(results))) {
-      if (const Standing standing = standing_of(*operation, results, {}, element); !standing.is_checked())
+    for (const Element dtype : dtypes_due(*operation, dtypes_of(results))) {
+      if (const Standing standing = standing_of(*operation, results, {}, dtype); !standing.is_checked())
         others +=
             fmt::format("{} was not checked{}: {}\n", operation->name,
-                        is_half(element) ? fmt::format(" in {}", name_of(element)) : "", standing.reason);
+                        dtype != default_dtype ? fmt::format(" in {}", name_of(dtype)) : "", standing.reason);
     }
   }
   const RunVerdict verdict = verdict_on(results, required);

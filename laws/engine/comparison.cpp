@@ -39,7 +39,7 @@ Fit fit_of(const oracle::Output& output, const Tensor& actual, const std::vector
   const Tensor right = output.reference();
   const double scale = root_mean_square(right);
   // Among subnormals, a single rounding may be as large as the cell.
-  const double underflow = 4.0 * float_of(format_of(right.element).least);
+  const double underflow = 4.0 * float_of(dtype_of(right.element).least);
   for (const Index position : wrong) {
     const double value = float_of(right.cells[position]);
     const double error = std::abs(float_of(actual.cells[position]) - value);

@@ -61,18 +61,18 @@ std::string unjudged_layout(const LawResult& result) {
 
 /// Whether the run has a type that no subject offers, or an operation that is checked in only some types.
 bool lacks_a_type(const std::vector<LawResult>& results) {
-  const std::vector<Element> elements = elements_of(results);
-  for (const Element element : elements) {
+  const std::vector<Element> elements = dtypes_of(results);
+  for (const Element dtype : elements) {
     const auto offers = [&](const LawResult& result) {
-      return result.element == element && !result.lacks_type();
+      return result.element == dtype && !result.lacks_type();
     };
     if (std::ranges::none_of(results, offers)) return true;
   }
   return elements.size() > 1 &&
          std::ranges::any_of(operations_through(results), [&](const Operation* operation) {
            std::vector<Standing> standings;
-           for (const Element element : elements)
-             standings.push_back(standing_of(*operation, results, {}, element));
+           for (const Element dtype : elements)
+             standings.push_back(standing_of(*operation, results, {}, dtype));
            return std::ranges::any_of(standings, &Standing::is_checked) &&
                   std::ranges::any_of(standings, &Standing::is_dodged);
          });
@@ -107,9 +107,10 @@ Status status_of(const LawResult& result) {
 }
 
 Standing standing_of(const Operation& operation, const std::vector<LawResult>& results,
-                     std::string_view subject, std::optional<Element> element) {
+                     std::string_view subject, std::optional<Element> dtype) {
   using enum Standing::Kind;
-  if (element && !applies_to(operation, *element))
+  if (dtype && !takes_dtype(operation, *dtype)) return {not_called, std::string(only_formulas_take_it)};
+  if (dtype && !applies_to(operation, *dtype))
     return {not_called, "it has no tensors, so it is checked in float32 alone"};
   Answers answers;
   bool is_called = false;
@@ -121,9 +122,9 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
   const std::string cells_law = std::string(operation.name) + "_cells";
   for (const LawResult& result : results) {
     if (!subject.empty() && result.subject != subject) continue;
-    if (element && result.element != *element) continue;
-    if (element && result.lacks_type())
-      return {not_called, fmt::format("the subject does not offer {}", name_of(*element))};
+    if (dtype && result.element != *dtype) continue;
+    if (dtype && result.lacks_type())
+      return {not_called, fmt::format("the subject does not offer {}", name_of(*dtype))};
     if (std::ranges::count(result.through, operation.name) == 0) continue;
     answers += result.tally.answers;
     is_called = true;
@@ -160,7 +161,7 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
   return {not_called, "no call was made, as the laws have none within its limits and --max-cells"};
 }
 
-std::vector<Element> elements_of(const std::vector<LawResult>& results) {
+std::vector<Element> dtypes_of(const std::vector<LawResult>& results) {
   std::vector<Element> elements;
   for (const LawResult& result : results) {
     if (std::ranges::count(elements, result.element) == 0) elements.push_back(result.element);
@@ -168,9 +169,9 @@ std::vector<Element> elements_of(const std::vector<LawResult>& results) {
   return elements;
 }
 
-std::vector<Element> elements_due(const Operation& operation, std::vector<Element> tried) {
-  const Element first = tried.empty() ? Element::float32 : tried.front();
-  std::erase_if(tried, [&](Element element) { return !applies_to(operation, element); });
+std::vector<Element> dtypes_due(const Operation& operation, std::vector<Element> tried) {
+  const Element first = tried.empty() ? default_dtype : tried.front();
+  std::erase_if(tried, [&](Element dtype) { return !applies_to(operation, dtype); });
   return tried.empty() ? std::vector{first} : tried;
 }
 
@@ -178,10 +179,10 @@ std::vector<std::string> unchecked_among(const std::vector<const Operation*>& op
                                          const std::vector<LawResult>& results) {
   std::vector<std::string> unchecked;
   for (const Operation* operation : operations) {
-    const std::vector<Element> due = elements_due(*operation, elements_of(results));
+    const std::vector<Element> due = dtypes_due(*operation, dtypes_of(results));
     std::vector<Element> missed;
-    std::ranges::copy_if(due, std::back_inserter(missed), [&](Element element) {
-      return !standing_of(*operation, results, {}, element).is_checked();
+    std::ranges::copy_if(due, std::back_inserter(missed), [&](Element dtype) {
+      return !standing_of(*operation, results, {}, dtype).is_checked();
     });
     if (missed.empty()) continue;
     unchecked.emplace_back(operation->name);

@@ -54,10 +54,10 @@ struct Standing {
 };
 /// With an empty `subject`, the results of all subjects count, and with no `element` those of all types.
 Standing standing_of(const Operation& operation, const std::vector<LawResult>& results,
-                     std::string_view subject = {}, std::optional<Element> element = {});
-std::vector<Element> elements_of(const std::vector<LawResult>& results);
+                     std::string_view subject = {}, std::optional<Element> dtype = {});
+std::vector<Element> dtypes_of(const std::vector<LawResult>& results);
 /// Those of a run's types that the operation can be checked in. If there is none, the first.
-std::vector<Element> elements_due(const Operation& operation, std::vector<Element> tried);
+std::vector<Element> dtypes_due(const Operation& operation, std::vector<Element> tried);
 /// Those that go unchecked in some such type: "add", or "add in float16".
 
 std::vector<std::string> unchecked_among(const std::vector<const Operation*>& operations,

@@ -155,7 +155,7 @@ void Probe::send(const Call& call) {
 }
 
 const Outcome& Probe::run(Call call) {
-  if (is_half(element_)) kernlaw::set_element(call, element_);
+  if (element_ != default_dtype) kernlaw::set_element(call, element_);
   // A check that is run again under other freedoms may take another way.
   if (next_ < records_.size() && records_[next_].call != call) {
     while (records_.size() > next_) records_.pop_back();

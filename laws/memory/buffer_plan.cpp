@@ -34,16 +34,17 @@ Index wide_guards(const Shape& shape, const Placement& placed) {
   return std::max({least_wide_guards, pitch, tile});
 }
 
-Element narrowest_element(const Call& call) {
-  const Element of_run = element_of(call);
-  if (is_half(of_run) || !is_formula(*call.operation)) return of_run;
+Element narrowest_dtype(const Call& call) {
+  Element narrowest = element_of(call);
+  if (!is_formula(*call.operation)) return narrowest;
   const Signature& signature = signature_of(*call.operation);
   for (const auto* operands : {&signature.parameters, &signature.outputs}) {
     for (const Operand& operand : *operands) {
-      if (is_half(operand.element.value_or(of_run))) return *operand.element;
+      if (operand.element && dtype_of(*operand.element).bytes < dtype_of(narrowest).bytes)
+        narrowest = *operand.element;
     }
   }
-  return of_run;
+  return narrowest;
 }
 
 class Planner {
@@ -52,7 +53,7 @@ class Planner {
       : arrangement_(call.arrangement),
         plan_(plan),
         aligned_(aligned_cells(plan.unit)),
-        page_(arrangement_.fence ? page_bytes() / format_of(plan.unit).bytes : 0),
+        page_(arrangement_.fence ? page_bytes() / dtype_of(plan.unit).bytes : 0),
         fence_alignment_(
             call.arrangement.fence ? call.arrangement.fence->alignment * width_of(element_of(call)) : 1) {
     plan_.positions.clear();
@@ -107,8 +108,8 @@ class Planner {
 
  private:
   /// The units that one cell takes.
-  Index width_of(Element element) const {
-    return element == plan_.unit ? 1 : format_of(element).bytes / format_of(plan_.unit).bytes;
+  Index width_of(Element dtype) const {
+    return dtype == plan_.unit ? 1 : dtype_of(dtype).bytes / dtype_of(plan_.unit).bytes;
   }
 
   /// A stray row before a tensor meets the near guards first, so those far before it add little.
@@ -146,7 +147,7 @@ class Planner {
 }  // namespace
 
 void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, BufferPlan& plan) {
-  plan.unit = narrowest_element(call);
+  plan.unit = narrowest_dtype(call);
   Planner planner(call, plan);
   const Index input_guards = planner.input_guards();
   const std::vector<Value>& arguments = call.arguments;
@@ -170,8 +171,8 @@ void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, Buff
     const Shape& shape = result_shapes[i];
     if (i < call.operation->results.size()) {
       const Layout layout = cell_count(shape) == 0 ? Layout{} : result_layout(call, i, shape.size());
-      const Element element = is_formula(*call.operation) ? output_element(call, i) : plan.unit;
-      planner.add({shape, {}, layout, element}, output_guards, true);
+      const Element dtype = is_formula(*call.operation) ? output_element(call, i) : plan.unit;
+      planner.add({shape, {}, layout, dtype}, output_guards, true);
     } else {
       planner.add({shape, {}, {}, plan.unit}, input_guards,
                   cell_count(shape) != 0);  // The room of a tape's entry.

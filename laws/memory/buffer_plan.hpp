@@ -26,7 +26,7 @@ struct Position {
 };
 
 struct BufferPlan {
-  /// The narrowest of the call's types. The guards are of this type, and spoil a wider cell too.
+  /// The narrowest of the call's types. The guards are of this type, except next to a float of another.
   Element unit = Element::float32;
   /// In the order of for_each_tensor, and then the results.
   std::vector<Position> positions;

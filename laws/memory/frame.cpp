@@ -60,7 +60,7 @@ std::byte* Frame::Storage::reserve(Index bytes) {
 }
 
 /// Only a formula mixes types. For any other call this spares a walk over its tensors, once for each result.
-Element Frame::result_element(const Call& call, std::size_t i) const {
+Element Frame::result_dtype(const Call& call, std::size_t i) const {
   return is_formula(*call.operation) ? output_element(call, i) : unit();
 }
 
@@ -69,12 +69,13 @@ void Frame::find_solids(const Call& call) {
   const auto is_small = [](const Position& position) { return position.reach.count < least_solid_cells; };
   if (std::ranges::all_of(plan_.positions, is_small)) return;
   std::size_t next = 0;
-  const auto consider = [&](const Shape& shape, Element element, const Word* cells) {
+  const auto consider = [&](const Shape& shape, Element dtype, const Word* cells) {
     const Position& position = plan_.positions[next++];
-    if (element != unit()) return;
+    if (dtype != unit()) return;
     if (position.reach.count < least_solid_cells || position.reach.count != cell_count(shape)) return;
     if (!solids_.empty() && position.reach.first < solids_.back().range.end()) return;
-    if (cells != nullptr && (is_half(element) || position.strides != contiguous(cells, shape).strides))
+    if (cells != nullptr &&
+        (dtype_of(dtype).bytes != sizeof(Word) || position.strides != contiguous(cells, shape).strides))
       return;
     solids_.push_back({position.reach, cells});
   };
@@ -83,7 +84,7 @@ void Frame::find_solids(const Call& call) {
   });
   // Not the rooms of a tape's entries, which must stay as they are unless a value moves there.
   for (std::size_t i = 0; i < call.operation->results.size(); ++i)
-    consider(results_[i], result_element(call, i), nullptr);
+    consider(results_[i], result_dtype(call, i), nullptr);
 }
 
 template <class Visit>
@@ -100,20 +101,34 @@ View Frame::pristine_view(const View& view) const {
   return view_at(pristine_ + (address_of(view) - base_), view.shape, view.strides, view.element);
 }
 
-void Frame::fill(CellRange range, Word word, Element element) {
+void Frame::fill(CellRange range, Word word, Element dtype) {
   if (range.count == 0) return;
-  const Index first = bytes_of(range.first);
-  const Index end = bytes_of(range.end());
-  if (is_half(element)) {
-    // A cell at either end may be half of a word that is not ours to fill.
-    const HalfBits half = half_from_word(word, element);
-    std::memcpy(base_ + first, &half, sizeof half);
-    std::memcpy(base_ + end - sizeof half, &half, sizeof half);
-    word = half * 0x10001U;
-  }
-  const Index first_word = (first + sizeof(Word) - 1) / sizeof(Word);
-  std::wmemset(reinterpret_cast<wchar_t*>(base_) + first_word, std::bit_cast<wchar_t>(word),
-               end / sizeof(Word) - first_word);
+  Word pattern = bits_from_word(word, dtype);
+  for (int width = dtype_of(dtype).bits; width < 32; width *= 2) pattern |= pattern << width;
+  const auto pattern_bytes = std::bit_cast<std::array<std::byte, sizeof(Word)>>(pattern);
+  // The cells at either end may share a word with some that are not ours to fill.
+  Index first = bytes_of(range.first);
+  Index end = bytes_of(range.end());
+  for (; first < end && first % sizeof(Word) != 0; ++first)
+    base_[first] = pattern_bytes[first % sizeof(Word)];
+  for (; first < end && end % sizeof(Word) != 0; --end)
+    base_[end - 1] = pattern_bytes[(end - 1) % sizeof(Word)];
+  std::wmemset(reinterpret_cast<wchar_t*>(base_) + first / sizeof(Word), std::bit_cast<wchar_t>(pattern),
+               (end - first) / sizeof(Word));
+}
+
+/// Read as a float of another type, the unit's guard may be a number, which a mask of 0 would hide. So such a
+/// tensor gets guards of its own type, half way to its neighbours.
+void Frame::guard_other_floats(const Call& call) {
+  std::size_t next = 0;
+  const auto guard = [&](Element dtype, Word Sentinels::*sentinel) {
+    const CellRange reach = plan_.positions[next++].reach;
+    if (!is_float(dtype) || dtype == unit()) return;
+    const Index margin = aligned_cells(unit()) / 2 * dtype_of(dtype).bytes / bytes_of(1);
+    fill({reach.first - margin, reach.count + 2 * margin}, sentinels_of(dtype).*sentinel, dtype);
+  };
+  for_each_tensor(call, [&](const Tensor& tensor, bool) { guard(tensor.element, &Sentinels::guard); });
+  for (std::size_t i = 0; i < results_.size(); ++i) guard(result_dtype(call, i), &Sentinels::result_guard);
 }
 
 View Frame::place(const Tensor& tensor) {
@@ -134,14 +149,14 @@ TapeView Frame::place(const Tape& tape) {
   return views;
 }
 
-View Frame::place_result(const Shape& shape, Element element) {
+View Frame::place_result(const Shape& shape, Element dtype) {
   const Position& position = plan_.positions[placed_++];
-  View view = view_at(base_ + bytes_of(position.origin), shape, position.strides, element);
+  View view = view_at(base_ + bytes_of(position.origin), shape, position.strides, dtype);
   if (cell_count(shape) == 0) return view;
-  if (bytes_of(position.reach.count) == cell_count(shape) * format_of(element).bytes) {
-    fill(position.reach, poison_word, element);
+  if (bytes_of(position.reach.count) == cell_count(shape) * dtype_of(dtype).bytes) {
+    fill(position.reach, sentinels_of(dtype).poison, dtype);
   } else {
-    write(view, std::vector<Word>(cell_count(shape), poison_word));
+    write(view, std::vector<Word>(cell_count(shape), sentinels_of(dtype).poison));
   }
   return view;
 }
@@ -167,11 +182,13 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
   base_ = shared.empty() ? storage_.reserve(bytes_of(plan_.size)) : std::as_writable_bytes(shared).data();
   pristine_ = pristine_storage_.reserve(bytes_of(plan_.size));
   find_solids(call);
+  const Sentinels sentinels = sentinels_of(unit());
   for_each_range_between_solids([&](CellRange range) {
     const Index split = std::clamp(plan_.results_from, range.first, range.end());
-    fill({range.first, split - range.first}, guard_word, unit());
-    fill({split, range.end() - split}, result_guard_word, unit());
+    fill({range.first, split - range.first}, sentinels.guard, unit());
+    fill({split, range.end() - split}, sentinels.result_guard, unit());
   });
+  if (is_formula(operation)) guard_other_floats(call);
   placed_ = 0;
 
   invocation_.operation = call.operation;
@@ -186,7 +203,7 @@ const Invocation& Frame::lay_out(const Call& call, const std::vector<Shape>& out
   };
   for (const Value& argument : call.arguments) std::visit(add_argument, argument);
   for (std::size_t i = 0; i < results_.size(); ++i)
-    invocation_.results.push_back(place_result(results_[i], result_element(call, i)));
+    invocation_.results.push_back(place_result(results_[i], result_dtype(call, i)));
   invocation_.buffer = {reinterpret_cast<float*>(base_), floats_in(plan_.size)};
   invocation_.unmapped =
       invocation_.buffer.subspan(floats_in(plan_.unmapped.first), floats_in(plan_.unmapped.count));
@@ -207,11 +224,11 @@ Tensor Frame::take(const View& view) {
   return tensor;
 }
 
-/// A 16-bit cell that still holds its poison gets the poison of float32, by which the judge knows it. There
-/// are so few 16-bit NaNs that an input may hold that one too, and then it may have come from there.
+/// A narrow cell that still holds its poison becomes poison_word, by which the judge knows it. A narrow float
+/// has so few NaNs that an input may hold that one too, and then the cell may be a copy of the input's.
 void Frame::mark_unwritten(const Call& call, Tensor& result) const {
-  if (!is_half(result.element)) return;
-  const Word poison = cut_to(poison_word, result.element);
+  if (!is_narrow_float(result.element)) return;
+  const Word poison = sentinels_of(result.element).poison;
   const auto holds_poison = [poison](const Tensor& tensor) {
     const auto* cells = reinterpret_cast<const wchar_t*>(tensor.cells.data());
     return !tensor.cells.empty() &&
@@ -294,18 +311,18 @@ void Frame::blame_change(const Call& call) {
   const std::byte* changed = std::mismatch(base_, base_ + bytes_of(plan_.size), pristine_).first;
   std::pair<std::ptrdiff_t, std::string> nearest{PTRDIFF_MAX, ""};
   for (std::size_t i = 0; i < views.size(); ++i) {
-    const Element element = views[i].element;
-    const auto bytes = static_cast<std::int64_t>(format_of(element).bytes);
+    const Element dtype = views[i].element;
+    const auto bytes = static_cast<std::int64_t>(dtype_of(dtype).bytes);
     const std::int64_t stray = (changed - base_) / bytes;
-    const Word written = read(view_at(base_ + stray * bytes, {}, {}, element)).cells.front();
+    const Word written = read(view_at(base_ + stray * bytes, {}, {}, dtype)).cells.front();
     const auto [low, high] = reach_of(views[i], (address_of(views[i]) - base_) / bytes);
     const std::ptrdiff_t distance = stray < low ? low - stray : std::max<std::ptrdiff_t>(0, stray - high + 1);
     const std::string where = distance == 0
                                   ? "between the cells of"
                                   : fmt::format("{} {} {}", distance, distance == 1 ? "cell" : "cells",
                                                 stray < low ? "before" : "past the end of");
-    nearest = std::min(nearest, {distance, fmt::format("{} was written {} {}", show_word(written, element),
-                                                       where, names[i])});
+    nearest = std::min(
+        nearest, {distance, fmt::format("{} was written {} {}", show_word(written, dtype), where, names[i])});
   }
   throw Failure{FailureKind::stray_write, nearest.second};
 }

@@ -41,21 +41,23 @@ class Frame {
   /// A large tensor with no guard among its cells. It needs no guards under it, and no pristine copy.
   struct Solid {
     CellRange range;
-    /// What an input holds. Null for a tensor that is written. A 16-bit input is never solid.
+    /// What an input holds. Null for a tensor that is written. An input whose cells are not words is never
+    /// solid.
     const Word* cells = nullptr;
   };
 
-  Element result_element(const Call& call, std::size_t i) const;
+  Element result_dtype(const Call& call, std::size_t i) const;
   void find_solids(const Call& call);
   template <class Visit>
   void for_each_range_between_solids(Visit visit) const;
-  Index bytes_of(Index cells) const { return cells * format_of(unit()).bytes; }
+  Index bytes_of(Index cells) const { return cells * dtype_of(unit()).bytes; }
   Index cell_at(const View& view) const { return (address_of(view) - base_) / bytes_of(1); }
   View pristine_view(const View& view) const;
-  void fill(CellRange range, Word word, Element element);
+  void fill(CellRange range, Word word, Element dtype);
+  void guard_other_floats(const Call& call);
   View place(const Tensor& tensor);
   TapeView place(const Tape& tape);
-  View place_result(const Shape& shape, Element element);
+  View place_result(const Shape& shape, Element dtype);
   Tensor take(const View& view);
   void mark_unwritten(const Call& call, Tensor& result) const;
   bool is_unchanged() const;

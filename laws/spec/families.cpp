@@ -56,8 +56,9 @@ Index position_in_counting(Probe& subject, Word cell) {
 }
 
 Word stored(const Probe& subject, Word result) {
-  return is_half(subject.element()) ? oracle::integer_arithmetic.round_to_half(result, subject.element())
-                                    : result;
+  return is_narrow_float(subject.element())
+             ? oracle::integer_arithmetic.round_to_half(result, subject.element())
+             : result;
 }
 
 Natural product(const Shape& shape, Index from, Index to) {

@@ -54,7 +54,7 @@ Call with_other_cells(Call call) {
   for (std::size_t i = 0; i < before.arguments.size(); ++i) {
     const Operand& parameter = signature_of(*call.operation).parameters[i];
     if (parameter.is_tensor() &&
-        (parameter.element == Element::int64 || parameter.domain->least > 2 || parameter.domain->most < 4))
+        (parameter.holds_integers() || parameter.domain->least > 2 || parameter.domain->most < 4))
       call.arguments[i] = before.arguments[i];
   }
   return call;

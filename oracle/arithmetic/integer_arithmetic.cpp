@@ -206,9 +206,9 @@ Word from_count(Index count) {
   return pack(0, {shift_right_sticky(count, excess), excess});
 }
 
-Word round_to_half(Word a, Element element) {
+Word round_to_half(Word a, Element dtype) {
   if (!is_finite(a)) return is_nan(a) ? quiet_nan : a;
-  const ElementFormat& format = format_of(element);
+  const DType& format = dtype_of(dtype);
   const Scaled x = unpack(a);
   const int last_place = std::max(x.exponent + fraction_bits - format.fraction_bits, format.least_exponent());
   const int dropped = std::min(last_place - x.exponent, 32);

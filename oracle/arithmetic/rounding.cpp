@@ -87,9 +87,9 @@ std::uint64_t round_to(const Exact& value, Format format, Direction direction) {
   return sign | ((binades_below << format.fraction_bits) + significand);
 }
 
-Word round_word(const Exact& value, Element element) {
-  const std::uint64_t bits = round_to(value, format_for(element));
-  return is_half(element) ? word_from_half(static_cast<HalfBits>(bits), element) : static_cast<Word>(bits);
+Word round_word(const Exact& value, Element dtype) {
+  const std::uint64_t bits = round_to(value, format_for(dtype));
+  return word_from_bits(static_cast<Word>(bits), dtype);
 }
 
 }  // namespace kernlaw::oracle

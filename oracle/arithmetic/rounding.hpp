@@ -17,8 +17,8 @@ struct Format {
 };
 inline constexpr Format binary32{8, 23};
 inline constexpr Format binary64{11, 52};
-constexpr Format format_for(Element element) {
-  return {format_of(element).exponent_bits, format_of(element).fraction_bits};
+constexpr Format format_for(Element dtype) {
+  return {dtype_of(dtype).exponent_bits, dtype_of(dtype).fraction_bits};
 }
 
 /// `down` is toward minus infinity, `up` toward plus infinity.
@@ -35,6 +35,6 @@ std::uint64_t round_to(const Exact& value, Format format = binary32,
                        Direction direction = Direction::nearest_even);
 
 /// The float32 word of the type's nearest value.
-Word round_word(const Exact& value, Element element);
+Word round_word(const Exact& value, Element dtype);
 
 }  // namespace kernlaw::oracle

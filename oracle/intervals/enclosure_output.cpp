@@ -143,18 +143,18 @@ class EnclosureOutput final : public Output {
   Freedoms relevant_freedoms() const override {
     using formulas::Step;
     Freedoms relevant = freedom::flush;
-    if (tiers_->element == Element::float16) relevant |= freedom::half_overflow;
+    if (has_short_range(tiers_->element)) relevant |= freedom::half_overflow;
     // Where every argument has 16 bits, an operand that loses bits was stored in 16 bits too.
     bool has_float32_argument = false;
     for_each_tensor(tiers_->call, [&](const Tensor& tensor, bool) {
-      has_float32_argument = has_float32_argument || tensor.element == Element::float32;
+      has_float32_argument = has_float32_argument || tensor.element == accumulator_dtype;
     });
     tiers_->program().for_each_step([&](const formulas::Definition&, const formulas::Node& node) {
       if (node.step == Step::divide || node.step == Step::mean) relevant |= freedom::approx_div;
       if (node.step >= Step::sqrt && node.step <= Step::cos) relevant |= freedom::approx_math;
       if (node.adds_products()) relevant |= freedom::truncate;
       if (node.is_matrix_product() && has_float32_argument) relevant |= freedom::tf32;
-      if (is_half(tiers_->element))
+      if (is_narrow_float(tiers_->element))
         relevant |=
             node.step == Step::sum || node.step == Step::mean ? freedom::half_sums : freedom::half_steps;
     });

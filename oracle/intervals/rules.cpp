@@ -161,7 +161,7 @@ Interval Rules::curve(const Interval& exact, const Real& argument) const {
 }
 
 Interval Rules::cast(const Interval& x, Element element) const {
-  return is_half(element) ? flushed(narrowed(x, narrowing_to(element))) : x;
+  return is_narrow_float(element) ? flushed(narrowed(x, narrowing_to(element))) : x;
 }
 
 Interval Rules::within(const Interval& x, const Interval& relative, const Interval& absolute) const {

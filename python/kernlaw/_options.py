@@ -7,7 +7,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from ._host.dtypes import element_named
+from ._host.dtypes import FLOAT_NAMES, float_named
 from ._host.settings import KEYS
 
 Names = str | Sequence[str]
@@ -80,12 +80,10 @@ def several(value: Any) -> list[Any]:
 
 
 def type_name(dtype: object) -> str:
-    element = element_named(dtype)
-    if element is None:
-        raise TypeError(
-            f"kernlaw checks float32, bfloat16 and float16, not {getattr(dtype, '__name__', dtype)}"
-        )
-    return element.name
+    found = float_named(dtype)
+    if found is None:
+        raise TypeError(f"kernlaw checks {FLOAT_NAMES}, not {getattr(dtype, '__name__', dtype)}")
+    return found.name
 
 
 def types_apart(dtype_of: Mapping[str, Any]) -> list[str]:

@@ -9,9 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._host.dtypes import numpy_dtype
-
-TYPES = ("float32", "bfloat16", "float16")
+from ._host.dtypes import BY_NAME, FLOAT_NAMES, numpy_dtype
 
 
 def is_torch_tensor(value: object) -> bool:
@@ -47,11 +45,11 @@ def packed(name: str, array: Any) -> tuple[dict[str, Any], memoryview]:
     """Its type and shape, and its cells in row-major order."""
     is_torch = is_torch_tensor(array)
     dtype = dtype_name(array.dtype)
-    if dtype not in (*TYPES, "int64", "int32"):
-        raise TypeError(f"{name} is {dtype}, and kernlaw checks only {', '.join(TYPES)}")
+    if dtype not in (*BY_NAME, "int32"):
+        raise TypeError(f"{name} is {dtype}, and kernlaw checks only {FLOAT_NAMES}")
     if is_torch:
-        bits = array.detach().resolve_neg().view(sys.modules["torch"].int16) if dtype == "bfloat16" else array
-        cells = bits.numpy(force=True)
+        carrier = BY_NAME[dtype].carrier_name if dtype in BY_NAME else dtype
+        cells = array.detach().resolve_neg().view(getattr(sys.modules["torch"], carrier)).numpy(force=True)
     else:
         cells = np.asarray(array, None if array.dtype.isnative else array.dtype.newbyteorder("="))
     if dtype == "int32":
@@ -65,7 +63,7 @@ def unpacked(file: bytearray, dtype: str, like: Any) -> Any:
     """A .npy file, in the library and on the device of `like`."""
     cells = np.load(io.BytesIO(file))
     if not is_torch_tensor(like):
-        return cells.view(numpy_dtype(dtype))
+        return cells.view(numpy_dtype(BY_NAME[dtype]))
     torch = sys.modules["torch"]
-    tensor = torch.from_numpy(cells.view(np.int16) if dtype == "bfloat16" else cells)
+    tensor = torch.from_numpy(cells.view(BY_NAME[dtype].carrier))
     return tensor.view(getattr(torch, dtype)).to(like.device)

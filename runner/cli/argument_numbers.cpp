@@ -44,19 +44,19 @@ std::string_view take_digits(std::string_view& rest) {
   return digits;
 }
 
-std::optional<Word> hex_word(std::string_view text, Element element) {
+std::optional<Word> hex_word(std::string_view text, Element dtype) {
   if (!text.starts_with("0x") && !text.starts_with("0X")) return std::nullopt;
   const char* end = text.data() + text.size();
   Word bits = 0;
   // Fewer digits could be meant as a whole number, such as 0x10 for 16.
-  if (text.size() != 2 + 2 * format_of(element).bytes ||
+  if (text.size() != 2 + 2 * dtype_of(dtype).bytes ||
       std::from_chars(text.data() + 2, end, bits, 16).ptr != end) {
-    throw InputError(
-        fmt::format("{} is not a {}'s bits in hex, which have {} digits, such as {}{}", excerpt(text),
-                    name_of(element), is_half(element) ? "four" : "eight", hex(one, element),
-                    text.size() == 6 && !is_half(element) ? "; a 16-bit tensor needs --dtype" : ""));
+    throw InputError(fmt::format(
+        "{} is not a {}'s bits in hex, which have {} digits, such as {}{}", excerpt(text), name_of(dtype),
+        std::array{"two", "four", "eight"}.at(std::countr_zero(dtype_of(dtype).bytes)), hex(one, dtype),
+        text.size() == 6 && dtype == default_dtype ? "; a 16-bit tensor needs --dtype" : ""));
   }
-  return is_half(element) ? word_from_half(static_cast<HalfBits>(bits), element) : bits;
+  return word_from_bits(bits, dtype);
 }
 
 /// A decimal or a fraction: digits * 10^exponent / denominator.
@@ -123,16 +123,16 @@ std::string excerpt(std::string_view text) {
   return fmt::format("'{}{}'", shown, text.size() > most_shown ? "..." : "");
 }
 
-Word parse_word(std::string_view text, Element element) {
+Word parse_word(std::string_view text, Element dtype) {
   // A fraction within the limits has fewer digits than this, and float32 ends at 10^39 and 10^-46.
   constexpr std::int64_t out_of_reach = 2000;
-  if (element == Element::int64) {
+  if (is_integer(dtype)) {
     std::int64_t integer = 0;
     if (std::from_chars(text.begin(), text.end(), integer) == std::from_chars_result{text.end(), {}})
       return word_of_integer(integer);
     throw InputError(excerpt(text) + " is not a position, which is a whole number");
   }
-  if (const std::optional<Word> word = hex_word(text, element)) return *word;
+  if (const std::optional<Word> word = hex_word(text, dtype)) return *word;
   std::string_view rest = text;
   const Word sign = take_minus(rest) ? sign_bit : 0;
   const std::string name = lower_case(rest);
@@ -142,7 +142,7 @@ Word parse_word(std::string_view text, Element element) {
   const std::int64_t decade = std::ssize(number.digits) + number.exponent;
   if (number.digits.empty() || decade < -out_of_reach) return sign;
   if (decade > out_of_reach) return sign | infinity;
-  return sign | oracle::round_word(oracle::Exact(number.magnitude().get_mpq_t()), element);
+  return sign | oracle::round_word(oracle::Exact(number.magnitude().get_mpq_t()), dtype);
 }
 
 Rational exact_value(Word word) {

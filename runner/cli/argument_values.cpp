@@ -58,9 +58,9 @@ void gather_cells(const Node& node, std::size_t axis, Tensor& tensor) {
 }
 
 /// A list or a number is of type `element`, and a file of its own.
-Tensor tensor_of(const Node& node, const std::string& role, Element element, const Reading& reading) {
+Tensor tensor_of(const Node& node, const std::string& role, Element dtype, const Reading& reading) {
   if (names_a_file(node.text)) return reading.read_array(node.text, role, reading.dtype);
-  Tensor tensor{.element = element};
+  Tensor tensor{.element = dtype};
   for (const Node* first = &node; first->form == Node::Form::list; first = first->items.data()) {
     if (tensor.shape.size() == max_rank) throw InputError("it is past the limit of rank 8");
     tensor.shape.push_back(first->items.size());
@@ -196,7 +196,7 @@ std::vector<std::string_view> texts_by_parameter(const Operation& operation,
 /// Files first, since without --dtype they give the type in which lists and numbers are rounded.
 void read_tensors(Call& call, const Reading& reading) {
   const std::vector<std::string> names = tensor_names(call);
-  std::optional<Element> element = reading.dtype;
+  std::optional<Element> dtype = reading.dtype;
   std::string settled_by = "--dtype";
   for (const bool files : {true, false}) {
     std::size_t next = 0;
@@ -210,16 +210,15 @@ void read_tensors(Call& call, const Reading& reading) {
         tensor = naming(name, [&] { return tensor_of(node, name, *own, {reading.read_array, own}); });
         return;
       }
-      tensor =
-          naming(name, [&] { return tensor_of(node, name, element.value_or(Element::float32), reading); });
-      if (!element) {
-        element = tensor.element;
+      tensor = naming(name, [&] { return tensor_of(node, name, dtype.value_or(default_dtype), reading); });
+      if (!dtype) {
+        dtype = tensor.element;
         settled_by = fmt::format("{} ({})", name, node.text);
       }
-      if (tensor.element == element) return;
+      if (tensor.element == dtype) return;
       throw InputError(
           fmt::format("{} ({}) is {}, but {} is {}; a call's tensors have one type, and none is converted",
-                      name, node.text, name_of(tensor.element), settled_by, name_of(*element)));
+                      name, node.text, name_of(tensor.element), settled_by, name_of(*dtype)));
     });
   }
   if (Tape* tape = tape_in(call)) {

@@ -280,10 +280,10 @@ std::function<void()> add_call(CLI::App& app, commands::CallOptions& call) {
   const auto set_dtype = [&call](Text name) {
     if (name.find(',') != std::string::npos)
       throw InputError("a call has one type, so --dtype takes only one");
-    call.dtype = element_named(name);
+    call.dtype = float_dtype_named(name);
   };
   app.add_option_function<std::string>("--dtype", set_dtype)
-      ->description("float32, bfloat16 or float16 (default: the type of the files, or float32)")
+      ->description(join(names_of(float_dtypes()), ", ") + " (default: the type of the files, or float32)")
       ->type_name("T");
   const SettingFlags options(app, {"formulas", "dtype-of"});
   return [options, &call] {

@@ -74,14 +74,14 @@ const std::vector<Option>& check_options() {
       single("max-shapes", "N",
              "At most N shapes and layouts an operation, for kernels that compile for each",
              [](Settings& s, Text text) { s.max_shapes = parse_count("--max-shapes", text, 1, 1'000'000); }),
-      {"dtype", "T,...",
-       "Types to check in: float32, bfloat16, float16 (default: the subject's own, or float32)", commas,
+      {"dtype", "T,...", "Types to check in, such as bfloat16 (default: the subject's own, or float32)",
+       commas,
        [](Settings& s, Texts names) {
          std::vector<Element>& elements = s.subject_options.elements;
          elements.clear();
          for (Text name : names) {
-           if (std::ranges::count(elements, element_named(name)) == 0)
-             elements.push_back(element_named(name));
+           if (std::ranges::count(elements, float_dtype_named(name)) == 0)
+             elements.push_back(float_dtype_named(name));
          }
        }},
       {"dtype-of", "TENSOR=T", "Give one tensor of a formula a type of its own: out=float32", commas,

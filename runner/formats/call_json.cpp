@@ -150,12 +150,10 @@ Arrangement arrangement_from_json(const Json& json) {
   if (!json.contains("fence")) return arrangement;
   const Json& fence = json["fence"];
   check_keys(fence, {"tensor", "after", "alignment"});
-  const auto small_number = [&](const char* key) {
-    return static_cast<std::uint8_t>(
-        index_of(member(fence, key), fmt::format("a fence's {}", key), UINT8_MAX));
-  };
-  arrangement.fence =
-      Fence{small_number("tensor"), flag_from_json(fence, "after"), small_number("alignment")};
+  arrangement.fence = Fence{
+      static_cast<std::uint8_t>(index_of(member(fence, "tensor"), "a fence's tensor", UINT8_MAX)),
+      flag_from_json(fence, "after"),
+      static_cast<std::uint16_t>(index_of(member(fence, "alignment"), "a fence's alignment", aligned_bytes))};
   return arrangement;
 }
 
@@ -229,7 +227,7 @@ Json to_json(const Call& call) {
 Tensor tensor_from_json(const Json& json, std::string_view what) {
   check_keys(json, {"shape", "dtype", "words", "packed", "layout"});
   const std::string dtype = text_of(member(json, "dtype"), "dtype");
-  const Element element = dtype == name_of(Element::int64) ? Element::int64 : element_named(dtype);
+  const Element element = dtype_named(dtype);
   Tensor tensor{shape_from_json(member(json, "shape"), what), {}, {}, element};
   if (cell_count(tensor.shape) > max_cells)
     throw InputError(fmt::format("{} is past the limit of 2^28 cells", what));

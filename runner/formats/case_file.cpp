@@ -70,7 +70,7 @@ Mismatch mismatch_from_json(const Json& json) {
   if (json.contains("worst")) mismatch.worst = index_of(json["worst"], "worst", mismatch.wrong.back());
   for (const Index position : mismatch.wrong) {
     Word& cell = mismatch.actual.cells[position];
-    if (cell == cut_to(poison_word, mismatch.actual.element)) cell = poison_word;
+    if (cell == sentinels_of(mismatch.actual.element).poison) cell = poison_word;
   }
   return mismatch;
 }
@@ -131,7 +131,7 @@ Counterexample example_from_json(const Json& json) {
                                  example.input.operation->name));
   }
   example.element =
-      json.contains("dtype") ? element_named(text_of(json["dtype"], "dtype")) : element_of(example.input);
+      json.contains("dtype") ? float_dtype_named(text_of(json["dtype"], "dtype")) : element_of(example.input);
   for_each_tensor_of_run_type(example.input, [&](const Tensor& tensor) {
     if (tensor.element != example.element)
       throw InputError(fmt::format("its dtype is {}, and its input is {}", name_of(example.element),
@@ -150,7 +150,7 @@ std::string case_file_text(const Counterexample& example, bool is_sealed) {
   Json json{{"format", latest_case_format}};
   if (is_sealed) json["seal"] = blank_seal;
   json["law"] = example.law->name;
-  if (is_half(example.element)) json["dtype"] = name_of(example.element);
+  if (example.element != default_dtype) json["dtype"] = name_of(example.element);
   json["subject"] = example.subject;
   std::vector<const Operation*> operations{example.input.operation};
   for (const Call& call : example.before) operations.push_back(call.operation);

@@ -29,22 +29,22 @@ Json positions_json(const std::vector<Index>& positions) {
   return {{"count", gaps.size()}, {"packed", packed(gaps)}};
 }
 
-Word word_from_json(const Json& json, std::string_view what, Element element) {
+Word word_from_json(const Json& json, std::string_view what, Element dtype) {
   const std::string text = json.is_string() ? json.get<std::string>() : "";
   Word word = 0;
   const char* end = text.data() + text.size();
-  if (element == Element::int64) {
+  if (is_integer(dtype)) {
     std::int64_t integer = 0;
     if (std::from_chars(text.data(), end, integer) == std::from_chars_result{end, {}})
       return word_of_integer(integer);
     throw InputError(fmt::format("{} holds {:.40}, which is not a position like \"3\"", what, json.dump()));
   }
-  if (text.size() != hex(0, element).size() || text[0] != '0' || std::tolower(text[1]) != 'x' ||
+  if (text.size() != hex(0, dtype).size() || text[0] != '0' || std::tolower(text[1]) != 'x' ||
       std::from_chars(text.data() + 2, end, word, 16).ptr != end) {
     throw InputError(fmt::format("{} holds {}, which is not a {}'s bits, like \"{}\"", what,
-                                 json.dump().substr(0, 40), name_of(element), hex(one, element)));
+                                 json.dump().substr(0, 40), name_of(dtype), hex(one, dtype)));
   }
-  return is_half(element) ? word_from_half(static_cast<HalfBits>(word), element) : word;
+  return word_from_bits(word, dtype);
 }
 
 void read_cells(const Json& json, std::string_view what, Tensor& tensor) {

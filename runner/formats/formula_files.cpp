@@ -26,14 +26,14 @@ void set_tensor_types(const std::vector<std::string>& assignments, std::vector<c
           fmt::format("--dtype-of takes TENSOR=TYPE, such as out=float32, not '{}'", assignment));
     if (operations.empty()) throw InputError("--dtype-of is for formulas, and no operation here is one");
     const std::string tensor = assignment.substr(0, equals);
-    const Element element = element_named(assignment.substr(equals + 1));
+    const Element dtype = float_dtype_named(assignment.substr(equals + 1));
     std::set<std::string> names;
     for (const Operation*& operation : operations) {
       const formulas::Program& program = formulas::program_of(*operation);
       const std::vector<std::string> own = formulas::tensors_of_values(program);
       names.insert(own.begin(), own.end());
       if (std::ranges::count(own, tensor) > 0)
-        operation = &laws::define_formula(formulas::with_type(program, tensor, element));
+        operation = &laws::define_formula(formulas::with_type(program, tensor, dtype));
     }
     if (!names.contains(tensor))
       throw InputError("--dtype-of: " + unknown_name("tensor", tensor, {names.begin(), names.end()}));

@@ -37,25 +37,25 @@ std::string dtype_name(std::string_view descr) {
 
 InputError unsupported_dtype(std::string_view name) {
   return InputError{
-      fmt::format("its dtype is {}, and only float32, bfloat16 and float16 are supported", name)};
+      fmt::format("its dtype is {}, and only {} are supported", name, join(names_of(float_dtypes()), ", "))};
 }
 
-Element element_of_descr(std::string_view descr, std::optional<Element> dtype) {
+Element dtype_of_descr(std::string_view descr, std::optional<Element> given) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  if (dtype == Element::int64) {
-    if (code == "i8" || code == "i4") return Element::int64;
+  if (given && is_integer(*given)) {
+    if (code == dtype_of(*given).npy_code || code == "i4") return *given;
     throw InputError(fmt::format("its dtype is {}, and positions are int64 or int32", dtype_name(descr)));
   }
-  if (code == "f4") return Element::float32;
-  if (code == "f2") return Element::float16;
-  if (code == "i2" || code == "u2") return element_of_bits(dtype_name(descr), dtype);
-  if (code != "V2") throw unsupported_dtype(dtype_name(descr));
-  // NumPy has its own float16, so these are never taken for that, whatever the user's word.
-  if (dtype) return Element::bfloat16;
-  throw InputError(
-      fmt::format("its dtype is {}, which does not tell whose bits these are; if ml_dtypes saved it, give "
-                  "--dtype bfloat16",
-                  dtype_name(descr)));
+  if (code == "i2" || code == "u2") return dtype_of_bits(dtype_name(descr), 16, given);
+  if (code == "i1" || code == "u1") return dtype_of_bits(dtype_name(descr), 8, given);
+  const std::optional<Element> found = find_dtype([&](const DType& row) { return row.npy_code == code; });
+  if (!found || !is_float(*found)) throw unsupported_dtype(dtype_name(descr));
+  if (!code.starts_with('V')) return *found;
+  // Void is never taken for a type that NumPy has, such as float16, whatever the user's word.
+  if (given) return dtype_of(*given).npy_code == code ? *given : *found;
+  throw InputError(fmt::format(
+      "its dtype is {}, which does not tell whose bits these are; if ml_dtypes saved it, give --dtype {}",
+      dtype_name(descr), name_of(*found)));
 }
 
 /// The header is a Python dictionary: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
@@ -74,8 +74,8 @@ class HeaderReader {
       if (key == "descr") {
         if (accept("[") || accept("(")) throw unsupported_dtype("structured");
         const std::string_view descr = quoted();
-        header.element = element_of_descr(descr, dtype);
-        header.is_narrow = descr.ends_with("i4");
+        header.element = dtype_of_descr(descr, dtype);
+        header.is_int32 = descr.ends_with("i4");
         header.big_endian = descr.starts_with('>');
       } else if (key == "fortran_order") {
         header.fortran_order = accept("True");
@@ -168,10 +168,9 @@ Tensor read_npy(ByteSource source, std::optional<Element> dtype) {
 std::string npy_bytes(const Tensor& tensor) {
   constexpr std::size_t alignment = 64;
   constexpr std::size_t before_header = magic.size() + 4;
-  const char* code = tensor.element == Element::float32   ? "f4"
-                     : tensor.element == Element::float16 ? "f2"
-                     : tensor.element == Element::int64   ? "i8"
-                                                          : "u2";
+  const DType& format = dtype_of(tensor.element);
+  const std::string code =
+      numpy_has(format) ? std::string(format.npy_code) : fmt::format("u{}", format.bytes);
   std::vector<std::string> extents;
   for (const Index extent : tensor.shape) extents.push_back(std::to_string(extent));
   std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}", code,
@@ -180,21 +179,10 @@ std::string npy_bytes(const Tensor& tensor) {
   std::string bytes(magic);
   bytes.append({1, 0, static_cast<char>(header.size() & 0xffU), static_cast<char>(header.size() >> 8U)});
   bytes.append(header);
-  const auto append = [&](const auto& cells) {
-    if (!cells.empty())
-      bytes.append(reinterpret_cast<const char*>(cells.data()), std::span(cells).size_bytes());
-  };
-  if (is_half(tensor.element)) {
-    std::vector<HalfBits> halves(tensor.cells.size());
-    halves_from_words(tensor.cells.data(), halves.size(), tensor.element, halves.data());
-    append(halves);
-  } else if (tensor.element == Element::int64) {
-    std::vector<std::int64_t> integers;
-    for (const Word cell : tensor.cells) integers.push_back(static_cast<std::int64_t>(float_of(cell)));
-    append(integers);
-  } else {
-    append(tensor.cells);
-  }
+  // The header's length keeps the cells aligned.
+  const std::size_t first_cell = bytes.size();
+  bytes.resize(first_cell + tensor.cells.size() * format.bytes);
+  cells_from_words(tensor.cells.data(), tensor.cells.size(), tensor.element, bytes.data() + first_cell);
   return bytes;
 }
 

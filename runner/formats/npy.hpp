@@ -9,7 +9,7 @@ namespace kernlaw {
 /// `dtype` is the user's word for bits of no type. A file that has a type keeps it.
 Tensor read_npy(ByteSource source, std::optional<Element> dtype);
 
-/// Version 1, row-major and little-endian. NumPy has no bfloat16, so that is saved as uint16.
+/// Version 1, row-major and little-endian. A type that NumPy lacks is saved as its bits, such as uint16.
 std::string npy_bytes(const Tensor& tensor);
 
 }  // namespace kernlaw

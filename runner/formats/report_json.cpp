@@ -225,7 +225,7 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
   const Json& state = member(json, "merge_state");
   LawResult result{&law_named(member(json, "name").get<std::string>()), member(json, "subject"),
                    member(json, "through"), member(json, "lacking"), member(state, "offered")};
-  result.element = element_named(json.value("dtype", "float32"));
+  result.element = float_dtype_named(json.value("dtype", "float32"));
   result.tally = {count(json, "cases"),
                   count(json, "failures"),
                   count(json, "declined"),
@@ -280,9 +280,9 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
   return result;
 }
 
-std::vector<Element> elements_in(const Json& object, const char* key) {
+std::vector<Element> dtypes_in(const Json& object, const char* key) {
   std::vector<Element> elements;
-  for (const std::string& name : texts_of(object[key], key)) elements.push_back(element_named(name));
+  for (const std::string& name : texts_of(object[key], key)) elements.push_back(float_dtype_named(name));
   return elements;
 }
 
@@ -318,12 +318,12 @@ Report report_from_json(const Json& json, const std::filesystem::path& folder, C
     settings.max_shapes = index_of(stored["max_shapes"], "max_shapes");
   if (stored.value("deterministic", false)) settings.demanded |= promise::deterministic;
   if (stored.value("batch_invariant", false)) settings.demanded |= promise::batch_invariant;
-  if (stored.contains("dtype")) settings.subject_options.elements = elements_in(stored, "dtype");
+  if (stored.contains("dtype")) settings.subject_options.elements = dtypes_in(stored, "dtype");
   settings.subjects.clear();
   for (const Json& subject : list_of(member(json, "subjects"), "subjects")) {
     report.subjects.push_back({member(subject, "name"), member(subject, "details"),
                                member(subject, "operations"), subject.value("unusable", Json::object())});
-    if (subject.contains("dtypes")) report.subjects.back().elements = elements_in(subject, "dtypes");
+    if (subject.contains("dtypes")) report.subjects.back().elements = dtypes_in(subject, "dtypes");
     settings.subjects.push_back(report.subjects.back().name);
   }
   report.incomplete = member(json, "incomplete");

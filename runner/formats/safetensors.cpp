@@ -81,20 +81,22 @@ std::string chosen_name(const TensorTable& table, const TensorChoice& choice) {
                                quoted_name(choice.name), join(names, ", ")));
 }
 
-Element element_of_entry(const TensorTable& entry, std::optional<Element> dtype) {
+Element dtype_of_entry(const TensorTable& entry, std::optional<Element> dtype) {
   const auto found = entry.find("dtype");
   if (found == entry.end() || !found->is_string()) throw InputError("it has no dtype");
   const auto& code = found->get_ref<const std::string&>();
-  if (dtype == Element::int64) {
-    if (code == "I64" || code == "I32") return Element::int64;
+  if (dtype && is_integer(*dtype)) {
+    if (code == dtype_of(*dtype).safetensors_code || code == "I32") return *dtype;
     throw InputError(fmt::format("its dtype is {}, and positions are I64 or I32", printable_start(code, 20)));
   }
-  if (code == "F32") return Element::float32;
-  if (code == "BF16") return Element::bfloat16;
-  if (code == "F16") return Element::float16;
-  if (code == "I16" || code == "U16") return element_of_bits(code, dtype);
-  throw InputError(
-      fmt::format("its dtype is {}, and only F32, BF16 and F16 are supported", printable_start(code, 20)));
+  if (code == "I16" || code == "U16") return dtype_of_bits(code, 16, dtype);
+  if (code == "I8" || code == "U8") return dtype_of_bits(code, 8, dtype);
+  std::vector<std::string> known;
+  for (const Element each : float_dtypes()) {
+    if (known.emplace_back(dtype_of(each).safetensors_code) == code) return each;
+  }
+  throw InputError(fmt::format("its dtype is {}, and only {} are supported", printable_start(code, 20),
+                               join(known, ", ")));
 }
 
 }  // namespace
@@ -107,8 +109,8 @@ Tensor read_safetensors(ByteSource source, const TensorChoice& choice, std::opti
   const std::vector<Index> extents = whole_numbers(entry, "shape", name);
   const auto [first, end] = offsets_of(entry, name);
   try {
-    StoredCells stored{.element = element_of_entry(entry, dtype)};
-    stored.is_narrow = entry["dtype"] == "I32";
+    StoredCells stored{.element = dtype_of_entry(entry, dtype)};
+    stored.is_int32 = entry["dtype"] == "I32";
     for (const Index extent : extents) add_extent(stored.shape, extent);
     if (const Index needed = stored_bytes(stored); needed != end - first) {
       throw InputError(fmt::format("its shape {} takes {} bytes, and its data_offsets give it {}",

@@ -79,24 +79,24 @@ Index stored_bytes(const StoredCells& stored) {
   const Index count = cell_count(stored.shape);
   if (count > max_cells)
     throw InputError(fmt::format("its shape {} is past the limit of 2^28 cells", show(stored.shape)));
-  return count * (stored.is_narrow ? sizeof(std::int32_t) : format_of(stored.element).bytes);
+  return count * (stored.is_int32 ? sizeof(std::int32_t) : dtype_of(stored.element).bytes);
 }
 
 Tensor read_cells(ByteSource& source, const StoredCells& stored) {
   Tensor tensor{stored.shape, {}, {}, stored.element};
-  if (is_half(stored.element)) {
-    const std::vector<HalfBits> halves = take_bits<HalfBits>(source, stored);
-    tensor.cells.resize(halves.size());
-    words_from_halves(halves.data(), halves.size(), stored.element, tensor.cells.data());
-  } else if (stored.is_narrow) {
-    for (const std::int32_t cell : take_bits<std::int32_t>(source, stored))
-      tensor.cells.push_back(word_of_integer(cell));
-  } else if (stored.element == Element::int64) {
-    for (const std::int64_t cell : take_bits<std::int64_t>(source, stored))
-      tensor.cells.push_back(word_of_integer(cell));
-  } else {
-    tensor.cells = take_bits<Word>(source, stored);
-  }
+  const auto widen = [&](const auto& cells) {
+    tensor.cells.resize(cells.size());
+    words_from_cells(cells.data(), cells.size(), stored.element, tensor.cells.data());
+  };
+  const auto add_integers = [&](const auto& cells) {
+    for (const std::int64_t cell : cells) tensor.cells.push_back(word_of_integer(cell));
+  };
+  const Index bytes = dtype_of(stored.element).bytes;
+  if (bytes == 1) widen(take_bits<std::uint8_t>(source, stored));
+  if (bytes == 2) widen(take_bits<std::uint16_t>(source, stored));
+  if (bytes == 4) tensor.cells = take_bits<Word>(source, stored);
+  if (bytes == 8 && stored.is_int32) add_integers(take_bits<std::int32_t>(source, stored));
+  if (bytes == 8 && !stored.is_int32) add_integers(take_bits<std::int64_t>(source, stored));
   if (stored.fortran_order && !tensor.cells.empty()) {
     const auto* columns = reinterpret_cast<const float*>(tensor.cells.data());
     tensor.cells = read(ConstView{columns, stored.shape, column_major(stored.shape)}).cells;
@@ -104,12 +104,13 @@ Tensor read_cells(ByteSource& source, const StoredCells& stored) {
   return tensor;
 }
 
-Element element_of_bits(std::string_view stored_as, std::optional<Element> dtype) {
-  if (dtype && is_half(*dtype)) return *dtype;
-  throw InputError(
-      fmt::format("its dtype is {}, which does not tell whose bits these are; give --dtype bfloat16 or "
-                  "--dtype float16",
-                  stored_as));
+Element dtype_of_bits(std::string_view stored_as, int bits, std::optional<Element> dtype) {
+  std::vector<Element> candidates = float_dtypes();
+  std::erase_if(candidates, [bits](Element each) { return dtype_of(each).bits != bits; });
+  if (dtype && std::ranges::count(candidates, *dtype) > 0) return *dtype;
+  if (candidates.empty()) throw InputError(fmt::format("its dtype is {}, which is not supported", stored_as));
+  throw InputError(fmt::format("its dtype is {}, which does not tell whose bits these are; give --dtype {}",
+                               stored_as, join(names_of(candidates), " or --dtype ")));
 }
 
 std::string printable_start(std::string_view text, std::size_t most_bytes) {

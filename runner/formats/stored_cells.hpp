@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "kernlaw/call.hpp"
+#include "core/dtype.hpp"
 
 namespace kernlaw {
 
@@ -36,7 +36,7 @@ struct StoredCells {
   bool big_endian = false;
   bool fortran_order = false;
   /// Positions that are stored as int32.
-  bool is_narrow = false;
+  bool is_int32 = false;
 };
 
 /// Throws InputError past the limits on a rank or an extent.
@@ -46,8 +46,9 @@ Index stored_bytes(const StoredCells& stored);
 /// The source has at least `stored_bytes` left.
 Tensor read_cells(ByteSource& source, const StoredCells& stored);
 
-/// The type of cells that a file calls `stored_as`, such as "uint16": only --dtype can tell it.
-Element element_of_bits(std::string_view stored_as, std::optional<Element> dtype);
+/// The type of cells of so many bits that a file calls `stored_as`, such as "uint16": only --dtype can tell
+/// it.
+Element dtype_of_bits(std::string_view stored_as, int bits, std::optional<Element> dtype);
 
 /// The start of a file's text, fit for a message.
 std::string printable_start(std::string_view text, std::size_t most_bytes);

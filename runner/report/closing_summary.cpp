@@ -265,6 +265,12 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
     return fmt::format("have {} answer more of its calls, or declare the shapes that it takes as limits.",
                        dodged->label);
   }
+  const auto refuses_its_dtype = [](const LawResult& result) {
+    return result.law->cases.operation != nullptr &&
+           !takes_dtype(*result.law->cases.operation, result.element);
+  };
+  if (!report.laws.empty() && std::ranges::all_of(report.laws, refuses_its_dtype))
+    return fmt::format("choose another --dtype or --op: {}.", only_formulas_take_it);
   if (const Texts types = report.types_not_offered(); !types.empty())
     return fmt::format("if its kernels take {}, have the subject declare that among its types.",
                        listed(types));

@@ -14,14 +14,15 @@ namespace {
 constexpr int most_explained_shown = 5;
 
 void print_laws(const Report& report) {
-  const bool has_halves = std::ranges::any_of(report.laws, is_half, &LawResult::element);
+  const bool labels_name_dtypes = std::ranges::any_of(
+      report.laws, [](const LawResult& result) { return result.element != default_dtype; });
   for (const LawResult& result : report.laws) {
     const Status status = status_of(result);
     if (status == Status::not_offered || status == Status::not_applicable) continue;
     const Freedoms explained = result.counterexample ? result.counterexample->explained_by() : freedom::none;
     fmt::print("{}", painted(fmt::format("{:8}", label_of(status)), status));
     print_text(
-        fmt::format(" {:{}} {}{}{}\n", result.label(), has_halves ? 46 : 36,
+        fmt::format(" {:{}} {}{}{}\n", result.label(), labels_name_dtypes ? 46 : 36,
                     report.subjects.size() > 1 ? fmt::format("{:7}", result.subject) : "", outcome_of(result),
                     explained == freedom::none ? "" : "; explained by " + join(names_of(explained), ", ")));
   }

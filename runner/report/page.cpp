@@ -140,8 +140,8 @@ std::string html_report(const Report& report) {
   for (const Law& law : all_laws()) {
     if (law.source.document != title)
       body += group_html(report, std::exchange(title, law.source.document), std::exchange(laws, ""));
-    for (const Element element : all_elements) {
-      if (const auto others = results.extract(label_of(law, element)))
+    for (const Element dtype : float_dtypes()) {
+      if (const auto others = results.extract(label_of(law, dtype)))
         laws += law_html(report, others.mapped(), false);
     }
   }

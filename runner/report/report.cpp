@@ -21,12 +21,12 @@ std::string folder_of(const std::string& subject) {
 
 /// Why the operation went unchecked in that type, if the subject has it or it is required.
 std::optional<Standing> shortfall(const Report& report, const SubjectRecord& subject,
-                                  const Operation& operation, Element element) {
+                                  const Operation& operation, Element dtype) {
   constexpr Standing::Kind not_called = Standing::Kind::not_called;
   const std::string name(operation.name);
   if (subject.unusable.contains(name)) return Standing{not_called, subject.unusable.at(name)};
   if (subject.operations.contains(name)) {
-    Standing standing = standing_of(operation, report.laws, subject.name, element);
+    Standing standing = standing_of(operation, report.laws, subject.name, dtype);
     if (report.incomplete && standing.kind == not_called)
       standing.reason = "the run ended before it was judged";
     return standing.is_checked() ? std::nullopt : std::optional(standing);
@@ -40,7 +40,7 @@ std::optional<Standing> shortfall(const Report& report, const SubjectRecord& sub
 std::filesystem::path case_file_of(const LawResult& result) {
   // A fresh failure's file can be put beside those of the law's known ones without replacing any.
   std::string stem = result.law->name;
-  if (is_half(result.element)) stem += "." + std::string(name_of(result.element));
+  if (result.element != default_dtype) stem += "." + std::string(name_of(result.element));
   std::string name = stem + ".json";
   const auto is_taken = [&](const KnownFailure& failure) {
     return std::filesystem::path(failure.file).filename() == name;
@@ -55,11 +55,11 @@ std::vector<NotChecked> Report::not_checked() const {
   for (const SubjectRecord& subject : subjects) {
     for (const Operation* operation : all_operations()) {
       const std::string name(operation->name);
-      const std::vector<Element> due = elements_due(*operation, subject.elements);
+      const std::vector<Element> due = dtypes_due(*operation, subject.elements);
       std::vector<NotChecked> own;
-      for (const Element element : due) {
-        const std::optional<Standing> standing = shortfall(*this, subject, *operation, element);
-        if (standing) own.push_back({name, subject.name, *standing, element, name});
+      for (const Element dtype : due) {
+        const std::optional<Standing> standing = shortfall(*this, subject, *operation, dtype);
+        if (standing) own.push_back({name, subject.name, *standing, dtype, name});
       }
       const auto is_like_first = [&](const NotChecked& item) {
         return item.standing.reason == own.front().standing.reason;

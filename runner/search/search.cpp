@@ -177,12 +177,12 @@ class Search {
       options.is_library = python_library(name) != nullptr;
       options.longest_call = settings_.subject_options.timeout;
       record.elements = elements_for(info, settings_.subject_options.elements);
-      for (const Element element : record.elements) {
-        options.element = element;
+      for (const Element dtype : record.elements) {
+        options.element = dtype;
         const ShapePools* pools = nullptr;
         if (options.max_shapes)
           pools = &pools_.emplace_back(info, *options.max_shapes, options.seed, options.max_cells,
-                                       options.shapes, element);
+                                       options.shapes, dtype);
         for (const Law* law : laws_) {
           if (is_reported(*law, record, report.settings))
             add_stored_case(runs_.emplace_back(*law, name, info, options, known_, pools));

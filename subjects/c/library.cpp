@@ -5,7 +5,7 @@
 
 #include <deque>
 
-#include "core/dtype.hpp"
+#include "core/text.hpp"
 
 namespace kernlaw {
 namespace {
@@ -15,9 +15,12 @@ static_assert(unsigned{KERNLAW_OFFSET} == offset_layout && unsigned{KERNLAW_PERM
               unsigned{KERNLAW_STEPPED} == stepped_layout && unsigned{KERNLAW_REVERSED} == reversed_layout &&
               unsigned{KERNLAW_BROADCAST} == broadcast_layout && unsigned{KERNLAW_ALIASED} == aliased_layout);
 
-static_assert(KERNLAW_FLOAT32 == c_element(Element::float32) &&
-              KERNLAW_BFLOAT16 == c_element(Element::bfloat16) &&
-              KERNLAW_FLOAT16 == c_element(Element::float16) && KERNLAW_INT64 == c_element(Element::int64));
+static_assert(KERNLAW_FLOAT32 == c_dtype(Element::float32) &&
+              KERNLAW_BFLOAT16 == c_dtype(Element::bfloat16) &&
+              KERNLAW_FLOAT16 == c_dtype(Element::float16) && KERNLAW_INT64 == c_dtype(Element::int64));
+
+static_assert(c_dtype(static_cast<Element>(dtype_table.size() - 1)) != 0,
+              "subject.h has no code for the last row");
 
 std::string text_of(const char* text) { return text == nullptr ? "" : text; }
 
@@ -89,16 +92,13 @@ Limits limits_of(const Offer& offer) {
           .max_index = static_cast<Index>(offer.max_index)};
 }
 
-std::vector<Element> elements_of(std::uint32_t dtypes, const std::string& path) {
-  std::vector<Element> elements;
-  for (const Element element : all_elements) {
-    if ((dtypes & c_element(element)) != 0) elements.push_back(element);
-  }
-  if (!elements.empty() && std::ssize(elements) == std::popcount(dtypes)) return elements;
+std::vector<Element> dtypes_of(std::uint32_t codes, const std::string& path) {
+  std::vector<Element> dtypes = float_dtypes();
+  std::erase_if(dtypes, [codes](Element dtype) { return (codes & c_dtype(dtype)) == 0; });
+  if (!dtypes.empty() && std::ssize(dtypes) == std::popcount(codes)) return dtypes;
   throw InputError(
-      fmt::format("{}: kernlaw_dtypes takes any of KERNLAW_FLOAT32, KERNLAW_BFLOAT16 and KERNLAW_FLOAT16, "
-                  "joined with |, and was given {}",
-                  path, dtypes));
+      fmt::format("{}: kernlaw_dtypes takes the codes of any of {}, joined with |, and was given {}", path,
+                  join(names_of(float_dtypes()), ", "), codes));
 }
 
 Declarations declarations_of(const std::string& path) {
@@ -141,7 +141,7 @@ std::unique_ptr<Subject> load_library(const std::string& path) {
     throw InputError(path + " offers no operation; call kernlaw_offer in its entry point");
   auto subject = std::make_unique<KernelSubject>();
   subject->info().details = declared.details;
-  subject->info().elements = elements_of(declared.dtypes, path);
+  subject->info().elements = dtypes_of(declared.dtypes, path);
   for (const Offer& offer : declared.offers) {
     const Operation& operation = operation_named(offer.operation);
     if (operation.inner)

@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, 6> getters{"tensor", "index", "scalar", "
 
 kernlaw_tensor c_tensor(const View& view) {
   kernlaw_tensor tensor{address_of(view),
-                        c_element(view.element),
+                        c_dtype(view.element),
                         static_cast<std::int32_t>(view.shape.size()),
                         static_cast<std::int64_t>(cell_count(view.shape)),
                         {},

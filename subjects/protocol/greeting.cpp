@@ -153,11 +153,11 @@ Limits limits_from(const Json& json, const Operation& operation) {
   return limits;
 }
 
-std::vector<Element> elements_from(const Json& names) {
+std::vector<Element> dtypes_from(const Json& names) {
   std::vector<Element> elements;
   for (const Json& name : names) {
-    const Element element = element_named(text(name, "a dtype"));
-    if (std::ranges::count(elements, element) == 0) elements.push_back(element);
+    const Element dtype = float_dtype_named(text(name, "a dtype"));
+    if (std::ranges::count(elements, dtype) == 0) elements.push_back(dtype);
   }
   if (elements.empty()) throw InputError("dtypes lists no type");
   return elements;
@@ -241,7 +241,7 @@ Greeting decode_greeting(std::string_view bytes) {
     greeting.operations.push_back(&operation);
   }
   if (greeting.operations.empty()) throw InputError("it offers no operation");
-  if (json.contains("dtypes")) greeting.info.elements = elements_from(list(json, "dtypes"));
+  if (json.contains("dtypes")) greeting.info.elements = dtypes_from(list(json, "dtypes"));
   if (!json.contains("details")) return greeting;
   if (!json["details"].is_object()) reject(json["details"], "details", "an object");
   for (const auto& item : json["details"].items())

@@ -14,9 +14,9 @@ constexpr Field no_shape = UINT64_MAX;
 /// The last status of the protocol. Those before it have the numbers of Reply::Status.
 constexpr Field device_full = 5;
 
-/// The field before a view that is not float32: -1 for bfloat16, -2 for float16, -3 for int64. No position is
+/// The field before a view that is not float32: minus its row in the table of dtypes. No position is
 /// so large.
-constexpr Field mark_of(Element element) { return -static_cast<Field>(element); }
+constexpr Field mark_of(Element dtype) { return -static_cast<Field>(dtype); }
 
 Tag tag_of(Kind kind) {
   switch (kind) {
@@ -61,8 +61,8 @@ struct Writer {
     digits(number.get_den());
   }
   void put(const View& view) {
-    if (view.element != Element::float32) put(mark_of(view.element));
-    put(static_cast<Field>(address_of(view) - buffer) / format_of(view.element).bytes);
+    if (view.element != default_dtype) put(mark_of(view.element));
+    put(static_cast<Field>(address_of(view) - buffer) / dtype_of(view.element).bytes);
     list(view.shape);
     for (const std::int64_t stride : view.strides) put(static_cast<Field>(stride));
   }
@@ -140,11 +140,11 @@ class Reader {
   }
 
   View view() {
-    const Element element = element_of_view();
-    const Index cell_bytes = format_of(element).bytes;
+    const Element dtype = dtype_of_view();
+    const Index cell_bytes = dtype_of(dtype).bytes;
     const Field cells = buffer_.size_bytes() / cell_bytes;
     const Field origin = at_most(cells, "a view's position");
-    View view = view_at(std::as_writable_bytes(buffer_).data() + origin * cell_bytes, shape(), {}, element);
+    View view = view_at(std::as_writable_bytes(buffer_).data() + origin * cell_bytes, shape(), {}, dtype);
     __int128_t lowest = origin;
     __int128_t highest = origin;
     for (const Index extent : view.shape) {
@@ -199,13 +199,11 @@ class Reader {
   }
 
  private:
-  Element element_of_view() {
-    for (const Element element : {Element::bfloat16, Element::float16, Element::int64}) {
-      if (rest_.empty() || rest_.front() != mark_of(element)) continue;
-      take(1);
-      return element;
-    }
-    return Element::float32;
+  Element dtype_of_view() {
+    const Field row = rest_.empty() ? 0 : -rest_.front();
+    if (row == 0 || row >= dtype_table.size()) return default_dtype;
+    take(1);
+    return static_cast<Element>(row);
   }
 
   mpz_class digits() {
@@ -221,11 +219,12 @@ class Reader {
 };
 
 void check_types(const Invocation& call) {
-  const auto expect = [](const View& view, Element element) {
-    if (view.element != element) throw Garbled("the views are of different types");
+  const auto expect = [](const View& view, Element dtype) {
+    if (view.element != dtype) throw Garbled("the views are of different types");
   };
   const Element of_run = element_of(call);
-  if (of_run == Element::int64) throw Garbled("a view of values is int64");
+  if (!takes_dtype(*call.operation, of_run))
+    throw Garbled(fmt::format("a view of values is {}", name_of(of_run)));
   for_each_tensor_of_run_type(call, [&](const View& view) { expect(view, of_run); });
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     if (const std::optional<Element> own = signature_of(*call.operation).parameters[i].element)

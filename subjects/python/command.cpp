@@ -92,14 +92,19 @@ std::string code_of(const std::string& path) {
 
 /// A guess from a module's code, or from a library's name and what it is known to need.
 Packages packages_for(const std::string& code, const Packages& needed, const std::vector<Element>& elements) {
-  const auto mentions = [&](const char* word) { return code.find(word) != std::string::npos; };
+  const auto mentions = [&](std::string_view word) { return code.find(word) != std::string::npos; };
   Packages packages{"numpy"};
   packages.insert(packages.end(), needed.begin(), needed.end());
   if (needed.empty() && mentions("torch")) packages.emplace_back("torch");
-  const bool has_bfloat16 =
-      std::ranges::count(elements, Element::bfloat16) > 0 || mentions("bfloat16") || mentions("bf16");
-  // PyTorch has its own bfloat16.
-  if (mentions("ml_dtypes") || (has_bfloat16 && !mentions("torch"))) packages.emplace_back("ml_dtypes");
+  const auto is_used_and_not_numpys = [&](Element dtype) {
+    const DType& format = dtype_of(dtype);
+    return !numpy_has(format) && (std::ranges::count(elements, dtype) > 0 || mentions(format.name) ||
+                                  (!format.other_names.empty() && mentions(format.other_names)));
+  };
+  // PyTorch has such types of its own.
+  if (mentions("ml_dtypes") ||
+      (std::ranges::any_of(float_dtypes(), is_used_and_not_numpys) && !mentions("torch")))
+    packages.emplace_back("ml_dtypes");
   return packages;
 }
 

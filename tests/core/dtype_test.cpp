@@ -15,12 +15,12 @@ namespace {
 
 constexpr std::array half_types{Element::bfloat16, Element::float16};
 
-TEST(Elements, EveryCellKeepsItsValueAndItsBits) {
+TEST(DTypes, EveryCellKeepsItsValueAndItsBits) {
   for (const Element element : half_types) {
-    const ElementFormat& format = format_of(element);
+    const DType& format = dtype_of(element);
     for (int bits = 0; bits < 1 << 16; ++bits) {
-      const Word word = word_from_half(static_cast<HalfBits>(bits), element);
-      ASSERT_EQ(half_from_word(word, element), bits);
+      const Word word = word_from_bits(bits, element);
+      ASSERT_EQ(bits_from_word(word, element), bits);
       ASSERT_EQ(has_sign(word), bits >= 0x8000);
       const int field = (bits & 0x7fff) >> format.fraction_bits;
       const int fraction = bits % (1 << format.fraction_bits);
@@ -35,7 +35,7 @@ TEST(Elements, EveryCellKeepsItsValueAndItsBits) {
   }
 }
 
-TEST(Elements, RunsOfCellsConvertAsSingleOnesDoOnEveryTarget) {
+TEST(DTypes, RunsOfCellsConvertAsSingleOnesDoOnEveryTarget) {
   std::vector<HalfBits> all(1 << 16);
   std::iota(all.begin(), all.end(), HalfBits{0});
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
@@ -46,19 +46,19 @@ TEST(Elements, RunsOfCellsConvertAsSingleOnesDoOnEveryTarget) {
         std::vector<HalfBits> back(all.size());
         for (Index first = 0; first < all.size(); first += length) {
           const Index count = std::min(length, all.size() - first);
-          words_from_halves(&all[first], count, element, &words[first]);
-          halves_from_words(&words[first], count, element, &back[first]);
+          words_from_cells(&all[first], count, element, &words[first]);
+          cells_from_words(&words[first], count, element, &back[first]);
         }
         EXPECT_TRUE(back == all) << hwy::TargetName(target);
         for (const HalfBits bits : all)
-          ASSERT_EQ(words[bits], word_from_half(bits, element)) << hwy::TargetName(target);
+          ASSERT_EQ(words[bits], word_from_bits(bits, element)) << hwy::TargetName(target);
       }
     }
   }
   hwy::SetSupportedTargetsForTest(0);
 }
 
-TEST(Elements, GuardsAndPoisonStaySignallingAndApart) {
+TEST(DTypes, GuardsAndPoisonStaySignallingAndApart) {
   for (const Element element : half_types) {
     for (const Word mark : {guard_word, result_guard_word, poison_word}) {
       EXPECT_TRUE(is_nan(cut_to(mark, element)));
@@ -69,16 +69,16 @@ TEST(Elements, GuardsAndPoisonStaySignallingAndApart) {
   }
 }
 
-TEST(Elements, AreKnownByTheNamesThatPeopleUse) {
+TEST(DTypes, AreKnownByTheNamesThatPeopleUse) {
   for (const char* name : {"bfloat16", "bf16", "BF16", "torch.bfloat16", "jnp.bfloat16"})
-    EXPECT_EQ(element_named(name), Element::bfloat16) << name;
+    EXPECT_EQ(float_dtype_named(name), Element::bfloat16) << name;
   for (const char* name : {"float16", "fp16", "half", "torch.half"})
-    EXPECT_EQ(element_named(name), Element::float16) << name;
-  EXPECT_THAT([] { element_named("fp8"); },
+    EXPECT_EQ(float_dtype_named(name), Element::float16) << name;
+  EXPECT_THAT([] { float_dtype_named("fp8"); },
               testing::ThrowsMessage<InputError>(testing::HasSubstr("float32, bfloat16, float16")));
 }
 
-TEST(Elements, ACallHasOneTypeAndOnlyItsValues) {
+TEST(DTypes, ACallHasOneTypeAndOnlyItsValues) {
   const Tensor half{{}, {one}, {}, Element::float16};
   EXPECT_NO_THROW(validate(make_call(op::add, half, half)));
   EXPECT_THAT(

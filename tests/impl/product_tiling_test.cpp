@@ -28,7 +28,7 @@ class Matrices {
     if (order == Order::columns) tensor.layout.axes[1].depth = 1;
     if (order == Order::stepped_and_reversed) tensor.layout.axes = {{{}, {.step = -1}, {.step = 2}}};
     const Placement placed = placement(tensor);
-    const Index bytes = format_of(element).bytes;
+    const Index bytes = dtype_of(element).bytes;
     memory_.resize(placed.span * bytes);
     view_ = view_at(&memory_[placed.origin * bytes], tensor.shape, placed.strides, element);
     write(view_, tensor.cells);
@@ -67,7 +67,7 @@ TEST_P(EveryTiling, GivesTheSameBits) {
                                                        {277, 65, 261}}};
   for (const auto& [rows, depth, columns] : sizes) {
     for (Index round = 0; round < 9; ++round) {
-      const Element element = all_elements[below(2) * (1 + below(2))];
+      const Element element = bit_exact_dtypes[below(2) * (1 + below(2))];
       const auto order = [](Index number) { return static_cast<Matrices::Order>(number); };
       const Matrices x(rows, depth, order(round % 3), element);
       const Matrices y(depth, columns, order(round / 3), element);

@@ -23,7 +23,7 @@ TEST_P(Uncached, KernelsWriteWhatCachedOnesDoAtEveryAlignment) {
     const int64_t rows = round % 5 == 0 ? tuning::staged_side + 3 : 5;
     const int64_t columns = tuning::uncached_row + static_cast<int64_t>(below(2 * tuning::staged_side));
     // A 16-bit type takes the same memory as twice as many cells.
-    const Element element = all_elements[static_cast<std::size_t>(round % 3)];
+    const Element element = bit_exact_dtypes[static_cast<std::size_t>(round % 3)];
     const AnyPointer<const void> cells{source.data() + 512, element};
     const AnyInPanel plain{cells, columns, 1};
     const std::array<AnyInPanel, 5> layouts{

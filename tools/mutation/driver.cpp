@@ -23,7 +23,7 @@ namespace {
 
 constexpr std::uint64_t seed = 1;
 constexpr int threads = 2;
-constexpr std::array elements{Element::float32, Element::bfloat16, Element::float16};
+constexpr std::array elements = bit_exact_dtypes;
 /// For one case. The survey runs under the same limits, which shows that a right kernel stays within them.
 constexpr int processor_seconds = 3;
 constexpr rlim_t address_space = rlim_t{4} << 30U;

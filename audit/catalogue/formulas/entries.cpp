@@ -9,7 +9,7 @@ namespace kernlaw::formula_kernels {
 namespace {
 
 /// A valid call in which every free axis has 2 cells.
-Call small_call(const Operation& operation, Element element) {
+Call small_call(const Operation& operation, Element dtype) {
   const formulas::Program& program = formulas::program_of(operation);
   formulas::Sizes sizes{std::vector<Index>(program.axes.size(), 2), {}};
   for (const Operand& parameter : program.parameters) sizes.integers.push_back(parameter.range().least);
@@ -18,10 +18,9 @@ Call small_call(const Operation& operation, Element element) {
   for (std::size_t i = 0; i < program.parameters.size(); ++i) {
     const Operand& parameter = program.parameters[i];
     if (parameter.is_tensor()) {
-      const Floats cells =
-          parameter.element == Element::int64 ? Floats{1, 0} : Floats{0.25F, 1, 0.75F, 0.125F, 0.5F};
+      const Floats cells = parameter.holds_integers() ? Floats{1, 0} : Floats{0.25F, 1, 0.75F, 0.125F, 0.5F};
       Tensor made = tensor(sizes.shape_of(program.axes_of[i]), cells);
-      made.element = parameter.element.value_or(element);
+      made.element = parameter.element.value_or(dtype);
       call.arguments.emplace_back(std::move(made));
     } else if (parameter.kind == Kind::scalar) {
       call.arguments.emplace_back(Scalar{word_of(parameter.domain->most)});
@@ -70,7 +69,7 @@ void Section::plain(std::string_view formula, const Body& body) {
   operation_ = &operation_named(formula);
   right("plain", "It follows the formula in float32, and rounds once.", body);
   plain_ = entries_.right_kernels.back().kernel;
-  if (!is_half(element)) pitch_ignored();
+  if (!is_narrow_float(element)) pitch_ignored();
 }
 
 void Section::right(std::string_view kind, std::string says, const Body& body) {
@@ -125,8 +124,8 @@ const Entries& all_entries() {
     Entries entries;
     for (const auto add : {add_products, add_convolution, add_softmaxes, add_norms, add_activations, add_rope,
                            add_attention, add_scans, add_adamw}) {
-      for (const Element element : all_elements) {
-        Section section(entries, element);
+      for (const Element dtype : bit_exact_dtypes) {
+        Section section(entries, dtype);
         add(section);
       }
     }
@@ -135,9 +134,9 @@ const Entries& all_entries() {
   return all;
 }
 
-const RightKernel& plain_kernel(const Operation& operation, Element element) {
+const RightKernel& plain_kernel(const Operation& operation, Element dtype) {
   for (const RightKernel& kernel : all_entries().right_kernels) {
-    if (kernel.operation == &operation && kernel.element == element) return kernel;
+    if (kernel.operation == &operation && kernel.element == dtype) return kernel;
   }
   throw InputError(fmt::format("the catalogue has no kernel for {}", operation.name));
 }

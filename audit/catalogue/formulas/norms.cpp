@@ -40,7 +40,7 @@ Moments by_welford(Row x) {
   return {running.centre, running.variance / static_cast<float>(x.size())};
 }
 
-Moments moments_of(Row x, Norm norm, NormForm form, Element element) {
+Moments moments_of(Row x, Norm norm, NormForm form, Element dtype) {
   if (form == NormForm::welford) return by_welford(x);
   const auto n = static_cast<float>(x.size());
   const auto sum = [&](auto term) {
@@ -51,12 +51,12 @@ Moments moments_of(Row x, Norm norm, NormForm form, Element element) {
     return {centre, std::max(0.0F, sum([&](Index i) { return x[i] * x[i]; }) / n - centre * centre)};
   const auto square = [&](Index i) { return (x[i] - centre) * (x[i] - centre); };
   if (form == NormForm::squares_stored)
-    return {centre, sum([&](Index i) { return half::rounded(square(i), element); }) / n};
+    return {centre, sum([&](Index i) { return half::rounded(square(i), dtype); }) / n};
   if (form != NormForm::half_accumulator)
     return {centre, sum(square) / (form == NormForm::unbiased ? std::max(1.0F, n - 1) : n)};
   float squares = 0;
   for (Index i = 0; i < x.size(); ++i)
-    squares = half::rounded(squares + square(i), is_half(element) ? element : Element::float16);
+    squares = half::rounded(squares + square(i), is_narrow_float(dtype) ? dtype : Element::float16);
   return {centre, squares / n};
 }
 

@@ -112,7 +112,7 @@ void add_products(Section& section) {
 
   section.plain("gemm", with(gemm, max_index, none));
   section.right("in-panels", "Each panel of 256 terms is scaled and added to c.", with(gemm, panel, none));
-  if (is_half(section.element)) section.pitch_ignored();
+  if (is_narrow_float(section.element)) section.pitch_ignored();
   section
       .fault("edge-drops-alpha", "The edge beside whole tiles of 8 drops alpha.",
              with(gemm, panel, edge_drops_alpha),

@@ -86,7 +86,7 @@ void add_scans(Section& section) {
                 cumsum_by_triangles);
   section.fault("carry-lost", "The carry is lost between blocks of 1,024.",
                 with(cumsum, scan_block, Carry::lost), {tensor({1, scan_block + 1}, {1})});
-  if (!is_half(section.element)) return;
+  if (!is_narrow_float(section.element)) return;
   Floats cancelling(scan_block + 1);
   cancelling[0] = half::first_sparse_integer(section.element);
   cancelling[1] = 1;

@@ -20,7 +20,7 @@ HalfBits* half_at(const View& view, Index position) {
 
 class HalfFaults {
  public:
-  explicit HalfFaults(Element element) : element_(element) {
+  explicit HalfFaults(Element dtype) : element_(dtype) {
     add_roundings();
     add_lost_precision();
     add_pairs();
@@ -41,30 +41,30 @@ class HalfFaults {
   }
 
   void add_roundings() {
-    const auto cut = [](float value, Element element) { return float_of(cut_to(word_of(value), element)); };
+    const auto cut = [](float value, Element dtype) { return float_of(cut_to(word_of(value), dtype)); };
     const faults::Pattern odd_tie = tensor({2}, {big_, 3});
     for (const faults::Witness& shown :
          {witness(op::add, tensor({}, {big_}), tensor({}, {3})), witness(op::sum_all, odd_tie),
           witness(op::bmm, tensor({1, 1, 2}, odd_tie.values), tensor({1, 2, 1}, {1}))})
       add("result-cut", "The result is cut toward zero, and not rounded.", widening(right, cut), shown);
 
-    const auto away = [](float value, Element element) {
-      return rounded(std::nextafter(value, 2 * value), element);
+    const auto away = [](float value, Element dtype) {
+      return rounded(std::nextafter(value, 2 * value), dtype);
     };
     add("ties-away", "A tie is rounded away from zero.", widening(right, away),
         witness(op::sub, tensor({}, {big_}), tensor({}, {-1})));
 
-    const auto twice = [](float value, Element element) {
-      return rounded(rounded(value, element, format_of(element).fraction_bits + 3), element);
+    const auto twice = [](float value, Element dtype) {
+      return rounded(rounded(value, dtype, dtype_of(dtype).fraction_bits + 3), dtype);
     };
     add("rounded-twice", "The result is rounded to three more bits first.", widening(right, twice),
         witness(op::add, tensor({}, {big_}), tensor({}, {1.0625F})));
     add("rounded-twice", "The result is rounded to three more bits first.", widening(right, twice),
         witness(op::bmm, tensor({1, 1, 2}, {big_, 1.0625F}), tensor({1, 2, 1}, {1})));
 
-    const float largest = float_of(format_of(element_).largest);
-    const auto saturating = [largest](float value, Element element) {
-      return rounded(std::isfinite(value) ? std::clamp(value, -largest, largest) : value, element);
+    const float largest = float_of(dtype_of(element_).largest);
+    const auto saturating = [largest](float value, Element dtype) {
+      return rounded(std::isfinite(value) ? std::clamp(value, -largest, largest) : value, dtype);
     };
     const faults::Pattern past_largest = tensor({2}, {largest, float_of(word_of(largest) & infinity) / big_});
     add("saturates", "An overflow gives the largest value.", widening(right, saturating),
@@ -72,13 +72,13 @@ class HalfFaults {
     add("saturates", "An overflow gives the largest value.", widening(right, saturating),
         witness(op::sum_all, past_largest));
 
-    const auto flushing = [](float value, Element element) {
-      return std::abs(value) < float_of(format_of(element).least_normal) ? std::copysign(0.0F, value)
-                                                                         : rounded(value, element);
+    const auto flushing = [](float value, Element dtype) {
+      return std::abs(value) < float_of(dtype_of(dtype).least_normal) ? std::copysign(0.0F, value)
+                                                                      : rounded(value, dtype);
     };
     // A subnormal of float16 is a normal float32, which `flush` leaves alone.
     add("flushes", "A subnormal result becomes zero.", widening(right, flushing),
-        witness(op::mul, tensor({}, {float_of(format_of(element_).least)}), tensor({}, {1})))
+        witness(op::mul, tensor({}, {float_of(dtype_of(element_).least)}), tensor({}, {1})))
         .permitted_by = element_ == Element::bfloat16 ? freedom::flush : freedom::none;
   }
 
@@ -112,15 +112,15 @@ class HalfFaults {
     add("half-product", "The product is rounded to the element type.", widening(with_half_product(element_)),
         cancelling)
         .permitted_by = freedom::half_steps;
-    const auto half_rate = [element = element_](const Invocation& call) {
+    const auto half_rate = [dtype = element_](const Invocation& call) {
       const float lr = float_of(call.word("lr"));
-      return right(faults::with(call, "lr", Scalar{word_of(lr < 0 ? lr : rounded(lr, element))}));
+      return right(faults::with(call, "lr", Scalar{word_of(lr < 0 ? lr : rounded(lr, dtype))}));
     };
     add("half-rate", "The rate is rounded to the element type.", widening(half_rate), cancelling);
 
-    const auto half_count = faults::spoiled([element = element_](const Invocation& call) {
+    const auto half_count = faults::spoiled([dtype = element_](const Invocation& call) {
       const View& out = call.results[0];
-      const float count = rounded(static_cast<float>(cell_count(out.shape)), element);
+      const float count = rounded(static_cast<float>(cell_count(out.shape)), dtype);
       std::fill_n(out.data, cell_count(out.shape), *call.tensor("dy").data / count);
     });
     add("half-count", "The count is rounded to the element type.", widening(half_count),
@@ -170,7 +170,7 @@ class HalfFaults {
     const auto quieting = [](float value, Element) {
       return std::isnan(value) ? float_of(word_of(value) | quiet_nan) : value;
     };
-    const float signalling = float_of(infinity | format_of(element_).word_step());
+    const float signalling = float_of(infinity | dtype_of(element_).word_step());
     add("by-way-of-float32", "A copy converts each cell, which makes a signalling NaN quiet.",
         widening(right, quieting), witness(op::transpose, tensor({1}, {signalling}), 0, 0));
 
@@ -190,6 +190,6 @@ class HalfFaults {
 
 }  // namespace
 
-faults::Faults faults_in(Element element) { return HalfFaults(element).take(); }
+faults::Faults faults_in(Element dtype) { return HalfFaults(dtype).take(); }
 
 }  // namespace kernlaw::half

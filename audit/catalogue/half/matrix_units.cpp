@@ -52,16 +52,16 @@ float add_pair(float sum, std::span<const float> x, const float* y) {
 }
 
 /// Two to the power of its exponent field, as the hardware reads that: a subnormal is not normalised.
-double scale_of(float value, Element element) {
-  return value == 0 ? 0 : float_of(std::max(word_of(value) & infinity, format_of(element).least_normal));
+double scale_of(float value, Element dtype) {
+  return value == 0 ? 0 : float_of(std::max(word_of(value) & infinity, dtype_of(dtype).least_normal));
 }
 
-float add_block(const Unit& unit, Element element, float sum, std::span<const float> x, const float* y) {
+float add_block(const Unit& unit, Element dtype, float sum, std::span<const float> x, const float* y) {
   if (unit.sum == BlockSum::odd) return add_pair(sum, x, y);
   double scale = scale_of(sum, Element::float32);
   double plain = sum;
   for (std::size_t t = 0; t < x.size(); ++t) {
-    scale = std::max(scale, scale_of(x[t], element) * scale_of(y[t], element));
+    scale = std::max(scale, scale_of(x[t], dtype) * scale_of(y[t], dtype));
     plain += double{x[t]} * y[t];
   }
   if (!std::isfinite(plain) || scale == 0) return static_cast<float>(plain);
@@ -75,64 +75,65 @@ float add_block(const Unit& unit, Element element, float sum, std::span<const fl
   return unit.sum == BlockSum::nearest ? static_cast<float>(exact) : toward_zero(exact);
 }
 
-faults::Cells operand_cells(const View& view, Element element) {
+faults::Cells operand_cells(const View& view, Element dtype) {
   constexpr Word tf32_bits = 0xffffe000;
   faults::Cells cells = faults::cells_of(view);
-  for (float& cell : cells) cell = is_half(element) ? cell : float_of(word_of(cell) & tf32_bits);
+  for (float& cell : cells) cell = is_narrow_float(dtype) ? cell : float_of(word_of(cell) & tf32_bits);
   return cells;
 }
 
-Kernel product_on(const Unit& unit, Element element) {
-  return right_kernels::computing([&unit, element](const Invocation& call) {
+Kernel product_on(const Unit& unit, Element dtype) {
+  return right_kernels::computing([&unit, dtype](const Invocation& call) {
     const View& out = call.results[0];
-    const faults::Cells rows = operand_cells(call.tensor("x"), element);
-    const faults::Cells columns = operand_cells(faults::swapped(call.tensor("y"), 1, 2), element);
+    const faults::Cells rows = operand_cells(call.tensor("x"), dtype);
+    const faults::Cells columns = operand_cells(faults::swapped(call.tensor("y"), 1, 2), dtype);
     const Index k = call.tensor("x").shape[2];
     const Index m = out.shape[2];
-    const Index block = is_half(element) ? unit.block : unit.tf32_block;
+    const Index block = is_narrow_float(dtype) ? unit.block : unit.tf32_block;
     for (Index cell = 0; cell < cell_count(out.shape); ++cell) {
       const float* row = rows.data() + cell / m * k;
       const float* column = columns.data() + (cell / m / out.shape[1] * m + cell % m) * k;
       float sum = 0;
       for (Index t = 0; t < k; t += block)
-        sum = add_block(unit, element, sum, {row + t, std::min(block, k - t)}, column + t);
+        sum = add_block(unit, dtype, sum, {row + t, std::min(block, k - t)}, column + t);
       out.data[cell] = sum;
     }
   });
 }
 
 /// Each column of y shows one departure: two ways of cutting a small term, a flush, and tf32.
-faults::Witness unit_witness(Element element) {
+faults::Witness unit_witness(Element dtype) {
   constexpr Index k = 17;
   const std::array<std::array<float, 3>, 4> columns{{{1024, 0x1.8p-14F, -1024},
                                                      {1024, 0x1p-16F, -1024},
-                                                     {element == Element::float16 ? 0 : 0x1p-130F},
-                                                     {is_half(element) ? 0 : 1 + 0x1p-12F}}};
+                                                     {dtype == Element::float16 ? 0 : 0x1p-130F},
+                                                     {is_narrow_float(dtype) ? 0 : 1 + 0x1p-12F}}};
   std::vector<float> y(k * columns.size());
   for (std::size_t j = 0; j < columns.size(); ++j) {
     for (std::size_t i = 0; i < 3; ++i) y[8 * i * columns.size() + j] = columns[j][i];
   }
-  return in_type(element, faults::witness(op::bmm, faults::tensor({1, 1, k}, {1}),
-                                          faults::tensor({1, k, columns.size()}, y)));
+  return in_type(dtype, faults::witness(op::bmm, faults::tensor({1, 1, k}, {1}),
+                                        faults::tensor({1, k, columns.size()}, y)));
 }
 
 }  // namespace
 
-Kernel on_matrix_unit(Element element) { return product_on(h100, element); }
+Kernel on_matrix_unit(Element dtype) { return product_on(h100, dtype); }
 
-std::vector<RightKernel> matrix_units_in(Element element) {
+std::vector<RightKernel> matrix_units_in(Element dtype) {
   // A model is slow, and what it shows lies along k.
   const Limits few_cells{.axes = {{"n", 0, 6}, {"m", 0, 6}}};
   std::vector<RightKernel> kernels;
   for (const Unit& unit : units) {
     Freedoms needs = freedom::truncate;
-    if (!is_half(element)) needs |= freedom::tf32;
-    if (unit.sum == BlockSum::odd && element != Element::float16) needs |= freedom::flush;
-    const Kernel product = product_on(unit, element);
-    kernels.push_back({fmt::format("bmm-unit-{}-{}", unit.name, is_half(element) ? name_of(element) : "tf32"),
-                       fmt::format("A model of the matrix unit of {}.", unit.says), &op::bmm,
-                       is_half(element) ? widening(product) : product, needs,
-                       [calls = unit_witness(element)] { return calls().front(); }, element, few_cells});
+    if (!is_narrow_float(dtype)) needs |= freedom::tf32;
+    if (unit.sum == BlockSum::odd && dtype != Element::float16) needs |= freedom::flush;
+    const Kernel product = product_on(unit, dtype);
+    kernels.push_back(
+        {fmt::format("bmm-unit-{}-{}", unit.name, is_narrow_float(dtype) ? name_of(dtype) : "tf32"),
+         fmt::format("A model of the matrix unit of {}.", unit.says), &op::bmm,
+         is_narrow_float(dtype) ? widening(product) : product, needs,
+         [calls = unit_witness(dtype)] { return calls().front(); }, dtype, few_cells});
   }
   return kernels;
 }

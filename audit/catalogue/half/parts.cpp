@@ -11,39 +11,39 @@ using faults::cells_of;
 using faults::right;
 
 /// It costs precision alone, as `half-steps` and `half-sums` permit.
-float rounded_step(float value, Element element) {
-  const float stored = rounded(value, element);
-  return std::isinf(stored) && element == Element::float16 ? value : stored;
+float rounded_step(float value, Element dtype) {
+  const float stored = rounded(value, dtype);
+  return std::isinf(stored) && dtype == Element::float16 ? value : stored;
 }
 
 /// term(0) + term(1) + ..., rounded to the type after every `period` of them.
 template <class Term>
-float half_sum(Index count, Element element, Index period, Term term) {
+float half_sum(Index count, Element dtype, Index period, Term term) {
   float sum = 0;
   for (Index first = 0; first < count; first += period) {
     for (Index i = first; i < std::min(count, first + period); ++i) sum += term(i);
-    sum = rounded_step(sum, element);
+    sum = rounded_step(sum, dtype);
   }
   return sum;
 }
 
-void add_rounded_products(const View& dz, const View& other, const View& gradient, Element element) {
+void add_rounded_products(const View& dz, const View& other, const View& gradient, Element dtype) {
   Cells terms = cells_of(dz);
   const View products = contiguous(terms.data(), dz.shape);
-  faults::for_each_cell([element](float& term, float factor) { term = rounded_step(term * factor, element); },
+  faults::for_each_cell([dtype](float& term, float factor) { term = rounded_step(term * factor, dtype); },
                         products, faults::stretched(other, dz.shape));
   Cells sums(cell_count(gradient.shape), -0.0F);
   const View totals = contiguous(sums.data(), gradient.shape);
   right({{&op::sum_to, {products, totals}}, {}, {}});
-  faults::for_each_cell([element](float& cell, float total) { cell += rounded_step(total, element); },
-                        gradient, totals);
+  faults::for_each_cell([dtype](float& cell, float total) { cell += rounded_step(total, dtype); }, gradient,
+                        totals);
 }
 
 }  // namespace
 
-float rounded(float value, Element element, int fraction_bits) {
-  if (!std::isfinite(value) || !is_half(element)) return value;
-  const ElementFormat& format = format_of(element);
+float rounded(float value, Element dtype, int fraction_bits) {
+  if (!std::isfinite(value) || !is_narrow_float(dtype)) return value;
+  const DType& format = dtype_of(dtype);
   const double binade = float_of(std::max(word_of(value) & infinity, format.least_normal));
   // Beside this number, a double's last place is the last one kept.
   const double pad = 1.5 * binade * static_cast<double>(Index{1} << (52 - fraction_bits));
@@ -74,7 +74,7 @@ Kernel widening(const Kernel& in_float32, const Rounding& rounding) {
   };
 }
 
-Kernel with_half_sums(Element element, Index period) {
+Kernel with_half_sums(Element dtype, Index period) {
   return faults::spoiled([=](const Invocation& call) {
     const View& x = call.tensor("x");
     const View& out = call.results[0];
@@ -85,7 +85,7 @@ Kernel with_half_sums(Element element, Index period) {
       for (Index cell = 0; cell < cell_count(out.shape); ++cell) {
         const float* row = x.data + cell / m * k;
         const float* column = call.tensor("y").data + cell / m / x.shape[1] * k * m + cell % m;
-        out.data[cell] = half_sum(k, element, period, [&](Index t) { return row[t] * column[t * m]; });
+        out.data[cell] = half_sum(k, dtype, period, [&](Index t) { return row[t] * column[t * m]; });
       }
       return;
     }
@@ -94,38 +94,38 @@ Kernel with_half_sums(Element element, Index period) {
     const Index step = has_axis ? x.strides[call.index("axis")] : 1;
     for (Index cell = 0; cell < cell_count(out.shape); ++cell) {
       const float* first = x.data + cell / step * step * count + cell % step;
-      out.data[cell] = half_sum(count, element, period, [&](Index t) { return first[t * step]; });
+      out.data[cell] = half_sum(count, dtype, period, [&](Index t) { return first[t * step]; });
     }
   });
 }
 
-Kernel with_half_product(Element element) {
-  return [element](const Invocation& call) {
+Kernel with_half_product(Element dtype) {
+  return [dtype](const Invocation& call) {
     const float lr = float_of(call.word("lr"));
     if (lr < 0) return right(call);
     Cells steps = cells_of(call.tensor("g"));
-    for (float& step : steps) step = rounded_step(lr * step, element);
+    for (float& step : steps) step = rounded_step(lr * step, dtype);
     return right(faults::with(faults::with_cells(call, "g", steps), "lr", Scalar{one}));
   };
 }
 
-Kernel with_half_gradient_steps(Element element) {
-  return [element](const Invocation& call) {
+Kernel with_half_gradient_steps(Element dtype) {
+  return [dtype](const Invocation& call) {
     // The right kernel tells whether the call is valid, on buffers of its own.
     Cells spare_a = cells_of(call.tensor("ga"));
     Cells spare_b = cells_of(call.tensor("gb"));
     Reply reply = right(faults::with_cells(faults::with_cells(call, "ga", spare_a), "gb", spare_b));
     if (reply.status != Reply::Status::done || cell_count(call.tensor("dz").shape) == 0) return reply;
-    add_rounded_products(call.tensor("dz"), call.tensor("b"), call.tensor("ga"), element);
-    add_rounded_products(call.tensor("dz"), call.tensor("a"), call.tensor("gb"), element);
+    add_rounded_products(call.tensor("dz"), call.tensor("b"), call.tensor("ga"), dtype);
+    add_rounded_products(call.tensor("dz"), call.tensor("a"), call.tensor("gb"), dtype);
     return reply;
   };
 }
 
-faults::Witness in_type(Element element, const faults::Witness& witness) {
+faults::Witness in_type(Element dtype, const faults::Witness& witness) {
   return [=] {
     std::vector<Call> calls = witness();
-    for (Call& call : calls) set_element(call, element);
+    for (Call& call : calls) set_element(call, dtype);
     return calls;
   };
 }

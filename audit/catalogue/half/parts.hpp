@@ -8,20 +8,20 @@ namespace kernlaw::half {
 
 inline constexpr std::array types{Element::bfloat16, Element::float16};
 
-faults::Faults faults_in(Element element);
-std::vector<RightKernel> right_kernels_in(Element element);
+faults::Faults faults_in(Element dtype);
+std::vector<RightKernel> right_kernels_in(Element dtype);
 /// In float32 they take their operands as tf32.
-std::vector<RightKernel> matrix_units_in(Element element);
+std::vector<RightKernel> matrix_units_in(Element dtype);
 
 /// To nearest, ties to even, keeping so many fraction bits within the type's range. It shares nothing with
 /// the oracle.
-float rounded(float value, Element element, int fraction_bits);
-inline float rounded(float value, Element element) {
-  return rounded(value, element, format_of(element).fraction_bits);
+float rounded(float value, Element dtype, int fraction_bits);
+inline float rounded(float value, Element dtype) {
+  return rounded(value, dtype, dtype_of(dtype).fraction_bits);
 }
 
-using Rounding = std::function<float(float value, Element element)>;
-inline const Rounding to_nearest = [](float value, Element element) { return rounded(value, element); };
+using Rounding = std::function<float(float value, Element dtype)>;
+inline const Rounding to_nearest = [](float value, Element dtype) { return rounded(value, dtype); };
 
 /// Runs a float32 kernel on widened, contiguous copies of the tensors, and stores what it wrote. It takes no
 /// tape.
@@ -29,23 +29,23 @@ Kernel widening(const Kernel& in_float32, const Rounding& rounding = to_nearest)
 
 /// Float32 kernels that round to `element` along the way.
 /// Of sum_all, sum_axis or bmm: the running sum is rounded after every `period` terms.
-Kernel with_half_sums(Element element, Index period);
+Kernel with_half_sums(Element dtype, Index period);
 /// Of sgd_update: the product is rounded.
-Kernel with_half_product(Element element);
+Kernel with_half_product(Element dtype);
 /// Of mul_backward: each product is rounded, and so is their sum before the buffer is added.
-Kernel with_half_gradient_steps(Element element);
+Kernel with_half_gradient_steps(Element dtype);
 
 /// bmm on a model of the H100's matrix unit, in float32 or on widened operands.
-Kernel on_matrix_unit(Element element);
+Kernel on_matrix_unit(Element dtype);
 
 /// The same calls in another type, of which their cells must be values.
-faults::Witness in_type(Element element, const faults::Witness& witness);
+faults::Witness in_type(Element dtype, const faults::Witness& witness);
 
 /// From here on, the type cannot hold an odd number.
-inline float first_sparse_integer(Element element) {
-  return static_cast<float>(1 << format_of(element).precision());
+inline float first_sparse_integer(Element dtype) {
+  return static_cast<float>(1 << dtype_of(dtype).precision());
 }
 /// The distance from 1 to the next value.
-inline float ulp_of_one(Element element) { return 2 / first_sparse_integer(element); }
+inline float ulp_of_one(Element dtype) { return 2 / first_sparse_integer(dtype); }
 
 }  // namespace kernlaw::half

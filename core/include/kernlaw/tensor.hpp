@@ -89,8 +89,12 @@ constexpr Index cell_count(const Shape& shape) {
   return count;
 }
 
-/// The type of a tensor's cells in a subject's memory. Only a formula's tensors of positions are int64.
-enum class Element : std::uint8_t { float32, bfloat16, float16, int64 };
+/// The dtype of a tensor's cells in a subject's memory. Only a formula's tensors of positions are int64.
+enum class Element : std::uint8_t {
+#define DTYPE(name, ...) name,
+#include "kernlaw/dtypes.def"
+#undef DTYPE
+};
 /// The bits of a bfloat16 or a float16.
 using HalfBits = std::uint16_t;
 
@@ -108,8 +112,10 @@ struct BasicView {
   std::conditional_t<std::is_const_v<Cell>, const HalfBits, HalfBits>* halves = nullptr;
   /// And in int64, this.
   std::conditional_t<std::is_const_v<Cell>, const std::int64_t, std::int64_t>* integers = nullptr;
+  /// And in an 8-bit type, this.
+  std::conditional_t<std::is_const_v<Cell>, const std::uint8_t, std::uint8_t>* bytes = nullptr;
 
-  operator BasicView<const Cell>() const { return {data, shape, strides, element, halves, integers}; }
+  operator BasicView<const Cell>() const { return {data, shape, strides, element, halves, integers, bytes}; }
 };
 using View = BasicView<float>;
 using ConstView = BasicView<const float>;
@@ -167,7 +173,7 @@ struct Fence {
   bool after = true;
   /// The tensor moves towards the page by a multiple of this many cells: a power of two, up to 256 bytes'
   /// worth.
-  std::uint8_t alignment = 1;
+  std::uint16_t alignment = 1;
 
   bool operator==(const Fence&) const = default;
 };

@@ -4,9 +4,10 @@
 // Results have the same bits on every SIMD target, at every thread count and in every floating-point mode
 // of the caller. Where arithmetic gives NaN, it is 0x7fc00000.
 //
-// The views of a call are all float32, all bfloat16 or all float16; a mixture is refused with
-// invalid_argument. 16-bit cells are widened, worked on as in float32, and each result is rounded once, to
-// nearest even. NaN is then 0x7fc0 or 0x7e00. Scalars stay float32, and copies keep every bit.
+// The views of a call are all float32, all bfloat16 or all float16; a mixture, or any other type, is
+// refused with invalid_argument. 16-bit cells are widened, worked on as in float32, and each result is
+// rounded once, to nearest even. NaN is then 0x7fc0 or 0x7e00. Scalars stay float32, and copies keep every
+// bit.
 #pragma once
 
 #include <memory>

@@ -85,9 +85,9 @@ bool is_within_share(Word actual, Word expected, double share) {
   return std::abs(double{float_of(actual)} - float_of(expected)) <= std::abs(float_of(expected)) * share;
 }
 
-double steps_between(Word a, Word b, Element element) {
-  const auto place_of = [element](Word word) {
-    const double size = is_half(element) ? half_from_word(magnitude(word), element) : magnitude(word);
+double steps_between(Word a, Word b, Element dtype) {
+  const auto place_of = [dtype](Word word) {
+    const double size = bits_from_word(magnitude(word), dtype);
     return has_sign(word) ? -size : size;
   };
   return is_nan(a) || is_nan(b) ? HUGE_VAL : std::abs(place_of(a) - place_of(b));

@@ -10,7 +10,7 @@ namespace kernlaw {
 float largest_magnitude(const Call& call) {
   Word largest = 0;
   for_each_tensor(call, [&](const Tensor& tensor, bool) {
-    if (tensor.element == Element::int64) return;
+    if (!is_float(tensor.element)) return;
     for (const Word cell : tensor.cells) largest = std::max(largest, is_finite(cell) ? magnitude(cell) : 0);
   });
   return float_of(largest);
@@ -18,7 +18,7 @@ float largest_magnitude(const Call& call) {
 
 Call clamped(Call call, float most) {
   for_each_tensor(call, [most](Tensor& tensor, bool) {
-    if (tensor.element == Element::int64) return;
+    if (!is_float(tensor.element)) return;
     for (Word& cell : tensor.cells)
       cell = is_finite(cell) ? word_of(std::clamp(float_of(cell), -most, most)) : cell;
   });

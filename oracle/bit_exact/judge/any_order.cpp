@@ -69,14 +69,13 @@ bool truncates(const Sum& sum) { return sum.in.has(freedom::truncate); }
 bool has_half_sums(const Sum& sum) { return sum.in.has(freedom::half_sums); }
 
 /// The type that a partial sum may be rounded to.
-const ElementFormat& narrowest(const Sum& sum) {
-  return format_of(has_half_sums(sum) ? sum.in.element : Element::float32);
+const DType& narrowest(const Sum& sum) {
+  return dtype_of(has_half_sums(sum) ? sum.in.element : Element::float32);
 }
 
 /// The type in whose range a partial sum may overflow.
-const ElementFormat& shortest_range(const Sum& sum) {
-  return may_overflow_in_a_step(sum.in.element, sum.in.allowed) ? narrowest(sum)
-                                                                : format_of(Element::float32);
+const DType& shortest_range(const Sum& sum) {
+  return may_overflow_in_a_step(sum.in.element, sum.in.allowed) ? narrowest(sum) : dtype_of(Element::float32);
 }
 
 Fixed rounded_up(const Fixed& scaled) { return (scaled + (Fixed(1) << growth_bits) - 1) >> growth_bits; }
@@ -102,7 +101,7 @@ Fixed B_in_float32(const Sum& sum, const Fixed& A) {
 Fixed B(const Sum& sum, const Fixed& A) {
   Fixed in_float32 = B_in_float32(sum, A);
   if (!has_half_sums(sum)) return in_float32;
-  const ElementFormat& half = narrowest(sum);
+  const DType& half = narrowest(sum);
   // The growth would no longer fit in a Fixed, and has long since stopped ruling anything out.
   if (sum.n > Index{64} << half.precision()) return A + two_to(129);
   return rounded_up(growth(sum.n, half.precision()) *
@@ -115,7 +114,7 @@ Fixed B(const Sum& sum, const Fixed& A) {
 /// No partial sum is rounded or cut, so the answer is S.
 bool is_exact(const Sum& sum) {
   if (sum.n == 0) return true;
-  const ElementFormat& type = narrowest(sum);
+  const DType& type = narrowest(sum);
   if (sum.S.low != sum.S.high || sum.q < type.least_exponent() || can_flush(sum)) return false;
   const Fixed& larger = std::max(sum.P, sum.N);
   // Beside 2^(q + 24) itself, a matrix unit would cut a term's last bit.
@@ -147,7 +146,7 @@ FixedInterval permitted_sums(const Sum& sum) {
 bool can_arise(const Sum& sum, ValueKinds signed_infinity) {
   if (sum.some_may_be(signed_infinity)) return true;
   const bool is_plus = signed_infinity == value_kind::plus_infinity;
-  const ElementFormat& type = shortest_range(sum);
+  const DType& type = shortest_range(sum);
   // Half a step past the largest finite value. A cut may go up from that value itself.
   Fixed overflow = two_to(type.max_exponent() + 1) - two_to(type.max_exponent() - type.precision());
   if (truncates(sum)) overflow = std::min(overflow, fixed(Dyadic::of(largest_finite)));
@@ -237,7 +236,7 @@ WordSet finite_answers(const Sum& sum) {
 bool admits_rounded(const Sum& sum, Word answer) {
   const Element element = sum.in.element;
   if (rule_admits(sum, answer)) return true;
-  if (!is_half(element) || is_nan(answer)) return false;
+  if (!is_narrow_float(element) || is_nan(answer)) return false;
   if (is_zero(answer) && rule_admits(sum, answer + 1)) return true;
   const WordSet ends = finite_answers(sum);
   for (const Word end : ends.members()) {

@@ -56,17 +56,15 @@ bool admits_with(const Formula& formula, Word answer, Freedoms allowed) {
   return words.contains(answer) || (either_sign && words.contains(answer ^ sign_bit));
 }
 
-/// A value's own bits, and the value whose bits are so many steps on from those.
-Word bits_in(Element element, Word word) { return is_half(element) ? half_from_word(word, element) : word; }
-Word stepped(Element element, Word word, std::int64_t steps) {
-  const auto bits = static_cast<Word>(bits_in(element, word) + steps);
-  return is_half(element) ? word_from_half(static_cast<HalfBits>(bits), element) : bits;
+/// The value whose bits are so many steps on from the word's.
+Word stepped(Element dtype, Word word, std::int64_t steps) {
+  return word_from_bits(static_cast<Word>(bits_from_word(word, dtype) + steps), dtype);
 }
 
 /// How far the admitted values go on from an admitted one: toward zero if `direction` is -1, and else away.
 Word end_of_run(const Formula& formula, Freedoms allowed, Word from, int direction) {
-  const Word size = bits_in(formula.element, magnitude(from));
-  const Word most_steps = direction < 0 ? size : bits_in(formula.element, infinity) - size;
+  const Word size = bits_from_word(magnitude(from), formula.element);
+  const Word most_steps = direction < 0 ? size : bits_from_word(infinity, formula.element) - size;
   const auto at = [&](Index steps) {
     return stepped(formula.element, from, direction * static_cast<std::int64_t>(steps));
   };
@@ -91,9 +89,9 @@ Freedoms with_implied(Freedoms allowed, Term::Form term) {
 
 Freedoms relevant_freedoms(const Formula& formula) {
   constexpr Freedoms arithmetic = freedom::zero_sign | freedom::flush;
-  const bool in_half = is_half(formula.element);
+  const bool in_half = is_narrow_float(formula.element);
   Freedoms steps = in_half ? freedom::half_steps : freedom::none;
-  if (formula.element == Element::float16) steps |= freedom::half_overflow;
+  if (has_short_range(formula.element)) steps |= freedom::half_overflow;
   switch (formula.form) {
     case Form::copy:
       return freedom::none;

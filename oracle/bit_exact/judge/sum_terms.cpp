@@ -106,8 +106,8 @@ TermValues values_of(const Term& term, const SetArithmetic& in, bool is_matrix_p
 }
 
 /// What L counts of a term.
-Dyadic lifted(const Term& product, Element element) {
-  const Word least_normal = format_of(element).least_normal;
+Dyadic lifted(const Term& product, Element dtype) {
+  const Word least_normal = dtype_of(dtype).least_normal;
   const Word a = magnitude(product.a);
   const Word b = magnitude(product.b);
   if (std::min(a, b) == 0 || std::min(a, b) >= least_normal || !is_finite(std::max(a, b))) return {};

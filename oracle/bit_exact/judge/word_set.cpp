@@ -53,9 +53,9 @@ WordSet for_each_pair(const SetArithmetic& arithmetic, const WordSet& a, const W
   return results.done();
 }
 
-bool is_in_range(const WordSet& words, Element element) {
+bool is_in_range(const WordSet& words, Element dtype) {
   return std::ranges::none_of(words.members(), [&](Word word) {
-    return is_finite(word) && magnitude(word) > format_of(element).largest;
+    return is_finite(word) && magnitude(word) > dtype_of(dtype).largest;
   });
 }
 
@@ -77,7 +77,8 @@ WordSet fused(const SetArithmetic& arithmetic, const WordSet& a, const WordSet& 
       if (by_float64 && finite && is_finite(z) && exact() != 0) {
         const Exact wide = decode(round_to(exact(), binary64), binary64);
         results.add(round_to(wide), true, exact);
-        if (is_half(arithmetic.element)) results.add(round_word(wide, arithmetic.element), false, exact);
+        if (is_narrow_float(arithmetic.element))
+          results.add(round_word(wide, arithmetic.element), false, exact);
       }
     }
   });
@@ -195,7 +196,7 @@ WordSet SetArithmetic::of_count(Index count) const {
 }
 
 WordSet SetArithmetic::stored(const WordSet& words, Element type) {
-  if (!is_half(type)) return words;
+  if (!is_narrow_float(type)) return words;
   WordSet rounded;
   for (const Word word : words.members()) rounded.insert(f32.round_to_half(word, type));
   const std::optional<WordRange> range = words.finite_range();
@@ -204,7 +205,7 @@ WordSet SetArithmetic::stored(const WordSet& words, Element type) {
   const Word low = f32.round_to_half(range->first, type);
   const Word high = f32.round_to_half(range->second, type);
   for (const Word end : {low, high}) {
-    if (is_infinite(end) && low != high) rounded.insert((end & sign_bit) | format_of(type).largest);
+    if (is_infinite(end) && low != high) rounded.insert((end & sign_bit) | dtype_of(type).largest);
   }
   rounded.widen();
   return rounded;

@@ -20,8 +20,8 @@ struct Words {
   Word mul(Word a, Word b) const { return f32.mul(a, b); }
   Word div(Word a, Word b) const { return f32.div(a, b); }
   static Word after_step(Word word) { return word; }
-  Word stored(Word word, Element element) const {
-    return is_half(element) ? f32.round_to_half(word, element) : word;
+  Word stored(Word word, Element dtype) const {
+    return is_narrow_float(dtype) ? f32.round_to_half(word, dtype) : word;
   }
   Word descend(Word p, Word lr, Word g) const { return sub(p, mul(lr, g)); }
 

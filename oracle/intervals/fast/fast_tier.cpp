@@ -30,7 +30,7 @@ Block FastTier::number(Block exact) const {
 Block FastTier::stepped(const Node& node, Place& place) {
   const Element to = node.element.value_or(errors_.element);
   const bool is_allowance = node.step == Step::cast || node.step == Step::within;
-  if ((is_allowance && errors_.is_true_value()) || (node.step == Step::cast && !is_half(to)))
+  if ((is_allowance && errors_.is_true_value()) || (node.step == Step::cast && !is_narrow_float(to)))
     return evaluate(node.operands[0], place);
 
   std::array<Block, 3> operands;

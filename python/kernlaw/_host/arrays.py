@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from .dtypes import FLOAT32, Element, numpy_dtype
+from .dtypes import DType, numpy_dtype
 from .errors import BadResult, Unrepresentable, summary
 from .wire import Shape
 
 ALIGNMENT = 256
-FLOAT32_DTYPE = FLOAT32.carrier
 
 #: The position of the first cell, the shape and the strides, all in cells of the type that follows.
-View = tuple[int, Shape, Shape, Element]
+View = tuple[int, Shape, Shape, DType]
 
 
 def silence_warnings() -> None:
@@ -52,9 +51,9 @@ class NumpyArrays:
             self.storage = np.frombuffer(pages, np.float32)
         self.cells = cells
 
-    def prepare_for(self, element: Element) -> None:
+    def prepare_for(self, dtype: DType) -> None:
         """Raises CannotStart if the library lacks the type."""
-        numpy_dtype(element.name)
+        numpy_dtype(dtype)
 
     def details(self) -> dict[str, str]:
         return {}
@@ -65,18 +64,18 @@ class NumpyArrays:
     def fetch(self) -> None:
         """Brings it back."""
 
-    def in_buffer(self, view: View, dtype: Any) -> Any:
-        first, shape, strides, element = view
-        size = element.size
+    def in_buffer(self, view: View, held_as: Any) -> Any:
+        first, shape, strides, dtype = view
+        size = dtype.size
         if 0 not in shape:
-            return ndarray(shape, dtype, self.pages, size * first, [size * stride for stride in strides])
+            return ndarray(shape, held_as, self.pages, size * first, [size * stride for stride in strides])
         try:
-            return ndarray(shape, dtype, self.pages, size * first)
+            return ndarray(shape, held_as, self.pages, size * first)
         except ValueError:
             raise Unrepresentable(f"NumPy has no array of shape {shape}") from None
 
     def tensor(self, view: View) -> Any:
-        return self.in_buffer(view, FLOAT32_DTYPE if view[3] is FLOAT32 else numpy_dtype(view[3].name))
+        return self.in_buffer(view, numpy_dtype(view[3]))
 
     def scalar(self, word: int) -> Any:
         """By way of a Python float, a signalling NaN would turn quiet."""
@@ -87,15 +86,15 @@ class NumpyArrays:
         """Changes if the tensor is made to view other cells."""
         return tensor.shape, tensor.strides
 
-    def read(self, value: Any, name: str, element: Element) -> tuple[Shape, Any]:
+    def read(self, value: Any, name: str, dtype: DType) -> tuple[Shape, Any]:
         """A result's shape, and its cells as the type's carrier, for NumPy to copy."""
-        if type(value) is ndarray and element is FLOAT32 and value.dtype is FLOAT32_DTYPE:
+        if type(value) is ndarray and dtype.is_numpys and value.dtype is dtype.carrier:
             return value.shape, value
         if not isinstance(value, (ndarray, np.generic)):
-            raise BadResult(f"{name} is {type_name(value)}, and should be a {element.name} array or scalar")
-        if value.dtype.type.__name__ != element.name or not value.dtype.isnative:
-            raise BadResult(f"{name} has dtype {value.dtype}, and should have {element.name}")
-        return value.shape, np.asarray(value).view(element.carrier)
+            raise BadResult(f"{name} is {type_name(value)}, and should be a {dtype.name} array or scalar")
+        if value.dtype.type.__name__ != dtype.name or not value.dtype.isnative:
+            raise BadResult(f"{name} has dtype {value.dtype}, and should have {dtype.name}")
+        return value.shape, np.asarray(value).view(dtype.carrier)
 
     def write(self, view: View, cells: Any) -> None:
         if 0 not in view[1]:
@@ -108,41 +107,41 @@ class TorchArrays(NumpyArrays):
         self.torch = torch
         self.device = device
 
-    def prepare_for(self, element: Element) -> None:
+    def prepare_for(self, dtype: DType) -> None:
         """PyTorch has every type."""
 
     def tensor(self, view: View) -> Any:
-        first, shape, strides, element = view
+        first, shape, strides, dtype = view
         if 0 in shape:
             try:
-                return self.torch.empty(shape, dtype=getattr(self.torch, element.name), device=self.device)
+                return self.torch.empty(shape, dtype=getattr(self.torch, dtype.name), device=self.device)
             except RuntimeError:
                 raise Unrepresentable(f"PyTorch has no tensor of shape {shape}") from None
         if strides and min(strides) < 0:
             if any(stride < 0 and extent > 1 for extent, stride in zip(shape, strides)):
                 raise Unrepresentable("PyTorch has no negative strides")
-            view = first, shape, tuple(map(abs, strides)), element
+            view = first, shape, tuple(map(abs, strides)), dtype
         return self.with_cells(view)
 
     def with_cells(self, view: View) -> Any:
-        element = view[3]
-        tensor = self.torch.from_numpy(self.in_buffer(view, element.carrier))
-        return tensor if element is FLOAT32 else tensor.view(getattr(self.torch, element.name))
+        dtype = view[3]
+        tensor = self.torch.from_numpy(self.in_buffer(view, dtype.carrier))
+        return tensor if dtype.is_numpys else tensor.view(getattr(self.torch, dtype.name))
 
-    def cells_of(self, tensor: Any, element: Element) -> Any:
-        if element is not FLOAT32:
-            tensor = tensor.detach().resolve_neg().view(self.torch.int16)
+    def cells_of(self, tensor: Any, dtype: DType) -> Any:
+        if not dtype.is_numpys:
+            tensor = tensor.detach().resolve_neg().view(getattr(self.torch, dtype.carrier_name))
         return tensor.numpy(force=True)
 
     def whereabouts(self, tensor: Any) -> object:
         return tensor.data_ptr(), tensor.shape, tensor.stride()
 
-    def read(self, value: Any, name: str, element: Element) -> tuple[Shape, Any]:
+    def read(self, value: Any, name: str, dtype: DType) -> tuple[Shape, Any]:
         if not isinstance(value, self.torch.Tensor):
-            return super().read(value, name, element)
-        if value.dtype != getattr(self.torch, element.name):
-            raise BadResult(f"{name} has dtype {value.dtype}, and should have {element.name}")
+            return super().read(value, name, dtype)
+        if value.dtype != getattr(self.torch, dtype.name):
+            raise BadResult(f"{name} has dtype {value.dtype}, and should have {dtype.name}")
         try:
-            return tuple(value.shape), self.cells_of(value, element) if value.numel() else 0
+            return tuple(value.shape), self.cells_of(value, dtype) if value.numel() else 0
         except (RuntimeError, TypeError) as error:
             raise BadResult(f"the cells of {name} cannot be read: {summary(error)}") from None

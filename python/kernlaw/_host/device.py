@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .arrays import ALIGNMENT, TorchArrays, View
-from .dtypes import Element
+from .dtypes import DType
 from .errors import DeviceFailed, is_incidental
 
 
@@ -74,14 +74,14 @@ class TorchDeviceArrays(TorchArrays):
             self.torch.from_numpy(self.storage[: self.cells]).copy_(self.copy)
 
     def with_cells(self, view: View) -> Any:
-        first, shape, strides, element = view
+        first, shape, strides, dtype = view
         # Views of one tensor would share autograd's count of in-place changes.
-        tensor = self.copy.new_empty(0, dtype=getattr(self.torch, element.name))
-        return tensor.set_(self.copy.untyped_storage(), self.start // element.size + first, shape, strides)
+        tensor = self.copy.new_empty(0, dtype=getattr(self.torch, dtype.name))
+        return tensor.set_(self.copy.untyped_storage(), self.start // dtype.size + first, shape, strides)
 
-    def cells_of(self, tensor: Any, element: Element) -> Any:
+    def cells_of(self, tensor: Any, dtype: DType) -> Any:
         try:
-            return super().cells_of(tensor, element)
+            return super().cells_of(tensor, dtype)
         except RuntimeError as error:
             if is_incidental(error):
                 raise DeviceFailed("while a result was copied from it") from error

@@ -29,13 +29,13 @@ def prepare(load: Callable[[], ModuleType], table: str, dtypes: list[str]) -> tu
     offers = loading.offers(module, known)
     operations = settings.declarations(module, offers, known)
     library = settings.array_library(module)
-    taken = settings.element_types(module, dtypes)
-    for element in taken:
-        if not dtypes or element.name in dtypes:
-            library.prepare_for(element)
+    taken = settings.taken_dtypes(module, dtypes)
+    for dtype in taken:
+        if not dtypes or dtype.name in dtypes:
+            library.prepare_for(dtype)
     return calls.Caller(offers, library), {
         "operations": operations,
-        "dtypes": [element.name for element in taken],
+        "dtypes": [dtype.name for dtype in taken],
         "details": details.gather() | library.details() | settings.details(module),
     }
 

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from .arrays import NumpyArrays, View
-from .dtypes import FLOAT32, MARKS
+from .dtypes import DEFAULT, TABLE
 from .tape import Entry, WatchedTape
 
 INDEX, SCALAR, SHAPE, IDS, RATIONAL, TENSOR, TAPE, FLAG = range(1, 9)
@@ -61,13 +61,13 @@ def read_naturals(fields: Fields, at: int) -> tuple[tuple[int, ...], int]:
 
 
 def read_view(fields: Fields, at: int) -> tuple[View, int]:
-    element = FLOAT32
+    dtype = DEFAULT
     if fields[at] < 0:
-        element = MARKS[fields[at]]
+        dtype = TABLE[-fields[at]]
         at += 1
     rank = fields[at + 1]
     strides = at + 2 + rank
-    return (fields[at], fields[at + 2 : strides], fields[strides : strides + rank], element), strides + rank
+    return (fields[at], fields[at + 2 : strides], fields[strides : strides + rank], dtype), strides + rank
 
 
 def read_views(fields: Fields, at: int) -> tuple[list[View], int]:

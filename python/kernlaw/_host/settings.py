@@ -7,7 +7,7 @@ from typing import Any
 
 from .arrays import ALIGNMENT, NumpyArrays, TorchArrays
 from .device import TorchDeviceArrays
-from .dtypes import ELEMENTS, FLOAT32, Element, element_named
+from .dtypes import DEFAULT, FLOAT_NAMES, FLOATS, DType, float_named
 from .errors import CannotStart, require, summary
 from .loading import Offer, suggestion, wrong_signature
 
@@ -153,15 +153,13 @@ def details(module: ModuleType) -> dict[str, str]:
     return {str(key): str(value) for key, value in mapping(getattr(module, "DETAILS", {}), "DETAILS").items()}
 
 
-def element_types(module: ModuleType, asked: list[str]) -> list[Element]:
+def taken_dtypes(module: ModuleType, asked: list[str]) -> list[DType]:
     """Those of DTYPES, or else of --dtype."""
-    given = items(module.DTYPES, "DTYPES") if hasattr(module, "DTYPES") else asked or [FLOAT32.name]
-    names = [element.name for element in ELEMENTS]
-    for dtype in given:
-        is_known = element_named(dtype) is not None
-        expect(is_known, "each of DTYPES", f"one of {', '.join(names)}", dtype)
+    given = items(module.DTYPES, "DTYPES") if hasattr(module, "DTYPES") else asked or [DEFAULT.name]
+    for one in given:
+        expect(float_named(one) is not None, "each of DTYPES", f"one of {FLOAT_NAMES}", one)
     # In our order, since a set's changes from one process to the next.
-    return [element for element in ELEMENTS if element in map(element_named, given)]
+    return [dtype for dtype in FLOATS if dtype in map(float_named, given)]
 
 
 def array_library(module: ModuleType) -> NumpyArrays:

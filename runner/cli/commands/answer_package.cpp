@@ -98,9 +98,7 @@ VerifyOptions call_options_of(const Json& request, const Operation& operation,
   options.read_array = [&](const std::string& text, const std::string&, std::optional<Element>) {
     const std::size_t place = std::stoul(text.substr(1));
     const Json& array = request.at("arrays").at(place);
-    StoredCells stored{.element = array.at("dtype") == "int64"
-                                      ? Element::int64
-                                      : element_named(array.at("dtype").get<std::string>())};
+    StoredCells stored{.element = dtype_named(array.at("dtype").get<std::string>())};
     for (const Json& extent : array.at("shape")) add_extent(stored.shape, extent);
     if (stored_bytes(stored) != arrays.at(place).size())
       throw InputError("an array has not the bytes of its shape");

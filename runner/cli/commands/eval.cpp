@@ -75,15 +75,17 @@ int eval(const EvalOptions& options) {
     return 0;
   }
   if (outcome.refusal) fmt::print("refused: {}\n", name_of(*outcome.refusal));
-  const Element element = element_of(call);
-  if (is_half(element) && !outcome.tensors.empty()) fmt::print("dtype: {}\n", name_of(element));
+  const Element dtype = element_of(call);
+  if (dtype != default_dtype && !outcome.tensors.empty()) fmt::print("dtype: {}\n", name_of(dtype));
   for (std::size_t i = 0; i < outcome.tensors.size(); ++i)
     print_cells(output_name(call, i), outcome.tensors[i], saved.empty() ? max_cells : most_shown_when_saved);
-  for (std::size_t i = 0; i < saved.size(); ++i)
+  for (std::size_t i = 0; i < saved.size(); ++i) {
+    const DType& format = dtype_of(outcome.tensors[i].element);
     fmt::print("saved {}{}\n", saved[i].string(),
-               outcome.tensors[i].element == Element::bfloat16
-                   ? " as uint16; read it back with --dtype bfloat16"
-                   : "");
+               numpy_has(format)
+                   ? ""
+                   : fmt::format(" as uint{}; read it back with --dtype {}", format.bits, format.name));
+  }
   return 0;
 }
 

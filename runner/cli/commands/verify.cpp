@@ -26,10 +26,10 @@ std::vector<Tensor> read_results(const Call& call, const VerifyOptions& options)
   }
   std::vector<Tensor> results;
   for (std::size_t i = 0; i < count; ++i) {
-    const Element element = output_element(call, i);
-    const bool has_own_type = element != element_of(call);
-    results.push_back(parse_result(output_name(call, i), texts[i], element,
-                                   has_own_type ? element : options.dtype, options.read_array));
+    const Element dtype = output_element(call, i);
+    const bool has_own_type = dtype != element_of(call);
+    results.push_back(parse_result(output_name(call, i), texts[i], dtype,
+                                   has_own_type ? dtype : options.dtype, options.read_array));
   }
   return results;
 }
@@ -44,7 +44,8 @@ std::pair<Call, Outcome> read_call_and_results(const VerifyOptions& options) {
   if (cells_of(call) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
   Outcome answer{.tensors = read_results(call, options)};
   // Lists and numbers have no type of their own, so only a result's file can give one.
-  if (!options.dtype && !reads_a_file && !answer.tensors.empty() && is_half(answer.tensors[0].element)) {
+  if (!options.dtype && !reads_a_file && !answer.tensors.empty() &&
+      answer.tensors[0].element != output_element(call, 0)) {
     call = parse_call(options.operation, options.arguments, answer.tensors[0].element);
     formulas::fold_arguments(call);
   }
@@ -59,10 +60,10 @@ std::string conformance_text(const Call& call, const Outcome& answer, const Answ
                              Freedoms allowed) {
   Index cells = 0;
   for (const Tensor& tensor : answer.tensors) cells += tensor.cells.size();
-  const Element element = element_of(call);
+  const Element dtype = element_of(call);
   return fmt::format("conforms: {} checked{}{}\n{}",
                      counted(cells - verdict.accuracy.not_judged, "cell", "cells"),
-                     is_half(element) ? fmt::format(" in {}", name_of(element)) : "",
+                     dtype != default_dtype ? fmt::format(" in {}", name_of(dtype)) : "",
                      allowed == freedom::none ? "" : ", allowing " + join(names_of(allowed), ", "),
                      verdict.accuracy.cells() > 0 ? accuracy_in_words(verdict.accuracy) + "\n" : "");
 }

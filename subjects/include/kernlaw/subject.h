@@ -24,6 +24,8 @@ extern "C" {
 /* ---- What a kernel is given. All of it lasts until the kernel returns. ---- */
 
 enum { KERNLAW_FLOAT32 = 1, KERNLAW_BFLOAT16 = 2, KERNLAW_FLOAT16 = 4, KERNLAW_INT64 = 8 };
+/* An 8-bit float with so many exponent bits. Its code is a single bit too, whose place tells the format. */
+#define KERNLAW_FLOAT8(exponent_bits) (16 << (exponent_bits))
 
 typedef struct kernlaw_tensor {
   void* data;      /* The cell whose coordinates are all 0. */
@@ -102,16 +104,26 @@ static inline const kernlaw_tensor* kernlaw_result(kernlaw_call* call, int64_t w
 
 /* ---- Cells, by a row-major position below tensor->cells, in any layout. ---- */
 
-/* A float, an int64_t, or the uint16_t that holds the bits of a bfloat16 or a float16. */
+typedef struct kernlaw_format {
+  uint32_t bits, exponent_bits, fraction_bits; /* An integer has no exponent bits. */
+} kernlaw_format;
+
+static inline kernlaw_format kernlaw_format_of(const kernlaw_tensor* tensor) {
+  /* Of KERNLAW_FLOAT32 to KERNLAW_INT64. */
+  static const kernlaw_format named[] = {{32, 8, 23}, {16, 8, 7}, {16, 5, 10}, {64, 0, 0}};
+  const uint32_t place = (uint32_t)__builtin_ctz((uint32_t)tensor->element | 1U << 31);
+  const kernlaw_format float8 = {8, place - 4, 7 - (place - 4)};
+  return place < 4 ? named[place] : float8;
+}
+
+/* A float, an int64_t, or the uint16_t or uint8_t that holds the bits of a narrower float. */
 static inline void* kernlaw_cell(const kernlaw_tensor* tensor, int64_t position) {
   int64_t offset = 0;
   for (int axis = tensor->rank - 1; axis >= 0; --axis) {
     offset += position % tensor->shape[axis] * tensor->strides[axis];
     position /= tensor->shape[axis];
   }
-  return (char*)tensor->data + offset * (tensor->element == KERNLAW_FLOAT32 ? 4
-                                         : tensor->element == KERNLAW_INT64 ? 8
-                                                                            : 2);
+  return (char*)tensor->data + offset * (int64_t)(kernlaw_format_of(tensor).bits / 8);
 }
 
 /* Only for a float32 tensor. */
@@ -127,44 +139,57 @@ static inline int64_t kernlaw_i64(const kernlaw_tensor* tensor, int64_t position
 /* The exact value of a cell of any other type. Neither this nor kernlaw_store heeds the floating-point mode.
  */
 static inline float kernlaw_load(const kernlaw_tensor* tensor, int64_t position) {
-  if (tensor->element == KERNLAW_FLOAT32) return *kernlaw_f32(tensor, position);
-  const uint32_t bits = *(const uint16_t*)kernlaw_cell(tensor, position), size = bits & 0x7fff;
-  uint32_t word = bits << 16;
-  float value = (float)(int32_t)size / 16777216; /* Of a subnormal float16. */
-  if (tensor->element == KERNLAW_FLOAT16) {
+  const kernlaw_format format = kernlaw_format_of(tensor);
+  const void* cell = kernlaw_cell(tensor, position);
+  if (format.bits == 32) return *(const float*)cell;
+  const uint32_t bits = format.bits == 16 ? *(const uint16_t*)cell : *(const uint8_t*)cell;
+  const uint32_t sign = 1U << (format.bits - 1), size = bits & (sign - 1),
+                 normal = 1U << format.fraction_bits;
+  /* What float32's exponent field has more than the type's, for one value. */
+  const uint32_t rebias = (128 - (1U << (format.exponent_bits - 1))) << 23;
+  uint32_t word = (size << (23 - format.fraction_bits)) + (size >= sign - normal ? 2 * rebias : rebias);
+  float value;
+  if (size < normal && rebias != 0) { /* A subnormal, which is normal in float32. */
+    word = rebias + ((1 - format.fraction_bits) << 23);
+    __builtin_memcpy(&value, &word, sizeof value);
+    value *= (float)(int32_t)size;
     __builtin_memcpy(&word, &value, sizeof word);
-    if (size >= 0x0400) word = (size << 13) + (size >= 0x7c00 ? 0x70000000 : 0x38000000);
-    word |= (bits & 0x8000) << 16;
   }
+  word |= (bits & sign) << (32 - format.bits);
   __builtin_memcpy(&value, &word, sizeof value);
   return value;
 }
 
 /* Rounds to the tensor's type: to nearest, ties to even. A loaded cell is stored with all its bits. */
 static inline void kernlaw_store(const kernlaw_tensor* tensor, int64_t position, float value) {
-  if (tensor->element == KERNLAW_FLOAT32) {
-    *kernlaw_f32(tensor, position) = value;
+  const kernlaw_format format = kernlaw_format_of(tensor);
+  void* cell = kernlaw_cell(tensor, position);
+  if (format.bits == 32) {
+    *(float*)cell = value;
     return;
   }
   uint32_t word, bits;
   __builtin_memcpy(&word, &value, sizeof word);
-  const int is_float16 = tensor->element == KERNLAW_FLOAT16;
-  const uint32_t infinite = is_float16 ? 0x7c00 : 0x7f80, exponent = word >> 23 & 0xff;
-  uint32_t size = word & 0x7fffffff, dropped = is_float16 ? 13 : 16;
+  const uint32_t sign = 1U << (format.bits - 1), infinite = sign - (1U << format.fraction_bits);
+  const uint32_t rebias = 128 - (1U << (format.exponent_bits - 1)), exponent = word >> 23 & 0xff;
+  uint32_t size = word & 0x7fffffff, dropped = 23 - format.fraction_bits;
   if (size > 0x7f800000) {
     const uint32_t payload = (size & 0x7fffff) >> dropped;
     bits = infinite | (payload ? payload : 0x400000U >> dropped);
   } else {
-    if (is_float16 && exponent > 112) {
-      size -= 0x38000000;
-    } else if (is_float16) { /* It is subnormal there, and keeps fewer bits. */
+    if (exponent > rebias || rebias == 0) {
+      size -= rebias << 23;
+    } else { /* It is subnormal there, and keeps fewer bits. */
       size = (size & 0x7fffff) | 0x800000;
-      dropped = exponent > 100 ? 126 - exponent : 25;
+      dropped += rebias + 1 - exponent;
+      if (dropped > 25) dropped = 25;
     }
     bits = (size + (1U << (dropped - 1)) - 1 + (size >> dropped & 1)) >> dropped;
     if (bits > infinite) bits = infinite;
   }
-  *(uint16_t*)kernlaw_cell(tensor, position) = (uint16_t)((word >> 16 & 0x8000) | bits);
+  bits |= word >> (32 - format.bits) & sign;
+  if (format.bits == 16) *(uint16_t*)cell = (uint16_t)bits;
+  if (format.bits == 8) *(uint8_t*)cell = (uint8_t)bits;
 }
 
 /* ---- What a kernel returns. Whatever it prints is shown with a failure. ---- */

@@ -13,7 +13,7 @@ TEST(RightKernels, PassInSixteenBitsToo) {
   for (RightKernel kernel : all_right_kernels()) {
     const Signature& signature = signature_of(*kernel.operation);
     const bool has_tape = std::ranges::count(signature.parameters, Kind::tape, &Operand::kind) > 0;
-    if (is_half(kernel.element) || (kernel.needs & freedom::tf32) != 0 || has_tape ||
+    if (is_narrow_float(kernel.element) || (kernel.needs & freedom::tf32) != 0 || has_tape ||
         !signature.takes_tensors() || is_formula(*kernel.operation))
       continue;
     kernel.kernel = half::widening(kernel.kernel);
@@ -35,8 +35,8 @@ TEST(MatrixUnits, PassUnderTheGpuFreedoms) {
   const char* asked = std::getenv("KERNLAW_UNIT_CASES");
   const Index cases = asked != nullptr ? std::stoull(asked) : 300;
   Index judged = 0;
-  for (const Element element : all_elements) {
-    const Freedoms allowed = is_half(element) ? freedom::gpu : freedom::gpu | freedom::tf32;
+  for (const Element element : bit_exact_dtypes) {
+    const Freedoms allowed = is_narrow_float(element) ? freedom::gpu : freedom::gpu | freedom::tf32;
     for (const RightKernel& unit : half::matrix_units_in(element)) {
       const LawResult result = run_law(law_named("bmm_cells"), *subject_with(unit),
                                        {.allowed = allowed,
@@ -56,7 +56,7 @@ TEST(MatrixUnits, PassUnderTheGpuFreedoms) {
 
 TEST(Catalogue, TheGpuFreedomsHideNoFaultOfSixteenBitsOrOfAFormula) {
   for (const Fault& fault : all_faults()) {
-    if (!is_half(fault.element) && !is_formula(*fault.operation)) continue;
+    if (!is_narrow_float(fault.element) && !is_formula(*fault.operation)) continue;
     const auto subject = subject_with(fault);
     Probe probe(*subject);
     probe.rewind(freedom::gpu & ~fault.permitted_by);

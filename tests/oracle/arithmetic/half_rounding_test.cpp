@@ -10,7 +10,7 @@
 namespace kernlaw::oracle {
 namespace {
 
-Word half_by_mpfr(Word word, const ElementFormat& format) {
+Word half_by_mpfr(Word word, const DType& format) {
   const mpfr_exp_t least = mpfr_get_emin();
   const mpfr_exp_t most = mpfr_get_emax();
   mpfr_t number;
@@ -30,11 +30,11 @@ Word half_by_mpfr(Word word, const ElementFormat& format) {
 
 /// Each value of the type, the tie above it, and the float32 words on either side of both.
 std::vector<Word> ties_and_neighbours(Element element) {
-  const double past_largest = 2 * double{float_of(format_of(element).largest & infinity)};
+  const double past_largest = 2 * double{float_of(dtype_of(element).largest & infinity)};
   std::vector<Word> words{largest_finite, infinity};
-  for (HalfBits bits = 0; is_finite(word_from_half(bits, element)); ++bits) {
-    const Word value = word_from_half(bits, element);
-    const double next = std::min<double>(float_of(word_from_half(bits + 1, element)), past_largest);
+  for (HalfBits bits = 0; is_finite(word_from_bits(bits, element)); ++bits) {
+    const Word value = word_from_bits(bits, element);
+    const double next = std::min<double>(float_of(word_from_bits(bits + 1, element)), past_largest);
     const Word tie = word_of(static_cast<float>((float_of(value) + next) / 2));
     words.insert(words.end(), {value, value + 1, tie - 1, tie, tie + 1, bits == 0 ? 2 : value - 1});
   }
@@ -48,7 +48,7 @@ TEST(HalfRounding, AgreesWithMpfrOnEveryTieAndItsNeighbours) {
     ASSERT_GT(words.size(), 380'000);
     std::vector<Word> expected;
     for (const Word word : words) {
-      expected.push_back(half_by_mpfr(word, format_of(element)));
+      expected.push_back(half_by_mpfr(word, dtype_of(element)));
       ASSERT_EQ(integer_arithmetic.round_to_half(word, element), expected.back()) << hex(word);
       ASSERT_EQ(rational_arithmetic.round_to_half(word, element), expected.back()) << hex(word);
     }

@@ -78,7 +78,7 @@ class AnyKernel {
 
   Tensor written_out(Array& array, const Operand& output) {
     Tensor tensor{array.shape, {}, {}, output.element.value_or(element_)};
-    const bool is_read_back = output.is_in_place() && is_half(tensor.element) && draws_.one_in(2);
+    const bool is_read_back = output.is_in_place() && is_narrow_float(tensor.element) && draws_.one_in(2);
     for (double& cell : array.cells) {
       const double nearest = nearest_value(cell, tensor.element);
       tensor.cells.push_back(std::isnan(nearest) ? quiet_nan : word_of(static_cast<float>(nearest)));
@@ -187,7 +187,7 @@ class AnyKernel {
       terms.pop_back();
       double& partial = is_chain || fuses_ ? terms[0] : terms[draws_.below(terms.size())];
       partial = accumulated(partial + last);
-      if (uses(freedom::half_sums) && is_half(element_)) partial = in_16_bits(partial);
+      if (uses(freedom::half_sums) && is_narrow_float(element_)) partial = in_16_bits(partial);
     }
     return terms[0];
   }
@@ -251,7 +251,7 @@ class AnyKernel {
     if (name == "pow") return sloppy(std::pow(x, y), 4);
     if (name == "square") return rounded(x * x);
     if (name == "abs") return std::abs(x);
-    if (name == "cast") return is_half(element_) && draws_.one_in(2) ? nearest_value(x, element_) : x;
+    if (name == "cast") return is_narrow_float(element_) && draws_.one_in(2) ? nearest_value(x, element_) : x;
     if (name != "within") return extreme(name == "maximum", x, y);
     const double allowance = std::abs(x * y) + std::abs(value(e.operands[2]));
     // It leaves room for a rounding to float32.

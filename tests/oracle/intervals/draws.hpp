@@ -46,17 +46,18 @@ inline const Operation& operation_of(const std::string& text) {
 }
 
 inline double nearest_value(double value, Element element) {
-  return is_half(element) && std::isfinite(value) ? float_of(nearest_word(value, element))
-                                                  : static_cast<float>(value);
+  return is_narrow_float(element) && std::isfinite(value) ? float_of(nearest_word(value, element))
+                                                          : static_cast<float>(value);
 }
 
 /// The type's next value above or below, or an infinity itself.
 inline Word next_word(Word word, double toward, Element element) {
   const float value = float_of(word);
   if (value == toward) return word;
-  if (value == 0) return format_of(element).least | (toward < 0 ? sign_bit : 0);
+  if (value == 0) return dtype_of(element).least | (toward < 0 ? sign_bit : 0);
   const int step = (value < toward) == (value > 0) ? 1 : -1;
-  return is_half(element) ? word_from_half(half_from_word(word, element) + step, element) : word + step;
+  return is_narrow_float(element) ? word_from_bits(bits_from_word(word, element) + step, element)
+                                  : word + step;
 }
 
 enum class Values : std::uint8_t { ordinary, whole, sparse, constant, shifted, mixed, tiny, huge, edges };
@@ -64,7 +65,7 @@ enum class Values : std::uint8_t { ordinary, whole, sparse, constant, shifted, m
 inline Values nasty_values(Draws& draws) { return static_cast<Values>(draws.below(9)); }
 
 inline double drawn_value(Draws& draws, Values values, Element element) {
-  const ElementFormat& format = format_of(element);
+  const DType& format = dtype_of(element);
   const double ordinary = draws.between(-1, 1) + draws.between(-1, 1);
   switch (values) {
     case Values::whole:
@@ -93,7 +94,7 @@ inline double drawn_value(Draws& draws, Values values, Element element) {
 inline Tensor drawn_tensor(Draws& draws, const Shape& shape, const ValueDomain& domain, Element element,
                            Values values) {
   Tensor tensor{shape, std::vector<Word>(cell_count(shape)), {}, element};
-  const double largest = float_of(format_of(element).largest);
+  const double largest = float_of(dtype_of(element).largest);
   const bool has_others = domain.besides && values != Values::ordinary && draws.one_in(2);
   for (Word& cell : tensor.cells) {
     double value = drawn_value(draws, values, element);

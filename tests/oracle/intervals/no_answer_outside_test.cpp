@@ -16,7 +16,7 @@ struct Power {
 
 /// Some hundreds of float32's last places away, or some of a 16-bit type's.
 Word spoiled(Word word, Element element) {
-  const double off = is_half(element) ? 8 * narrowing_to(element).step_at_one() : 1e-4;
+  const double off = is_narrow_float(element) ? 8 * narrowing_to(element).step_at_one() : 1e-4;
   const double value = float_of(word);
   return word_of(static_cast<float>(nearest_value(value + off * std::max(std::abs(value), 0.1), element)));
 }

@@ -14,7 +14,7 @@ namespace kernlaw::oracle::enclosure {
 struct Trial {
   Trial(Draws& draws, const Operation& operation, const std::vector<Index>& extents, double most_work)
       : program(formulas::program_of(operation)),
-        element(all_elements[draws.below(all_elements.size())]),
+        element(bit_exact_dtypes[draws.below(bit_exact_dtypes.size())]),
         allowed(drawn_freedoms(draws)),
         is_nasty(draws.one_in(2)),
         sizes(drawn_sizes(draws, program, extents, most_work)),

@@ -45,19 +45,19 @@ int main() {
   impl::set_threads(1);
   const std::unique_ptr<Subject> subject = impl::subject();
   std::vector<std::vector<Call>> calls;
-  for (const Element element : all_elements) calls.push_back(calls_in(element));
+  for (const Element element : bit_exact_dtypes) calls.push_back(calls_in(element));
   for (std::size_t number = 0; number < calls[0].size(); ++number) {
     const Law& law = law_named(std::string(calls[0][number].operation->name) + "_cells");
     std::vector<double> best(calls.size(), 0);
     // The types take turns, since a shared machine's speed drifts.
     for (int round = 0; round < rounds; ++round) {
       for (std::size_t i = 0; i < calls.size(); ++i)
-        best[i] = std::max(best[i],
-                           side * side / seconds_to_judge(*subject, law, calls[i][number], all_elements[i]));
+        best[i] = std::max(
+            best[i], side * side / seconds_to_judge(*subject, law, calls[i][number], bit_exact_dtypes[i]));
     }
     std::cout << (number == 0 ? "{\"" : ", \"") << law.name << "\": ";
     for (std::size_t i = 0; i < calls.size(); ++i)
-      std::cout << (i == 0 ? "{\"" : ", \"") << name_of(all_elements[i]) << "\": " << best[i];
+      std::cout << (i == 0 ? "{\"" : ", \"") << name_of(bit_exact_dtypes[i]) << "\": " << best[i];
     std::cout << '}';
   }
   std::cout << "}\n";

@@ -44,7 +44,7 @@ Rule rule_of(const Bulk& slab, const Way& way, Freedoms allowed) {
     rule.unrounded_terms = 2;
     rule.tallies_differ = true;
   }
-  if ((allowed & freedom::half_sums) != 0) rule.u = std::ldexp(1.0, -format_of(slab.element).precision());
+  if ((allowed & freedom::half_sums) != 0) rule.u = std::ldexp(1.0, -dtype_of(slab.element).precision());
   return rule;
 }
 
@@ -195,8 +195,8 @@ Index AnyOrderBounds::settle(const Bulk& slab, const Way& way, Freedoms allowed,
     const double S = sum_[cell];
     const double A = magnitude_[cell];
     // In a 16-bit type, it is enough that one of the float32 words that round to the answer is right.
-    const Word word =
-        is_half(slab.element) ? unrounded_near(answer[cell], S / divisor, slab.element) : answer[cell];
+    const Word word = is_narrow_float(slab.element) ? unrounded_near(answer[cell], S / divisor, slab.element)
+                                                    : answer[cell];
     const bool is_near = is_finite(word) && is_within_bound(rule, word, S, A, count_[cell]) &&
                          (is_tiled ? is_inexact_product(cell, S, A) : is_inexact(rule, grain_[cell], S, A));
     if (!is_near && (is_finite(answer[cell]) || !admits_not_finite(rule, answer[cell], S, A, count_[cell])))

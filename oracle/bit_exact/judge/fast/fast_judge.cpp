@@ -32,7 +32,7 @@ Index settle_equal(const Word* candidates, const Word* answer, Index count, bool
 
 /// Whether the way gives a sum's terms values that no way before it in the list does.
 bool has_new_terms(const Bulk& slab, const Way& way, const Way* previous) {
-  if (way.flushes || slab.count || is_half(way.total)) return false;
+  if (way.flushes || slab.count || is_narrow_float(way.total)) return false;
   // The unfused twin of a way comes just after it.
   return previous == nullptr || way.fuses || !previous->fuses;
 }

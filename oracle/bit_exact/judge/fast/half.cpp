@@ -6,18 +6,18 @@
 
 namespace kernlaw::oracle::fast {
 
-void round_cells(Word* cells, Index count, Element element) {
-  if (is_half(element)) loops().round_to_half(cells, count, format_of(element));
+void round_cells(Word* cells, Index count, Element dtype) {
+  if (is_narrow_float(dtype)) loops().round_to_half(cells, count, dtype_of(dtype));
 }
 
-Word unrounded_near(Word answer, double target, Element element) {
-  if (!is_half(element) || is_nan(answer) || std::isnan(target)) return answer;
+Word unrounded_near(Word answer, double target, Element dtype) {
+  if (!is_narrow_float(dtype) || is_nan(answer) || std::isnan(target)) return answer;
   // Rounding takes an infinity for the next power of two.
-  const auto value_of = [element](int bits) {
-    const double value = float_of(word_from_half(static_cast<HalfBits>(bits), element));
-    return std::min(value, std::ldexp(1.0, format_of(element).max_exponent() + 1));
+  const auto value_of = [dtype](int bits) {
+    const double value = float_of(word_from_bits(bits, dtype));
+    return std::min(value, std::ldexp(1.0, dtype_of(dtype).max_exponent() + 1));
   };
-  const int bits = half_from_word(magnitude(answer), element);
+  const int bits = bits_from_word(magnitude(answer), dtype);
   const auto tie_with = [&](int other) {
     return word_of(static_cast<float>((value_of(bits) + value_of(other)) / 2));
   };

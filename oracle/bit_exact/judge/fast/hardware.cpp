@@ -107,7 +107,7 @@ void sum_in_groups(const Bulk& slab, const Way& way, Word* cells) {
 }
 
 void sum_in_order(const Bulk& slab, const Way& way, Word* cells) {
-  const bool adds_buffer_last = slab.buffer != nullptr && is_half(way.total);
+  const bool adds_buffer_last = slab.buffer != nullptr && is_narrow_float(way.total);
   if (slab.buffer == nullptr || adds_buffer_last) {
     // Only -0 leaves the sign of every first term alone.
     std::fill_n(cells, slab.cells(), adds_buffer_last ? sign_bit : 0);

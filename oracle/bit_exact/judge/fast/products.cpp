@@ -99,7 +99,7 @@ void add_block(const Panels<Number>& left, const Panels<Number>& right, Index de
 }  // namespace
 
 bool is_tiled_product(const Bulk& bulk, const Way& way) {
-  if (is_half(way.steps)) return false;
+  if (is_narrow_float(way.steps)) return false;
   const Shape& space = bulk.space;
   return bulk.is_matrix_product && std::min(space[1], space[2]) >= 4 && space[1] * space[2] * space[3] >= 256;
 }

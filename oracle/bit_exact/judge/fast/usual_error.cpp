@@ -36,7 +36,7 @@ class Yardstick {
     const double A = tallies_.A(cell);
     // Short of float32's own overflow, only the rounding to float16 gives an infinity, and NaN takes two of
     // those.
-    if (!std::isfinite(A) || (!is_finite(answer) && (slab_.element != Element::float16 || A >= 0x1p127)))
+    if (!std::isfinite(A) || (!is_finite(answer) && (!has_short_range(slab_.element) || A >= 0x1p127)))
       return std::nullopt;
     if (is_nan(answer)) answer = S < 0 ? infinity : infinity | sign_bit;
     const double n = std::max<double>(tallies_.n(cell), most_terms_without_doubt);
@@ -45,8 +45,8 @@ class Yardstick {
     double besides = (divides_ ? division_error * A : 0) + (n + divisor_) * underflow_;
     double usual = 4 * std::sqrt(n) * u * A;
     if (has(freedom::truncate) && slab_.term == Term::Form::product) usual += 2 * n * u * std::abs(S);
-    if (is_half(slab_.element) && has(freedom::half_steps | freedom::half_sums)) {
-      const ElementFormat& half = format_of(slab_.element);
+    if (is_narrow_float(slab_.element) && has(freedom::half_steps | freedom::half_sums)) {
+      const DType& half = dtype_of(slab_.element);
       const double half_u = std::ldexp(1.0, -half.precision());
       constexpr double most_steps = 6;
       besides +=

@@ -23,12 +23,12 @@ std::vector<Way> half_step_ways(const Bulk& bulk, Freedoms allowed) {
   const bool may_add_buffer_last = bulk.buffer != nullptr && (allowed & freedom::reorder) != 0;
   if (may_add_buffer_last || (bulk.form == Formula::Form::sum && bulk.count)) totals.push_back(bulk.element);
   const bool count_fits =
-      static_cast<float>(bulk.count.value_or(1)) <= float_of(format_of(bulk.element).largest);
+      static_cast<float>(bulk.count.value_or(1)) <= float_of(dtype_of(bulk.element).largest);
   const bool has_steps = has_products(bulk) || bulk.term == Term::Form::quotient;
   std::vector<Way> ways;
   for (const Element total : totals) {
     if (has_steps) ways.push_back({.steps = bulk.element, .total = total});
-    if (is_half(total)) ways.push_back({.total = total});
+    if (is_narrow_float(total)) ways.push_back({.total = total});
     if ((allowed & freedom::reciprocal) != 0 && divisions_in(bulk) > 0 && count_fits)
       ways.push_back({.uses_reciprocal = true, .steps = bulk.element, .total = total});
   }
@@ -61,8 +61,9 @@ std::vector<Way> uncommon_ways(const Bulk& bulk, Freedoms allowed) {
     }
     ways.push_back(way);
   };
-  if ((allowed & freedom::half_steps) != 0 && is_half(bulk.element)) ways = half_step_ways(bulk, allowed);
-  if ((allowed & freedom::tf32) != 0 && bulk.is_matrix_product && !is_half(bulk.element)) {
+  if ((allowed & freedom::half_steps) != 0 && is_narrow_float(bulk.element))
+    ways = half_step_ways(bulk, allowed);
+  if ((allowed & freedom::tf32) != 0 && bulk.is_matrix_product && !is_narrow_float(bulk.element)) {
     for (const Tf32 tf32 : {Tf32::cut, Tf32::nearest_away, Tf32::nearest_even}) add({.tf32 = tf32});
   }
   const int divisions = divisions_in(bulk);
@@ -105,12 +106,12 @@ void take_as_operands(const Word* words, Index count, const Way& way, Word* to) 
   if (way.flushes) flush_subnormals(words, count, to);
 }
 
-void round_steps(Word* cells, Index count, const Way& way, Element element) {
-  if (way.steps_overflow || !is_half(element)) return round_cells(cells, count, element);
-  const auto is_too_large = [most = format_of(element).largest](Word word) { return magnitude(word) > most; };
+void round_steps(Word* cells, Index count, const Way& way, Element dtype) {
+  if (way.steps_overflow || !is_narrow_float(dtype)) return round_cells(cells, count, dtype);
+  const auto is_too_large = [most = dtype_of(dtype).largest](Word word) { return magnitude(word) > most; };
   for (Word *first = cells, *end = cells + count; first != end;) {
     Word* const last = std::find_if(first, end, is_too_large);
-    round_cells(first, last - first, element);
+    round_cells(first, last - first, dtype);
     first = std::find_if_not(last, end, is_too_large);
   }
 }

@@ -33,14 +33,15 @@ bool passes(const Formula& formula, float answer, Freedoms allowed) {
 }
 
 float to_type(float value, Element element) {
-  return is_half(element) ? float_of(integer_arithmetic.round_to_half(word_of(value), element)) : value;
+  return is_narrow_float(element) ? float_of(integer_arithmetic.round_to_half(word_of(value), element))
+                                  : value;
 }
 
 /// Values of a type, from a few binades around a drawn one, and of one sign or both.
 class Values {
  public:
   Values(std::mt19937& random, Element element) : random_(random), element_(element) {
-    const ElementFormat& format = format_of(element);
+    const DType& format = dtype_of(element);
     const std::array centres{0,
                              0,
                              format.min_exponent(),
@@ -76,7 +77,7 @@ float by_some_matrix_unit(const Factors& factors, Element element, std::mt19937&
     double scale;
   };
   const auto scale_of = [](float value, Element type) {
-    return value == 0 ? 0.0 : float_of(std::max(word_of(value) & infinity, format_of(type).least_normal));
+    return value == 0 ? 0.0 : float_of(std::max(word_of(value) & infinity, dtype_of(type).least_normal));
   };
   const auto bias = random() % 3;
   const auto cut = [&](double value, double unit) {
@@ -106,7 +107,7 @@ float by_some_matrix_unit(const Factors& factors, Element element, std::mt19937&
 TEST(Truncate, AdmitsEveryWayOfCuttingThatItDescribes) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 60'000; ++trial) {
-    const Element element = all_elements[trial % 3];
+    const Element element = bit_exact_dtypes[trial % 3];
     Values values(random, element);
     Factors factors(1 + random() % (trial % 50 == 0 ? 600 : 7));
     const bool has_plain_factor = random() % 2 == 0;

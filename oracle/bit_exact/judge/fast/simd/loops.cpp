@@ -142,7 +142,7 @@ void tally(const double* terms, Run run, Tallies tallies) {
 }
 
 template <class D>
-void round_lanes(D d, Word* words, const ElementFormat& half) {
+void round_lanes(D d, Word* words, const DType& half) {
   const hn::RebindToFloat<D> as_float;
   const auto all = [d](Word word) { return hn::Set(d, static_cast<std::int32_t>(word)); };
   auto* lanes = reinterpret_cast<std::int32_t*>(words);
@@ -166,8 +166,8 @@ void round_lanes(D d, Word* words, const ElementFormat& half) {
   hn::StoreU(hn::Or(rounded, hn::Xor(word, size)), d, lanes);
 }
 
-void round_to_half(Word* words, Index count, const ElementFormat& format) {
-  const ElementFormat half = format;  // A copy, which the stores below cannot be taken to change.
+void round_to_half(Word* words, Index count, const DType& format) {
+  const DType half = format;  // A copy, which the stores below cannot be taken to change.
   const hn::ScalableTag<std::int32_t> d;
   Index i = 0;
   for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) round_lanes(d, words + i, half);

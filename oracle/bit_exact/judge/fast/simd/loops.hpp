@@ -43,7 +43,7 @@ struct Loops {
   /// Takes terms[i] into the tallies at the run's place i.
   void (*tally)(const double* terms, Run run, Tallies tallies);
   /// Rounds each word that is not NaN to the nearest value of a 16-bit type.
-  void (*round_to_half)(Word* words, Index count, const ElementFormat& half);
+  void (*round_to_half)(Word* words, Index count, const DType& half);
 };
 
 const Loops& loops();

@@ -135,13 +135,14 @@ std::vector<std::vector<Word>> answers_at_the_bounds(const FormulaOutput& output
   const std::vector<Word> reference = output.cells_in(integer_arithmetic).cells;
   const Element element = output.element;
   const auto moved = [element](Word word, Word steps) {
-    return is_half(element) ? word_from_half(half_from_word(word, element) + steps, element) : word + steps;
+    return is_narrow_float(element) ? word_from_bits(bits_from_word(word, element) + steps, element)
+                                    : word + steps;
   };
   std::vector<std::vector<Word>> answers;
   for (Index cell = 0; cell < reference.size(); ++cell) {
     const Word right = reference[cell];
     std::vector<Word> words{
-        0, sign_bit, infinity, infinity | sign_bit, quiet_nan, poison_word, format_of(element).largest};
+        0, sign_bit, infinity, infinity | sign_bit, quiet_nan, poison_word, dtype_of(element).largest};
     for (Word steps = 0; steps <= 6; ++steps) words.push_back(moved(right, steps - 3));
     for (const auto& [low, high] : output.accepted_ranges(cell, right, allowed))
       words.insert(words.end(), {moved(low, -1), low, moved(low, 1), moved(high, -1), high, moved(high, 1)});
@@ -237,7 +238,7 @@ std::vector<Call> large_calls(Maker make) {
 }
 
 TEST(FastJudge, GivesTheReferenceOfEveryKindOfOutput) {
-  for (const Element element : all_elements) {
+  for (const Element element : bit_exact_dtypes) {
     for_each_output(large_calls(Maker(1, Values::sprinkled, element)), [](const FormulaOutput& output) {
       ASSERT_TRUE(output.is_judged_in_bulk());
       const Tensor exact = output.cells_in(integer_arithmetic);
@@ -300,8 +301,8 @@ std::vector<Word> product_backwards(const Call& call, bool fuses, Word kept_bits
       sum = fuses ? std::fma(x, y, sum) : sum + x * y;
     }
     const Element element = call.tensor("x").element;
-    cells.push_back(is_half(element) ? integer_arithmetic.round_to_half(word_of(sum), element)
-                                     : word_of(sum));
+    cells.push_back(is_narrow_float(element) ? integer_arithmetic.round_to_half(word_of(sum), element)
+                                             : word_of(sum));
   }
   return cells;
 }

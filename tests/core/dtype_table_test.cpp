@@ -1,0 +1,43 @@
+// The constants that follow from a row, for the table's own types and for some that it does not have.
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "core/dtype.hpp"
+
+namespace kernlaw {
+namespace {
+
+std::array<float, 3> limits_of(const DType& format) {
+  return {float_of(format.least), float_of(format.least_normal), float_of(format.largest)};
+}
+
+TEST(DTypeTable, DerivesTheLimitsOfEachEncoding) {
+  using Limits = std::array<float, 3>;
+  EXPECT_EQ(limits_of(dtype_of(Element::float32)), (Limits{0x1p-149F, 0x1p-126F, 0x1.fffffep127F}));
+  EXPECT_EQ(limits_of(dtype_of(Element::bfloat16)), (Limits{0x1p-133F, 0x1p-126F, 0x1.fep127F}));
+  EXPECT_EQ(limits_of(dtype_of(Element::float16)), (Limits{0x1p-24F, 0x1p-14F, 65504}));
+  constexpr auto floating = DType::Class::floating;
+  EXPECT_EQ(limits_of({"float8_e4m3fn", 8, floating, 4, 3, DType::Specials::nan_only, DType::Overflow::nan}),
+            (Limits{0x1p-9F, 0x1p-6F, 448}));
+  EXPECT_EQ(limits_of({"float4_e2m1fn", 4, floating, 2, 1, DType::Specials::none, DType::Overflow::saturate}),
+            (Limits{0.5F, 1, 6}));
+}
+
+TEST(DTypeTable, EveryFloatTellsItsSentinelsApartAndFromAnAnswer) {
+  for (const Element dtype : float_dtypes()) {
+    SCOPED_TRACE(name_of(dtype));
+    const auto [guard, result_guard, poison] = sentinels_of(dtype);
+    EXPECT_EQ((std::set{guard, result_guard, poison}).size(), 3);
+    // A kernel that runs past both ends may copy the guard, negate it or make it quiet.
+    for (const Word written : {guard ^ sign_bit, guard | quiet_nan, guard | quiet_nan | sign_bit})
+      EXPECT_NE(result_guard, written);
+    for (const Word word : {guard, result_guard, poison}) EXPECT_TRUE(is_value_of(dtype, word));
+    // Arithmetic gives only quiet NaNs.
+    for (const Word word : {guard, poison}) EXPECT_TRUE(is_nan(word) && (word & quiet_nan) != quiet_nan);
+    EXPECT_EQ(cut_to(poison_word, dtype), poison);
+  }
+}
+
+}  // namespace
+}  // namespace kernlaw
