@@ -29,6 +29,7 @@ TABLE = (
     DType("bfloat16", 16, "floating", "bf16"),
     DType("float16", 16, "floating", "fp16 f16 half"),
     DType("int64", 64, "integer"),
+    DType("float8_e5m2", 8, "floating"),
 )
 BY_NAME = {dtype.name: dtype for dtype in TABLE}
 #: The type of a run or a view that names none.
