@@ -291,9 +291,9 @@ class SizeClasses {
     }
   }
 
-  /// A 16-bit type has so few values that an operand can hold them all.
+  /// A type of up to 16 bits has so few values that an operand can hold them all.
   void add_every_value() {
-    if (is_product() || !is_half(draw_.scope.element)) return;
+    if (is_product() || !is_enumerable(draw_.scope.element)) return;
     const Carrier carrier = is_formula() ? next_carrier() : low_ranks(3).front();
     if (is_formula()) {
       SizeTarget& size = add("every 16-bit value", spread_over(carrier, 65537), short_extent(3, 18, 3));

@@ -28,8 +28,8 @@ void choose_cells(Draw& draw, Values values, Index terms) {
   draw.exact_most = values == Values::ones_and_twos ? 2 : largest_exact(terms);
   if (values == Values::small) draw.exact_scale = draw.pick({-14, -20, -30, -40});
   if (values == Values::large) draw.exact_scale = draw.pick({12, 20, 30});
-  // Few sums of such products would fit in float16.
-  if (draw.scope.element == Element::float16) {
+  // Few sums of such products would fit in a type with the range of float16.
+  if (has_short_range(draw.scope.element)) {
     draw.exact_scale = values == Values::large ? -2 : -4;
     if (values == Values::small) draw.exact_scale = draw.pick({-7, -10, -12});
   }

@@ -78,13 +78,13 @@ void LawRun::plan_enumeration(bool is_impl) {
   const gen::Family& cases = result_.law->cases;
   const Element element = options_.element;
   if (cases.enumerate) enumeration_ = gen::enumeration_of(cases, gen::RunKind::exhaustive, element);
-  if (is_impl && is_half(element) && cases.of_pair) {
+  if (is_impl && is_enumerable(element) && cases.of_pair) {
     const gen::Enumeration pairs = gen::all_pairs(cases, element);
     const Call first = *pairs.at(0);
     if (property_.admits(first) && largest_argument(first) <= options_.max_cells)
       enumeration_ = enumeration_ ? gen::followed_by(*enumeration_, pairs) : pairs;
   }
-  sweeps_ = is_impl && !is_half(element) && is_sweepable(*result_.law);
+  sweeps_ = is_impl && element == Element::float32 && is_sweepable(*result_.law);
   if (enumeration_ || sweeps_) result_.exhausted = sweeps_ ? "all 2^32 float32 values" : enumeration_->bound;
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 bool holds_every_value(const Tensor& tensor) {
   std::bitset<1 << 16> seen;
-  for (const Word cell : tensor.cells) seen.set(half_from_word(cell, tensor.element));
+  for (const Word cell : tensor.cells) seen.set(bits_from_word(cell, tensor.element));
   return seen.all();
 }
 
@@ -50,8 +50,8 @@ TEST(EveryValue, MeetsEveryOtherInAnExhaustiveRun) {
   for (const Index number : {0, 1, 40'000, 65'535}) {
     const Call call = pairs.at(number).value();
     for (Index i = 0; i < 1 << 16; ++i) {
-      ASSERT_EQ(half_from_word(call.tensor("a").cells[i], Element::float16), i);
-      ASSERT_EQ(half_from_word(call.tensor("b").cells[i], Element::float16), (i + number) % (1 << 16));
+      ASSERT_EQ(bits_from_word(call.tensor("a").cells[i], Element::float16), i);
+      ASSERT_EQ(bits_from_word(call.tensor("b").cells[i], Element::float16), (i + number) % (1 << 16));
     }
   }
 }
