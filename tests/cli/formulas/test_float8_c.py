@@ -56,6 +56,13 @@ def test_a_wrong_kernel_fails_and_its_shrunk_case_replays(kernlaw, store, epilog
     kernlaw("replay", case, status=0)
 
 
+@pytest.mark.parametrize("code", [0x03, 0x75, 0xF9])
+def test_a_kernel_that_misreads_one_rare_code_fails(kernlaw, code):
+    store = f"kernlaw_store(out, i, *(uint8_t*)kernlaw_cell(x, i) == {code} ? y / 2 : y)"
+    check(kernlaw, "--dtype", "float32", status=1, store=store)
+    assert f"({code:#04x})" in kernlaw.last.stdout
+
+
 def test_eval_and_verify_with_files(kernlaw):
     write(kernlaw, f_kl=SCALE)
     np.save(kernlaw.folder / "x.npy", np.array([[0x3C, 0x3D, 0x7B]], np.uint8))  # 1, 1.25 and 57344
