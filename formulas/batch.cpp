@@ -19,18 +19,17 @@ class BatchCheck {
 
  private:
   bool mixes(const Node& node, const Definition& definition) const {
-    if (node.step == Step::index) return definition.index_axes[node.which] == axis_;
-    if (node.step == Step::extent) return node.which == axis_;
-    bool found = node.step == Step::defined && mixes_[node.which];
+    if (node.op == Op::index) return definition.index_axes[node.which] == axis_;
+    if (node.op == Op::extent) return node.which == axis_;
+    bool found = node.op == Op::defined && mixes_[node.which];
     for_each_index(node.reduced,
                    [&](std::size_t index) { found = found || definition.index_axes[index] == axis_; });
     const std::vector<std::size_t>* axes = nullptr;
-    if (node.step == Step::defined) axes = &program_.definitions[node.which].index_axes;
-    if (node.step == Step::argument || node.step == Step::stored_position)
-      axes = &program_.axes_of[node.which];
+    if (node.op == Op::defined) axes = &program_.definitions[node.which].index_axes;
+    if (node.op == Op::argument || node.op == Op::stored_position) axes = &program_.axes_of[node.which];
     for (std::size_t i = 0; i < node.operands.size() && !found; ++i) {
       const Node& operand = node.operands[i];
-      const bool is_own_slice = operand.step == Step::index && definition.index_axes[operand.which] == axis_;
+      const bool is_own_slice = operand.op == Op::index && definition.index_axes[operand.which] == axis_;
       found = axes != nullptr && (*axes)[i] == axis_ ? !is_own_slice : mixes(operand, definition);
     }
     return found;
@@ -44,11 +43,9 @@ class BatchCheck {
 }  // namespace
 
 std::vector<bool> outputs_batched_over(const Program& program, std::size_t axis) {
-  bool is_tied = program.is_derived(axis) || std::ranges::count(program.indexed_axis, axis) > 0;
-  for (const AxisRule& rule : program.rules)
-    for_each_node(rule.extent, [&](const Node& node) {
-      is_tied = is_tied || (node.step == Step::extent && node.which == axis);
-    });
+  const bool is_tied =
+      program.is_derived(axis) || std::ranges::count(program.indexed_axis, axis) > 0 ||
+      std::ranges::any_of(program.rules, [&](const AxisRule& rule) { return rule.depends_on(axis); });
   const BatchCheck check(program, axis);
   std::vector<bool> batched;
   for (const std::size_t output : program.outputs)

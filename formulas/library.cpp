@@ -43,6 +43,17 @@ std::size_t start_with_comments(const std::string& text, std::size_t at) {
 
 }  // namespace
 
+const std::map<std::string, syntax::Expression>& library_functions() {
+  static const auto bodies = [] {
+    std::map<std::string, syntax::Expression> parsed;
+    const syntax::Formula file =
+        syntax::parse({"functions.kl", std::string(formula_file("library/functions.kl"))})[0];
+    for (const syntax::Statement& function : file.statements) parsed[function.name.text] = function.value;
+    return parsed;
+  }();
+  return bodies;
+}
+
 std::vector<Program> programs_in(Source source) {
   const auto shared = std::make_shared<const Source>(std::move(source));
   std::vector<Program> programs;

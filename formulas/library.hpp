@@ -5,6 +5,10 @@
 
 namespace kernlaw::formulas {
 
+/// The functions that are written in terms of ops, such as `silu`, each with its body in terms of `x`. Every
+/// front end calls these, so that each is stated once.
+const std::map<std::string, syntax::Expression>& library_functions();
+
 /// Every operation of a file. Throws InputError.
 std::vector<Program> programs_in(Source source);
 

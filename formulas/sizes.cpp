@@ -21,9 +21,9 @@ std::string sizes_in_words(const Program& program, const Node& node, const Sizes
   std::vector<std::string> parts;
   for_each_node(node, [&](const Node& name) {
     std::string part;
-    if (name.step == Step::integer)
+    if (name.op == Op::integer)
       part = fmt::format("{} = {}", program.parameters[name.which].name, sizes.integers[name.which]);
-    if (name.step == Step::extent && sizes.extents[name.which] != 0)
+    if (name.op == Op::extent && sizes.extents[name.which] != 0)
       part = fmt::format("{} = {}", program.axes[name.which], sizes.extents[name.which]);
     if (!part.empty() && std::ranges::count(parts, part) == 0) parts.push_back(part);
   });
@@ -101,7 +101,7 @@ double cells_over(Indices indices, const Definition& definition, const Sizes& si
 }
 
 double work_in(const Node& node, const Definition& definition, const Sizes& sizes) {
-  if (node.is_running_sum()) {
+  if (node.op == Op::running_sum) {
     const Node& term = node.operands[0].operands[1];
     const double passes = 1 + cells_over(node.running_end().uses, definition, sizes) / (2 * running_cells);
     return steps_in_a_running_cell * cells_over(node.uses, definition, sizes) +
@@ -109,13 +109,23 @@ double work_in(const Node& node, const Definition& definition, const Sizes& size
                (work_in(term, definition, sizes) + cells_over(term.uses | node.reduced, definition, sizes)) +
            (node.operands.size() > 1 ? work_in(node.operands[1], definition, sizes) : 0);
   }
+  if (node.op == Op::scatter_add) {
+    // Each term is worked out once, at its destination.
+    Sizes at_one_cell = sizes;
+    const std::size_t index = landing_of(node).operands[1].which;
+    Definition narrowed{.index_axes = definition.index_axes};
+    narrowed.index_axes[index] = at_one_cell.extents.size();
+    at_one_cell.extents.push_back(1);
+    return 4 * cells_over(node.uses, definition, sizes) + work_in(node.operands[0], narrowed, at_one_cell) +
+           (node.operands.size() > 1 ? work_in(node.operands[1], definition, sizes) : 0);
+  }
   double work = cells_over(node.uses | node.reduced, definition, sizes);
-  if (node.is_matrix_product())
+  if (node.op == Op::contraction)
     work = work / products_in_a_step + 4 * cells_over(node.uses, definition, sizes);
   for (const Node& operand : node.operands) {
-    if (node.is_matrix_product() && &operand == node.operands.data()) {
+    if (node.op == Op::contraction && &operand == node.operands.data()) {
       for (const Node& factor : operand.operands) work += work_in(factor, definition, sizes);
-    } else if (operand.step != Step::index) {
+    } else if (operand.op != Op::index) {
       work += work_in(operand, definition, sizes);
     }
   }
@@ -130,34 +140,49 @@ Shape Sizes::shape_of(std::span<const std::size_t> axes) const {
   return shape;
 }
 
-std::optional<std::int64_t> combined(Step step, std::int64_t a, std::int64_t b) {
+std::optional<std::int64_t> combined(Op op, std::int64_t a, std::int64_t b) {
   __int128_t result = 0;
-  if (step == Step::quotient || step == Step::remainder) {
+  if (op == Op::quotient || op == Op::remainder) {
     if (b == 0) return std::nullopt;
     // Toward minus infinity, as in Python.
     const std::int64_t quotient = a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
-    return step == Step::quotient ? quotient : a - quotient * b;
+    return op == Op::quotient ? quotient : a - quotient * b;
   }
-  if (step == Step::plus) result = a + b;
-  if (step == Step::minus) result = a - b;
-  if (step == Step::times) result = __int128_t{a} * b;
+  if (op == Op::plus) result = a + b;
+  if (op == Op::minus) result = a - b;
+  if (op == Op::times) result = __int128_t{a} * b;
   if (result <= -position_limit || result >= position_limit) return std::nullopt;
   return static_cast<std::int64_t>(result);
 }
 
 std::optional<std::int64_t> value_of(const Node& node, const Sizes& sizes) {
-  if (node.step == Step::whole || node.step == Step::truth) return static_cast<std::int64_t>(node.number);
-  if (node.step == Step::extent) return sizes.extents[node.which];
-  if (node.step == Step::integer || node.step == Step::flag) return sizes.integers[node.which];
+  if (node.op == Op::whole || node.op == Op::truth) return static_cast<std::int64_t>(node.number);
+  if (node.op == Op::extent) return sizes.extents[node.which];
+  if (node.op == Op::integer || node.op == Op::flag) return sizes.integers[node.which];
   const std::optional<std::int64_t> a = value_of(node.operands[0], sizes);
   if (!a) return std::nullopt;
-  if (node.step == Step::where) return value_of(node.operands[*a != 0 ? 1 : 2], sizes);
+  if (node.op == Op::where) return value_of(node.operands[*a != 0 ? 1 : 2], sizes);
   const std::optional<std::int64_t> b = value_of(node.operands[1], sizes);
   if (!b) return std::nullopt;
-  if (node.step == Step::less) return *a < *b;
-  if (node.step == Step::less_or_equal) return *a <= *b;
-  if (node.step == Step::equal) return *a == *b;
-  return combined(node.step, *a, *b);
+  if (node.op == Op::less) return *a < *b;
+  if (node.op == Op::less_or_equal) return *a <= *b;
+  if (node.op == Op::equal) return *a == *b;
+  return combined(node.op, *a, *b);
+}
+
+Bounds range_of(const Node& node, const Sizes& sizes, const std::function<Bounds(std::size_t)>& of_index) {
+  if (node.op == Op::index) return of_index(node.which);
+  if (node.operands.empty()) return {*value_of(node, sizes), *value_of(node, sizes)};
+  const Bounds a = range_of(node.operands[0], sizes, of_index);
+  const Bounds b = range_of(node.operands[1], sizes, of_index);
+  if (node.op == Op::plus) return {a.least + b.least, a.most + b.most};
+  if (node.op == Op::minus) return {a.least - b.most, a.most - b.least};
+  if (node.op == Op::less) return {a.most < b.least, a.least < b.most};
+  if (node.op == Op::less_or_equal) return {a.most <= b.least, a.least <= b.most};
+  if (node.op != Op::where)
+    return {a.most <= b.least && b.most <= a.least, a.least <= b.most && b.least <= a.most};
+  const Bounds c = range_of(node.operands[2], sizes, of_index);
+  return a.least == 1 ? b : a.most == 0 ? c : Bounds{std::min(b.least, c.least), std::max(b.most, c.most)};
 }
 
 Index extent_without(const AxisRule& rule, std::size_t axis, Sizes sizes) {
@@ -199,6 +224,7 @@ std::variant<Sizes, Misfit> sizes_of(const Call& call) {
 double work_of(const Program& program, const Sizes& sizes) {
   double work = 0;
   for (const Definition& definition : program.definitions) {
+    if (definition.is_dead) continue;
     work += work_in(definition.value, definition, sizes);
     work += static_cast<double>(cell_count(sizes.shape_of(definition)));
   }

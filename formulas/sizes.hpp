@@ -21,10 +21,18 @@ struct Sizes {
 inline constexpr std::int64_t position_limit = std::int64_t{1} << 53;
 
 /// One of the steps from `plus` to `remainder`. Nothing for a division by 0, or a result past the limit.
-std::optional<std::int64_t> combined(Step step, std::int64_t a, std::int64_t b);
+std::optional<std::int64_t> combined(Op op, std::int64_t a, std::int64_t b);
 
 /// A position or a condition that depends on sizes alone.
 std::optional<std::int64_t> value_of(const Node& node, const Sizes& sizes);
+
+/// Of a position, or of a condition as 0 and 1.
+struct Bounds {
+  std::int64_t least;
+  std::int64_t most;
+};
+/// Bounds a reduction's mask, given bounds on each index.
+Bounds range_of(const Node& node, const Sizes& sizes, const std::function<Bounds(std::size_t)>& of_index);
 
 /// What a rule's extent would be if one of its axes were 1. 0 if that is no extent.
 Index extent_without(const AxisRule& rule, std::size_t axis, Sizes sizes);

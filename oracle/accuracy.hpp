@@ -20,6 +20,8 @@ struct Accuracy {
   Index measured = 0;
   Index most_used = 0;
   Index total_used = 0;
+  /// The fast tier's intervals that the definition worked out again.
+  Index rechecked = 0;
 
   Index cells() const { return sharp + blunt + not_judged; }
   bool is_mostly_untold() const { return blunt + not_judged > sharp; }
@@ -31,6 +33,7 @@ struct Accuracy {
     measured += other.measured;
     most_used = std::max(most_used, other.most_used);
     total_used += other.total_used;
+    rechecked += other.rechecked;
     return *this;
   }
 };

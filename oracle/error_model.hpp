@@ -19,6 +19,11 @@ inline constexpr double exp_limit = 200;
 /// An interval's nearer end is brought down to this, so that doubles can hold any product of two.
 inline constexpr double ceiling = 0x1p256;
 
+/// The fast tier takes a little less than each permitted error to accept, and a little more to reject. Either
+/// margin is far more than the rounding of its doubles.
+inline constexpr double inner_share = 1 - 0x1p-10;
+inline constexpr double outer_share = 1 + 0x1p-10;
+
 /// A format that a value may be rounded to.
 struct Narrowing {
   int precision;
@@ -55,6 +60,14 @@ struct SumError {
   double least_grain = 0;
   /// A matrix unit adds it up.
   bool is_cut = false;
+
+  /// Whether no partial sum is rounded or cut. `grain` is a power of two that divides every term, and
+  /// `larger_side` the magnitude of the positive terms or of the negative ones, whichever is more.
+  bool is_exact(double grain, double larger_side, double magnitude) const {
+    const double limit = grain * static_cast<double>(1 << partial.precision);
+    return (is_cut ? magnitude < limit : larger_side <= limit) && grain >= least_grain &&
+           larger_side <= partial.largest;
+  }
 };
 
 /// The error that `verify` expects of a sum, in shares of its terms' total magnitude and of itself.
@@ -76,6 +89,8 @@ struct Errors {
   bool operator==(const Errors&) const = default;
   bool has(Freedoms some) const { return (allowed & some) != 0; }
   bool is_true_value() const { return share == 0; }
+  /// The fast tier then gives intervals that hold the definition's, and NaN where it cannot tell.
+  bool is_outer() const { return share == outer_share; }
   bool is_approximate() const { return has(freedom::approx_math); }
   bool has_half_steps() const { return has(freedom::half_steps) && is_narrow_float(element); }
   /// What `half-steps` and `half-sums` round to.

@@ -76,6 +76,10 @@ class Output {
 
   /// Whether the cell may hold `answer`. Arithmetic never gives the poison, though it is a NaN.
   virtual bool accepts(Index position, Word answer, Freedoms allowed) const = 0;
+  /// True only if the cell may not hold `answer`. It is quick, and so false where judging would take long.
+  virtual bool is_plainly_wrong(Index position, Word answer, Freedoms allowed) const {
+    return terms_per_cell() <= 1 << 12 && !accepts(position, answer, allowed);
+  }
   /// The cells that are not accepted. `answer` has this shape.
   virtual WrongCells wrong_cells(const Tensor& answer, Freedoms allowed, Search search) const = 0;
 

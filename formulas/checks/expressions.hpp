@@ -9,8 +9,9 @@ namespace kernlaw::formulas {
 /// and in the first a new name is a new axis.
 Node checked_size_rule(Program& program, const syntax::Statement& statement);
 
-/// It may use the program's definitions so far.
-Definition checked_definition(Program& program, const syntax::Statement& statement);
+/// The place of each definition so far, by its name.
+using Assigned = std::map<std::string, std::size_t>;
+Definition checked_definition(Program& program, const syntax::Statement& statement, const Assigned& assigned);
 
 /// Fails, with the nearest name, unless the program has that axis.
 std::size_t known_axis(const Program& program, const syntax::Text& name);

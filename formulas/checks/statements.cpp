@@ -1,22 +1,16 @@
 #include <fmt/format.h>
 
-#include <set>
-
 #include "core/text.hpp"
 #include "formulas/checks/expressions.hpp"
 #include "formulas/checks/parameters.hpp"
-#include "formulas/softmax_bounds.hpp"
 
 namespace kernlaw::formulas {
 namespace {
 
 using syntax::Statement;
 
-/// The judge recurses through every step on the way to a result.
-constexpr std::size_t most_steps_in_a_row = 1500;
-
 bool is_factor(const Node& product, const Node& node) {
-  if (product.step != Step::times) return &product == &node;
+  if (product.op != Op::times) return &product == &node;
   return is_factor(product.operands[0], node) || is_factor(product.operands[1], node);
 }
 
@@ -28,7 +22,7 @@ void add_axis_rule(Program& program, const Statement& statement) {
   AxisRule rule{0, checked_size_rule(program, statement), {}, name + " = " + syntax::print(statement.value)};
   rule.axis = axis_named(program, statement.name);
   for_each_node(rule.extent, [&](const Node& node) {
-    if (node.step != Step::extent) return;
+    if (node.op != Op::extent) return;
     if (node.which == rule.axis) source.fail(node.at, name + " cannot follow from itself");
     if (node.which < known) return;
     if (rule.axis >= known || rule.hidden || !is_factor(rule.extent, node)) {
@@ -40,11 +34,7 @@ void add_axis_rule(Program& program, const Statement& statement) {
     rule.hidden = node.which;
   });
   for (const AxisRule& earlier : program.rules) {
-    bool has_it = earlier.axis == rule.axis;
-    for_each_node(earlier.extent, [&](const Node& node) {
-      has_it = has_it || (node.step == Step::extent && node.which == rule.axis);
-    });
-    if (has_it)
+    if (earlier.axis == rule.axis || earlier.depends_on(rule.axis))
       source.fail(statement.name.at,
                   name + " is already in an earlier 'axis'; give each once, before its use");
   }
@@ -59,11 +49,10 @@ const Operand* output_named(const Program& program, const std::string& name) {
   return nullptr;
 }
 
-void check_target(const Program& program, const Statement& statement) {
+void check_target(const Program& program, const Statement& statement, const Assigned& assigned) {
   const std::string& name = statement.name.text;
   const auto fail = [&](const std::string& message) { program.source->fail(statement.name.at, message); };
-  if (std::ranges::count(program.definitions, name, &Definition::name) > 0)
-    fail(name + " is already assigned; give the new value another name");
+  if (assigned.contains(name)) fail(name + " is already assigned; give the new value another name");
   if (name == "pi" || name == "inf" ||
       (statement.indices.empty() && std::ranges::count(program.axes, name) > 0))
     fail(fmt::format("the name '{}' is taken", name));
@@ -76,12 +65,6 @@ void check_target(const Program& program, const Statement& statement) {
   for (const syntax::IndexName& index : statement.indices) axes.push_back(index.axis.text);
   if (axes != *output->get<Axes>())
     fail(fmt::format("{0} is declared as {0}[{1}]", name, join(*output->get<Axes>(), ", ")));
-}
-
-std::size_t steps_in_a_row(const Node& node, const std::vector<std::size_t>& of_definitions) {
-  std::size_t most = node.step == Step::defined ? of_definitions[node.which] + 2 : 0;
-  for (const Node& operand : node.operands) most = std::max(most, steps_in_a_row(operand, of_definitions));
-  return most + 1;
 }
 
 void add_output(Program& program, const syntax::Declaration& declared) {
@@ -111,29 +94,25 @@ void add_size_rules(Program& program) {
 
 }  // namespace
 
-Program checked(syntax::Formula written, std::shared_ptr<const Source> source) {
+Program type_checked(syntax::Formula written, std::shared_ptr<const Source> source) {
   Program program{std::move(source), std::move(written)};
   program.text = syntax::print(program.written);
   // A case file carries this text, and must be able to read it back.
   if (program.text.size() > most_source_bytes)
-    program.source->fail(program.written.name.at, "printed with its spaces, it is past the limit of 64 KiB");
+    program.source->fail(program.written.name.at, "printed with its spaces, it is past the limit of 8 MiB");
   declare_operands(program);
   add_size_rules(program);
-  std::vector<std::size_t> depths;
+  Assigned assigned;
   for (const Statement& statement : program.written.statements) {
     if (statement.form != Statement::Form::assignment) continue;
-    check_target(program, statement);
-    program.definitions.push_back(checked_definition(program, statement));
-    depths.push_back(steps_in_a_row(program.definitions.back().value, depths));
-    if (depths.back() > most_steps_in_a_row)
-      program.source->fail(statement.name.at,
-                           "the steps that lead to it, one after another, are past the limit of 1,500");
+    check_target(program, statement, assigned);
+    program.definitions.push_back(checked_definition(program, statement, assigned));
+    assigned[statement.name.text] = program.definitions.size() - 1;
   }
   for (const syntax::Declaration& result : program.written.results) add_output(program, result);
   for (const syntax::Declaration& parameter : program.written.parameters) {
     if (parameter.is_updated) add_output(program, parameter);
   }
-  add_softmax_bounds(program);
   return program;
 }
 

@@ -10,7 +10,7 @@
 namespace kernlaw::formulas::syntax {
 namespace {
 
-constexpr std::size_t most_statements = 256;
+constexpr std::size_t most_statements = 100'000;
 /// A chain such as a + b + c is as deep as it is long, and whatever reads it recurses.
 constexpr std::size_t most_operators = 500;
 
@@ -93,7 +93,7 @@ class Parser {
     end_line();
     while (next().form != Token::Form::file_end && !opens_with("operation")) {
       if (formula.statements.size() == most_statements)
-        source_.fail(next().at, "the operation is past the limit of 256 statements");
+        source_.fail(next().at, "the operation is past the limit of 100,000 statements");
       formula.statements.push_back(statement());
     }
     return formula;

@@ -76,7 +76,7 @@ void match_bracket(const Source& source, const Token& token, std::vector<Token>&
 
 std::vector<Token> tokens_of(const Source& source) {
   const std::string& text = source.text;
-  if (text.size() > most_source_bytes) throw InputError(source.name + " is past the limit of 64 KiB");
+  if (text.size() > most_source_bytes) throw InputError(source.name + " is past the limit of 8 MiB");
   if (text.find('\0') != std::string::npos)
     throw InputError(source.name + " holds zero bytes, as UTF-16 does; save it as UTF-8");
   std::vector<Token> tokens;

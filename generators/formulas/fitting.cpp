@@ -12,17 +12,17 @@ namespace {
 
 using formulas::AxisRule;
 using formulas::Node;
+using formulas::Op;
 using formulas::Program;
 using formulas::Sizes;
-using formulas::Step;
 
 /// For a drawn case of each Size.
 constexpr std::array<double, 4> drawn_work{0x1p14, 0x1p18, 0x1p22, 0x1p28};
 
 /// Each part of a conjunction counts, so that the search can tell when it gets nearer.
 int unmet_in(const Node& condition, const Sizes& sizes) {
-  const bool is_conjunction = condition.step == Step::where && condition.operands[2].step == Step::truth &&
-                              condition.operands[2].number == 0;
+  const bool is_conjunction =
+      condition.op == Op::where && condition.operands[2].op == Op::truth && condition.operands[2].number == 0;
   if (is_conjunction) return unmet_in(condition.operands[0], sizes) + unmet_in(condition.operands[1], sizes);
   return formulas::value_of(condition, sizes) == 1 ? 0 : 1;
 }
@@ -39,9 +39,9 @@ class Fitter {
       ranges_[axis] = ranges_[axis].narrowed(1, is_indexed ? max_integer_cell : max_index, 1);
     }
     const auto note = [&](const Node& node) {
-      if (node.step == Step::whole && node.number >= 2 && node.number <= max_index)
+      if (node.op == Op::whole && node.number >= 2 && node.number <= max_index)
         literals_.push_back(static_cast<Index>(node.number));
-      if (node.step == Step::integer) sizing_integers_.push_back(node.which);
+      if (node.op == Op::integer) sizing_integers_.push_back(node.which);
     };
     for (const AxisRule& rule : program.rules) formulas::for_each_node(rule.extent, note);
     for (const formulas::Requirement& requirement : program.requirements)
@@ -125,7 +125,7 @@ class Fitter {
     if (rule.axis >= program_.parameter_axes) return;
     std::vector<std::size_t> movable;
     formulas::for_each_node(rule.extent, [&](const Node& node) {
-      if (node.step == Step::extent && node.which != rule.hidden && !program_.is_derived(node.which))
+      if (node.op == Op::extent && node.which != rule.hidden && !program_.is_derived(node.which))
         movable.push_back(node.which);
     });
     const Index wanted = sizes.extents[rule.axis];
@@ -228,7 +228,7 @@ void stretch_one_axis(Draw& draw, std::span<Index> extents) {
 /// Among many axes most are 1, and a maximum over one cell makes all that follows from it a constant.
 void lengthen_reduced_axes(Draw& draw, const Program& program, std::span<Index> extents) {
   program.for_each_step([&](const formulas::Definition& definition, const Node& node) {
-    if (node.step != Step::max && node.step != Step::min) return;
+    if (node.op != Op::max && node.op != Op::min) return;
     formulas::for_each_index(node.reduced, [&](std::size_t index) {
       const std::size_t axis = definition.index_axes[index];
       if (axis < extents.size() && extents[axis] == 1 && !draw.one_in(draw.size == Size::small ? 3 : 16))

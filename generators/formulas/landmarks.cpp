@@ -2,15 +2,14 @@
 
 #include <cmath>
 #include <numbers>
-#include <set>
 
 namespace kernlaw::gen {
 namespace {
 
-std::vector<float> edges_of(formulas::Step step) {
-  using enum formulas::Step;
+std::vector<float> edges_of(formulas::Op op) {
+  using enum formulas::Op;
   constexpr float quarter_turn = std::numbers::pi_v<float> / 2;
-  switch (step) {
+  switch (op) {
     case exp:
       // The logarithms of float32's largest value, 2^127, its least normal and subnormal, 1 / u, and of
       // float16's largest.
@@ -36,71 +35,67 @@ std::vector<float> edges_of(formulas::Step step) {
   }
 }
 
-/// Calls visit(definition, node) for the node and for all that its value comes from.
-template <class Visit>
-void for_each_source(const formulas::Program& program, const formulas::Definition& definition,
-                     const formulas::Node& start, const Visit& visit) {
-  std::vector<bool> is_source(program.definitions.size());
-  const auto visit_under = [&](const formulas::Definition& owner, const formulas::Node& top) {
-    formulas::for_each_node(top, [&](const formulas::Node& node) {
-      if (node.step == formulas::Step::defined) is_source[node.which] = true;
-      visit(owner, node);
-    });
-  };
-  visit_under(definition, start);
-  for (std::size_t i = is_source.size(); i-- > 0;) {
-    if (is_source[i]) visit_under(program.definitions[i], program.definitions[i].value);
+using formulas::Definition;
+using formulas::Node;
+using formulas::Op;
+using ReducedAxes = std::vector<std::size_t>;
+
+/// Walks back from the results to the factors of scores: matrix products whose results go into exp or its
+/// like.
+class ScoreFinder {
+ public:
+  ScoreFinder(const formulas::Program& program, Landmarks& found)
+      : found_(found), uses_(program.definitions.size()) {
+    for (std::size_t i = uses_.size(); i-- > 0;) {
+      if (!program.definitions[i].is_dead)
+        walk(program.definitions[i], program.definitions[i].value, uses_[i]);
+    }
   }
-}
 
-/// The matrix products whose results go into exp or its like.
-std::set<const formulas::Node*> scores_of(const formulas::Program& program) {
-  using formulas::Definition;
-  using formulas::Node;
-  using enum formulas::Step;
-  std::set<const Node*> scores;
-  program.for_each_step([&](const Definition& definition, const Node& function) {
-    if (function.step != exp && (function.step < tanh || function.step > cos)) return;
-    for_each_source(program, definition, function, [&](const Definition&, const Node& node) {
-      if (node.is_matrix_product()) scores.insert(&node);
-    });
-  });
-  return scores;
-}
+ private:
+  /// What a value goes into.
+  struct Use {
+    bool feeds_function = false;
+    bool feeds_score = false;
+    /// If it goes into a score's first factor, the axes that the product runs over.
+    ReducedAxes axes{};
+  };
 
-std::vector<bool> scored_parameters(const formulas::Program& program) {
-  const std::set<const formulas::Node*> scores = scores_of(program);
-  std::vector<bool> is_scored(program.parameters.size());
-  program.for_each_step([&](const formulas::Definition& definition, const formulas::Node& score) {
-    if (!scores.contains(&score)) return;
-    for_each_source(program, definition, score, [&](const formulas::Definition&, const formulas::Node& node) {
-      if (node.step == formulas::Step::argument) is_scored[node.which] = true;
-    });
-  });
-  return is_scored;
-}
+  void walk(const Definition& owner, const Node& node, Use use) {
+    if (node.op == Op::argument) {
+      if (use.feeds_score) found_.is_scored[node.which] = true;
+      if (!use.axes.empty()) found_.scored_over[node.which] = use.axes;
+    } else if (node.op == Op::defined) {
+      Use& all = uses_[node.which];
+      all = {all.feeds_function || use.feeds_function, all.feeds_score || use.feeds_score,
+             use.axes.empty() ? all.axes : use.axes};
+    }
+    use.feeds_function = use.feeds_function || saturates(node) ||
+                         (node.op == Op::let && has_node(node.operands[1], saturates));
+    if (!use.feeds_function || !node.is_matrix_product()) {
+      for (const Node& operand : node.operands) walk(owner, operand, use);
+      return;
+    }
+    use.feeds_score = true;
+    if (node.operands.size() > 1) walk(owner, node.operands[1], use);
+    walk(owner, node.operands[0].operands[1], use);
+    use.axes.clear();
+    formulas::for_each_index(node.reduced,
+                             [&](std::size_t index) { use.axes.push_back(owner.index_axes[index]); });
+    walk(owner, node.operands[0].operands[0], use);
+  }
 
-std::vector<std::vector<std::size_t>> scored_axes(const formulas::Program& program) {
-  using formulas::Definition;
-  using formulas::Node;
-  using enum formulas::Step;
-  const std::set<const Node*> scores = scores_of(program);
-  std::vector<std::vector<std::size_t>> axes(program.parameters.size());
-  program.for_each_step([&](const Definition& definition, const Node& score) {
-    if (!scores.contains(&score)) return;
-    for_each_source(program, definition, score.operands[0].operands[0],
-                    [&](const Definition&, const Node& node) {
-                      if (node.step != argument || !axes[node.which].empty()) return;
-                      formulas::for_each_index(score.reduced, [&](std::size_t index) {
-                        axes[node.which].push_back(definition.index_axes[index]);
-                      });
-                    });
-  });
-  return axes;
-}
+  static bool saturates(const Node& node) {
+    return node.op == Op::exp || node.op == Op::tanh || node.op == Op::erf || node.op == Op::sin ||
+           node.op == Op::cos;
+  }
+
+  Landmarks& found_;
+  std::vector<Use> uses_;
+};
 
 std::size_t sums_under(const formulas::Node& node, const std::vector<std::size_t>& of_definitions) {
-  std::size_t most = node.step == formulas::Step::defined ? of_definitions[node.which] : 0;
+  std::size_t most = node.op == formulas::Op::defined ? of_definitions[node.which] : 0;
   for (const formulas::Node& operand : node.operands)
     most = std::max(most, sums_under(operand, of_definitions));
   return most + (node.adds_products() ? 1 : 0);
@@ -111,20 +106,19 @@ std::size_t sums_under(const formulas::Node& node, const std::vector<std::size_t
 Landmarks::Landmarks(const formulas::Program& program)
     : compared_with(program.parameters.size()),
       is_reduced(program.axes.size()),
-      scored_over(scored_axes(program)),
-      is_scored(scored_parameters(program)) {
-  using formulas::Node;
-  using formulas::Step;
+      scored_over(program.parameters.size()),
+      is_scored(program.parameters.size()) {
+  ScoreFinder(program, *this);
   program.for_each_step([&](const formulas::Definition& definition, const Node& node) {
-    std::ranges::copy(edges_of(node.step), std::back_inserter(numbers));
-    if (node.step == Step::literal && std::isfinite(node.number))
+    std::ranges::copy(edges_of(node.op), std::back_inserter(numbers));
+    if (node.op == Op::literal && std::isfinite(node.number))
       numbers.push_back(static_cast<float>(std::abs(node.number)));
     formulas::for_each_index(node.reduced,
                              [&](std::size_t index) { is_reduced[definition.index_axes[index]] = true; });
-    if (node.step < Step::less) return;
+    if (node.sort != formulas::Sort::condition || node.operands.size() != 2) return;
     for (const std::size_t side : {0, 1}) {
       const Node& other = node.operands[1 - side];
-      if (node.operands[side].step == Step::scalar && other.step == Step::literal)
+      if (node.operands[side].op == Op::scalar && other.op == Op::literal)
         compared_with[node.operands[side].which].push_back(static_cast<float>(other.number));
     }
   });

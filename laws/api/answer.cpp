@@ -47,7 +47,7 @@ Result judged(const Call& call, const Outcome& outcome, Freedoms allowed, SumErr
   if (verdict.failures.empty()) return {Result::Status::passed, "the answer conforms\n"};
   std::string text;
   for (const Failure& failure : verdict.failures)
-    text += fmt::format("{}: {}", name_of(failure.kind), describe(failure));
+    text += fmt::format("{}: {}\n", name_of(failure.kind), failure.message);
   text += "input: " + show(input) + "\n";
   const Freedoms explained_by = verdict.cause.explained_by();
   text += explained_by == freedom::none ? cause_in_words(verdict.cause)

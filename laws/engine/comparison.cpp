@@ -5,7 +5,9 @@
 
 #include "core/text.hpp"
 #include "core/word.hpp"
+#include "laws/engine/failures/counterexample.hpp"
 #include "laws/memory/frame.hpp"
+#include "oracle/freedoms.hpp"
 
 namespace kernlaw {
 namespace {
@@ -29,8 +31,29 @@ std::string doubt_about(const std::string& name, const Tensor& tensor, const ora
 
 double root_mean_square(const Tensor& tensor) {
   double squares = 0;
-  for (const Word cell : tensor.cells) squares += is_finite(cell) ? std::pow(float_of(cell), 2) : 0;
+  for (const Word cell : tensor.cells)
+    squares += is_finite(cell) ? double{float_of(cell)} * float_of(cell) : 0;
   return std::sqrt(squares / static_cast<double>(tensor.cells.size()));
+}
+
+/// Whether an answer is nothing like the right value, among cells whose root mean square is `scale`.
+bool is_gross(Word answer, Word right, Element element, double scale, double share) {
+  // Among subnormals, a single rounding may be as large as the cell.
+  const double underflow = 4.0 * float_of(dtype_of(element).least);
+  const double error = std::abs(double{float_of(answer)} - float_of(right));
+  return !std::isfinite(error) ||
+         error > share * std::max<double>(std::abs(float_of(right)), scale) + underflow;
+}
+
+/// The lines that follow the first, for an answer that was given: what is permitted, and where else it is
+/// wrong.
+std::string account_of(const Shape& shape, const oracle::WrongCells& wrong, const std::string& permitted) {
+  std::string text = permitted.empty() ? "" : "\n  " + permitted;
+  text += fmt::format("\n  wrong cells: {}{} of {}", wrong.is_exact ? "" : "at most ", wrong.positions.size(),
+                      cell_count(shape));
+  if (is_hard_to_survey(shape) && wrong.positions.size() > 1)
+    text += "\n  where: " + where_wrong(shape, wrong.positions);
+  return text;
 }
 
 Fit fit_of(const oracle::Output& output, const Tensor& actual, const std::vector<Index>& wrong,
@@ -38,12 +61,9 @@ Fit fit_of(const oracle::Output& output, const Tensor& actual, const std::vector
   if (wrong.empty()) return Fit::good;
   const Tensor right = output.reference();
   const double scale = root_mean_square(right);
-  // Among subnormals, a single rounding may be as large as the cell.
-  const double underflow = 4.0 * float_of(dtype_of(right.element).least);
   for (const Index position : wrong) {
-    const double value = float_of(right.cells[position]);
-    const double error = std::abs(float_of(actual.cells[position]) - value);
-    if (!std::isfinite(error) || error > std::max(std::abs(value), scale) / 8 + underflow) return Fit::gross;
+    if (is_gross(actual.cells[position], right.cells[position], right.element, scale, 1.0 / 8))
+      return Fit::gross;
   }
   const oracle::WrongCells usual = output.wrong_cells(actual, wider, oracle::Search::count);
   if (usual.unusual.count > 0) return Fit::blunt;
@@ -70,14 +90,12 @@ std::string shape_complaint(std::string_view what, const Shape& actual, const Sh
   return fmt::format("{} has shape {}, and should have {}", what, show(actual), show(expected));
 }
 
-std::string cell_complaint(const Mismatch& mismatch) {
-  const Index first = mismatch.shown();
-  const Word actual = mismatch.actual.cells[first];
-  const Shape& shape = mismatch.actual.shape;
-  return fmt::format(
-      "{}{} {}, and should be {}", mismatch.tensor, shape.empty() ? "" : show(coordinates(first, shape)),
-      actual == poison_word ? "was never written" : "is " + show_word(actual, mismatch.actual.element),
-      show_word(mismatch.expected.cells[first], mismatch.expected.element));
+std::string cell_complaint(std::string_view name, const Tensor& actual, Index position, Word expected) {
+  const Word word = actual.cells[position];
+  return fmt::format("{}{} {}, and should be {}", name,
+                     actual.shape.empty() ? "" : show(coordinates(position, actual.shape)),
+                     word == poison_word ? "was never written" : "is " + show_word(word, actual.element),
+                     show_word(expected, actual.element));
 }
 
 /// More freedom never hurts.
@@ -102,7 +120,7 @@ std::optional<Failure> Comparison::wrong_reply(Freedoms allowed) const {
                              show_numbers(model_.numbers))};
 }
 
-std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_counted) {
+std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_given) {
   if (is_known_to_conform(allowed)) return {};
   if (std::optional<Failure> failure = wrong_reply(allowed)) return {std::move(*failure)};
   std::vector<Failure> found;
@@ -116,7 +134,7 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_counted) {
       continue;
     }
     oracle::WrongCells wrong =
-        output.wrong_cells(actual, allowed, is_counted ? oracle::Search::count : oracle::Search::list);
+        output.wrong_cells(actual, allowed, is_given ? oracle::Search::count : oracle::Search::list);
     if (wrong.unusual.count > 0) doubts_.push_back(doubt_about(output_name(call_, i), actual, wrong.unusual));
     if (is_first_list) {
       accuracy_.resize(model_.outputs.size());
@@ -125,18 +143,25 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_counted) {
     if (wrong.positions.empty()) continue;
     const Index first = wrong.worst ? wrong.worst->position : wrong.positions.front();
     suspects_.emplace_back(i, first);
-    if (!fails_under_) listed_[{i, allowed}] = wrong.positions;
-    fails_under_ = allowed;
-    Mismatch mismatch{output_name(call_, i), output.reference(), actual, std::move(wrong.positions),
-                      output.permitted_in_words(first, allowed)};
-    mismatch.expected.cells[first] = output.reference_at(first);
-    mismatch.is_count_exact = wrong.is_exact;
-    if (wrong.worst) mismatch.worst = first;
-    std::string message = cell_complaint(mismatch);
+    const Word expected = output.reference_at(first);
+    const std::string permitted = output.permitted_in_words(first, allowed);
+    Failure& failure =
+        found.emplace_back(Failure{.message = cell_complaint(output_name(call_, i), actual, first, expected),
+                                   .is_near_miss = wrong.worst && wrong.worst->is_near_miss});
     if (wrong.worst && std::isfinite(wrong.worst->times_permitted))
-      message += fmt::format(": off by {:.3g} times the permitted error", wrong.worst->times_permitted);
-    found.push_back({FailureKind::wrong_value, std::move(message), {}, std::move(mismatch)});
-    found.back().is_near_miss = wrong.worst && wrong.worst->is_near_miss;
+      failure.message +=
+          fmt::format(": off by {:.3g} times the permitted error", wrong.worst->times_permitted);
+    if (is_given) {
+      // Nothing stores this failure, so it needs no copy of the tensors and no other right cell.
+      failure.message += account_of(actual.shape, wrong, permitted);
+    } else {
+      failure.mismatch = {output_name(call_, i), output.reference(), actual,
+                          wrong.positions,       permitted,          wrong.is_exact};
+      failure.mismatch->expected.cells[first] = expected;
+      if (wrong.worst) failure.mismatch->worst = first;
+    }
+    if (!fails_under_) listed_[{i, allowed}] = std::move(wrong.positions);
+    fails_under_ = allowed;
   }
   std::ranges::stable_sort(found, {}, &Failure::is_near_miss);
   if (found.empty()) conforms_under_ = allowed;
@@ -159,14 +184,38 @@ Fit Comparison::fit(Freedoms allowed, Freedoms wider) const {
   return worst;
 }
 
+bool Comparison::is_beyond_explaining(Freedoms allowed, Freedoms widest) const {
+  if (listed_.empty()) return false;
+  const auto& [key, wrong] = *listed_.begin();
+  const oracle::Output& output = *model_.outputs[key.first];
+  const Tensor& actual = answer_.tensors[key.first];
+  // The answer's scale stands in for that of the right cells, so the test is twice as strict as `fit`.
+  constexpr Index most_sampled = 1024;
+  Tensor sample;
+  Index largest = wrong[0];
+  for (Index i = 0; i < most_sampled; ++i) {
+    sample.cells.push_back(actual.cells[i * actual.cells.size() / most_sampled]);
+    const Index position = wrong[i * wrong.size() / most_sampled];
+    if (magnitude(actual.cells[position]) > magnitude(actual.cells[largest])) largest = position;
+  }
+  const double scale = root_mean_square(sample);
+  return std::ranges::any_of(std::array{suspects_.front().second, largest}, [&](Index position) {
+    const Word word = actual.cells[position];
+    if (!is_gross(word, output.reference_at(position), actual.element, scale, 1.0 / 4) ||
+        !output.is_plainly_wrong(position, word, allowed | (widest & ~lossy_freedoms)))
+      return false;
+    // A cell that only an overflow of float16 permits gets a hint of its own.
+    return (output.relevant_freedoms() & freedom::half_overflow) == 0 ||
+           output.is_plainly_wrong(position, word, widest) ||
+           !output.is_plainly_wrong(position, word, widest & ~freedom::half_overflow);
+  });
+}
+
 bool Comparison::has_wrong_cell(std::size_t output, Freedoms allowed) {
   const Tensor& actual = answer_.tensors[output];
   const oracle::Output& judge = *model_.outputs[output];
-  // The exact tier is slower on one very long sum than the fast judge is on the whole answer.
-  constexpr Index most_suspect_terms = 1 << 12;
   for (const auto& [owner, position] : suspects_) {
-    if (owner != output || judge.terms_per_cell() > most_suspect_terms) continue;
-    if (!judge.accepts(position, actual.cells[position], allowed)) return true;
+    if (owner == output && judge.is_plainly_wrong(position, actual.cells[position], allowed)) return true;
   }
   const bool is_diagnosis = fails_under_ && (*fails_under_ & ~allowed) == 0;
   const oracle::WrongCells wrong = judge.wrong_cells(

@@ -10,8 +10,8 @@ namespace kernlaw {
 std::optional<std::string> refusal_complaint(std::optional<Refusal> actual, std::optional<Refusal> expected,
                                              const oracle::Model& model, Freedoms allowed);
 std::string shape_complaint(std::string_view what, const Shape& actual, const Shape& expected);
-/// The cell that is shown, beside the right one.
-std::string cell_complaint(const Mismatch& mismatch);
+/// A wrong cell, beside the right one.
+std::string cell_complaint(std::string_view name, const Tensor& actual, Index position, Word expected);
 
 /// A diagnosis asks about one answer under many sets of freedoms, so this remembers what it has found.
 /// All three arguments must outlive it.
@@ -21,14 +21,18 @@ class Comparison {
       : call_(call), model_(model), answer_(answer) {}
 
   /// The wrong refusal, type or numbers, or else a failure for each wrong tensor. None if the answer
-  /// conforms. A long list of wrong cells may hold some that were not judged. With `is_counted` it is far
-  /// longer first.
-  std::vector<Failure> failures(Freedoms allowed, bool is_counted = false);
+  /// conforms. A long list of wrong cells may hold some that were not judged. For an answer that `is_given`,
+  /// more of them are judged, and the message tells all in place of a Mismatch.
+  std::vector<Failure> failures(Freedoms allowed, bool is_given = false);
   /// The kind of the first of those, at less cost. Once the answer has failed under fewer freedoms, this is
   /// a diagnosis, and long sums that are slow to follow in the documented order count as wrong.
   std::optional<FailureKind> first_kind(Freedoms allowed);
-  /// After counted failures: a sentence for each tensor with sums beyond the usual error.
+  /// After the failures of a given answer: a sentence for each tensor with sums beyond the usual error.
   const std::vector<std::string>& doubts() const { return doubts_; }
+
+  /// After `failures`: whether one cell shows at once that no freedoms among `widest` can explain the answer.
+  /// It is grossly wrong, and only lossy freedoms beyond those allowed could permit it.
+  bool is_beyond_explaining(Freedoms allowed, Freedoms widest) const;
 
   /// Of the cells that are wrong under `allowed`, and that `wider` permits.
   Fit fit(Freedoms allowed, Freedoms wider) const;

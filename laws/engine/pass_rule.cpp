@@ -246,6 +246,8 @@ std::string accuracy_in_words(const oracle::Accuracy& accuracy) {
   parts.push_back(fmt::format("{} of the cells blunt, {} not judged",
                               percent(accuracy.blunt, accuracy.cells()),
                               percent(accuracy.not_judged, accuracy.cells())));
+  if (accuracy.rechecked > 0)
+    parts.push_back(counted(accuracy.rechecked, "interval", "intervals") + " rechecked in MPFR");
   return join(parts, "; ");
 }
 

@@ -282,7 +282,8 @@ void Probe::expect_same(Promises promised, std::string_view what, const Tensor& 
   if (is_demanded)
     mismatch.permitted =
         join(flags_of(promised), " ") + " demands the same bits in both answers, whatever the freedoms";
-  std::string message = cell_complaint(mismatch);
+  std::string message =
+      cell_complaint(what, mismatch.actual, mismatch.shown(), expected.cells[mismatch.shown()]);
   fail(FailureKind::wrong_value, std::move(message), std::move(mismatch));
 }
 

@@ -2,15 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "core/layout.hpp"
 #include "core/text.hpp"
+#include "oracle/intervals/deep_stack.hpp"
 
 namespace kernlaw::oracle::enclosure {
 namespace {
 
 using formulas::Node;
+using formulas::Op;
 using formulas::Sort;
-using formulas::Step;
 
 struct OutOfSteps {};
 
@@ -26,9 +29,9 @@ void fail_position(const formulas::Program& program, const Node& node) {
 void fail_read(const formulas::Program& program, const Node& read, const Shape& shape, std::size_t axis,
                std::int64_t position) {
   const std::string& name =
-      read.step == Step::defined ? program.definitions[read.which].name : program.parameters[read.which].name;
+      read.op == Op::defined ? program.definitions[read.which].name : program.parameters[read.which].name;
   const std::vector<std::size_t>& axes =
-      read.step == Step::defined ? program.definitions[read.which].index_axes : program.axes_of[read.which];
+      read.op == Op::defined ? program.definitions[read.which].index_axes : program.axes_of[read.which];
   program.source->fail(
       read.operands[axis].at,
       fmt::format("this reads position {} on axis {} of {}, whose shape is then {}. That axis is {}. If the "
@@ -36,12 +39,14 @@ void fail_read(const formulas::Program& program, const Node& read, const Shape& 
                   position, axis, name, show(shape), program.axes[axes[axis]]));
 }
 
-ExactTier::ExactTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors)
+ExactTier::ExactTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors,
+                     CellSource operands)
     : call_(call),
       program_(formulas::program_of(*call.operation)),
       sizes_(sizes),
       errors_(errors),
       rules_(errors),
+      operands_(std::move(operands)),
       known_(program_.definitions.size()) {
   for (const formulas::Definition& definition : program_.definitions)
     shapes_.push_back(sizes.shape_of(definition));
@@ -62,7 +67,7 @@ Interval ExactTier::defined(std::size_t definition, Index position) {
   if (const auto found = known.find(position); found != known.end()) return found->second;
   Place place{program_.definitions[definition]};
   std::ranges::copy(coordinates(position, shapes_[definition]), place.at.begin());
-  const Interval result = value(place.definition.value, place);
+  const Interval result = with_enough_stack([&] { return value(place.definition.value, place); });
   if (known.size() == most_known_cells) known.clear();
   return known[position] = result;
 }
@@ -78,25 +83,25 @@ Index ExactTier::position_read(const Node& read, const Shape& shape, Place& plac
 }
 
 std::int64_t ExactTier::position(const Node& node, Place& place) {
-  if (node.step == Step::index) return place.at[node.which];
-  if (node.step == Step::stored_position) {
+  if (node.op == Op::index) return place.at[node.which];
+  if (node.op == Op::stored_position) {
     const auto& tensor = std::get<Tensor>(call_.arguments[node.which]);
     return static_cast<std::int64_t>(float_of(tensor.cells[position_read(node, tensor.shape, place)]));
   }
   const std::optional<std::int64_t> result =
-      node.operands.empty() ? formulas::value_of(node, sizes_)
-                            : formulas::combined(node.step, position(node.operands[0], place),
-                                                 position(node.operands[1], place));
+      node.operands.empty()
+          ? formulas::value_of(node, sizes_)
+          : formulas::combined(node.op, position(node.operands[0], place), position(node.operands[1], place));
   if (!result) fail_position(program_, node);
   return *result;
 }
 
 ExactTier::Truth ExactTier::truth(const Node& node, Place& place) {
-  if (node.step == Step::truth || node.step == Step::flag) {
+  if (node.op == Op::truth || node.op == Op::flag) {
     const bool holds = formulas::value_of(node, sizes_) == 1;
     return {holds, !holds};
   }
-  if (node.step == Step::where) {
+  if (node.op == Op::where) {
     const Truth first = truth(node.operands[0], place);
     const Truth a = truth(node.operands[first.may_hold ? 1 : 2], place);
     const Truth b = first.may_hold && first.may_fail ? truth(node.operands[2], place) : a;
@@ -109,8 +114,8 @@ ExactTier::Truth ExactTier::truth(const Node& node, Place& place) {
   const Interval a = side(node.operands[0]);
   const Interval b = side(node.operands[1]);
   if (a.may_be_nan || b.may_be_nan) return {.may_hold = true, .may_fail = true, .has_nan = true};
-  if (node.step == Step::less) return {a.low < b.high, a.high >= b.low};
-  if (node.step == Step::less_or_equal) return {a.low <= b.high, a.high > b.low};
+  if (node.op == Op::less) return {a.low < b.high, a.high >= b.low};
+  if (node.op == Op::less_or_equal) return {a.low <= b.high, a.high > b.low};
   return {a.low <= b.high && b.low <= a.high, !(a.is_point() && b.is_point() && a.low == b.low)};
 }
 
@@ -119,11 +124,11 @@ Interval ExactTier::reduction(const Node& node, Place& place) {
   Terms terms;
   Largest largest;
   const auto take_term = [&] {
-    if (node.step == Step::max || node.step == Step::min) {
-      largest.add(node.step == Step::max ? value(term, place) : -value(term, place));
-    } else if (term.step == Step::multiply) {
+    if (node.op == Op::max || node.op == Op::min) {
+      largest.add(node.op == Op::max ? value(term, place) : -value(term, place));
+    } else if (term.op == Op::multiply) {
       rules_.add_product(terms, value(term.operands[0], place), value(term.operands[1], place));
-    } else if (term.step == Step::square) {
+    } else if (term.op == Op::square) {
       rules_.add_square(terms, value(term.operands[0], place));
     } else {
       terms.add(value(term, place));
@@ -141,38 +146,37 @@ Interval ExactTier::reduction(const Node& node, Place& place) {
   do {
     take_term();
   } while (advance_indices());
-  if (node.step == Step::max) return largest.interval();
-  if (node.step == Step::min) return -largest.interval();
+  if (node.op == Op::max) return largest.interval();
+  if (node.op == Op::min) return -largest.interval();
   if (node.operands.size() > 1) terms.add(value(node.operands[1], place));
-  return node.step == Step::mean ? rules_.mean(terms, kind_of_sum(node))
-                                 : rules_.sum(terms, kind_of_sum(node));
+  return node.op == Op::mean ? rules_.mean(terms, kind_of_sum(node)) : rules_.sum(terms, kind_of_sum(node));
 }
 
 Interval ExactTier::arithmetic(const Node& node, Place& place) {
   const Interval a = value(node.operands[0], place);
   const Interval b = node.operands.size() > 1 ? value(node.operands[1], place) : Interval{};
-  switch (node.step) {
+  switch (node.op) {
     // clang-format off
-    case Step::negate: return -a;
-    case Step::add: return rules_.add(a, b);
-    case Step::subtract: return rules_.add(a, -b);
-    case Step::multiply: return rules_.multiply(a, b);
-    case Step::divide: return rules_.divide(a, b);
-    case Step::square: return rules_.square(a);
-    case Step::sqrt: return rules_.sqrt(a);
-    case Step::rsqrt: return rules_.rsqrt(a);
-    case Step::exp: return rules_.exp(a);
-    case Step::log: return rules_.log(a);
-    case Step::pow: return rules_.pow(a, b);
-    case Step::tanh: return rules_.tanh(a);
-    case Step::erf: return rules_.erf(a);
-    case Step::sin: return rules_.sin(a);
-    case Step::cos: return rules_.cos(a);
-    case Step::abs: return abs(a);
-    case Step::maximum: return maximum(a, b);
-    case Step::minimum: return minimum(a, b);
-    case Step::cast: return rules_.cast(a, node.element.value_or(errors_.element));
-    case Step::within: return rules_.within(a, b, value(node.operands[2], place));
+    case Op::negate: return -a;
+    case Op::add: return rules_.add(a, b);
+    case Op::subtract: return rules_.add(a, -b);
+    case Op::multiply: return rules_.multiply(a, b);
+    case Op::divide: return rules_.divide(a, b);
+    case Op::square: return rules_.square(a);
+    case Op::sqrt: return rules_.sqrt(a);
+    case Op::rsqrt: return rules_.rsqrt(a);
+    case Op::exp: return rules_.exp(a);
+    case Op::log: return rules_.log(a);
+    case Op::pow: return rules_.pow(a, b);
+    case Op::tanh: return rules_.tanh(a);
+    case Op::erf: return rules_.erf(a);
+    case Op::sin: return rules_.sin(a);
+    case Op::cos: return rules_.cos(a);
+    case Op::abs: return abs(a);
+    case Op::maximum: return maximum(a, b);
+    case Op::minimum: return minimum(a, b);
+    case Op::cast: return rules_.cast(a, node.element.value_or(errors_.element));
+    case Op::within: return rules_.within(a, b, value(node.operands[2], place));
     default: throw std::logic_error("a step of a formula has no rule");
       // clang-format on
   }
@@ -190,20 +194,31 @@ Interval ExactTier::value(const Node& node, Place& place) {
 
 Interval ExactTier::stepped(const Node& node, Place& place) {
   if (node.is_reduction()) return reduction(node, place);
-  switch (node.step) {
-    case Step::literal:
+  switch (node.op) {
+    case Op::literal:
       return rules_.number(node.number);
-    case Step::scalar:
+    case Op::scalar:
       return rules_.number(value_of(std::get<Scalar>(call_.arguments[node.which])));
-    case Step::converted:
+    case Op::converted:
       return rules_.number(static_cast<double>(position(node.operands[0], place)));
-    case Step::argument: {
+    case Op::argument: {
       const auto& tensor = std::get<Tensor>(call_.arguments[node.which]);
       return rules_.cell(tensor.cells[position_read(node, tensor.shape, place)]);
     }
-    case Step::defined:
-      return defined(node.which, position_read(node, shapes_[node.which], place));
-    case Step::where: {
+    case Op::defined: {
+      const Index cell = position_read(node, shapes_[node.which], place);
+      return operands_ ? operands_(node.which, cell) : defined(node.which, cell);
+    }
+    case Op::let: {
+      const Interval argument = value(node.operands[0], place);
+      const Interval* outer = std::exchange(place.bound, &argument);
+      const Interval result = value(node.operands[1], place);
+      place.bound = outer;
+      return result;
+    }
+    case Op::bound:
+      return *place.bound;
+    case Op::where: {
       const Truth condition = truth(node.operands[0], place);
       const Interval taken =
           value(node.operands[condition.may_hold ? 1 : 2], place).or_nan_if(condition.has_nan);

@@ -11,7 +11,10 @@ namespace kernlaw::oracle::enclosure {
 /// The call and its sizes must outlive it.
 class ExactTier {
  public:
-  ExactTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors);
+  /// Gives the interval of a definition's cell, by its row-major position.
+  using CellSource = std::function<Interval(std::size_t definition, Index position)>;
+  /// With `operands`, a cell takes the cells of other definitions from there, and so costs one statement.
+  ExactTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors, CellSource operands = {});
 
   const Errors& errors() const { return errors_; }
   /// Of a definition's cell, by its row-major position. Nothing if that takes more than so many steps.
@@ -25,6 +28,8 @@ class ExactTier {
   struct Place {
     const formulas::Definition& definition;
     std::array<std::int64_t, formulas::most_indices> at{};
+    /// The value of the innermost `let`.
+    const Interval* bound = nullptr;
   };
   struct Truth {
     bool may_hold = false;
@@ -47,6 +52,7 @@ class ExactTier {
   const formulas::Sizes& sizes_;
   const Errors errors_;
   const Rules rules_;
+  const CellSource operands_;
   std::vector<Shape> shapes_;
   std::vector<std::unordered_map<Index, Interval>> known_;
   Index steps_ = 0;
@@ -60,7 +66,7 @@ class ExactTier {
 
 inline double value_of(const Scalar& scalar) { return scalar.given.value_or(float_of(scalar.word)); }
 inline SumKind kind_of_sum(const formulas::Node& sum) {
-  return {sum.adds_products(), sum.operands.size() > 1, sum.step == formulas::Step::mean};
+  return {sum.adds_products(), sum.operands.size() > 1, sum.op == formulas::Op::mean};
 }
 
 }  // namespace kernlaw::oracle::enclosure

@@ -33,10 +33,9 @@ bool is_one_value_of(const Narrowing& type, const Interval& x) {
 /// No partial sum is rounded or cut.
 bool is_exact_sum(const Terms& terms, const SumError& error) {
   if (terms.live == 0) return true;
-  if (!terms.are_points || terms.last_bit < std::ilogb(error.least_grain)) return false;
-  const Real room = std::ldexp(1.0, static_cast<int>(terms.last_bit) + error.partial.precision);
-  const Real larger = std::max(terms.positive, terms.negative);
-  return (error.is_cut ? terms.magnitude < room : larger <= room) && larger <= error.partial.largest;
+  return terms.are_points &&
+         error.is_exact(std::ldexp(1.0, static_cast<int>(terms.last_bit)),
+                        std::max(terms.positive, terms.negative).toward(up), terms.magnitude.toward(down));
 }
 
 }  // namespace

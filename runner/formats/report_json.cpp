@@ -68,13 +68,19 @@ Incidents incidents_from_json(const Json& json) {
 Json accuracy_json(const oracle::Accuracy& accuracy) {
   return {{"sharp", accuracy.sharp},           {"blunt", accuracy.blunt},
           {"not_judged", accuracy.not_judged}, {"measured", accuracy.measured},
-          {"most_used", accuracy.most_used},   {"total_used", accuracy.total_used}};
+          {"most_used", accuracy.most_used},   {"total_used", accuracy.total_used},
+          {"rechecked", accuracy.rechecked}};
 }
 
 oracle::Accuracy accuracy_from_json(const Json& json) {
   const auto count = [&](const char* key) { return index_of(member(json, key), key); };
-  return {count("sharp"),    count("blunt"),     count("not_judged"),
-          count("measured"), count("most_used"), count("total_used")};
+  return {count("sharp"),
+          count("blunt"),
+          count("not_judged"),
+          count("measured"),
+          count("most_used"),
+          count("total_used"),
+          json.contains("rechecked") ? count("rechecked") : 0};
 }
 
 Json sharp_calls_json(const Operation& operation, const std::vector<SharpCalls>& results) {

@@ -142,8 +142,8 @@ TEST(FormulaFile, AMistakeInAnOperationIsNamed) {
 TEST(FormulaFile, EachLimitIsReachedAndNotPassed) {
   const std::string whole = heading + "out[rows] = 1\n";
   const std::vector<std::tuple<int, std::string, std::function<std::string(int)>>> limits{
-      {1 << 16, "64 KiB", [&](int bytes) { return whole + std::string(bytes - whole.size(), '#'); }},
-      {256, "256 statements", [&](int count) { return whole + repeated("a? = 1\n", count - 1); }},
+      {8 << 20, "8 MiB", [&](int bytes) { return whole + std::string(bytes - whole.size(), '#'); }},
+      {100'000, "100,000 statements", [&](int count) { return whole + repeated("a? = 1\n", count - 1); }},
       {64, "limit of 64",
        [&](int deep) { return whole + "a = " + repeated("abs(", deep) + "1" + repeated(")", deep); }},
       {500, "500 operators", [&](int count) { return whole + "a = eps" + repeated(" + 1", count); }},
@@ -156,9 +156,6 @@ TEST(FormulaFile, EachLimitIsReachedAndNotPassed) {
     EXPECT_EQ(error_in(text(limit)), "no error");
     EXPECT_THAT(error_in(text(limit + 1)), HasSubstr(words));
   }
-  const std::string chain = repeated(" + 1", 400) + "\n";
-  EXPECT_THAT(error_in(whole + "a = eps" + chain + "b = a" + chain + "c = b" + chain + "d = c" + chain),
-              HasSubstr("limit of 1,500"));
   EXPECT_THAT(error_in_value(repeated("(", 60'000)),
               testing::AllOf(HasSubstr("nesting"), testing::SizeIs(testing::Lt(500))));
 }

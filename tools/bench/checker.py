@@ -178,7 +178,9 @@ def verify_in_torch(folder: str, names: Iterable[str], function: Callable[..., A
 
 def peak_memory(command: list[str], folder: str) -> int:
     """In KiB. A process forked from this one would start with this one's peak."""
-    subprocess.check_output(["/usr/bin/time", "--format=%M", "--output=memory", *command], cwd=folder)
+    timed = ["/usr/bin/time", "--quiet", "--format=%M", "--output=memory", *command]
+    if subprocess.run(timed, cwd=folder, stdout=subprocess.DEVNULL, check=False).returncode > 1:
+        raise RuntimeError(f"{command[1]} gave no verdict")
     return int(Path(folder, "memory").read_text())
 
 

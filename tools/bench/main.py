@@ -1,6 +1,7 @@
 """Runs the tables. scripts/bench prepares the programs and the peers."""
 
 import argparse
+import importlib
 import json
 import os
 import re
@@ -26,7 +27,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("scripts/bench", description="Time kernlaw beside its peers.")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("numpy_python", type=Path, help=argparse.SUPPRESS)
-    rows_help = "only rows that match, such as 'checker', 'package', 'half', 'bmm square' or '^slice .*24 x1'"
+    rows_help = "only rows that match, such as 'checker', 'package', 'verdicts', 'bmm square' or '^slice .*24 x1'"
     parser.add_argument("--rows", type=pattern, default="", metavar="REGEX", help=rows_help)
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="for the JSON and the chart (default: build/bench)"
@@ -39,6 +40,9 @@ def main() -> None:
     ratios = list(checker.ratios(options.build, options.rows))
     if re.search(options.rows, "package"):
         ratios += package.ratios(options.build)
+    if re.search(options.rows, "verdicts"):
+        package.use_package_of(options.build)
+        ratios += importlib.import_module("verdicts").ratios()
     programs = options.build / "tools/bench/programs"
     timings = kernels.measure(programs, options.numpy_python, options.rows)
     ratios += kernels.ratios(timings)

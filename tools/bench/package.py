@@ -66,9 +66,13 @@ def small_cases(build: Path) -> Iterator[Ratio]:
         )
 
 
-def ratios(build: Path) -> Iterator[Ratio]:
+def use_package_of(build: Path) -> None:
     os.environ["KERNLAW"] = str(build / "kernlaw")
     sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python"))
+
+
+def ratios(build: Path) -> Iterator[Ratio]:
+    use_package_of(build)
     with checker.on_one_core():
         yield from single_calls()
         yield from small_cases(build)

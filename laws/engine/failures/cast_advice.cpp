@@ -14,6 +14,8 @@ namespace {
 using formulas::syntax::Expression;
 
 constexpr std::size_t most_casts_tried = 128;
+/// Each candidate is a whole formula to check and keep.
+constexpr std::size_t most_bytes_checked = 2 << 20;
 constexpr std::size_t most_casts_named = 3;
 /// In steps of the formula, for all the casts on one answer. It takes a few seconds.
 constexpr double most_work_on_casts = 0x1p29;
@@ -24,10 +26,12 @@ void for_each_rounding_step(Expression& expression, const Visit& visit) {
   using enum Expression::Form;
   if (expression.form == number || expression.form == name || expression.form == cell) return;
   for (Expression& operand : expression.operands) for_each_rounding_step(operand, visit);
-  static const std::set<std::string_view> rounding{"+",   "-",   "*",     "/",     "sum",  "mean",
-                                                   "exp", "log", "sqrt",  "pow",   "tanh", "erf",
-                                                   "sin", "cos", "rsqrt", "square"};
-  if (expression.form != prefix && rounding.contains(expression.head.text)) visit(expression);
+  static const std::set<std::string_view> exact{"abs",  "maximum", "minimum", "max", "min",
+                                                "cast", "within",  "where",   "size"};
+  const std::string& head = expression.head.text;
+  if (expression.form == infix ? head.find_first_of("+-*/") == 0
+                               : expression.form != prefix && !exact.contains(head))
+    visit(expression);
 }
 
 }  // namespace
@@ -43,7 +47,7 @@ CastAdvice::CastAdvice(const Call& call, Freedoms allowed, const Cause& cause)
   for (formulas::syntax::Statement& statement : written.statements) {
     if (statement.form != formulas::syntax::Statement::Form::assignment) continue;
     for_each_rounding_step(statement.value, [&](Expression& step) {
-      if (++tried > most_casts_tried) return;
+      if (++tried > most_casts_tried || tried * program.text.size() > most_bytes_checked) return;
       const Expression plain = step;
       step = {Expression::Form::call, {"cast", plain.head.at}, {plain}};
       try {

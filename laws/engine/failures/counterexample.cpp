@@ -72,24 +72,13 @@ std::string describe(const Counterexample& example) {
                           show_word(mismatch.expected.cells[first], example.element),
                           show_word(mismatch.actual.cells[first], example.element)));
     }
-    if (const std::string where = where_wrong(mismatch); !where.empty()) add("where:", where);
+    if (const std::string where = where_wrong(mismatch.actual.shape, mismatch.wrong); !where.empty())
+      add("where:", where);
     if (!mismatch.permitted.empty()) add("", mismatch.permitted);
   }
   add("cause:", cause_in_words(example.cause));
   if (const std::string warning = warning_about(example.explained_by()); !warning.empty()) add("", warning);
   if (!example.advice.empty()) add("advice:", example.advice);
-  return text;
-}
-
-std::string describe(const Failure& failure) {
-  std::string text = failure.message + "\n";
-  if (const std::optional<Mismatch>& mismatch = failure.mismatch) {
-    if (!mismatch->permitted.empty()) text += "  " + mismatch->permitted + "\n";
-    text += fmt::format("  wrong cells: {}{} of {}\n", mismatch->is_count_exact ? "" : "at most ",
-                        mismatch->wrong.size(), mismatch->actual.cells.size());
-    if (is_hard_to_survey(*mismatch) && mismatch->wrong.size() > 1)
-      text += "  where: " + where_wrong(*mismatch) + "\n";
-  }
   return text;
 }
 

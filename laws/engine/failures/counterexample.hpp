@@ -35,14 +35,12 @@ Index steps_of(const Call& input);
 
 /// The law in words, the input, what went wrong, and what explains it.
 std::string describe(const Counterexample& example);
-/// A given answer's failure: the first wrong cell, what is permitted there, and how many more there are.
-std::string describe(const Failure& failure);
 
 /// Whether a tensor has too many cells for a reader to find the wrong ones among them.
-bool is_hard_to_survey(const Mismatch& mismatch);
+bool is_hard_to_survey(const Shape& shape);
 
 /// Where a tensor's wrong cells lie, such as "the last 3 of each row", or in a large one "rows 128 on,
 /// columns 128 on: 71% of those". Empty for a single one.
-std::string where_wrong(const Mismatch& mismatch);
+std::string where_wrong(const Shape& shape, const std::vector<Index>& wrong);
 
 }  // namespace kernlaw

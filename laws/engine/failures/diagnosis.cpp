@@ -164,11 +164,13 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
     }
     return verdict;
   }
+  const Freedoms relevant = oracle::relevant_freedoms(model);
+  if (comparison.is_beyond_explaining(allowed, widest_given(relevant, allowed))) return verdict;
   const auto passes = [&](Freedoms freedoms) {
     return (may_refuse && (freedoms & freedom::refuse_unusual) != 0) || !comparison.first_kind(freedoms);
   };
   Explanations explanations;
-  explanations.add(passes, oracle::relevant_freedoms(model), allowed);
+  explanations.add(passes, relevant, allowed);
   const Freedoms further = explanations.smallest();
   verdict.cause = {further, fit_under(comparison, allowed, further)};
   if (verdict.cause.explained_by() != freedom::none) {

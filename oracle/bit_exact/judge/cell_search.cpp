@@ -30,7 +30,8 @@ class CellSearch {
  private:
   bool stops_at_first() const { return search_ == Search::first || search_ == Search::first_or_doubtful; }
   bool is_out_of_patience() const {
-    return work_since_verdict_ > (search_ == Search::count ? work_to_count : work_to_list);
+    return work_since_verdict_ >
+           (search_ == Search::count && !is_mostly_open_ ? work_to_count : work_to_list);
   }
   /// Judges `formula_`, which is that of the position.
   bool accepts_stated(Index position);
@@ -46,6 +47,8 @@ class CellSearch {
   Formula formula_;
   WrongCells wrong_;
   std::vector<Index> sample_;
+  /// The fast judge has left most cells of a large slab open, so an exact count would tell little.
+  bool is_mostly_open_ = false;
   Index work_ = 0;
   Index work_since_verdict_ = 0;
 };
@@ -111,7 +114,12 @@ bool CellSearch::search_slab(fast::FastJudge& judge, const Bulk& slab, Index fir
   const Index cells = slab.cells();
   const Index cost = cell_cost + output_.terms_per_cell();
   judge.settle(slab, answer);
-  if (search_ == Search::count) judge.find_unusual(slab, first, answer, wrong_.unusual);
+  is_mostly_open_ = judge.open_count() > std::max<Index>(cells / 2, work_to_list);
+  if (is_mostly_open_ && !stops_at_first()) wrong_.positions.reserve(answer_.cells.size());
+  // Unusual cells matter only in an answer that has no wrong one.
+  if (search_ == Search::count && wrong_.positions.empty() &&
+      (!is_mostly_open_ || cost > work_to_list || accepts(first + judge.next_open(0))))
+    judge.find_unusual(slab, first, answer, wrong_.unusual);
   // A pass over the slab takes about as long as the exact tier does on a thousandth of it.
   const Index few = may_give_up(slab) ? 0 : cells / 1024;
   if (judge.has_uncommon_ways() && judge.open_count() > few &&

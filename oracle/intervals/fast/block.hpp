@@ -6,6 +6,7 @@
 
 namespace kernlaw::oracle::enclosure {
 
+using formulas::first_indices;
 using formulas::Indices;
 
 struct Range {
@@ -21,7 +22,6 @@ using PerIndex = std::array<T, formulas::most_indices>;
 using Box = PerIndex<Range>;
 using Steps = PerIndex<Index>;
 
-constexpr Indices first_indices(std::size_t count) { return (Indices{1} << count) - 1; }
 Index cells_in(const Box& box, Indices indices);
 /// The distances in a row-major array over those indices, and 0 for any other.
 Steps steps_over(const Box& box, Indices indices);

@@ -1,12 +1,14 @@
 #include "oracle/intervals/fast/fast_tier.hpp"
 
+#include <utility>
+
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/intervals/fast/numbers.hpp"
 
 namespace kernlaw::oracle::enclosure {
 
 using formulas::Node;
-using formulas::Step;
+using formulas::Op;
 
 FastTier FastTier::preferring_numbers() const {
   Errors errors = errors_;
@@ -22,6 +24,10 @@ Block FastTier::number(Block exact) const {
     const double rounded = static_cast<float>(value);
     block.ends.low[cell] = std::min(value, rounded);
     block.ends.high[cell] = std::max(value, rounded);
+    if (!errors_.is_outer() || value == 0 || rounded != 0) continue;
+    // A product of such tiny numbers could underflow even a double, and then pass for an exact 0.
+    block.ends.low[cell] = -to_float32.least();
+    block.ends.high[cell] = to_float32.least();
   }
   step_loops().finish(errors_, block.ends, block.cells, block.ends);
   return block;
@@ -29,8 +35,8 @@ Block FastTier::number(Block exact) const {
 
 Block FastTier::stepped(const Node& node, Place& place) {
   const Element to = node.element.value_or(errors_.element);
-  const bool is_allowance = node.step == Step::cast || node.step == Step::within;
-  if ((is_allowance && errors_.is_true_value()) || (node.step == Step::cast && !is_narrow_float(to)))
+  const bool is_allowance = node.op == Op::cast || node.op == Op::within;
+  if ((is_allowance && errors_.is_true_value()) || (node.op == Op::cast && !is_narrow_float(to)))
     return evaluate(node.operands[0], place);
 
   std::array<Block, 3> operands;
@@ -45,13 +51,13 @@ Block FastTier::stepped(const Node& node, Place& place) {
     ends[i] = operands[i].ends;
   }
   Block result(uses, operands[0].cells);
-  if (node.step >= Step::log && node.step <= Step::cos) {
-    library_step(node.step, errors_, ends[0], ends[1], result.cells, result.ends);
+  if (info_of(node.op).op_class == formulas::OpClass::library_math) {
+    library_step(node.op, errors_, ends[0], ends[1], result.cells, result.ends);
     step_loops().finish(errors_, result.ends, result.cells, result.ends);
   } else {
-    step_loops().step(node.step, errors_, to, ends.data(), result.cells, result.ends);
+    step_loops().step(node.op, errors_, to, ends.data(), result.cells, result.ends);
   }
-  if (errors_.prefers_numbers) replace_nan_by_numbers(node.step, ends, result.cells, result.ends);
+  if (errors_.prefers_numbers) replace_nan_by_numbers(node.op, ends, result.cells, result.ends);
   return result;
 }
 
@@ -76,8 +82,8 @@ Block FastTier::branched(const Node& node, Place& place) {
     *operand = spread(std::move(*operand), uses, place.box);
   Block result(uses, condition.cells);
   const std::array ends{condition.ends, first.ends, second.ends};
-  step_loops().step(Step::where, errors_, errors_.element, ends.data(), result.cells, result.ends);
-  if (errors_.prefers_numbers) replace_nan_by_numbers(Step::where, ends, result.cells, result.ends);
+  step_loops().step(Op::where, errors_, errors_.element, ends.data(), result.cells, result.ends);
+  if (errors_.prefers_numbers) replace_nan_by_numbers(Op::where, ends, result.cells, result.ends);
   return result;
 }
 
@@ -98,29 +104,36 @@ Block FastTier::evaluate(const Node& node, Place& place) {
 
 Block FastTier::unbounded(const Node& node, Place& place) {
   const auto single = [](double value) { return Block::of(value, value); };
-  switch (node.step) {
-    case Step::literal:
+  switch (node.op) {
+    case Op::literal:
       return number(single(node.number));
-    case Step::scalar:
+    case Op::scalar:
       return number(single(value_of(std::get<Scalar>(call_.arguments[node.which]))));
-    case Step::converted:
+    case Op::converted:
       return number(evaluate(node.operands[0], place));
-    case Step::truth:
-    case Step::flag:
+    case Op::truth:
+    case Op::flag:
       return single(formulas::value_of(node, sizes_) == 1 ? 1 : 0);
-    case Step::argument:
-    case Step::defined:
-    case Step::stored_position:
+    case Op::argument:
+    case Op::defined:
+    case Op::stored_position:
       return read(node, place);
-    case Step::where:
+    case Op::where:
       return branched(node, place);
-    case Step::sum:
-    case Step::mean:
-      return sum(node, place);
-    case Step::max:
-    case Step::min:
-      return extreme(node, place);
+    case Op::let: {
+      const Block argument = evaluate(node.operands[0], place);
+      const Block* outer = std::exchange(place.bound, &argument);
+      Block result = evaluate(node.operands[1], place);
+      place.bound = outer;
+      return result;
+    }
+    case Op::bound:
+      return spread(*place.bound, place.bound->uses, place.box);
+    case Op::lands_at:
+      // The outer tier goes through every term, and any other only through those that land.
+      return errors_.is_outer() ? stepped(node, place) : single(1);
     default:
+      if (node.is_reduction()) return reduction(node, place);
       return node.sort == formulas::Sort::position ? position(node, place) : stepped(node, place);
   }
 }

@@ -50,6 +50,8 @@ Span power_over(Span base, Span exponent, const Errors& errors) {
   if (base.low < 0 &&
       (exponent.low != exponent.high || exponent.low != std::floor(exponent.low) || std::isinf(exponent.low)))
     return {NAN, NAN};
+  // The outer tier leaves an approximate power to the definition.
+  if (errors.is_outer() && errors.is_approximate()) return {NAN, NAN};
   const bool holds_zero = base.low <= 0 && base.high >= 0;
   if (holds_zero && exponent.low < 0) return {-HUGE_VAL, HUGE_VAL};
   Span reached{HUGE_VAL, -HUGE_VAL};
@@ -63,6 +65,8 @@ Span power_over(Span base, Span exponent, const Errors& errors) {
     }
   }
   Span result = moved_out(reached, errors.function(), 0, errors);
+  // A 0 here may be a double's own underflow, which says nothing of the sign.
+  if (errors.is_outer()) return result;
   if (reached.low >= 0) result.low = std::max(result.low, 0.0);
   if (reached.high <= 0) result.high = std::min(result.high, 0.0);
   if (errors.is_approximate() && base.low > 0 && std::isfinite(base.low) && std::isfinite(exponent.low)) {
@@ -77,19 +81,19 @@ Span power_over(Span base, Span exponent, const Errors& errors) {
 
 }  // namespace
 
-void library_step(formulas::Step step, const Errors& errors, Ends a, Ends b, Index cells, Ends out) {
+void library_step(formulas::Op op, const Errors& errors, Ends a, Ends b, Index cells, Ends out) {
   for (Index cell = 0; cell < cells; ++cell) {
     const Span x{a.low[cell], a.high[cell]};
     Span result{};
-    if (step == formulas::Step::log) {
+    if (op == formulas::Op::log) {
       result = moved_out(at_ends(std::log, x), errors.function(), errors.log_absolute(), errors);
-    } else if (step == formulas::Step::pow) {
+    } else if (op == formulas::Op::pow) {
       result = power_over(x, {b.low[cell], b.high[cell]}, errors);
-    } else if (step == formulas::Step::tanh) {
+    } else if (op == formulas::Op::tanh) {
       result = moved_out(at_ends(std::tanh, x), errors.curve(), errors.curve_absolute(), errors);
-    } else if (step == formulas::Step::erf) {
+    } else if (op == formulas::Op::erf) {
       result = moved_out(at_ends(std::erf, x), errors.curve(), errors.curve_absolute(), errors);
-    } else if (step == formulas::Step::sin) {
+    } else if (op == formulas::Op::sin) {
       result = wave_over(std::sin, std::cos, x, errors);
     } else {
       result = wave_over(

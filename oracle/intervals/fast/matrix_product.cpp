@@ -166,11 +166,17 @@ class MatrixProduct {
     const auto is_wide = [](const Tally& line) { return line.grain == 0; };
     const auto has_zero = [depth](const Tally& line) { return line.live < static_cast<double>(depth); };
     add_products<Part::magnitude, Part::magnitude>(left, right, depth, magnitude_);
-    // The product of two intervals reaches at least the sum of these two from the product of their middles.
-    if (std::ranges::any_of(own[0], is_wide))
-      add_products<Part::radius, Part::size_of_middle>(left, right, depth, radius_);
-    if (std::ranges::any_of(own[1], is_wide))
-      add_products<Part::least_size, Part::radius>(left, right, depth, radius_);
+    if (tier_.errors().is_outer()) {
+      // The product of two intervals lies within the sum of these two of the product of their middles.
+      add_products<Part::radius, Part::magnitude>(left, right, depth, radius_);
+      add_products<Part::size_of_middle, Part::radius>(left, right, depth, radius_);
+    } else {
+      // And it reaches at least the sum of these two from there, to either side.
+      if (std::ranges::any_of(own[0], is_wide))
+        add_products<Part::radius, Part::size_of_middle>(left, right, depth, radius_);
+      if (std::ranges::any_of(own[1], is_wide))
+        add_products<Part::least_size, Part::radius>(left, right, depth, radius_);
+    }
     const bool left_has_zero = std::ranges::any_of(own[0], has_zero);
     if (left_has_zero && std::ranges::any_of(own[1], has_zero))
       return add_products<Part::liveness, Part::liveness>(left, right, depth, live_);
@@ -183,13 +189,15 @@ class MatrixProduct {
     return sides_[0].live_alone[left] + sides_[1].live_alone[right] + (live_ ? live_[at] : 0);
   }
 
-  /// Its two signed magnitudes are no more than the true ones. One that may be 0 is taken to be.
+  /// The sums of the positive and of the negative terms are only bounded: from above in the outer tier, and
+  /// otherwise from below, where a bound that might be zero is set to zero.
   Tally tally_at(Index at, Index left, Index right) const {
     const double middle = middle_[at];
     if (!magnitude_) return {middle, middle};
     const double radius = radius_ ? radius_[at] : 0;
     const double magnitude = magnitude_[at];
     const auto part = [&](double centre) {
+      if (tier_.errors().is_outer()) return magnitude;
       const double noise = magnitude * 0x1p-40;
       const double least = (magnitude + centre - 3 * radius) / 2;
       return least > noise ? least : std::max(0.0, centre + radius - noise);

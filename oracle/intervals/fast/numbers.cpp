@@ -39,9 +39,9 @@ Numbers of_power(Numbers base, Numbers exponent) {
   return is_negative && std::ceil(exponent.low) > exponent.high ? no_number : any_number;
 }
 
-Numbers besides_nan(formulas::Step step, Numbers a, Numbers b, Numbers c) {
-  using enum formulas::Step;
-  switch (step) {
+Numbers besides_nan(formulas::Op op, Numbers a, Numbers b, Numbers c) {
+  using enum formulas::Op;
+  switch (op) {
     case add:
     case subtract:
       return a.are_none() || b.are_none() || (a.are_one() && b.are_one()) ? no_number : any_number;
@@ -76,13 +76,13 @@ Numbers besides_nan(formulas::Step step, Numbers a, Numbers b, Numbers c) {
 
 }  // namespace
 
-void replace_nan_by_numbers(formulas::Step step, const std::array<Ends, 3>& operands, Index cells, Ends out) {
+void replace_nan_by_numbers(formulas::Op op, const std::array<Ends, 3>& operands, Index cells, Ends out) {
   for (Index cell = 0; cell < cells; ++cell) {
     if (!std::isnan(out.low[cell])) continue;
     const auto operand = [&](std::size_t i) {
       return operands[i].low == nullptr ? no_number : Numbers{operands[i].low[cell], operands[i].high[cell]};
     };
-    const Numbers numbers = besides_nan(step, operand(0), operand(1), operand(2));
+    const Numbers numbers = besides_nan(op, operand(0), operand(1), operand(2));
     out.low[cell] = numbers.low;
     out.high[cell] = numbers.high;
   }

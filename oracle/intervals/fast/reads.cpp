@@ -86,7 +86,7 @@ Block flushed_cells(Block cells) {
 }  // namespace
 
 Block FastTier::position(const formulas::Node& node, Place& place) {
-  if (node.step == formulas::Step::index) {
+  if (node.op == formulas::Op::index) {
     const Range range = place.box[node.which];
     Block indices(node.uses, range.count, true);
     for (Index i = 0; i < range.count; ++i) indices.ends.low[i] = static_cast<double>(range.first + i);
@@ -103,7 +103,7 @@ Block FastTier::position(const formulas::Node& node, Place& place) {
     const double b = second.ends.low[cell];
     std::optional<std::int64_t> value;
     if (!std::isnan(a + b))
-      value = formulas::combined(node.step, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
+      value = formulas::combined(node.op, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
     a = value ? static_cast<double>(*value) : NAN;
   }
   if (first_reached(result, place, [](double value) { return std::isnan(value); }))
@@ -112,7 +112,7 @@ Block FastTier::position(const formulas::Node& node, Place& place) {
 }
 
 Block FastTier::read(const formulas::Node& node, Place& place) {
-  const bool is_defined = node.step == formulas::Step::defined;
+  const bool is_defined = node.op == formulas::Op::defined;
   const Tensor* tensor = is_defined ? nullptr : &std::get<Tensor>(call_.arguments[node.which]);
   const Shape shape = is_defined ? sizes_.shape_of(program_.definitions[node.which]) : tensor->shape;
 
@@ -120,14 +120,16 @@ Block FastTier::read(const formulas::Node& node, Place& place) {
   std::array<Block, max_rank> positions;
   Box needed;
   Box held;
-  Indices under_reduction = 0;
+  Box ahead;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     const formulas::Node& operand = node.operands[axis];
     const auto extent = static_cast<double>(shape[axis]);
     held[axis].count = shape[axis];
-    if ((operand.uses & place.reducing) != 0) under_reduction |= Indices{1} << axis;
-    if (operand.step == formulas::Step::index && place.box[operand.which].end() <= shape[axis]) {
+    const bool is_reducing = (operand.uses & place.reducing) != 0;
+    if (operand.op == formulas::Op::index && place.box[operand.which].end() <= shape[axis]) {
       needed[axis] = place.box[operand.which];
+      ahead[axis] = is_reducing ? place.reach[operand.which] : needed[axis];
+      ahead[axis].count = std::min(ahead[axis].count, shape[axis] - ahead[axis].first);
       continue;
     }
     positions[axis] = evaluate(operand, place);
@@ -135,9 +137,10 @@ Block FastTier::read(const formulas::Node& node, Place& place) {
             first_reached(positions[axis], place, [extent](double at) { return at < 0 || at >= extent; }))
       fail_read(program_, node, shape, axis, static_cast<std::int64_t>(*stray));
     needed[axis] = keep_in_range(positions[axis], shape[axis]);
+    ahead[axis] = is_reducing ? held[axis] : needed[axis];
   }
 
-  const Store* store = is_defined ? &stored(node.which, needed, under_reduction) : nullptr;
+  const Store* store = is_defined ? &stored(node.which, needed, ahead) : nullptr;
   if (store != nullptr) held = store->box;
   const Steps strides = steps_over(held, first_indices(shape.size()));
   Addresses addresses;

@@ -1,3 +1,6 @@
+#include <ranges>
+
+#include "core/layout.hpp"
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/intervals/fast/numbers.hpp"
 #include "oracle/intervals/fast/sums.hpp"
@@ -5,30 +8,49 @@
 namespace kernlaw::oracle::enclosure {
 namespace {
 
-Block terms_of(FastTier& tier, const formulas::Node& sum, FastTier::Place& place) {
+using formulas::Op;
+
+/// A matrix unit aligns a subnormal factor as if it were the least normal one. The outer tier widens the
+/// factor to match.
+Block aligned_factor(const Errors& errors, Block factor) {
+  if (!errors.is_outer() || !errors.has(freedom::truncate)) return factor;
+  const double least = narrowing_to(errors.element).least_normal;
+  Block wider(factor.uses, factor.cells);
+  for (Index cell = 0; cell < factor.cells; ++cell) {
+    const double size = std::max(-factor.ends.low[cell], factor.ends.high[cell]);
+    const bool is_subnormal = size > 0 && size < least;
+    wider.ends.low[cell] = is_subnormal ? -least : factor.ends.low[cell];
+    wider.ends.high[cell] = is_subnormal ? least : factor.ends.high[cell];
+  }
+  return wider;
+}
+
+}  // namespace
+
+Block terms_of(FastTier& tier, const formulas::Node& sum, Indices indices, FastTier::Place& place) {
   const formulas::Node& term = sum.operands[0];
-  const Indices all = sum.uses | sum.reduced;
-  if (!sum.adds_products()) return spread(tier.evaluate(term, place), all, place.box);
-  const bool is_square = term.step == formulas::Step::square;
-  const Block a = is_square ? spread(tier.evaluate(term.operands[0], place), all, place.box)
-                            : factor_of(tier, sum, 0, all, place);
-  const Block b = is_square ? Block() : factor_of(tier, sum, 1, all, place);
-  Block products(all, a.cells);
+  if (!sum.adds_products()) return spread(tier.evaluate(term, place), indices, place.box);
+  const bool is_square = term.op == Op::square;
+  const Block a = is_square ? spread(aligned_factor(tier.errors(), tier.evaluate(term.operands[0], place)),
+                                     indices, place.box)
+                            : factor_of(tier, sum, 0, indices, place);
+  const Block b = is_square ? Block() : factor_of(tier, sum, 1, indices, place);
+  Block products(indices, a.cells);
   multiply_terms(tier.errors(), a.ends, b.ends, a.cells, products.ends);
   return products;
 }
 
-void sum_term_by_term(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start,
-                      SumRule& rule, Block& out) {
+void FastTier::sum_term_by_term(const formulas::Node& sum, Place& place, const Block& start, SumRule& rule,
+                                Block& out) {
   std::vector<Tally> tallies(out.cells);
-  std::vector<float> in_order(tier.bound() == SumBound::usual_or_in_order ? out.cells : 0);
+  std::vector<float> in_order(bound_ == SumBound::usual_or_in_order ? out.cells : 0);
   for (Index cell = 0; cell < start.cells; ++cell) {
     add_term(tallies[cell], start.ends.low[cell], start.ends.high[cell]);
     if (!in_order.empty())
       in_order[cell] = static_cast<float>(start.ends.low[cell] / 2 + start.ends.high[cell] / 2);
   }
   for_each_chunk(sum, place, tile_cells / out.cells, [&] {
-    const Block terms = terms_of(tier, sum, place);
+    const Block terms = terms_of(*this, sum, sum.uses | sum.reduced, place);
     const Index length = terms.cells / out.cells;
     step_loops().tally(terms.ends, out.cells, length, tallies.data());
     for (Index cell = 0; cell < in_order.size(); ++cell) {
@@ -41,11 +63,9 @@ void sum_term_by_term(FastTier& tier, const formulas::Node& sum, FastTier::Place
                in_order.empty() ? NAN : in_order[cell]);
 }
 
-}  // namespace
-
 void multiply_terms(const Errors& errors, Ends a, Ends b, Index cells, Ends out) {
   step_loops().exact_product(a, b, cells, out);
-  if (errors.prefers_numbers) replace_nan_by_numbers(formulas::Step::multiply, {a, b}, cells, out);
+  if (errors.prefers_numbers) replace_nan_by_numbers(formulas::Op::multiply, {a, b}, cells, out);
 }
 
 Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
@@ -56,7 +76,50 @@ Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, In
     step_loops().narrow(tier.errors(), to_tf32, factor.ends, factor.cells, cut.ends);
     factor = std::move(cut);
   }
-  return spread(std::move(factor), indices, place.box);
+  return spread(aligned_factor(tier.errors(), std::move(factor)), indices, place.box);
+}
+
+/// The range of the masked index that a reduction must go through in this box. At each end, one masked term
+/// stays for all of them. It passes on any NaN, and the rest could add 0, so the interval stays inside the
+/// definition's.
+Range FastTier::unmasked_range(const formulas::Node& reduction, const Box& box) {
+  constexpr Index fewest_skipped = 32;
+  const Range whole = box[reduction.which];
+  // Under `half-sums` the masked terms permit so much error that a cell would look sharper than it is.
+  if (whole.count <= fewest_skipped || errors_.is_outer() || errors_.prefers_numbers ||
+      errors_.has(freedom::half_sums))
+    return whole;
+  if (!has_finite_arguments_) {
+    has_finite_arguments_ = true;
+    for_each_tensor(call_, [&](const Tensor& tensor, bool) {
+      has_finite_arguments_ = *has_finite_arguments_ && std::ranges::all_of(tensor.cells, is_finite);
+    });
+  }
+  // A kernel may spread a masked NaN, and each cell that it reached would be left to the definition.
+  if (!*has_finite_arguments_) return whole;
+  const auto skipped_from = [&](bool is_start) {
+    const auto counts = std::views::iota(std::int64_t{1}, static_cast<std::int64_t>(whole.count));
+    const auto masked = std::ranges::partition_point(counts, [&](Index count) {
+      const Range part{is_start ? whole.first : whole.end() - count - 1, count + 1};
+      return range_of(*reduction.mask, sizes_, [&](std::size_t index) {
+               const Range range = index == reduction.which ? part : box[index];
+               return formulas::Bounds{static_cast<std::int64_t>(range.first),
+                                       static_cast<std::int64_t>(range.end() - 1)};
+             }).least == 1;
+    });
+    const auto count = static_cast<Index>(masked - counts.begin());
+    return count < fewest_skipped ? 0 : count;
+  };
+  const Index before = skipped_from(true);
+  return {whole.first + before, before + 1 == whole.count ? 1 : whole.count - before - skipped_from(false)};
+}
+
+Block FastTier::reduction(const formulas::Node& node, Place& place) {
+  const Range whole = place.box[node.which];
+  if (node.mask) place.reach[node.which] = place.box[node.which] = unmasked_range(node, place.box);
+  Block result = node.is_sum() ? sum(node, place) : extreme(node, place);
+  if (node.mask) place.reach[node.which] = place.box[node.which] = whole;
+  return result;
 }
 
 Block FastTier::sum(const formulas::Node& node, Place& place) {
@@ -67,21 +130,23 @@ Block FastTier::sum(const formulas::Node& node, Place& place) {
   SumRule rule(errors_, bound_, kind_of_sum(node), terms);
   // A few rows or columns would leave most of the vector tile empty.
   constexpr Index fewest_in_a_panel = 16;
-  if (node.is_matrix_product() && bound_ != SumBound::usual_or_in_order &&
-      cells_in(place.box, node.side(0) | node.side(1)) >= fewest_in_a_panel) {
+  if (node.op == Op::scatter_add && !errors_.is_outer()) {
+    scatter_add(node, place, start, rule, result);
+  } else if (node.is_matrix_product() && bound_ != SumBound::usual_or_in_order &&
+             cells_in(place.box, node.side(0) | node.side(1)) >= fewest_in_a_panel) {
     matrix_product(*this, node, place, start, rule, result.ends);
-  } else if (node.is_running_sum()) {
+  } else if (node.op == Op::running_sum) {
     try {
       running_sum(*this, node, place, start, rule, result.ends);
     } catch (const InputError&) {
       // It reads terms for cells that a `where` around it may leave out.
       if (place.guards.empty()) throw;
-      sum_term_by_term(*this, node, place, start, rule, result);
+      sum_term_by_term(node, place, start, rule, result);
     }
   } else {
-    sum_term_by_term(*this, node, place, start, rule, result);
+    sum_term_by_term(node, place, start, rule, result);
   }
-  if (node.step == formulas::Step::sum) {
+  if (node.op != Op::mean) {
     step_loops().finish(errors_, result.ends, result.cells, result.ends);
     return result;
   }
@@ -90,16 +155,16 @@ Block FastTier::sum(const formulas::Node& node, Place& place) {
       spread(Block::of(std::min(terms, rounded), std::max(terms, rounded)), node.uses, place.box);
   Block mean(node.uses, result.cells);
   const std::array operands{result.ends, count.ends, Ends{}};
-  step_loops().step(formulas::Step::divide, errors_, errors_.element, operands.data(), mean.cells, mean.ends);
+  step_loops().step(formulas::Op::divide, errors_, errors_.element, operands.data(), mean.cells, mean.ends);
   return mean;
 }
 
 Block FastTier::extreme(const formulas::Node& node, Place& place) {
   const auto turned = [&](Block block) {
-    if (node.step == formulas::Step::max) return block;
+    if (node.op == formulas::Op::max) return block;
     Block negated(block.uses, block.cells);
     const std::array operands{block.ends, Ends{}, Ends{}};
-    step_loops().step(formulas::Step::negate, errors_, errors_.element, operands.data(), block.cells,
+    step_loops().step(formulas::Op::negate, errors_, errors_.element, operands.data(), block.cells,
                       negated.ends);
     return negated;
   };

@@ -72,7 +72,7 @@ void running_sum(FastTier& tier, const formulas::Node& sum, FastTier::Place plac
                  SumRule& rule, Ends out) {
   const formulas::Node& condition = sum.operands[0].operands[0];
   const bool is_backward = &sum.running_end() == condition.operands.data();
-  const double with_end = condition.step == formulas::Step::less_or_equal ? 1 : 0;
+  const double with_end = condition.op == formulas::Op::less_or_equal ? 1 : 0;
   const auto length = static_cast<double>(cells_in(place.box, sum.reduced));
   const Block ends = tier.evaluate(sum.running_end(), place);
   const Steps steps = steps_over(place.box, sum.uses);

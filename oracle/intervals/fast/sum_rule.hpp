@@ -33,10 +33,8 @@ class SumRule {
   [[gnu::always_inline]] bool is_exact(const Tally& tally) {
     if (tally.live == 0) return true;
     prepare_for(tally.live);
-    const double room = tally.grain * grains_that_fit_;
-    const double larger = std::max(tally.positive, tally.negative);
-    return (error_.is_cut ? tally.magnitude < room : larger <= room) && !kind_.is_mean &&
-           tally.grain >= error_.least_grain && larger <= error_.partial.largest;
+    return !kind_.is_mean && !errors_.is_outer() &&
+           error_.is_exact(tally.grain, std::max(tally.positive, tally.negative), tally.magnitude);
   }
 
   /// `in_order` is the float32 sum in the order of the indices, where that has been worked out.
@@ -69,7 +67,6 @@ class SumRule {
   [[gnu::noinline]] void prepare_anew(double live) {
     live_ = live;
     error_ = errors_.of_sum(kind_, live, terms_);
-    grains_that_fit_ = 2 / error_.partial.step_at_one();
     if (bound_ != SumBound::worst_case) usual_ = errors_.usual_in_sum(kind_, kind_.is_mean ? terms_ : live);
   }
 
@@ -111,7 +108,6 @@ class SumRule {
   const double terms_;
   double live_ = -1;
   SumError error_;
-  double grains_that_fit_ = 0;
   UsualError usual_;
 };
 

@@ -20,6 +20,9 @@ void for_each_chunk(const formulas::Node& reduction, FastTier::Place& place, Ind
 Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
                 FastTier::Place& place);
 
+/// The terms of any sum, over those indices. A product is not rounded.
+Block terms_of(FastTier& tier, const formulas::Node& sum, Indices indices, FastTier::Place& place);
+
 /// The terms of a sum of products, before their rounding. With no `b`, of a sum of squares.
 void multiply_terms(const Errors& errors, Ends a, Ends b, Index cells, Ends out);
 

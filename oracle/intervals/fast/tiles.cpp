@@ -1,14 +1,20 @@
 // Which cells of a definition are worked out together, and which are kept. A large definition, such as the
 // scores of attention, is never whole in memory: the part that is read is worked out again.
+#include <utility>
+
+#include "core/layout.hpp"
+#include "oracle/intervals/deep_stack.hpp"
 #include "oracle/intervals/fast/fast_tier.hpp"
 
 namespace kernlaw::oracle::enclosure {
 namespace {
 
 constexpr Index product_side = 192;
-/// In cells of 16 bytes: of one definition, and of all that are kept whole.
+constexpr Index narrow_product_side = 16;
+/// In cells of 16 bytes: of one definition, of all that are kept whole, and of the last boxes of all others.
 constexpr Index most_kept_cells = 1 << 20;
 constexpr Index most_cells_in_all = 1 << 22;
+constexpr Index most_box_cells = 1 << 23;
 
 bool lies_in(const Box& inner, const Box& outer, std::size_t rank) {
   for (std::size_t axis = 0; axis < rank; ++axis) {
@@ -36,10 +42,10 @@ std::vector<bool> read_in_several_places(const formulas::Program& program) {
   std::vector<int> reads(program.definitions.size());
   std::vector<bool> is_shifted(reads.size());
   program.for_each_step([&](const formulas::Definition&, const formulas::Node& node) {
-    if (node.step != formulas::Step::defined) return;
+    if (node.op != formulas::Op::defined) return;
     ++reads[node.which];
     for (const formulas::Node& position : node.operands)
-      is_shifted[node.which] = is_shifted[node.which] || position.step != formulas::Step::index;
+      is_shifted[node.which] = is_shifted[node.which] || position.op != formulas::Op::index;
   });
   for (std::size_t i = 0; i < reads.size(); ++i) is_shifted[i] = is_shifted[i] && reads[i] > 1;
   return is_shifted;
@@ -47,12 +53,15 @@ std::vector<bool> read_in_several_places(const formulas::Program& program) {
 
 }  // namespace
 
-FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors, SumBound bound)
+FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors, SumBound bound,
+                   Use use)
     : call_(call),
       program_(formulas::program_of(*call.operation)),
       sizes_(sizes),
       errors_(errors),
       bound_(bound),
+      tile_side_(use == Use::single_cells ? narrow_product_side : product_side),
+      panel_side_(tile_side_),
       stores_(program_.definitions.size()) {
   std::vector<std::pair<Index, std::size_t>> by_size;
   for (std::size_t i = 0; i < stores_.size(); ++i)
@@ -62,9 +71,9 @@ FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const Errors&
   Index total = 0;
   for (const auto& [cells, definition] : by_size) {
     // What is quick to work out again is not worth the memory's first touch.
-    bool is_dear = cells <= 4 * tile_cells || is_scattered[definition];
-    formulas::for_each_node(program_.definitions[definition].value,
-                            [&](const formulas::Node& node) { is_dear = is_dear || node.is_reduction(); });
+    const bool is_dear = cells <= 4 * tile_cells || is_scattered[definition] ||
+                         (use == Use::whole_results &&
+                          has_node(program_.definitions[definition].value, &formulas::Node::is_reduction));
     stores_[definition].is_whole = is_dear && cells <= most_kept_cells && total + cells <= most_cells_in_all;
     if (stores_[definition].is_whole) total += cells;
   }
@@ -82,10 +91,11 @@ FastTier::Outline FastTier::outline_of(std::size_t definition) const {
   const Indices own = first_indices(program_.definitions[definition].rank);
   Outline outline;
   formulas::for_each_node(program_.definitions[definition].value, [&](const formulas::Node& node) {
+    if (node.op == formulas::Op::scatter_add && !errors_.is_outer()) return;
     if (node.is_matrix_product() && outline.left == 0 && (node.uses & ~own) == 0) {
       outline.left = node.side(0);
       outline.right = node.side(1);
-    } else if (node.is_running_sum() && (node.uses & ~own) == 0) {
+    } else if (node.op == formulas::Op::running_sum && (node.uses & ~own) == 0) {
       outline.running |= node.running_end().uses;
     } else if (node.is_reduction()) {
       outline.longest_reduction = std::max(outline.longest_reduction, cells_in(whole, node.reduced));
@@ -102,16 +112,16 @@ Steps FastTier::tile_of(std::size_t definition, const Box& box) const {
   const Indices sides = outline.left | outline.right | outline.running;
   Steps tile{};
   fit_tile(box, outline.running, formulas::running_cells, tile);
-  fit_tile(box, outline.left, product_side, tile);
-  fit_tile(box, outline.right, product_side, tile);
+  fit_tile(box, outline.left, tile_side_, tile);
+  fit_tile(box, outline.right, tile_side_, tile);
   Index cells = tile_cells / std::min(outline.longest_reduction, least_run);
   formulas::for_each_index(sides, [&](std::size_t index) { cells /= tile[index]; });
   fit_tile(box, first_indices(program_.definitions[definition].rank) & ~sides, cells, tile);
   return tile;
 }
 
-/// A reduction will go on to read the rest of its axes, and a matrix product needs panels to be quick.
-Box FastTier::grown(std::size_t definition, Box needed, Indices under_reduction) const {
+/// A reduction will go on to read the box `ahead`, and a matrix product needs panels to be quick.
+Box FastTier::grown(std::size_t definition, Box needed, const Box& ahead) const {
   const Box whole = whole_box(definition);
   const Indices own = first_indices(program_.definitions[definition].rank);
   const auto try_growing = [&](Indices axes, Index width) {
@@ -122,17 +132,18 @@ Box FastTier::grown(std::size_t definition, Box needed, Indices under_reduction)
     needed = larger;
     return true;
   };
-  try_growing(under_reduction, max_index);
+  if (cells_in(ahead, own) <= most_kept_cells) needed = ahead;
   const Outline outline = outline_of(definition);
   try_growing(outline.running, formulas::running_cells);
   const Indices last_of_each_side = std::bit_floor(outline.left) | std::bit_floor(outline.right);
-  for (Index width = product_side; width % 2 == 0 && !try_growing(last_of_each_side, width);) width /= 2;
+  for (Index width = panel_side_; width % 2 == 0 && !try_growing(last_of_each_side, width);) width /= 2;
   return needed;
 }
 
 void FastTier::store_tile(Store& store, Place& place) {
   const Indices own = first_indices(place.definition.rank);
-  Block tile = spread(evaluate(place.definition.value, place), own, place.box);
+  Block tile =
+      spread(with_enough_stack([&] { return evaluate(place.definition.value, place); }), own, place.box);
   const Index cells = cells_in(store.box, own);
   if (tile.cells == cells) {
     store.values = std::move(tile);
@@ -186,17 +197,41 @@ void FastTier::replace_box(std::size_t definition, const Box& box) {
   for_each_tile(place.box, first_indices(place.definition.rank), tile_of(definition, place.box),
                 [&] { store_tile(store, place); });
   store.is_filled = true;
+  if (store.counted_cells == 0) boxes_.push_back(definition);
+  box_cells_ += store.values.cells - std::exchange(store.counted_cells, store.values.cells);
+  drop_old_boxes(definition);
 }
 
-const FastTier::Store& FastTier::stored(std::size_t definition, const Box& needed, Indices under_reduction) {
+/// In a long chain of definitions, a box is seldom read long after it was worked out.
+void FastTier::drop_old_boxes(std::size_t newest) {
+  for (; box_cells_ > most_box_cells && boxes_.front() != newest; boxes_.pop_front()) {
+    Store& store = stores_[boxes_.front()];
+    box_cells_ -= std::exchange(store.counted_cells, 0);
+    // A store that is not filled is being filled, further up the stack.
+    if (store.is_filled) store = {};
+  }
+}
+
+const FastTier::Store& FastTier::stored(std::size_t definition, const Box& needed, const Box& ahead) {
   const Store& store = stores_[definition];
   if (store.is_filled && lies_in(needed, store.box, program_.definitions[definition].rank)) return store;
   if (store.is_whole) {
     add_missing_tiles(definition, needed);
   } else {
-    replace_box(definition, grown(definition, needed, under_reduction));
+    replace_box(definition, grown(definition, needed, ahead));
   }
   return store;
+}
+
+std::pair<double, double> FastTier::cell(std::size_t definition, Index position) {
+  const Shape at = coordinates(position, sizes_.shape_of(program_.definitions[definition]));
+  Box box;
+  for (std::size_t axis = 0; axis < at.size(); ++axis) box[axis].first = at[axis];
+  panel_side_ = narrow_product_side;
+  const Store& store = stored(definition, box, box);
+  panel_side_ = tile_side_;
+  const Index offset = offset_in(store.box, steps_over(store.box, first_indices(at.size())), box, at.size());
+  return {store.values.ends.low[offset], store.values.ends.high[offset]};
 }
 
 void FastTier::for_each_tile_of(std::size_t definition,

@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 from .conversions import convert
-from .graph import recording, step
+from .graph import recording
 from .layout import index, swap
 from .refusal import Refusal
 from .values import (
@@ -43,18 +43,15 @@ def clamp(x: Value, min: object = None, max: object = None) -> Value:
 
 
 def sigmoid(x: Value) -> Value:
-    return value(1) / (value(1) + arithmetic("exp", -x))
+    return arithmetic("sigmoid", x)
 
 
 def silu(x: Value) -> Value:
-    return x / (value(1) + arithmetic("exp", -x))
+    return arithmetic("silu", x)
 
 
 def gelu(x: Value, approximate: str = "none") -> Value:
-    if approximate == "none":
-        return value(0.5) * x * (value(1) + arithmetic("erf", x * arithmetic("sqrt", 0.5)))
-    inner = arithmetic("sqrt", value(2) / Value(step("pi"))) * (x + value(0.044715) * power(x, 3))
-    return value(0.5) * x * (value(1) + arithmetic("tanh", inner.named("inner")))
+    return arithmetic("gelu" if approximate == "none" else "gelu_tanh", x)
 
 
 def leaky_relu(x: Value, negative_slope: object = 0.01) -> Value:

@@ -70,7 +70,7 @@ std::string conformance_text(const Call& call, const Outcome& answer, const Answ
 
 std::string nonconformance_text(const AnswerVerdict& verdict, Freedoms allowed) {
   std::string text = "does not conform\n";
-  for (const Failure& failure : verdict.failures) text += describe(failure);
+  for (const Failure& failure : verdict.failures) text += failure.message + "\n";
   const Freedoms explained_by = verdict.cause.explained_by();
   text += cause_in_words(verdict.cause);
   text += explained_by == freedom::none

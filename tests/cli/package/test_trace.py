@@ -134,7 +134,7 @@ def test_torch_references(torch):
 
     pair = {"x": ROWS, "y": ROWS}
     for function, parameters, part in [
-        (lambda x, y: F.silu(x) * y, pair, "x[rows, n] / (1 + exp(-x[rows, n])) * y[rows, n]"),
+        (lambda x, y: F.silu(x) * y, pair, "silu(x[rows, n]) * y[rows, n]"),
         (lambda x, y: F.gelu(x) * y + F.gelu(y, approximate="tanh"), pair, "within(erf("),
         (lambda x, t: torch.softmax(x / t, -1), {"x": ROWS, "t": (0.1, 2)}, "max(n:"),
         (lambda x, y: F.kl_div(x.log_softmax(-1), y, reduction="batchmean"), pair, "y[rows, n] in [0, inf]"),
@@ -146,6 +146,23 @@ def test_torch_references(torch):
         (unbiased, {"x": ROWS}, "size(n) - 1"),
     ]:
         assert part in text_of(function, **parameters)
+
+
+def test_a_traced_activation_is_the_shipped_formula(torch):
+    functional = torch.nn.functional
+    references = {
+        "sigmoid": lambda x: torch.sigmoid(x),
+        "silu": lambda x: functional.silu(x),
+        "gelu": lambda x: functional.gelu(x),
+        "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
+    }
+    for name, reference in references.items():
+        assert f"out[rows, n] = {name}(x[rows, n])\n" in str(kernlaw.trace(reference, x="rows n"))
+    # A kernel that takes exp(x) / (1 + exp(x)) may give 0 here.
+    x = torch.tensor([[-87.0, 1.0]])
+    flushed = functional.silu(x) * torch.tensor([0.0, 1.0])
+    for operation in ("silu", kernlaw.trace(references["silu"], x="rows n")):
+        kernlaw.assert_conforms(operation, flushed, x)
 
 
 def test_a_traced_formula_tells_right_from_wrong():

@@ -239,7 +239,17 @@ class AnyKernel {
     const double y = e.operands.size() > 1 ? value(e.operands[1]) : 0;
     const double rough = uses(freedom::approx_math) ? 1 : 0;
     const double wave_error = rough * 0x1p-20 * std::max(1.0, std::abs(x));
-    if (name == "exp") return sloppy(std::exp(x), 4 + rough * 2 * std::min(std::abs(x), 200.0));
+    const auto exp_of = [&](double of) {
+      return sloppy(std::exp(of), 4 + rough * 2 * std::min(std::abs(of), 200.0));
+    };
+    if (name == "sigmoid" || name == "silu") return quotient(name == "silu" ? x : 1, rounded(1 + exp_of(-x)));
+    if (name == "gelu" || name == "gelu_tanh") {
+      const double cubic = rounded(x + rounded(rounded(0.044715) * rounded(rounded(x * x) * x)));
+      const double curve = name == "gelu" ? std::erf(rounded(x * rounded(M_SQRT1_2)))
+                                          : std::tanh(rounded(rounded(std::sqrt(2 / M_PI)) * cubic));
+      return rounded(product_of(rounded(0.5 * x), rounded(1 + sloppy(curve, 5, rough * 0x1p-20))));
+    }
+    if (name == "exp") return exp_of(x);
     if (name == "log") return sloppy(std::log(x), 4, rough * 0x1p-21);
     if (name == "sqrt") return rough != 0 ? sloppy(std::sqrt(x), 3) : rounded(std::sqrt(x));
     if (name == "rsqrt") return sloppy(1 / std::sqrt(x), 4);

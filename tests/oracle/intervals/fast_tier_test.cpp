@@ -1,11 +1,12 @@
-// The fast tier accepts only what the definition does, and nearly all that a right kernel gives.
+// The fast tier accepts only what the definition does, and nearly all that a right kernel gives. It rejects
+// only what the definition does.
 #include <hwy/targets.h>
 
 #include <iomanip>
 
 #include "any_kernel.hpp"
 #include "oracle/intervals/exact_tier.hpp"
-#include "oracle/intervals/survey.hpp"
+#include "oracle/intervals/screening.hpp"
 #include "random_formula.hpp"
 #include "trial.hpp"
 
@@ -16,6 +17,8 @@ struct Coverage {
   Index compared = 0;
   /// Those where the fast tier takes the words at both of the definition's ends, or nearly all between.
   Index nearly_whole = 0;
+  /// Those where the outer tier rejects an answer that is three widths and a thousandth of itself away.
+  Index rejecting = 0;
 };
 
 std::vector<std::pair<double, double>> fast_intervals(FastTier& tier, std::size_t definition,
@@ -37,18 +40,42 @@ std::vector<std::pair<double, double>> fast_intervals(FastTier& tier, std::size_
   return intervals;
 }
 
+/// Nothing where the outer tier reads out of range, which a condition that it leaves undecided may make it
+/// do.
+template <class Work>
+std::optional<std::invoke_result_t<Work>> unless_out_of_range(const Work& work) {
+  try {
+    return work();
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+void expect_to_hold(std::pair<double, double> outer, const Interval& due, Index cell) {
+  if (std::isnan(outer.first)) return;
+  EXPECT_TRUE(!due.may_be_nan && due.low >= outer.first && due.high <= outer.second)
+      << std::setprecision(17) << "the outer tier gives " << outer.first << " to " << outer.second
+      << " in cell " << cell << ", and the definition " << due.low.nearest() << " to " << due.high.nearest()
+      << (due.may_be_nan ? " or NaN" : "");
+}
+
 /// The definition is slow, so it gets the last cell and then random ones, for so many of its steps.
 void hold_output_to_definition(Draws& draws, const Trial& trial, std::size_t which, Index steps,
                                Coverage& coverage) {
   const Output& output = *trial.model.outputs[which];
   const std::size_t definition = trial.program.outputs[which];
   ExactTier exact(trial.call, trial.sizes, {trial.element, trial.allowed});
-  FastTier fast(trial.call, trial.sizes, {trial.element, trial.allowed, fast_share},
+  FastTier fast(trial.call, trial.sizes, {trial.element, trial.allowed, inner_share},
                 draws.among({SumBound::worst_case, SumBound::worst_case, SumBound::worst_case,
                              SumBound::usual, SumBound::usual_or_in_order}));
   const auto intervals = fast_intervals(fast, definition, output.shape);
   FastTier of_numbers = fast.preferring_numbers();
   const auto numbers = fast_intervals(of_numbers, definition, output.shape);
+  const Errors outer_errors{trial.element, trial.allowed, outer_share};
+  FastTier outer_tier(trial.call, trial.sizes, outer_errors, SumBound::worst_case);
+  FastTier probe(trial.call, trial.sizes, outer_errors, SumBound::worst_case, FastTier::Use::single_cells);
+  const auto outer =
+      unless_out_of_range([&] { return fast_intervals(outer_tier, definition, output.shape); });
   const Index cells = intervals.size();
   Tensor just_outside{output.shape, std::vector<Word>(cells), {}, output.element};
   std::vector<Index> wrong;
@@ -57,6 +84,8 @@ void hold_output_to_definition(Draws& draws, const Trial& trial, std::size_t whi
     const std::optional<Interval> due = exact.cell(definition, cell, 4 * steps);
     spent += exact.steps();
     if (!due) continue;
+    if (outer) expect_to_hold((*outer)[cell], *due, cell);
+    if (outer && tried < 4) expect_to_hold(probe.cell(definition, cell), *due, cell);
     const bool may_be_nan = std::isnan(intervals[cell].first);
     ASSERT_TRUE(due->may_be_nan || !may_be_nan) << "cell " << cell << " of output " << which;
     const auto [low, high] = may_be_nan ? numbers[cell] : intervals[cell];
@@ -75,10 +104,11 @@ void hold_output_to_definition(Draws& draws, const Trial& trial, std::size_t whi
     ++coverage.compared;
     const double width = minus(due->high, due->low, down).nearest();
     coverage.nearly_whole += low == due->low.nearest() || high - low >= 0.95 * width ? 1 : 0;
+    const double far =
+        high + 3 * width + std::abs(high) * (trial.element == Element::float32 ? 1e-3 : 0.05) + 1e-6;
+    coverage.rejecting += !std::isfinite(far) || (outer && (*outer)[cell].second < far) ? 1 : 0;
   }
-  std::vector<bool> is_open(cells);
-  for (const OpenCell& open : survey_of(fast, definition, just_outside, output.element).open)
-    is_open[open.position] = true;
+  const CellSet is_open = screen(fast, definition, just_outside, output.element).suspects;
   for (const Index cell : wrong)
     ASSERT_TRUE(is_open[cell]) << cell << " is " << decimal(just_outside.cells[cell]);
 }
@@ -94,7 +124,7 @@ void hold_to_definition(Draws& draws, const Trial& trial, Index seed, Index step
 
 const std::vector<Index> across_tiles{1, 1, 2, 3, 5, 7, 9, 17, 33, 70, 191, 193, 257, 400, 4097, 17000};
 
-TEST(FastTier, LiesInsideTheDefinitionOfARandomFormula) {
+TEST(FastTier, BracketsTheDefinitionOfARandomFormula) {
   Coverage coverage;
   for (Index seed = 0; seed < scaled(1500) && !HasFailure(); ++seed) {
     Draws draws(seed);
@@ -105,9 +135,10 @@ TEST(FastTier, LiesInsideTheDefinitionOfARandomFormula) {
     hold_to_definition(draws, trial, seed, is_large ? 10'000 : 1000, coverage);
   }
   EXPECT_GT(coverage.nearly_whole, coverage.compared * 97 / 100);
+  EXPECT_GT(coverage.rejecting, coverage.compared * 9 / 10);
 }
 
-TEST(FastTier, LiesInsideTheDefinitionOfAShippedFormula) {
+TEST(FastTier, BracketsTheDefinitionOfAShippedFormula) {
   Coverage coverage;
   for (Index seed = 0; seed < scaled(8) * 28 && !HasFailure(); ++seed) {
     Draws draws(seed);
@@ -117,6 +148,20 @@ TEST(FastTier, LiesInsideTheDefinitionOfAShippedFormula) {
     hold_to_definition(draws, trial, seed, static_cast<Index>(most_work / 30), coverage);
   }
   EXPECT_GT(coverage.nearly_whole, coverage.compared * 97 / 100);
+  EXPECT_GT(coverage.rejecting, coverage.compared * 9 / 10);
+}
+
+TEST(FastTier, BracketsTheDefinitionOfALongCausalAttention) {
+  Coverage coverage;
+  for (Index seed = 0, causal = 0; causal < scaled(6) && !HasFailure(); ++seed) {
+    Draws draws(seed);
+    const Trial trial(draws, operation_named(seed % 3 == 0 ? "attention_backward" : "attention"),
+                      {1, 1, 2, 70, 250}, 2e6);
+    if (trial.sizes.integers.back() == 0 || longest_reduction(trial.program, trial.sizes) < 70) continue;
+    ++causal;
+    hold_to_definition(draws, trial, seed, 50'000, coverage);
+  }
+  EXPECT_GT(coverage.compared, 0);
 }
 
 TEST(FastTier, AcceptsNearlyAllOfARightAnswer) {
@@ -127,12 +172,12 @@ TEST(FastTier, AcceptsNearlyAllOfARightAnswer) {
     const Operation& operation =
         seed % 2 == 0 ? *shipped_operations()[seed / 2 % 28] : operation_of(RandomFormula(draws).text());
     const Trial trial(draws, operation, {1, 2, 5, 9, 17}, 2000);
-    FastTier fast(trial.call, trial.sizes, {trial.element, trial.allowed, fast_share}, SumBound::worst_case);
+    FastTier fast(trial.call, trial.sizes, {trial.element, trial.allowed, inner_share}, SumBound::worst_case);
     const std::vector<Tensor> answers =
         AnyKernel(draws, trial.call, trial.sizes, trial.element, trial.allowed).outputs();
     for (std::size_t i = 0; i < answers.size(); ++i) {
       cells += answers[i].cells.size();
-      open += survey_of(fast, trial.program.outputs[i], answers[i], answers[i].element).open.size();
+      open += screen(fast, trial.program.outputs[i], answers[i], answers[i].element).suspects.count();
     }
   }
   EXPECT_LT(open, cells / 1000);

@@ -138,12 +138,31 @@ class RandomFormula {
       if (draws_.one_in(2)) scope_.erase(scope_.begin() + 1, scope_.end() - 1);
       if (draws_.one_in(2)) scope_.erase(scope_.begin(), scope_.end() - 1);
       term = "where(" + own + comparison + end + filled(", A, 0)", depth);
+    } else if (draws_.one_in(4) && !outer.empty()) {
+      term = masked_term(own, outer, depth);
     } else {
       term = filled(draws_.among({"A", "A", "A * A", "R * R", "square(A)", "where(C, A * R, 0)"}), depth);
     }
     scope_ = outer;
     return draws_.among({"sum(", "sum(", "sum(", "mean(", "max(", "min("}) + listed(indices) + ": " + term +
            ")";
+  }
+
+  /// A term under a mask such as a causal one, or one that lands at a single cell.
+  std::string masked_term(const std::string& own, const std::vector<Bound>& outer, int depth) {
+    const std::string other = draws_.among(outer).name;
+    if (draws_.one_in(2)) {
+      const std::string mask =
+          own + filled(" O ", 0) + other + draws_.among({"", " - 2", " + 40", " and on"});
+      return filled(
+          draws_.among<std::string>({"exp(where(" + mask + ", -inf, A) - c[]) * R",
+                                     "where(" + mask + ", A, -inf)", "where(" + mask + ", A * R, 0)"}),
+          depth);
+    }
+    std::erase_if(scope_, [&](const Bound& index) { return index.name == other && other != own; });
+    const std::string lands =
+        draws_.among<std::string>({"ids[" + own + " % size(n)]", own + " // 2"}) + " == " + other;
+    return filled("where(" + lands + draws_.among({", A, 0)", ", 1, 0) * A", ", A * R, 0)"}), depth);
   }
 
   /// Each factor keeps to its own side of the indices.
@@ -186,7 +205,7 @@ class RandomFormula {
         "exp(A)", "exp(-abs(A))", "log(abs(A))", "log(A)", "sqrt(abs(A))", "sqrt(A)", "rsqrt(square(A) + 1e-5)",
         "rsqrt(A)", "tanh(A)", "erf(A)", "sin(A)", "cos(A)", "pow(abs(A), A)", "pow(A, t)", "pow(A, -3)",
         "pow(A, A)", "square(A)", "abs(A)", "maximum(A, A)", "minimum(A, A)", "within(A, 1e-4, 0)",
-        "within(A, 1e-16, 0)", "within(A, 0, 1e-5 * R)", "exp(where(C, -inf, A))"}), depth);
+        "within(A, 1e-16, 0)", "within(A, 0, 1e-5 * R)", "exp(where(C, -inf, A))", "sigmoid(A)", "silu(A)", "gelu(A)", "gelu_tanh(A)"}), depth);
     // clang-format on
   }
 

@@ -14,7 +14,7 @@ namespace kernlaw::oracle::enclosure::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using formulas::Step;
+using formulas::Op;
 using Tag = hn::CappedTag<double, lane_padding>;
 using Vec = hn::Vec<Tag>;
 using Mask = hn::Mask<Tag>;
@@ -117,13 +117,18 @@ struct Steps {
             hn::IfThenElse(x.high <= all(0), at_most(high, all(0)), high)};
   }
 
+  /// A double may have lost the bits that make a value inexact, so the outer tier takes none to be exact.
+  HWY_INLINE Mask is_exact_in(const Narrowing& type, Lanes x) const {
+    return errors.is_outer() ? hn::FirstN(d, 0) : is_one_value_of(type, x);
+  }
+
   HWY_INLINE Lanes rounded(Lanes exact) const {
-    return chosen(is_one_value_of(to_float32, exact), exact, off_by(exact, u));
+    return chosen(is_exact_in(to_float32, exact), exact, off_by(exact, u));
   }
 
   HWY_INLINE Lanes narrowed(Lanes x, const Narrowing& to) const {
     return with_overflow(x, to.largest,
-                         chosen(is_one_value_of(to, x), x, off_by(x, to.relative(), to.least_normal)));
+                         chosen(is_exact_in(to, x), x, off_by(x, to.relative(), to.least_normal)));
   }
 
   HWY_INLINE Lanes flushed(Lanes x) const {
@@ -148,6 +153,7 @@ struct Steps {
     const Vec distance = finite_size(abs_of(absolute).high) * all(errors.share);
     // The allowance may be as small as a double's own rounding, which the share alone would not cover.
     const auto allowance = [&](Vec end) HWY_ATTR {
+      if (errors.is_outer()) return (factor + all(0x1p-52)) * finite_size(size_of(x)) + distance;
       return at_least((factor - all(0x1p-52)) * finite_size(end) + distance, all(0));
     };
     const Lanes result{x.low - allowance(x.low), x.high + allowance(x.high)};
@@ -183,27 +189,27 @@ void finish(const Errors& errors, Ends x, Index cells, Ends out) {
 }
 
 /// Gives false if the step is one that rounds.
-bool exact_step(Step step, const Ends* operands, Index cells, Ends out) {
+bool exact_step(Op op, const Ends* operands, Index cells, Ends out) {
   const auto a = [x = operands[0]](Index i) HWY_ATTR { return load(x, i); };
   const auto b = [x = operands[1]](Index i) HWY_ATTR { return load(x, i); };
-  if (step == Step::negate) {
+  if (op == Op::negate) {
     each(cells, out, [&](Index i) HWY_ATTR { return negated(a(i)); });
-  } else if (step == Step::abs) {
+  } else if (op == Op::abs) {
     each(cells, out, [&](Index i) HWY_ATTR { return abs_of(a(i)); });
-  } else if (step == Step::maximum) {
+  } else if (op == Op::maximum) {
     each(cells, out, [&](Index i) HWY_ATTR { return maximum_of(a(i), b(i)); });
-  } else if (step == Step::minimum) {
+  } else if (op == Op::minimum) {
     each(cells, out, [&](Index i) HWY_ATTR { return negated(maximum_of(negated(a(i)), negated(b(i)))); });
-  } else if (step == Step::where) {
+  } else if (op == Op::where) {
     each(cells, out, [&](Index i) HWY_ATTR { return branch_of(a(i), b(i), load(operands[2], i)); });
-  } else if (step == Step::less) {
+  } else if (op == Op::less) {
     each(cells, out,
          [&](Index i) HWY_ATTR { return truth_of(a(i).high < b(i).low, a(i).low < b(i).high, a(i), b(i)); });
-  } else if (step == Step::less_or_equal) {
+  } else if (op == Op::less_or_equal) {
     each(cells, out, [&](Index i) HWY_ATTR {
       return truth_of(a(i).high <= b(i).low, a(i).low <= b(i).high, a(i), b(i));
     });
-  } else if (step == Step::equal) {
+  } else if (op == Op::equal || op == Op::lands_at) {
     each(cells, out, [&](Index i) HWY_ATTR {
       return truth_of(hn::And(a(i).high <= b(i).low, b(i).high <= a(i).low),
                       hn::And(a(i).low <= b(i).high, b(i).low <= a(i).high), a(i), b(i));
@@ -215,29 +221,29 @@ bool exact_step(Step step, const Ends* operands, Index cells, Ends out) {
 }
 
 /// `out` is neither operand of a division.
-void rounding_step(Step step, const Steps steps, const Ends* operands, Index cells, Ends out) {
+void rounding_step(Op op, const Steps steps, const Ends* operands, Index cells, Ends out) {
   const auto a = [x = operands[0]](Index i) HWY_ATTR { return load(x, i); };
   const auto b = [x = operands[1]](Index i) HWY_ATTR { return load(x, i); };
   const Errors& errors = steps.errors;
-  if (step == Step::add) {
+  if (op == Op::add) {
     each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(sum_of(a(i), b(i))); });
-  } else if (step == Step::subtract) {
+  } else if (op == Op::subtract) {
     each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(sum_of(a(i), negated(b(i)))); });
-  } else if (step == Step::multiply) {
+  } else if (op == Op::multiply) {
     each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(product_of(a(i), b(i))); });
-  } else if (step == Step::square) {
+  } else if (op == Op::square) {
     each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(square_of(a(i))); });
-  } else if (step == Step::divide) {
+  } else if (op == Op::divide) {
     each(cells, out, [&](Index i) HWY_ATTR { return steps.off_by(reciprocal_of(b(i)), u); });
     finish(errors, out, cells, out);
     each(cells, out,
          [&](Index i) HWY_ATTR { return steps.off_by(product_of(a(i), load(out, i)), errors.quotient()); });
-  } else if (step == Step::sqrt && errors.is_approximate()) {
+  } else if (op == Op::sqrt && errors.is_approximate()) {
     each(cells, out,
          [&](Index i) HWY_ATTR { return steps.off_by(root_of(a(i)), errors.approximate_sqrt()); });
-  } else if (step == Step::sqrt) {
+  } else if (op == Op::sqrt) {
     each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(root_of(a(i))); });
-  } else if (step == Step::rsqrt) {
+  } else if (op == Op::rsqrt) {
     each(cells, out,
          [&](Index i) HWY_ATTR { return steps.off_by(reciprocal_of(root_of(a(i))), errors.function()); });
   } else {
@@ -248,17 +254,17 @@ void rounding_step(Step step, const Steps steps, const Ends* operands, Index cel
   finish(errors, out, cells, out);
 }
 
-void step(Step step, const Errors& errors, Element to, const Ends* operands, Index cells, Ends out) {
+void step(Op op, const Errors& errors, Element to, const Ends* operands, Index cells, Ends out) {
   const Steps steps{errors};
-  if (step == Step::cast) {
+  if (op == Op::cast) {
     narrow(errors, narrowing_to(to), operands[0], cells, out);
     flush(errors, cells, out);
-  } else if (step == Step::within) {
+  } else if (op == Op::within) {
     each(cells, out, [&](Index i) HWY_ATTR {
       return steps.within(load(operands[0], i), load(operands[1], i), load(operands[2], i));
     });
-  } else if (!exact_step(step, operands, cells, out)) {
-    rounding_step(step, steps, operands, cells, out);
+  } else if (!exact_step(op, operands, cells, out)) {
+    rounding_step(op, steps, operands, cells, out);
   }
 }
 

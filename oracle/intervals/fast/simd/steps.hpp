@@ -33,7 +33,7 @@ struct Tally {
 /// `out` may be an operand.
 struct StepLoops {
   /// A step from `negate` to `exp`, one from `abs` to `within`, `where` or a comparison. A cast is to `to`.
-  void (*step)(formulas::Step step, const Errors& errors, Element to, const Ends* operands, Index cells,
+  void (*step)(formulas::Op op, const Errors& errors, Element to, const Ends* operands, Index cells,
                Ends out);
   /// What may befall any step's result.
   void (*finish)(const Errors& errors, Ends x, Index cells, Ends out);

@@ -128,7 +128,7 @@ std::string where_in(const Shape& shape, bool (*is_wrong)(Index batch, Index row
     const Shape at = coordinates(position, shape);
     if (is_wrong(at[0], at[1], at[2])) mismatch.wrong.push_back(position);
   }
-  return where_wrong(mismatch);
+  return where_wrong(mismatch.actual.shape, mismatch.wrong);
 }
 
 TEST(WhereWrong, NamesThePartOfALargeTensor) {

@@ -10,7 +10,7 @@ std::string where(const Shape& shape, bool (*is_wrong)(Index position)) {
   for (Index position = 0; position < cell_count(shape); ++position) {
     if (is_wrong(position)) mismatch.wrong.push_back(position);
   }
-  return where_wrong(mismatch);
+  return where_wrong(mismatch.actual.shape, mismatch.wrong);
 }
 
 TEST(WhereWrong, NamesThePattern) {

@@ -1,7 +1,8 @@
-#include "formulas/softmax_bounds.hpp"
-
+// What intervals cannot see in a softmax: no score is above its row's maximum, and one is equal to it.
 #include <numbers>
 #include <set>
+
+#include "formulas/passes/passes.hpp"
 
 namespace kernlaw::formulas {
 namespace {
@@ -38,9 +39,9 @@ class SoftmaxFinder {
 
   void add_bounds(const Definition& definition, Node& node) {
     for (Node& operand : node.operands) add_bounds(definition, operand);
-    if (node.step == Step::subtract && row_of_shifted({&node, new_variables(definition)}))
+    if (node.op == Op::subtract && row_of_shifted({&node, new_variables(definition)}))
       node.at_most = largest_shifted_score;
-    if (node.step == Step::sum && is_total({&node, new_variables(definition)})) node.at_least = least_total;
+    if (node.op == Op::sum && is_total({&node, new_variables(definition)})) node.at_least = least_total;
   }
 
  private:
@@ -55,12 +56,12 @@ class SoftmaxFinder {
 
   /// Follows names to their definitions, as long as they are read at bare indices of their own axes.
   Use resolved(Use use) {
-    while (use.node->step == Step::defined) {
+    while (use.node->op == Op::defined) {
       const Definition& definition = program_.definitions[use.node->which];
       Use inner{&definition.value, new_variables(definition)};
       for (std::size_t axis = 0; axis < definition.rank; ++axis) {
         const Node& position = use.node->operands[axis];
-        if (position.step != Step::index || use.variables[position.which].axis != definition.index_axes[axis])
+        if (position.op != Op::index || use.variables[position.which].axis != definition.index_axes[axis])
           return use;
         inner.variables[axis] = use.variables[position.which];
       }
@@ -70,7 +71,7 @@ class SoftmaxFinder {
   }
 
   Use without_casts(Use use) {
-    for (use = resolved(use); use.node->step == Step::cast;) use = resolved(use.operand(0));
+    for (use = resolved(use); use.node->op == Op::cast;) use = resolved(use.operand(0));
     return use;
   }
 
@@ -78,10 +79,10 @@ class SoftmaxFinder {
   static bool matches(const Use& a, const Use& b, Pairing& pairing) {
     const Node& x = *a.node;
     const Node& y = *b.node;
-    if (x.step != y.step || x.number != y.number || x.element != y.element ||
+    if (x.op != y.op || x.number != y.number || x.element != y.element ||
         x.operands.size() != y.operands.size() || x.is_reduction())
       return false;
-    if (x.step == Step::index) {
+    if (x.op == Op::index) {
       const Variable own = a.variables[x.which];
       const Variable other = b.variables[y.which];
       if (!pairing.contains(own)) return own == other;
@@ -101,7 +102,7 @@ class SoftmaxFinder {
   };
   std::optional<Row> row_of_shifted(const Use& difference) {
     const Use top = resolved(difference.operand(1));
-    if (top.node->step != Step::max) return std::nullopt;
+    if (top.node->op != Op::max) return std::nullopt;
     Pairing pairing;
     for (const Variable variable : top.variables_of(top.node->reduced)) pairing[variable];
     if (!matches(top.operand(0), difference.operand(0), pairing)) return std::nullopt;
@@ -115,13 +116,13 @@ class SoftmaxFinder {
   /// Whether the value is 0 somewhere along those variables: it is `s - max(s)`, or a multiple of that.
   bool has_a_zero(const Use& given, const std::set<Variable>& reduced, int factors_left = 4) {
     const Use use = without_casts(given);
-    const Step step = use.node->step;
-    if (step == Step::multiply || step == Step::divide) {
+    const Op op = use.node->op;
+    if (op == Op::multiply || op == Op::divide) {
       return factors_left > 0 &&
              (has_a_zero(use.operand(0), reduced, factors_left - 1) ||
-              (step == Step::multiply && has_a_zero(use.operand(1), reduced, factors_left - 1)));
+              (op == Op::multiply && has_a_zero(use.operand(1), reduced, factors_left - 1)));
     }
-    const std::optional<Row> row = step == Step::subtract ? row_of_shifted(use) : std::nullopt;
+    const std::optional<Row> row = op == Op::subtract ? row_of_shifted(use) : std::nullopt;
     const auto is_reduced = [&](Variable variable) { return reduced.contains(variable); };
     return row && std::ranges::includes(reduced, row->along) &&
            std::ranges::none_of(row->chosen_by, is_reduced);
@@ -129,7 +130,7 @@ class SoftmaxFinder {
 
   bool is_total(const Use& sum) {
     const Use term = without_casts(sum.operand(0));
-    return sum.node->operands.size() == 1 && term.node->step == Step::exp &&
+    return sum.node->operands.size() == 1 && term.node->op == Op::exp &&
            has_a_zero(term.operand(0), sum.variables_of(sum.node->reduced));
   }
 
@@ -139,7 +140,7 @@ class SoftmaxFinder {
 
 }  // namespace
 
-void add_softmax_bounds(Program& program) {
+void bound_softmaxes(Program& program) {
   SoftmaxFinder finder(program);
   for (Definition& definition : program.definitions) finder.add_bounds(definition, definition.value);
 }

@@ -1,0 +1,84 @@
+// A sum whose terms each land at one cell, as in embedding_backward. Only the terms that land in the box are
+// worked out. Any other could add 0, so the intervals stay inside the definition's.
+#include "oracle/intervals/fast/sums.hpp"
+
+namespace kernlaw::oracle::enclosure {
+
+/// Calls visit(cell, term) for each term that lands in the place's box, in the order of the terms.
+template <class Visit>
+void FastTier::for_each_landing(const formulas::Node& scatter_add, Place& place, const Visit& visit) {
+  const formulas::Node& landing = landing_of(scatter_add);
+  const Indices reduced = scatter_add.reduced;
+  Destinations& all = destinations_[&scatter_add];
+  if (all.empty()) {
+    const Block positions = spread(evaluate(landing.operands[0], place), reduced, place.box);
+    for (const double position : std::span(positions.ends.low, positions.cells))
+      all.emplace_back(std::isnan(position) ? -1 : position, all.size());
+    std::ranges::sort(all);
+  }
+  const std::size_t target = landing.operands[1].which;
+  const Range range = place.box[target];
+  const auto first_at = [&](Index position) {
+    return std::ranges::lower_bound(all, std::pair<double, Index>(position, 0));
+  };
+  Destinations landed(first_at(range.first), first_at(range.end()));
+  std::ranges::sort(landed, {}, &Destinations::value_type::second);
+
+  const Box whole = place.box;
+  const Steps of_cells = steps_over(whole, scatter_add.uses);
+  const Steps of_terms = steps_over(whole, reduced);
+  const Indices others = scatter_add.uses & ~formulas::only(target);
+  const std::vector<Index> lines = offsets_over(whole, others, of_cells);
+  const int last = std::bit_width(reduced) - 1;
+  // Neighbouring terms are worked out together.
+  for (Index first = 0, run = 0; first < landed.size(); first += run) {
+    const Index number = landed[first].second;
+    formulas::for_each_index(reduced, [&](std::size_t index) {
+      place.box[index] = {number / of_terms[index] % whole[index].count, 1};
+    });
+    const Index longest = std::min(
+        {landed.size() - first, whole[last].count - place.box[last].first, tile_cells / lines.size()});
+    for (run = 1; run < longest && landed[first + run].second == number + run;) ++run;
+    place.box[last].count = run;
+    const Block terms = terms_of(*this, scatter_add, others | reduced, place);
+    for (Index i = 0; i < run; ++i) {
+      const Index cell = (static_cast<Index>(landed[first + i].first) - range.first) * of_cells[target];
+      for (Index line = 0; line < lines.size(); ++line)
+        visit(cell + lines[line], terms.ends.from(line * run + i));
+    }
+  }
+  place.box = whole;
+}
+
+void FastTier::scatter_add(const formulas::Node& sum, Place& place, const Block& start, SumRule& rule,
+                           Block& out) {
+  // A cell at which nothing lands keeps its start.
+  for (const auto& [from, to] :
+       {std::pair(start.ends.low, out.ends.low), std::pair(start.ends.high, out.ends.high)}) {
+    std::fill_n(std::copy_n(from, start.cells, to), out.cells - start.cells, 0.0);
+  }
+  struct Reached {
+    Index cell;
+    Tally tally{};
+    float in_order = 0;
+  };
+  std::vector<Reached> reached;
+  // For each cell, its place in `reached` plus 1.
+  std::vector<std::uint32_t> places(out.cells);
+  const auto add = [](Reached& to, Ends term) {
+    add_term(to.tally, *term.low, *term.high);
+    to.in_order += static_cast<float>(*term.low / 2 + *term.high / 2);
+  };
+  for_each_landing(sum, place, [&](Index cell, Ends term) {
+    if (places[cell] == 0) {
+      add(reached.emplace_back(Reached{cell}), out.ends.from(cell));
+      places[cell] = reached.size();
+    }
+    add(reached[places[cell] - 1], term);
+  });
+  for (const auto& [cell, tally, in_order] : reached)
+    rule.apply(tally, out.ends.low[cell], out.ends.high[cell],
+               bound_ == SumBound::usual_or_in_order ? in_order : NAN);
+}
+
+}  // namespace kernlaw::oracle::enclosure

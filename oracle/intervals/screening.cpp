@@ -1,0 +1,189 @@
+#include "oracle/intervals/screening.hpp"
+
+#include "oracle/intervals/fast/simd/compare.hpp"
+
+namespace kernlaw::oracle::enclosure {
+namespace {
+
+/// Calls visit(intervals, their ends in the type, how many, the first one's row-major position, the step).
+template <class Visit>
+void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shape, Element element,
+                       Visit visit) {
+  Box whole;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) whole[axis].count = shape[axis];
+  const Indices own = first_indices(shape.size());
+  const Steps steps = steps_over(whole, own);
+  tier.for_each_tile_of(definition, [&](const Box& tile, Block& values) {
+    Block stored(own, values.cells);
+    step_loops().round_ends(narrowing_to(element), values.ends, values.cells, stored.ends);
+    Index first = 0;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) first += tile[axis].first * steps[axis];
+    for_each_run(tile, own, steps, {}, [&](const Run& run) {
+      visit(values.ends.from(run.cell), stored.ends.from(run.cell), run.length, first + run.offset[0],
+            run.step[0]);
+    });
+  });
+}
+
+class Screener {
+ public:
+  Screener(const Tensor& answer, Element element, const ScreeningOptions& options)
+      : answer_(answer),
+        type_(narrowing_to(element)),
+        options_(options),
+        found_{CellSet(answer.cells.size())} {}
+
+  void take(Ends exact, Ends stored, Index length, Index first, Index step) {
+    if (const Index offset = options_.sampled - first;
+        offset == 0 || (offset < length * step && offset % step == 0)) {
+      const Index i = offset == 0 ? 0 : offset / step;
+      found_.sample = {.position = options_.sampled, .low = exact.low[i], .high = exact.high[i]};
+    }
+    for (Index done = 0; done < length; done += most_compared_cells)
+      take_some(exact.from(done), stored.from(done), std::min(length - done, most_compared_cells),
+                first + done * step, step);
+  }
+
+  /// Whether the cells that may be NaN need a second pass, to tell which numbers they may be instead.
+  bool needs_numbers() const {
+    return has_number_for_nan_ || (options_.counted == CertainNan::sharp && !may_be_nan_.empty());
+  }
+
+  void take_numbers(Ends /*exact*/, Ends stored, Index length, Index first, Index step) {
+    for (Index i = 0; i < length; ++i) {
+      const Index position = first + i * step;
+      if (!may_be_nan_[position]) continue;
+      const Word word = answer_.cells[position];
+      const double answer = float_of(word);
+      const bool is_inside = stored.low[i] <= answer && answer <= stored.high[i];
+      if (word == poison_word || !(is_nan(word) || is_inside))
+        add_suspect(position, answer, stored.low[i], stored.high[i]);
+      if (options_.counted != CertainNan::sharp || !std::isnan(stored.low[i])) continue;
+      may_be_nan_[position] = false;
+      --found_.accuracy.not_judged;
+      ++found_.accuracy.sharp;
+    }
+  }
+
+  Screening finish() {
+    const double root_mean_square = finite_ == 0 ? 0 : std::sqrt(squares_ / static_cast<double>(finite_));
+    for (const auto& [position, width] : wide_) {
+      if (8 * double{width} > root_mean_square) found_.untold.push_back(position);
+    }
+    found_.accuracy.blunt = found_.untold.size();
+    found_.accuracy.sharp += wide_.size() - found_.untold.size();
+    for (std::uint32_t position = 0; position < may_be_nan_.size(); ++position) {
+      if (may_be_nan_[position]) found_.untold.push_back(position);
+    }
+    keep_the_worst();
+    return std::move(found_);
+  }
+
+ private:
+  void take_some(Ends exact, Ends stored, Index length, Index first, Index step) {
+    for (Index i = 0; i < length; ++i) answers_[i] = float_of(answer_.cells[first + i * step]);
+    const ComparedCells cells = compare_cells(exact, stored, answers_.data(), length, type_, least_kept_);
+    const auto for_each_in = [&](std::uint64_t bits, const auto& visit) {
+      for (; bits != 0; bits &= bits - 1)
+        visit(std::countr_zero(bits), first + std::countr_zero(bits) * step);
+    };
+    if (cells.outside == UINT64_MAX && step == 1 && !options_.is_excused) {
+      found_.suspects.set(first, length, true);
+    } else {
+      for_each_in(cells.outside,
+                  [&](Index, Index position) { found_.suspects[position] = !is_excused(position); });
+    }
+    for_each_in(cells.far_outside, [&](Index i, Index position) {
+      add_suspect(position, answers_[i], stored.low[i], stored.high[i]);
+    });
+    for_each_in(cells.wide, [&](Index i, Index position) {
+      wide_.emplace_back(position, static_cast<float>(stored.high[i] - stored.low[i]));
+    });
+    for_each_in(cells.may_be_nan, [&](Index, Index position) {
+      may_be_nan_.resize(answer_.cells.size());
+      may_be_nan_[position] = true;
+      const Word word = answer_.cells[position];
+      has_number_for_nan_ = has_number_for_nan_ || !is_nan(word) || word == poison_word;
+    });
+    found_.accuracy += cells.accuracy;
+    found_.accuracy.not_judged += std::popcount(cells.may_be_nan);
+    found_.accuracy.sharp += length - std::popcount(cells.may_be_nan | cells.wide);
+    squares_ += cells.squares;
+    finite_ += cells.finite;
+  }
+
+  bool is_excused(Index position) const { return options_.is_excused && options_.is_excused(position); }
+
+  void add_suspect(Index position, double answer, double low, double high) {
+    if (is_excused(position)) return;
+    found_.suspects.set(position);
+    const double passed = answer < low ? low : high;
+    const double permitted = std::max(std::isfinite(high - low) ? (high - low) / 2 : std::abs(passed),
+                                      half_step_at(passed, type_));
+    const double times = 1 + std::abs(answer - passed) / permitted;
+    const float ranked = std::isnan(times) ? HUGE_VALF : static_cast<float>(times);
+    if (ranked <= least_kept_) return;
+    found_.worst.push_back({position, ranked, static_cast<float>(permitted)});
+    if (found_.worst.size() == 4 * most_ranked) keep_the_worst();
+  }
+
+  void keep_the_worst() {
+    std::ranges::sort(found_.worst, {},
+                      [](const Suspect& cell) { return std::pair(-cell.times_permitted, cell.position); });
+    if (found_.worst.size() < most_ranked) return;
+    found_.worst.resize(most_ranked);
+    least_kept_ = found_.worst.back().times_permitted;
+  }
+
+  static constexpr std::size_t most_ranked = 64;
+
+  const Tensor& answer_;
+  const Narrowing type_;
+  const ScreeningOptions& options_;
+  Screening found_;
+  /// How far outside a suspect must be to join the worst.
+  float least_kept_ = 0;
+  std::array<double, most_compared_cells + lane_padding> answers_{};
+  /// The positions and widths of the cells that are wider than an eighth of themselves.
+  std::vector<std::pair<std::uint32_t, float>> wide_;
+  /// By position. Empty if no cell may be.
+  CellSet may_be_nan_;
+  bool has_number_for_nan_ = false;
+  double squares_ = 0;
+  Index finite_ = 0;
+};
+
+}  // namespace
+
+double half_step_at(double value, const Narrowing& type) {
+  const auto binade =
+      std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & std::bit_cast<std::uint64_t>(HUGE_VAL));
+  return std::clamp(binade, type.least_normal, type.largest) * type.step_at_one() / 2;
+}
+
+Screening screen(FastTier& tier, std::size_t definition, const Tensor& answer, Element element,
+                 const ScreeningOptions& options) {
+  Screener screener(answer, element, options);
+  for_each_interval(tier, definition, answer.shape, element, std::bind_front(&Screener::take, &screener));
+  if (screener.needs_numbers() && !tier.errors().is_outer()) {
+    FastTier numbers = tier.preferring_numbers();
+    for_each_interval(numbers, definition, answer.shape, element,
+                      std::bind_front(&Screener::take_numbers, &screener));
+  }
+  Screening found = screener.finish();
+  found.sample.definition = definition;
+  return found;
+}
+
+std::vector<Word> upper_ends_of(FastTier& tier, std::size_t definition, const Shape& shape, Element element) {
+  std::vector<Word> cells(cell_count(shape));
+  for_each_interval(
+      tier, definition, shape, element, [&](Ends, Ends stored, Index length, Index first, Index step) {
+        for (Index i = 0; i < length; ++i)
+          cells[first + i * step] =
+              std::isnan(stored.high[i]) ? quiet_nan : word_of(static_cast<float>(stored.high[i]));
+      });
+  return cells;
+}
+
+}  // namespace kernlaw::oracle::enclosure

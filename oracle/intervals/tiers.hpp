@@ -1,0 +1,72 @@
+// What the outputs of one call share. Each tier remembers what it has worked out, for as long as it is asked
+// with the same errors.
+#pragma once
+
+#include "core/layout.hpp"
+#include "core/limits.hpp"
+#include "oracle/intervals/exact_tier.hpp"
+#include "oracle/intervals/fast/fast_tier.hpp"
+
+namespace kernlaw::oracle::enclosure {
+
+class Tiers {
+ public:
+  Tiers(const Call& call, formulas::Sizes sizes, double accepting_share)
+      : call(call),
+        program(formulas::program_of(*call.operation)),
+        sizes(std::move(sizes)),
+        element(element_of(call)),
+        work(formulas::work_of(program, this->sizes)),
+        accepting_share_(accepting_share) {}
+
+  ExactTier& exact(Freedoms allowed) { return cached(exact_, {element, allowed}); }
+  ExactTier& exact_values() { return cached(exact_values_, {element, freedom::none, 0}); }
+
+  FastTier& inner(Freedoms allowed, SumBound bound) {
+    if (whole_ && whole_->bound() != bound) whole_.reset();
+    return cached(whole_, {element, allowed, accepting_share_}, bound);
+  }
+  FastTier& outer(Freedoms allowed) {
+    return cached(whole_, {element, allowed, outer_share}, SumBound::worst_case);
+  }
+  FastTier& fast_values() { return cached(whole_, {element, freedom::none, 0}, SumBound::worst_case); }
+
+  /// The ends of one cell in doubles, with that share of each error. Both are NaN if doubles cannot tell.
+  std::pair<double, double> probe(std::size_t definition, Index position, Freedoms allowed, double share) {
+    try {
+      return cached(probes_[share == 0 ? 0 : 1], {element, allowed, share}, SumBound::worst_case,
+                    FastTier::Use::single_cells)
+          .cell(definition, position);
+    } catch (const InputError&) {
+      // A wider interval may leave a condition undecided, and so read where the formula does not.
+      return {NAN, NAN};
+    }
+  }
+
+  bool has_stray_nan() {
+    if (!has_stray_nan_) has_stray_nan_ = kernlaw::has_stray_nan(call);
+    return *has_stray_nan_;
+  }
+
+  const Call& call;
+  const formulas::Program& program;
+  const formulas::Sizes sizes;
+  const Element element;
+  const double work;
+
+ private:
+  template <class Tier, class... Rest>
+  Tier& cached(std::optional<Tier>& tier, const Errors& errors, Rest... rest) {
+    if (!tier || tier->errors() != errors) tier.emplace(call, sizes, errors, rest...);
+    return *tier;
+  }
+
+  const double accepting_share_;
+  std::optional<ExactTier> exact_;
+  std::optional<ExactTier> exact_values_;
+  std::optional<FastTier> whole_;
+  std::array<std::optional<FastTier>, 2> probes_;
+  std::optional<bool> has_stray_nan_;
+};
+
+}  // namespace kernlaw::oracle::enclosure
