@@ -5,7 +5,7 @@
 #include "core/layout.hpp"
 #include "formulas/library.hpp"
 #include "oracle/bit_exact/models/builders.hpp"
-#include "oracle/intervals/enclosure_output.hpp"
+#include "oracle/intervals/interval_output.hpp"
 #include "oracle/reply.hpp"
 
 namespace kernlaw::oracle {

@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "formulas/sizes.hpp"
-#include "oracle/intervals/fast/block.hpp"
+#include "oracle/intervals/fast/interval_array.hpp"
 
 namespace kernlaw::oracle::enclosure {
 

@@ -1,7 +1,7 @@
 // The numbers that a step may give besides NaN, for a fast tier that `prefers_numbers`.
 #pragma once
 
-#include "oracle/intervals/fast/simd/steps.hpp"
+#include "oracle/intervals/fast/simd/op_loops.hpp"
 
 namespace kernlaw::oracle::enclosure {
 

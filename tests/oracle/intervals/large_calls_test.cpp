@@ -1,7 +1,7 @@
 // Calls that are too large or too deep for the definition alone.
 #include <gmock/gmock.h>
 
-#include "oracle/intervals/enclosure_output.hpp"
+#include "oracle/intervals/interval_output.hpp"
 #include "trial.hpp"
 
 namespace kernlaw::oracle::enclosure {

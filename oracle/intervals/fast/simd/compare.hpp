@@ -2,7 +2,7 @@
 #pragma once
 
 #include "oracle/accuracy.hpp"
-#include "oracle/intervals/fast/simd/steps.hpp"
+#include "oracle/intervals/fast/simd/op_loops.hpp"
 
 namespace kernlaw::oracle::enclosure {
 

@@ -1,4 +1,4 @@
-#include "oracle/intervals/enclosure_output.hpp"
+#include "oracle/intervals/interval_output.hpp"
 
 #include <fmt/format.h>
 

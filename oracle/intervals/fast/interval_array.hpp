@@ -2,7 +2,7 @@
 #pragma once
 
 #include "oracle/intervals/fast/doubles.hpp"
-#include "oracle/intervals/fast/simd/steps.hpp"
+#include "oracle/intervals/fast/simd/op_loops.hpp"
 
 namespace kernlaw::oracle::enclosure {
 

@@ -1,8 +1,8 @@
 // Compiled once for each SIMD target.
-#include "oracle/intervals/fast/simd/steps.hpp"
+#include "oracle/intervals/fast/simd/op_loops.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "oracle/intervals/fast/simd/steps.cpp"
+#define HWY_TARGET_INCLUDE "oracle/intervals/fast/simd/op_loops.cpp"
 // clang-format off
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>

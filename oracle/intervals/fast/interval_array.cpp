@@ -1,4 +1,4 @@
-#include "oracle/intervals/fast/block.hpp"
+#include "oracle/intervals/fast/interval_array.hpp"
 
 namespace kernlaw::oracle::enclosure {
 
