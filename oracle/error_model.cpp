@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle {
 namespace {
 
 /// (1 + each)^roundings - 1, rounded well up. It stops growing long after it has ceased to rule anything out.
@@ -18,12 +18,12 @@ double half_steps_in(SumKind kind) { return (kind.has_products ? 1 : 0) + (kind.
 
 }  // namespace
 
-SumError Errors::of_sum(SumKind kind, double live, double terms) const {
+SumError ErrorModel::of_sum(SumKind kind, double live, double terms) const {
   // Welford's mean rounds at every term, and may divide each by their number.
   const double n = kind.is_mean ? terms + 3 : live;
   SumError error{.is_cut = has(freedom::truncate) && kind.has_products};
   error.relative =
-      error.is_cut ? growth_of(2 * u, 2 * n) : growth_of(u, std::max(0.0, kind.has_products ? n : n - 1));
+      error.is_cut ? growth_of(2 * u, 2 * n) : growth_of(u, roundings_in_sum(kind.has_products, n));
   if (kind.has_products) error.absolute = n * (error.is_cut ? 0x1p-148 : 0x1p-150);
   if (kind.is_mean) error.absolute += n * n * 0x1p-150;
   if (has(freedom::flush)) error.absolute += 2 * n * (kind.is_mean ? n : 1) * 0x1p-126;
@@ -40,14 +40,14 @@ SumError Errors::of_sum(SumKind kind, double live, double terms) const {
   return error;
 }
 
-UsualError Errors::usual_in_sum(SumKind kind, double live) const {
+UsualError ErrorModel::usual_in_sum(SumKind kind, double live) const {
   constexpr double most_terms_without_doubt = 16;
   const double n = std::max(live, most_terms_without_doubt);
-  const double half = is_narrow_float(element) ? narrowing_to(element).relative() : 0;
+  const double half = is_narrow_float(element) ? float_format(element).relative() : 0;
   double relative = 4 * std::sqrt(n) * u + (kind.is_mean ? 3 * u : 0);
   if (has(freedom::half_steps)) relative += half_steps_in(kind) * half;
   if (has(freedom::half_sums)) relative += 4 * std::sqrt(n) * half;
   return {relative, has(freedom::truncate) && kind.has_products ? 2 * n * u : 0};
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle

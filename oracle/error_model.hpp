@@ -1,12 +1,15 @@
-// The table of docs/formulas.md: how far each step of a formula may be off. Both tiers read it.
+// How far each op may be off: the table of docs/formulas.md. Both tiers of the intervals read it, and so does
+// the bit-exact operations' fast judge. bit_exact/judge/any_order.cpp defines the error of a sum in
+// rationals.
 #pragma once
 
 #include <cfloat>
+#include <cmath>
 
 #include "core/dtype.hpp"
 #include "oracle/freedoms.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle {
 
 inline constexpr double u = 0x1p-24;
 inline constexpr double ulp = 2 * u;
@@ -25,7 +28,7 @@ inline constexpr double inner_share = 1 - 0x1p-10;
 inline constexpr double outer_share = 1 + 0x1p-10;
 
 /// A format that a value may be rounded to.
-struct Narrowing {
+struct FloatFormat {
   int precision;
   double least_normal;
   double largest;
@@ -36,11 +39,19 @@ struct Narrowing {
   double relative() const { return half_steps_off * step_at_one() / 2; }
   double least() const { return least_normal * step_at_one(); }
 };
-inline constexpr Narrowing to_float32{24, 0x1p-126, FLT_MAX};
-inline constexpr Narrowing to_tf32{11, 0x1p-126, FLT_MAX, 2};
-inline Narrowing narrowing_to(Element element) {
+inline constexpr FloatFormat float32_format{24, 0x1p-126, FLT_MAX};
+inline constexpr FloatFormat tf32_format{11, 0x1p-126, FLT_MAX, 2};
+inline FloatFormat float_format(Element element) {
   const DType& format = dtype_of(element);
   return {format.precision(), float_of(format.least_normal), float_of(format.largest)};
+}
+
+/// The largest power of two that divides the number, which is infinity for 0.
+inline double grain_of(double number) {
+  const double size = std::abs(number);
+  const auto bits = std::bit_cast<std::uint64_t>(size);
+  if (bits << 12 == 0) return size == 0 ? HUGE_VAL : size;
+  return size - std::bit_cast<double>(bits & (bits - 1));
 }
 
 struct SumKind {
@@ -49,13 +60,18 @@ struct SumKind {
   bool is_mean = false;
 };
 
+/// The roundings that one of n terms may pass through: one at each addition, and that of its own product.
+constexpr double roundings_in_sum(bool has_products, double n) {
+  return has_products ? n : std::max(0.0, n - 1);
+}
+
 /// What the order of its additions can do to a sum whose terms have the total magnitude A.
 struct SumError {
   /// It moves by at most relative * A + absolute.
   double relative = 0;
   double absolute = 0;
   /// The narrowest type of a partial sum. A sum is exact if that holds every one of them.
-  Narrowing partial = to_float32;
+  FloatFormat partial = float32_format;
   /// No sum with a finer grain is exact.
   double least_grain = 0;
   /// A matrix unit adds it up.
@@ -76,7 +92,7 @@ struct UsualError {
   double of_sum = 0;
 };
 
-struct Errors {
+struct ErrorModel {
   /// The run's type.
   Element element = Element::float32;
   Freedoms allowed = freedom::none;
@@ -86,7 +102,7 @@ struct Errors {
   /// numbers.
   bool prefers_numbers = false;
 
-  bool operator==(const Errors&) const = default;
+  bool operator==(const ErrorModel&) const = default;
   bool has(Freedoms some) const { return (allowed & some) != 0; }
   bool is_true_value() const { return share == 0; }
   /// The fast tier then gives intervals that hold the definition's, and NaN where it cannot tell.
@@ -94,9 +110,9 @@ struct Errors {
   bool is_approximate() const { return has(freedom::approx_math); }
   bool has_half_steps() const { return has(freedom::half_steps) && is_narrow_float(element); }
   /// What `half-steps` and `half-sums` round to.
-  Narrowing half_step() const {
-    Narrowing type = narrowing_to(element);
-    if (!may_overflow_in_a_step(element, allowed)) type.largest = to_float32.largest;
+  FloatFormat half_step() const {
+    FloatFormat type = float_format(element);
+    if (!may_overflow_in_a_step(element, allowed)) type.largest = float32_format.largest;
     return type;
   }
 
@@ -117,4 +133,4 @@ struct Errors {
   UsualError usual_in_sum(SumKind kind, double live) const;
 };
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle

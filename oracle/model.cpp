@@ -80,7 +80,7 @@ Model model_of(const Call& call) {
   const auto found = model_table().find(call.operation);
   if (found == model_table().end() && !is_formula(*call.operation))
     throw InputError(std::string(call.operation->name) + " has no model");
-  Model model = found != model_table().end() ? found->second(call) : enclosure::formula_model(call);
+  Model model = found != model_table().end() ? found->second(call) : intervals::formula_model(call);
   const bool writes_nothing = model.outputs.empty();
   bool huge = std::ranges::any_of(
       model.outputs, [](const auto& output) { return is_huge_and_empty(output->shape, max_cells); });

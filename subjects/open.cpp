@@ -52,8 +52,10 @@ std::vector<std::string> subject_command(const std::string& name, const SubjectO
   if (name != "oracle" && name != "impl" && !is_library(name)) reject(name);
   std::vector<std::string> argv{"/proc/self/exe", "host", name};
   for (const Operation* operation : all_operations()) {
-    if (is_formula(*operation) && !formulas::is_shipped(formulas::program_of(*operation)))
-      argv.push_back(formulas::program_of(*operation).text);
+    if (!is_formula(*operation) || formulas::is_shipped(formulas::program_of(*operation))) continue;
+    // Linux takes at most 128 KiB in one argument.
+    const std::string& text = formulas::program_of(*operation).text;
+    for (std::size_t at = 0; at < text.size(); at += 1 << 16) argv.push_back(text.substr(at, 1 << 16));
   }
   return argv;
 }

@@ -2,7 +2,7 @@
 
 #include <future>
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 /// Calls the function, on a new thread's stack if the recursion has used 1 MiB of this one. Both tiers
 /// recurse from a definition into those that it reads, and a chain of them may be 100,000 long.
@@ -14,4 +14,4 @@ auto with_enough_stack(const Function& function) {
   return top - here < (1U << 20) ? function() : std::async(std::launch::async, function).get();
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

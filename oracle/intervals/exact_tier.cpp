@@ -8,7 +8,7 @@
 #include "core/text.hpp"
 #include "oracle/intervals/deep_stack.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 using formulas::Node;
@@ -39,7 +39,7 @@ void fail_read(const formulas::Program& program, const Node& read, const Shape& 
                   position, axis, name, show(shape), program.axes[axes[axis]]));
 }
 
-ExactTier::ExactTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors,
+ExactTier::ExactTier(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors,
                      CellSource operands)
     : call_(call),
       program_(formulas::program_of(*call.operation)),
@@ -184,7 +184,7 @@ Interval ExactTier::arithmetic(const Node& node, Place& place) {
 
 Interval ExactTier::value(const Node& node, Place& place) {
   if (++steps_ > most_steps_) throw OutOfSteps{};
-  Interval result = stepped(node, place);
+  Interval result = computed(node, place);
   if (node.is_bounded() && !result.may_be_nan) {
     result.low = std::min(std::max<Real>(result.low, node.at_least), result.high);
     result.high = std::max(std::min<Real>(result.high, node.at_most), result.low);
@@ -192,7 +192,7 @@ Interval ExactTier::value(const Node& node, Place& place) {
   return result;
 }
 
-Interval ExactTier::stepped(const Node& node, Place& place) {
+Interval ExactTier::computed(const Node& node, Place& place) {
   if (node.is_reduction()) return reduction(node, place);
   switch (node.op) {
     case Op::literal:
@@ -229,4 +229,4 @@ Interval ExactTier::stepped(const Node& node, Place& place) {
   }
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

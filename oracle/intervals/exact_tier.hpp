@@ -6,7 +6,7 @@
 #include "formulas/sizes.hpp"
 #include "oracle/intervals/rules.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 /// The call and its sizes must outlive it.
 class ExactTier {
@@ -14,9 +14,10 @@ class ExactTier {
   /// Gives the interval of a definition's cell, by its row-major position.
   using CellSource = std::function<Interval(std::size_t definition, Index position)>;
   /// With `operands`, a cell takes the cells of other definitions from there, and so costs one statement.
-  ExactTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors, CellSource operands = {});
+  ExactTier(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors,
+            CellSource operands = {});
 
-  const Errors& errors() const { return errors_; }
+  const ErrorModel& errors() const { return errors_; }
   /// Of a definition's cell, by its row-major position. Nothing if that takes more than so many steps.
   /// Throws InputError if the formula reads out of range.
   std::optional<Interval> cell(std::size_t definition, Index position, Index most_steps = UINT64_MAX);
@@ -40,7 +41,7 @@ class ExactTier {
 
   Interval defined(std::size_t definition, Index position);
   Interval value(const formulas::Node& node, Place& place);
-  Interval stepped(const formulas::Node& node, Place& place);
+  Interval computed(const formulas::Node& node, Place& place);
   Interval arithmetic(const formulas::Node& node, Place& place);
   Interval reduction(const formulas::Node& node, Place& place);
   Truth truth(const formulas::Node& node, Place& place);
@@ -50,7 +51,7 @@ class ExactTier {
   const Call& call_;
   const formulas::Program& program_;
   const formulas::Sizes& sizes_;
-  const Errors errors_;
+  const ErrorModel errors_;
   const Rules rules_;
   const CellSource operands_;
   std::vector<Shape> shapes_;
@@ -69,4 +70,4 @@ inline SumKind kind_of_sum(const formulas::Node& sum) {
   return {sum.adds_products(), sum.operands.size() > 1, sum.op == formulas::Op::mean};
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

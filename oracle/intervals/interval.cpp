@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cfloat>
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 /// Of a function that is monotonic in each operand.
@@ -99,4 +99,4 @@ Interval power(const Interval& base, const Interval& exponent) {
   return over_corners(mpfr_pow, base, exponent);
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -5,7 +5,7 @@
 
 #include "oracle/intervals/real.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 /// The numbers from `low` to `high`, and perhaps NaN. If NaN is the only value, `low` is above `high`.
 struct Interval {
@@ -53,4 +53,4 @@ Interval cosine(const Interval& x);
 /// The base is never negative, and neither operand may be NaN.
 Interval power(const Interval& base, const Interval& exponent);
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -10,7 +10,7 @@
 #include "oracle/intervals/recheck.hpp"
 #include "oracle/intervals/tiers.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 // In steps of the exact tier, of which it takes a few million in a second.
@@ -35,9 +35,9 @@ std::vector<Index> positions_of(const CellSet& cells) {
   return positions;
 }
 
-class EnclosureOutput final : public Output {
+class IntervalOutput final : public Output {
  public:
-  EnclosureOutput(std::shared_ptr<Tiers> tiers, std::size_t definition)
+  IntervalOutput(std::shared_ptr<Tiers> tiers, std::size_t definition)
       : Output(tiers->sizes.shape_of(tiers->program.definitions[definition])),
         tiers_(std::move(tiers)),
         definition_(definition) {}
@@ -128,7 +128,8 @@ class EnclosureOutput final : public Output {
       if (info_of(node.op).is_math()) relevant |= freedom::approx_math;
       if (node.adds_products()) relevant |= freedom::truncate;
       if (node.is_matrix_product() && has_float32_argument) relevant |= freedom::tf32;
-      if (is_narrow_float(tiers_->element)) relevant |= node.is_sum() ? freedom::half_sums : freedom::half_steps;
+      if (is_narrow_float(tiers_->element))
+        relevant |= node.is_sum() ? freedom::half_sums : freedom::half_steps;
     });
     return relevant;
   }
@@ -237,7 +238,7 @@ class EnclosureOutput final : public Output {
     const auto [low, high] = stored_ends(interval);
     const double permitted = std::abs(float_of(float_of(answer) < truth ? low : high) - truth);
     return std::abs(float_of(answer) - truth) /
-           std::max(permitted, half_step_at(truth, narrowing_to(element)));
+           std::max(permitted, half_step_at(truth, float_format(element)));
   }
 
   /// Goes through the suspects, the worst first, up to one that is wrong. Those that are right are taken off.
@@ -346,8 +347,8 @@ Model formula_model(const Call& call, double accepting_share) {
       std::make_shared<Tiers>(call, std::move(std::get<formulas::Sizes>(sizes)), accepting_share);
   Model model;
   for (const std::size_t definition : tiers->program.outputs)
-    model.outputs.push_back(std::make_unique<EnclosureOutput>(tiers, definition));
+    model.outputs.push_back(std::make_unique<IntervalOutput>(tiers, definition));
   return model;
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -9,7 +9,7 @@
 #include <compare>
 #include <cstdint>
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 inline constexpr mpfr_rnd_t down = MPFR_RNDD;
 inline constexpr mpfr_rnd_t up = MPFR_RNDU;
@@ -90,4 +90,4 @@ inline Real times(const Real& a, const Real& b, mpfr_rnd_t direction) {
   return Real::of(mpfr_mul, a, b, direction);
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

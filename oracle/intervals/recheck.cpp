@@ -10,7 +10,7 @@
 #include "core/text.hpp"
 #include "oracle/intervals/exact_tier.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 constexpr std::size_t most_rechecks = 16;
@@ -56,7 +56,7 @@ Index recheck(const Call& call, const formulas::Sizes& sizes, FastTier& fast, co
 
   // By definition: a cell that a recheck has read, and the number of reads from which it was drawn.
   std::map<std::size_t, std::pair<FastCell, Index>> pending{{sample.definition, {sample, 1}}};
-  const Errors errors{fast.errors().element, fast.errors().allowed};
+  const ErrorModel errors{fast.errors().element, fast.errors().allowed};
   ExactTier one_statement(call, sizes, errors, [&](std::size_t definition, Index position) {
     const auto [low, high] = fast.cell(definition, position);
     auto& [cell, reads] = pending[definition];
@@ -79,4 +79,4 @@ Index recheck(const Call& call, const formulas::Sizes& sizes, FastTier& fast, co
   return count;
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -4,7 +4,7 @@
 
 #include "oracle/arithmetic/rounding.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 /// No rounding changes a sign.
@@ -23,7 +23,7 @@ Interval with_overflow(const Interval& exact, double largest, Interval x) {
   return x;
 }
 
-bool is_one_value_of(const Narrowing& type, const Interval& x) {
+bool is_one_value_of(const FloatFormat& type, const Interval& x) {
   if (!x.is_point()) return false;
   if (x.low.sign() == 0 || x.low.is_infinite()) return true;
   return x.low.bits() <= type.precision && x.low.last_bit() >= std::ilogb(type.least()) &&
@@ -63,26 +63,26 @@ Interval Rules::moved_out(const Interval& x, const Real& distance) const {
           x.high.is_infinite() ? x.high : plus(x.high, distance, up), x.may_be_nan};
 }
 
-Interval Rules::narrowed(const Interval& x, const Narrowing& to) const {
+Interval Rules::narrowed(const Interval& x, const FloatFormat& to) const {
   if (errors_.is_true_value() || is_one_value_of(to, x)) return x;
   return with_overflow(x, to.largest, with_sign_of(x, off_by(x, to.relative(), to.least_normal)));
 }
 
 Interval Rules::flushed(Interval x) const {
   if (!errors_.has(freedom::flush)) return x;
-  if (x.low.sign() > 0 && x.low < to_float32.least_normal) x.low = 0;
-  if (x.high.sign() < 0 && x.high > -to_float32.least_normal) x.high = 0;
+  if (x.low.sign() > 0 && x.low < float32_format.least_normal) x.low = 0;
+  if (x.high.sign() < 0 && x.high > -float32_format.least_normal) x.high = 0;
   return x;
 }
 
 Interval Rules::finished(const Interval& x) const {
   if (errors_.is_true_value()) return x;
-  const Interval stored = with_overflow(x, to_float32.largest, x);
+  const Interval stored = with_overflow(x, float32_format.largest, x);
   return flushed(errors_.has_half_steps() ? narrowed(stored, errors_.half_step()) : stored);
 }
 
 Interval Rules::rounded(const Interval& exact) const {
-  return finished(is_one_value_of(to_float32, exact) ? exact : with_sign_of(exact, off_by(exact, u)));
+  return finished(is_one_value_of(float32_format, exact) ? exact : with_sign_of(exact, off_by(exact, u)));
 }
 
 Interval Rules::cell(Word word) const { return flushed(Interval::point(float_of(word))); }
@@ -160,7 +160,7 @@ Interval Rules::curve(const Interval& exact, const Real& argument) const {
 }
 
 Interval Rules::cast(const Interval& x, Element element) const {
-  return is_narrow_float(element) ? flushed(narrowed(x, narrowing_to(element))) : x;
+  return is_narrow_float(element) ? flushed(narrowed(x, float_format(element))) : x;
 }
 
 Interval Rules::within(const Interval& x, const Interval& relative, const Interval& absolute) const {
@@ -170,7 +170,7 @@ Interval Rules::within(const Interval& x, const Interval& relative, const Interv
   const Interval further = hull(off_by({x.low, x.low}, relative.magnitude(), 0),
                                 off_by({x.high, x.high}, relative.magnitude(), 0));
   const Interval result = moved_out(hull(x, further), absolute.magnitude());
-  return with_overflow(result, to_float32.largest, result)
+  return with_overflow(result, float32_format.largest, result)
       .or_nan_if(relative.may_be_nan || absolute.may_be_nan);
 }
 
@@ -206,12 +206,12 @@ Interval Largest::interval() const {
 Real Rules::aligned_size(const Interval& factor) const {
   const Real size = factor.magnitude();
   if (size.sign() == 0 || !errors_.has(freedom::truncate)) return size;
-  return std::max<Real>(size, narrowing_to(errors_.element).least_normal);
+  return std::max<Real>(size, float_format(errors_.element).least_normal);
 }
 
 void Rules::add_product(Terms& terms, const Interval& a, const Interval& b) const {
-  const Interval left = errors_.has(freedom::tf32) ? narrowed(a, to_tf32) : a;
-  const Interval right = errors_.has(freedom::tf32) ? narrowed(b, to_tf32) : b;
+  const Interval left = errors_.has(freedom::tf32) ? narrowed(a, tf32_format) : a;
+  const Interval right = errors_.has(freedom::tf32) ? narrowed(b, tf32_format) : b;
   const Interval product = left * right;
   if (left.reaches_infinity() || right.reaches_infinity()) return terms.add(product);
   terms.add(product, times(aligned_size(left), aligned_size(right), up));
@@ -239,4 +239,4 @@ Interval Rules::mean(const Terms& terms, SumKind kind) const {
   return divide(in_any_order(terms, kind), hull(Interval::point(terms.count), Interval::point(as_float32)));
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

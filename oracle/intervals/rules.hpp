@@ -6,7 +6,7 @@
 #include "oracle/error_model.hpp"
 #include "oracle/intervals/interval.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 /// What the rule for a sum needs of its terms.
 struct Terms {
@@ -40,7 +40,7 @@ class Largest {
 
 class Rules {
  public:
-  explicit Rules(const Errors& errors) : errors_(errors) {}
+  explicit Rules(const ErrorModel& errors) : errors_(errors) {}
 
   Interval cell(Word word) const;
   /// A literal, a scalar or a converted position.
@@ -72,7 +72,7 @@ class Rules {
   /// Each end moves out by `relative` of itself, or of `least_value` if that is more.
   Interval off_by(const Interval& x, const Real& relative, double least_value = least_full_value) const;
   Interval moved_out(const Interval& x, const Real& distance) const;
-  Interval narrowed(const Interval& x, const Narrowing& to) const;
+  Interval narrowed(const Interval& x, const FloatFormat& to) const;
   Interval flushed(Interval x) const;
   /// What may befall the result of any step: overflow, `flush` and `half-steps`.
   Interval finished(const Interval& x) const;
@@ -82,10 +82,10 @@ class Rules {
   Real aligned_size(const Interval& factor) const;
   Interval in_any_order(const Terms& terms, SumKind kind) const;
 
-  const Errors errors_;
+  const ErrorModel errors_;
 };
 
 /// The word of the type's nearest value.
 Word nearest_word(const Real& x, Element element);
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

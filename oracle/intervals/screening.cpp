@@ -2,7 +2,7 @@
 
 #include "oracle/intervals/fast/simd/compare.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 /// Calls visit(intervals, their ends in the type, how many, the first one's row-major position, the step).
@@ -12,10 +12,10 @@ void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shap
   Box whole;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) whole[axis].count = shape[axis];
   const Indices own = first_indices(shape.size());
-  const Steps steps = steps_over(whole, own);
-  tier.for_each_tile_of(definition, [&](const Box& tile, Block& values) {
-    Block stored(own, values.cells);
-    step_loops().round_ends(narrowing_to(element), values.ends, values.cells, stored.ends);
+  const IndexSteps steps = steps_over(whole, own);
+  tier.for_each_tile_of(definition, [&](const Box& tile, IntervalArray& values) {
+    IntervalArray stored(own, values.cells);
+    op_loops().round_ends(float_format(element), values.ends, values.cells, stored.ends);
     Index first = 0;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) first += tile[axis].first * steps[axis];
     for_each_run(tile, own, steps, {}, [&](const Run& run) {
@@ -29,7 +29,7 @@ class Screener {
  public:
   Screener(const Tensor& answer, Element element, const ScreeningOptions& options)
       : answer_(answer),
-        type_(narrowing_to(element)),
+        type_(float_format(element)),
         options_(options),
         found_{CellSet(answer.cells.size())} {}
 
@@ -138,7 +138,7 @@ class Screener {
   static constexpr std::size_t most_ranked = 64;
 
   const Tensor& answer_;
-  const Narrowing type_;
+  const FloatFormat type_;
   const ScreeningOptions& options_;
   Screening found_;
   /// How far outside a suspect must be to join the worst.
@@ -155,7 +155,7 @@ class Screener {
 
 }  // namespace
 
-double half_step_at(double value, const Narrowing& type) {
+double half_step_at(double value, const FloatFormat& type) {
   const auto binade =
       std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & std::bit_cast<std::uint64_t>(HUGE_VAL));
   return std::clamp(binade, type.least_normal, type.largest) * type.step_at_one() / 2;
@@ -186,4 +186,4 @@ std::vector<Word> upper_ends_of(FastTier& tier, std::size_t definition, const Sh
   return cells;
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -6,7 +6,7 @@
 #include "oracle/accuracy.hpp"
 #include "oracle/intervals/fast/fast_tier.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 /// A bit for each cell of a tensor, by its row-major position.
 using CellSet = boost::dynamic_bitset<std::uint64_t>;
@@ -56,6 +56,6 @@ Screening screen(FastTier& tier, std::size_t definition, const Tensor& answer, E
 std::vector<Word> upper_ends_of(FastTier& tier, std::size_t definition, const Shape& shape, Element element);
 
 /// Half the distance between the type's values there.
-double half_step_at(double value, const Narrowing& type);
+double half_step_at(double value, const FloatFormat& type);
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -7,7 +7,7 @@
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/intervals/fast/fast_tier.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 class Tiers {
  public:
@@ -56,7 +56,7 @@ class Tiers {
 
  private:
   template <class Tier, class... Rest>
-  Tier& cached(std::optional<Tier>& tier, const Errors& errors, Rest... rest) {
+  Tier& cached(std::optional<Tier>& tier, const ErrorModel& errors, Rest... rest) {
     if (!tier || tier->errors() != errors) tier.emplace(call, sizes, errors, rest...);
     return *tier;
   }
@@ -69,4 +69,4 @@ class Tiers {
   std::optional<bool> has_stray_nan_;
 };
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

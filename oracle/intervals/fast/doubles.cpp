@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 /// A thread keeps at most 32 MiB.
@@ -43,4 +43,4 @@ Doubles zero_doubles(Index count) {
   return zeros;
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -6,7 +6,7 @@
 
 #include "kernlaw/tensor.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 struct KeepForReuse {
   /// The array has 2 to this power cells.
@@ -21,4 +21,4 @@ using Doubles = std::unique_ptr<double[], KeepForReuse>;
 Doubles some_doubles(Index count);
 Doubles zero_doubles(Index count);
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -5,20 +5,20 @@
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/intervals/fast/numbers.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 using formulas::Node;
 using formulas::Op;
 
 FastTier FastTier::preferring_numbers() const {
-  Errors errors = errors_;
+  ErrorModel errors = errors_;
   errors.prefers_numbers = true;
   return {call_, sizes_, errors, bound_};
 }
 
-Block FastTier::number(Block exact) const {
+IntervalArray FastTier::number(IntervalArray exact) const {
   if (errors_.is_true_value()) return exact;
-  Block block(exact.uses, exact.cells);
+  IntervalArray block(exact.uses, exact.cells);
   for (Index cell = 0; cell < block.cells; ++cell) {
     const double value = exact.ends.low[cell];
     const double rounded = static_cast<float>(value);
@@ -26,20 +26,20 @@ Block FastTier::number(Block exact) const {
     block.ends.high[cell] = std::max(value, rounded);
     if (!errors_.is_outer() || value == 0 || rounded != 0) continue;
     // A product of such tiny numbers could underflow even a double, and then pass for an exact 0.
-    block.ends.low[cell] = -to_float32.least();
-    block.ends.high[cell] = to_float32.least();
+    block.ends.low[cell] = -float32_format.least();
+    block.ends.high[cell] = float32_format.least();
   }
-  step_loops().finish(errors_, block.ends, block.cells, block.ends);
+  op_loops().finish(errors_, block.ends, block.cells, block.ends);
   return block;
 }
 
-Block FastTier::stepped(const Node& node, Place& place) {
+IntervalArray FastTier::computed(const Node& node, Place& place) {
   const Element to = node.element.value_or(errors_.element);
   const bool is_allowance = node.op == Op::cast || node.op == Op::within;
   if ((is_allowance && errors_.is_true_value()) || (node.op == Op::cast && !is_narrow_float(to)))
     return evaluate(node.operands[0], place);
 
-  std::array<Block, 3> operands;
+  std::array<IntervalArray, 3> operands;
   Indices uses = 0;
   for (std::size_t i = 0; i < node.operands.size(); ++i) {
     operands[i] = evaluate(node.operands[i], place);
@@ -50,22 +50,22 @@ Block FastTier::stepped(const Node& node, Place& place) {
     operands[i] = spread(std::move(operands[i]), uses, place.box);
     ends[i] = operands[i].ends;
   }
-  Block result(uses, operands[0].cells);
+  IntervalArray result(uses, operands[0].cells);
   if (info_of(node.op).op_class == formulas::OpClass::library_math) {
-    library_step(node.op, errors_, ends[0], ends[1], result.cells, result.ends);
-    step_loops().finish(errors_, result.ends, result.cells, result.ends);
+    library_op(node.op, errors_, ends[0], ends[1], result.cells, result.ends);
+    op_loops().finish(errors_, result.ends, result.cells, result.ends);
   } else {
-    step_loops().step(node.op, errors_, to, ends.data(), result.cells, result.ends);
+    op_loops().apply(node.op, errors_, to, ends.data(), result.cells, result.ends);
   }
   if (errors_.prefers_numbers) replace_nan_by_numbers(node.op, ends, result.cells, result.ends);
   return result;
 }
 
-Block FastTier::branched(const Node& node, Place& place) {
-  Block condition = evaluate(node.operands[0], place);
+IntervalArray FastTier::branched(const Node& node, Place& place) {
+  IntervalArray condition = evaluate(node.operands[0], place);
   const auto branch = [&](bool if_it_holds) {
     place.guards.emplace_back(&condition, if_it_holds);
-    Block taken = evaluate(node.operands[if_it_holds ? 1 : 2], place);
+    IntervalArray taken = evaluate(node.operands[if_it_holds ? 1 : 2], place);
     place.guards.pop_back();
     return taken;
   };
@@ -75,20 +75,20 @@ Block FastTier::branched(const Node& node, Place& place) {
   if (are_all(condition.ends.low, 1)) return branch(true);
   if (are_all(condition.ends.high, 0)) return branch(false);
 
-  Block first = branch(true);
-  Block second = branch(false);
+  IntervalArray first = branch(true);
+  IntervalArray second = branch(false);
   const Indices uses = condition.uses | first.uses | second.uses;
-  for (Block* operand : {&condition, &first, &second})
+  for (IntervalArray* operand : {&condition, &first, &second})
     *operand = spread(std::move(*operand), uses, place.box);
-  Block result(uses, condition.cells);
+  IntervalArray result(uses, condition.cells);
   const std::array ends{condition.ends, first.ends, second.ends};
-  step_loops().step(Op::where, errors_, errors_.element, ends.data(), result.cells, result.ends);
+  op_loops().apply(Op::where, errors_, errors_.element, ends.data(), result.cells, result.ends);
   if (errors_.prefers_numbers) replace_nan_by_numbers(Op::where, ends, result.cells, result.ends);
   return result;
 }
 
-Block FastTier::evaluate(const Node& node, Place& place) {
-  Block block = unbounded(node, place);
+IntervalArray FastTier::evaluate(const Node& node, Place& place) {
+  IntervalArray block = unbounded(node, place);
   if (!node.is_bounded()) return block;
   const double at_least = node.at_least;
   const double at_most = node.at_most;
@@ -102,8 +102,8 @@ Block FastTier::evaluate(const Node& node, Place& place) {
   return block;
 }
 
-Block FastTier::unbounded(const Node& node, Place& place) {
-  const auto single = [](double value) { return Block::of(value, value); };
+IntervalArray FastTier::unbounded(const Node& node, Place& place) {
+  const auto single = [](double value) { return IntervalArray::of(value, value); };
   switch (node.op) {
     case Op::literal:
       return number(single(node.number));
@@ -121,9 +121,9 @@ Block FastTier::unbounded(const Node& node, Place& place) {
     case Op::where:
       return branched(node, place);
     case Op::let: {
-      const Block argument = evaluate(node.operands[0], place);
-      const Block* outer = std::exchange(place.bound, &argument);
-      Block result = evaluate(node.operands[1], place);
+      const IntervalArray argument = evaluate(node.operands[0], place);
+      const IntervalArray* outer = std::exchange(place.bound, &argument);
+      IntervalArray result = evaluate(node.operands[1], place);
       place.bound = outer;
       return result;
     }
@@ -131,11 +131,11 @@ Block FastTier::unbounded(const Node& node, Place& place) {
       return spread(*place.bound, place.bound->uses, place.box);
     case Op::lands_at:
       // The outer tier goes through every term, and any other only through those that land.
-      return errors_.is_outer() ? stepped(node, place) : single(1);
+      return errors_.is_outer() ? computed(node, place) : single(1);
     default:
       if (node.is_reduction()) return reduction(node, place);
-      return node.sort == formulas::Sort::position ? position(node, place) : stepped(node, place);
+      return node.sort == formulas::Sort::position ? position(node, place) : computed(node, place);
   }
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -9,7 +9,7 @@
 #include "formulas/sizes.hpp"
 #include "oracle/intervals/fast/interval_array.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 /// How far sums may be off. `usual` and `usual_or_in_order` are for `verify`, and the second is slow.
 enum class SumBound : std::uint8_t { worst_case, usual, usual_or_in_order };
@@ -24,16 +24,16 @@ class FastTier {
  public:
   /// A tier for single cells works out little more than they need.
   enum class Use : std::uint8_t { whole_results, single_cells };
-  FastTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors, SumBound bound,
+  FastTier(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors, SumBound bound,
            Use use = Use::whole_results);
 
-  const Errors& errors() const { return errors_; }
+  const ErrorModel& errors() const { return errors_; }
   SumBound bound() const { return bound_; }
   /// The same tier, but one that `prefers_numbers`.
   FastTier preferring_numbers() const;
 
   /// Calls visit(tile, values) over all of a definition's cells. Throws InputError if it reads out of range.
-  void for_each_tile_of(std::size_t definition, const std::function<void(const Box&, Block&)>& visit);
+  void for_each_tile_of(std::size_t definition, const std::function<void(const Box&, IntervalArray&)>& visit);
   /// The ends of one cell, by its row-major position.
   std::pair<double, double> cell(std::size_t definition, Index position);
 
@@ -44,14 +44,14 @@ class FastTier {
     /// For the index of a reduction, all that the reduction will go through.
     Box reach = box;
     /// The value of the innermost `let`.
-    const Block* bound = nullptr;
+    const IntervalArray* bound = nullptr;
     /// The indices of the reductions around it.
     Indices reducing = 0;
     /// The conditions around it, each with whether it is reached when that holds.
-    std::vector<std::pair<const Block*, bool>> guards{};
+    std::vector<std::pair<const IntervalArray*, bool>> guards{};
   };
   /// It may depend on fewer indices than the step does.
-  Block evaluate(const formulas::Node& node, Place& place);
+  IntervalArray evaluate(const formulas::Node& node, Place& place);
 
  private:
   /// Cells of a definition that have been worked out: any tiles of the whole, or else the last box that was
@@ -61,7 +61,7 @@ class FastTier {
     /// It has every cell of its box.
     bool is_filled = false;
     Box box;
-    Block values;
+    IntervalArray values;
     std::vector<bool> has_tile;
     Index tiles = 0;
     /// Its share of `box_cells_`. It is in `boxes_` unless this is 0.
@@ -69,7 +69,7 @@ class FastTier {
   };
   /// What decides a definition's tiles: the sides of a matrix product, the indices along which a running sum
   /// runs, and its longest other reduction.
-  struct Outline {
+  struct TileAxes {
     Indices left = 0;
     Indices right = 0;
     Indices running = 0;
@@ -77,15 +77,15 @@ class FastTier {
   };
 
   // fast_tier.cpp
-  Block number(Block exact) const;
-  Block unbounded(const formulas::Node& node, Place& place);
-  Block stepped(const formulas::Node& node, Place& place);
-  Block branched(const formulas::Node& node, Place& place);
+  IntervalArray number(IntervalArray exact) const;
+  IntervalArray unbounded(const formulas::Node& node, Place& place);
+  IntervalArray computed(const formulas::Node& node, Place& place);
+  IntervalArray branched(const formulas::Node& node, Place& place);
 
   // tiles.cpp
   Box whole_box(std::size_t definition) const;
-  Outline outline_of(std::size_t definition) const;
-  Steps tile_of(std::size_t definition, const Box& box) const;
+  TileAxes tile_axes_of(std::size_t definition) const;
+  IndexSteps tile_of(std::size_t definition, const Box& box) const;
   Box grown(std::size_t definition, Box needed, const Box& ahead) const;
   void store_tile(Store& store, Place& place);
   void add_missing_tiles(std::size_t definition, const Box& needed);
@@ -94,28 +94,29 @@ class FastTier {
   const Store& stored(std::size_t definition, const Box& needed, const Box& ahead);
 
   // reads.cpp
-  Block position(const formulas::Node& node, Place& place);
-  Block read(const formulas::Node& node, Place& place);
+  IntervalArray position(const formulas::Node& node, Place& place);
+  IntervalArray read(const formulas::Node& node, Place& place);
 
   // reductions.cpp
-  Block reduction(const formulas::Node& node, Place& place);
+  IntervalArray reduction(const formulas::Node& node, Place& place);
   Range unmasked_range(const formulas::Node& reduction, const Box& box);
-  Block extreme(const formulas::Node& node, Place& place);
-  Block sum(const formulas::Node& node, Place& place);
-  void sum_term_by_term(const formulas::Node& sum, Place& place, const Block& start, SumRule& rule,
-                        Block& out);
+  IntervalArray extreme(const formulas::Node& node, Place& place);
+  IntervalArray sum(const formulas::Node& node, Place& place);
+  void sum_term_by_term(const formulas::Node& sum, Place& place, const IntervalArray& start, SumRule& rule,
+                        IntervalArray& out);
 
   // scatter_add.cpp
   /// The destination of each term of a scatter-add, and the term's row-major number, in order.
   using Destinations = std::vector<std::pair<double, Index>>;
-  void scatter_add(const formulas::Node& sum, Place& place, const Block& start, SumRule& rule, Block& out);
+  void scatter_add(const formulas::Node& sum, Place& place, const IntervalArray& start, SumRule& rule,
+                   IntervalArray& out);
   template <class Visit>
   void for_each_landing(const formulas::Node& scatter_add, Place& place, const Visit& visit);
 
   const Call& call_;
   const formulas::Program& program_;
   const formulas::Sizes& sizes_;
-  const Errors errors_;
+  const ErrorModel errors_;
   const SumBound bound_;
   /// Of a matrix product: the side of a tile, and of the least panel that a read works out.
   const Index tile_side_;
@@ -129,6 +130,6 @@ class FastTier {
 };
 
 /// One of the steps that the C library works out, before `finish`. `b` is the exponent of `pow`.
-void library_step(formulas::Op op, const Errors& errors, Ends a, Ends b, Index cells, Ends out);
+void library_op(formulas::Op op, const ErrorModel& errors, Ends a, Ends b, Index cells, Ends out);
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -1,6 +1,6 @@
 #include "oracle/intervals/fast/interval_array.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 Index cells_in(const Box& box, Indices indices) {
   Index cells = 1;
@@ -8,8 +8,8 @@ Index cells_in(const Box& box, Indices indices) {
   return cells;
 }
 
-Steps steps_over(const Box& box, Indices indices) {
-  Steps steps{};
+IndexSteps steps_over(const Box& box, Indices indices) {
+  IndexSteps steps{};
   for (Index step = 1; indices != 0; indices ^= std::bit_floor(indices)) {
     const int last = std::bit_width(indices) - 1;
     steps[last] = step;
@@ -18,7 +18,7 @@ Steps steps_over(const Box& box, Indices indices) {
   return steps;
 }
 
-Block::Block(Indices uses, Index cells, bool is_points)
+IntervalArray::IntervalArray(Indices uses, Index cells, bool is_points)
     : uses(uses), cells(cells), storage_(some_doubles((cells + lane_padding) * (is_points ? 1 : 2))) {
   ends = {storage_.get(), storage_.get() + (is_points ? 0 : cells + lane_padding)};
   // Stray bits there could be subnormals, which are slow.
@@ -26,15 +26,15 @@ Block::Block(Indices uses, Index cells, bool is_points)
   std::fill_n(ends.high + cells, lane_padding, 0.0);
 }
 
-Block Block::of(double low, double high) {
-  Block block(0, 1, low == high);
+IntervalArray IntervalArray::of(double low, double high) {
+  IntervalArray block(0, 1, low == high);
   block.ends.low[0] = low;
   block.ends.high[0] = high;
   return block;
 }
 
-Block spread(const Block& block, Indices indices, const Box& box) {
-  Block wider(indices, cells_in(box, indices), block.is_points());
+IntervalArray spread(const IntervalArray& block, Indices indices, const Box& box) {
+  IntervalArray wider(indices, cells_in(box, indices), block.is_points());
   for_each_run(box, indices, steps_over(box, block.uses), {}, [&](const Run& run) {
     const auto copy = [&](const double* from, double* to) {
       if (run.step[0] == 0) {
@@ -49,7 +49,7 @@ Block spread(const Block& block, Indices indices, const Box& box) {
   return wider;
 }
 
-std::vector<Index> offsets_over(const Box& box, Indices indices, const Steps& steps) {
+std::vector<Index> offsets_over(const Box& box, Indices indices, const IndexSteps& steps) {
   std::vector<Index> offsets(cells_in(box, indices));
   for_each_run(box, indices, steps, {}, [&](const Run& run) {
     for (Index i = 0; i < run.length; ++i) offsets[run.cell + i] = run.offset[0] + i * run.step[0];
@@ -57,7 +57,7 @@ std::vector<Index> offsets_over(const Box& box, Indices indices, const Steps& st
   return offsets;
 }
 
-void fit_tile(const Box& box, Indices indices, Index cells, Steps& tile) {
+void fit_tile(const Box& box, Indices indices, Index cells, IndexSteps& tile) {
   for (; indices != 0; indices ^= std::bit_floor(indices)) {
     const int last = std::bit_width(indices) - 1;
     tile[last] = std::clamp<Index>(cells, 1, box[last].count);
@@ -65,4 +65,4 @@ void fit_tile(const Box& box, Indices indices, Index cells, Steps& tile) {
   }
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -4,7 +4,7 @@
 #include "oracle/intervals/fast/doubles.hpp"
 #include "oracle/intervals/fast/simd/op_loops.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 using formulas::first_indices;
 using formulas::Indices;
@@ -20,19 +20,19 @@ struct Range {
 template <class T>
 using PerIndex = std::array<T, formulas::most_indices>;
 using Box = PerIndex<Range>;
-using Steps = PerIndex<Index>;
+using IndexSteps = PerIndex<Index>;
 
 Index cells_in(const Box& box, Indices indices);
 /// The distances in a row-major array over those indices, and 0 for any other.
-Steps steps_over(const Box& box, Indices indices);
+IndexSteps steps_over(const Box& box, Indices indices);
 
 /// Row-major over the indices that it depends on. Where every interval is one value, its two ends may be one
 /// array. So it is with positions.
-class Block {
+class IntervalArray {
  public:
-  Block() = default;
-  Block(Indices uses, Index cells, bool is_points = false);
-  static Block of(double low, double high);
+  IntervalArray() = default;
+  IntervalArray(Indices uses, Index cells, bool is_points = false);
+  static IntervalArray of(double low, double high);
 
   Indices uses = 0;
   Index cells = 0;
@@ -45,8 +45,8 @@ class Block {
 };
 
 /// The same values over more indices.
-Block spread(const Block& block, Indices indices, const Box& box);
-inline Block spread(Block&& block, Indices indices, const Box& box) {
+IntervalArray spread(const IntervalArray& block, Indices indices, const Box& box);
+inline IntervalArray spread(IntervalArray&& block, Indices indices, const Box& box) {
   return block.uses == indices ? std::move(block) : spread(block, indices, box);
 }
 
@@ -60,7 +60,8 @@ struct Run {
 
 /// Goes through the box in row-major order, in runs that are as long as the two arrays' steps allow.
 template <class Visit>
-void for_each_run(const Box& box, Indices indices, const Steps& first, const Steps& second, Visit visit) {
+void for_each_run(const Box& box, Indices indices, const IndexSteps& first, const IndexSteps& second,
+                  Visit visit) {
   struct Loop {
     Index count;
     std::array<Index, 2> step;
@@ -98,15 +99,15 @@ void for_each_run(const Box& box, Indices indices, const Steps& first, const Ste
 }
 
 /// The offset of each cell of the box over `indices`, in an array with those steps.
-std::vector<Index> offsets_over(const Box& box, Indices indices, const Steps& steps);
+std::vector<Index> offsets_over(const Box& box, Indices indices, const IndexSteps& steps);
 
 /// Gives those indices, from the last back, as much of the box as keeps their product within `cells`.
-void fit_tile(const Box& box, Indices indices, Index cells, Steps& tile);
+void fit_tile(const Box& box, Indices indices, Index cells, IndexSteps& tile);
 
 /// Cuts the box into tiles along those indices, and visits with each in its place. It is whole again
 /// afterwards.
 template <class Visit>
-void for_each_tile(Box& box, Indices indices, const Steps& tile, const Visit& visit) {
+void for_each_tile(Box& box, Indices indices, const IndexSteps& tile, const Visit& visit) {
   if (indices == 0) return visit();
   const int index = std::countr_zero(indices);
   const Range whole = box[index];
@@ -117,4 +118,4 @@ void for_each_tile(Box& box, Indices indices, const Steps& tile, const Visit& vi
   box[index] = whole;
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -1,7 +1,7 @@
 // The steps that no vector loop has. Each takes values that its function does reach, and moves them out.
 #include "oracle/intervals/fast/fast_tier.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 struct Span {
@@ -21,7 +21,7 @@ Span at_ends(double (*function)(double), Span x) {
   return Span::around(first, x.low == x.high ? first : function(x.high));
 }
 
-Span moved_out(Span x, double relative, double absolute, const Errors& errors) {
+Span moved_out(Span x, double relative, double absolute, const ErrorModel& errors) {
   const auto error_at = [&](double end) {
     return std::isinf(end) ? 0
                            : errors.share * (relative * std::max(std::abs(end), least_full_value) + absolute);
@@ -30,7 +30,7 @@ Span moved_out(Span x, double relative, double absolute, const Errors& errors) {
 }
 
 /// `slope` has the sign of its derivative. Under 3 wide, it turns at most once.
-Span wave_over(double (*function)(double), double (*slope)(double), Span x, const Errors& errors) {
+Span wave_over(double (*function)(double), double (*slope)(double), Span x, const ErrorModel& errors) {
   Span reached = at_ends(function, x);
   if (std::isnan(reached.low)) return reached;
   if (x.high - x.low > 3) {
@@ -45,7 +45,7 @@ Span wave_over(double (*function)(double), double (*slope)(double), Span x, cons
                    errors);
 }
 
-Span power_over(Span base, Span exponent, const Errors& errors) {
+Span power_over(Span base, Span exponent, const ErrorModel& errors) {
   if (std::isnan(base.low) || std::isnan(exponent.low)) return {NAN, NAN};
   if (base.low < 0 &&
       (exponent.low != exponent.high || exponent.low != std::floor(exponent.low) || std::isinf(exponent.low)))
@@ -81,7 +81,7 @@ Span power_over(Span base, Span exponent, const Errors& errors) {
 
 }  // namespace
 
-void library_step(formulas::Op op, const Errors& errors, Ends a, Ends b, Index cells, Ends out) {
+void library_op(formulas::Op op, const ErrorModel& errors, Ends a, Ends b, Index cells, Ends out) {
   for (Index cell = 0; cell < cells; ++cell) {
     const Span x{a.low[cell], a.high[cell]};
     Span result{};
@@ -104,4 +104,4 @@ void library_step(formulas::Op op, const Errors& errors, Ends a, Ends b, Index c
   }
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

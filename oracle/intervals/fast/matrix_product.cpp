@@ -3,7 +3,7 @@
 #include "oracle/bit_exact/judge/fast/simd/loops.hpp"
 #include "oracle/intervals/fast/sums.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 /// The cells of a factor that are worked out at a time.
@@ -50,11 +50,11 @@ class MatrixProduct {
  public:
   MatrixProduct(FastTier& tier, const formulas::Node& sum, FastTier::Place& place)
       : tier_(tier), sum_(sum), place_(place), batch_(sum.uses & ~sum.side(0) & ~sum.side(1)) {
-    const Steps of_result = steps_over(place.box, sum.uses);
+    const IndexSteps of_result = steps_over(place.box, sum.uses);
     batch_cells_ = offsets_over(place.box, batch_, of_result);
     for (const std::size_t which : {0, 1}) {
       Side& side = sides_[which];
-      const Steps of_factor = steps_over(place.box, batch_ | sum.side(which));
+      const IndexSteps of_factor = steps_over(place.box, batch_ | sum.side(which));
       side.batch_lines = offsets_over(place.box, batch_, of_factor);
       side.lines = offsets_over(place.box, sum.side(which), of_factor);
       side.cells = offsets_over(place.box, sum.side(which), of_result);
@@ -67,21 +67,22 @@ class MatrixProduct {
     matrix_ = padded(sides_[0]) * pitch_;
   }
 
-  void run(const Block& start, SumRule& rule, Ends out) {
-    for_each_pair_of_factors(
-        [&](const Block& left, const Block& right, Index depth) { add_chunk(left, right, depth); });
+  void run(const IntervalArray& start, SumRule& rule, Ends out) {
+    for_each_pair_of_factors([&](const IntervalArray& left, const IntervalArray& right, Index depth) {
+      add_chunk(left, right, depth);
+    });
     std::vector<Doubt> doubts;
     for (Index batch = 0; batch < batch_cells_.size(); ++batch) {
       for (Index row = 0; row < sides_[0].lines.size(); ++row)
         settle_row(batch, row, start, rule, out, doubts);
     }
     if (doubts.empty()) return;
-    for_each_pair_of_factors([&](const Block& left, const Block& right, Index depth) {
-      Block products(0, depth);
+    for_each_pair_of_factors([&](const IntervalArray& left, const IntervalArray& right, Index depth) {
+      IntervalArray products(0, depth);
       for (Doubt& doubt : doubts) {
         multiply_terms(tier_.errors(), left.ends.from(doubt.left * depth),
                        right.ends.from(doubt.right * depth), depth, products.ends);
-        step_loops().tally(products.ends, 1, depth, &doubt.tally);
+        op_loops().tally(products.ends, 1, depth, &doubt.tally);
       }
     });
     for (const Doubt& doubt : doubts) rule.apply(doubt.tally, out.low[doubt.cell], out.high[doubt.cell]);
@@ -96,7 +97,7 @@ class MatrixProduct {
     std::vector<Index> cells;
     Index width = 0;
     /// By a line's number: the tally of its factors, and its live terms where the other side had no zero.
-    std::vector<Tally> tallies;
+    std::vector<TermTotals> tallies;
     std::vector<double> live_alone;
     /// Whether one of a line's factors may be 0. Empty unless the tier prefers numbers.
     std::vector<bool> holds_zero;
@@ -105,7 +106,7 @@ class MatrixProduct {
     Index cell;
     Index left;
     Index right;
-    Tally tally{};
+    TermTotals tally{};
   };
 
   static Index padded(const Side& side) {
@@ -116,14 +117,14 @@ class MatrixProduct {
   void for_each_pair_of_factors(Visit visit) {
     for_each_chunk(
         sum_, place_, factor_cells / std::max(sides_[0].tallies.size(), sides_[1].tallies.size()), [&] {
-          const Block left = factor_of(tier_, sum_, 0, batch_ | sum_.side(0) | sum_.reduced, place_);
-          const Block right = factor_of(tier_, sum_, 1, batch_ | sum_.side(1) | sum_.reduced, place_);
+          const IntervalArray left = factor_of(tier_, sum_, 0, batch_ | sum_.side(0) | sum_.reduced, place_);
+          const IntervalArray right = factor_of(tier_, sum_, 1, batch_ | sum_.side(1) | sum_.reduced, place_);
           visit(left, right, cells_in(place_.box, sum_.reduced));
         });
   }
 
   template <Part of_left, Part of_right>
-  void add_products(const Block& left, const Block& right, Index depth, Doubles& sums) {
+  void add_products(const IntervalArray& left, const IntervalArray& right, Index depth, Doubles& sums) {
     if (!sums) sums = zero_doubles(matrix_ * batch_cells_.size());
     const auto& [rows, columns] = sides_;
     for (Index batch = 0; batch < batch_cells_.size(); ++batch) {
@@ -141,9 +142,9 @@ class MatrixProduct {
   }
 
   /// Adds the factor's tallies to those of its side, and gives them.
-  static std::vector<Tally> tally_lines(const Block& factor, Index depth, Side& side) {
-    std::vector<Tally> own(side.tallies.size());
-    step_loops().tally(factor.ends, own.size(), depth, own.data());
+  static std::vector<TermTotals> tally_lines(const IntervalArray& factor, Index depth, Side& side) {
+    std::vector<TermTotals> own(side.tallies.size());
+    op_loops().tally(factor.ends, own.size(), depth, own.data());
     for (Index line = 0; line < own.size(); ++line) {
       side.tallies[line].grain = std::min(side.tallies[line].grain, own[line].grain);
       // Infinities of both signs make a tally NaN too, so it takes a look to tell.
@@ -159,12 +160,12 @@ class MatrixProduct {
     return own;
   }
 
-  void add_chunk(const Block& left, const Block& right, Index depth) {
+  void add_chunk(const IntervalArray& left, const IntervalArray& right, Index depth) {
     add_products<Part::middle, Part::middle>(left, right, depth, middle_);
     const std::array own{tally_lines(left, depth, sides_[0]), tally_lines(right, depth, sides_[1])};
     if (tier_.errors().is_true_value()) return;
-    const auto is_wide = [](const Tally& line) { return line.grain == 0; };
-    const auto has_zero = [depth](const Tally& line) { return line.live < static_cast<double>(depth); };
+    const auto is_wide = [](const TermTotals& line) { return line.grain == 0; };
+    const auto has_zero = [depth](const TermTotals& line) { return line.live < static_cast<double>(depth); };
     add_products<Part::magnitude, Part::magnitude>(left, right, depth, magnitude_);
     if (tier_.errors().is_outer()) {
       // The product of two intervals lies within the sum of these two of the product of their middles.
@@ -191,7 +192,7 @@ class MatrixProduct {
 
   /// The sums of the positive and of the negative terms are only bounded: from above in the outer tier, and
   /// otherwise from below, where a bound that might be zero is set to zero.
-  Tally tally_at(Index at, Index left, Index right) const {
+  TermTotals tally_at(Index at, Index left, Index right) const {
     const double middle = middle_[at];
     if (!magnitude_) return {middle, middle};
     const double radius = radius_ ? radius_[at] : 0;
@@ -211,7 +212,7 @@ class MatrixProduct {
             sides_[0].tallies[left].grain * sides_[1].tallies[right].grain};
   }
 
-  void settle_row(Index batch, Index row, const Block& start, SumRule& rule, Ends out,
+  void settle_row(Index batch, Index row, const IntervalArray& start, SumRule& rule, Ends out,
                   std::vector<Doubt>& doubts) const {
     const auto& [rows, columns] = sides_;
     const Index left = rows.batch_lines[batch] + rows.lines[row];
@@ -240,7 +241,7 @@ class MatrixProduct {
   }
 
   /// Applies the rule, or else adds the cell to the doubts.
-  void settle_cell(Tally tally, Doubt own, const Block& start, SumRule& rule, Ends out,
+  void settle_cell(TermTotals tally, Doubt own, const IntervalArray& start, SumRule& rule, Ends out,
                    std::vector<Doubt>& doubts) const {
     if (tally.live == 0) tally.grain = HUGE_VAL;
     bool is_in_doubt = !std::isfinite(tally.low + tally.high + tally.magnitude);
@@ -253,7 +254,7 @@ class MatrixProduct {
       coarsest = std::min(coarsest, own.tally.grain);
     }
     if (!is_in_doubt && coarsest > tally.grain && !rule.is_exact(tally)) {
-      Tally at_best = tally;
+      TermTotals at_best = tally;
       at_best.grain = coarsest;
       is_in_doubt = rule.is_exact(at_best);
     }
@@ -281,9 +282,9 @@ class MatrixProduct {
 
 }  // namespace
 
-void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start,
-                    SumRule& rule, Ends out) {
+void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place,
+                    const IntervalArray& start, SumRule& rule, Ends out) {
   MatrixProduct(tier, sum, place).run(start, rule, out);
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -1,6 +1,6 @@
 #include "oracle/intervals/fast/numbers.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 struct Numbers {
@@ -88,4 +88,4 @@ void replace_nan_by_numbers(formulas::Op op, const std::array<Ends, 3>& operands
   }
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -3,19 +3,19 @@
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/intervals/fast/fast_tier.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 /// The value in the first cell that is bad, and that the guards may let through.
 template <class IsBad>
-std::optional<double> first_reached(const Block& block, const FastTier::Place& place, IsBad is_bad) {
+std::optional<double> first_reached(const IntervalArray& block, const FastTier::Place& place, IsBad is_bad) {
   if (std::none_of(block.ends.low, block.ends.low + block.cells, is_bad)) return std::nullopt;
   Indices uses = block.uses;
   for (const auto& [condition, if_it_holds] : place.guards) uses |= condition->uses;
-  const Block values = spread(block, uses, place.box);
+  const IntervalArray values = spread(block, uses, place.box);
   std::vector<std::uint8_t> is_reached(values.cells, 1);
   for (const auto& [condition, if_it_holds] : place.guards) {
-    const Block guard = spread(*condition, uses, place.box);
+    const IntervalArray guard = spread(*condition, uses, place.box);
     for (Index cell = 0; cell < values.cells; ++cell)
       is_reached[cell] &= (if_it_holds ? guard.ends.high[cell] == 1 : guard.ends.low[cell] == 0) ? 1 : 0;
   }
@@ -26,7 +26,7 @@ std::optional<double> first_reached(const Block& block, const FastTier::Place& p
 }
 
 /// Makes NaN of the positions that are not below `extent`, and gives the range of the rest.
-Range keep_in_range(Block& positions, Index extent) {
+Range keep_in_range(IntervalArray& positions, Index extent) {
   double low = HUGE_VAL;
   double high = 0;
   for (double& position : std::span(positions.ends.low, positions.cells)) {
@@ -43,8 +43,8 @@ Range keep_in_range(Block& positions, Index extent) {
 /// Where the cells of a read lie: some indices step through the array, and a table has the rest.
 struct Addresses {
   Index first = 0;
-  Steps steps{};
-  Block table = Block::of(0, 0);
+  IndexSteps steps{};
+  IntervalArray table = IntervalArray::of(0, 0);
 };
 
 template <class Cell>
@@ -69,12 +69,12 @@ void gather(const Cell* cells, const Addresses& addresses, const Box& box, Indic
   });
 }
 
-Block flushed_cells(Block cells) {
+IntervalArray flushed_cells(IntervalArray cells) {
   const auto is_subnormal = [](double value) {
-    return value != 0 && std::abs(value) < to_float32.least_normal;
+    return value != 0 && std::abs(value) < float32_format.least_normal;
   };
   if (std::none_of(cells.ends.low, cells.ends.low + cells.cells, is_subnormal)) return cells;
-  Block flushed(cells.uses, cells.cells);
+  IntervalArray flushed(cells.uses, cells.cells);
   for (Index cell = 0; cell < cells.cells; ++cell) {
     const double value = cells.ends.low[cell];
     flushed.ends.low[cell] = is_subnormal(value) ? std::min(value, 0.0) : value;
@@ -85,19 +85,19 @@ Block flushed_cells(Block cells) {
 
 }  // namespace
 
-Block FastTier::position(const formulas::Node& node, Place& place) {
+IntervalArray FastTier::position(const formulas::Node& node, Place& place) {
   if (node.op == formulas::Op::index) {
     const Range range = place.box[node.which];
-    Block indices(node.uses, range.count, true);
+    IntervalArray indices(node.uses, range.count, true);
     for (Index i = 0; i < range.count; ++i) indices.ends.low[i] = static_cast<double>(range.first + i);
     return indices;
   }
   if (node.operands.empty()) {
     const auto value = static_cast<double>(formulas::value_of(node, sizes_).value_or(0));
-    return Block::of(value, value);
+    return IntervalArray::of(value, value);
   }
-  Block result = spread(evaluate(node.operands[0], place), node.uses, place.box);
-  const Block second = spread(evaluate(node.operands[1], place), node.uses, place.box);
+  IntervalArray result = spread(evaluate(node.operands[0], place), node.uses, place.box);
+  const IntervalArray second = spread(evaluate(node.operands[1], place), node.uses, place.box);
   for (Index cell = 0; cell < result.cells; ++cell) {
     double& a = result.ends.low[cell];
     const double b = second.ends.low[cell];
@@ -111,13 +111,13 @@ Block FastTier::position(const formulas::Node& node, Place& place) {
   return result;
 }
 
-Block FastTier::read(const formulas::Node& node, Place& place) {
+IntervalArray FastTier::read(const formulas::Node& node, Place& place) {
   const bool is_defined = node.op == formulas::Op::defined;
   const Tensor* tensor = is_defined ? nullptr : &std::get<Tensor>(call_.arguments[node.which]);
   const Shape shape = is_defined ? sizes_.shape_of(program_.definitions[node.which]) : tensor->shape;
 
   // An axis whose position is a bare index needs no block.
-  std::array<Block, max_rank> positions;
+  std::array<IntervalArray, max_rank> positions;
   Box needed;
   Box held;
   Box ahead;
@@ -142,7 +142,7 @@ Block FastTier::read(const formulas::Node& node, Place& place) {
 
   const Store* store = is_defined ? &stored(node.which, needed, ahead) : nullptr;
   if (store != nullptr) held = store->box;
-  const Steps strides = steps_over(held, first_indices(shape.size()));
+  const IndexSteps strides = steps_over(held, first_indices(shape.size()));
   Addresses addresses;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (positions[axis].cells == 0) {
@@ -152,13 +152,13 @@ Block FastTier::read(const formulas::Node& node, Place& place) {
     }
     const Indices uses = addresses.table.uses | positions[axis].uses;
     addresses.table = spread(std::move(addresses.table), uses, place.box);
-    const Block along = spread(std::move(positions[axis]), uses, place.box);
+    const IntervalArray along = spread(std::move(positions[axis]), uses, place.box);
     for (Index cell = 0; cell < along.cells; ++cell)
       addresses.table.ends.low[cell] +=
           (along.ends.low[cell] - static_cast<double>(held[axis].first)) * static_cast<double>(strides[axis]);
   }
 
-  Block cells(node.uses, cells_in(place.box, node.uses), !is_defined || store->values.is_points());
+  IntervalArray cells(node.uses, cells_in(place.box, node.uses), !is_defined || store->values.is_points());
   if (is_defined) {
     gather(store->values.ends.low, addresses, place.box, node.uses, cells.ends.low);
     if (!cells.is_points()) gather(store->values.ends.high, addresses, place.box, node.uses, cells.ends.high);
@@ -169,4 +169,4 @@ Block FastTier::read(const formulas::Node& node, Place& place) {
   return errors_.has(freedom::flush) ? flushed_cells(std::move(cells)) : std::move(cells);
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

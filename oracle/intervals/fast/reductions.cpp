@@ -5,17 +5,17 @@
 #include "oracle/intervals/fast/numbers.hpp"
 #include "oracle/intervals/fast/sums.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 using formulas::Op;
 
 /// A matrix unit aligns a subnormal factor as if it were the least normal one. The outer tier widens the
 /// factor to match.
-Block aligned_factor(const Errors& errors, Block factor) {
+IntervalArray aligned_factor(const ErrorModel& errors, IntervalArray factor) {
   if (!errors.is_outer() || !errors.has(freedom::truncate)) return factor;
-  const double least = narrowing_to(errors.element).least_normal;
-  Block wider(factor.uses, factor.cells);
+  const double least = float_format(errors.element).least_normal;
+  IntervalArray wider(factor.uses, factor.cells);
   for (Index cell = 0; cell < factor.cells; ++cell) {
     const double size = std::max(-factor.ends.low[cell], factor.ends.high[cell]);
     const bool is_subnormal = size > 0 && size < least;
@@ -27,22 +27,23 @@ Block aligned_factor(const Errors& errors, Block factor) {
 
 }  // namespace
 
-Block terms_of(FastTier& tier, const formulas::Node& sum, Indices indices, FastTier::Place& place) {
+IntervalArray terms_of(FastTier& tier, const formulas::Node& sum, Indices indices, FastTier::Place& place) {
   const formulas::Node& term = sum.operands[0];
   if (!sum.adds_products()) return spread(tier.evaluate(term, place), indices, place.box);
   const bool is_square = term.op == Op::square;
-  const Block a = is_square ? spread(aligned_factor(tier.errors(), tier.evaluate(term.operands[0], place)),
-                                     indices, place.box)
-                            : factor_of(tier, sum, 0, indices, place);
-  const Block b = is_square ? Block() : factor_of(tier, sum, 1, indices, place);
-  Block products(indices, a.cells);
+  const IntervalArray a =
+      is_square
+          ? spread(aligned_factor(tier.errors(), tier.evaluate(term.operands[0], place)), indices, place.box)
+          : factor_of(tier, sum, 0, indices, place);
+  const IntervalArray b = is_square ? IntervalArray() : factor_of(tier, sum, 1, indices, place);
+  IntervalArray products(indices, a.cells);
   multiply_terms(tier.errors(), a.ends, b.ends, a.cells, products.ends);
   return products;
 }
 
-void FastTier::sum_term_by_term(const formulas::Node& sum, Place& place, const Block& start, SumRule& rule,
-                                Block& out) {
-  std::vector<Tally> tallies(out.cells);
+void FastTier::sum_term_by_term(const formulas::Node& sum, Place& place, const IntervalArray& start,
+                                SumRule& rule, IntervalArray& out) {
+  std::vector<TermTotals> tallies(out.cells);
   std::vector<float> in_order(bound_ == SumBound::usual_or_in_order ? out.cells : 0);
   for (Index cell = 0; cell < start.cells; ++cell) {
     add_term(tallies[cell], start.ends.low[cell], start.ends.high[cell]);
@@ -50,9 +51,9 @@ void FastTier::sum_term_by_term(const formulas::Node& sum, Place& place, const B
       in_order[cell] = static_cast<float>(start.ends.low[cell] / 2 + start.ends.high[cell] / 2);
   }
   for_each_chunk(sum, place, tile_cells / out.cells, [&] {
-    const Block terms = terms_of(*this, sum, sum.uses | sum.reduced, place);
+    const IntervalArray terms = terms_of(*this, sum, sum.uses | sum.reduced, place);
     const Index length = terms.cells / out.cells;
-    step_loops().tally(terms.ends, out.cells, length, tallies.data());
+    op_loops().tally(terms.ends, out.cells, length, tallies.data());
     for (Index cell = 0; cell < in_order.size(); ++cell) {
       for (Index i = cell * length; i < (cell + 1) * length; ++i)
         in_order[cell] += static_cast<float>(terms.ends.low[i] / 2 + terms.ends.high[i] / 2);
@@ -63,17 +64,17 @@ void FastTier::sum_term_by_term(const formulas::Node& sum, Place& place, const B
                in_order.empty() ? NAN : in_order[cell]);
 }
 
-void multiply_terms(const Errors& errors, Ends a, Ends b, Index cells, Ends out) {
-  step_loops().exact_product(a, b, cells, out);
+void multiply_terms(const ErrorModel& errors, Ends a, Ends b, Index cells, Ends out) {
+  op_loops().exact_product(a, b, cells, out);
   if (errors.prefers_numbers) replace_nan_by_numbers(formulas::Op::multiply, {a, b}, cells, out);
 }
 
-Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
-                FastTier::Place& place) {
-  Block factor = tier.evaluate(sum.operands[0].operands[which], place);
+IntervalArray factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
+                        FastTier::Place& place) {
+  IntervalArray factor = tier.evaluate(sum.operands[0].operands[which], place);
   if (tier.errors().has(freedom::tf32)) {
-    Block cut(factor.uses, factor.cells);
-    step_loops().narrow(tier.errors(), to_tf32, factor.ends, factor.cells, cut.ends);
+    IntervalArray cut(factor.uses, factor.cells);
+    op_loops().narrow(tier.errors(), tf32_format, factor.ends, factor.cells, cut.ends);
     factor = std::move(cut);
   }
   return spread(aligned_factor(tier.errors(), std::move(factor)), indices, place.box);
@@ -114,19 +115,20 @@ Range FastTier::unmasked_range(const formulas::Node& reduction, const Box& box) 
   return {whole.first + before, before + 1 == whole.count ? 1 : whole.count - before - skipped_from(false)};
 }
 
-Block FastTier::reduction(const formulas::Node& node, Place& place) {
+IntervalArray FastTier::reduction(const formulas::Node& node, Place& place) {
   const Range whole = place.box[node.which];
   if (node.mask) place.reach[node.which] = place.box[node.which] = unmasked_range(node, place.box);
-  Block result = node.is_sum() ? sum(node, place) : extreme(node, place);
+  IntervalArray result = node.is_sum() ? sum(node, place) : extreme(node, place);
   if (node.mask) place.reach[node.which] = place.box[node.which] = whole;
   return result;
 }
 
-Block FastTier::sum(const formulas::Node& node, Place& place) {
+IntervalArray FastTier::sum(const formulas::Node& node, Place& place) {
   const auto terms = static_cast<double>(cells_in(place.box, node.reduced));
-  const Block start =
-      node.operands.size() > 1 ? spread(evaluate(node.operands[1], place), node.uses, place.box) : Block();
-  Block result(node.uses, cells_in(place.box, node.uses));
+  const IntervalArray start = node.operands.size() > 1
+                                  ? spread(evaluate(node.operands[1], place), node.uses, place.box)
+                                  : IntervalArray();
+  IntervalArray result(node.uses, cells_in(place.box, node.uses));
   SumRule rule(errors_, bound_, kind_of_sum(node), terms);
   // A few rows or columns would leave most of the vector tile empty.
   constexpr Index fewest_in_a_panel = 16;
@@ -147,41 +149,41 @@ Block FastTier::sum(const formulas::Node& node, Place& place) {
     sum_term_by_term(node, place, start, rule, result);
   }
   if (node.op != Op::mean) {
-    step_loops().finish(errors_, result.ends, result.cells, result.ends);
+    op_loops().finish(errors_, result.ends, result.cells, result.ends);
     return result;
   }
   const double rounded = errors_.is_true_value() ? terms : static_cast<float>(terms);
-  const Block count =
-      spread(Block::of(std::min(terms, rounded), std::max(terms, rounded)), node.uses, place.box);
-  Block mean(node.uses, result.cells);
+  const IntervalArray count =
+      spread(IntervalArray::of(std::min(terms, rounded), std::max(terms, rounded)), node.uses, place.box);
+  IntervalArray mean(node.uses, result.cells);
   const std::array operands{result.ends, count.ends, Ends{}};
-  step_loops().step(formulas::Op::divide, errors_, errors_.element, operands.data(), mean.cells, mean.ends);
+  op_loops().apply(formulas::Op::divide, errors_, errors_.element, operands.data(), mean.cells, mean.ends);
   return mean;
 }
 
-Block FastTier::extreme(const formulas::Node& node, Place& place) {
-  const auto turned = [&](Block block) {
+IntervalArray FastTier::extreme(const formulas::Node& node, Place& place) {
+  const auto turned = [&](IntervalArray block) {
     if (node.op == formulas::Op::max) return block;
-    Block negated(block.uses, block.cells);
+    IntervalArray negated(block.uses, block.cells);
     const std::array operands{block.ends, Ends{}, Ends{}};
-    step_loops().step(formulas::Op::negate, errors_, errors_.element, operands.data(), block.cells,
-                      negated.ends);
+    op_loops().apply(formulas::Op::negate, errors_, errors_.element, operands.data(), block.cells,
+                     negated.ends);
     return negated;
   };
-  Block maxima(node.uses, cells_in(place.box, node.uses));
+  IntervalArray maxima(node.uses, cells_in(place.box, node.uses));
   std::fill_n(maxima.ends.low, maxima.cells, -HUGE_VAL);
   std::fill_n(maxima.ends.high, maxima.cells, -HUGE_VAL);
   for_each_chunk(node, place, tile_cells / maxima.cells, [&] {
-    const Block terms =
+    const IntervalArray terms =
         spread(turned(evaluate(node.operands[0], place)), node.uses | node.reduced, place.box);
     if (errors_.prefers_numbers) {
       for (double* ends : {terms.ends.low, terms.ends.high})
         std::replace_if(
             ends, ends + terms.cells, [](double end) { return std::isnan(end); }, -HUGE_VAL);
     }
-    step_loops().raise(terms.ends, maxima.cells, terms.cells / maxima.cells, maxima.ends);
+    op_loops().raise(terms.ends, maxima.cells, terms.cells / maxima.cells, maxima.ends);
   });
   return turned(std::move(maxima));
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

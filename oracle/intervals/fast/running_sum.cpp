@@ -2,7 +2,7 @@
 // turn.
 #include "oracle/intervals/fast/sums.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 /// A tally for each line of terms. They are taken from the first on, or else from the last back.
@@ -33,7 +33,7 @@ class RunningTallies {
     }
   }
 
-  std::vector<Tally> tallies;
+  std::vector<TermTotals> tallies;
   std::vector<float> in_order;
 
  private:
@@ -47,7 +47,7 @@ class RunningTallies {
     if (run == 1) {
       add_term(tallies[line], terms.low[0], terms.high[0]);
     } else {
-      step_loops().tally(terms, 1, run, &tallies[line]);
+      op_loops().tally(terms, 1, run, &tallies[line]);
     }
     for (Index i = 0; i < run && !std::isnan(in_order[line]); ++i)
       in_order[line] += static_cast<float>(terms.low[i] / 2 + terms.high[i] / 2);
@@ -63,19 +63,19 @@ class RunningTallies {
   const Index most_;
   Index taken_ = 0;
   Range held_{0, 0};
-  Block terms_;
+  IntervalArray terms_;
 };
 
 }  // namespace
 
-void running_sum(FastTier& tier, const formulas::Node& sum, FastTier::Place place, const Block& start,
+void running_sum(FastTier& tier, const formulas::Node& sum, FastTier::Place place, const IntervalArray& start,
                  SumRule& rule, Ends out) {
   const formulas::Node& condition = sum.operands[0].operands[0];
   const bool is_backward = &sum.running_end() == condition.operands.data();
   const double with_end = condition.op == formulas::Op::less_or_equal ? 1 : 0;
   const auto length = static_cast<double>(cells_in(place.box, sum.reduced));
-  const Block ends = tier.evaluate(sum.running_end(), place);
-  const Steps steps = steps_over(place.box, sum.uses);
+  const IntervalArray ends = tier.evaluate(sum.running_end(), place);
+  const IndexSteps steps = steps_over(place.box, sum.uses);
 
   // Each end's number of terms, and its share of a cell's number.
   std::vector<std::pair<Index, Index>> counts;
@@ -95,7 +95,7 @@ void running_sum(FastTier& tier, const formulas::Node& sum, FastTier::Place plac
     for (Index line = 0; line < lines.size(); ++line) {
       for (const Index rest : of_start_alone) {
         const Index cell = offset + lines[line] + rest;
-        Tally tally = running.tallies[line];
+        TermTotals tally = running.tallies[line];
         double in_order = running.in_order[line];
         if (start.cells != 0) {
           add_term(tally, start.ends.low[cell], start.ends.high[cell]);
@@ -107,4 +107,4 @@ void running_sum(FastTier& tier, const formulas::Node& sum, FastTier::Place plac
   }
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -2,7 +2,7 @@
 // worked out. Any other could add 0, so the intervals stay inside the definition's.
 #include "oracle/intervals/fast/sums.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 /// Calls visit(cell, term) for each term that lands in the place's box, in the order of the terms.
 template <class Visit>
@@ -11,7 +11,7 @@ void FastTier::for_each_landing(const formulas::Node& scatter_add, Place& place,
   const Indices reduced = scatter_add.reduced;
   Destinations& all = destinations_[&scatter_add];
   if (all.empty()) {
-    const Block positions = spread(evaluate(landing.operands[0], place), reduced, place.box);
+    const IntervalArray positions = spread(evaluate(landing.operands[0], place), reduced, place.box);
     for (const double position : std::span(positions.ends.low, positions.cells))
       all.emplace_back(std::isnan(position) ? -1 : position, all.size());
     std::ranges::sort(all);
@@ -25,8 +25,8 @@ void FastTier::for_each_landing(const formulas::Node& scatter_add, Place& place,
   std::ranges::sort(landed, {}, &Destinations::value_type::second);
 
   const Box whole = place.box;
-  const Steps of_cells = steps_over(whole, scatter_add.uses);
-  const Steps of_terms = steps_over(whole, reduced);
+  const IndexSteps of_cells = steps_over(whole, scatter_add.uses);
+  const IndexSteps of_terms = steps_over(whole, reduced);
   const Indices others = scatter_add.uses & ~formulas::only(target);
   const std::vector<Index> lines = offsets_over(whole, others, of_cells);
   const int last = std::bit_width(reduced) - 1;
@@ -40,7 +40,7 @@ void FastTier::for_each_landing(const formulas::Node& scatter_add, Place& place,
         {landed.size() - first, whole[last].count - place.box[last].first, tile_cells / lines.size()});
     for (run = 1; run < longest && landed[first + run].second == number + run;) ++run;
     place.box[last].count = run;
-    const Block terms = terms_of(*this, scatter_add, others | reduced, place);
+    const IntervalArray terms = terms_of(*this, scatter_add, others | reduced, place);
     for (Index i = 0; i < run; ++i) {
       const Index cell = (static_cast<Index>(landed[first + i].first) - range.first) * of_cells[target];
       for (Index line = 0; line < lines.size(); ++line)
@@ -50,8 +50,8 @@ void FastTier::for_each_landing(const formulas::Node& scatter_add, Place& place,
   place.box = whole;
 }
 
-void FastTier::scatter_add(const formulas::Node& sum, Place& place, const Block& start, SumRule& rule,
-                           Block& out) {
+void FastTier::scatter_add(const formulas::Node& sum, Place& place, const IntervalArray& start, SumRule& rule,
+                           IntervalArray& out) {
   // A cell at which nothing lands keeps its start.
   for (const auto& [from, to] :
        {std::pair(start.ends.low, out.ends.low), std::pair(start.ends.high, out.ends.high)}) {
@@ -59,7 +59,7 @@ void FastTier::scatter_add(const formulas::Node& sum, Place& place, const Block&
   }
   struct Reached {
     Index cell;
-    Tally tally{};
+    TermTotals tally{};
     float in_order = 0;
   };
   std::vector<Reached> reached;
@@ -81,4 +81,4 @@ void FastTier::scatter_add(const formulas::Node& sum, Place& place, const Block&
                bound_ == SumBound::usual_or_in_order ? in_order : NAN);
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

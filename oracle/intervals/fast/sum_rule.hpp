@@ -3,18 +3,10 @@
 
 #include "oracle/intervals/fast/fast_tier.hpp"
 
-namespace kernlaw::oracle::enclosure {
-
-/// The largest power of two that divides the number, which is infinity for 0.
-inline double grain_of(double number) {
-  const double size = std::abs(number);
-  const auto bits = std::bit_cast<std::uint64_t>(size);
-  if (bits << 12 == 0) return size == 0 ? HUGE_VAL : size;
-  return size - std::bit_cast<double>(bits & (bits - 1));
-}
+namespace kernlaw::oracle::intervals {
 
 /// Takes one more term into the tally.
-inline void add_term(Tally& tally, double low, double high) {
+inline void add_term(TermTotals& tally, double low, double high) {
   const double size = std::max(std::abs(low), std::abs(high));
   tally = {tally.low + low,
            tally.high + high,
@@ -27,10 +19,10 @@ inline void add_term(Tally& tally, double low, double high) {
 
 class SumRule {
  public:
-  SumRule(const Errors& errors, SumBound bound, SumKind kind, double terms)
+  SumRule(const ErrorModel& errors, SumBound bound, SumKind kind, double terms)
       : errors_(errors), bound_(bound), kind_(kind), terms_(terms) {}
 
-  [[gnu::always_inline]] bool is_exact(const Tally& tally) {
+  [[gnu::always_inline]] bool is_exact(const TermTotals& tally) {
     if (tally.live == 0) return true;
     prepare_for(tally.live);
     return !kind_.is_mean && !errors_.is_outer() &&
@@ -38,7 +30,8 @@ class SumRule {
   }
 
   /// `in_order` is the float32 sum in the order of the indices, where that has been worked out.
-  [[gnu::always_inline]] void apply(const Tally& tally, double& low, double& high, double in_order = NAN) {
+  [[gnu::always_inline]] void apply(const TermTotals& tally, double& low, double& high,
+                                    double in_order = NAN) {
     std::tie(low, high) = ends_of(tally, in_order);
   }
 
@@ -80,7 +73,7 @@ class SumRule {
     return errors_.share * (slack + error_.absolute);
   }
 
-  [[gnu::always_inline]] std::pair<double, double> ends_of(const Tally& tally, double in_order) {
+  [[gnu::always_inline]] std::pair<double, double> ends_of(const TermTotals& tally, double in_order) {
     double low = tally.low;
     double high = tally.high;
     if (std::isunordered(low, high)) {
@@ -102,7 +95,7 @@ class SumRule {
     return {falls ? -HUGE_VAL : low, rises ? HUGE_VAL : high};
   }
 
-  const Errors errors_;
+  const ErrorModel errors_;
   const SumBound bound_;
   const SumKind kind_;
   const double terms_;
@@ -111,4 +104,4 @@ class SumRule {
   UsualError usual_;
 };
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

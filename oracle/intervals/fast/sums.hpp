@@ -3,13 +3,13 @@
 
 #include "oracle/intervals/fast/sum_rule.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 /// Cuts the reduction's indices into chunks of so many terms, and visits with each in the place's box.
 template <class Visit>
 void for_each_chunk(const formulas::Node& reduction, FastTier::Place& place, Index terms,
                     const Visit& visit) {
-  Steps chunk{};
+  IndexSteps chunk{};
   fit_tile(place.box, reduction.reduced, terms, chunk);
   place.reducing |= reduction.reduced;
   for_each_tile(place.box, reduction.reduced, chunk, visit);
@@ -17,21 +17,21 @@ void for_each_chunk(const formulas::Node& reduction, FastTier::Place& place, Ind
 }
 
 /// One factor of a sum's terms, over those indices, as a kernel may have rounded it.
-Block factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
-                FastTier::Place& place);
+IntervalArray factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
+                        FastTier::Place& place);
 
 /// The terms of any sum, over those indices. A product is not rounded.
-Block terms_of(FastTier& tier, const formulas::Node& sum, Indices indices, FastTier::Place& place);
+IntervalArray terms_of(FastTier& tier, const formulas::Node& sum, Indices indices, FastTier::Place& place);
 
 /// The terms of a sum of products, before their rounding. With no `b`, of a sum of squares.
-void multiply_terms(const Errors& errors, Ends a, Ends b, Index cells, Ends out);
+void multiply_terms(const ErrorModel& errors, Ends a, Ends b, Index cells, Ends out);
 
 /// A sum that is a matrix product, before `finish`. `start` is over the sum's indices, or has no cells.
-void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place, const Block& start,
-                    SumRule& rule, Ends out);
+void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place,
+                    const IntervalArray& start, SumRule& rule, Ends out);
 
 /// The same for a running sum.
-void running_sum(FastTier& tier, const formulas::Node& sum, FastTier::Place place, const Block& start,
+void running_sum(FastTier& tier, const formulas::Node& sum, FastTier::Place place, const IntervalArray& start,
                  SumRule& rule, Ends out);
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -6,7 +6,7 @@
 #include "oracle/intervals/deep_stack.hpp"
 #include "oracle/intervals/fast/fast_tier.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 constexpr Index product_side = 192;
@@ -23,7 +23,7 @@ bool lies_in(const Box& inner, const Box& outer, std::size_t rank) {
   return true;
 }
 
-Index offset_in(const Box& outer, const Steps& steps, const Box& inner, std::size_t rank) {
+Index offset_in(const Box& outer, const IndexSteps& steps, const Box& inner, std::size_t rank) {
   Index offset = 0;
   for (std::size_t axis = 0; axis < rank; ++axis)
     offset += (inner[axis].first - outer[axis].first) * steps[axis];
@@ -53,7 +53,7 @@ std::vector<bool> read_in_several_places(const formulas::Program& program) {
 
 }  // namespace
 
-FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const Errors& errors, SumBound bound,
+FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors, SumBound bound,
                    Use use)
     : call_(call),
       program_(formulas::program_of(*call.operation)),
@@ -86,10 +86,10 @@ Box FastTier::whole_box(std::size_t definition) const {
   return box;
 }
 
-FastTier::Outline FastTier::outline_of(std::size_t definition) const {
+FastTier::TileAxes FastTier::tile_axes_of(std::size_t definition) const {
   const Box whole = whole_box(definition);
   const Indices own = first_indices(program_.definitions[definition].rank);
-  Outline outline;
+  TileAxes outline;
   formulas::for_each_node(program_.definitions[definition].value, [&](const formulas::Node& node) {
     if (node.op == formulas::Op::scatter_add && !errors_.is_outer()) return;
     if (node.is_matrix_product() && outline.left == 0 && (node.uses & ~own) == 0) {
@@ -105,12 +105,12 @@ FastTier::Outline FastTier::outline_of(std::size_t definition) const {
   return outline;
 }
 
-Steps FastTier::tile_of(std::size_t definition, const Box& box) const {
+IndexSteps FastTier::tile_of(std::size_t definition, const Box& box) const {
   // The terms of a reduction come at least so many at a time.
   constexpr Index least_run = 256;
-  const Outline outline = outline_of(definition);
+  const TileAxes outline = tile_axes_of(definition);
   const Indices sides = outline.left | outline.right | outline.running;
-  Steps tile{};
+  IndexSteps tile{};
   fit_tile(box, outline.running, formulas::running_cells, tile);
   fit_tile(box, outline.left, tile_side_, tile);
   fit_tile(box, outline.right, tile_side_, tile);
@@ -133,7 +133,7 @@ Box FastTier::grown(std::size_t definition, Box needed, const Box& ahead) const 
     return true;
   };
   if (cells_in(ahead, own) <= most_kept_cells) needed = ahead;
-  const Outline outline = outline_of(definition);
+  const TileAxes outline = tile_axes_of(definition);
   try_growing(outline.running, formulas::running_cells);
   const Indices last_of_each_side = std::bit_floor(outline.left) | std::bit_floor(outline.right);
   for (Index width = panel_side_; width % 2 == 0 && !try_growing(last_of_each_side, width);) width /= 2;
@@ -142,15 +142,15 @@ Box FastTier::grown(std::size_t definition, Box needed, const Box& ahead) const 
 
 void FastTier::store_tile(Store& store, Place& place) {
   const Indices own = first_indices(place.definition.rank);
-  Block tile =
+  IntervalArray tile =
       spread(with_enough_stack([&] { return evaluate(place.definition.value, place); }), own, place.box);
   const Index cells = cells_in(store.box, own);
   if (tile.cells == cells) {
     store.values = std::move(tile);
     return;
   }
-  if (store.values.cells < cells || store.values.is_points()) store.values = Block(own, cells);
-  const Steps steps = steps_over(store.box, own);
+  if (store.values.cells < cells || store.values.is_points()) store.values = IntervalArray(own, cells);
+  const IndexSteps steps = steps_over(store.box, own);
   const Ends first = store.values.ends.from(offset_in(store.box, steps, place.box, place.definition.rank));
   for_each_run(place.box, own, steps, {}, [&](const Run& run) {
     const auto put = [&](const double* from, double* to) {
@@ -169,7 +169,7 @@ void FastTier::add_missing_tiles(std::size_t definition, const Box& needed) {
   Store& store = stores_[definition];
   Place place{program_.definitions[definition], whole_box(definition)};
   const std::size_t rank = place.definition.rank;
-  const Steps tile = tile_of(definition, place.box);
+  const IndexSteps tile = tile_of(definition, place.box);
   store.box = place.box;
   Box grid;
   for (std::size_t axis = 0; axis < rank; ++axis) {
@@ -235,13 +235,13 @@ std::pair<double, double> FastTier::cell(std::size_t definition, Index position)
 }
 
 void FastTier::for_each_tile_of(std::size_t definition,
-                                const std::function<void(const Box&, Block&)>& visit) {
+                                const std::function<void(const Box&, IntervalArray&)>& visit) {
   Place place{program_.definitions[definition], whole_box(definition)};
   const Indices own = first_indices(place.definition.rank);
   for_each_tile(place.box, own, tile_of(definition, place.box), [&] {
-    Block tile = spread(evaluate(place.definition.value, place), own, place.box);
+    IntervalArray tile = spread(evaluate(place.definition.value, place), own, place.box);
     visit(place.box, tile);
   });
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -52,7 +52,8 @@ int ops(const std::optional<std::string>& name);
 int init(const std::string& language, const std::filesystem::path& folder,
          const std::vector<std::string>& operations, const std::vector<std::string>& formula_files);
 
-/// Serves a subject of this process on the standard streams. It may offer those formulas.
+/// Serves a subject of this process on the standard streams. It may offer the formulas whose text is in those
+/// pieces.
 int host(const std::string& name, const std::vector<std::string>& formula_texts);
 
 }  // namespace kernlaw::commands

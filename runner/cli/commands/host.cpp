@@ -1,5 +1,6 @@
 #include "subjects/protocol/host.hpp"
 
+#include "core/text.hpp"
 #include "formulas/library.hpp"
 #include "kernlaw/impl.hpp"
 #include "runner/cli/commands/commands.hpp"
@@ -7,8 +8,10 @@
 namespace kernlaw::commands {
 
 int host(const std::string& name, const std::vector<std::string>& formula_texts) {
-  for (const std::string& text : formula_texts)
-    formulas::register_formula(std::move(formulas::programs_in({"a formula", text}).front()));
+  if (!formula_texts.empty()) {
+    for (formulas::Program& program : formulas::programs_in({"the formulas", join(formula_texts, "")}))
+      formulas::register_formula(std::move(program));
+  }
   // The checker already runs one host for each core.
   impl::set_threads(1);
   return serve([&] { return open_in_process(name); }) ? 0 : 2;

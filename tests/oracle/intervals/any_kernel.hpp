@@ -4,7 +4,7 @@
 
 #include "draws.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 class AnyKernel {
  public:
@@ -299,4 +299,4 @@ class AnyKernel {
   std::vector<std::pair<std::string_view, double>> scope_;
 };
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

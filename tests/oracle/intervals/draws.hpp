@@ -10,7 +10,7 @@
 #include "formulas/sizes.hpp"
 #include "oracle/intervals/rules.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 class Draws {
  public:
@@ -167,4 +167,4 @@ inline Freedoms drawn_freedoms(Draws& draws) {
   return allowed;
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -10,7 +10,7 @@
 #include "random_formula.hpp"
 #include "trial.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 struct Coverage {
@@ -27,8 +27,8 @@ std::vector<std::pair<double, double>> fast_intervals(FastTier& tier, std::size_
   Box whole;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) whole[axis].count = shape[axis];
   const Indices own = first_indices(shape.size());
-  const Steps steps = steps_over(whole, own);
-  tier.for_each_tile_of(definition, [&](const Box& tile, Block& values) {
+  const IndexSteps steps = steps_over(whole, own);
+  tier.for_each_tile_of(definition, [&](const Box& tile, IntervalArray& values) {
     Index first = 0;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) first += tile[axis].first * steps[axis];
     Index cell = 0;
@@ -71,7 +71,7 @@ void hold_output_to_definition(Draws& draws, const Trial& trial, std::size_t whi
   const auto intervals = fast_intervals(fast, definition, output.shape);
   FastTier of_numbers = fast.preferring_numbers();
   const auto numbers = fast_intervals(of_numbers, definition, output.shape);
-  const Errors outer_errors{trial.element, trial.allowed, outer_share};
+  const ErrorModel outer_errors{trial.element, trial.allowed, outer_share};
   FastTier outer_tier(trial.call, trial.sizes, outer_errors, SumBound::worst_case);
   FastTier probe(trial.call, trial.sizes, outer_errors, SumBound::worst_case, FastTier::Use::single_cells);
   const auto outer =
@@ -184,4 +184,4 @@ TEST(FastTier, AcceptsNearlyAllOfARightAnswer) {
 }
 
 }  // namespace
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

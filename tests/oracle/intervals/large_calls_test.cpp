@@ -4,7 +4,7 @@
 #include "oracle/intervals/interval_output.hpp"
 #include "trial.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 Tensor ordinary_tensor(Draws& draws, const Shape& shape) {
@@ -72,4 +72,4 @@ TEST(DeepFormula, TwentyThousandStepsAreJudgedInBothTiers) {
 }
 
 }  // namespace
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

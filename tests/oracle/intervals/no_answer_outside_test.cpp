@@ -4,7 +4,7 @@
 #include "random_formula.hpp"
 #include "trial.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 /// Of the cells of plain trials.
@@ -16,7 +16,7 @@ struct Power {
 
 /// Some hundreds of float32's last places away, or some of a 16-bit type's.
 Word spoiled(Word word, Element element) {
-  const double off = is_narrow_float(element) ? 8 * narrowing_to(element).step_at_one() : 1e-4;
+  const double off = is_narrow_float(element) ? 8 * float_format(element).step_at_one() : 1e-4;
   const double value = float_of(word);
   return word_of(static_cast<float>(nearest_value(value + off * std::max(std::abs(value), 0.1), element)));
 }
@@ -90,4 +90,4 @@ TEST(Enclosure, HoldsEveryKernelOfAShippedFormula) {
 }
 
 }  // namespace
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -3,7 +3,7 @@
 
 #include "draws.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 class RandomFormula {
  public:
@@ -217,4 +217,4 @@ class RandomFormula {
   int indices_ = 0;
 };
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

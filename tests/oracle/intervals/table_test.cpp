@@ -5,7 +5,7 @@
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/model.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 namespace {
 
 using Cells = std::vector<float>;
@@ -17,7 +17,8 @@ Tensor row_of(const Cells& values, Element element = Element::float32) {
 }
 
 /// Of an expression over x[n] and the scalar s, where a and b are the first and the last of x.
-Interval enclosed(const std::string& expression, const Cells& x, const Errors& errors = {}, Scalar s = {}) {
+Interval enclosed(const std::string& expression, const Cells& x, const ErrorModel& errors = {},
+                  Scalar s = {}) {
   const Operation& operation = operation_of(
       "operation one(x[n], s: scalar in [0, 1]) -> out[]:\n a = x[0]\n b = x[size(n) - 1]\n out = " +
       expression);
@@ -26,7 +27,7 @@ Interval enclosed(const std::string& expression, const Cells& x, const Errors& e
   return *ExactTier(call, sizes, errors).cell(formulas::program_of(operation).outputs[0], 0);
 }
 
-Errors under(Freedoms allowed, Element element = Element::float32) { return {element, allowed}; }
+ErrorModel under(Freedoms allowed, Element element = Element::float32) { return {element, allowed}; }
 
 MATCHER_P2(Spans, low, high, "") {
   *result_listener << arg.low.nearest() << " to " << arg.high.nearest() << (arg.may_be_nan ? " or NaN" : "");
@@ -85,7 +86,7 @@ TEST(ErrorTable, FunctionsAreOffByTheirUlps) {
 }
 
 TEST(ErrorTable, ApproxMathWidensThem) {
-  const Errors rough = under(freedom::approx_math);
+  const ErrorModel rough = under(freedom::approx_math);
   EXPECT_THAT(enclosed("sqrt(a)", {4}, rough), IsOffByShare(2, 3 * ulp));
   EXPECT_THAT(enclosed("exp(a)", {-30}, rough), IsOffByShare(std::exp(-30), 64 * ulp));
   EXPECT_THAT(enclosed("log(a)", {1}, rough), IsAround(0, 0x1p-21));
@@ -305,4 +306,4 @@ TEST(FormulaVerdict, TheLongestChainOfStatementsIsJudged) {
 }
 
 }  // namespace
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

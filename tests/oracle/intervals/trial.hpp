@@ -9,7 +9,7 @@
 #include "draws.hpp"
 #include "oracle/model.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 struct Trial {
   Trial(Draws& draws, const Operation& operation, const std::vector<Index>& extents, double most_work)
@@ -51,4 +51,4 @@ inline const std::vector<const Operation*>& shipped_operations() {
   return shipped;
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

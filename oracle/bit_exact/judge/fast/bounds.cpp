@@ -9,6 +9,7 @@
 #include "oracle/bit_exact/judge/fast/half.hpp"
 #include "oracle/bit_exact/judge/fast/products.hpp"
 #include "oracle/bit_exact/judge/fast/terms.hpp"
+#include "oracle/error_model.hpp"
 
 namespace kernlaw::oracle::fast {
 namespace {
@@ -16,44 +17,44 @@ namespace {
 /// Covers, many times over, the error of A and the roundings of the few operations on the tallies.
 constexpr double margin = 0x1p-20;
 
-/// What is the same for all cells.
-struct Rule {
+/// The parts of the bound that are the same for all cells of a slab.
+struct SlabBound {
   /// The error of S, as a share of A.
   double own_error;
   /// With fewer terms that are not zero, the sum is rounded once or has no slack.
   double fewest_terms;
-  /// The answer may be (n - unrounded_terms) u A from S. That is at most B, as (1 + u)^m - 1 is at least m u.
-  double unrounded_terms;
+  bool fuses;
   /// The tallies are of exact products, though the terms are rounded ones.
   bool tallies_differ;
   bool allows_minus_zero;
   std::optional<Index> mean_of;
-  /// That of a partial sum, which under `half-sums` is the element type's.
-  double u = 0x1p-24;
+  /// Only its type of partial sum and its test for exactness are read, which do not depend on n.
+  SumError error;
+
+  /// The answer may be this share of A from S. That is at most B, as (1 + u)^m - 1 is at least m u.
+  double relative(double n) const {
+    // Rounding the products moves S by up to u A, which comes out of the slack.
+    return (roundings_in_sum(fuses, n) - (tallies_differ ? 1 : 0)) * error.partial.relative();
+  }
 };
 
-Rule rule_of(const Bulk& slab, const Way& way, Freedoms allowed) {
+SlabBound bound_of(const Bulk& slab, const Way& way, Freedoms allowed) {
   const Index terms = cell_count(slab.space) / slab.cells() + 1;
-  Rule rule{static_cast<double>(terms) * 0x1p-52, 3,         1, false,
-            (allowed & freedom::zero_sign) != 0,  slab.count};
-  if (way.fuses || slab.count) rule.fewest_terms = 2;
-  if (way.fuses) {
-    rule.unrounded_terms = 0;
-  } else if (is_tiled_product(slab, way)) {
-    // Rounding the products moves S by up to u A, which comes out of the slack.
-    rule.unrounded_terms = 2;
-    rule.tallies_differ = true;
-  }
-  if ((allowed & freedom::half_sums) != 0) rule.u = std::ldexp(1.0, -dtype_of(slab.element).precision());
-  return rule;
+  return {.own_error = static_cast<double>(terms) * 0x1p-52,
+          .fewest_terms = way.fuses || slab.count ? 2.0 : 3.0,
+          .fuses = way.fuses,
+          .tallies_differ = !way.fuses && is_tiled_product(slab, way),
+          .allows_minus_zero = (allowed & freedom::zero_sign) != 0,
+          .mean_of = slab.count,
+          .error = ErrorModel{slab.element, allowed & freedom::half_sums}.of_sum({}, 1, 1)};
 }
 
 /// A sum of which some terms overflow, or are not finite.
-bool admits_not_finite(const Rule& rule, Word answer, double S, double A, double n) {
+bool admits_not_finite(const SlabBound& bound, Word answer, double S, double A, double n) {
   if (answer == poison_word) return false;
   // A term is NaN, or two are opposite infinities.
   if (std::isnan(S)) return is_nan(answer);
-  if (rule.tallies_differ) return false;
+  if (bound.tallies_differ) return false;
   if (std::isinf(S)) return float_of(answer) == S;
   if (n < 3) return false;
   const bool plus_arises = (A + S) / 2 - margin * A >= 0x1p128;
@@ -63,38 +64,31 @@ bool admits_not_finite(const Rule& rule, Word answer, double S, double A, double
 }
 
 /// Whether a finite answer is right, provided that the sum is not exact.
-bool is_within_bound(const Rule& rule, Word answer, double S, double A, double n) {
-  if (!std::isfinite(A) || n < rule.fewest_terms) return false;
-  if (answer == sign_bit && !rule.allows_minus_zero) return false;
+bool is_within_bound(const SlabBound& bound, Word answer, double S, double A, double n) {
+  if (!std::isfinite(A) || n < bound.fewest_terms) return false;
+  if (answer == sign_bit && !bound.allows_minus_zero) return false;
   // In this range no product overflows, and what underflows is far inside the margin.
-  if (rule.tallies_differ && (A < 0x1p-60 || A > 0x1p127)) return false;
-  const double slack = ((n - rule.unrounded_terms) * rule.u * (1 - margin) - rule.own_error) * A;
+  if (bound.tallies_differ && (A < 0x1p-60 || A > 0x1p127)) return false;
+  const double slack = (bound.relative(n) * (1 - margin) - bound.own_error) * A;
   const float value = float_of(answer);
   // Terms of one sign fix the sign of their sum, which only a slack as large as A could hide.
   if (slack > A / 2 && value * S <= 0) return false;
-  if (!rule.mean_of) return std::abs(value - S) <= slack;
-  const auto low = static_cast<float>((S - slack) / static_cast<double>(*rule.mean_of));
-  const auto high = static_cast<float>((S + slack) / static_cast<double>(*rule.mean_of));
+  if (!bound.mean_of) return std::abs(value - S) <= slack;
+  const auto low = static_cast<float>((S - slack) / static_cast<double>(*bound.mean_of));
+  const auto high = static_cast<float>((S + slack) / static_cast<double>(*bound.mean_of));
   if (is_zero(answer)) return low < 0 && 0 < high;
   return slack > 0 && low <= value && value <= high;
 }
 
 /// Whether a sum is not exact, given a power of two that is at least 2^q.
-bool is_inexact(const Rule& rule, double grain, double S, double A) {
+bool is_inexact(const SlabBound& bound, double grain, double S, double A) {
   const double larger_side = (A + std::abs(S)) / 2;
-  return grain < 0x1p-149 || larger_side * (1 - margin) * rule.u > grain;
-}
-
-/// Of a finite number that is not zero.
-double grain_of(double term) {
-  const auto bits = std::bit_cast<std::uint64_t>(std::abs(term));
-  constexpr std::uint64_t fraction = (std::uint64_t{1} << 52) - 1;
-  if ((bits & fraction) == 0) return std::abs(term);
-  return std::abs(term) - std::bit_cast<double>(bits & (bits - 1));
+  return !bound.error.is_exact(grain, larger_side * (1 - margin), A);
 }
 
 /// Looks for a product so fine that the cell's sum is not exact. Among ordinary values the first is one.
-bool has_fine_product(const Rule& rule, const Bulk& slab, const Way& way, Index cell, double S, double A) {
+bool has_fine_product(const SlabBound& bound, const Bulk& slab, const Way& way, Index cell, double S,
+                      double A) {
   const Strided& x = slab.operands[0];
   const Strided& y = slab.operands[1];
   const Index batch = cell / (slab.space[1] * slab.space[2]);
@@ -106,7 +100,7 @@ bool has_fine_product(const Rule& rule, const Bulk& slab, const Way& way, Index 
     if (way.changes_operands()) take_as_operands(factors.data(), factors.size(), way, factors.data());
     const double exact = double{float_of(factors[0])} * float_of(factors[1]);
     const double term = way.fuses ? exact : static_cast<float>(exact);
-    if (term != 0 && is_inexact(rule, grain_of(term), S, A)) return true;
+    if (term != 0 && is_inexact(bound, grain_of(term), S, A)) return true;
   }
   return false;
 }
@@ -176,14 +170,14 @@ Index AnyOrderBounds::settle(const Bulk& slab, const Way& way, Freedoms allowed,
                              std::uint8_t* is_open) {
   const bool is_tiled = is_tiled_product(slab, way);
   tally(slab, way);
-  const Rule rule = rule_of(slab, way, allowed);
+  const SlabBound bound = bound_of(slab, way, allowed);
   // A search in vain reads all of a cell's terms, and many such mean that the answer is wrong.
   int searches_in_vain = 256;
   const auto is_inexact_product = [&](Index cell, double S, double A) {
     // An exact sum is a float32.
-    if (way.fuses && std::abs(S - static_cast<float>(S)) > 2 * rule.own_error * A) return true;
+    if (way.fuses && std::abs(S - static_cast<float>(S)) > 2 * bound.own_error * A) return true;
     if (searches_in_vain == 0) return false;
-    if (has_fine_product(rule, slab, way, cell, S, A)) return true;
+    if (has_fine_product(bound, slab, way, cell, S, A)) return true;
     --searches_in_vain;
     return false;
   };
@@ -197,9 +191,9 @@ Index AnyOrderBounds::settle(const Bulk& slab, const Way& way, Freedoms allowed,
     // In a 16-bit type, it is enough that one of the float32 words that round to the answer is right.
     const Word word = is_narrow_float(slab.element) ? unrounded_near(answer[cell], S / divisor, slab.element)
                                                     : answer[cell];
-    const bool is_near = is_finite(word) && is_within_bound(rule, word, S, A, count_[cell]) &&
-                         (is_tiled ? is_inexact_product(cell, S, A) : is_inexact(rule, grain_[cell], S, A));
-    if (!is_near && (is_finite(answer[cell]) || !admits_not_finite(rule, answer[cell], S, A, count_[cell])))
+    const bool is_near = is_finite(word) && is_within_bound(bound, word, S, A, count_[cell]) &&
+                         (is_tiled ? is_inexact_product(cell, S, A) : is_inexact(bound, grain_[cell], S, A));
+    if (!is_near && (is_finite(answer[cell]) || !admits_not_finite(bound, answer[cell], S, A, count_[cell])))
       continue;
     is_open[cell] = 0;
     ++settled;

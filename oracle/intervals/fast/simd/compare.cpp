@@ -9,9 +9,9 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace kernlaw::oracle::enclosure::HWY_NAMESPACE {
+namespace kernlaw::oracle::intervals::HWY_NAMESPACE {
 
-ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cells, const Narrowing& type,
+ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cells, const FloatFormat& type,
                       double threshold) {
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::CappedTag<double, lane_padding> d;
@@ -74,17 +74,17 @@ ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cell
   return found;
 }
 
-}  // namespace kernlaw::oracle::enclosure::HWY_NAMESPACE
+}  // namespace kernlaw::oracle::intervals::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 HWY_EXPORT(compare);
-ComparedCells compare_cells(Ends exact, Ends stored, const double* answer, Index cells, const Narrowing& type,
-                            double threshold) {
+ComparedCells compare_cells(Ends exact, Ends stored, const double* answer, Index cells,
+                            const FloatFormat& type, double threshold) {
   return HWY_DYNAMIC_DISPATCH(compare)(exact, stored, answer, cells, type, threshold);
 }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals
 #endif

@@ -4,7 +4,7 @@
 #include "oracle/accuracy.hpp"
 #include "oracle/intervals/fast/simd/op_loops.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 inline constexpr Index most_compared_cells = 64;
 
@@ -25,7 +25,7 @@ struct ComparedCells {
 };
 
 /// `stored` are the ends of `exact` in the answer's type. `answer` has `lane_padding` cells to spare.
-ComparedCells compare_cells(Ends exact, Ends stored, const double* answer, Index cells, const Narrowing& type,
-                            double threshold);
+ComparedCells compare_cells(Ends exact, Ends stored, const double* answer, Index cells,
+                            const FloatFormat& type, double threshold);
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals

@@ -10,7 +10,7 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace kernlaw::oracle::enclosure::HWY_NAMESPACE {
+namespace kernlaw::oracle::intervals::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -88,13 +88,13 @@ HWY_INLINE Lanes branch_of(Lanes condition, Lanes a, Lanes b) {
 }
 
 /// Ties go to even. It does not overflow.
-HWY_INLINE Vec nearest_in(const Narrowing& type, Vec x) {
+HWY_INLINE Vec nearest_in(const FloatFormat& type, Vec x) {
   const Vec binade = at_least(hn::And(finite_size(x), all(HUGE_VAL)), all(type.least_normal));
   const Vec pad = binade * all(type.step_at_one() * 0x1.8p52);
   return (x + pad) - pad;
 }
 
-HWY_INLINE Mask is_one_value_of(const Narrowing& type, Lanes x) {
+HWY_INLINE Mask is_one_value_of(const FloatFormat& type, Lanes x) {
   return hn::And(x.low == x.high, nearest_in(type, x.low) == x.low);
 }
 
@@ -106,8 +106,8 @@ HWY_INLINE Lanes with_overflow(Lanes exact, double largest, Lanes x) {
 }
 
 /// The rules, but for `finished`, which has a loop of its own.
-struct Steps {
-  const Errors errors;
+struct VectorRules {
+  const ErrorModel errors;
 
   /// It keeps the sign.
   HWY_INLINE Lanes off_by(Lanes x, double relative, double least_value = least_full_value) const {
@@ -118,21 +118,21 @@ struct Steps {
   }
 
   /// A double may have lost the bits that make a value inexact, so the outer tier takes none to be exact.
-  HWY_INLINE Mask is_exact_in(const Narrowing& type, Lanes x) const {
+  HWY_INLINE Mask is_exact_in(const FloatFormat& type, Lanes x) const {
     return errors.is_outer() ? hn::FirstN(d, 0) : is_one_value_of(type, x);
   }
 
   HWY_INLINE Lanes rounded(Lanes exact) const {
-    return chosen(is_exact_in(to_float32, exact), exact, off_by(exact, u));
+    return chosen(is_exact_in(float32_format, exact), exact, off_by(exact, u));
   }
 
-  HWY_INLINE Lanes narrowed(Lanes x, const Narrowing& to) const {
+  HWY_INLINE Lanes narrowed(Lanes x, const FloatFormat& to) const {
     return with_overflow(x, to.largest,
                          chosen(is_exact_in(to, x), x, off_by(x, to.relative(), to.least_normal)));
   }
 
   HWY_INLINE Lanes flushed(Lanes x) const {
-    const Vec least = all(to_float32.least_normal);
+    const Vec least = all(float32_format.least_normal);
     return {hn::IfThenZeroElse(hn::And(x.low > all(0), x.low < least), x.low),
             hn::IfThenZeroElse(hn::And(x.high<all(0), x.high> hn::Neg(least)), x.high)};
   }
@@ -162,8 +162,8 @@ struct Steps {
   }
 };
 
-template <class Rule>
-HWY_INLINE void each(Index cells, Ends out, Rule rule) {
+template <class Function>
+HWY_INLINE void each(Index cells, Ends out, Function rule) {
   for (Index cell = 0; cell < cells; cell += hn::Lanes(d)) {
     const Lanes result = rule(cell);
     hn::StoreU(result.low, d, out.low + cell);
@@ -171,17 +171,17 @@ HWY_INLINE void each(Index cells, Ends out, Rule rule) {
   }
 }
 
-void narrow(const Errors& errors, const Narrowing& type, Ends x, Index cells, Ends out) {
-  const Steps steps{errors};
-  each(cells, out, [&, to = type](Index i) HWY_ATTR { return steps.narrowed(load(x, i), to); });
+void narrow(const ErrorModel& errors, const FloatFormat& type, Ends x, Index cells, Ends out) {
+  const VectorRules rules{errors};
+  each(cells, out, [&, to = type](Index i) HWY_ATTR { return rules.narrowed(load(x, i), to); });
 }
 
-void flush(const Errors& errors, Index cells, Ends x) {
-  const Steps steps{errors};
-  if (errors.has(freedom::flush)) each(cells, x, [&](Index i) HWY_ATTR { return steps.flushed(load(x, i)); });
+void flush(const ErrorModel& errors, Index cells, Ends x) {
+  const VectorRules rules{errors};
+  if (errors.has(freedom::flush)) each(cells, x, [&](Index i) HWY_ATTR { return rules.flushed(load(x, i)); });
 }
 
-void finish(const Errors& errors, Ends x, Index cells, Ends out) {
+void finish(const ErrorModel& errors, Ends x, Index cells, Ends out) {
   if (errors.is_true_value()) return each(cells, out, [&](Index i) HWY_ATTR { return load(x, i); });
   each(cells, out, [&](Index i) HWY_ATTR { return with_overflow(load(x, i), FLT_MAX, load(x, i)); });
   if (errors.has_half_steps()) narrow(errors, errors.half_step(), out, cells, out);
@@ -189,7 +189,7 @@ void finish(const Errors& errors, Ends x, Index cells, Ends out) {
 }
 
 /// Gives false if the step is one that rounds.
-bool exact_step(Op op, const Ends* operands, Index cells, Ends out) {
+bool exact_op(Op op, const Ends* operands, Index cells, Ends out) {
   const auto a = [x = operands[0]](Index i) HWY_ATTR { return load(x, i); };
   const auto b = [x = operands[1]](Index i) HWY_ATTR { return load(x, i); };
   if (op == Op::negate) {
@@ -221,50 +221,50 @@ bool exact_step(Op op, const Ends* operands, Index cells, Ends out) {
 }
 
 /// `out` is neither operand of a division.
-void rounding_step(Op op, const Steps steps, const Ends* operands, Index cells, Ends out) {
+void rounding_op(Op op, const VectorRules rules, const Ends* operands, Index cells, Ends out) {
   const auto a = [x = operands[0]](Index i) HWY_ATTR { return load(x, i); };
   const auto b = [x = operands[1]](Index i) HWY_ATTR { return load(x, i); };
-  const Errors& errors = steps.errors;
+  const ErrorModel& errors = rules.errors;
   if (op == Op::add) {
-    each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(sum_of(a(i), b(i))); });
+    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(sum_of(a(i), b(i))); });
   } else if (op == Op::subtract) {
-    each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(sum_of(a(i), negated(b(i)))); });
+    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(sum_of(a(i), negated(b(i)))); });
   } else if (op == Op::multiply) {
-    each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(product_of(a(i), b(i))); });
+    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(product_of(a(i), b(i))); });
   } else if (op == Op::square) {
-    each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(square_of(a(i))); });
+    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(square_of(a(i))); });
   } else if (op == Op::divide) {
-    each(cells, out, [&](Index i) HWY_ATTR { return steps.off_by(reciprocal_of(b(i)), u); });
+    each(cells, out, [&](Index i) HWY_ATTR { return rules.off_by(reciprocal_of(b(i)), u); });
     finish(errors, out, cells, out);
     each(cells, out,
-         [&](Index i) HWY_ATTR { return steps.off_by(product_of(a(i), load(out, i)), errors.quotient()); });
+         [&](Index i) HWY_ATTR { return rules.off_by(product_of(a(i), load(out, i)), errors.quotient()); });
   } else if (op == Op::sqrt && errors.is_approximate()) {
     each(cells, out,
-         [&](Index i) HWY_ATTR { return steps.off_by(root_of(a(i)), errors.approximate_sqrt()); });
+         [&](Index i) HWY_ATTR { return rules.off_by(root_of(a(i)), errors.approximate_sqrt()); });
   } else if (op == Op::sqrt) {
-    each(cells, out, [&](Index i) HWY_ATTR { return steps.rounded(root_of(a(i))); });
+    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(root_of(a(i))); });
   } else if (op == Op::rsqrt) {
     each(cells, out,
-         [&](Index i) HWY_ATTR { return steps.off_by(reciprocal_of(root_of(a(i))), errors.function()); });
+         [&](Index i) HWY_ATTR { return rules.off_by(reciprocal_of(root_of(a(i))), errors.function()); });
   } else {
     each(cells, out, [&](Index i) HWY_ATTR {
-      return nan_where(hn::IsNaN(a(i).low), {steps.exp_end(a(i).low, -1), steps.exp_end(a(i).high, 1)});
+      return nan_where(hn::IsNaN(a(i).low), {rules.exp_end(a(i).low, -1), rules.exp_end(a(i).high, 1)});
     });
   }
   finish(errors, out, cells, out);
 }
 
-void step(Op op, const Errors& errors, Element to, const Ends* operands, Index cells, Ends out) {
-  const Steps steps{errors};
+void apply(Op op, const ErrorModel& errors, Element to, const Ends* operands, Index cells, Ends out) {
+  const VectorRules rules{errors};
   if (op == Op::cast) {
-    narrow(errors, narrowing_to(to), operands[0], cells, out);
+    narrow(errors, float_format(to), operands[0], cells, out);
     flush(errors, cells, out);
   } else if (op == Op::within) {
     each(cells, out, [&](Index i) HWY_ATTR {
-      return steps.within(load(operands[0], i), load(operands[1], i), load(operands[2], i));
+      return rules.within(load(operands[0], i), load(operands[1], i), load(operands[2], i));
     });
-  } else if (!exact_step(op, operands, cells, out)) {
-    rounding_step(op, steps, operands, cells, out);
+  } else if (!exact_op(op, operands, cells, out)) {
+    rounding_op(op, rules, operands, cells, out);
   }
 }
 
@@ -273,7 +273,7 @@ void exact_product(Ends a, Ends b, Index cells, Ends out) {
   each(cells, out, [&](Index i) HWY_ATTR { return product_of(load(a, i), load(b, i)); });
 }
 
-void round_ends(const Narrowing& type, Ends x, Index cells, Ends out) {
+void round_ends(const FloatFormat& type, Ends x, Index cells, Ends out) {
   const auto stored = [to = type](Vec end) HWY_ATTR {
     const Vec nearest = nearest_in(to, end);
     return hn::IfThenElse(hn::Abs(nearest) > all(to.largest), hn::CopySign(all(HUGE_VAL), end), nearest);
@@ -289,7 +289,7 @@ HWY_INLINE Vec grain_of(Vec size) {
   return hn::IfThenElse(hn::And(size, all(HUGE_VAL)) == size, size, size - cleared);
 }
 
-void tally(Ends terms, Index rows, Index length, Tally* tallies) {
+void tally(Ends terms, Index rows, Index length, TermTotals* tallies) {
   const auto total = [](Vec lanes) HWY_ATTR { return hn::GetLane(hn::SumOfLanes(d, lanes)); };
   for (Index row = 0; row < rows; ++row) {
     Lanes sums{all(0), all(0)};
@@ -310,7 +310,7 @@ void tally(Ends terms, Index rows, Index length, Tally* tallies) {
       grain = hn::Min(
           grain, hn::IfThenElse(is_live, hn::IfThenElseZero(term.low == term.high, grain_of(size)), grain));
     }
-    Tally& to = tallies[row];
+    TermTotals& to = tallies[row];
     to = {to.low + total(sums.low),
           to.high + total(sums.high),
           to.positive + total(signed_sums.high),
@@ -335,19 +335,19 @@ void raise(Ends terms, Index rows, Index length, Ends maxima) {
 
 }  // namespace
 
-const StepLoops* target_step_loops() {
-  static const StepLoops table{step, finish, narrow, exact_product, round_ends, tally, raise};
+const OpLoops* target_op_loops() {
+  static const OpLoops table{apply, finish, narrow, exact_product, round_ends, tally, raise};
   return &table;
 }
 
-}  // namespace kernlaw::oracle::enclosure::HWY_NAMESPACE
+}  // namespace kernlaw::oracle::intervals::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
-HWY_EXPORT(target_step_loops);
-const StepLoops& step_loops() { return *HWY_DYNAMIC_DISPATCH(target_step_loops)(); }
+HWY_EXPORT(target_op_loops);
+const OpLoops& op_loops() { return *HWY_DYNAMIC_DISPATCH(target_op_loops)(); }
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals
 #endif

@@ -6,7 +6,7 @@
 #include "formulas/program.hpp"
 #include "oracle/error_model.hpp"
 
-namespace kernlaw::oracle::enclosure {
+namespace kernlaw::oracle::intervals {
 
 /// The ends of some intervals. Both are NaN where a NaN may arise. A condition is from 0 or 1 to 0 or 1.
 /// A loop may read and write up to `lane_padding` cells past the last.
@@ -19,7 +19,7 @@ struct Ends {
 inline constexpr Index lane_padding = 8;
 
 /// As Terms, for the fast tier.
-struct Tally {
+struct TermTotals {
   double low = 0;
   double high = 0;
   double positive = 0;
@@ -31,23 +31,23 @@ struct Tally {
 };
 
 /// `out` may be an operand.
-struct StepLoops {
+struct OpLoops {
   /// A step from `negate` to `exp`, one from `abs` to `within`, `where` or a comparison. A cast is to `to`.
-  void (*step)(formulas::Op op, const Errors& errors, Element to, const Ends* operands, Index cells,
-               Ends out);
+  void (*apply)(formulas::Op op, const ErrorModel& errors, Element to, const Ends* operands, Index cells,
+                Ends out);
   /// What may befall any step's result.
-  void (*finish)(const Errors& errors, Ends x, Index cells, Ends out);
-  void (*narrow)(const Errors& errors, const Narrowing& to, Ends x, Index cells, Ends out);
+  void (*finish)(const ErrorModel& errors, Ends x, Index cells, Ends out);
+  void (*narrow)(const ErrorModel& errors, const FloatFormat& to, Ends x, Index cells, Ends out);
   /// Not rounded. With no `b`, the square.
   void (*exact_product)(Ends a, Ends b, Index cells, Ends out);
   /// Each end becomes the type's nearest value.
-  void (*round_ends)(const Narrowing& to, Ends x, Index cells, Ends out);
+  void (*round_ends)(const FloatFormat& to, Ends x, Index cells, Ends out);
   /// Takes each of `rows` runs of `length` terms into a tally of its own.
-  void (*tally)(Ends terms, Index rows, Index length, Tally* tallies);
+  void (*tally)(Ends terms, Index rows, Index length, TermTotals* tallies);
   /// The same for a maximum.
   void (*raise)(Ends terms, Index rows, Index length, Ends maxima);
 };
 
-const StepLoops& step_loops();
+const OpLoops& op_loops();
 
-}  // namespace kernlaw::oracle::enclosure
+}  // namespace kernlaw::oracle::intervals
