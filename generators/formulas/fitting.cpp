@@ -277,8 +277,10 @@ std::optional<Sizes> draw_sizes(Draw& draw, const Program& program, const Signat
   Fitter fitter(draw, program, &signature);
   Sizes wanted = fitter.with_integers(wanted_extents(draw, program, signature));
   const Target* target = draw.target;
+  // A long formula gets more work, or its tensors would have a cell each.
+  const double length = std::max(1.0, static_cast<double>(program.definitions.size()) / 256);
   const double most_work =
-      target != nullptr ? target->most_work : drawn_work[static_cast<std::size_t>(draw.size)];
+      target != nullptr ? target->most_work : std::min(length * drawn_work[static_cast<std::size_t>(draw.size)], drawn_work.back());
   fitter.cut_to_fit(wanted, most_work, target != nullptr ? target->kept : 0,
                     target == nullptr || target->may_be_cut);
   const bool is_free = program.rules.empty() && program.requirements.empty();
