@@ -27,7 +27,9 @@ def main() -> None:
     parser = argparse.ArgumentParser("scripts/bench", description="Time kernlaw beside its peers.")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("numpy_python", type=Path, help=argparse.SUPPRESS)
-    rows_help = "only rows that match, such as 'checker', 'package', 'verdicts', 'bmm square' or '^slice .*24 x1'"
+    rows_help = (
+        "only rows that match, such as 'checker', 'package', 'verdicts', 'bmm square' or '^slice .*24 x1'"
+    )
     parser.add_argument("--rows", type=pattern, default="", metavar="REGEX", help=rows_help)
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="for the JSON and the chart (default: build/bench)"

@@ -27,7 +27,11 @@ REJECTED: dict[str, tuple[Callable[..., Any], dict[str, tuple[int, ...]], dict[s
         {"eps": 1e-5},
     ),
     "matmul": (torch.matmul, dict.fromkeys("ab", (1024, 1024)), {}),
-    "attention": (partial(functional.scaled_dot_product_attention, scale=0.5), dict.fromkeys("qkv", HEADS), {"scale": 0.5, "causal": False}),
+    "attention": (
+        partial(functional.scaled_dot_product_attention, scale=0.5),
+        dict.fromkeys("qkv", HEADS),
+        {"scale": 0.5, "causal": False},
+    ),
 }
 
 
@@ -84,7 +88,8 @@ def causal_attention() -> Ratio:
     operands = [torch.randn(HEADS) for _ in "qkv"]
     attention = partial(functional.scaled_dot_product_attention, *operands)
     whole, causal = (
-        seconds_to_judge("attention", attention(is_causal=flag), *operands, 0.125, flag) for flag in (False, True)
+        seconds_to_judge("attention", attention(is_causal=flag), *operands, 0.125, flag)
+        for flag in (False, True)
     )
     return against("causal attention / unmasked", whole, causal, 0.7)
 
@@ -109,7 +114,12 @@ def long_formula() -> Ratio:
         operation = kernlaw.define("\n".join([*lines, f"out[rows, n] = t{steps}[rows, n]"]))
         return seconds_to_judge(operation, torch.full_like(x, 2), x) / steps
 
-    return against("1,000 steps among 20,000 / among 2,000", 1e3 * seconds_for_a_step(2000), 1e3 * seconds_for_a_step(20_000), 1.5)
+    return against(
+        "1,000 steps among 20,000 / among 2,000",
+        1e3 * seconds_for_a_step(2000),
+        1e3 * seconds_for_a_step(20_000),
+        1.5,
+    )
 
 
 def ratios() -> Iterator[Ratio]:

@@ -135,7 +135,11 @@ def test_torch_references(torch):
     pair = {"x": ROWS, "y": ROWS}
     for function, parameters, part in [
         (lambda x, y: F.silu(x) * y, pair, "silu(x[rows, n]) * y[rows, n]"),
-        (lambda x, y: F.gelu(x) * y + F.gelu(y, approximate="tanh"), pair, "within(erf("),
+        (
+            lambda x, y: F.gelu(x) * y + F.gelu(y, approximate="tanh"),
+            pair,
+            "gelu(x[rows, n]) * y[rows, n] + gelu_tanh(",
+        ),
         (lambda x, t: torch.softmax(x / t, -1), {"x": ROWS, "t": (0.1, 2)}, "max(n:"),
         (lambda x, y: F.kl_div(x.log_softmax(-1), y, reduction="batchmean"), pair, "y[rows, n] in [0, inf]"),
         (lambda x, w: F.layer_norm(x, x.shape[-1:], w), {"x": ROWS, "w": "n"}, "+ 1e-5"),
