@@ -1,4 +1,4 @@
-"""Single verdicts on one core: rejecting beside accepting, and the forms of a formula that should cost no more."""
+"""Single verdicts on one core: rejecting beside accepting, and the forms of formula that are cheap."""
 
 import os
 import tempfile
