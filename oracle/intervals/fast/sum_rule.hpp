@@ -70,6 +70,8 @@ class SumRule {
       slack =
           std::min(slack, std::isnan(in_order) ? usual : std::max(usual, 2 * std::abs(in_order - middle)));
     }
+    // A sum of one term may have only an absolute error, which a double of that size could not show.
+    if (errors_.is_outer()) slack += 0x1p-50 * magnitude;
     return errors_.share * (slack + error_.absolute);
   }
 

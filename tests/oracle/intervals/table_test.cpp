@@ -3,6 +3,7 @@
 
 #include "draws.hpp"
 #include "oracle/intervals/exact_tier.hpp"
+#include "oracle/intervals/fast/fast_tier.hpp"
 #include "oracle/model.hpp"
 
 namespace kernlaw::oracle::intervals {
@@ -253,6 +254,16 @@ TEST(FormulaVerdict, FindsOneWrongCellAmongManyThatOnlyTheDefinitionAccepts) {
   EXPECT_THAT(judged("within(x[n], 0.5, 0)", x, answer).positions, testing::IsEmpty());
   answer[7] = std::nextafter(1536.0F, HUGE_VALF);
   EXPECT_THAT(judged("within(x[n], 0.5, 0)", x, answer, Search::first).positions, testing::ElementsAre(7));
+}
+
+TEST(FormulaVerdict, TheOuterTierKeepsAnErrorThatIsFarBelowADoublesLastBit) {
+  const Call call = make_call(operation_of("operation one(x[n]) -> out[]:\n out = sum(n: pi)"), row_of({1}));
+  const formulas::Sizes sizes{{1}, {0}};
+  const Interval due = *ExactTier(call, sizes, {.allowed = freedom::flush}).cell(0, 0);
+  const auto [low, high] =
+      FastTier(call, sizes, {.allowed = freedom::flush, .share = outer_share}, SumBound::worst_case)
+          .cell(0, 0);
+  EXPECT_TRUE(due.low >= low && due.high <= high);
 }
 
 TEST(FormulaVerdict, AGivenSumFarFromItsUsualErrorIsUnusual) {
