@@ -41,8 +41,8 @@ std::string c_words(const Words& words) {
 }
 
 std::string tensor_of(const Placed& tensor) {
-  return fmt::format("{{buffer + {} * {}, KERNLAW_{}, .rank = {}, .cells = {}, .shape = {}, .strides = {}}}",
-                     format_of(tensor.element).bytes, tensor.first, constant_name(tensor.element),
+  return fmt::format("{{buffer + {} * {}, {:#x}, .rank = {}, .cells = {}, .shape = {}, .strides = {}}}",
+                     dtype_of(tensor.element).bytes, tensor.first, c_dtype(tensor.element),
                      tensor.shape.size(), cell_count(tensor.shape), braced(tensor.shape),
                      braced(tensor.strides));
 }
@@ -147,24 +147,22 @@ std::string answers_text(const Reproducer& reproducer) {
 std::string case_definition(const Reproducer& reproducer) {
   std::string text;
   for (const Element element : reproducer.dtypes()) {
-    text += fmt::format("static const format {0} = {{\"{1}\", KERNLAW_{0}", constant_name(element),
-                        name_of(element));
+    text += fmt::format("static const format {0} = {{\"{1}\", {2:#x}", constant_name(element),
+                        name_of(element), c_dtype(element));
     for (const auto& [field, value] : format_fields(element)) text += fmt::format(", .{} = {}", field, value);
     text += "};\n";
   }
   Index bytes = 1;
   for (const PlacedCall& placed : reproducer.calls)
-    bytes = std::max(bytes, placed.buffer_cells * format_of(placed.element).bytes);
+    bytes = std::max(bytes, placed.buffer_words * sizeof(Word));
   text += fmt::format("static char buffer[{} + SPARE_BYTES] __attribute__((aligned(256)));\n", bytes);
   std::string steps = "static step steps[] = {\n";
   for (std::size_t step = 0; step < reproducer.calls.size(); ++step) {
     const PlacedCall& placed = reproducer.calls[step];
     text += c_call(placed, step);
-    steps += fmt::format("  {{\"{}\", &{}, {{{}, {}}}, {}, {}, views{}, {}, {}, arguments{}, NULL}},\n",
-                         placed.call->operation->name, constant_name(placed.element),
-                         hex(guard_word, placed.element), hex(result_guard_word, placed.element),
-                         placed.results_from, placed.buffer_cells, step, placed.tensors.size(),
-                         placed.results.size(), step);
+    steps += fmt::format("  {{\"{}\", &{}, {}, {}, views{}, {}, {}, arguments{}, NULL}},\n",
+                         placed.call->operation->name, constant_name(placed.element), c_words(placed.guards),
+                         placed.buffer_words, step, placed.tensors.size(), placed.results.size(), step);
   }
   std::string kinds;
   for (const Refusal refusal : reproducer.refusals) kinds += fmt::format("{}, ", static_cast<int>(refusal));

@@ -49,16 +49,18 @@ std::string literal_lines(std::string_view base64, std::string_view indent, std:
 }
 
 std::vector<std::pair<std::string_view, std::string>> format_fields(Element element) {
-  const ElementFormat& format = format_of(element);
+  const DType& format = dtype_of(element);
   const std::pair<std::string_view, std::string> size{"size", std::to_string(format.bytes)};
   // An integer is only ever an input, whose cells a program lays out and never shows.
-  if (element == Element::int64) return {size};
+  if (!is_float(element)) return {size};
+  const Word least_nan =
+      bits_from_word(format.largest, element) + (format.specials == DType::Specials::ieee ? 2 : 1);
   return {size,
           {"exponent_bits", std::to_string(format.exponent_bits)},
           {"fraction_bits", std::to_string(format.fraction_bits)},
           {"largest", hex(format.largest, element)},
-          {"least_nan", hex(infinity + format.word_step(), element)},
-          {"poison", hex(poison_word, element)}};
+          {"least_nan", fmt::format("{:#x}", least_nan)},
+          {"poison", hex(sentinels_of(element).poison, element)}};
 }
 
 std::string constant_name(Element element) {

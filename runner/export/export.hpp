@@ -35,11 +35,11 @@ struct Placed {
 
 struct PlacedCall {
   const Call* call = nullptr;
-  /// The narrowest of its tensors' types, in which the buffer is counted and guarded.
+  /// The narrowest of its tensors' types, in which a changed guard or input is shown.
   Element element = Element::float32;
-  Index buffer_cells = 0;
-  /// The cell from which the guards are those of results.
-  Index results_from = 0;
+  /// The whole buffer without its tensors, 32 bits at a time.
+  Words guards;
+  Index buffer_words = 0;
   /// In the order of for_each_tensor.
   std::vector<Placed> tensors;
   /// As Invocation::results.

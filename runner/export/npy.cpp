@@ -104,7 +104,7 @@ std::string write_arrays(const Counterexample& example, const std::filesystem::p
       layouts.push_back(layout_line(npy_file_name("result." + output_name(call, i)), result));
   }
   const Element element = element_of(call);
-  if (is_half(element)) command += fmt::format(" --dtype {}", name_of(element));
+  if (element != default_dtype) command += fmt::format(" --dtype {}", name_of(element));
   if (is_formula(*call.operation) && !formulas::is_shipped(formulas::program_of(*call.operation))) {
     files["formula.kl"] = formulas::program_of(*call.operation).text;
     command += " --formulas formula.kl";
@@ -118,9 +118,11 @@ std::string write_arrays(const Counterexample& example, const std::filesystem::p
     script += fmt::format("# The kernel must refuse this call with {}, so every result fails.\n",
                           name_of(*right.refusal));
   }
-  if (element == Element::bfloat16)
-    script +=
-        "# NumPy has no bfloat16, so the files hold its bits as uint16. A result may be saved so too.\n";
+  if (const DType& format = dtype_of(element); !numpy_has(format)) {
+    script += fmt::format(
+        "# NumPy has no {}, so the files hold its bits as uint{}. A result may be saved so too.\n",
+        format.name, format.bits);
+  }
   for (const std::string& line : fence_notes(example)) script += "# " + line + "\n";
   if (!earlier.empty())
     script += "# These calls must come first, in the same memory:\n#   " + join(earlier, "\n#   ") + "\n";

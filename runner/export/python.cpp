@@ -63,10 +63,8 @@ struct PythonArgument {
 
 std::string python_call(const PlacedCall& placed) {
   const Operation& operation = *placed.call->operation;
-  std::string text = fmt::format(
-      "        Call(\"{}\", {}, guards=({}, {}), second_guard_from={}, buffer_cells={}, arguments={{\n",
-      operation.name, constant_name(placed.element), hex(guard_word, placed.element),
-      hex(result_guard_word, placed.element), placed.results_from, placed.buffer_cells);
+  std::string text = fmt::format("        Call(\"{}\", {}, guards={}, arguments={{\n", operation.name,
+                                 constant_name(placed.element), python_words(placed.guards));
   PythonArgument argument{placed.tensors.begin(), is_formula(operation)};
   for (std::size_t i = 0; i < operation.parameters.size(); ++i) {
     const Parameter& parameter = operation.parameters[i];

@@ -1,7 +1,9 @@
 // Works out, from a case, everything that a program needs in order to judge a kernel without the oracle.
 #include <fmt/format.h>
 
+#include <cstring>
 #include <sstream>
+
 #include "core/dtype.hpp"
 #include "core/text.hpp"
 #include "formulas/program.hpp"
@@ -17,12 +19,8 @@ namespace {
 using oracle::WordRange;
 
 std::vector<Word> own_bits(std::vector<Word> cells, Element element) {
-  if (is_half(element)) {
-    for (Word& cell : cells) cell = half_from_word(cell, element);
-  }
-  if (element == Element::int64) {
-    for (Word& cell : cells) cell = static_cast<std::int32_t>(float_of(cell));
-  }
+  for (Word& cell : cells)
+    cell = is_float(element) ? bits_from_word(cell, element) : static_cast<std::int32_t>(float_of(cell));
   return cells;
 }
 
@@ -36,12 +34,30 @@ Words words_of(const std::vector<Word>& cells, Element element) {
   return words;
 }
 
+/// The buffer's 32-bit words, where one that holds a cell is replaced by the guard before it. Two different
+/// values are written to every cell, to tell the cells from the guards.
+Words guards_around(const std::vector<View>& views, std::span<const float> buffer) {
+  const auto words_with = [&](float value) {
+    for (const View& view : views) write(view, std::vector<Word>(cell_count(view.shape), word_of(value)));
+    std::vector<Word> words(buffer.size());
+    std::memcpy(words.data(), buffer.data(), buffer.size_bytes());
+    return words;
+  };
+  std::vector<Word> guards = words_with(0);
+  const std::vector<Word> others = words_with(-1);
+  for (std::size_t i = 1; i < guards.size(); ++i) {
+    if (guards[i] != others[i]) guards[i] = guards[i - 1];
+  }
+  return words_of(guards, Element::float32);
+}
+
 PlacedCall place_call(const Call& call) {
   Frame frame;
   const Invocation& laid = frame.lay_out(call, oracle::model_of(call).output_shapes());
+  std::vector<View> views;
   const auto placed = [&](std::string name, Placed::Role role, const View& view) {
-    const Index first =
-        (address_of(view) - std::as_bytes(laid.buffer).data()) / format_of(view.element).bytes;
+    views.push_back(view);
+    const Index first = (address_of(view) - std::as_bytes(laid.buffer).data()) / dtype_of(view.element).bytes;
     return Placed{std::move(name),
                   role,
                   view.element,
@@ -51,8 +67,7 @@ PlacedCall place_call(const Call& call) {
                   words_of(read(view).cells, view.element)};
   };
   using enum Placed::Role;
-  PlacedCall whole{&call, frame.unit(), laid.buffer.size_bytes() / format_of(frame.unit()).bytes,
-                   frame.results_from()};
+  PlacedCall whole{.call = &call, .element = frame.unit(), .buffer_words = laid.buffer.size()};
   for (std::size_t i = 0; i < laid.arguments.size(); ++i) {
     const Parameter& parameter = call.operation->parameters[i];
     if (const auto* view = std::get_if<View>(&laid.arguments[i])) {
@@ -70,6 +85,7 @@ PlacedCall place_call(const Call& call) {
   }
   for (std::size_t i = 0; i < laid.results.size(); ++i)
     whole.results.push_back(placed(output_name(call, i), result, laid.results[i]));
+  whole.guards = guards_around(views, laid.buffer);
   return whole;
 }
 
@@ -110,9 +126,9 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
   };
   RightTensor tensor{std::move(name), right.element, right.shape, words_of(right.cells, right.element)};
   // A narrow type has so few NaNs that an input may hold its poison, and a right result pass that on.
-  if (const Word poison = cut_to(poison_word, right.element); poison != poison_word) {
+  if (is_narrow_float(right.element)) {
     for_each_tensor(failing_call(example), [&](const Tensor& input, bool) {
-      tensor.input_holds_poison |= std::ranges::count(input.cells, poison) > 0;
+      tensor.input_holds_poison |= std::ranges::count(input.cells, sentinels_of(right.element).poison) > 0;
     });
   }
   const Index terms = 1 + steps_of(failing_call(example)) / (cells + 1);

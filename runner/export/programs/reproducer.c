@@ -46,9 +46,9 @@ typedef struct {
 // A call's tensors lie in one buffer of guard words. The views are the inputs, and then the results.
 typedef struct {
   const char* operation;
-  const format* guard_dtype;
-  uint32_t guards[2];
-  int64_t second_guard_from, buffer_cells;
+  const format* narrowest;
+  word_list guards;  // The whole buffer without its tensors, 32 bits at a time.
+  int64_t buffer_words;
   view* views;
   int inputs, results;
   const argument* arguments;
@@ -196,9 +196,9 @@ static const kernlaw_tensor* result(kernlaw_call* call, int64_t which, int rank,
 
 // Fills a buffer as it is before the call.
 static void lay_out(const step* call, char* buffer) {
-  const format* unit = call->guard_dtype;
-  for (int64_t at = 0; at < call->buffer_cells; ++at)
-    set_word(buffer + at * unit->size, unit, call->guards[at >= call->second_guard_from]);
+  uint32_t* guards = words_of(call->guards, call->buffer_words);
+  memcpy(buffer, guards, call->buffer_words * sizeof *guards);
+  free(guards);
   for (const view* v = call->views; v->name; ++v) {
     uint32_t* words = words_of(v->words, v->tensor.cells);
     for (int64_t i = 0; i < v->tensor.cells; ++i)
@@ -216,8 +216,8 @@ static int make_call(const step* call) {
 
 // The inputs and the guards must be as they were.
 static void check_other_words(const step* call) {
-  const format* unit = call->guard_dtype;
-  const int64_t bytes = call->buffer_cells * unit->size;
+  const format* unit = call->narrowest;
+  const int64_t bytes = call->buffer_words * sizeof(uint32_t);
   char *now = the_case->buffer, *before = allocate(bytes);
   lay_out(call, before);
   for (const view* v = call->views; v->name; ++v) {
@@ -294,6 +294,10 @@ static kernlaw_limits* offer(kernlaw_subject* subject, const char* operation, ke
 static void detail(kernlaw_subject* subject, const char* key, const char* value) {
   (void)subject, (void)key, (void)value;
 }
+static int was_added;
+static void add_dtype(kernlaw_subject* subject, int32_t code) {
+  (void)subject, was_added |= code == the_case->dtype->code;
+}
 static void cannot_start(kernlaw_subject* subject, const char* why) {
   (void)subject, give_up("cannot start: ", why);
 }
@@ -333,11 +337,11 @@ static void open_subject(const char* name) {
     memcpy(&subject_size, &entry, sizeof entry);
     fprintf(stderr, "loaded %s\n", path);
   }
-  kernlaw_subject subject = {offer, detail, cannot_start, KERNLAW_FLOAT32};
+  kernlaw_subject subject = {offer, detail, cannot_start, KERNLAW_FLOAT32, add_dtype};
   if (subject_size) *subject_size() = sizeof subject;
   entry_point(&subject);
   if (!the_case->judged->kernel) give_up("the subject does not offer ", the_case->judged->operation);
-  if (!(subject.dtypes & the_case->dtype->code) && the_case->judged->inputs)
+  if (!was_added && !(subject.dtypes & the_case->dtype->code) && the_case->judged->inputs)
     give_up("the subject does not take ", the_case->dtype->name);
 }
 

@@ -75,10 +75,9 @@ class Call(NamedTuple):
     """Its tensors lie in one buffer of guard words, which is aligned to 256 bytes."""
 
     operation: str
-    guard_dtype: Format
-    guards: tuple[int, int]
-    second_guard_from: int
-    buffer_cells: int
+    narrowest: Format
+    #: The whole buffer without its tensors, 32 bits at a time.
+    guards: Words
     #: By the parameter's name.
     arguments: dict[str, Any]
     #: The buffers of the fresh results, or of a tape's values if they change shape.

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import arrays, loading, settings
 from ..calls import Arguments, Caller
-from ..elements import ELEMENTS, INT64
+from ..dtypes import BY_NAME
 from ..errors import REFUSALS, DeviceFailed, DeviceLost, reply_to_device
 from ..tape import Entry, WatchedTape
 from ..wire import DECLINED, DEVICE_FULL, DONE, FAILED, REFUSED, Reply
@@ -34,8 +34,7 @@ def views_of(call: Call) -> list[View]:
 
 
 def host_view(view: View) -> arrays.View:
-    element = next(element for element in (*ELEMENTS, INT64) if element.name == view.dtype.name)
-    return view.first, view.shape, view.strides, element
+    return view.first, view.shape, view.strides, BY_NAME[view.dtype.name]
 
 
 class Judge:
@@ -46,7 +45,7 @@ class Judge:
         self.arrays = settings.array_library(module)
         self.caller = Caller([], self.arrays)
         # Every call is made in the same memory, since a kernel may remember an address.
-        size = max(call.buffer_cells * call.guard_dtype.size for call in case.calls)
+        size = 4 * max(len(call.guards) for call in case.calls)
         self.pages = mmap.mmap(-1, size // 8 * 8 + SPARE_BYTES)
         self.unjudged = 0
 
@@ -62,12 +61,11 @@ class Judge:
         return loading.Offer(call.operation, kernel, ways, call.arguments, results, is_formula=False)
 
     def lay_out(self, call: Call) -> None:
-        guards = self.words(call.guard_dtype)
-        guards[: call.second_guard_from], guards[call.second_guard_from :] = call.guards
+        np.frombuffer(self.pages, np.uint32)[: len(call.guards)] = call.guards
         for view in views_of(call):
             # A word has 32 bits at most, so an int64's sign is extended.
             self.words(view.dtype)[view.places()] = np.array(view.words, np.int64).astype(np.int32)
-        self.arrays.use(self.pages, -(-call.buffer_cells * call.guard_dtype.size // 4))
+        self.arrays.use(self.pages, len(call.guards))
 
     def arguments_of(self, call: Call) -> Arguments:
         def given(argument: Any) -> Any:
@@ -107,7 +105,7 @@ class Judge:
         replies = []
         for takes_out in offer.ways:
             self.lay_out(call)
-            before = self.words(call.guard_dtype)[: call.buffer_cells].copy()
+            before = self.words(call.narrowest)[: 4 * len(call.guards) // call.narrowest.size].copy()
             reply = self.make(call, offer, takes_out)
             if reply.status in (DECLINED, DEVICE_FULL):
                 continue
@@ -151,7 +149,7 @@ class Judge:
 
     def check_other_words(self, call: Call, before: Any) -> None:
         """The inputs and the guards must be as they were."""
-        unit, views = call.guard_dtype, views_of(call)
+        unit, views = call.narrowest, views_of(call)
 
         def cells_under(view: View) -> Any:
             count = view.dtype.size // unit.size
