@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "core/advice.hpp"
 #include "core/limits.hpp"
 #include "generators/draw/ranges.hpp"
 
@@ -314,8 +315,8 @@ Sizes smallest_sizes(const Program& program) {
   if (fitter.is_too_large(*least, drawn_work[3] / 16)) {
     program.source->fail(
         at, fmt::format("its smallest case is too much work: {:.3g} steps, and the limit is 2^24. Leave "
-                        "large extents to --shape",
-                        formulas::work_of(program, *least)));
+                        "large extents to {}",
+                        formulas::work_of(program, *least), advise("shape")));
   }
   return *least;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/advice.hpp"
 #include "core/text.hpp"
 
 namespace kernlaw {
@@ -158,7 +159,7 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
   if (answers.valid.contains(&operation)) return {trivial_calls_only};
   if (answers.declined.contains(&operation)) return {declined, "it declined every valid call"};
   if (answers.invalid.contains(&operation)) return {refusals_only};
-  return {not_called, "no call was made, as the laws have none within its limits and --max-cells"};
+  return {not_called, "no call was made, as the laws have none within its limits and " + advise("max-cells")};
 }
 
 std::vector<Element> dtypes_of(const std::vector<LawResult>& results) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/advice.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "laws/engine/law.hpp"
@@ -27,10 +28,13 @@ bool takes_types(const SubjectInfo& subject, const Call& call) {
 
 }  // namespace
 
-std::vector<std::string> flags_of(Promises promises) {
+std::vector<std::string> flags_of(Promises promises, bool is_for_a_command) {
+  const auto flag = [&](std::string_view name) {
+    return is_for_a_command ? as_flag({name}) : advise(name, "true");
+  };
   std::vector<std::string> flags;
-  if ((promises & promise::deterministic) != 0) flags.emplace_back("--deterministic");
-  if ((promises & promise::batch_invariant) != 0) flags.emplace_back("--batch-invariant");
+  if ((promises & promise::deterministic) != 0) flags.push_back(flag("deterministic"));
+  if ((promises & promise::batch_invariant) != 0) flags.push_back(flag("batch-invariant"));
   return flags;
 }
 

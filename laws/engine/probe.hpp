@@ -30,8 +30,8 @@ inline constexpr Promises batch_invariant = 1U << 1;
 inline constexpr Promises wherever_placed = 1U << 2;
 }  // namespace promise
 
-/// The options that demand them.
-std::vector<std::string> flags_of(Promises promises);
+/// The options that demand them, in the front end's words unless they go into a command line.
+std::vector<std::string> flags_of(Promises promises, bool is_for_a_command = false);
 
 /// What happened in a case, or in several, that broke no law and that a reader should know.
 struct Incidents {

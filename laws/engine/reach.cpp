@@ -4,6 +4,7 @@
 
 #include <mutex>
 
+#include "core/advice.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "laws/engine/property.hpp"
@@ -35,7 +36,7 @@ Reach reach_of(const Law& cells_law, const Limits& limits) {
 /// The limits without any one of which there would be calls, by their names in a subject's declaration.
 std::vector<std::string> limits_at_fault(const Law& cells_law, const Limits& limits) {
   std::vector<std::string> names;
-  const auto try_without = [&](const char* name, auto member) {
+  const auto try_without = [&](const std::string& name, auto member) {
     Limits wider = limits;
     wider.*member = Limits{}.*member;
     if (wider != limits && reach_of(cells_law, wider) != Reach::no_call) names.emplace_back(name);
@@ -47,7 +48,7 @@ std::vector<std::string> limits_at_fault(const Law& cells_law, const Limits& lim
   try_without("same_shape", &Limits::same_shape);
   try_without("axes", &Limits::axes);
   try_without("max_index", &Limits::max_index);
-  try_without("--set", &Limits::fixed);
+  try_without(advise("set"), &Limits::fixed);
   return names;
 }
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._errors import Nonconformance, NotChecked, in_keywords
+from ._errors import Nonconformance, NotChecked
 from ._host.errors import CannotStart
 from ._operation import Operation, operation_of
 from ._options import File, Names, reject_unknown, several, types_apart, value_text
@@ -121,7 +121,7 @@ def assert_conforms(
     )
     if reply["status"] == 0:
         return
-    message = f"{operation.name}: {in_keywords(reply['text']).rstrip()}"
+    message = f"{operation.name}: {reply['text'].rstrip()}"
     if reply["status"] != 1:
         raise NotChecked(message)
     error = Nonconformance(operation._with_advice(message))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _context
-from ._errors import Nonconformance, NotChecked, in_keywords
+from ._errors import Nonconformance, NotChecked
 from ._isolation.receiving import Loading, ReachedCheck
 from ._memory_files import file_with
 from ._operation import Operation, operation_of
@@ -61,7 +61,7 @@ class Check:
         output, error = run(arguments, self.offering(self.kernel), isolate)
         if error or not output.endswith(b"\n"):
             cause = error.removeprefix("the subject did not start: ")
-            raise NotChecked(in_keywords(cause) or "kernlaw ended without a report")
+            raise NotChecked(cause or "kernlaw ended without a report")
         findings = json.loads(output)
         self.cases, self.unsaved = findings["cases"], findings["unsaved"]
         return Report(findings["report"], findings["page"])
@@ -115,7 +115,7 @@ class Check:
             reasons += report._notes() if report.data["incomplete"] else []
             reasons += [line for line in report.data["summary"] if line.startswith("Next")]
             error = NotChecked(
-                in_keywords("\n".join([*dict.fromkeys(reasons), *filter(None, str(report).splitlines()[:2])]))
+                "\n".join([*dict.fromkeys(reasons), *filter(None, str(report).splitlines()[:2])])
             )
         error.report = report
         return error

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -26,14 +25,3 @@ class NotChecked(Exception):
 
     __module__ = "kernlaw"
     report: Report | None = None
-
-
-def in_keywords(text: str) -> str:
-    """The program's advice, with the options that it names as the package spells them."""
-    text = re.sub(r"--allow ([a-z0-9,-]*[a-z0-9])", r'allow="\1"', text)
-    text = re.sub(r"--(worst-case|deterministic|batch-invariant|fence)\b", r"--\1=True", text)
-    plurals = {"axis": "axes", "shape": "shapes"}
-    options = (
-        "worst-case|deterministic|batch-invariant|fence|max-cells|dtype-of|dtype|axis|shape|set|cases|timeout"
-    )
-    return re.sub(rf"--({options})\b", lambda found: plurals.get(found[1], found[1].replace("-", "_")), text)

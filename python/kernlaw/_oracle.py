@@ -12,7 +12,7 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from ._errors import NotChecked, in_keywords
+from ._errors import NotChecked
 from ._program import executable
 
 LENGTH = struct.Struct("<Q")
@@ -90,7 +90,7 @@ def ask(request: dict[str, Any], arrays: Sequence[memoryview] = ()) -> tuple[dic
             end()  # It is in the middle of a request.
             raise
     if "error" in reply:
-        raise NotChecked(in_keywords(reply["error"]))
+        raise NotChecked(reply["error"])
     return reply, files
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import html
 from typing import Any
 
-from ._errors import in_keywords
-
 
 class Report:
     """What `check` gives. It prints as a summary, and in a notebook it draws itself.
@@ -35,20 +33,18 @@ class Report:
         )
 
     def _notes(self) -> list[str]:
-        return [in_keywords(note) for note in self.data["verdict_notes"]]
+        return list(self.data["verdict_notes"])
 
     def _left_out(self) -> str:
         """What a pass does not cover, in one line."""
         openings = ("Not tried", "Excused", "Still failing")
-        return in_keywords(" ".join(line for line in self.data["summary"] if line.startswith(openings)))
+        return " ".join(line for line in self.data["summary"] if line.startswith(openings))
 
     def __str__(self) -> str:
         laws = [law for law in self.data["laws"] if law["cases"]]
         lines = [f"{law['status']} {law['name']}[{law['dtype']}]: {law['outcome']}" for law in laws]
         # The other operations were never meant, and advice on the command's next step does not apply.
-        lines += [
-            in_keywords(line) for line in self.data["summary"] if not line.startswith(("Not checked", "Next"))
-        ]
+        lines += [line for line in self.data["summary"] if not line.startswith(("Not checked", "Next"))]
         return "\n".join([*lines, f"{self.data['verdict']}.", *self._notes()])
 
     __repr__ = __str__

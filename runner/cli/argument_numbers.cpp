@@ -5,6 +5,7 @@
 #include <charconv>
 #include <utility>
 
+#include "core/advice.hpp"
 #include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
@@ -54,7 +55,7 @@ std::optional<Word> hex_word(std::string_view text, Element dtype) {
     throw InputError(fmt::format(
         "{} is not a {}'s bits in hex, which have {} digits, such as {}{}", excerpt(text), name_of(dtype),
         std::array{"two", "four", "eight"}.at(std::countr_zero(dtype_of(dtype).bytes)), hex(one, dtype),
-        text.size() == 6 && dtype == default_dtype ? "; a 16-bit tensor needs --dtype" : ""));
+        text.size() == 6 && dtype == default_dtype ? "; a 16-bit tensor needs " + advise("dtype") : ""));
   }
   return word_from_bits(bits, dtype);
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include "core/advice.hpp"
 #include "core/layout.hpp"
 #include "core/operations.hpp"
 #include "core/tensor_names.hpp"
@@ -197,7 +198,7 @@ std::vector<std::string_view> texts_by_parameter(const Operation& operation,
 void read_tensors(Call& call, const Reading& reading) {
   const std::vector<std::string> names = tensor_names(call);
   std::optional<Element> dtype = reading.dtype;
-  std::string settled_by = "--dtype";
+  std::string settled_by = advise("dtype");
   for (const bool files : {true, false}) {
     std::size_t next = 0;
     for_each_tensor(call, [&](Tensor& tensor, bool) {

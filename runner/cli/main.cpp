@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "audit/command.hpp"
+#include "core/advice.hpp"
 #include "core/dtype.hpp"
 #include "core/text.hpp"
 #include "oracle/freedoms.hpp"
@@ -127,11 +128,13 @@ void prepare_out(const CLI::App& command) {
 
 Action add_check(CLI::App& app) {
   const SettingFlags options(app);
-  app.get_option("--cases")->excludes("--time");
   add_config(app);
   add_caller(app);
   const CLI::Option* cache = app.add_option("--cache")->needs("--caller")->excludes("--out")->group("");
   return [=, &app] {
+    if (app.count("--caller") > 0) word_advice_with(as_keyword);
+    if (app.count("--cases") > 0 && app.count("--time") > 0)
+      throw InputError(advise("cases") + " excludes " + advise("time"));
     Settings settings = options.applied_to(configured(app));
     settle_formulas(settings);
     const bool is_under_pytest = apply_caller(app, settings);

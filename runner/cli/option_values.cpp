@@ -5,6 +5,8 @@
 #include <charconv>
 #include <random>
 
+#include "core/advice.hpp"
+
 namespace kernlaw {
 
 Index parse_count(std::string_view option, const std::string& text, Index least, Index most) {
@@ -46,7 +48,7 @@ Index parse_bytes(std::string_view option, const std::string& text) {
 }
 
 std::uint64_t parse_seed(const std::string& text) {
-  if (text != "random") return parse_count("--seed", text, 0);
+  if (text != "random") return parse_count(advise("seed"), text, 0);
   const std::uint64_t seed = std::random_device{}();
   // At once, so that it is known even if the run never ends.
   fmt::print(stderr, "seed {}\n", seed);

@@ -1,5 +1,6 @@
 #include "runner/cli/options.hpp"
 
+#include "core/advice.hpp"
 #include "core/text.hpp"
 #include "oracle/freedoms.hpp"
 #include "runner/cli/option_values.hpp"
@@ -73,7 +74,9 @@ const std::vector<Option>& check_options() {
        }},
       single("max-shapes", "N",
              "At most N shapes and layouts an operation, for kernels that compile for each",
-             [](Settings& s, Text text) { s.max_shapes = parse_count("--max-shapes", text, 1, 1'000'000); }),
+             [](Settings& s, Text text) {
+               s.max_shapes = parse_count(advise("max-shapes"), text, 1, 1'000'000);
+             }),
       {"dtype", "T,...", "Types to check in, such as bfloat16 (default: the subject's own, or float32)",
        commas,
        [](Settings& s, Texts names) {
@@ -100,12 +103,12 @@ const std::vector<Option>& check_options() {
              [](Settings& s, Text text) { s.seed = parse_seed(text); }),
       single("cases", "N", "Cases for each law (default: 1000, and 10000 on impl)",
              [](Settings& s, Text text) {
-               s.cases = parse_count("--cases", text, 1, Index{1} << 40);
+               s.cases = parse_count(advise("cases"), text, 1, Index{1} << 40);
                s.time.reset();
              }),
       single("time", "60s", "Search for this long instead",
              [](Settings& s, Text text) {
-               s.time = parse_duration("--time", text);
+               s.time = parse_duration(advise("time"), text);
                s.cases.reset();
              }),
       flag_option("exhaustive",
@@ -114,11 +117,12 @@ const std::vector<Option>& check_options() {
       flag_option("fence", "Put operands against unmapped pages, so that stray reads crash",
                   [](Settings& s, bool is_on) { s.subject_options.fence = is_on; }),
       single("jobs", "N", "Cases to run at once (default: one for each core, or 1 on a device)",
-             [](Settings& s, Text text) { s.jobs = parse_count("--jobs", text, 1, 1024); }),
+             [](Settings& s, Text text) { s.jobs = parse_count(advise("jobs"), text, 1, 1024); }),
       single("shard", "I/N", "Run part I of N, for kernlaw merge",
              [](Settings& s, Text text) { s.shard = parse_shard(text); }),
-      single("max-cells", "N", "The largest tensor to try",
-             [](Settings& s, Text text) { s.max_cells = parse_count("--max-cells", text, 1, max_cells); }),
+      single(
+          "max-cells", "N", "The largest tensor to try",
+          [](Settings& s, Text text) { s.max_cells = parse_count(advise("max-cells"), text, 1, max_cells); }),
       {"require", "OP,...", "Fail if one of these operations goes unchecked", commas,
        [](Settings& s, Texts names) {
          s.required.clear();
@@ -127,10 +131,13 @@ const std::vector<Option>& check_options() {
       single("known", "DIR", "A folder of case files that are accepted failures",
              [](Settings& s, Text folder) { s.known = folder; }),
       single("timeout", "10s", "How long one call of an outside subject may take",
-             [](Settings& s, Text text) { s.subject_options.timeout = parse_duration("--timeout", text); }),
-      single(
-          "max-memory", "4G", "How much memory an outside subject may use",
-          [](Settings& s, Text text) { s.subject_options.max_memory = parse_bytes("--max-memory", text); }),
+             [](Settings& s, Text text) {
+               s.subject_options.timeout = parse_duration(advise("timeout"), text);
+             }),
+      single("max-memory", "4G", "How much memory an outside subject may use",
+             [](Settings& s, Text text) {
+               s.subject_options.max_memory = parse_bytes(advise("max-memory"), text);
+             }),
       single("python", "EXE", "The interpreter for a Python subject",
              [](Settings& s, Text path) { s.subject_options.python = path; }),
       single("out", "DIR", "Where the report goes (default: kernlaw-out)",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <set>
+#include "core/advice.hpp"
 #include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
@@ -23,8 +24,9 @@ void set_tensor_types(const std::vector<std::string>& assignments, std::vector<c
     const std::size_t equals = assignment.find('=');
     if (equals == std::string::npos)
       throw InputError(
-          fmt::format("--dtype-of takes TENSOR=TYPE, such as out=float32, not '{}'", assignment));
-    if (operations.empty()) throw InputError("--dtype-of is for formulas, and no operation here is one");
+          fmt::format("{} takes TENSOR=TYPE, such as out=float32, not '{}'", advise("dtype-of"), assignment));
+    if (operations.empty())
+      throw InputError(advise("dtype-of") + " is for formulas, and no operation here is one");
     const std::string tensor = assignment.substr(0, equals);
     const Element dtype = float_dtype_named(assignment.substr(equals + 1));
     std::set<std::string> names;
@@ -36,7 +38,8 @@ void set_tensor_types(const std::vector<std::string>& assignments, std::vector<c
         operation = &laws::define_formula(formulas::with_type(program, tensor, dtype));
     }
     if (!names.contains(tensor))
-      throw InputError("--dtype-of: " + unknown_name("tensor", tensor, {names.begin(), names.end()}));
+      throw InputError(advise("dtype-of") + ": " +
+                       unknown_name("tensor", tensor, {names.begin(), names.end()}));
   }
 }
 

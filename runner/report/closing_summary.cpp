@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <sstream>
+#include "core/advice.hpp"
 #include "core/text.hpp"
 #include "formulas/library.hpp"
 #include "runner/report/renderings.hpp"
@@ -170,23 +171,23 @@ std::string what_was_not_tried(const Report& report) {
   }
   Texts parts;
   if (!report.settings.laws.empty() || !report.settings.skip.empty())
-    parts.emplace_back("the laws that --law or --skip leaves out");
+    parts.push_back(fmt::format("the laws that {} or {} leaves out", advise("law"), advise("skip")));
   if (is_short(report)) parts.emplace_back("the sizes of real models");
   if (!limits.empty())
     parts.push_back("calls beyond those that the subject takes (" + first_few(limits, 2, "; ") + ")");
   if (declined > 0) parts.push_back(counted(declined, "case", "cases") + " that the subject declined");
   if (!declined_laws.empty()) parts.back() += ", among them all of " + first_few(declined_laws, 6);
   if (!inputs.empty()) parts.push_back("under some laws, inputs of these classes: " + first_few(inputs, 3));
-  const auto add_sizes = [&](SizeState state, const char* why) {
+  const auto add_sizes = [&](SizeState state, const std::string& why) {
     if (const Index count = sizes[static_cast<std::size_t>(state)].size(); count > 0)
       parts.push_back(counted(count, "class", "classes") + " of size " + why);
   };
   add_sizes(SizeState::outside_limits,
             report.formulas().empty()
-                ? "past the limits or --max-cells"
-                : "past the limits, --max-cells or the work that a formula's case may take");
+                ? "past the limits or " + advise("max-cells")
+                : "past the limits, " + advise("max-cells") + " or the work that a formula's case may take");
   add_sizes(SizeState::not_tried, "that this run was too short for");
-  add_sizes(SizeState::too_slow, "too slow for --timeout");
+  add_sizes(SizeState::too_slow, "too slow for " + advise("timeout"));
   add_sizes(SizeState::declined, "that the subject declined");
   add_sizes(SizeState::blunt, "at which the bound was too wide to tell");
   return parts.empty() ? "" : "Not tried: " + join(parts, "; ") + ".";
@@ -216,7 +217,8 @@ std::string what_failed(const Report& report) {
   }
   Texts parts;
   if (!failed.empty()) parts.push_back("Failed: " + first_few(failed, 4) + ".");
-  if (!known.empty()) parts.push_back("Still failing, as --known accepts: " + first_few(known, 4) + ".");
+  if (!known.empty())
+    parts.push_back("Still failing, as " + advise("known") + " accepts: " + first_few(known, 4) + ".");
   return join(parts, " ");
 }
 
@@ -229,7 +231,9 @@ std::string headline_of(const std::string& message) {
 }
 
 std::string next_step(const Report& report, const std::vector<NotChecked>& unchecked) {
-  if (report.is_out_of_memory) return "run it with more memory, or with --jobs 1 and a smaller --max-cells.";
+  if (report.is_out_of_memory)
+    return fmt::format("run it with more memory, or with {} and a smaller {}.", advise("jobs", "1"),
+                       advise("max-cells"));
   if (const std::optional<Freedoms> passing = report.passing_freedoms()) {
     if (warning_about(*passing & ~report.settings.allowed).empty())
       return "if the kernel is meant to use the freedoms below, allow them.";
@@ -259,7 +263,7 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
       return fmt::format("name only the shapes and layouts that {} takes, and leave the run room for them.",
                          dodged->operation);
     if (dodged->standing.kind == Standing::Kind::too_easy)
-      return "allow more --cases, and a larger --max-cells.";
+      return fmt::format("allow more {}, and a larger {}.", advise("cases"), advise("max-cells"));
     if (dodged->standing.kind == Standing::Kind::confined)
       return fmt::format("widen the limits of {}, if it can take more.", dodged->operation);
     return fmt::format("have {} answer more of its calls, or declare the shapes that it takes as limits.",
@@ -283,7 +287,8 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
     if (kind == Standing::Kind::in_part || kind == Standing::Kind::refusals_only)
       return fmt::format("run {}_cells too, which is the law that judges every result.", operation->name);
   }
-  if (is_short(report)) return "run it with --cases 1000 or more, which goes on to the sizes of real models.";
+  if (is_short(report))
+    return "run it with " + advise("cases", "1000") + " or more, which goes on to the sizes of real models.";
   const auto could_be_checked = [](const NotChecked& item) {
     return item.standing.reason != not_asked_for && applies_to(operation_named(item.operation), item.element);
   };
@@ -292,7 +297,8 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
   if (std::ranges::any_of(report.laws,
                           [](const LawResult& result) { return result.tally.declined > result.tally.cases; }))
     return "some laws had most of their cases declined. With limits in place of that, more would be judged.";
-  return "nothing is needed. --time 1m --seed random searches further.";
+  return fmt::format("nothing is needed. {} {} searches further.", advise("time", "1m"),
+                     advise("seed", "random"));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What every rendering of a report says in the same words.
 #include <fmt/format.h>
 
+#include "core/advice.hpp"
 #include "core/text.hpp"
 #include "runner/formats/files.hpp"
 #include "runner/report/renderings.hpp"
@@ -40,7 +41,8 @@ std::string replay_command(const Report& report, const LawResult& result) {
   std::string command =
       fmt::format("kernlaw replay {} --subject {}", shell_word(file.string()), shell_word(example.subject));
   if (example.allowed != freedom::none) command += " --allow " + allow_text(example.allowed);
-  for (const std::string& flag : flags_of(settings.demanded)) command += " " + flag;
+  for (const std::string& flag : flags_of(settings.demanded, /*is_for_a_command=*/true))
+    command += " " + flag;
   for (const std::string& text : settings.formulas.files) command += " --formulas " + shell_word(text);
   for (const std::string& text : settings.formulas.tensor_types) command += " --dtype-of " + shell_word(text);
   for (const std::string& text : settings.narrowing.operations) command += " --op " + shell_word(text);
@@ -77,11 +79,11 @@ std::vector<std::string> verdict_notes(const Report& report) {
                                                  : " are required, but no law checked them."));
   }
   if (const std::vector<std::string> replaced = report.replaced_formulas(); !replaced.empty()) {
-    notes.push_back(
-        fmt::format("That is by your own formula for {}, not the shipped one{}.", join(replaced, ", "),
-                    report.settings.formulas.tensor_types.empty()
-                        ? ""
-                        : ", with --dtype-of " + join(report.settings.formulas.tensor_types, ",")));
+    notes.push_back(fmt::format(
+        "That is by your own formula for {}, not the shipped one{}.", join(replaced, ", "),
+        report.settings.formulas.tensor_types.empty()
+            ? ""
+            : ", with " + advise("dtype-of") + " " + join(report.settings.formulas.tensor_types, ",")));
   }
   std::vector<std::string> dodged = report.types_not_offered();
   for (const NotChecked& item : report.not_checked()) {
@@ -90,7 +92,8 @@ std::vector<std::string> verdict_notes(const Report& report) {
   if (report.exit_status() == 0 && !dodged.empty())
     notes.push_back("That says nothing of " + join(dodged, ", ") + ".");
   if (const std::optional<Freedoms> passing = report.passing_freedoms()) {
-    notes.push_back("Every failure is explained. It would pass with --allow " + allow_text(*passing));
+    notes.push_back("Every failure is explained. It would pass with " +
+                    advise("allow", allow_text(*passing)));
   }
   Freedoms named = freedom::none;
   for (const LawResult* failed : failures_of(report)) {
@@ -107,20 +110,20 @@ std::vector<std::string> law_notes(const Report& report) {
     incidents += result.tally.incidents;
     if (const auto slow = result.tally.sizes.classes_that_are(SizeState::too_slow); !slow.empty()) {
       notes.push_back(fmt::format(
-          "{} did not try {} classes of size past {}, since {} would not have answered within --timeout.",
-          result.label(), slow.size(), show(result.tally.largest), result.subject));
+          "{} did not try {} classes of size past {}, since {} would not have answered within {}.",
+          result.label(), slow.size(), show(result.tally.largest), result.subject, advise("timeout")));
     }
     add_known_notes(result, notes);
   }
   if (incidents.slow_calls > 0) {
-    notes.push_back(fmt::format("{} ran past --timeout, and answered when tried again with far longer.",
-                                counted(incidents.slow_calls, "call", "calls")));
+    notes.push_back(fmt::format("{} ran past {}, and answered when tried again with far longer.",
+                                counted(incidents.slow_calls, "call", "calls"), advise("timeout")));
   }
   if (incidents.memory_restarts > 0) {
     notes.push_back(
-        fmt::format("The subject was restarted {}, as its memory had grown past --max-memory, or filled its "
+        fmt::format("The subject was restarted {}, as its memory had grown past {}, or filled its "
                     "device, over many calls. No case is to blame.",
-                    counted(incidents.memory_restarts, "time", "times")));
+                    counted(incidents.memory_restarts, "time", "times"), advise("max-memory")));
   }
   return notes;
 }

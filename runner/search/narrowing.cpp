@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/advice.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "formulas/library.hpp"
@@ -97,7 +98,8 @@ void add_axes(Limits& limits, const Operation& operation, const std::vector<Axis
       const Index cells = fewest_cells(limits, signature, operand);
       if (cells > max_cells) throw InputError(operand.name + " would be past the limit of 2^28 cells");
       if (cells > most_cells && operands == &signature.parameters)
-        throw InputError(fmt::format("{} would have {} cells, past --max-cells", operand.name, cells));
+        throw InputError(
+            fmt::format("{} would have {} cells, past {}", operand.name, cells, advise("max-cells")));
     }
   }
 }
@@ -161,38 +163,38 @@ void narrow_offers(Offers& offers, const Operations& operations, const Settings&
   };
   for (const std::string& text : settings.narrowing.axes) {
     AxisLimit limit;
-    blaming("--axis " + text, operations, [&] {
+    blaming(advise("axis") + " " + text, operations, [&] {
       limit = parse_axis_limit(text);
       require_some_has(operations, limit.axis);
     });
-    for_each_offer("--axis " + text, [&](Limits& limits, const Operation& operation) {
+    for_each_offer(advise("axis") + " " + text, [&](Limits& limits, const Operation& operation) {
       add_axes(limits, operation, {limit}, settings.max_cells);
     });
   }
   for (const std::string& text : settings.narrowing.values) {
     Assignment assignment;
-    blaming("--set " + text, operations, [&] {
+    blaming(advise("set") + " " + text, operations, [&] {
       assignment = parse_assignment(text, "ARGUMENT=VALUE");
       require_some_takes(operations, assignment.name);
     });
-    for_each_offer("--set " + text, [&](Limits& limits, const Operation& operation) {
+    for_each_offer(advise("set") + " " + text, [&](Limits& limits, const Operation& operation) {
       add_fixed(limits, operation, assignment);
     });
   }
   for (const std::string& text : settings.narrowing.shapes) {
     std::vector<AxisLimit> extents;
-    blaming("--shape " + text, operations, [&] {
+    blaming(advise("shape") + " " + text, operations, [&] {
       for (const auto& [axis, extent] : parse_extents(text)) {
         require_some_has(operations, axis);
         extents.push_back({axis, extent, extent});
       }
       require_one_has_all(operations, extents);
     });
-    for_each_offer("--shape " + text, [&](Limits limits, const Operation& operation) {
+    for_each_offer(advise("shape") + " " + text, [&](Limits limits, const Operation& operation) {
       add_axes(limits, operation, extents, settings.max_cells);
     });
   }
-  for_each_offer("--set", require_valid_calls);
+  for_each_offer(advise("set"), require_valid_calls);
 }
 
 /// The public operations that the subject offers and the laws call.

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "core/advice.hpp"
 #include "core/text.hpp"
 #include "runner/search/interrupt.hpp"
 #include "runner/search/machine.hpp"
@@ -365,7 +366,7 @@ std::vector<const Law*> chosen_laws(const Settings& settings) {
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     if ((wanted[i] || settings.laws.empty()) && !skipped[i]) laws.push_back(&all_laws()[i]);
   }
-  if (laws.empty()) throw InputError("--skip leaves no law to check");
+  if (laws.empty()) throw InputError(advise("skip") + " leaves no law to check");
   std::erase_if(laws, [&](const Law* law) { return !is_named(settings.narrowing, *law); });
   if (laws.empty()) throw InputError("--law and --skip leave no law of the operations of --op");
   return laws;

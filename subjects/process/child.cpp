@@ -13,6 +13,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/advice.hpp"
 #include "subjects/process/openmp_files.hpp"
 #include "subjects/protocol/protocol.hpp"
 
@@ -303,8 +304,8 @@ void Child::check_memory() {
   };
   // The quick sum counts a page once for each worker of a forked pool that shares it.
   if (is_over([](const ProcessUse& process) { return process.resident_bytes; }) && is_over(own_share_of)) {
-    throw ChildTooLarge(fmt::format("used more than {} MiB of memory, the limit that --max-memory sets",
-                                    memory_limit_ >> 20U));
+    throw ChildTooLarge(fmt::format("used more than {} MiB of memory, the limit that {} sets",
+                                    memory_limit_ >> 20U, advise("max-memory")));
   }
   // Looking takes longer the more processes the machine has, and should stay a small share of the time.
   const Clock::time_point end = Clock::now();

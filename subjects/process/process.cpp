@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 
+#include "core/advice.hpp"
 #include "subjects/process/child.hpp"
 #include "subjects/process/exchange.hpp"
 
@@ -84,8 +85,8 @@ class ProcessSubject : public Subject {
       return reply;
     } catch (const ChildLate& late) {
       reply = {.status = Reply::Status::hung, .message = std::string("the subject ") + late.what()};
-      reply.message +=
-          pace == Pace::slow ? ", far longer than --timeout allows" : "; --timeout sets that time";
+      reply.message += pace == Pace::slow ? ", far longer than " + advise("timeout") + " allows"
+                                          : "; " + advise("timeout") + " sets that time";
       if (is_patient_ && pace == Pace::usual) reply.retry = Reply::Retry::with_more_time;
       if (is_patient_) slow_down(call.operation, pace == Pace::usual ? Pace::slow : Pace::hangs);
     } catch (const ChildTooLarge& large) {
@@ -202,7 +203,8 @@ void note_fences(SubjectInfo& info, protocol::Field abilities, bool are_wanted) 
   info.wants_fences = are_wanted;
   if (are_wanted && !info.takes_fences) {
     throw InputError(
-        "--fence needs a subject that can unmap a page of its buffer: one in C or Python on the CPU, or a "
+        advise("fence", "true") +
+        " needs a subject that can unmap a page of its buffer: one in C or Python on the CPU, or a "
         "command whose greeting says so (protocol version 2)");
   }
 }

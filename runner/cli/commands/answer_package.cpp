@@ -3,6 +3,7 @@
 // are always of one version, so this is no stable format.
 #include <fmt/format.h>
 
+#include "core/advice.hpp"
 #include "core/dtype.hpp"
 #include "core/limits.hpp"
 #include "core/operations.hpp"
@@ -138,6 +139,7 @@ PackageReply answer(const Json& request, const std::vector<std::string>& arrays,
 }  // namespace
 
 int answer_package() {
+  word_advice_with(as_keyword);
   end_with_parent(STDIN_FILENO);
   ParentLink link(dup(STDIN_FILENO), STDIN_FILENO);
   Definitions definitions;

@@ -1,3 +1,4 @@
+#include "core/advice.hpp"
 #include "runner/cli/commands/commands.hpp"
 #include "runner/report/console.hpp"
 #include "runner/search/interrupt.hpp"
@@ -48,7 +49,7 @@ void prepare_check(const std::filesystem::path& out) { set_aside(out, report_fil
 
 int check(const Settings& settings, bool is_under_pytest) {
   if (settings.exhaustive && settings.time)
-    throw InputError("--exhaustive runs to its end, so it excludes --time");
+    throw InputError(advise("exhaustive", "true") + " runs to its end, so it excludes " + advise("time"));
   chosen_laws(settings);
   check_narrowing(settings);
   require_a_kernel(settings);

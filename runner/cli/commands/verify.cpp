@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "core/advice.hpp"
 #include "core/text.hpp"
 #include "formulas/folding.hpp"
 #include "laws/engine/failures/counterexample.hpp"
@@ -75,7 +76,7 @@ std::string nonconformance_text(const AnswerVerdict& verdict, Freedoms allowed) 
   text += cause_in_words(verdict.cause);
   text += explained_by == freedom::none
               ? "\n"
-              : ": it conforms with --allow " + allow_text(allowed | explained_by) + "\n";
+              : ": it conforms with " + advise("allow", allow_text(allowed | explained_by)) + "\n";
   for (const std::string& line : {warning_about(explained_by), verdict.advice})
     text += line.empty() ? "" : line + "\n";
   return text;
@@ -92,13 +93,11 @@ Verification verified(const VerifyOptions& options) {
   if (!verdict.failures.empty())
     return {1, nonconformance_text(verdict, options.allowed), oracle::model_of(call).refused()};
   if (!verdict.doubts.empty()) {
-    return {
-        2,
-        fmt::format(
-            "inconclusive: only a very unlucky order of the sums gives this result\n{}\n"
-            "kernlaw check chooses inputs that can tell; --worst-case accepts whatever the worst order could "
-            "give\n",
-            join(verdict.doubts, "\n"))};
+    return {2, fmt::format(
+                   "inconclusive: only a very unlucky order of the sums gives this result\n{}\n"
+                   "kernlaw check chooses inputs that can tell; {} accepts whatever the worst order could "
+                   "give\n",
+                   join(verdict.doubts, "\n"), advise("worst-case", "true"))};
   }
   if (!verdict.untold.empty()) {
     return {2, fmt::format("inconclusive: on these inputs the formula tells little of most cells\n{}\n",
