@@ -35,7 +35,7 @@ endfunction()
 # A module is on the include path only of targets that link it, so the compiler enforces the layering.
 function(kernlaw_module name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  list(FILTER sources EXCLUDE REGEX "/(main|new_and_delete)\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/runner/main/[^/]*$")
   add_library(kernlaw_${name} STATIC ${sources})
   add_library(kernlaw::${name} ALIAS kernlaw_${name})
 

@@ -9,13 +9,19 @@ add_library(kernlaw_reproducer OBJECT EXCLUDE_FROM_ALL export/programs/reproduce
 target_link_libraries(kernlaw_reproducer PRIVATE kernlaw::subject)
 kernlaw_compile_options(kernlaw_reproducer)
 
-add_executable(kernlaw_cli main/main.cpp)
+# Parsing arguments takes no time, and optimising CLI11 takes a good deal.
+file(GLOB parser CONFIGURE_DEPENDS main/main.cpp main/*_flags.cpp)
+add_library(kernlaw_main OBJECT ${parser})
+target_link_libraries(kernlaw_main PUBLIC kernlaw::runner kernlaw::audit CLI11::CLI11)
+kernlaw_compile_options(kernlaw_main)
+kernlaw_unite_folders(kernlaw_main)
+target_compile_options(kernlaw_main PRIVATE -O0)
+
+add_executable(kernlaw_cli)
 if(NOT KERNLAW_SANITIZE)
   target_sources(kernlaw_cli PRIVATE main/new_and_delete.cpp)
 endif()
-target_link_libraries(kernlaw_cli PRIVATE kernlaw::runner kernlaw::audit CLI11::CLI11)
+target_link_libraries(kernlaw_cli PRIVATE kernlaw_main)
 kernlaw_compile_options(kernlaw_cli)
 set_target_properties(kernlaw_cli PROPERTIES OUTPUT_NAME kernlaw RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# Parsing arguments takes no time, and optimising CLI11 takes a good deal.
-set_source_files_properties(main/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS kernlaw_cli)
