@@ -166,9 +166,8 @@ Word word_from_bits(Word bits, Element dtype) {
 }
 
 Word bits_from_word(Word word, Element dtype) {
-  // Cut to two fraction bits, poison_word would be infinity, and result_guard_word the guard of inputs.
+  // Cut to two fraction bits, poison_word would be infinity.
   if (word == poison_word) word = sentinels_of(dtype).poison;
-  if (word == result_guard_word) word = sentinels_of(dtype).result_guard;
   return with_codec(dtype, [word]<class C>(C) { return static_cast<Word>(C::narrow(word)); });
 }
 

@@ -36,7 +36,7 @@ const PythonLibrary* python_library(std::string_view subject) {
 std::vector<std::string> modules_that_call(std::string_view subject) {
   const PythonLibrary* library = python_library(subject);
   std::vector<std::string> modules = library != nullptr ? library->modules : std::vector<std::string>{};
-  modules.insert(modules.end(), {"arrays", "calls", "device", "dtypes", "elements", "errors", "float_mode",
+  modules.insert(modules.end(), {"arrays", "calls", "device", "dtypes", "errors", "float_mode",
                                  "libraries/__init__", "loading", "request", "settings", "tape", "wire"});
   return modules;
 }

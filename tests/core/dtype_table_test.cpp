@@ -35,9 +35,6 @@ TEST(DTypeTable, EveryFloatTellsItsSentinelsApartAndFromAnAnswer) {
     for (const Word word : {guard, result_guard, poison}) EXPECT_TRUE(is_value_of(dtype, word));
     // Arithmetic gives only quiet NaNs.
     for (const Word word : {guard, poison}) EXPECT_TRUE(is_nan(word) && (word & quiet_nan) != quiet_nan);
-    // Reproducers get their sentinels so.
-    EXPECT_EQ(cut_to(guard_word, dtype), guard);
-    EXPECT_EQ(cut_to(result_guard_word, dtype), result_guard);
     EXPECT_EQ(cut_to(poison_word, dtype), poison);
   }
 }

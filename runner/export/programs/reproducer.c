@@ -294,10 +294,6 @@ static kernlaw_limits* offer(kernlaw_subject* subject, const char* operation, ke
 static void detail(kernlaw_subject* subject, const char* key, const char* value) {
   (void)subject, (void)key, (void)value;
 }
-static int was_added;
-static void add_dtype(kernlaw_subject* subject, int32_t code) {
-  (void)subject, was_added |= code == the_case->dtype->code;
-}
 static void cannot_start(kernlaw_subject* subject, const char* why) {
   (void)subject, give_up("cannot start: ", why);
 }
@@ -337,11 +333,11 @@ static void open_subject(const char* name) {
     memcpy(&subject_size, &entry, sizeof entry);
     fprintf(stderr, "loaded %s\n", path);
   }
-  kernlaw_subject subject = {offer, detail, cannot_start, KERNLAW_FLOAT32, add_dtype};
+  kernlaw_subject subject = {offer, detail, cannot_start, KERNLAW_FLOAT32};
   if (subject_size) *subject_size() = sizeof subject;
   entry_point(&subject);
   if (!the_case->judged->kernel) give_up("the subject does not offer ", the_case->judged->operation);
-  if (!was_added && !(subject.dtypes & the_case->dtype->code) && the_case->judged->inputs)
+  if (!(subject.dtypes & the_case->dtype->code) && the_case->judged->inputs)
     give_up("the subject does not take ", the_case->dtype->name);
 }
 

@@ -31,6 +31,8 @@ def c_scale(store=RIGHT, epilogue=""):
         ("float32", "kernlaw_store(out, i, y == 0 ? 1.25f : y)", "", "is 1.25 (0x3d)"),
         ("float8_e5m2", f"if (y == y) {RIGHT}", "", "was never written"),
         ("bfloat16", RIGHT, "((uint8_t*)out->data)[out->cells] = 0x7e", "a guard was overwritten"),
+        # A copy of the guard past an input.
+        ("float8_e5m2", RIGHT, "((uint8_t*)out->data)[out->cells] = 0x7d", "a guard was overwritten"),
         # Only a guard of w's own type makes this NaN.
         ("bfloat16", f"{RIGHT}; sum += 0 * kernlaw_load(&PAST_W, 0)", "", "is nan"),
     ],
