@@ -34,20 +34,20 @@ Words words_of(const std::vector<Word>& cells, Element element) {
   return words;
 }
 
-/// The buffer's 32-bit words, where one that holds a cell is replaced by the guard before it. Two different
-/// values are written to every cell, to tell the cells from the guards.
+/// The buffer's 32-bit words, with the bits of every cell replaced by those of the next guard. The cells are
+/// set to all zeros and then to all ones, to tell them from the guards.
 Words guards_around(const std::vector<View>& views, std::span<const float> buffer) {
-  const auto words_with = [&](float value) {
-    for (const View& view : views) write(view, std::vector<Word>(cell_count(view.shape), word_of(value)));
+  const auto words_with = [&](Word of_floats, Word of_integers) {
+    for (const View& view : views)
+      write(view,
+            std::vector<Word>(cell_count(view.shape), is_float(view.element) ? of_floats : of_integers));
     std::vector<Word> words(buffer.size());
     std::memcpy(words.data(), buffer.data(), buffer.size_bytes());
     return words;
   };
-  std::vector<Word> guards = words_with(0);
-  const std::vector<Word> others = words_with(-1);
-  for (std::size_t i = 1; i < guards.size(); ++i) {
-    if (guards[i] != others[i]) guards[i] = guards[i - 1];
-  }
+  std::vector<Word> guards = words_with(0, 0);
+  const std::vector<Word> ones = words_with(~Word{0}, word_of(-1.0F));
+  for (std::size_t i = guards.size(); i-- > 1;) guards[i - 1] |= guards[i] & (guards[i - 1] ^ ones[i - 1]);
   return words_of(guards, Element::float32);
 }
 
