@@ -1,6 +1,8 @@
 // The random choices behind one case.
 #pragma once
 
+#include <set>
+
 #include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "generators/draw/traits.hpp"
@@ -41,11 +43,14 @@ struct Scope {
   Element element = Element::float32;
 };
 
+/// The extents of a signature's axes in their order, which may be more than a Shape holds. Where the rank
+/// varies, the shape of the largest tensor.
+using Extents = std::vector<Index>;
+
 /// What a case is to be, where it is built to a plan. Its tensors are drawn without cells, which `refill`
 /// adds once the shapes and layouts are right.
 struct Target {
-  /// Of the signature's axes, or where it names none, of the largest tensor.
-  Shape extents;
+  Extents extents;
   /// The ways of lying in memory that it must show. With none it is contiguous.
   Traits layouts = 0;
   /// A strided result is the transpose of a contiguous one, if the subject takes that.
@@ -54,11 +59,18 @@ struct Target {
   bool one_shape = false;
   /// Nor is the result of a sum over broadcast axes.
   bool sums_nothing = false;
-  /// A formula's family fits the extents to its rules and to this much work. It changes the axes whose bits
-  /// are `kept` last, and only if the case `may_be_cut`.
+  /// A formula's family fits the extents to its rules and to this much work. It changes the axes that are
+  /// `kept` last, and only if the case `may_be_cut`.
   double most_work = 0x1p27;
-  unsigned kept = 0;
+  std::set<std::size_t> kept;
   bool may_be_cut = true;
+
+  /// For a family that has at most max_rank axes.
+  Shape shape() const {
+    Shape all;
+    std::ranges::copy(extents, std::back_inserter(all));
+    return all;
+  }
 };
 
 class Draw {

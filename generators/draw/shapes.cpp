@@ -69,7 +69,7 @@ Shape Draw::extents(std::size_t rank, Index budget) {
 
 Shape Draw::shape(std::string_view argument, std::size_t least_rank) {
   if (target != nullptr && size >= Size::large) {
-    target_as_limited = limited(target->extents, argument);
+    target_as_limited = limited(target->shape(), argument);
     return target_as_limited;
   }
   for (int attempt = 0;; ++attempt) {

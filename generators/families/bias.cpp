@@ -15,7 +15,7 @@ Index draw_group(Draw& draw, Index rows, Index columns) {
 
 Shape draw_bias_shape(Draw& draw) {
   const Signature& signature = signature_of(op::conv_bias_backward);
-  if (draw.target != nullptr) return limited_axes(draw, signature, signature.axes, draw.target->extents);
+  if (draw.target != nullptr) return limited_axes(draw, signature, signature.axes, draw.target->shape());
   Shape shape = draw.extents(4, draw.cell_budget());
   // Kernels pick a path by the number of channels, so medium cases go through them all in turn.
   if (draw.size == Size::medium && draw.turn % 2 == 0) {

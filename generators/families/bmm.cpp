@@ -64,7 +64,7 @@ Shape product_extents(Draw& draw, const Operation& operation) {
   if (draw.target != nullptr) {
     // A target has the axes in the order of the operation's own signature.
     AxisExtents planned;
-    set_extents(planned, signature.axes, draw.target->extents);
+    set_extents(planned, signature.axes, draw.target->shape());
     return limited_axes(draw, signature, axes, shape_over(axes, planned));
   }
   Shape extents = draw_extents(draw);

@@ -19,10 +19,9 @@ Value draw_argument(Draw& draw, const Operand& parameter, const AxisExtents& ext
 /// The budget is shared by all axes, since the work of a call may be the product of them all.
 AxisExtents draw_axis_extents(Draw& draw, const Signature& signature) {
   if (draw.target != nullptr) {
-    const Shape& planned = draw.target->extents;
     AxisExtents extents;
     for (std::size_t axis = 0; axis < signature.axes.size(); ++axis)
-      extents[signature.axes[axis]] = axis < planned.size() ? planned[axis] : 1;
+      extents[signature.axes[axis]] = draw.target->extents[axis];
     return extents;
   }
   Axes axes = signature.axes;

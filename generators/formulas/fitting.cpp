@@ -56,13 +56,14 @@ class Fitter {
   }
 
   /// Halves the longest axis that is not kept, and then if it may the longest of all.
-  void cut_to_fit(Sizes& sizes, double most_work, unsigned kept, bool may_cut_kept) const {
-    for (const unsigned spared : {kept, may_cut_kept ? 0 : kept}) {
+  void cut_to_fit(Sizes& sizes, double most_work, const Target* target) const {
+    for (const bool spares_kept : {true, target != nullptr && !target->may_be_cut}) {
       while (is_too_large(sizes, most_work)) {
         std::optional<std::size_t> longest;
         for (std::size_t axis = 0; axis < program_.parameter_axes; ++axis) {
-          const bool can_go = (spared >> axis & 1U) == 0 &&
-                              ranges_[axis].rounded(sizes.extents[axis] / 2) < sizes.extents[axis];
+          const bool is_spared = spares_kept && target != nullptr && target->kept.contains(axis);
+          const bool can_go =
+              !is_spared && ranges_[axis].rounded(sizes.extents[axis] / 2) < sizes.extents[axis];
           if (can_go && (!longest || sizes.extents[axis] > sizes.extents[*longest])) longest = axis;
         }
         if (!longest) break;
@@ -240,18 +241,19 @@ void lengthen_reduced_axes(Draw& draw, const Program& program, std::span<Index> 
 
 std::vector<Index> wanted_extents(Draw& draw, const Program& program, const Signature& signature) {
   std::vector<Index> extents(program.axes.size(), 1);
-  const std::size_t count = std::min(program.parameter_axes, max_rank);
-  // With many axes, the usual budget would leave most of them 1.
-  const Shape drawn = draw.target != nullptr
-                          ? draw.target->extents
-                          : draw.extents(count, draw.cell_budget() << (count >= 4 ? count - 2 : 0));
-  std::copy_n(drawn.begin(), std::min(count, drawn.size()), extents.begin());
   const std::span of_parameters = std::span(extents).first(program.parameter_axes);
-  for (Index& extent : of_parameters.subspan(count)) extent = draw.between(1, 3);
-  if (draw.target == nullptr) draw.shuffle(of_parameters);
-  if (draw.target == nullptr && draw.size == Size::medium && draw.turn % 3 == 0)
-    stretch_one_axis(draw, of_parameters);
-  if (draw.target == nullptr && count >= 4) lengthen_reduced_axes(draw, program, of_parameters);
+  if (draw.target != nullptr) {
+    std::ranges::copy(draw.target->extents, extents.begin());
+  } else {
+    const std::size_t count = std::min(program.parameter_axes, max_rank);
+    // With many axes, the usual budget would leave most of them 1.
+    std::ranges::copy(draw.extents(count, draw.cell_budget() << (count >= 4 ? count - 2 : 0)),
+                      extents.begin());
+    for (Index& extent : of_parameters.subspan(count)) extent = draw.between(1, 3);
+    draw.shuffle(of_parameters);
+    if (draw.size == Size::medium && draw.turn % 3 == 0) stretch_one_axis(draw, of_parameters);
+    if (count >= 4) lengthen_reduced_axes(draw, program, of_parameters);
+  }
   std::vector<ExtentRange> ranges;
   for (const std::string& axis : signature.axes)
     ranges.push_back(named_range(draw.scope.limits, signature, axis));
@@ -264,7 +266,7 @@ double distance_from(const Target& target, const Sizes& sizes) {
   double distance = 0;
   for (std::size_t axis = 0; axis < target.extents.size(); ++axis) {
     const double ratio = static_cast<double>(sizes.extents[axis]) / static_cast<double>(target.extents[axis]);
-    const bool is_kept = (target.kept >> axis & 1U) != 0;
+    const bool is_kept = target.kept.contains(axis);
     distance += std::abs(std::log2(ratio)) * (is_kept ? 100 : 1) +
                 (is_kept && ratio != 1 ? (ratio < 1 ? 20 : 10) : 0);
   }
@@ -281,9 +283,10 @@ std::optional<Sizes> draw_sizes(Draw& draw, const Program& program, const Signat
   // A long formula gets more work, or its tensors would have a cell each.
   const double length = std::max(1.0, static_cast<double>(program.definitions.size()) / 256);
   const double most_work =
-      target != nullptr ? target->most_work : std::min(length * drawn_work[static_cast<std::size_t>(draw.size)], drawn_work.back());
-  fitter.cut_to_fit(wanted, most_work, target != nullptr ? target->kept : 0,
-                    target == nullptr || target->may_be_cut);
+      target != nullptr
+          ? target->most_work
+          : std::min(length * drawn_work[static_cast<std::size_t>(draw.size)], drawn_work.back());
+  fitter.cut_to_fit(wanted, most_work, target);
   const bool is_free = program.rules.empty() && program.requirements.empty();
   // The rules may ask for more than that, but a move must not.
   const bool may_be_large = fitter.is_too_large(wanted, 2 * most_work);

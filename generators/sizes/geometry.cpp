@@ -1,5 +1,7 @@
 #include "generators/sizes/geometry.hpp"
 
+#include <numeric>
+
 #include "core/layout.hpp"
 #include "formulas/sizes.hpp"
 
@@ -11,12 +13,17 @@ constexpr Index multiply_adds_in_a_cell = 64;
 
 }  // namespace
 
+Index volume(const Extents& extents) {
+  return std::accumulate(extents.begin(), extents.end(), Index{1}, [](Index cells, Index extent) {
+    return cell_count({cells, extent});
+  });
+}
+
 Geometry::Geometry(const Operation& operation) {
   const Signature& signature = signature_of(operation);
   formula_ = signature.formula.get();
-  if (signature.axes.empty() || (signature.axes.size() > max_rank && formula_ == nullptr)) return;
+  if (signature.axes.empty()) return;
   names_ = signature.axes;
-  names_.resize(std::min(names_.size(), max_rank));
   sources_.resize(names_.size());
   const auto place_of = [&](const std::string& axis) -> std::size_t {
     return std::ranges::find(names_, axis) - names_.begin();
@@ -31,9 +38,7 @@ Geometry::Geometry(const Operation& operation) {
     const Axes* axes = signature.parameters[i].get<Axes>();
     if (axes == nullptr) continue;
     add(*axes);
-    for (std::size_t axis = 0; axis < axes->size(); ++axis) {
-      if (place_of((*axes)[axis]) < names_.size()) sources_[place_of((*axes)[axis])] = {i, axis};
-    }
+    for (std::size_t axis = 0; axis < axes->size(); ++axis) sources_[place_of((*axes)[axis])] = {i, axis};
   }
   for (const Operand& output : signature.outputs) {
     if (!output.is_in_place() && output.get<Axes>() != nullptr) add(*output.get<Axes>());
@@ -43,9 +48,7 @@ Geometry::Geometry(const Operation& operation) {
 
 void Geometry::find_products() {
   if (is_formula()) {
-    for (const AxisList& sides : formulas::matrix_products(*formula_)) {
-      if (std::ranges::max(sides) < names_.size()) products_.push_back(sides);
-    }
+    products_ = formulas::matrix_products(*formula_);
     return;
   }
   AxisList sides;
@@ -68,7 +71,7 @@ Extents Geometry::extents_of(const Call& call) const {
   const auto consider = [&](const Shape& shape) {
     if (most && cell_count(shape) <= *most) return;
     most = cell_count(shape);
-    extents = shape;
+    extents.assign(shape.begin(), shape.end());
   };
   for_each_tensor(call, [&](const Tensor& tensor, bool) { consider(tensor.shape); });
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
@@ -85,7 +88,7 @@ Extents Geometry::by_name(const Extents& extents) const {
 }
 
 Index Geometry::cells(const Extents& extents) const {
-  if (!has_named_axes()) return cell_count(extents);
+  if (!has_named_axes()) return volume(extents);
   Index most = 0;
   for (const AxisList& places : tensors_) {
     Shape shape;
@@ -96,7 +99,7 @@ Index Geometry::cells(const Extents& extents) const {
 }
 
 Index Geometry::steps(const Extents& extents) const {
-  if (formula_ == nullptr || !has_named_axes()) return cell_count(extents);
+  if (formula_ == nullptr || !has_named_axes()) return volume(extents);
   formulas::Sizes sizes{std::vector<Index>(formula_->axes.size(), 1), {}};
   std::ranges::copy(extents, sizes.extents.begin());
   for (const Operand& parameter : formula_->parameters) sizes.integers.push_back(parameter.range().least);

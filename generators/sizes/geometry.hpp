@@ -1,17 +1,15 @@
 // The axes along which an operation's calls can be large.
 #pragma once
 
-#include "core/operations.hpp"
+#include "generators/draw/draw.hpp"
 
 namespace kernlaw::gen {
 
-/// The extents of a signature's axes in their order, or, where the rank varies, the shape of one tensor.
-using Extents = Shape;
 /// Some of the axes, as indices into Extents.
 using AxisList = std::vector<std::size_t>;
 
-/// The extents of `count` axes that are all as long.
-inline Extents uniform_extents(std::size_t count, Index extent) { return Extents::filled(count, extent); }
+/// The product of the extents, or UINT64_MAX if that overflows.
+Index volume(const Extents& extents);
 
 class Geometry {
  public:

@@ -93,7 +93,7 @@ std::string_view layout_name(Traits layout) { return trait_names[std::countr_zer
 
 /// Extents for `rank` axes, of which only `axes` are given. The rest are 0, which stands for a short axis.
 Extents only(std::size_t rank, const AxisList& axes, const Shape& lengths) {
-  Extents extents = uniform_extents(rank, 0);
+  Extents extents(rank, 0);
   for (std::size_t i = 0; i < axes.size(); ++i) extents[axes[i]] = lengths[i % lengths.size()];
   return extents;
 }
@@ -127,7 +127,7 @@ class SizeClasses {
   std::vector<SizeTarget> take() { return std::move(targets_); }
 
   /// 2^power cells: at every rank, in every tensor of a product, or in a formula's tensors in turn.
-  void add_cell_count(unsigned power) {
+  void add_volume(unsigned power) {
     if (is_formula()) {
       for (Index i = 0; i < (power < 20 ? 2 : 1); ++i) add_rung(next_carrier(), power, i + 1);
       return;
@@ -316,7 +316,7 @@ class SizeClasses {
 
   /// `given` has the shape at each rank that is to be tried.
   void add_users_shape(const std::string& size_class, const std::vector<Extents>& given) {
-    const bool is_cheap = cell_count(with_short_axes(given[0], 18)) <= Index{1} << 20;
+    const bool is_cheap = volume(with_short_axes(given[0], 18)) <= Index{1} << 20;
     const std::size_t count = is_cheap ? 72 : 2 * large_layouts.size();
     for (std::size_t i = 0; i < count; ++i) {
       SizeTarget& size =
@@ -395,7 +395,7 @@ class SizeClasses {
 
   /// The carrier has at least that many cells. A product's batch stays short.
   Extents spread_over(const Carrier& carrier, Index cells) {
-    Extents extents = uniform_extents(carrier.rank, 0);
+    Extents extents(carrier.rank, 0);
     AxisList long_axes;
     for (const std::size_t axis : carrier.axes) {
       if (is_batch(axis)) {
@@ -436,12 +436,12 @@ class SizeClasses {
     SizeTarget& size = targets_.emplace_back();
     size.size_class = std::move(size_class);
     size.extents = with_short_axes(extents, others);
-    size.least = size.exactly = uniform_extents(extents.size(), 0);
+    size.least = size.exactly = Extents(extents.size(), 0);
     size.one_shape = true;
     size.values = (is_formula() ? for_formulas : for_bits)[turn_++ % for_bits.size()];
     size.turn = turn_;
     // NaNs and subnormals send a bit-exact case to the exact tier, which is slow.
-    if (!is_formula() && size.values == sprinkled && cell_count(size.extents) > Index{1} << 18)
+    if (!is_formula() && size.values == sprinkled && volume(size.extents) > Index{1} << 18)
       size.values = ordinary;
     if (round_ > 0) size.most_work *= 16;
     return size;
@@ -487,8 +487,8 @@ class SizeClasses {
     const auto side = [&](std::size_t i) { return name(sides[(first + i) % 3], rank); };
     SizeTarget& size = add(
         fmt::format(fmt::runtime(cases.name), side(0), side(1), side(2), lengths[0], lengths[1], lengths[2]),
-        uniform_extents(rank, is_formula() ? 0 : cases.batch), cases.batch);
-    if (!is_formula() && !row.is_exact) size.least = uniform_extents(rank, std::min<Index>(cases.batch, 2));
+        Extents(rank, is_formula() ? 0 : cases.batch), cases.batch);
+    if (!is_formula() && !row.is_exact) size.least = Extents(rank, std::min<Index>(cases.batch, 2));
     for (std::size_t i = 0; i < sides.size(); ++i) {
       const Index length = lengths[i % 3];
       if (row.is_exact || length == 1) {
@@ -526,7 +526,7 @@ std::vector<Extents> by_place(const std::map<std::string, Index>& given,
   std::vector<Extents> shapes;
   for (const auto& [rank, axes] : carriers) {
     if (std::cmp_less(rank, from_start + from_end) || shapes.size() == (is_whole ? 1 : 2)) continue;
-    Extents& shape = shapes.emplace_back(uniform_extents(rank, 0));
+    Extents& shape = shapes.emplace_back(rank, 0);
     for (const auto& [place, extent] : places) shape[place < 0 ? rank + place : place] = extent;
   }
   return shapes;
@@ -540,13 +540,13 @@ std::vector<SizeTarget> size_targets(const Geometry& geometry, SizeDepth depth, 
   const bool is_formula = geometry.is_formula();
   if (depth == SizeDepth::sample) {
     classes.add_layouts(13, is_formula ? 1 : 4);
-    for (const unsigned power : {14, 16, 18}) classes.add_cell_count(power);
+    for (const unsigned power : {14, 16, 18}) classes.add_volume(power);
     if (!is_formula) classes.add_whole_tiles(20);
-    if (geometry.is_product()) classes.add_cell_count(20);
+    if (geometry.is_product()) classes.add_volume(20);
     return classes.take();
   }
   const unsigned highest = round == 0 ? default_power : 25;
-  for (unsigned power = 7; power <= highest; ++power) classes.add_cell_count(power);
+  for (unsigned power = 7; power <= highest; ++power) classes.add_volume(power);
   classes.add_whole_tiles(highest);
   classes.add_long_axes();
   classes.add_pairs();

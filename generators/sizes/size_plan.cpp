@@ -62,7 +62,7 @@ Call SizePlanner::build(const PlannedCase& planned) const {
   // An operation that only copies keeps its distinct cells, which show a wrong index best.
   if (draw.palette != Palette::distinct || planned.target.values >= Values::every_value) {
     choose_cells(draw, planned.target.values,
-                 geometry_.is_product() ? std::ranges::max(planned.extents) : cell_count(planned.extents));
+                 geometry_.is_product() ? std::ranges::max(planned.extents) : volume(planned.extents));
   }
   family_.refill(draw, call);
   return call;
@@ -72,7 +72,8 @@ Extents SizePlanner::fitted_extents(const PlannedCase& planned) const {
   Draw draw(planned.seed, Size::large, planned.target.turn, scope_);
   const Call call = outline(planned, draw);
   // Where the rank varies, the target may be the shape of a result, as with cat.
-  return geometry_.has_named_axes() ? geometry_.extents_of(call) : draw.target_as_limited;
+  if (!geometry_.has_named_axes()) return {draw.target_as_limited.begin(), draw.target_as_limited.end()};
+  return geometry_.extents_of(call);
 }
 
 /// Where limits on some axes have changed the number of cells, scales the other axes to make up for it.
@@ -93,8 +94,9 @@ void SizePlanner::fit_to_power(PlannedCase& planned) const {
 std::optional<PlannedCase> SizePlanner::plan(SizeTarget target, std::uint64_t seed) const {
   const Index target_cost = geometry_.cost(target.extents);
   if (target.power && Index{1} << *target.power > scope_.max_cells) return std::nullopt;
-  for (std::size_t axis = 0; axis < target.extents.size(); ++axis)
-    target.kept |= target.least[axis] != 0 || target.exactly[axis] != 0 ? 1U << axis : 0;
+  for (std::size_t axis = 0; axis < target.extents.size(); ++axis) {
+    if (target.least[axis] != 0 || target.exactly[axis] != 0) target.kept.insert(axis);
+  }
   PlannedCase planned{std::move(target), seed};
   planned.extents = fitted_extents(planned);
   if (planned.target.power) fit_to_power(planned);

@@ -258,8 +258,8 @@ bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& 
     tally.layouts_judged |= gen::layouts_that_show(*input);
   if (sized_ && (verdict.failed() || verdict.status == Verdict::Status::passed)) {
     const gen::Geometry& geometry = sized_->planner().geometry();
-    const Shape extents = geometry.extents_of(*input);
-    if (cell_count(extents) > 0) tally.extents.add(geometry.by_name(extents));
+    const gen::Extents extents = geometry.extents_of(*input);
+    if (gen::volume(extents) > 0) tally.extents.add(geometry.by_name(extents));
     const Call* first = worker.probe.first_call();
     if (first != nullptr && is_substantial(*first, *worker.probe.first_model())) tally.note_largest(extents);
   }

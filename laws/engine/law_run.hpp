@@ -82,7 +82,7 @@ class LawRun {
   /// These come once every block is done, since a law that has failed for no known reason needs none.
   Index sized_count() const { return sized_ ? sized_->plan().size() : 0; }
   Index sized_cost(Index i) const { return sized_->cost_of(i); }
-  const Shape& sized_extents(Index i) const { return sized_->plan()[i].extents; }
+  const gen::Extents& sized_extents(Index i) const { return sized_->plan()[i].extents; }
   void run_sized(Worker& worker, Index i);
 
   /// An earlier run's case needs neither step: it is small, and has just failed.

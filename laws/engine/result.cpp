@@ -35,9 +35,9 @@ bool Tally::has_only_blunt_calls() const {
   });
 }
 
-void Tally::note_largest(const Shape& shape) {
-  const Index cells = cell_count(shape);
-  const Index most = cell_count(largest);
+void Tally::note_largest(const gen::Extents& shape) {
+  const Index cells = gen::volume(shape);
+  const Index most = gen::volume(largest);
   // A tie must not go to whichever came first, or the number of jobs would decide.
   if (cells > most || (cells == most && std::ranges::lexicographical_compare(largest, shape)))
     largest = shape;

@@ -29,7 +29,7 @@ struct Tally {
   /// Of every judged case, for a law that has real sizes: its extents, and those of the one with the most
   /// cells.
   ExtentMap extents;
-  Shape largest;
+  gen::Extents largest;
   /// The failures that freedoms permit, by their Fit.
   std::array<Index, fit_names.size()> fits{};
   /// Those that showed in a judged case. They are noted only if the user named some.
@@ -53,7 +53,7 @@ struct Tally {
   /// Whether a sized case is run depends on what came before it, so the counts of the drawn cases leave it
   /// out.
   void count_apart_as_sized();
-  void note_largest(const Shape& shape);
+  void note_largest(const gen::Extents& shape);
   Tally& operator+=(const Tally& other);
 };
 

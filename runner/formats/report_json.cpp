@@ -146,7 +146,7 @@ Json sizes_json(const LawResult& result) {
   const Tally& tally = result.tally;
   Json json{{"cases", tally.sizes.cases},
             {"failures", tally.sizes.failures},
-            {"largest", std::vector<Index>(tally.largest.begin(), tally.largest.end())},
+            {"largest", tally.largest},
             {"axes", gen::Geometry(*result.law->cases.operation).axis_names()},
             {"extent_map", tally.extents.rows}};
   for (std::size_t state = 0; state < size_state_names.size(); ++state)
@@ -156,9 +156,8 @@ Json sizes_json(const LawResult& result) {
 
 void read_sizes(const Json& json, Tally& tally) {
   tally.sizes = {index_of(member(json, "cases"), "cases"), index_of(member(json, "failures"), "failures")};
-  if (list_of(member(json, "largest"), "largest").size() > max_rank)
-    throw InputError("largest is past the limit of rank 8");
-  for (const Json& extent : json["largest"]) tally.largest.push_back(index_of(extent, "largest"));
+  for (const Json& extent : list_of(member(json, "largest"), "largest"))
+    tally.largest.push_back(index_of(extent, "largest"));
   tally.extents.rows = member(json, "extent_map").get<std::vector<std::uint32_t>>();
   for (std::size_t state = 0; state < size_state_names.size(); ++state) {
     for (const std::string& name :

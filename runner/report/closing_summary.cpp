@@ -1,5 +1,5 @@
 // What a verdict rests on, for someone who reads nothing else.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <sstream>
 #include "core/advice.hpp"
@@ -33,11 +33,11 @@ std::string listed(Texts texts) {
 }
 
 /// "add [20, 30] (600 cells)", or "bmm batch=1 n=5 k=7 m=3".
-std::string extents_text(const Operation& operation, const Shape& extents) {
+std::string extents_text(const Operation& operation, const gen::Extents& extents) {
   const Axes& axes = signature_of(operation).axes;
   std::string text(operation.name);
   if (axes.size() != extents.size())
-    return fmt::format("{} {} ({})", text, show(extents), counted(cell_count(extents), "cell", "cells"));
+    return fmt::format("{} {} ({})", text, extents, counted(gen::volume(extents), "cell", "cells"));
   for (std::size_t axis = 0; axis < axes.size(); ++axis)
     text += fmt::format(" {}={}", axes[axis], extents[axis]);
   return text;
@@ -49,7 +49,7 @@ std::string largest_shapes(const Report& report) {
     if (!result.tally.largest.empty() && !result.law->cases.operation->inner) results.push_back(&result);
   }
   std::ranges::stable_sort(results, std::greater(),
-                           [](const LawResult* result) { return cell_count(result->tally.largest); });
+                           [](const LawResult* result) { return gen::volume(result->tally.largest); });
   std::set<const Operation*> shown;
   Texts texts;
   for (const LawResult* result : results) {

@@ -1,6 +1,6 @@
 #include "runner/report/size_picture.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/text.hpp"
 #include "runner/report/markup.hpp"
@@ -71,7 +71,7 @@ std::string size_picture(const LawResult& result) {
   const Axes names = gen::Geometry(*result.law->cases.operation).axis_names();
   std::string html =
       fmt::format("<p>Extents reached, by powers of two. The largest case was {}.<div class=sizes>{}",
-                  show(tally.largest), axes_plot(tally.extents, names));
+                  tally.largest, axes_plot(tally.extents, names));
   for (std::size_t i = 0; i < names.size(); ++i) {
     for (std::size_t j = i + 1; j < names.size(); ++j) html += pair_plot(tally.extents, names, i, j);
   }

@@ -1,5 +1,5 @@
 // What every rendering of a report says in the same words.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/advice.hpp"
 #include "core/text.hpp"
@@ -111,7 +111,7 @@ std::vector<std::string> law_notes(const Report& report) {
     if (const auto slow = result.tally.sizes.classes_that_are(SizeState::too_slow); !slow.empty()) {
       notes.push_back(fmt::format(
           "{} did not try {} classes of size past {}, since {} would not have answered within {}.",
-          result.label(), slow.size(), show(result.tally.largest), result.subject, advise("timeout")));
+          result.label(), slow.size(), result.tally.largest, result.subject, advise("timeout")));
     }
     add_known_notes(result, notes);
   }

@@ -1,5 +1,6 @@
 #include "runner/search/search.hpp"
 
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 
 #include "core/advice.hpp"
@@ -259,7 +260,7 @@ class Search {
     Phase phase{"real sizes", units.size()};
     phase.item = [&](Index unit) {
       const LawRun& run = runs_[units[unit].run];
-      return run.result_so_far().label() + " " + show(run.sized_extents(units[unit].number));
+      return fmt::format("{} {}", run.result_so_far().label(), run.sized_extents(units[unit].number));
     };
     phase.done = [&](Index unit) {
       return settings_.time ? share_of_time() : cost_before[unit] / cost_before.back();

@@ -43,7 +43,7 @@ Candidate candidate_of(const Call& call, Classes classes, const gen::Geometry& g
   for (classes &= ~Classes{gen::trait::words}; classes != 0; classes &= classes - 1)
     candidate.classes.push_back(std::to_string(std::countr_zero(classes)));
   const gen::Extents extents = geometry.extents_of(call);
-  if (cell_count(extents) == 0) return candidate;
+  if (gen::volume(extents) == 0) return candidate;
   candidate.classes.push_back(fmt::format("rank {}", extents.size()));
   candidate.classes.push_back(fmt::format("4^{} cells", std::bit_width(geometry.cells(extents)) / 2));
   const gen::Extents named = geometry.by_name(extents);

@@ -83,3 +83,23 @@ def double(x):
     law = kernlaw.check(*subject(kernlaw, wrong), *run, status=1)["double_cells"]
     assert law["failures"] == 0 < law["sizes"]["failures"]
     assert law["counterexample"]["cells"] >= 4097
+
+
+@pytest.mark.parametrize("count", [9, 20])
+def test_every_axis_of_a_formula_gets_real_sizes(kernlaw, count):
+    axes = [f"a{number}" for number in range(1, count + 1)]
+    x, y, z = (f"[{', '.join(axes[first::3])}]" for first in (0, 1, 2))
+    (kernlaw.folder / "f.kl").write_text(
+        f"operation f(x{x}, y{y}, z{z}) -> u{x}, v{y}, w{z}:\n  u{x} = -x{x}\n  v{y} = -y{y}\n  w{z} = -z{z}"
+    )
+    right = "def f(x, y, z):\n    return -x, -y, -z\n"
+    run = ("--formulas", "f.kl", "--law", "f_cells", "--max-cells", 2**17)
+    sizes = kernlaw.check(*subject(kernlaw, right), *run, status=0)["f_cells"]["sizes"]
+    assert sizes["axes"] == [axis for first in (0, 1, 2) for axis in axes[first::3]]
+    assert {f"{axis} past 2^16" for axis in axes} <= set(sizes["reached"])
+    assert len(sizes["largest"]) == count
+
+    # The signature's last axis is that of z.
+    wrong = right.replace("-z", "z if z.shape[-1] == 5120 else -z")
+    law = kernlaw.check(*subject(kernlaw, wrong), *run, status=1)["f_cells"]
+    assert law["failures"] == 0 < law["sizes"]["failures"]
