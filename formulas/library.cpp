@@ -47,7 +47,7 @@ const std::map<std::string, syntax::Expression>& library_functions() {
   static const auto bodies = [] {
     std::map<std::string, syntax::Expression> parsed;
     const syntax::Formula file =
-        syntax::parse({"functions.kl", std::string(formula_file("library/functions.kl"))})[0];
+        syntax::parse({"functions.kl", std::string(formula_file("functions.kl"))})[0];
     for (const syntax::Statement& function : file.statements) parsed[function.name.text] = function.value;
     return parsed;
   }();
