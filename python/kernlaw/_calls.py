@@ -1,7 +1,5 @@
 """The oracle on one call: its answer, or its verdict on the user's."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any

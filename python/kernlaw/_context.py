@@ -1,7 +1,5 @@
 """What the pytest plug-in tells a check, and learns from it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any

@@ -3,8 +3,6 @@
 The handlers belong to the whole process, so they are there for as long as any thread runs a check.
 """
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import ctypes

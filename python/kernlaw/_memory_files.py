@@ -1,7 +1,5 @@
 """Files with no name, which need no disk and cannot be left behind."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import os

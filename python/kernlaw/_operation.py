@@ -1,7 +1,5 @@
 """An operation as a value."""
 
-from __future__ import annotations
-
 import functools
 import os
 import textwrap

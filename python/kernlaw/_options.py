@@ -1,7 +1,5 @@
 """The keywords of the package's functions, as the program's options and a subject's settings."""
 
-from __future__ import annotations
-
 import difflib
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence

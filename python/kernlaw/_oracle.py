@@ -1,7 +1,5 @@
 """Asks the program about single calls. One process answers them all, and ends with this one."""
 
-from __future__ import annotations
-
 import atexit
 import json
 import os

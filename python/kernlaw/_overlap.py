@@ -1,7 +1,5 @@
 """Finds a result that lies in an argument's memory, so that the argument's old values may be lost."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any

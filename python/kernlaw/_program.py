@@ -1,7 +1,5 @@
 """The executable, which does all the judging."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What a check found."""
 
-from __future__ import annotations
-
 import html
 from typing import Any
 

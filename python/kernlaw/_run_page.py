@@ -1,7 +1,5 @@
 """One page for all the checks of a pytest run."""
 
-from __future__ import annotations
-
 from collections import Counter
 from html import escape
 from pathlib import Path

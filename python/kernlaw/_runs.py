@@ -1,7 +1,5 @@
 """Runs the program, and serves it a kernel from this process."""
 
-from __future__ import annotations
-
 import bdb
 import contextlib
 import json

@@ -1,7 +1,5 @@
 """The user's arrays as bytes for the program, and its answers as arrays."""
 
-from __future__ import annotations
-
 import functools
 import io
 import sys
@@ -54,9 +52,8 @@ def packed(name: str, array: Any) -> tuple[dict[str, Any], memoryview]:
         cells = np.asarray(array, None if array.dtype.isnative else array.dtype.newbyteorder("="))
     if dtype == "int32":
         cells, dtype = cells.astype(np.int64), "int64"
-    return {"dtype": dtype, "shape": tuple(array.shape)}, np.ascontiguousarray(cells).reshape(-1).view(
-        np.uint8
-    ).data
+    row_major = np.ascontiguousarray(cells).reshape(-1)
+    return {"dtype": dtype, "shape": tuple(array.shape)}, row_major.view(np.uint8).data
 
 
 def unpacked(file: bytearray, dtype: str, like: Any) -> Any:

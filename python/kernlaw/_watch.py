@@ -1,7 +1,5 @@
 """Takes a thread out of a call that the program finds late, and tells the program of a debugger."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import signal
@@ -61,9 +59,8 @@ def ending_hangs(control: socket.socket) -> Iterator[None]:
     """Leaves its block early if a call hangs. If it cannot, the program reports and kills this process."""
     with contextlib.suppress(Hang), contextlib.ExitStack() as undo:
         if threading.current_thread() is threading.main_thread():
-            undo.callback(
-                signal.signal, HANG_SIGNAL, signal.signal(HANG_SIGNAL, raise_hang) or signal.SIG_DFL
-            )
+            earlier = signal.signal(HANG_SIGNAL, raise_hang)
+            undo.callback(signal.signal, HANG_SIGNAL, earlier or signal.SIG_DFL)
         watcher = threading.Thread(target=watch, args=(control, threading.get_ident()), daemon=True)
         watcher.start()
         undo.callback(watcher.join)

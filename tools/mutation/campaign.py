@@ -102,12 +102,8 @@ def survey(sampled: int, cases: int) -> Path:
 
 def fates(reach: Path, cases: dict[int, int]) -> Iterator[tuple[int, bool, str]]:
     """For each mutant: its number, whether it was caught, and the details."""
-    command = [
-        str(WORK / "driver"),
-        "test",
-        str(reach),
-        *(f"{item}:{count}" for item, count in cases.items()),
-    ]
+    mutants = [f"{number}:{count}" for number, count in cases.items()]
+    command = [str(WORK / "driver"), "test", str(reach), *mutants]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as driver:
         for line in driver.stdout or ():
             number, fate, details = line.rstrip().split(" ", 2)

@@ -3,8 +3,6 @@
 The status is 1 if a run is missing, a failure is not sorted, or a finding is not confirmed.
 """
 
-from __future__ import annotations
-
 import argparse
 import sys
 

@@ -1,7 +1,5 @@
 """A library of the survey, as its file in libraries/ describes it."""
 
-from __future__ import annotations
-
 import fnmatch
 import re
 import tomllib

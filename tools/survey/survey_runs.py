@@ -1,7 +1,5 @@
 """Installs a library in an environment of its own, and runs kernlaw and the confirmations there."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """The tables of docs/findings.md."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Pickles ctypes' libraries by name. cloudpickle would send addresses, which hold only in this process."""
 
-from __future__ import annotations
-
 import ctypes
 import operator
 import pickle
@@ -17,10 +15,14 @@ CFunction: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
 CData = ctypes.c_int.__mro__[-2]
 
 
+def set_attributes(owner: object, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        setattr(owner, name, value)
+
+
 def function_of(library: ctypes.CDLL, name: str, attributes: dict[str, Any]) -> Any:
     function = library[name]
-    for key, value in attributes.items():
-        setattr(function, key, value)
+    set_attributes(function, attributes)
     return function
 
 
@@ -43,7 +45,7 @@ def reduced(value: Any) -> Any:
         return reduced_type(value) if issubclass(value, CData) else None
     if isinstance(value, ctypes.CDLL):
         functions = {name: one for name, one in vars(value).items() if isinstance(one, CFunction)}
-        return type(value), (value._name,), functions, None, None, add_functions
+        return type(value), (value._name,), functions, None, None, set_attributes
     if isinstance(value, CFunction):
         for library in (value._objects or {}).values():
             if isinstance(library, ctypes.CDLL):
@@ -52,10 +54,6 @@ def reduced(value: Any) -> Any:
                 }
                 return function_of, (library, value.__name__, given | {"restype": value.restype})
     return None
-
-
-def add_functions(library: ctypes.CDLL, functions: dict[str, Any]) -> None:
-    vars(library).update(functions)
 
 
 def is_address(value: object) -> bool:

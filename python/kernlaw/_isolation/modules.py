@@ -1,7 +1,5 @@
 """Which of the loaded modules are the user's own."""
 
-from __future__ import annotations
-
 import functools
 import os
 import sys

@@ -1,7 +1,5 @@
 """Makes a kernel again, in its own process."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib
 import importlib.machinery
@@ -67,11 +65,6 @@ def fingerprint(value: Any) -> object:
 
 def in_module(bare: FunctionType, module: str) -> FunctionType:
     return FunctionType(bare.__code__, vars(sys.modules[module]), closure=bare.__closure__)
-
-
-def set_attributes(function: FunctionType, attributes: dict[str, Any]) -> None:
-    for name, value in attributes.items():
-        setattr(function, name, value)
 
 
 class Receiver(pickle.Unpickler):

@@ -1,7 +1,5 @@
 """Pickles a kernel, with the state that it can reach."""
 
-from __future__ import annotations
-
 import dis
 import enum
 import functools
@@ -21,7 +19,7 @@ import cloudpickle
 
 from . import c_objects, settings
 from .modules import SCRIPT, is_own, loaded_modules, source_of
-from .receiving import Assignment, Place, fingerprint, in_module, set_attributes, wrapped_in
+from .receiving import Assignment, Place, fingerprint, in_module, wrapped_in
 from .settings import is_plain
 
 FUNCTION_ATTRIBUTES = ("__defaults__", "__kwdefaults__", "__dict__", "__name__", "__qualname__", "__module__")
@@ -187,7 +185,7 @@ class Sender(cloudpickle.CloudPickler):  # type: ignore[misc]
         bare = FunctionType(value.__code__, {"__name__": "<none>"}, closure=value.__closure__)
         bare = self.bare_functions.setdefault(value, bare)
         attributes = {name: getattr(value, name) for name in FUNCTION_ATTRIBUTES}
-        return in_module, (bare, module), attributes, None, None, set_attributes
+        return in_module, (bare, module), attributes, None, None, c_objects.set_attributes
 
 
 def files_to_run(reach: Reach) -> dict[str, str | None]:

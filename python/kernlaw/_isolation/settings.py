@@ -1,7 +1,5 @@
 """Carries over what was set at run time in installed packages."""
 
-from __future__ import annotations
-
 import contextlib
 import operator
 import sys
@@ -75,13 +73,9 @@ def gathered(used: Iterable[str], loaded: Mapping[str, ModuleType]) -> Settings:
 def apply(settings: Settings) -> None:
     for name, variables in settings.variables.items():
         present = vars(sys.modules[name]) if name in sys.modules else {}
-        present.update(
-            {
-                key: new
-                for key, new in variables.items()
-                if not is_plain(old := present.get(key)) or old != new
-            }
-        )
+        for key, new in variables.items():
+            if not is_plain(old := present.get(key)) or old != new:
+                present[key] = new
     for name, get, put in torch_settings(sys.modules["torch"]) if settings.torch else ():
         with contextlib.suppress(*NO_SUCH_SETTING):
             if name in settings.torch and get() != settings.torch[name]:

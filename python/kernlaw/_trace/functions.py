@@ -42,14 +42,6 @@ def clamp(x: Value, min: object = None, max: object = None) -> Value:
     return x if max is None else arithmetic("minimum", x, max)
 
 
-def sigmoid(x: Value) -> Value:
-    return arithmetic("sigmoid", x)
-
-
-def silu(x: Value) -> Value:
-    return arithmetic("silu", x)
-
-
 def gelu(x: Value, approximate: str = "none") -> Value:
     return arithmetic("gelu" if approximate == "none" else "gelu_tanh", x)
 

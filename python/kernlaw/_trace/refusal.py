@@ -24,6 +24,5 @@ def place_of(error: BaseException) -> str:
     frame, line = places[-1]
     file = frame.f_code.co_filename
     source = linecache.getline(file, line, frame.f_globals).strip()
-    return f'\n  File "{file}", line {line}, in {frame.f_code.co_name}' + (
-        f"\n    {source}" if source else ""
-    )
+    place = f'\n  File "{file}", line {line}, in {frame.f_code.co_name}'
+    return f"{place}\n    {source}" if source else place

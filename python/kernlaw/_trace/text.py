@@ -113,10 +113,8 @@ class _Writer:
             return f"{op}({declared}: {self.operand(reads[0], [*indices, *inner])})", _ATOM
         if op in _BINDING:
             own = _BINDING[op]
-            return (
-                f"{self.operand(reads[0], indices, own)} {op} {self.operand(reads[1], indices, own + 1)}",
-                own,
-            )
+            left, right = self.operand(reads[0], indices, own), self.operand(reads[1], indices, own + 1)
+            return f"{left} {op} {right}", own
         if op == "neg":
             return "-" + self.operand(reads[0], indices, _ATOM), _NEGATION
         if op == "not":
@@ -141,16 +139,9 @@ def _number(number: float) -> str:
 def _wrapped(start: str, text: str) -> str:
     # A line breaks only before an operator, or after a comma that is outside square brackets.
     glued = re.sub(r"\[[^]]*\]|(?<!,) (?![-+*/] )", lambda m: m[0].replace(" ", "\0"), text)
-    indent = " " * min(len(start), 32)
-    lines = textwrap.wrap(
-        glued,
-        _WIDTH,
-        initial_indent=start,
-        subsequent_indent=indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return "\n".join(lines).replace("\0", " ")
+    wrapper = textwrap.TextWrapper(_WIDTH, break_long_words=False, break_on_hyphens=False)
+    wrapper.initial_indent, wrapper.subsequent_indent = start, " " * min(len(start), 32)
+    return wrapper.fill(glued).replace("\0", " ")
 
 
 def _statement(left: str, right: str) -> str:

@@ -69,9 +69,6 @@ class Value:
     def __truediv__(self, other: object) -> Value:
         return arithmetic("/", self, other)
 
-    def __neg__(self) -> Value:
-        return arithmetic("neg", self)
-
 
 def digits(number: float) -> str:
     return str(int(number)) if abs(number) < 2**24 and number == int(number) else repr(float(number))
