@@ -38,60 +38,47 @@ Slot slot_of(Index number, Size largest, bool is_model) {
   return {Size::small, number};
 }
 
-/// The shrinks of one case. They start at the edit that last worked, since those before it have just failed.
-class Shrinks {
- public:
-  Shrinks(Case call, std::shared_ptr<const Predicate> keep, std::size_t first)
-      : call_(std::move(call)), keep_(std::move(keep)), edits_(edits_of(*call_)), first_(first) {}
+/// A case in RapidCheck's tree of shrinks.
+struct ShrinkNode {
+  Case call;
+  /// The shrinks that break this are passed over.
+  std::shared_ptr<const Predicate> keep;
+  /// Its shrinks start at the edit that last worked, since those before that one have just failed.
+  std::size_t first_edit;
 
-  static rc::Shrinkable<Case> of(Case call, const std::shared_ptr<const Predicate>& keep, std::size_t first) {
-    // Made in place, since workers that copy `keep` fight over its count.
-    return rc::makeShrinkable<Node>(std::move(call), keep, first);
-  }
-
-  rc::Maybe<rc::Shrinkable<Case>> operator()() {
-    while (tried_ < edits_.size()) {
-      const std::size_t edit = (first_ + tried_++) % edits_.size();
-      auto smaller = std::make_shared<Call>(*call_);
-      edits_[edit](*smaller);
-      if (*smaller != *call_ && (!keep_ || (*keep_)(*smaller)))
-        return of(smaller, keep_, edit < structural_edits ? 0 : edit);
-    }
-    return rc::Nothing;
-  }
-
- private:
-  class Node {
-   public:
-    Node(Case call, std::shared_ptr<const Predicate> keep, std::size_t first)
-        : call_(std::move(call)), keep_(std::move(keep)), first_(first) {}
-    Case value() const { return call_; }
-    rc::Seq<rc::Shrinkable<Case>> shrinks() const {
-      return call_ ? rc::makeSeq<Shrinks>(call_, keep_, first_) : rc::Seq<rc::Shrinkable<Case>>();
-    }
-
-   private:
-    Case call_;
-    std::shared_ptr<const Predicate> keep_;
-    std::size_t first_;
-  };
-
-  /// The first edits are cheap and take large steps, so they are all tried again.
-  static constexpr std::size_t structural_edits = 8;
-
-  Case call_;
-  std::shared_ptr<const Predicate> keep_;
-  std::vector<Edit> edits_;
-  std::size_t first_;
-  std::size_t tried_ = 0;
+  Case value() const { return call; }
+  rc::Seq<rc::Shrinkable<Case>> shrinks() const;
 };
+
+rc::Shrinkable<Case> node_of(Case call, const std::shared_ptr<const Predicate>& keep,
+                             std::size_t first_edit = 0) {
+  // Made in place, since workers that copy `keep` contend for its reference count.
+  return rc::makeShrinkable<ShrinkNode>(std::move(call), keep, first_edit);
+}
+
+rc::Seq<rc::Shrinkable<Case>> ShrinkNode::shrinks() const {
+  // The first edits are cheap and take large steps, so they are all tried again.
+  constexpr std::size_t structural_edits = 8;
+  if (!call) return {};
+  return rc::Seq<rc::Shrinkable<Case>>(
+      [*this, edits = edits_of(*call), tried = std::size_t{0}]() mutable -> rc::Maybe<rc::Shrinkable<Case>> {
+        while (tried < edits.size()) {
+          const std::size_t edit = (first_edit + tried++) % edits.size();
+          auto smaller = std::make_shared<Call>(*call);
+          edits[edit](*smaller);
+          if (*smaller != *call && (!keep || (*keep)(*smaller)))
+            return node_of(smaller, keep, edit < structural_edits ? 0 : edit);
+        }
+        return rc::Nothing;
+      });
+}
 
 }  // namespace
 
 Index large_case_number(Index turn) { return reserved_from + turn * dense_period + dense_period - 2; }
 
 rc::Shrinkable<Case> shrinkable(const Call& call) {
-  return Shrinks::of(std::make_shared<const Call>(call), nullptr, 0);
+  return node_of(std::make_shared<const Call>(call), nullptr);
 }
 
 rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& premise,
@@ -113,9 +100,8 @@ rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& p
 
   return [=](const rc::Random& random, int size) {
     const auto number = static_cast<Index>(size);
-    if (!family.draw) return Shrinks::of(number < enumerated.size() ? enumerated[number] : nullptr, keep, 0);
-    if (number % 2 == 1 && number / 2 < enumerated.size())
-      return Shrinks::of(enumerated[number / 2], keep, 0);
+    if (!family.draw) return node_of(number < enumerated.size() ? enumerated[number] : nullptr, keep);
+    if (number % 2 == 1 && number / 2 < enumerated.size()) return node_of(enumerated[number / 2], keep);
     rc::Random seeds = random;
     const Slot slot =
         slot_of(number % reserved_from, family.largest, scope.unbounded && number < reserved_from);
@@ -130,9 +116,9 @@ rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& p
       draw.lay_out_results(*call);
       if (!fits(*call)) continue;
       if (!premise(*call)) throw std::logic_error("a generator broke its law's premise with " + show(*call));
-      return Shrinks::of(std::move(call), keep, 0);
+      return node_of(std::move(call), keep);
     }
-    return Shrinks::of(nullptr, keep, 0);
+    return node_of(nullptr, keep);
   };
 }
 

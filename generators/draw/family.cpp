@@ -55,6 +55,13 @@ Enumeration followed_by(const Enumeration& first, const Enumeration& second) {
   return {first.count + second.count, at, first.bound + ", and " + second.bound};
 }
 
+Shape common_shape(Shape a, Shape b) {
+  while (a.size() < b.size()) a.insert(0, 1);
+  while (b.size() < a.size()) b.insert(0, 1);
+  for (std::size_t axis = 0; axis < a.size(); ++axis) a[axis] = a[axis] == 1 ? b[axis] : a[axis];
+  return a;
+}
+
 Tensor counting(const Shape& shape, Index first, Element dtype) {
   Tensor tensor{shape, std::vector<Word>(cell_count(shape)), {}, dtype};
   const DType& format = dtype_of(dtype);

@@ -58,6 +58,9 @@ class Digits {
   Index rest_;
 };
 
+/// The shape that the two broadcast to. Where they do not, the extents of `a` win.
+Shape common_shape(Shape a, Shape b);
+
 /// The contiguous tensor whose cells are first, first + 1, and so on. All are below 2^24. A 16-bit type
 /// goes through the whole numbers that it has, of which there are at least 7,168, and then starts again.
 Tensor counting(const Shape& shape, Index first = 0, Element element = Element::float32);

@@ -17,7 +17,8 @@ Index across(Draw& draw, const ExtentRange& range) {
 }
 
 /// Halves the longest extents, all but the kept one, until the product is at most `most`.
-void make_room(std::span<Index> extents, std::span<const ExtentRange> ranges, std::size_t kept, double most) {
+void shorten_others(std::span<Index> extents, std::span<const ExtentRange> ranges, std::size_t kept,
+                    double most) {
   while (product_of(extents) > most) {
     std::optional<std::size_t> longest;
     Index most_spare = 0;
@@ -52,7 +53,7 @@ void spread_extents(Draw& draw, std::span<Index> extents, std::span<const Extent
   constexpr std::array<double, 4> growth{6, 24, 64, 64};
   const double grown = std::min(forced * growth[static_cast<std::size_t>(draw.size)], 0x1p20);
   const double floor = forced * static_cast<double>(draw.pick<Index>({1, 2, 3, 4}));
-  make_room(extents, ranges, far, std::max({8 * static_cast<double>(draw.cell_budget()), grown, floor}));
+  shorten_others(extents, ranges, far, std::max({8 * static_cast<double>(draw.cell_budget()), grown, floor}));
 }
 
 }  // namespace
@@ -103,7 +104,7 @@ Shape lengthened(Draw& draw, Shape shape, std::string_view argument, std::size_t
     ranges.push_back(place_range(draw.scope.limits, argument, other, shape.size()));
   Shape longer = shape;
   longer[axis] = ranges[axis].rounded(least + shape[axis] / 2);
-  make_room(longer, ranges, axis, std::max(4 * static_cast<double>(longer[axis]), product_of(shape)));
+  shorten_others(longer, ranges, axis, std::max(4 * static_cast<double>(longer[axis]), product_of(shape)));
   // A case that stays short is outside the limits, and is drawn again.
   return cell_count(longer) <= std::min(draw.scope.max_cells, Index{1} << 24) ? longer : shape;
 }

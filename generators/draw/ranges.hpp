@@ -7,7 +7,7 @@
 namespace kernlaw::gen {
 
 /// Each extent is rounded into its range. Where axes are limited, one that lies outside is drawn again across
-/// the range, and the others make room for it. A target's extents are only rounded.
+/// the range, and the others are shortened. A target's extents are only rounded.
 void fit_extents(Draw& draw, std::span<Index> extents, std::span<const ExtentRange> ranges);
 
 /// The same for the extents of these axes of a signature.

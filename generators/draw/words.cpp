@@ -8,9 +8,6 @@ namespace {
 
 constexpr Word fraction_mask = 0x007fffff;
 
-constexpr std::array<Word, 9> small_integers{0,          0x3f800000, 0x40000000, 0x40400000, 0x40800000,
-                                             0x40a00000, 0x40c00000, 0x40e00000, 0x41000000};
-
 Word float32_payload(Draw& draw) {
   const auto payload = static_cast<Word>(draw.below(0xffff));
   return payload << (draw.one_in(2) ? 0 : 4);
@@ -89,9 +86,9 @@ Word Draw::edge_word(Element dtype) {
     case Palette::integers: {
       // A long sum stays below 2^24 only if its terms are very small. None is 0, so each one counts.
       const std::uint64_t random = bits();
-      const Index value =
-          size >= Size::large ? 1 + (random >> 32 & 1U) : (random >> 32) % small_integers.size();
-      return small_integers[value] | (static_cast<Word>(random) & sign_bit & -static_cast<Word>(value != 0));
+      const auto value = static_cast<int>(size >= Size::large ? 1 + (random >> 32 & 1U) : (random >> 32) % 9);
+      const Word sign_unless_zero = static_cast<Word>(random) & sign_bit & -static_cast<Word>(value != 0);
+      return word_of(static_cast<float>(value)) | sign_unless_zero;
     }
     case Palette::sparse:
       return one_in(rarity_) ? word_between(-2, 2) : 0;

@@ -6,14 +6,6 @@
 namespace kernlaw::gen {
 namespace {
 
-/// Where the two do not broadcast, a's extents win.
-Shape common_shape(Shape a, Shape b) {
-  while (a.size() < b.size()) a.insert(0, 1);
-  while (b.size() < a.size()) b.insert(0, 1);
-  for (std::size_t axis = 0; axis < a.size(); ++axis) a[axis] = a[axis] == 1 ? b[axis] : a[axis];
-  return a;
-}
-
 /// `make` gives a tensor of a shape, and is told whether it will be written.
 template <class Make>
 Call broadcasting_call(const Operation& operation, const Shape& a, const Shape& b, Make make) {

@@ -108,8 +108,8 @@ void limit_request(Draw& draw, const Operation& operation, Request& request) {
   if (!fixed_argument(limits, "start") && !takes_index(operation))
     request.start = std::min(request.start, std::max(extent, length) - length);
   request.shape = lengthened(draw, request.shape, "x", request.dim, request.start + length);
-  const Index room = std::max(request.shape[request.dim], request.start) - request.start;
-  if (!takes_index(operation)) length = std::min(length, room);
+  const Index rows_left = std::max(request.shape[request.dim], request.start) - request.start;
+  if (!takes_index(operation)) length = std::min(length, rows_left);
   // Where the axis cannot be that long, the request is left valid, and outside the limits.
   request.start = std::min(request.start, request.shape[request.dim] - length);
   request.stop = request.start + length;

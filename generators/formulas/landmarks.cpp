@@ -38,7 +38,6 @@ std::vector<float> edges_of(formulas::Op op) {
 using formulas::Definition;
 using formulas::Node;
 using formulas::Op;
-using ReducedAxes = std::vector<std::size_t>;
 
 /// Walks back from the results to the factors of scores: matrix products whose results go into exp or its
 /// like.
@@ -58,7 +57,7 @@ class ScoreFinder {
     bool feeds_function = false;
     bool feeds_score = false;
     /// If it goes into a score's first factor, the axes that the product runs over.
-    ReducedAxes axes{};
+    std::vector<std::size_t> axes{};
   };
 
   void walk(const Definition& owner, const Node& node, Use use) {

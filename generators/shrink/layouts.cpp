@@ -10,7 +10,7 @@ using LayoutEdit = std::function<void(Layout&)>;
 void add_edits_of_layout(const Layout& layout, std::size_t rank, const std::function<void(LayoutEdit)>& add) {
   if (layout == Layout{}) return;
   add([](Layout& plain) { plain = {}; });
-  add([](Layout& plain) { untie(plain); });
+  add(untie);
   if (layout.shifted_axis != 0) add([](Layout& plain) { plain.shifted_axis = 0; });
   add([](Layout& plain) { plain.offset = 0; });
   add([](Layout& plain) { plain.offset = std::min<std::uint8_t>(plain.offset, 1); });

@@ -188,16 +188,10 @@ void merge(Call& call, std::size_t from_end) {
 /// Spreads every tensor over the shape that they broadcast to, and makes that one axis.
 void spread_flat(Call& call) {
   const auto holders = holders_of(call);
-  for (const auto& holder : holders) {
-    if (holder.tensor == nullptr || holder.entry) return;
-  }
   Shape common;
   for (const auto& holder : holders) {
-    while (common.size() < holder.shape->size()) common.insert(0, 1);
-    for (std::size_t back = 1; back <= holder.shape->size(); ++back) {
-      Index& extent = common[common.size() - back];
-      if (extent == 1) extent = (*holder.shape)[holder.shape->size() - back];
-    }
+    if (holder.tensor == nullptr || holder.entry) return;
+    common = common_shape(common, *holder.shape);
   }
   if (common.size() < 2 || cell_count(common) > Index{1} << 22) return;
   for (const auto& holder : holders) {

@@ -1,9 +1,10 @@
 #include "generators/shrink/shrink.hpp"
 
+#include <cmath>
+#include <numeric>
+
 #include "core/layout.hpp"
 #include "formulas/sizes.hpp"
-
-#include <cmath>
 
 namespace kernlaw::gen {
 namespace {
@@ -135,27 +136,6 @@ bool lies_inside(const Tensor& tensor, const Shape& shape, const Shape& origin) 
   return cell_count(shape) > 0 && tensor.cells.size() == cell_count(tensor.shape);
 }
 
-/// Copies as long runs as there are: the inner axes that stay whole, and one more.
-std::vector<Word> cells_inside(const Tensor& tensor, const Shape& shape, const Shape& origin) {
-  const Strides strides = contiguous(tensor.cells.data(), tensor.shape).strides;
-  Shape outer = shape;
-  Index run = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    run *= std::exchange(outer[axis], 1);
-    if (shape[axis] != tensor.shape[axis]) break;
-  }
-  std::vector<Word> cells;
-  cells.reserve(cell_count(shape));
-  Shape at = Shape::filled(shape.size(), 0);
-  do {
-    const Word* first = tensor.cells.data();
-    for (std::size_t axis = 0; axis < shape.size(); ++axis)
-      first += strides[axis] * static_cast<std::int64_t>(origin[axis] + at[axis]);
-    cells.insert(cells.end(), first, first + run);
-  } while (advance(at, outer));
-  return cells;
-}
-
 }  // namespace
 
 void add_tape_edits(const Call& call, std::vector<Edit>& edits) {
@@ -195,7 +175,10 @@ Edit on_tensor(std::size_t which, const TensorEdit& edit) {
 
 void crop(Tensor& tensor, const Shape& shape, const Shape& origin) {
   if (lies_inside(tensor, shape, origin)) {
-    tensor.cells = cells_inside(tensor, shape, origin);
+    ConstView part = view_of(tensor);
+    part.shape = shape;
+    part.data += std::inner_product(origin.begin(), origin.end(), part.strides.begin(), Index{0});
+    tensor.cells = read(part).cells;
     tensor.shape = shape;
     return;
   }

@@ -185,11 +185,6 @@ std::vector<Route> route(Check check, gen::Predicate applies = {}) {
   return {{{&op::adam_scalars}, std::move(check), std::move(applies)}};
 }
 
-std::vector<InputClass> joined(std::vector<InputClass> classes, const std::vector<InputClass>& more) {
-  classes.insert(classes.end(), more.begin(), more.end());
-  return classes;
-}
-
 InputClass argument_class(const char* name, const char* relation, bool (*holds)(const Rational&)) {
   return {std::string(name) + relation, [=](const Call& call) { return holds(call.rational(name)); }};
 }

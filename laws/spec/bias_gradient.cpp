@@ -103,7 +103,7 @@ Laws bias_gradient() {
       on_written("bias_written_values", derived(document::bias, "written, element"),
                  "The traversal stores, from `position` on, the grouped sums of what its reader gives for "
                  "the channels from `index` on.",
-                 [](Probe& subject, const Call& call) { subject.conforms(call); }),
+                 &Probe::conforms),
       {.name = "bias_ranges_cover_plane",
        .source = derived(document::bias, "ranges"),
        .says = "The ranges cover a plane once and in order: as many whole rows as fit in a group, or else "

@@ -39,6 +39,18 @@ namespace laws {
 
 bool is_valid(const Call& call) { return !oracle::model_of(call).refused(); }
 
+std::vector<InputClass> axis_classes() {
+  return {{"first axis", [](const Call& c) { return c.index("dim") == 0; }},
+          {"middle axis",
+           [](const Call& c) { return c.index("dim") > 0 && c.index("dim") + 1 < input_shape(c).size(); }},
+          {"last axis", [](const Call& c) { return c.index("dim") + 1 == input_shape(c).size(); }}};
+}
+
+std::vector<InputClass> joined(std::vector<InputClass> classes, const std::vector<InputClass>& more) {
+  classes.insert(classes.end(), more.begin(), more.end());
+  return classes;
+}
+
 const std::vector<Natural>& numbers(Probe& subject, const Call& call, std::size_t least) {
   const std::vector<Natural>& numbers = subject.accepted(call).numbers;
   if (numbers.size() < least) throw Failure{FailureKind::wrong_shape, "the answer has too few numbers", call};

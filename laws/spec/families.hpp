@@ -57,6 +57,17 @@ const Operation& define_operation(Signature signature, std::string cells,
 
 bool is_valid(const Call& call);
 
+/// The shape of an operation's x, which its gradient and the inner definitions take as an argument.
+inline const Shape& input_shape(const Call& call) {
+  return call.operation->find("x") ? call.tensor("x").shape : call.shape();
+}
+inline bool has_axis(const Call& call) { return call.index("dim") < input_shape(call).size(); }
+inline Index extent_of(const Call& call) { return input_shape(call)[call.index("dim")]; }
+
+/// Whether `dim` is the first axis of that shape, a middle one or the last.
+std::vector<InputClass> axis_classes();
+std::vector<InputClass> joined(std::vector<InputClass> classes, const std::vector<InputClass>& more);
+
 /// The same arguments for another operation with the same parameters.
 inline Call as(const Operation& operation, Call call) {
   call.operation = &operation;

@@ -8,8 +8,6 @@
 namespace kernlaw::laws {
 namespace {
 
-void check_conforms(Probe& subject, const Call& call) { subject.conforms(call); }
-
 /// Copies must agree in every bit. Where there is arithmetic, one NaN stands for another.
 Sameness sameness_of(const Call& call, std::size_t output) {
   return oracle::model_of(call).outputs[output]->is_copy() ? Sameness::bits : Sameness::arithmetic;
@@ -115,7 +113,7 @@ void add_operation_laws(Laws& laws, const OperationLaws& operation) {
        .premise = is_valid,
        .traits = with_views_and_results(operation.traits, *subject_of),
        .needs = operation.needs,
-       .routes = {{{subject_of}, check_conforms}},
+       .routes = {{{subject_of}, &Probe::conforms}},
        .sizes = has_sizes ? gen::SizeDepth::all : gen::SizeDepth::none});
 
   laws.push_back(
@@ -149,7 +147,7 @@ void add_operation_laws(Laws& laws, const OperationLaws& operation) {
                   .cases = operation.invalid,
                   .premise = std::not_fn(is_valid),
                   .needs = kinds,
-                  .routes = {{{subject_of}, check_conforms}}});
+                  .routes = {{{subject_of}, &Probe::conforms}}});
 }
 
 const Operation& define_operation(Signature signature, std::string cells,

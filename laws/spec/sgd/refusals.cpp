@@ -198,7 +198,7 @@ Laws sgd_refusals() {
        .traits = trait::words | trait::layouts,
        .needs = {no_params, long_tape, id_listed_twice, {"an update fails", std::not_fn(is_valid)}},
        .routes = {{{&op::sgd_step, &op::descend_all}, check_step_walks},
-                  {{&op::sgd_step}, [](Probe& subject, const Call& call) { subject.conforms(call); }}}},
+                  {{&op::sgd_step}, &Probe::conforms}}},
       {.name = "sgd_first_bad_id_decides",
        .source = derived(document::sgd, "refusal"),
        .says = "A list of parameters is refused as its first refused id is, and accepted if none is.",

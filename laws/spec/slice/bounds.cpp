@@ -100,8 +100,6 @@ Laws slice_bounds() {
       {"the step leaves a remainder",
        when([](Span s) { return s.start < s.stop && s.step > 1 && (s.stop - s.start) % s.step != 0; })},
       {"step > span", when([](Span s) { return s.start < s.stop && s.step > s.stop - s.start; })}};
-  std::vector<InputClass> spans_and_step_zero = spans;
-  spans_and_step_zero.push_back({"step == 0", when([](Span s) { return s.step == 0; })});
 
   return {
       {.name = "slice_start_kept",
@@ -167,7 +165,7 @@ Laws slice_bounds() {
        .restriction = restriction,
        .cases = gen::length_calls(0),
        .traits = wide,
-       .needs = spans_and_step_zero,
+       .needs = joined(spans, {{"step == 0", when([](Span s) { return s.step == 0; })}}),
        .routes = on_length([](Probe& subject, Span s, const Natural& length) {
          // The last k gives the largest index, so it decides for all.
          subject.expect(length == 0 || s.start + (length - 1) * s.step < s.stop,

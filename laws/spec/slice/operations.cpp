@@ -6,11 +6,6 @@ namespace {
 
 using gen::Want;
 
-const Shape& input_shape(const Call& call) {
-  return call.operation->find("x") ? call.tensor("x").shape : call.shape();
-}
-bool has_axis(const Call& call) { return call.index("dim") < input_shape(call).size(); }
-Index extent_of(const Call& call) { return input_shape(call)[call.index("dim")]; }
 Index narrow_end(const Call& call) { return call.index("start") + call.index("length"); }
 
 Call plan_for(const Call& slice) {
@@ -61,18 +56,12 @@ gen::Family medium(gen::Family family) {
 }
 
 void add_cell_laws(Laws& laws) {
-  const std::vector<InputClass> axes{
-      {"first axis", [](const Call& c) { return c.index("dim") == 0; }},
-      {"middle axis",
-       [](const Call& c) { return c.index("dim") > 0 && c.index("dim") + 1 < input_shape(c).size(); }},
-      {"last axis", [](const Call& c) { return c.index("dim") + 1 == input_shape(c).size(); }}};
-  std::vector<InputClass> ranges = axes;
-  ranges.insert(ranges.end(),
-                {{"start > extent", [](const Call& c) { return c.index("start") > extent_of(c); }},
-                 {"stop > extent", [](const Call& c) { return c.index("stop") > extent_of(c); }},
-                 {"stop < start", [](const Call& c) { return c.index("stop") < c.index("start"); }},
-                 {"step > 1", [](const Call& c) { return c.index("step") > 1; }},
-                 {"step >= 2^31", [](const Call& c) { return c.index("step") >= 0x80000000; }}});
+  const std::vector<InputClass> ranges = joined(
+      axis_classes(), {{"start > extent", [](const Call& c) { return c.index("start") > extent_of(c); }},
+                       {"stop > extent", [](const Call& c) { return c.index("stop") > extent_of(c); }},
+                       {"stop < start", [](const Call& c) { return c.index("stop") < c.index("start"); }},
+                       {"step > 1", [](const Call& c) { return c.index("step") > 1; }},
+                       {"step >= 2^31", [](const Call& c) { return c.index("step") >= 0x80000000; }}});
   const auto add = [&](const Operation& operation, const char* definition, const std::string& cells) {
     const bool steps = operation.find("step").has_value();
     const bool backward = operation.find("dy").has_value();
@@ -84,7 +73,7 @@ void add_cell_laws(Laws& laws) {
                         .cells = cells,
                         .valid = gen::slice_calls(operation, Want::valid),
                         .traits = all_tensors | trait::huge_empty,
-                        .needs = steps ? ranges : axes,
+                        .needs = steps ? ranges : axis_classes(),
                         .refusals = std::string(operation.name) + " refuses an axis past the rank, then " +
                                     (steps ? "a step of 0" : "rows past the extent") +
                                     (backward ? ", then a gradient of the wrong shape." : "."),

@@ -7,12 +7,8 @@ namespace {
 using gen::Cells;
 using gen::Want;
 
-bool plan_has_axis(const Call& call) { return call.index("dim") < call.shape().size(); }
-Index planned_extent(const Call& call) { return call.shape()[call.index("dim")]; }
 bool is_small(const Call& call) { return cell_count(call.shape()) <= 4096; }
-bool is_sliceable(const Call& call) {
-  return is_small(call) && plan_has_axis(call) && call.index("step") > 0;
-}
+bool is_sliceable(const Call& call) { return is_small(call) && has_axis(call) && call.index("step") > 0; }
 
 Call slice_of_positions(const Probe& subject, const Call& call, Index start, Index stop, Index step) {
   return make_call(op::slice, positions(subject, call.shape()), call.index("dim"), start, stop, step);
@@ -45,13 +41,11 @@ const Route view_shown_by_slice{
       const Index inner = position_in_counting(subject, row.cells[0]);
       expect_view(subject, call, inner == 0 ? 0 : row.cells.size() / inner, inner);
     },
-    [](const Call& call) {
-      return is_small(call) && cell_count(call.shape()) > 0 && planned_extent(call) >= 2;
-    }};
+    [](const Call& call) { return is_small(call) && cell_count(call.shape()) > 0 && extent_of(call) >= 2; }};
 
-Index clamped_start(const Call& call) { return std::min(call.index("start"), planned_extent(call)); }
+Index clamped_start(const Call& call) { return std::min(call.index("start"), extent_of(call)); }
 Index clamped_stop(const Call& call) {
-  return std::max(clamped_start(call), std::min(call.index("stop"), planned_extent(call)));
+  return std::max(clamped_start(call), std::min(call.index("stop"), extent_of(call)));
 }
 
 /// The number of indices from the clamped start, a step apart, below the clamped stop.
@@ -62,7 +56,7 @@ Index index_count(const Call& call) {
 
 void check_plan_axis(Probe& subject, const Call& call) {
   const std::vector<Natural>& plan = numbers(subject, call, 6);
-  subject.expect_equal("the extent", plan[1], planned_extent(call));
+  subject.expect_equal("the extent", plan[1], extent_of(call));
   subject.expect_equal("the start", plan[3], clamped_start(call));
   subject.expect_equal("the step", plan[4], call.index("step"));
   const Call length = make_call(op::length, Natural(clamped_start(call)), Natural(clamped_stop(call)),
@@ -105,11 +99,6 @@ std::vector<Route> plan_refused_with(Refusal why) {
 Laws slice_plans() {
   const std::string restriction = "Counts past 2^64 are tried on the oracle alone.";
   constexpr gen::Traits shapes = trait::high_rank | trait::long_axis;
-  const std::vector<InputClass> axes{
-      {"first axis", [](const Call& c) { return c.index("dim") == 0; }},
-      {"middle axis",
-       [](const Call& c) { return c.index("dim") > 0 && c.index("dim") + 1 < c.shape().size(); }},
-      {"last axis", [](const Call& c) { return c.index("dim") + 1 == c.shape().size(); }}};
   const InputClass step_zero{"step == 0", [](const Call& c) { return c.index("step") == 0; }};
 
   return {
@@ -119,14 +108,14 @@ Laws slice_plans() {
                "count of those after it.",
        .restriction = restriction,
        .cases = gen::shape_calls(op::view, Want::valid),
-       .premise = plan_has_axis,
+       .premise = has_axis,
        .traits = shapes | trait::empty,
-       .needs = axes,
+       .needs = axis_classes(),
        .routes = {{{&op::view},
                    [](Probe& subject, const Call& call) {
                      const std::vector<Natural>& view = numbers(subject, call, 3);
                      expect_view(subject, call, view[0], view[2]);
-                     subject.expect_equal("the extent", view[1], planned_extent(call));
+                     subject.expect_equal("the extent", view[1], extent_of(call));
                    }},
                   view_shown_by_slice}},
       {.name = "slice_resized_around",
@@ -134,9 +123,9 @@ Laws slice_plans() {
        .says = "Resizing an axis gives it the new extent and keeps every other axis.",
        .restriction = restriction,
        .cases = gen::shape_calls(op::resized, Want::valid),
-       .premise = plan_has_axis,
+       .premise = has_axis,
        .traits = shapes | trait::empty,
-       .needs = axes,
+       .needs = axis_classes(),
        .routes = {{{&op::resized},
                    [](Probe& subject, const Call& call) {
                      subject.expect_equal("the output", shape_of(numbers(subject, call, 0)),
@@ -149,16 +138,16 @@ Laws slice_plans() {
                      subject.expect_equal("the output", out.shape, around_axis(call, {call.index("other")}));
                    },
                    [](const Call& call) {
-                     return is_small(call) && call.index("other") <= planned_extent(call);
+                     return is_small(call) && call.index("other") <= extent_of(call);
                    }}}},
       {.name = "select_dropped_around",
        .source = stated(document::slice, "dropped"),
        .says = "Dropping an axis keeps every other axis, in order.",
        .restriction = restriction,
        .cases = gen::shape_calls(op::dropped, Want::valid),
-       .premise = plan_has_axis,
+       .premise = has_axis,
        .traits = shapes | trait::empty,
-       .needs = axes,
+       .needs = axis_classes(),
        .routes = {{{&op::dropped},
                    [](Probe& subject, const Call& call) {
                      subject.expect_equal("the output", shape_of(numbers(subject, call, 0)),
@@ -170,18 +159,18 @@ Laws slice_plans() {
                          op::select, positions(subject, call.shape()), call.index("dim"), Index{0}));
                      subject.expect_equal("the output", out.shape, around_axis(call, {}));
                    },
-                   [](const Call& call) { return is_small(call) && planned_extent(call) > 0; }}}},
+                   [](const Call& call) { return is_small(call) && extent_of(call) > 0; }}}},
       {.name = "slice_plan_axis",
        .source = stated(document::slice, "plan_of"),
        .says = "A plan holds the axis's extent, the clamped start, the step, and the length of the clamped "
                "range, whatever the other extents are.",
        .restriction = restriction,
        .cases = gen::shape_calls(op::plan_of, Want::valid),
-       .premise = plan_has_axis,
+       .premise = has_axis,
        .traits = shapes | trait::empty | trait::past_31_bits,
        .needs = {step_zero,
-                 {"start > extent", [](const Call& c) { return c.index("start") > planned_extent(c); }},
-                 {"stop > extent", [](const Call& c) { return c.index("stop") > planned_extent(c); }},
+                 {"start > extent", [](const Call& c) { return c.index("start") > extent_of(c); }},
+                 {"stop > extent", [](const Call& c) { return c.index("stop") > extent_of(c); }},
                  {"stop < start", [](const Call& c) { return c.index("stop") < c.index("start"); }}},
        .routes = {{{&op::plan_of, &op::length}, check_plan_axis},
                   {{&op::slice}, check_axis_of_slice, is_sliceable}}},
@@ -191,9 +180,9 @@ Laws slice_plans() {
                "sliced one.",
        .restriction = restriction,
        .cases = gen::shape_calls(op::plan_of, Want::valid, Cells::some),
-       .premise = [](const Call& call) { return plan_has_axis(call) && cell_count(call.shape()) > 0; },
+       .premise = [](const Call& call) { return has_axis(call) && cell_count(call.shape()) > 0; },
        .traits = shapes,
-       .needs = axes,
+       .needs = axis_classes(),
        .routes = {{{&op::plan_of},
                    [](Probe& subject, const Call& call) {
                      const std::vector<Natural>& plan = numbers(subject, call, 6);
@@ -204,11 +193,10 @@ Laws slice_plans() {
        .source = stated(document::slice, "plan_of"),
        .says = "For an input with no cells, both counts of a plan's view are 0, however large the other "
                "extents are.",
-
        .cases = gen::shape_calls(op::plan_of, Want::invalid, Cells::none),
        .premise = [](const Call& call) { return cell_count(call.shape()) == 0; },
        .traits = trait::huge_empty,
-       .needs = {step_zero, {"axis past the rank", std::not_fn(plan_has_axis)}},
+       .needs = {step_zero, {"axis past the rank", std::not_fn(has_axis)}},
        .routes = {{{&op::plan_of},
                    [](Probe& subject, const Call& call) {
                      const std::vector<Natural>& plan = numbers(subject, call, 6);
@@ -224,7 +212,7 @@ Laws slice_plans() {
        .source = stated(document::slice, "plan"),
        .says = "An axis at or past the rank is refused with axis-out-of-bounds, whatever the step.",
        .cases = gen::shape_calls(op::plan, Want::bad_axis),
-       .premise = std::not_fn(plan_has_axis),
+       .premise = std::not_fn(has_axis),
        .traits = trait::rank_zero | trait::past_31_bits,
        .needs = {step_zero,
                  {"axis == rank", [](const Call& c) { return c.index("dim") == c.shape().size(); }}},
@@ -233,7 +221,7 @@ Laws slice_plans() {
        .source = stated(document::slice, "plan"),
        .says = "On an axis that exists, a step of 0 is refused with step-not-positive.",
        .cases = gen::shape_calls(op::plan, Want::bad_step),
-       .premise = [](const Call& call) { return plan_has_axis(call) && call.index("step") == 0; },
+       .premise = [](const Call& call) { return has_axis(call) && call.index("step") == 0; },
        .traits = trait::empty,
        .needs = {{"an empty range", [](const Call& c) { return clamped_start(c) == clamped_stop(c); }}},
        .routes = plan_refused_with(Refusal::step_not_positive)},
@@ -257,9 +245,9 @@ Laws slice_plans() {
        .says = "A slice on an axis that exists, with a positive step, is never refused.",
        .restriction = restriction,
        .cases = gen::shape_calls(op::plan, Want::valid),
-       .premise = [](const Call& call) { return plan_has_axis(call) && call.index("step") > 0; },
+       .premise = [](const Call& call) { return has_axis(call) && call.index("step") > 0; },
        .traits = shapes | trait::empty | trait::past_31_bits,
-       .routes = {{{&op::plan}, [](Probe& subject, const Call& call) { subject.accepted(call); }},
+       .routes = {{{&op::plan}, &Probe::accepted},
                   {{&op::slice},
                    [](Probe& subject, const Call& call) {
                      subject.accepted(slice_of_positions(subject, call));

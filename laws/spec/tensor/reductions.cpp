@@ -6,12 +6,8 @@
 namespace kernlaw::laws {
 namespace {
 
-const Shape& unreduced_shape(const Call& call) {
-  return call.operation->find("x") ? call.tensor("x").shape : call.shape();
-}
-
 Index term_count(const Call& call) {
-  const Shape& shape = unreduced_shape(call);
+  const Shape& shape = input_shape(call);
   if (!call.operation->find("axis")) return cell_count(shape);
   return call.index("axis") < shape.size() ? shape[call.index("axis")] : 1;
 }
@@ -21,7 +17,7 @@ void check_keepdim(Probe& subject, const Call& call) {
       subject.result(make_call(op::sum_axis, call.tensor("x"), call.index("axis"), Index{1}));
   const Tensor& dropped =
       subject.result(make_call(op::sum_axis, call.tensor("x"), call.index("axis"), Index{0}));
-  Shape with_unit_axis = unreduced_shape(call);
+  Shape with_unit_axis = input_shape(call);
   if (call.index("axis") < with_unit_axis.size()) with_unit_axis[call.index("axis")] = 1;
   subject.expect_equal("with keepdim, out", kept, {with_unit_axis, dropped.cells}, Sameness::arithmetic);
 }
@@ -48,8 +44,8 @@ Law mean_is_sum_divided(const Operation& mean, const Operation& sum) {
 /// One row of the first axis that is not summed over.
 void check_sum_row_alone(Probe& subject, const Call& call) {
   const Index axis = call.index("axis") == 0 ? 1 : 0;
-  const Index rows = fewest_rows(subject, call, axis, unreduced_shape(call)[axis]);
-  const Index row = some_row(call, unreduced_shape(call)[axis] - rows + 1);
+  const Index rows = fewest_rows(subject, call, axis, input_shape(call)[axis]);
+  const Index row = some_row(call, input_shape(call)[axis] - rows + 1);
   const bool keeps_axis = call.operation->find("keepdim") && call.index("keepdim") != 0;
   const Tensor expected = window(subject.result(call), keeps_axis ? axis : 0, row, rows);
   Call alone = call;
@@ -65,31 +61,28 @@ Laws tensor_reductions() {
       {"one term", [](const Call& c) { return term_count(c) == 1; }},
       {"over 64 terms", [](const Call& c) { return term_count(c) > 64; }},
       {"over 2^16 terms", [](const Call& c) { return term_count(c) > 65536; }}};
-  std::vector<InputClass> axes = lengths;
-  axes.insert(
-      axes.end(),
-      {{"first axis", [](const Call& c) { return c.index("axis") == 0 && unreduced_shape(c).size() > 1; }},
+  const std::vector<InputClass> axes = joined(
+      lengths,
+      {{"first axis", [](const Call& c) { return c.index("axis") == 0 && input_shape(c).size() > 1; }},
        {"middle axis",
-        [](const Call& c) { return c.index("axis") > 0 && c.index("axis") + 1 < unreduced_shape(c).size(); }},
+        [](const Call& c) { return c.index("axis") > 0 && c.index("axis") + 1 < input_shape(c).size(); }},
        {"last axis",
-        [](const Call& c) {
-          return c.index("axis") > 0 && c.index("axis") + 1 == unreduced_shape(c).size();
-        }},
-       {"axis past the rank", [](const Call& c) { return c.index("axis") >= unreduced_shape(c).size(); }}});
+        [](const Call& c) { return c.index("axis") > 0 && c.index("axis") + 1 == input_shape(c).size(); }},
+       {"axis past the rank", [](const Call& c) { return c.index("axis") >= input_shape(c).size(); }}});
   Laws laws;
   const auto add = [&](const Operation& operation, const char* definition, const char* cells) {
-    const bool has_axis = operation.find("axis").has_value();
+    const bool takes_axis = operation.find("axis").has_value();
     const bool backward = operation.find("dy").has_value();
     // A rank-0 gradient has no axes to lay out.
-    const gen::Traits layouts = backward && !has_axis ? trait::contiguous | trait::offset : trait::layouts;
+    const gen::Traits layouts = backward && !takes_axis ? trait::contiguous | trait::offset : trait::layouts;
     const std::string refusals =
         std::string(operation.name) + " refuses a gradient that is not shaped like the forward result.";
     add_operation_laws(
         laws, {.source = derived(document::tensor, definition),
-               .cells = std::string(cells) + (has_axis ? " An axis past the rank has size 1." : ""),
+               .cells = std::string(cells) + (takes_axis ? " An axis past the rank has size 1." : ""),
                .valid = gen::reduction_calls(operation),
                .traits = (all_tensors & ~trait::layouts) | layouts | trait::rank_zero | trait::huge_empty,
-               .needs = has_axis ? axes : lengths,
+               .needs = takes_axis ? axes : lengths,
                .refusals = backward ? refusals : "",
                .invalid = gen::invalid_reduction_calls(operation),
                .kinds = {Refusal::shape_mismatch}});
@@ -127,7 +120,7 @@ Laws tensor_reductions() {
          .cases = gen::everyday(gen::reduction_calls(*operation)),
          .traits = trait::words | trait::past_tile,
          .routes = {{{operation}, check_sum_row_alone, [](const Call& c) {
-                       return unreduced_shape(c).size() > 1 && cell_count(unreduced_shape(c)) > 0;
+                       return input_shape(c).size() > 1 && cell_count(input_shape(c)) > 0;
                      }}}});
   }
   return laws;

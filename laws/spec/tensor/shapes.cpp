@@ -6,7 +6,6 @@ namespace kernlaw::laws {
 namespace {
 
 Index at1(const Shape& shape, Index axis) { return axis < shape.size() ? shape[axis] : 1; }
-bool has_axis(const Call& call) { return call.index("dim") < call.shape().size(); }
 
 void check_symmetric(Probe& subject, const Call& call) {
   const Outcome& swapped = subject.run(make_call(op::add, call.tensor("b"), call.tensor("a")));
@@ -18,22 +17,20 @@ void check_symmetric(Probe& subject, const Call& call) {
 
 /// Checks a statement about setd(s, d, v) on resized, and on a narrow from 0 to v.
 std::vector<Route> on_setd(void (*statement)(Probe&, const Call&, const Shape& changed)) {
-  return {{{&op::resized},
-           [=](Probe& subject, const Call& call) {
-             statement(subject, call, shape_of(numbers(subject, call, 0)));
-           }},
-          {{&op::narrow},
-           [=](Probe& subject, const Call& call) {
-             statement(subject, call,
-                       subject
-                           .result(make_call(op::narrow, positions(subject, call.shape()), call.index("dim"),
-                                             Index{0}, call.index("other")))
-                           .shape);
-           },
-           [](const Call& call) {
-             return has_axis(call) && cell_count(call.shape()) <= 4096 &&
-                    call.index("other") <= call.shape()[call.index("dim")];
-           }}};
+  return {
+      {{&op::resized},
+       [=](Probe& subject, const Call& call) {
+         statement(subject, call, shape_of(numbers(subject, call, 0)));
+       }},
+      {{&op::narrow},
+       [=](Probe& subject, const Call& call) {
+         const Tensor x = positions(subject, call.shape());
+         const Call narrowing = make_call(op::narrow, x, call.index("dim"), Index{0}, call.index("other"));
+         statement(subject, call, subject.result(narrowing).shape);
+       },
+       [](const Call& call) {
+         return has_axis(call) && cell_count(call.shape()) <= 4096 && call.index("other") <= extent_of(call);
+       }}};
 }
 
 void expect_count_factors(Probe& subject, const Call& call, const Shape& removed) {
@@ -80,12 +77,10 @@ Laws tensor_shapes() {
                    }},
                   {{&op::sum_axis},
                    [](Probe& subject, const Call& call) {
-                     expect_count_factors(
-                         subject, call,
-                         subject
-                             .result(make_call(op::sum_axis, positions(subject, call.shape()),
-                                               call.index("dim"), Index{0}))
-                             .shape);
+                     const Tensor x = positions(subject, call.shape());
+                     const Tensor& sum =
+                         subject.result(make_call(op::sum_axis, x, call.index("dim"), Index{0}));
+                     expect_count_factors(subject, call, sum.shape);
                    },
                    [](const Call& call) {
                      return cell_count(call.shape()) > 0 && cell_count(call.shape()) <= 256;
