@@ -131,7 +131,6 @@ void add_operation_laws(Laws& laws, const OperationLaws& operation) {
   if (operation.refusals.empty()) return;
 
   std::vector<InputClass> kinds;
-  kinds.reserve(operation.kinds.size());
   for (const Refusal kind : operation.kinds) {
     kinds.push_back({std::string(name_of(kind)),
                      [kind](const Call& call) { return oracle::model_of(call).refusals.front() == kind; }});

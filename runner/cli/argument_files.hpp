@@ -8,7 +8,7 @@ namespace kernlaw {
 bool names_a_file(std::string_view text);
 
 /// Reads FILE.npy, FILE.safetensors or FILE.safetensors:NAME as the tensor that a call knows as `role`.
-/// `dtype` is the user's word for bits of no type. Throws an InputError that names the file.
+/// `dtype` is from --dtype, for a file of untyped bits. Throws an InputError that names the file.
 Tensor read_array_file(const std::string& text, const std::string& role, std::optional<Element> dtype);
 
 using ArrayReader = std::function<decltype(read_array_file)>;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <charconv>
 #include <utility>
 
@@ -23,12 +24,6 @@ InputError not_a_number(std::string_view text) {
 
 InputError too_many_bits(std::string_view text) {
   return InputError{excerpt(text) + " is past the limit of 4,096 bits in a numerator or denominator"};
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
 }
 
 bool take(std::string_view& rest, std::string_view one_of) {
@@ -136,9 +131,8 @@ Word parse_word(std::string_view text, Element dtype) {
   if (const std::optional<Word> word = hex_word(text, dtype)) return *word;
   std::string_view rest = text;
   const Word sign = take_minus(rest) ? sign_bit : 0;
-  const std::string name = lower_case(rest);
-  if (name == "nan") return sign | quiet_nan;
-  if (name == "inf" || name == "infinity") return sign | infinity;
+  if (boost::iequals(rest, "nan")) return sign | quiet_nan;
+  if (boost::iequals(rest, "inf") || boost::iequals(rest, "infinity")) return sign | infinity;
   const Written number = parse_written(text);
   const std::int64_t decade = std::ssize(number.digits) + number.exponent;
   if (number.digits.empty() || decade < -out_of_reach) return sign;

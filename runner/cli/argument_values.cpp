@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+
 #include "core/advice.hpp"
 #include "core/layout.hpp"
 #include "core/operations.hpp"
@@ -14,7 +15,7 @@
 namespace kernlaw {
 namespace {
 
-/// What reading a call's values takes, and what it leaves to do.
+/// The settings for reading a call's values, and the tensors that are still to be read.
 struct Reading {
   const ArrayReader& read_array;
   std::optional<Element> dtype;
@@ -58,7 +59,7 @@ void gather_cells(const Node& node, std::size_t axis, Tensor& tensor) {
   for (const Node& item : node.items) gather_cells(item, axis + 1, tensor);
 }
 
-/// A list or a number is of type `element`, and a file of its own.
+/// A list or a number is of type `dtype`, and a file of its own.
 Tensor tensor_of(const Node& node, const std::string& role, Element dtype, const Reading& reading) {
   if (names_a_file(node.text)) return reading.read_array(node.text, role, reading.dtype);
   Tensor tensor{.element = dtype};

@@ -56,7 +56,6 @@ void run_under_gdb(const std::string& subject, const SubjectOptions& options, co
   words.emplace_back("--args");
   words.insert(words.end(), program.begin(), program.end());
   std::vector<char*> argv;
-  argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <boost/algorithm/string.hpp>
 #include <csignal>
 #include <cstring>
 #include <deque>
@@ -32,10 +33,10 @@ class Draft {
     if (error) throw file_error("write", path, error.message());
     const Descriptor file(open(draft_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
     if (!file) throw file_error("write", path, std::strerror(errno));
-    ssize_t count = 0;
-    while (!content.empty() &&
-           ((count = ::write(file.get(), content.data(), content.size())) >= 0 || errno == EINTR)) {
-      content.remove_prefix(std::max<ssize_t>(count, 0));
+    while (!content.empty()) {
+      const ssize_t count = TEMP_FAILURE_RETRY(::write(file.get(), content.data(), content.size()));
+      if (count < 0) break;
+      content.remove_prefix(count);
     }
     if (content.empty() && fsync(file.get()) == 0) return;
     const std::string cause = std::strerror(errno);
@@ -69,14 +70,12 @@ std::string read_file(const std::filesystem::path& path) {
   std::string content;
   content.reserve(status.st_size);
   std::array<char, 1 << 16> chunk{};
-  for (;;) {
-    const ssize_t count = ::read(file.get(), chunk.data(), chunk.size());
-    if (count == 0) return content;
-    if (count < 0 && errno != EINTR) throw file_error("read", path, std::strerror(errno));
-    if (count < 0) continue;
+  while (const ssize_t count = TEMP_FAILURE_RETRY(::read(file.get(), chunk.data(), chunk.size()))) {
+    if (count < 0) throw file_error("read", path, std::strerror(errno));
     check_size(content.size() + count);
     content.append(chunk.data(), count);
   }
+  return content;
 }
 
 std::string start_of(const std::filesystem::path& path, std::size_t most_bytes) {
@@ -97,14 +96,9 @@ void write_files(const std::vector<FileContent>& files) {
 }
 
 std::string shell_word(std::string_view text) {
-  const auto is_plain = [](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           std::string_view("_-+=.,:/@%").find(letter) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-  std::string quoted = "'";
-  for (const char letter : text) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return quoted + "'";
+  if (!text.empty() && boost::all(text, boost::is_alnum() || boost::is_any_of("_-+=.,:/@%")))
+    return std::string(text);
+  return "'" + boost::replace_all_copy(std::string(text), "'", "'\\''") + "'";
 }
 
 }  // namespace kernlaw

@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::size_t max_depth = 64;
 
-/// Finds what the parser would otherwise overflow its stack on, or silently drop.
+/// Finds deep nesting, which would overflow the stack, and repeated keys, which the parser would silently
+/// drop.
 class StructureCheck : public Json::json_sax_t {
  public:
   bool null() override { return true; }

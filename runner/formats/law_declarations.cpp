@@ -1,8 +1,10 @@
 #include "runner/formats/law_declarations.hpp"
 
+#include <utf8.h>
+
 #include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
 #include <charconv>
-#include <initializer_list>
 #include <optional>
 #include <unordered_set>
 
@@ -19,10 +21,8 @@ bool is_name_part(char c) {
   return is_word_part(c) || c == '.' || c == '/' || c == '\'' || static_cast<unsigned char>(c) >= 0x80;
 }
 
-bool is_one_of(Text word, std::initializer_list<Text> lower_case_words) {
-  std::string lower(word);
-  for (char& c : lower) c = is_letter(c) ? static_cast<char>(c | 0x20) : c;
-  return std::find(lower_case_words.begin(), lower_case_words.end(), lower) != lower_case_words.end();
+bool is_one_of(Text word, std::initializer_list<Text> words) {
+  return std::ranges::any_of(words, [&](Text other) { return boost::iequals(word, other); });
 }
 
 bool take(Text& text, Text prefix) {
@@ -52,26 +52,17 @@ void append_plain(std::string& text, char32_t c) {
   if (c == 0 || c == 0xad || (c >= 0x200b && c <= 0x200f) || c == 0x2060 || c == 0xfeff) return;
   if (c == '\r' || c == '\f' || c == 0x85 || c == 0x2028 || c == 0x2029) c = '\n';
   if (c == '\t' || c == 0xa0 || (c >= 0x2000 && c <= 0x200a) || c == 0x202f || c == 0x3000) c = ' ';
-  const int trailing = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
-  constexpr char32_t lead[] = {0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(lead[trailing] | c >> 6 * trailing);
-  for (int i = trailing - 1; i >= 0; --i) text += static_cast<char>(0x80 | (c >> 6 * i & 0x3f));
+  utf8::unchecked::append(c, std::back_inserter(text));
 }
 
 char32_t byte_at(Text bytes, std::size_t i) { return static_cast<unsigned char>(bytes[i]); }
 
 /// A byte that starts no UTF-8 sequence is read as Latin-1.
 char32_t take_utf8(Text& bytes) {
-  const char32_t first = byte_at(bytes, 0);
-  bytes.remove_prefix(1);
-  const std::size_t trailing = (first >= 0xc2) + (first >= 0xe0) + (first >= 0xf0);
-  if (trailing == 0 || trailing > bytes.size()) return first;
-  char32_t c = first & 0x3f >> trailing;
-  for (std::size_t i = 0; i < trailing; ++i) {
-    if (byte_at(bytes, i) >> 6 != 2) return first;
-    c = c << 6 | (byte_at(bytes, i) & 0x3f);
-  }
-  bytes.remove_prefix(trailing);
+  const char* next = bytes.data();
+  const bool is_valid = utf8::find_invalid(next, next + std::min<std::size_t>(bytes.size(), 4)) != next;
+  const char32_t c = is_valid ? utf8::unchecked::next(next) : static_cast<unsigned char>(*next++);
+  bytes.remove_prefix(next - bytes.data());
   return c;
 }
 

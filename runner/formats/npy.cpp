@@ -1,6 +1,6 @@
 #include "runner/formats/npy.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <cstring>
@@ -51,7 +51,7 @@ Element dtype_of_descr(std::string_view descr, std::optional<Element> given) {
   const std::optional<Element> found = find_dtype([&](const DType& row) { return row.npy_code == code; });
   if (!found || !is_float(*found)) throw unsupported_dtype(dtype_name(descr));
   if (!code.starts_with('V')) return *found;
-  // Void is never taken for a type that NumPy has, such as float16, whatever the user's word.
+  // Void is never taken for a type that NumPy has, such as float16, whatever --dtype says.
   if (given) return dtype_of(*given).npy_code == code ? *given : *found;
   throw InputError(fmt::format(
       "its dtype is {}, which does not tell whose bits these are; if ml_dtypes saved it, give --dtype {}",
@@ -171,10 +171,8 @@ std::string npy_bytes(const Tensor& tensor) {
   const DType& format = dtype_of(tensor.element);
   const std::string code =
       numpy_has(format) ? std::string(format.npy_code) : fmt::format("u{}", format.bytes);
-  std::vector<std::string> extents;
-  for (const Index extent : tensor.shape) extents.push_back(std::to_string(extent));
   std::string header = fmt::format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}", code,
-                                   join(extents, ", "), extents.size() == 1 ? "," : "");
+                                   fmt::join(tensor.shape, ", "), tensor.shape.size() == 1 ? "," : "");
   header.append(alignment - 1 - (before_header + header.size()) % alignment, ' ').push_back('\n');
   std::string bytes(magic);
   bytes.append({1, 0, static_cast<char>(header.size() & 0xffU), static_cast<char>(header.size() >> 8U)});

@@ -11,8 +11,8 @@ struct TensorChoice {
   bool is_required = false;
 };
 
-/// Reads the header and that tensor alone, so the file may be of any size. `dtype` is the user's word for
-/// 16-bit integers. Throws InputError with the cause.
+/// Reads the header and that tensor alone, so the file may be of any size. `dtype` is from --dtype, for a
+/// tensor of untyped bits. Throws InputError with the cause.
 Tensor read_safetensors(ByteSource source, const TensorChoice& choice, std::optional<Element> dtype);
 
 }  // namespace kernlaw

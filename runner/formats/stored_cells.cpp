@@ -4,6 +4,7 @@
 
 #include <fstream>
 #include <memory>
+#include <numeric>
 
 #include "core/layout.hpp"
 #include "core/operations.hpp"
@@ -14,16 +15,6 @@ namespace kernlaw {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "cells are copied as they lie in memory");
-
-Strides column_major(const Shape& shape) {
-  Strides strides;
-  std::int64_t stride = 1;
-  for (const Index extent : shape) {
-    strides.push_back(stride);
-    stride *= static_cast<std::int64_t>(extent);
-  }
-  return strides;
-}
 
 template <class Bits>
 std::vector<Bits> take_bits(ByteSource& source, const StoredCells& stored) {
@@ -98,8 +89,11 @@ Tensor read_cells(ByteSource& source, const StoredCells& stored) {
   if (bytes == 8 && stored.is_int32) add_integers(take_bits<std::int32_t>(source, stored));
   if (bytes == 8 && !stored.is_int32) add_integers(take_bits<std::int64_t>(source, stored));
   if (stored.fortran_order && !tensor.cells.empty()) {
-    const auto* columns = reinterpret_cast<const float*>(tensor.cells.data());
-    tensor.cells = read(ConstView{columns, stored.shape, column_major(stored.shape)}).cells;
+    // In column-major order, each stride is the product of the extents before its axis.
+    ConstView view = view_of(tensor);
+    std::exclusive_scan(view.shape.begin(), view.shape.end(), view.strides.begin(), Index{1},
+                        std::multiplies());
+    tensor.cells = read(view).cells;
   }
   return tensor;
 }

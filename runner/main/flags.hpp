@@ -40,9 +40,8 @@ class SettingFlags {
   std::vector<std::pair<const Option*, const CLI::Option*>> flags_;
 };
 
-inline const CLI::Option* add_overwrite(CLI::App& app) {
-  return app.add_flag("--overwrite,--force")
-      ->description("Replace files at --out even if they have been edited");
+inline void add_overwrite(CLI::App& app, bool& overwrite) {
+  app.add_flag("--overwrite,--force", overwrite, "Replace files at --out even if they have been edited");
 }
 
 // In run_flags.cpp.

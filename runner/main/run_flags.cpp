@@ -157,8 +157,9 @@ Action add_shrink(CLI::App& app) {
   const auto stored_cases = add_stored_cases(app, false);
   const auto out = std::make_shared<std::string>();
   app.add_option("--out", *out, "Where the smaller case goes (default: over CASE)")->type_name("FILE");
-  const CLI::Option* overwrite = add_overwrite(app);
-  return [=] { return commands::shrink(stored_cases(), *out, overwrite->as<bool>()); };
+  const auto overwrite = std::make_shared<bool>();
+  add_overwrite(app, *overwrite);
+  return [=] { return commands::shrink(stored_cases(), *out, *overwrite); };
 }
 
 Action add_merge(CLI::App& app) {

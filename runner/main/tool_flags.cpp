@@ -84,9 +84,8 @@ Action add_eval(CLI::App& app) {
   const auto define_formulas = add_call(app, *options);
   app.add_flag("--json", options->as_json, "As JSON");
   app.add_option("--out", options->out, "Save the results there as .npy files")->type_name("DIR");
-  const CLI::Option* overwrite = add_overwrite(app);
+  add_overwrite(app, options->overwrite);
   return [=] {
-    options->overwrite = overwrite->as<bool>();
     define_formulas();
     return commands::eval(*options);
   };
@@ -114,11 +113,8 @@ Action add_export(CLI::App& app) {
   app.add_option("--as", options->form, "A program, or arrays")->required()->type_name("c|python|npy");
   app.add_option("--out", options->out, "The file (default: standard output), or for npy the folder")
       ->type_name("PATH");
-  const CLI::Option* overwrite = add_overwrite(app);
-  return [=] {
-    options->overwrite = overwrite->as<bool>();
-    return commands::export_case(*options);
-  };
+  add_overwrite(app, options->overwrite);
+  return [=] { return commands::export_case(*options); };
 }
 
 }  // namespace kernlaw

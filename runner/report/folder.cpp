@@ -11,7 +11,7 @@ namespace kernlaw {
 namespace {
 
 bool is_ours(const std::filesystem::path& file) {
-  // A user's own page or summary may well name kernlaw near its top, so only our very openings count.
+  // A user's own page or summary may well name kernlaw near its top, so only our exact first bytes count.
   const std::string start = start_of(file, 200);
   for (const char* opening :
        {"{\n  \"format\": 1,\n  \"kernlaw\": ", "<!-- kernlaw -->\n## kernlaw: ",
@@ -27,9 +27,9 @@ std::filesystem::path stale(const std::filesystem::path& folder, const std::stri
   return folder / (name + ".stale");
 }
 
-/// Runs that share a folder take turns at its files, so that a report is never part one's and part another's.
-/// The turn lasts while the descriptor is open. Some network file systems have no such lock.
-Descriptor turn_at(const std::filesystem::path& folder) {
+/// Runs that share a folder lock it, so that a report never mixes the files of two runs.
+/// The lock lasts while the descriptor is open. Some network file systems have no such lock.
+Descriptor lock_folder(const std::filesystem::path& folder) {
   Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (lock) TEMP_FAILURE_RETRY(flock(lock.get(), LOCK_EX));
   return lock;
@@ -42,7 +42,7 @@ std::vector<std::string> report_file_names() {
 }
 
 void set_aside(const std::filesystem::path& folder, const std::vector<std::string>& names) {
-  const Descriptor turn = turn_at(folder);
+  const Descriptor lock = lock_folder(folder);
   for (const std::string& name : names) {
     const std::filesystem::path file = folder / name;
     if (!is_ours(file)) continue;
@@ -75,7 +75,7 @@ void check_report_folder(const std::filesystem::path& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) throw InputError("cannot make the folder " + folder.string() + ": " + error.message());
-  const Descriptor turn = turn_at(folder);
+  const Descriptor lock = lock_folder(folder);
   for (const std::string& name : report_file_names()) check_replaceable(folder / name);
 }
 
@@ -92,7 +92,7 @@ void write_report(const Report& report) {
   files.push_back({folder / "junit.xml", junit_report(report)});
   files.push_back({folder / "summary.md", markdown_summary(report)});
   files.push_back({folder / "report.json", dump_json(to_json(report))});
-  const Descriptor turn = turn_at(folder);
+  const Descriptor lock = lock_folder(folder);
   write_files(files);
   remove_stale(folder, report_file_names());
 }

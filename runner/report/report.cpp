@@ -1,5 +1,7 @@
 #include "runner/report/report.hpp"
 
+#include <boost/algorithm/string/classification.hpp>
+
 #include "core/text.hpp"
 #include "formulas/library.hpp"
 
@@ -11,11 +13,8 @@ std::string folder_of(const std::string& subject) {
   std::string name =
       subject.starts_with("cmd:") ? subject : std::filesystem::path(subject).filename().string();
   name.resize(std::min<std::size_t>(name.size(), 80));
-  for (char& letter : name) {
-    const bool is_plain =
-        std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == '.';
-    if (!is_plain || (letter == '.' && &letter == name.data())) letter = '-';
-  }
+  std::ranges::replace_if(name, !(boost::is_alnum() || boost::is_any_of("_.")), '-');
+  if (name.starts_with('.')) name[0] = '-';
   return name;
 }
 

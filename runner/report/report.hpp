@@ -14,7 +14,7 @@ struct SubjectRecord {
   std::map<std::string, std::string> details;
   /// Each public operation that it offers, with its declared limits in words.
   std::map<std::string, std::vector<std::string>> operations;
-  /// Why each of those that it has, and that cannot be called in this run, cannot.
+  /// The operations that it has but that this run cannot call, each with the reason.
   std::map<std::string, std::string> unusable{};
   /// The types that the run tried on it, whether or not it takes them.
   std::vector<Element> elements{Element::float32};
@@ -48,7 +48,7 @@ struct Report {
   std::vector<NotChecked> not_checked() const;
   /// The formulas that the report speaks of, but for shipped ones that no law was run for.
   std::vector<const Operation*> formulas() const;
-  /// The names of those with laws that are not as shipped.
+  /// The names of the shipped formulas that the user replaced, and that a law was run for.
   std::vector<std::string> replaced_formulas() const;
   /// The names of the run's types that the subject does not take.
   std::vector<std::string> types_not_offered() const;
@@ -56,8 +56,7 @@ struct Report {
   /// The freedoms under which the run would pass, if that is all it lacks.
   std::optional<Freedoms> passing_freedoms() const;
   /// 0 if it conforms, 1 if not, 2 if nothing was checked, a formula told too little, something that the user
-  /// named was not judged, memory ran out, or the
-  /// run was interrupted before any failure.
+  /// named was not judged, memory ran out, or the run was interrupted before any failure.
   int exit_status() const;
 };
 

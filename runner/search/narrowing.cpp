@@ -7,7 +7,7 @@
 #include "core/text.hpp"
 #include "formulas/library.hpp"
 #include "laws/spec/families.hpp"
-#include "runner/cli/narrowing_values.hpp"
+#include "runner/cli/option_values.hpp"
 
 namespace kernlaw {
 namespace {

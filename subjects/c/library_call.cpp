@@ -95,7 +95,6 @@ class CCall : public kernlaw_call {
     const auto found = std::ranges::find(values_, name, &NamedValue::first);
     if (found == values_.end()) {
       std::vector<std::string> names;
-      names.reserve(values_.size());
       for (const NamedValue& known : values_) names.emplace_back(known.first);
       note_misuse(unknown_name("argument", name, names));
     } else if (static_cast<int>(found->second.index()) + KERNLAW_TENSOR != type) {

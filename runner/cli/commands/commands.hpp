@@ -12,7 +12,7 @@ namespace kernlaw::commands {
 /// Under pytest, progress goes to the caller's terminal. Otherwise the Python package shows none.
 int check(const Settings& settings, bool is_under_pytest = false);
 int merge(const std::vector<std::string>& folders, const std::filesystem::path& out);
-/// These come before anything that can fail, so that no earlier report stands in for a run that wrote none.
+/// These set the earlier report aside before anything can fail, so that it is never taken for this run's.
 void prepare_check(const std::filesystem::path& out);
 void prepare_merge(const std::vector<std::string>& folders, const std::filesystem::path& out);
 /// Writes and prints a report.

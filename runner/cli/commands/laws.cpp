@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "core/text.hpp"
 #include "laws/engine/property.hpp"
 #include "runner/cli/commands/commands.hpp"
@@ -20,7 +22,6 @@ std::vector<std::string> routes_of(const Law& law) {
   std::vector<std::string> routes;
   for (const Route& route : law.routes) {
     std::vector<std::string> names;
-    names.reserve(route.uses.size());
     for (const Operation* operation : route.uses) names.emplace_back(operation->name);
     if (!names.empty()) routes.push_back(join(names, " + "));
   }
@@ -51,12 +52,9 @@ void print_markdown() {
       "offers.\n"
       "Each heading names one of the specification's documents, which are not part of this repository.\n");
   fmt::print("{}", every_law);
-  const auto cell = [](const std::string& text) {
-    std::string escaped;
-    for (const char letter : text)
-      escaped += std::string_view("*|<_").find(letter) != std::string_view::npos ? std::string{'\\', letter}
-                                                                                 : std::string{letter};
-    return escaped;
+  const auto cell = [](std::string text) {
+    for (const std::string special : {"*", "|", "<", "_"}) boost::replace_all(text, special, "\\" + special);
+    return text;
   };
   std::string_view document;
   for (const Law& law : all_laws()) {

@@ -72,7 +72,6 @@ void prepare_merge(const std::vector<std::string>& folders, const std::filesyste
 
 int merge(const std::vector<std::string>& folders, const std::filesystem::path& out) {
   std::vector<Report> shards;
-  shards.reserve(folders.size());
   for (const std::string& folder : folders) {
     shards.push_back(read_shard(folder, shards.empty() ? Carried::replaces : Carried::gives_way));
     if (is_same_folder(out, folder))

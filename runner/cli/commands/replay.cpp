@@ -65,10 +65,10 @@ class Replayed {
     example.failure = *verdict.failure;
     example.cause = explanations.add(property, probe, example.input, allowed, example.failure);
     example.allowed = allowed;
-    example.advice.clear();  // It was of the kernel as it was then.
+    example.advice.clear();  // The stored advice was tried on the kernel as it was then.
   }
 
-  /// Says how it went, and gives the exit status.
+  /// Prints the outcome, and gives the exit status.
   int print(const std::string& file) const {
     if (verdict.failed()) {
       fmt::print("{} ", painted("FAILED", Status::failed));
