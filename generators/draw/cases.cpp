@@ -11,22 +11,22 @@
 namespace kernlaw::gen {
 namespace {
 
-struct Slot {
+struct SizeAndTurn {
   Size size;
   Index turn;
 };
 
 constexpr Index dense = 1000;
 constexpr Index dense_period = 32;
-/// From here the numbers start again, with all their large cases whatever the subject.
+/// The case numbers from here on repeat the schedule, with every large case even for the oracle.
 constexpr Index reserved_from = Index{1} << 30;
 
 /// Large cases cost a thousand times more than small ones, so they thin out after the first 1,000 cases.
-Slot slot_of(Index number, Size largest, bool is_model) {
+SizeAndTurn size_of_case(Index number, Size largest, bool is_oracle) {
   constexpr Index sparse_period = 1024;
   constexpr Index huge_period = 1 << 17;
-  // The model has no path of its own for large tensors, so a few of them are enough for it.
-  if (largest >= Size::large && (!is_model || number < 4 * dense_period)) {
+  // The oracle has no path of its own for large tensors, so a few of them are enough for it.
+  if (largest >= Size::large && (!is_oracle || number < 4 * dense_period)) {
     if (number % huge_period == huge_period - 2) return {Size::huge, number / huge_period};
     if (number < dense && number % dense_period == dense_period - 2)
       return {Size::large, number / dense_period};
@@ -91,9 +91,9 @@ rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& p
 
   std::vector<Case> enumerated;
   if (family.enumerate) {
-    const Enumeration scope_of = enumeration_of(family, RunKind::ordinary, scope.element);
-    for (Index number = 0; number < scope_of.count; ++number) {
-      std::optional<Call> call = scope_of.at(number);
+    const Enumeration enumeration = enumeration_of(family, RunKind::ordinary, scope.element);
+    for (Index number = 0; number < enumeration.count; ++number) {
+      std::optional<Call> call = enumeration.at(number);
       if (call && (*keep)(*call)) enumerated.push_back(std::make_shared<Call>(std::move(*call)));
     }
   }
@@ -103,10 +103,10 @@ rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& p
     if (!family.draw) return node_of(number < enumerated.size() ? enumerated[number] : nullptr, keep);
     if (number % 2 == 1 && number / 2 < enumerated.size()) return node_of(enumerated[number / 2], keep);
     rc::Random seeds = random;
-    const Slot slot =
-        slot_of(number % reserved_from, family.largest, scope.unbounded && number < reserved_from);
+    const SizeAndTurn due =
+        size_of_case(number % reserved_from, family.largest, scope.unbounded && number < reserved_from);
     for (int attempt = 0; attempt < 200; ++attempt) {
-      Draw draw(seeds.next(), attempt < 8 ? slot.size : Size::small, slot.turn + attempt, scope);
+      Draw draw(seeds.next(), attempt < 8 ? due.size : Size::small, due.turn + attempt, scope);
       auto call = std::make_shared<Call>(family.draw(draw));
       if (!scope.limits.fixed.empty() && !within(scope.limits, *call)) {
         // Families build in the fixed arguments that shapes depend on, and may leave the others to this.

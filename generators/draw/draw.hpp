@@ -51,13 +51,13 @@ using Extents = std::vector<Index>;
 /// adds once the shapes and layouts are right.
 struct Target {
   Extents extents;
-  /// The ways of lying in memory that it must show. With none it is contiguous.
+  /// The layouts that the case must show. With none it is contiguous.
   Traits layouts = 0;
   /// A strided result is the transpose of a contiguous one, if the subject takes that.
   bool transposes_result = false;
   /// No operand is broadcast.
   bool one_shape = false;
-  /// Nor is the result of a sum over broadcast axes.
+  /// The result of sum_to has the full shape too.
   bool sums_nothing = false;
   /// A formula's family fits the extents to its rules and to this much work. It changes the axes that are
   /// `kept` last, and only if the case `may_be_cut`.

@@ -7,7 +7,7 @@
 
 namespace kernlaw::gen {
 
-/// Each value's bits are flipped in the same places, which leaves every value in.
+/// The cells count through the bit patterns, XORed with one mask, so every value still occurs.
 void Draw::fill_with_every_value(std::vector<Word>& cells) {
   const Word sign = 1U << (dtype_of(scope.element).bits - 1);
   const Word nearby = (4U << dtype_of(scope.element).fraction_bits) - 1;

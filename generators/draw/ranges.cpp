@@ -49,7 +49,7 @@ void spread_extents(Draw& draw, std::span<Index> extents, std::span<const Extent
     extents[axis] = axis == far ? across(draw, ranges[axis]) : ranges[axis].rounded(extents[axis]);
     forced *= static_cast<double>(axis == far ? extents[axis] : ranges[axis].least_with_cells());
   }
-  // What the limits force is paid in every case, so the free axes multiply it by less as it grows.
+  // Every case has at least the `forced` cells, so the more those are, the less the free axes may add.
   constexpr std::array<double, 4> growth{6, 24, 64, 64};
   const double grown = std::min(forced * growth[static_cast<std::size_t>(draw.size)], 0x1p20);
   const double floor = forced * static_cast<double>(draw.pick<Index>({1, 2, 3, 4}));

@@ -73,11 +73,10 @@ inline constexpr std::array<std::string_view, 27> trait_names{"all words finite"
 
 Traits traits_of(const Call& call);
 
-/// Its ways of lying in memory, less those of tensors that lie as contiguous ones do, such as a transposed
-/// row.
+/// The layouts of the call, less those that leave a tensor contiguous, such as a transposed row's.
 Traits layouts_that_show(const Call& call);
 
-/// The ways of lying in memory that a case within the limits may be unable to show.
+/// The layouts that a case within the limits may be unable to show.
 Traits layouts_ruled_out(const Limits& limits, Element element);
 
 }  // namespace kernlaw::gen

@@ -13,8 +13,8 @@ Word float32_payload(Draw& draw) {
   return payload << (draw.one_in(2) ? 0 : 4);
 }
 
-/// Their sums and products fall between a narrow float's largest value and the next power of two, where only
-/// the last rounding overflows. In bfloat16 that is a 256th of one binade.
+/// Words whose sums and products fall between a narrow float's largest value and the next power of two, where
+/// only the last rounding overflows. In bfloat16 that is a 256th of one binade.
 Word word_near_overflow(Draw& draw, const DType& format) {
   const Word step = format.word_step();
   const Word half_ulp = half_ulp_of_largest(format);

@@ -20,7 +20,7 @@ Call draw_reduction(Draw& draw, const Operation& operation) {
   const Limits& limits = draw.scope.limits;
   const bool has_axis = operation.find("axis").has_value();
   Shape shape = shape_of_rank(draw, backward ? "shape" : "x", rank_for_fixed_axes(limits, operation));
-  // Limits on places are the gradient's, which lacks the axis that was summed over.
+  // Limits on axes apply to the gradient, which lacks the axis that was summed over.
   const bool gains_axis = backward && has_axis && !limits.axes.empty() && shape.size() < max_rank;
   if (gains_axis) shape.push_back(1);
   const std::optional<Shape> fixed_shape = fixed_value<Shape>(limits, "shape");

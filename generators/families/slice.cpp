@@ -115,7 +115,7 @@ void limit_request(Draw& draw, const Operation& operation, Request& request) {
   request.stop = request.start + length;
 }
 
-/// Limits on places are the gradient's, so the request's shape becomes one that has this gradient.
+/// Limits on axes apply to the gradient, so the request gets a shape that has this gradient.
 void request_for_gradient(Draw& draw, const Operation& operation, Request& request, const Shape& gradient) {
   request.shape = gradient;
   if (takes_index(operation)) {

@@ -108,7 +108,7 @@ class Fitter {
     if (parameter.kind != Kind::count) return parameter.kind == Kind::flag ? draw_.below(2) : 0;
     const Index least = parameter.range().least;
     const Index most = std::clamp(draw_.scope.limits.max_index, least, parameter.range().most);
-    // One that sizes a tensor would make a large case far larger.
+    // An integer that sizes a tensor would make a large case far larger.
     const bool stays_small =
         std::ranges::count(sizing_integers_, place) > 0 && (draw_.size >= Size::large || !draw_.one_in(4));
     if (stays_small || draw_.one_in(3)) return std::min(most, least + draw_.below(3));
@@ -288,7 +288,7 @@ std::optional<Sizes> draw_sizes(Draw& draw, const Program& program, const Signat
           : std::min(length * drawn_work[static_cast<std::size_t>(draw.size)], drawn_work.back());
   fitter.cut_to_fit(wanted, most_work, target);
   const bool is_free = program.rules.empty() && program.requirements.empty();
-  // The rules may ask for more than that, but a move must not.
+  // The formula's rules may force more work than the budget, but the search must not add to it.
   const bool may_be_large = fitter.is_too_large(wanted, 2 * most_work);
   std::optional<Sizes> best;
   for (int start = 0; start < (is_free ? 1 : 12) && !(best && target == nullptr); ++start) {

@@ -22,7 +22,7 @@ void pad_rows(Draw& draw, Call& call) {
 Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& landmarks) {
   const formulas::Program& program = formulas::program_of(operation);
   std::optional<formulas::Sizes> sizes = draw_sizes(draw, program, signature_of(operation));
-  // This is outside the limits, and so is passed over.
+  // Such a call is outside the limits, so the caller will draw again.
   if (!sizes) sizes = smallest_sizes(program);
   Call call{&operation, {}};
   for (std::size_t i = 0; i < program.parameters.size(); ++i) {
@@ -62,7 +62,7 @@ Family formula_calls(const Operation& operation) {
       [&operation, landmarks](Draw& draw) { return draw_formula_call(draw, operation, *landmarks); },
       Size::large};
   family.refill = [landmarks](Draw& draw, Call& call) {
-    // Its positions may not be drawn yet.
+    // The cells go first, since `sizes_of` would check positions that are not drawn yet.
     for_each_tensor(call, [](Tensor& tensor, bool) { tensor.cells.clear(); });
     draw_values(draw, *landmarks, std::get<formulas::Sizes>(formulas::sizes_of(call)), call);
   };

@@ -26,10 +26,9 @@ void fill_normal(Draw& draw, std::span<float> row, float scale = 1, float shift 
 }
 
 void fill_integers(Draw& draw, const RowStyle& style, std::span<float> row) {
-  // In a long row none is 0, so that each one counts.
+  // In a long row no cell is 0, so that a lost term always shows.
   const Index least = row.size() > 64 ? 1 : 0;
-  // With random signs a running sum stays small. One that climbs and comes back shows how narrowly it is
-  // kept.
+  // With random signs a running sum stays small. One that climbs and comes back exposes a narrow accumulator.
   const bool is_arch = row.size() > 64 && draw.one_in(3);
   for (Index i = 0; i < row.size(); ++i) {
     const std::uint64_t bits = draw.bits();

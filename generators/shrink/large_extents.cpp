@@ -8,7 +8,7 @@
 namespace kernlaw::gen {
 namespace {
 
-/// A position or a count can hold an extent up, as the rows that `narrow` takes do.
+/// A position or a count can keep an extent from shrinking, as the length of a `narrow` does.
 void add_integer_dials(const Call& call, std::vector<Dial>& dials) {
   const std::vector<Operand>& parameters = signature_of(*call.operation).parameters;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
@@ -53,7 +53,7 @@ class ThresholdSearch {
   void run() {
     if (!descent_.fits(with_first(value() - step_)) || try_first(dial_.least)) return;
     const Index start = value();
-    // Most thresholds lie just past the end of a tile.
+    // Most bugs start at an extent just past the end of a tile.
     const Index passing = bisect_ladder(1, [](Index tile) { return tile + 1; });
     if (try_first(value() - step_)) {
       bisect_above(passing);
@@ -63,7 +63,7 @@ class ThresholdSearch {
       bisect_ladder(2, same_remainder);
       if (value() == start) bisect_ladder(3, same_remainder);
     }
-    // A failure that needs some cell has that cell in its last slice by now.
+    // If the failure needs one cell, that cell is in the last slice by now, so the earlier ones may go.
     if (!dial_.keep_last) return;
     while (try_last(value() / 2) && !try_last(dial_.least)) {
     }

@@ -105,12 +105,12 @@ void follow_axis_rules(Call& call, const Call& before) {
 }
 
 /// The arguments whose shapes follow from the others, by their places.
-using Rules = std::vector<std::pair<std::size_t, const ShapeRule*>>;
+using ShapeRules = std::vector<std::pair<std::size_t, const ShapeRule*>>;
 
 /// A shape that breaks its rule may be the very point of the case, and is then left wrong.
-Rules rules_kept_by(const Call& call) {
+ShapeRules rules_kept_by(const Call& call) {
   const std::vector<Operand>& parameters = signature_of(*call.operation).parameters;
-  Rules rules;
+  ShapeRules rules;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const auto* rule = parameters[i].get<ShapeRule>();
     if (rule != nullptr && shape_in(call.arguments[i]) == (*rule)(call)) rules.emplace_back(i, rule);
@@ -119,7 +119,7 @@ Rules rules_kept_by(const Call& call) {
 }
 
 /// `smaller` starts as a copy of `call`.
-void edit_and_mend(const Edit& edit, const Rules& rules, const Call& call, Call& smaller) {
+void edit_and_mend(const Edit& edit, const ShapeRules& rules, const Call& call, Call& smaller) {
   edit(smaller);
   for (const auto& [i, rule] : rules) {
     if (!refit(smaller.arguments[i], (*rule)(smaller))) smaller = call;
@@ -201,7 +201,7 @@ std::vector<Edit> edits_of(const Call& call) {
   add_tape_edits(call, edits);
   add_shape_edits(call, edits);
   add_value_edits(call, edits);
-  const Rules rules = rules_kept_by(call);
+  const ShapeRules rules = rules_kept_by(call);
   for (Edit& edit : edits)
     edit = [&call, rules, bare = std::move(edit)](Call& smaller) {
       edit_and_mend(bare, rules, call, smaller);

@@ -15,11 +15,11 @@ Call edited(const Call& call, const Edit& edit);
 
 void add_tape_edits(const Call& call, std::vector<Edit>& edits);
 void add_shape_edits(const Call& call, std::vector<Edit>& edits);
-/// Those of the shape edits that drop and merge axes.
+/// The shape edits that drop and merge axes.
 void add_axis_edits(const Call& call, std::vector<Edit>& edits);
 void add_layout_edits(const Call& call, std::vector<Edit>& edits);
 void add_value_edits(const Call& call, std::vector<Edit>& edits);
-/// Those of the value edits that leave tensors alone.
+/// The value edits that leave tensors alone.
 void add_number_edits(const Call& call, std::vector<Edit>& edits);
 
 /// A size that can be turned down: the extent that some axes share, or an integer argument.
@@ -35,7 +35,7 @@ struct Dial {
   Setter keep_last{};
 };
 
-/// The longest first. They hold for as long as the call keeps its ranks and its tape's entries.
+/// The longest extent first. The dials are valid while the call keeps its ranks and its tape's entries.
 std::vector<Dial> extent_dials(const Call& call);
 
 /// The rank and the extents of each tensor and each shape argument.

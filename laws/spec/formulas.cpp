@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "core/layout.hpp"
 #include "formulas/batch.hpp"
 #include "formulas/library.hpp"
 #include "formulas/sizes.hpp"

@@ -19,7 +19,7 @@ std::optional<std::string_view> safetensors_path(std::string_view text) {
 }  // namespace
 
 bool names_a_file(std::string_view text) {
-  // A tape may have such a name within it.
+  // The text of a tape may hold such a name too, but it begins with a bracket.
   if (safetensors_path(text) && text.find_first_of("[(\"") != text.find_first_not_of(" \t\r\n")) return true;
   return text.ends_with(".npy") || text.ends_with(".NPY") || text.ends_with(".npz") ||
          text.starts_with('/') || text.starts_with("./");

@@ -79,7 +79,7 @@ struct Written {
 bool fits(const mpz_class& number) { return mpz_sizeinbase(number.get_mpz_t(), 2) <= max_number_bits; }
 
 std::int64_t take_exponent(std::string_view& rest, std::string_view text) {
-  // Far past any that matters, and past the length of any text.
+  // Far past any exponent that matters, and past the length of any text.
   constexpr std::int64_t saturated = std::int64_t{1} << 40;
   const bool negative = take_minus(rest);
   const std::string_view digits = take_digits(rest);

@@ -6,7 +6,7 @@
 namespace kernlaw {
 
 /// A cell's bits in hex, nan or inf; or a decimal or a fraction, rounded once to the type's nearest value.
-Word parse_word(std::string_view text, Element element);
+Word parse_word(std::string_view text, Element dtype);
 /// The exact value of a decimal, a fraction or a finite hex word.
 Rational parse_rational(std::string_view text);
 Rational exact_value(Word word);

@@ -23,7 +23,7 @@ void add_cells(Json& json, const Tensor& tensor) {
 
 Json positions_json(const std::vector<Index>& positions) {
   if (positions.size() <= most_listed_words) return positions;
-  // The gaps repeat where the positions do not.
+  // The gaps between positions repeat, so they compress far better than the positions.
   std::vector<Word> gaps(positions.size());
   std::adjacent_difference(positions.begin(), positions.end(), gaps.begin());
   return {{"count", gaps.size()}, {"packed", packed(gaps)}};

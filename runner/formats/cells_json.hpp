@@ -6,14 +6,14 @@
 namespace kernlaw {
 
 void add_cells(Json& json, const Tensor& tensor);
-/// They are distinct and in order.
+/// The positions are distinct and in order.
 Json positions_json(const std::vector<Index>& positions);
 
 // These throw InputError.
-Word word_from_json(const Json& json, std::string_view what, Element element = Element::float32);
+Word word_from_json(const Json& json, std::string_view what, Element dtype = Element::float32);
 /// Fills a tensor that has its shape.
 void read_cells(const Json& json, std::string_view what, Tensor& tensor);
-/// Those of a tensor with this many cells.
+/// `cells` is the size of the tensor that the positions are in.
 std::vector<Index> positions_from_json(const Json& json, std::string_view what, Index cells);
 
 }  // namespace kernlaw

@@ -17,7 +17,7 @@ struct FormulaChoices {
 /// A later file's formula takes the place of an earlier one's of that name.
 void load_formula_files(const std::vector<std::string>& files);
 
-/// Redefines those formulas among `operations` that have the tensor, or with none given, every one that has.
+/// Applies --dtype-of to the formulas that have the tensor, among `operations` or, if that is empty, all.
 void set_tensor_types(const std::vector<std::string>& assignments, std::vector<const Operation*> operations);
 
 /// The text of each formula among the operations.
@@ -26,7 +26,7 @@ Json formulas_json(const std::vector<const Operation*>& operations);
 /// What becomes of a stored formula whose name is already another formula's.
 enum class Carried : std::uint8_t { replaces, gives_way };
 
-/// Defines those of the document's member "formulas", if it has one. True if some gave way to another text.
+/// Defines the document's "formulas", if it has any. True if a name kept a formula with another text.
 bool define_carried(const Json& document, Carried carried);
 
 }  // namespace kernlaw

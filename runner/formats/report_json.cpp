@@ -10,6 +10,12 @@ namespace {
 constexpr Index report_format = 1;
 const std::vector<std::string> known_states{"still-fails", "now-passes", "not-checked"};
 
+Index count_in(const Json& object, std::string_view key) { return index_of(member(object, key), key); }
+std::vector<std::string> texts_in(const Json& object, std::string_view key) {
+  return texts_of(member(object, key), key);
+}
+Json or_null(const auto& optional) { return optional ? Json(*optional) : Json(); }
+
 /// What merge needs of a shard's result besides what every report says.
 Json merge_state(const LawResult& result) {
   return {{"offered", result.offered},
@@ -22,8 +28,7 @@ Json merge_state(const LawResult& result) {
           {"is_ours", result.is_ours},
           {"footprint_lacked", result.tally.footprint.lacked_by_some},
           {"footprint_evidence", result.tally.footprint.evidence},
-          {"a_wrong_value",
-           result.tally.footprint.a_wrong_value ? Json(*result.tally.footprint.a_wrong_value) : Json()},
+          {"a_wrong_value", or_null(result.tally.footprint.a_wrong_value)},
           {"fits", result.tally.fits},
           {"layouts_judged", result.tally.layouts_judged},
           {"is_library", result.is_library},
@@ -57,11 +62,10 @@ Json incidents_json(const Incidents& incidents) {
 }
 
 Incidents incidents_from_json(const Json& json) {
-  const auto count = [&](const char* key) { return index_of(member(json, key), key); };
-  return {count("excused"), count("other_bits"),
+  return {count_in(json, "excused"), count_in(json, "other_bits"),
           (member(json, "other_bits_on_second_call").get<bool>() ? promise::deterministic : promise::none) |
               (member(json, "other_bits_alone").get<bool>() ? promise::batch_invariant : promise::none),
-          count("slow_calls"), count("memory_restarts")};
+          count_in(json, "slow_calls"), count_in(json, "memory_restarts")};
 }
 
 /// The shares of the permitted error are in thousandths.
@@ -73,14 +77,12 @@ Json accuracy_json(const oracle::Accuracy& accuracy) {
 }
 
 oracle::Accuracy accuracy_from_json(const Json& json) {
-  const auto count = [&](const char* key) { return index_of(member(json, key), key); };
-  return {count("sharp"),
-          count("blunt"),
-          count("not_judged"),
-          count("measured"),
-          count("most_used"),
-          count("total_used"),
-          json.contains("rechecked") ? count("rechecked") : 0};
+  const auto count = [&](const char* key) { return count_in(json, key); };
+  oracle::Accuracy accuracy{count("sharp"),    count("blunt"),     count("not_judged"),
+                            count("measured"), count("most_used"), count("total_used")};
+  // Release 0.2.0 did not count these.
+  if (json.contains("rechecked")) accuracy.rechecked = count("rechecked");
+  return accuracy;
 }
 
 Json sharp_calls_json(const Operation& operation, const std::vector<SharpCalls>& results) {
@@ -97,7 +99,7 @@ Json sharp_calls_json(const Operation& operation, const std::vector<SharpCalls>&
 std::vector<SharpCalls> sharp_calls_from_json(const Operation& operation, const Json& json) {
   std::vector<SharpCalls> results;
   for (const Operand& output : signature_of(operation).outputs) {
-    const auto count = [&](const char* key) { return index_of(member(member(json, output.name), key), key); };
+    const auto count = [&](const char* key) { return count_in(member(json, output.name), key); };
     results.push_back({count("sharp"), count("untold"), count("large_sharp"), count("large_untold")});
   }
   return results;
@@ -107,19 +109,17 @@ Answers answers_from_json(const Json& law, const LawResult& result) {
   Answers answers;
   if (law.contains("answers")) {
     const auto read = [&](const char* key, std::set<const Operation*>& operations) {
-      for (const std::string& name : texts_of(member(law["answers"], key), key))
-        operations.insert(&operation_named(name));
+      for (const std::string& name : texts_in(law["answers"], key)) operations.insert(&operation_named(name));
     };
     read("valid", answers.valid);
     read("invalid", answers.invalid);
     read("declined", answers.declined);
   } else if (result.through.size() == 1 && result.tally.cases > 0) {
-    // A report without the key shows who answered only where no other operation could have.
+    // An older report lacks the key, but a law with one operation can only have been answered by that one.
     answers.valid.insert(&operation_named(result.through[0]));
   }
-  if (law.contains("accuracy"))
-    answers.accuracy[result.law->cases.operation] = accuracy_from_json(law["accuracy"]);
   const Operation* const own = result.law->cases.operation;
+  if (law.contains("accuracy")) answers.accuracy[own] = accuracy_from_json(law["accuracy"]);
   if (law.contains("cases_by_result")) {
     answers.sharp_calls[own] = sharp_calls_from_json(*own, law["cases_by_result"]);
   } else if (law.contains("accuracy") && !law["merge_state"].contains("fits")) {
@@ -132,12 +132,10 @@ Answers answers_from_json(const Json& law, const LawResult& result) {
     for (const Operation* operation : answers.valid) answers.substantial[operation].judged = 1;
     return answers;
   }
-  for (const std::string& name : texts_of(member(law, "confined"), "confined"))
-    answers.confined.insert(&operation_named(name));
+  for (const std::string& name : texts_in(law, "confined")) answers.confined.insert(&operation_named(name));
   for (const auto& item : law["substantial"].items()) {
-    answers.substantial[&operation_named(item.key())] = {
-        index_of(member(item.value(), "judged"), "judged"),
-        index_of(member(item.value(), "declined"), "declined")};
+    answers.substantial[&operation_named(item.key())] = {count_in(item.value(), "judged"),
+                                                         count_in(item.value(), "declined")};
   }
   return answers;
 }
@@ -155,7 +153,7 @@ Json sizes_json(const LawResult& result) {
 }
 
 void read_sizes(const Json& json, Tally& tally) {
-  tally.sizes = {index_of(member(json, "cases"), "cases"), index_of(member(json, "failures"), "failures")};
+  tally.sizes = {count_in(json, "cases"), count_in(json, "failures")};
   for (const Json& extent : list_of(member(json, "largest"), "largest"))
     tally.largest.push_back(index_of(extent, "largest"));
   tally.extents.rows = member(json, "extent_map").get<std::vector<std::uint32_t>>();
@@ -211,32 +209,29 @@ Json law_json(const LawResult& result, bool is_shard) {
                               {"cells", cells_of(example->input)},
                               {"kind", name_of(example->failure.kind)},
                               {"message", example->failure.message},
-                              {"found_at", result.found_at}};
-    json["counterexample"]["text"] = describe(*example);
+                              {"found_at", result.found_at},
+                              {"text", describe(*example)}};
     if (result.found_near_miss) json["counterexample"]["near_miss"] = true;
   }
   if (!tally.extents.rows.empty() || !tally.sizes.classes.empty()) json["sizes"] = sizes_json(result);
   if (result.accuracy().cells() > 0) json["accuracy"] = accuracy_json(result.accuracy());
-  for (const auto& [operation, results] : tally.answers.sharp_calls) {
-    if (operation == result.law->cases.operation)
-      json["cases_by_result"] = sharp_calls_json(*operation, results);
-  }
+  if (const Operation* own = result.law->cases.operation; tally.answers.sharp_calls.contains(own))
+    json["cases_by_result"] = sharp_calls_json(*own, tally.answers.sharp_calls.at(own));
   if (is_shard) json["merge_state"] = merge_state(result);
   return json;
 }
 
 LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
-  const auto count = [](const Json& object, const char* key) { return index_of(member(object, key), key); };
   const Json& state = member(json, "merge_state");
   LawResult result{&law_named(member(json, "name").get<std::string>()), member(json, "subject"),
                    member(json, "through"), member(json, "lacking"), member(state, "offered")};
   result.element = float_dtype_named(json.value("dtype", "float32"));
-  result.tally = {count(json, "cases"),
-                  count(json, "failures"),
-                  count(json, "declined"),
-                  count(json, "left_out"),
+  result.tally = {count_in(json, "cases"),
+                  count_in(json, "failures"),
+                  count_in(json, "declined"),
+                  count_in(json, "left_out"),
                   {},
-                  count(state, "declined_classes"),
+                  count_in(state, "declined_classes"),
                   Explanations(member(state, "explanations").get<std::vector<Freedoms>>()),
                   member(state, "not_shared")};
   result.tally.answers = answers_from_json(json, result);
@@ -258,8 +253,8 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
         index_of(reached.value(), "a class's count");
   }
   const Classes possible = classes_named(*result.law, class_names(*result.law, ~Classes{0}));
-  result.required = count(state, "required") & possible;
-  result.excused = count(state, "excused");
+  result.required = count_in(state, "required") & possible;
+  result.excused = count_in(state, "excused");
   result.tally.layouts_judged = state.value("layouts_judged", Classes{0});
   result.is_library = state.value("is_library", true);
   result.named_layouts = state.value("named_layouts", Classes{0}) & possible;
@@ -270,13 +265,13 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
     if (found == known_states.end()) throw InputError("a known failure has an unknown state");
     result.known.push_back({member(known, "file"),
                             static_cast<KnownFailure::State>(found - known_states.begin()),
-                            count(known, "absorbed"), known.value("tells_its_bug", true)});
+                            count_in(known, "absorbed"), known.value("tells_its_bug", true)});
   }
   if (!member(json, "counterexample").is_null()) {
     result.counterexample = read_case_file(folder / case_file_of(result));
     if (result.counterexample->law != result.law)
       throw InputError(case_file_of(result).string() + " is a case of another law");
-    result.found_at = count(json["counterexample"], "found_at");
+    result.found_at = count_in(json["counterexample"], "found_at");
     result.found_near_miss = json["counterexample"].value("near_miss", false);
     result.repeats = member(json, "status") != "flaky";
   }
@@ -286,9 +281,9 @@ LawResult law_from_json(const Json& json, const std::filesystem::path& folder) {
 }
 
 std::vector<Element> dtypes_in(const Json& object, const char* key) {
-  std::vector<Element> elements;
-  for (const std::string& name : texts_of(object[key], key)) elements.push_back(float_dtype_named(name));
-  return elements;
+  std::vector<Element> dtypes;
+  for (const std::string& name : texts_in(object, key)) dtypes.push_back(float_dtype_named(name));
+  return dtypes;
 }
 
 Report report_from_json(const Json& json, const std::filesystem::path& folder, Carried carried) {
@@ -300,18 +295,18 @@ Report report_from_json(const Json& json, const std::filesystem::path& folder, C
   report.shard_version = member(json, "kernlaw").get<std::string>();
   Settings& settings = report.settings;
   const Json& stored = member(json, "settings");
-  settings.shard = {index_of(member(json["shard"], "index"), "index"),
+  settings.shard = {count_in(json["shard"], "index"),
                     index_of(member(json["shard"], "count"), "count", 100'000)};
-  settings.seed = index_of(member(json, "seed"), "seed");
-  settings.allowed = freedoms_named(texts_of(member(json, "allowed"), "allowed"));
-  settings.laws = texts_of(member(stored, "law"), "law");
-  settings.skip = texts_of(member(stored, "skip"), "skip");
+  settings.seed = count_in(json, "seed");
+  settings.allowed = freedoms_named(texts_in(json, "allowed"));
+  settings.laws = texts_in(stored, "law");
+  settings.skip = texts_in(stored, "skip");
   if (!member(stored, "cases").is_null()) settings.cases = index_of(stored["cases"], "cases");
   if (!member(stored, "time_ms").is_null())
     settings.time = std::chrono::milliseconds(index_of(stored["time_ms"], "time_ms"));
   settings.exhaustive = member(stored, "exhaustive");
-  settings.max_cells = index_of(member(stored, "max_cells"), "max_cells");
-  for (const std::string& name : texts_of(member(stored, "require"), "require"))
+  settings.max_cells = count_in(stored, "max_cells");
+  for (const std::string& name : texts_in(stored, "require"))
     settings.required.push_back(&operation_named(name));
   // The reports of the first release have none of these.
   const auto listed = [&](const char* key) { return texts_of(stored.value(key, Json::array()), key); };
@@ -344,7 +339,7 @@ Json settings_json(const Settings& settings) {
   for (const Operation* operation : settings.required) required.push_back(operation->name);
   return {{"law", settings.laws},
           {"skip", settings.skip},
-          {"cases", settings.cases ? Json(*settings.cases) : Json()},
+          {"cases", or_null(settings.cases)},
           {"time_ms", settings.time ? Json(settings.time->count()) : Json()},
           {"exhaustive", settings.exhaustive},
           {"max_cells", settings.max_cells},
@@ -355,7 +350,7 @@ Json settings_json(const Settings& settings) {
           {"dtype", names_of(settings.subject_options.elements)},
           {"formulas", settings.formulas.files},
           {"dtype_of", settings.formulas.tensor_types},
-          {"max_shapes", settings.max_shapes ? Json(*settings.max_shapes) : Json()},
+          {"max_shapes", or_null(settings.max_shapes)},
           {"deterministic", (settings.demanded & promise::deterministic) != 0},
           {"batch_invariant", (settings.demanded & promise::batch_invariant) != 0},
           {"require", required}};

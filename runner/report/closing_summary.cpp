@@ -107,7 +107,7 @@ std::string what_was_checked(const Report& report) {
                      largest_shapes(report));
 }
 
-/// Those that dodged come first. All are named, unless the options left out many.
+/// Operations that avoided their laws come first. All are named, unless the options left out many.
 std::string what_was_not_checked(const Report& report, std::vector<NotChecked> unchecked) {
   constexpr std::size_t most_reasons = 3;
   std::ranges::stable_partition(unchecked, &NotChecked::is_dodged);
@@ -159,7 +159,7 @@ std::string what_was_not_tried(const Report& report) {
   for (const SubjectRecord& subject : report.subjects) {
     for (const auto& [operation, phrases] : subject.operations) {
       for (const std::string& phrase : phrases) {
-        // That one asks for more calls, not fewer.
+        // A limit on the results' layouts admits more calls, not fewer.
         if (!phrase.starts_with("results' layouts")) add_once(limits, phrase);
       }
     }

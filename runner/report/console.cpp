@@ -10,7 +10,7 @@
 namespace kernlaw {
 namespace {
 
-/// Unexplained failures are all shown. Of the harmless ones, a library may have a hundred.
+/// A library may have a hundred failures that freedoms explain. The unexplained ones are all shown.
 constexpr int most_explained_shown = 5;
 
 void print_laws(const Report& report) {

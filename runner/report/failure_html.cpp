@@ -1,11 +1,9 @@
-#include "runner/report/failure_html.hpp"
-
 #include <fmt/format.h>
 
 #include "core/text.hpp"
+#include "runner/report/figures.hpp"
 #include "runner/report/markup.hpp"
 #include "runner/report/renderings.hpp"
-#include "runner/report/wrong_map.hpp"
 
 namespace kernlaw {
 namespace {

@@ -5,10 +5,9 @@
 
 #include "core/text.hpp"
 #include "formulas/program.hpp"
-#include "runner/report/failure_html.hpp"
+#include "runner/report/figures.hpp"
 #include "runner/report/markup.hpp"
 #include "runner/report/renderings.hpp"
-#include "runner/report/size_picture.hpp"
 
 namespace kernlaw {
 namespace {
@@ -127,7 +126,7 @@ std::string header_html(const Report& report) {
 }  // namespace
 
 std::string html_report(const Report& report) {
-  // What is shown among the failures is taken out.
+  // A law that is shown among the failures is taken out of this map, so that it is shown once.
   std::map<std::string, std::vector<const LawResult*>> results;
   for (const LawResult& result : report.laws) results[result.label()].push_back(&result);
   std::string body = header_html(report);

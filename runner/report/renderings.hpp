@@ -12,7 +12,7 @@ std::string markdown_summary(const Report& report);
 /// The verdict in a few words, and then whatever qualifies it, a sentence each.
 std::string_view verdict_of(const Report& report);
 std::vector<std::string> verdict_notes(const Report& report);
-/// What befell single laws: slow calls, restarts, sizes that were too slow, known failures that need care.
+/// Notes on single laws: slow calls, restarts, sizes that were too slow, known failures that need care.
 std::vector<std::string> law_notes(const Report& report);
 /// A few lines on what was checked, what was not, and what to do next.
 std::vector<std::string> closing_summary(const Report& report);

@@ -2,7 +2,6 @@
 
 #include <boost/algorithm/string/classification.hpp>
 
-#include "core/text.hpp"
 #include "formulas/library.hpp"
 
 namespace kernlaw {

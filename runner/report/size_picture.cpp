@@ -1,8 +1,7 @@
-#include "runner/report/size_picture.hpp"
-
 #include <fmt/ranges.h>
 
 #include "core/text.hpp"
+#include "runner/report/figures.hpp"
 #include "runner/report/markup.hpp"
 
 namespace kernlaw {
@@ -11,7 +10,7 @@ namespace {
 /// In pixels.
 constexpr unsigned bin_size = 6;
 constexpr unsigned plot_size = ExtentMap::bins * bin_size;
-constexpr unsigned label_room = 46;
+constexpr unsigned label_width = 46;
 constexpr std::array<std::pair<unsigned, std::string_view>, 5> ticks{
     {{0, "1"}, {6, "64"}, {12, "4K"}, {18, "256K"}, {24, "16M"}}};
 
@@ -22,7 +21,7 @@ std::string bars(std::uint32_t reached, unsigned top, unsigned height) {
     bin += std::countr_zero(reached >> bin);
     const unsigned length = std::countr_one(reached >> bin);
     path +=
-        fmt::format("M{0} {1}h{2}v{3}h-{2}z", label_room + bin * bin_size, top, length * bin_size, height);
+        fmt::format("M{0} {1}h{2}v{3}h-{2}z", label_width + bin * bin_size, top, length * bin_size, height);
     bin += length;
   }
   return path;
@@ -30,16 +29,16 @@ std::string bars(std::uint32_t reached, unsigned top, unsigned height) {
 
 std::string plot(unsigned height, const std::string& path, std::string labels, const std::string& caption) {
   for (const auto& [bin, text] : ticks)
-    labels += fmt::format("<text x={} y={}>{}</text>", label_room + bin * bin_size, height + 12, text);
+    labels += fmt::format("<text x={} y={}>{}</text>", label_width + bin * bin_size, height + 12, text);
   return fmt::format(
       "<figure><svg width={} height={} role=img><rect x={} width={} height={} /><path "
       "d=\"{}\"/>{}</svg><figcaption>{}</figcaption></figure>",
-      label_room + plot_size + 16, height + 16, label_room, plot_size, height, path, labels,
+      label_width + plot_size + 16, height + 16, label_width, plot_size, height, path, labels,
       escaped(caption));
 }
 
 std::string row_label(unsigned baseline, std::string_view text) {
-  return fmt::format("<text class=row-label x={} y={}>{}</text>", label_room - 3, baseline, escaped(text));
+  return fmt::format("<text class=row-label x={} y={}>{}</text>", label_width - 3, baseline, escaped(text));
 }
 
 std::string axes_plot(const ExtentMap& extents, const Axes& names) {

@@ -1,8 +1,7 @@
-#include "runner/report/wrong_map.hpp"
-
 #include <fmt/format.h>
 
 #include "core/text.hpp"
+#include "runner/report/figures.hpp"
 #include "runner/report/markup.hpp"
 
 namespace kernlaw {

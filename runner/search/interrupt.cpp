@@ -1,8 +1,10 @@
 #include "runner/search/interrupt.hpp"
 
 #include <atomic>
+#include <condition_variable>
 #include <csignal>
 #include <ctime>
+#include <mutex>
 
 namespace kernlaw {
 namespace {
@@ -28,5 +30,21 @@ void catch_interrupts() {
 }
 
 bool interrupted() { return first_signal.load(std::memory_order_relaxed) != 0; }
+
+std::jthread watch_for_stop(std::function<bool()> is_told_to_stop, std::function<void()> give_up) {
+  return std::jthread([=](const std::stop_token& over) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any woken;
+    const auto is_over_within = [&](int milliseconds) {
+      return woken.wait_for(lock, over, std::chrono::milliseconds(milliseconds),
+                            [&] { return over.stop_requested(); });
+    };
+    while (!is_told_to_stop()) {
+      if (is_over_within(50)) return;
+    }
+    if (!is_over_within(250)) give_up();
+  });
+}
 
 }  // namespace kernlaw

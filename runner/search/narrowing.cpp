@@ -84,7 +84,7 @@ Index fewest_cells(const Limits& limits, const Signature& signature, const Opera
   return fewest;
 }
 
-/// Adds those of the axes that the operation has, and throws if they leave it no call that can be sent.
+/// Adds the limits on axes that the operation has, and throws if they leave no call that can be sent.
 void add_axes(Limits& limits, const Operation& operation, const std::vector<AxisLimit>& axes,
               Index most_cells) {
   const Signature& signature = signature_of(operation);

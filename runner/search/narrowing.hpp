@@ -20,7 +20,7 @@ void require_named(Settings& settings, const SubjectInfo& subject);
 void settle_formulas(Settings& settings);
 
 /// Throws InputError, with the signatures, if no kernel of the named operations could meet the settings.
-/// That takes no subject, so it comes before one is started.
+/// This needs no subject, so it is called before one is started.
 void check_narrowing(const Settings& settings);
 /// Throws InputError if no subject is named, and the settings name an operation that only the oracle has. To
 /// hold the oracle to itself says nothing of the user's kernel.
@@ -28,7 +28,7 @@ void require_a_kernel(const Settings& settings);
 /// The extents of each --shape. One that makes no sense is left out, since open_narrowed refuses it.
 std::vector<std::map<std::string, Index>> shapes_of(const Narrowing& narrowing);
 
-/// Those of the settings, asking for the operations of --op and --require.
+/// The subject options of the settings, asking for the operations of --op and --require.
 SubjectOptions subject_options_of(const Settings& settings);
 
 /// The subject, offering only the named operations and only within the axes and values given. Throws

@@ -8,7 +8,7 @@ namespace kernlaw {
 /// GMP then throws as `new` does, and where nothing can catch that the program says so and exits with 2.
 void survive_failed_allocations();
 
-/// A thread that cannot start has found no memory for its stack.
+/// Also true of a thread that cannot start, since it has found no memory for its stack.
 bool is_out_of_memory(const std::exception& error);
 /// On standard error, with no allocation.
 void say_out_of_memory();

@@ -9,7 +9,6 @@
 #include "runner/search/machine.hpp"
 #include "runner/search/narrowing.hpp"
 #include "runner/search/out_of_memory.hpp"
-#include "runner/search/stop_watcher.hpp"
 #include "runner/search/workers.hpp"
 #include "subjects/python/caller.hpp"
 #include "subjects/python/libraries.hpp"
@@ -29,7 +28,8 @@ struct Phase {
   std::function<bool(Index unit)> is_over;
 };
 
-/// Whether it may come of the signal that interrupted the run, which a scheduler sends to every process.
+/// Whether the failure may come of the signal that interrupted the run, which a scheduler sends to every
+/// process.
 bool is_like_an_interrupt(const Failure& failure) {
   if (failure.kind != FailureKind::crash && failure.kind != FailureKind::error) return false;
   return std::ranges::any_of(
@@ -76,7 +76,7 @@ class Search {
     for (std::size_t i = 0; i < runs_.size(); ++i) add_result(report, i, runs_[i].take_result());
   }
 
-  /// Any thread may take it while the run goes on.
+  /// Any thread may call this while the run goes on.
   Report report_so_far() {
     const std::lock_guard lock(watched_mutex_);
     Report report = planned_.value_or(Report{settings_});
@@ -120,7 +120,7 @@ class Search {
     Worker worker{*subject};
   };
 
-  /// If memory runs out, it lets go of all that it can, so that what was found can still be reported.
+  /// False if memory runs out. The subjects are then closed, so that what was found can still be reported.
   bool fits_in_memory(const std::function<void()>& steps) {
     try {
       steps();
@@ -213,7 +213,7 @@ class Search {
   }
 
   /// Block by block across all laws, so that a run that is cut short has touched each of them. Gives the
-  /// number of the first that it left.
+  /// number of the first unit that was not run.
   Index run_blocks(Index first, double until_share) {
     const Index stride = settings_.shard.value_or(Shard{}).count;
     std::vector<std::size_t> active;
@@ -238,7 +238,7 @@ class Search {
            });
   }
 
-  /// Each law's in rising order, and all laws rise together.
+  /// Each law's sized cases run from small to large, and all laws advance at the same pace.
   void run_sized_cases() {
     struct Unit {
       std::size_t run;
@@ -357,7 +357,7 @@ std::vector<const Law*> chosen_laws(const Settings& settings) {
       for (std::size_t i = 0; i < matched.size(); ++i) {
         if (fnmatch(glob.c_str(), all_laws()[i].name.c_str(), 0) == 0) matched[i] = matches_any = true;
       }
-      if (!matches_any) law_named(glob);
+      if (!matches_any) law_named(glob);  // For its error, which has the nearest name.
     }
     return matched;
   };
@@ -387,10 +387,10 @@ Report run_checks(const Settings& settings, const Progress& progress, const Last
     return report;
   };
   Search search(settings, progress);
-  std::optional<StopWatcher> watcher;
+  std::optional<std::jthread> watcher;
   if (last_report) {
-    watcher.emplace([&] { return search.is_stopped_from_outside(); },
-                    [&] { last_report(finished(search.report_so_far())); });
+    watcher = watch_for_stop([&] { return search.is_stopped_from_outside(); },
+                             [&] { last_report(finished(search.report_so_far())); });
   }
   Report report = search.run();
   watcher.reset();

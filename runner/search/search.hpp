@@ -9,7 +9,7 @@ struct ProgressNote {
   std::string_view phase;
   /// How much of the phase is done, from 0 to 1.
   double done = 0;
-  /// What it is on, such as "bmm_cells [1, 523, 547, 577]".
+  /// The current unit of work, such as "bmm_cells [1, 523, 547, 577]".
   std::string item;
 };
 /// Called from time to time, by one thread at a time.

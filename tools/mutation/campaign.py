@@ -88,15 +88,15 @@ def link_driver() -> None:
     run("g++", WORK / "driver.o", WORK / "mutated.o", *group, *LIBRARIES, "-o", WORK / "driver")
 
 
-def survey(sampled: int, cases: int) -> Path:
+def record_coverage(sampled: int, cases: int) -> Path:
     """The file of which cases reach which site. It is kept for as long as the program stays the same."""
-    path = WORK / f"survey-{hashlib.sha256((WORK / 'driver').read_bytes()).hexdigest()[:16]}-{cases}"
+    path = WORK / f"coverage-{hashlib.sha256((WORK / 'driver').read_bytes()).hexdigest()[:16]}-{cases}"
     if not path.exists():
         say("running the laws with no mutant on")
-        for stale in WORK.glob("survey-*"):
+        for stale in WORK.glob("coverage-*"):
             stale.unlink()
-        run(WORK / "driver", "survey", WORK / "survey-unfinished", str(sampled), str(cases))
-        (WORK / "survey-unfinished").rename(path)
+        run(WORK / "driver", "coverage", WORK / "coverage-unfinished", str(sampled), str(cases))
+        (WORK / "coverage-unfinished").rename(path)
     return path
 
 
@@ -151,7 +151,7 @@ def campaign(options: argparse.Namespace) -> bool:
     listed = {number for number, site in mutants.items() if (site.file, site.text) in equivalent}
     cases = {number: options.equivalent_cases if number in listed else options.cases for number in mutants}
     score: Counter[str] = Counter()
-    for number, caught, details in fates(survey(len(sample), options.cases), cases):
+    for number, caught, details in fates(record_coverage(len(sample), options.cases), cases):
         if number in listed:
             fate = "mislabelled" if caught else "equivalent"
         else:

@@ -1,7 +1,7 @@
 // Runs the laws on the mutated copy of impl/. scripts/mutate builds and calls it.
 //
-//   driver survey FILE MUTANTS CASES   runs with no mutant on, and writes which cases reach which site
-//   driver test FILE MUTANT:CASES...   prints a line for each mutant: its number, its fate, and the details
+//   driver coverage FILE MUTANTS CASES  runs with no mutant on, and writes which cases reach which site
+//   driver test FILE MUTANT:CASES...    prints a line for each mutant: its number, its fate, and the details
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/time.h>
@@ -24,7 +24,7 @@ namespace {
 constexpr std::uint64_t seed = 1;
 constexpr int threads = 2;
 constexpr std::array elements = bit_exact_dtypes;
-/// For one case. The survey runs under the same limits, which shows that a right kernel stays within them.
+/// For one case. The coverage run has the same limits, which shows that a right kernel stays within them.
 constexpr int processor_seconds = 3;
 constexpr rlim_t address_space = rlim_t{4} << 30U;
 /// Bit i stands for case i of a block.
@@ -85,11 +85,11 @@ struct SiteCases {
   CaseBits cases;
 };
 
-void survey(Bench& bench, const std::string& path, Index mutants, Index cases) {
+void record_coverage(Bench& bench, const std::string& path, Index mutants, Index cases) {
   if (mutants > most_mutants) throw InputError("at most " + std::to_string(most_mutants) + " mutants fit");
   std::ofstream out(path, std::ios::binary);
   out.exceptions(std::ios::failbit | std::ios::badbit);
-  const auto survey_block = [&](Index law, Index first, Index count) {
+  const auto cover_block = [&](Index law, Index first, Index count) {
     std::vector<CaseBits> reaching(mutants);
     for (Index number = first; number < std::min(count, first + block_cases); ++number) {
       if (bench.fails(law, number)) throw InputError(bench.name_of(law, number) + " fails with no mutant on");
@@ -105,15 +105,15 @@ void survey(Bench& bench, const std::string& path, Index mutants, Index cases) {
     }
   };
   for (Index first = 0; first < cases; first += block_cases) {
-    for (Index law = 0; law < bench.properties.size(); ++law) survey_block(law, first, cases);
+    for (Index law = 0; law < bench.properties.size(); ++law) cover_block(law, first, cases);
   }
   // These come last, so that a mutant that they catch is one that the drawn cases missed.
   for (Index first = 0; first < bench.tuned_calls(); first += block_cases)
-    survey_block(bench.properties.size(), first, bench.tuned_calls());
+    cover_block(bench.properties.size(), first, bench.tuned_calls());
   out.close();
 }
 
-std::vector<SiteCases> read_survey(const std::string& path) {
+std::vector<SiteCases> read_coverage(const std::string& path) {
   std::ifstream in(path, std::ios::binary);
   if (!in) throw InputError("cannot read " + path);
   std::vector<SiteCases> all;
@@ -171,9 +171,9 @@ void run(const std::vector<std::string>& words) {
   setrlimit(RLIMIT_AS, &memory);
   impl::set_threads(threads);
   Bench bench;
-  if (words.at(0) == "survey")
-    return survey(bench, words.at(1), std::stoul(words.at(2)), std::stoul(words.at(3)));
-  const std::vector<SiteCases> reaches = read_survey(words.at(1));
+  if (words.at(0) == "coverage")
+    return record_coverage(bench, words.at(1), std::stoul(words.at(2)), std::stoul(words.at(3)));
+  const std::vector<SiteCases> reaches = read_coverage(words.at(1));
   for (const std::string& word : std::span(words).subspan(2))
     test(bench, reaches, std::stoul(word), std::stoul(word.substr(word.find(':') + 1)));
 }

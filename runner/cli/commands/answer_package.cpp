@@ -5,7 +5,6 @@
 
 #include "core/advice.hpp"
 #include "core/dtype.hpp"
-#include "core/limits.hpp"
 #include "core/operations.hpp"
 #include "formulas/library.hpp"
 #include "laws/spec/formulas.hpp"

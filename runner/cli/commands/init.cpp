@@ -159,7 +159,7 @@ int init(const std::string& language, const fs::path& folder, const std::vector<
     throw InputError(unknown_name("language", language, {"c", "python"}));
   const bool is_c = language == "c";
   const fs::path source = folder / (is_c ? "subject.c" : "subject.py");
-  for (const std::string& name : operations) operation_named(name);  // Neither `all` nor a function is taken.
+  for (const std::string& name : operations) operation_named(name);  // Throws for `all` and NAME=FUNCTION.
   const std::vector<const Operation*> named = named_operations({.operations = operations});
   std::string text(subject_file("templates/" + source.filename().string()));
   if (!named.empty()) text = is_c ? c_starter(named) : python_starter(named);

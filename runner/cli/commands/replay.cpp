@@ -6,7 +6,6 @@
 #include "runner/cli/debugger.hpp"
 #include "runner/formats/own_files.hpp"
 #include "runner/report/console.hpp"
-#include "runner/report/renderings.hpp"
 #include "runner/search/narrowing.hpp"
 #include "runner/search/search.hpp"
 

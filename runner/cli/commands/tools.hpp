@@ -6,7 +6,7 @@
 
 namespace kernlaw::commands {
 
-/// Rationals are too slow to confirm more.
+/// Answers up to this size are also worked out in rationals, which are too slow for larger ones.
 inline constexpr Index most_confirmed_cells = 1024;
 
 /// A call on the command line.
