@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/limits.hpp"
 #include "formulas/batch.hpp"
 #include "formulas/library.hpp"
 #include "formulas/sizes.hpp"
