@@ -33,7 +33,9 @@ Span moved_out(Span x, double relative, double absolute, const ErrorModel& error
 Span wave_over(double (*function)(double), double (*slope)(double), Span x, const ErrorModel& errors) {
   Span reached = at_ends(function, x);
   if (std::isnan(reached.low)) return reached;
-  if (x.high - x.low > 3) {
+  // The definition gives up from a width of 3, and a rounded width of exactly 3 may be on either side of
+  // that.
+  if (errors.is_outer() ? x.high - x.low >= 3 : x.high - x.low > 3) {
     reached = {-1, 1};
   } else if (x.low != x.high) {
     const double at_low = slope(x.low);

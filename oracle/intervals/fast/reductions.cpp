@@ -112,7 +112,8 @@ Range FastTier::unmasked_range(const formulas::Node& reduction, const Box& box) 
     return count < fewest_skipped ? 0 : count;
   };
   const Index before = skipped_from(true);
-  return {whole.first + before, before + 1 == whole.count ? 1 : whole.count - before - skipped_from(false)};
+  // The two masked ends may overlap, as they do around an empty window.
+  return {whole.first + before, whole.count - std::min(before + skipped_from(false), whole.count - 1)};
 }
 
 IntervalArray FastTier::reduction(const formulas::Node& node, Place& place) {

@@ -266,6 +266,27 @@ TEST(FormulaVerdict, TheOuterTierKeepsAnErrorThatIsFarBelowADoublesLastBit) {
   EXPECT_TRUE(due.low >= low && due.high <= high);
 }
 
+TEST(FormulaVerdict, TheOuterTierHoldsASineOverARangeOfExactlyThree) {
+  const Call call =
+      make_call(operation_of("operation one(x[n]) -> out[]:\n out = sin(minimum(maximum(1 / x[0], 0), 3))"),
+                row_of({0}));
+  const formulas::Sizes sizes{{1}, {0}};
+  const Interval due = *ExactTier(call, sizes, {}).cell(0, 0);
+  const auto [low, high] = FastTier(call, sizes, {.share = outer_share}, SumBound::worst_case).cell(0, 0);
+  EXPECT_TRUE(due.low >= low && due.high <= high) << low << " to " << high;
+}
+
+TEST(FormulaVerdict, AProductOverAnEmptyWindowIsZero) {
+  const Call call =
+      make_call(operation_of("operation window(x[m, k], y[k, n]) -> out[m, n]:\n"
+                             " out[m, n] = sum(k: where(k > 60 and k < 40, x[m, k] * y[k, n], 0))"),
+                Tensor{{4, 100}, std::vector<Word>(400, one)}, Tensor{{100, 4}, std::vector<Word>(400, one)});
+  Tensor answer{{4, 4}, std::vector<Word>(16)};
+  answer.cells[5] = one;
+  EXPECT_THAT(model_of(call).outputs[0]->wrong_cells(answer, freedom::none, Search::list).positions,
+              testing::ElementsAre(5));
+}
+
 TEST(FormulaVerdict, AGivenSumFarFromItsUsualErrorIsUnusual) {
   const Cells x(1 << 10, 1.0F + 0x1p-20F);
   const auto off_by = [&](float error) {
