@@ -1,4 +1,4 @@
-// What a formula's enclosure could tell of some answers' cells, and how much of it they used.
+// How tight a formula's intervals were on an answer, and how much of the permitted error the answer used.
 #pragma once
 
 #include <algorithm>
@@ -10,17 +10,17 @@ namespace kernlaw::oracle {
 struct Accuracy {
   static constexpr Index whole_share = 1000;
 
+  /// Cells whose interval is narrow enough to catch a fault.
   Index sharp = 0;
-  /// Those whose interval is too wide to tell much, and those on the way to which a NaN may arise.
+  /// Cells whose interval is too wide to tell much, and cells that the formula permits to be NaN.
   Index blunt = 0;
   Index not_judged = 0;
-  /// Over the `measured` cells, which are permitted an error that is small beside themselves: the share of it
-  /// that the worst of them used, and the sum of their shares. These are whole numbers, so that they add up
-  /// alike in any order.
+  /// `measured` counts the cells whose permitted error is small beside their value. The largest and the total
+  /// use of that error are in thousandths (`whole_share`), as integers add up alike in any order.
   Index measured = 0;
   Index most_used = 0;
   Index total_used = 0;
-  /// The fast tier's intervals that the definition worked out again.
+  /// How many of the fast tier's intervals were checked again in MPFR.
   Index rechecked = 0;
 
   Index cells() const { return sharp + blunt + not_judged; }

@@ -5,15 +5,15 @@
 namespace kernlaw::oracle {
 namespace {
 
-/// (1 + each)^roundings - 1, rounded well up. It stops growing long after it has ceased to rule anything out.
+/// An upper bound on (1 + each)^roundings - 1. It is capped near e^100, which already permits any answer.
 double growth_of(double each, double roundings) {
   return std::expm1(std::min(roundings * std::log1p(each), 100.0)) * (1 + 0x1p-40);
 }
 
 double compounded(double first, double second) { return first + second + first * second; }
 
-/// The roundings to the element type that `half-steps` permits inside a sum: of each product, and of the rest
-/// before it meets the start.
+/// How often `half-steps` may round a term to the run's dtype: once as a product, and once more as part of
+/// the total, before the sum's start value is added.
 double half_steps_in(SumKind kind) { return (kind.has_products ? 1 : 0) + (kind.has_start ? 1 : 0); }
 
 }  // namespace

@@ -1,6 +1,5 @@
-// How far each op may be off: the table of docs/formulas.md. Both tiers of the intervals read it, and so does
-// the bit-exact operations' fast judge. bit_exact/judge/any_order.cpp defines the error of a sum in
-// rationals.
+// How far each op may be off: the table of docs/formulas.md. Both interval tiers and the bit-exact fast judge
+// read it. bit_exact/judge/any_order.cpp defines the error of a sum in rationals.
 #pragma once
 
 #include <cfloat>
@@ -11,15 +10,16 @@
 
 namespace kernlaw::oracle {
 
+/// The unit roundoff of float32.
 inline constexpr double u = 0x1p-24;
 inline constexpr double ulp = 2 * u;
-/// An error of some ulps is never less than they are of this value, which makes one ulp at least 2^-149.
+/// A relative error is taken of at least this magnitude, so that one ulp is never less than 2^-149.
 inline constexpr double least_full_value = 0x1p-126;
-/// Below this, exp may give anything from 0 to it.
+/// Where the true exp is below this value, a kernel may give anything from 0 up to it.
 inline constexpr double exp_floor = 0x1p-125;
-/// Past this, in either direction, exp's argument makes no difference to its enclosure.
+/// The argument of exp is clamped to this magnitude, far past where float32 overflows or underflows.
 inline constexpr double exp_limit = 200;
-/// An interval's nearer end is brought down to this, so that doubles can hold any product of two.
+/// The end of an interval that is nearer to zero is capped at this, so that products fit in a double.
 inline constexpr double ceiling = 0x1p256;
 
 /// The fast tier takes a little less than each permitted error to accept, and a little more to reject. Either
@@ -32,7 +32,7 @@ struct FloatFormat {
   int precision;
   double least_normal;
   double largest;
-  /// 1 for a rounding to nearest, and 2 for a cut.
+  /// 1 for rounding to nearest, and 2 for truncation.
   double half_steps_off = 1;
 
   double step_at_one() const { return 2 / static_cast<double>(1 << precision); }
@@ -46,7 +46,7 @@ inline FloatFormat float_format(Element element) {
   return {format.precision(), float_of(format.least_normal), float_of(format.largest)};
 }
 
-/// The largest power of two that divides the number, which is infinity for 0.
+/// A number's grain is the largest power of two that divides it. The grain of 0 is infinity.
 inline double grain_of(double number) {
   const double size = std::abs(number);
   const auto bits = std::bit_cast<std::uint64_t>(size);
@@ -60,25 +60,25 @@ struct SumKind {
   bool is_mean = false;
 };
 
-/// The roundings that one of n terms may pass through: one at each addition, and that of its own product.
+/// The most roundings that one of n terms passes through: one for each addition, and one for its product.
 constexpr double roundings_in_sum(bool has_products, double n) {
   return has_products ? n : std::max(0.0, n - 1);
 }
 
-/// What the order of its additions can do to a sum whose terms have the total magnitude A.
+/// A bound on the error of a sum in any order, where the magnitudes of the terms add up to A.
 struct SumError {
-  /// It moves by at most relative * A + absolute.
+  /// The error is at most relative * A + absolute.
   double relative = 0;
   double absolute = 0;
-  /// The narrowest type of a partial sum. A sum is exact if that holds every one of them.
+  /// The narrowest format that a partial sum may be rounded to.
   FloatFormat partial = float32_format;
-  /// No sum with a finer grain is exact.
+  /// A sum whose terms have a finer grain than this is never taken as exact.
   double least_grain = 0;
-  /// A matrix unit adds it up.
+  /// A matrix unit (tensor core) may add the terms, and truncate instead of rounding.
   bool is_cut = false;
 
-  /// Whether no partial sum is rounded or cut. `grain` is a power of two that divides every term, and
-  /// `larger_side` the magnitude of the positive terms or of the negative ones, whichever is more.
+  /// Whether every partial sum is exact. `grain` is a power of two that divides every term, and `larger_side`
+  /// the total magnitude of the positive terms or of the negative ones, whichever is more.
   bool is_exact(double grain, double larger_side, double magnitude) const {
     const double limit = grain * static_cast<double>(1 << partial.precision);
     return (is_cut ? magnitude < limit : larger_side <= limit) && grain >= least_grain &&
@@ -86,26 +86,25 @@ struct SumError {
   }
 };
 
-/// The error that `verify` expects of a sum, in shares of its terms' total magnitude and of itself.
+/// The error that `verify` expects of a sum: of_magnitude * (the terms' total magnitude) + of_sum * |sum|.
 struct UsualError {
   double of_magnitude = 0;
   double of_sum = 0;
 };
 
 struct ErrorModel {
-  /// The run's type.
+  /// The dtype that the kernel is being checked in.
   Element element = Element::float32;
   Freedoms allowed = freedom::none;
-  /// Every error is multiplied by this. With 0 there is no overflow either, which gives the true value.
+  /// Multiplies every permitted error. 0 also turns off overflow, and so gives the true value.
   double share = 1;
-  /// For the fast tier, whose intervals are either numbers or NaN: where a value may be both, it gives the
-  /// numbers.
+  /// A fast interval is either numbers or NaN. Where the definition permits both, this chooses the numbers.
   bool prefers_numbers = false;
 
   bool operator==(const ErrorModel&) const = default;
   bool has(Freedoms some) const { return (allowed & some) != 0; }
   bool is_true_value() const { return share == 0; }
-  /// The fast tier then gives intervals that hold the definition's, and NaN where it cannot tell.
+  /// The outer tier's intervals contain the definition's, and are NaN where doubles cannot tell.
   bool is_outer() const { return share == outer_share; }
   bool is_approximate() const { return has(freedom::approx_math); }
   bool has_half_steps() const { return has(freedom::half_steps) && is_narrow_float(element); }
@@ -116,19 +115,19 @@ struct ErrorModel {
     return type;
   }
 
-  /// A quotient is the product with a reciprocal that is off by u, and then off by this.
+  /// a / b is modelled as a * (1 / b). The reciprocal has the relative error u, and the product this one.
   double quotient() const { return has(freedom::approx_div) ? 2.5 * ulp : u; }
   double approximate_sqrt() const { return 3 * ulp; }
-  /// Of exp, log, rsqrt and pow.
+  /// The relative error of exp, log, rsqrt and pow.
   double function() const { return 4 * ulp; }
-  /// What exp gains for each unit of its argument.
+  /// The further relative error of exp, for each unit of its argument's magnitude.
   double exp_growth() const { return is_approximate() ? 2 * ulp : 0; }
   double log_absolute() const { return is_approximate() ? 0x1p-21 : 0; }
-  /// Of tanh, erf, sin and cos.
+  /// The relative error of tanh, erf, sin and cos.
   double curve() const { return 5 * ulp; }
   double curve_absolute() const { return is_approximate() ? 0x1p-20 : 0; }
 
-  /// `live` of its `terms` may be other than 0. `share` is not applied.
+  /// The sum has `terms` terms, of which `nonzero` may be other than 0. The caller applies `scale`.
   SumError of_sum(SumKind kind, double live, double terms) const;
   UsualError usual_in_sum(SumKind kind, double live) const;
 };

@@ -11,24 +11,24 @@ inline constexpr std::array<std::string_view, 15> freedom_names{
     "reciprocal", "approx-div", "flush",        "tf32",           "truncate",    "approx-math",
     "half-steps", "half-sums",  "half-overflow"};
 inline constexpr Freedoms all_freedoms = (1U << freedom_names.size()) - 1;
-/// Those that lose accuracy which users often think they have.
+/// The freedoms that cost more accuracy than users tend to expect. Advice to allow one comes with a warning.
 inline constexpr Freedoms lossy_freedoms =
     freedom::tf32 | freedom::half_steps | freedom::half_sums | freedom::half_overflow;
 
-/// Whether a step that `half-steps` or `half-sums` rounds to the type may overflow in it. bfloat16 has the
-/// exponents of float32, so what overflows there is lost to precision alone.
+/// Whether an intermediate that `half-steps` or `half-sums` rounds to `dtype` may overflow. bfloat16 has
+/// float32's range, so there it always may. float16 needs the freedom `half-overflow`.
 inline bool may_overflow_in_a_step(Element dtype, Freedoms allowed) {
   return !has_short_range(dtype) || (allowed & freedom::half_overflow) != 0;
 }
 
 std::vector<std::string> names_of(Freedoms freedoms);
-/// Takes "common", "gpu" and "none" too. Throws InputError, with the nearest name, on an unknown one.
+/// Also takes "common", "gpu" and "none". Throws InputError, with the nearest name, on an unknown one.
 Freedoms freedoms_named(const std::vector<std::string>& names);
 
-/// The value of --allow that grants them, with "gpu" for its part of them.
+/// The value of --allow that grants the freedoms. It says "gpu" in place of that whole set.
 std::string allow_text(Freedoms freedoms, std::string_view separator = ",");
 
-/// What the lossy ones among them cost. Empty if there is none.
+/// A warning that says what each lossy freedom in the set costs. Empty if there is none.
 std::string warning_about(Freedoms freedoms);
 
 }  // namespace kernlaw

@@ -16,7 +16,7 @@ namespace {
 
 using ModelTable = std::unordered_map<const Operation*, std::function<Model(const Call&)>>;
 
-/// Straight after the operations of the table, so that any program with the oracle can name them.
+/// Registers the shipped formulas just after the built-in operations, before any other static initialiser.
 struct ShippedFormulas {
   ShippedFormulas() { formulas::register_shipped_formulas(); }
 };
@@ -33,7 +33,8 @@ ModelTable& model_table() {
   return table;
 }
 
-/// The specification's answer. Outputs that are formulas are worked out in the given arithmetic, if any.
+/// The specification's answer. Bit-exact outputs are computed in `arithmetic`, or in hardware if that is
+/// null.
 Outcome outcome_of(const Model& model, const Arithmetic* arithmetic) {
   Outcome outcome{std::nullopt, {}, model.numbers};
   if (model.refused()) outcome.refusal = model.refusals.front();
@@ -42,7 +43,7 @@ Outcome outcome_of(const Model& model, const Arithmetic* arithmetic) {
     const auto* stated = dynamic_cast<const FormulaOutput*>(output.get());
     Tensor& tensor = outcome.tensors.emplace_back(
         stated != nullptr && arithmetic != nullptr ? stated->cells_in(*arithmetic) : output->reference());
-    // An enclosure's reference is in doubles, and its single cells in more.
+    // A formula's reference() comes from doubles. A small result is worth the precision of MPFR.
     constexpr Index most_precise_cells = 128;
     if (stated != nullptr || arithmetic == nullptr || tensor.cells.size() > most_precise_cells) continue;
     for (Index cell = 0; cell < tensor.cells.size(); ++cell) tensor.cells[cell] = output->reference_at(cell);
@@ -51,7 +52,7 @@ Outcome outcome_of(const Model& model, const Arithmetic* arithmetic) {
 }
 
 Reply answer_in_place(const Invocation& invocation) {
-  // Rationals would take most of a run on the larger calls, and integers on the largest.
+  // Rationals are too slow for all but small calls, and software integers for the largest.
   constexpr Index most_rational_cells = 128;
   constexpr Index most_integer_cells = 1 << 13;
   const Call call = read(invocation);
@@ -91,7 +92,7 @@ Model model_of(const Call& call) {
   const Element dtype = element_of(call);
   for (const auto& output : model.outputs) output->element = dtype;
   if (is_formula(*call.operation)) {
-    // A refused call lacks the fresh results, which come first.
+    // The signature lists the fresh results first, and a refused call has none of them.
     const std::size_t lacking = signature_of(*call.operation).outputs.size() - model.outputs.size();
     for (std::size_t i = 0; i < model.outputs.size(); ++i)
       model.outputs[i]->element = output_element(call, lacking + i);

@@ -6,7 +6,7 @@
 
 namespace kernlaw::oracle {
 
-/// It refers to its call, which must outlive it.
+/// A model refers to its call, which must outlive it.
 struct Model {
   /// Every way in which the call is wrong, in the order of the checks. The first is the answer.
   std::vector<Refusal> refusals;

@@ -1,4 +1,4 @@
-// One tensor of a call's answer: its reference values, and which answers it accepts. How it knows is hidden.
+// The interface to one result tensor of a model: its reference values, and which answers it accepts.
 #pragma once
 
 #include "core/dtype.hpp"
@@ -15,40 +15,41 @@ using WordRange = std::pair<Word, Word>;
 /// How far a search for wrong cells goes.
 enum class Search : std::uint8_t {
   first,
-  /// The same, but it may stop at a cell that would take long to judge. This is only for a diagnosis, which
-  /// must not offer freedoms that fail, but may overlook some that pass.
+  /// Like `first`, but a cell that is slow to judge may be returned as wrong. Only a diagnosis uses this: it
+  /// must not suggest freedoms that fail, but may overlook some that pass.
   first_or_doubtful,
-  /// All of them. Soon after the verdict is in, the cells that are slow to judge are listed unjudged.
+  /// Every wrong cell. Soon after the first is confirmed, other suspects are listed without an exact check.
   list,
-  /// The same, with far more patience. It is for an answer that was given and not asked for.
+  /// Like `list`, with a far larger budget for exact checks. `verify` uses it, on an answer that the user
+  /// gave.
   count,
 };
 
-/// Sums that are further from their exact values than any but a very unlucky order leaves them.
+/// Sums that are inside the worst-case bound, but beyond the usual error of docs/verdicts.md.
 struct UnusualCells {
   Index count = 0;
-  /// The worst of them, its distance from its exact value, and the usual error there.
+  /// The worst such cell, its distance from its exact value, and the usual error there.
   Index position = 0;
   double error = 0;
   double usual_error = 0;
 };
 
-/// The cell to show, of an output that permits some error.
+/// The wrong cell of a formula's result that a report shows.
 struct WorstCell {
   Index position = 0;
-  /// How many times that error it is off.
+  /// The cell's error, as a multiple of the permitted error.
   double times_permitted = 0;
   bool is_near_miss = false;
 };
 
 struct WrongCells {
-  /// In order. A list has every wrong cell, and its `worst`, or else its first, is wrong.
+  /// Sorted. A full list holds every wrong cell. `worst`, or else the first position, is certainly wrong.
   std::vector<Index> positions;
-  /// Otherwise some of them were not judged, and may be right.
+  /// False if some of `positions` were listed without an exact check, and so may be right.
   bool is_exact = true;
-  /// Only Search::count looks for these.
+  /// Only Search::count looks for unusual sums.
   UnusualCells unusual{};
-  /// Only a formula's enclosure has these.
+  /// Only the output of a formula sets `worst` and `accuracy`.
   std::optional<WorstCell> worst{};
   Accuracy accuracy{};
 };
@@ -62,36 +63,38 @@ class Output {
   virtual ~Output() = default;
 
   const Shape shape;
-  /// What its cells are rounded to.
+  /// The dtype that the cells are rounded to.
   Element element = Element::float32;
-  /// The call is the user's own, and no case of ours.
+  /// The user gave the call, as with `verify`. Otherwise our generators drew it.
   bool is_given = false;
 
-  /// How many terms each cell adds up, at most, or 1. It says what judging one cell costs.
+  /// A bound on the terms that one cell adds up, or 1 if it is no sum. It measures the cost of judging a
+  /// cell.
   virtual Index terms_per_cell() const = 0;
 
-  /// The specification's cells. Many are worked out in hardware, and only a sample of those exactly.
+  /// The specification's cells. A large output is computed in hardware, and only a sample is checked exactly.
   virtual Tensor reference() const = 0;
   virtual Word reference_at(Index position) const = 0;
 
-  /// Whether the cell may hold `answer`. Arithmetic never gives the poison, though it is a NaN.
+  /// Whether the cell may hold `answer`. The poison NaN of an unwritten cell is never taken for a computed
+  /// NaN.
   virtual bool accepts(Index position, Word answer, Freedoms allowed) const = 0;
-  /// True only if the cell may not hold `answer`. It is quick, and so false where judging would take long.
+  /// A quick test that the cell may not hold `answer`. It gives up, and returns false, where that takes long.
   virtual bool is_plainly_wrong(Index position, Word answer, Freedoms allowed) const {
     return terms_per_cell() <= 1 << 12 && !accepts(position, answer, allowed);
   }
-  /// The cells that are not accepted. `answer` has this shape.
+  /// The cells of `answer` that are not accepted. `answer` must have this output's shape.
   virtual WrongCells wrong_cells(const Tensor& answer, Freedoms allowed, Search search) const = 0;
 
-  /// Whether the freedoms leave most of these cells too much room to tell a right answer from a wrong one.
+  /// Whether the freedoms permit so much error in most of `positions` that a wrong answer would pass too.
   /// `scale` is the root mean square of the right cells.
   virtual bool is_blunt_at(const std::vector<Index>& positions, const Tensor& answer, double scale,
                            Freedoms allowed) const = 0;
 
-  /// What the freedoms permit in one cell besides the reference. Empty if nothing.
+  /// A phrase for reports, on what the freedoms permit in one cell besides the reference. Empty if nothing.
   virtual std::string permitted_in_words(Index position, Freedoms allowed) const = 0;
-  /// The same, for a program that judges without the oracle: ranges of the type's values in the order of
-  /// their bits, where a NaN stands for any. They may be off at the margins, but hold `seen` only if it is
+  /// The permitted values of one cell, for a reproducer that runs without the oracle. Ranges are ordered by
+  /// their bits, and a NaN stands for any NaN. They may be off at the ends, but hold `seen` only if it is
   /// accepted.
   virtual std::vector<WordRange> accepted_ranges(Index position, Word seen, Freedoms allowed) const = 0;
 
@@ -100,8 +103,8 @@ class Output {
   /// Whether every cell is a copy, which keeps all its bits.
   virtual bool is_copy() const = 0;
 
-  /// Works the cells out in rationals, which are the definition, as well as in integers: a sample, if many.
-  /// Throws std::logic_error if the two differ.
+  /// A self-check before a failure is reported: recomputes a sample of the cells by the definition, and
+  /// throws std::logic_error if the quicker arithmetic disagrees.
   virtual void confirm() const = 0;
 };
 

@@ -17,7 +17,7 @@ bool sums_over_a_named_axis(const Signature& signature) {
   });
 }
 
-/// A softmax of a constant row is the same whatever the row holds, and x - x whatever x is.
+/// Repeated cells hide faults: softmax is the same on any constant row, and x - x is the same for any x.
 bool has_varied_inputs(const Call& call) {
   bool repeats = false;
   bool varies = false;
@@ -47,7 +47,7 @@ bool is_substantial(const Call& call, const oracle::Model& model) {
       return !reduces || output->terms_per_cell() > 1;
     }
     if (sums_over_a_named_axis(signature)) return output->terms_per_cell() > 1;
-    // Arithmetic along an axis keeps the number of cells only if that axis has one place.
+    // A reduction whose result has as many cells as its input ran over an axis of extent 1, which is trivial.
     const bool works_along_axis = std::ranges::count(signature.parameters, Kind::axis, &Operand::kind) == 1;
     return !works_along_axis || cells != input_cells || output->terms_per_cell() > 1 || output->is_copy();
   });

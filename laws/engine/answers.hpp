@@ -1,4 +1,4 @@
-// Which operations have answered, and how much their answers are worth.
+// Which operations have answered, and whether those calls could have shown a fault.
 #pragma once
 
 #include <set>
@@ -11,20 +11,20 @@ namespace kernlaw {
 /// more than one term in each sum. No input repeats its own cells or another's.
 bool is_substantial(const Call& call, const oracle::Model& model);
 
-/// For one result of a formula, the substantial calls in which most of its cells were sharp, and the others.
+/// For one result of a formula: how many substantial calls had mostly sharp cells, and how many did not.
 struct SharpCalls {
   Index sharp = 0;
   Index untold = 0;
-  /// Those of each with over 64 cells in an argument.
+  /// The same two counts, for the calls with over 64 cells in an argument.
   Index large_sharp = 0;
   Index large_untold = 0;
 
-  /// Half or more, or else ten or more and within two standard deviations of half, so that the verdict on a
-  /// short run does not hang on its seed.
+  /// Whether half of the calls or more were sharp. Ten or more within two standard deviations of half also
+  /// do, so that the verdict on a short run does not hang on its seed.
   bool are_mostly_sharp() const {
     return sharp >= untold || (sharp >= 10 && (untold - sharp) * (untold - sharp) <= 4 * (untold + sharp));
   }
-  /// Most calls are small, so those alone must not earn the pass.
+  /// Most calls are small, so a pass also needs a tenth of the large calls to be sharp, once ten are not.
   bool earn_a_pass() const {
     return are_mostly_sharp() && (large_untold < 10 || 9 * large_sharp >= large_untold);
   }
@@ -37,18 +37,19 @@ struct Answers {
     Index declined = 0;
   };
 
-  /// Those that have answered a judged call, valid or invalid, and those that have declined a valid one.
+  /// The operations that answered a judged valid call, answered a judged invalid call, and declined a valid
+  /// one.
   std::set<const Operation*> valid;
   std::set<const Operation*> invalid;
   std::set<const Operation*> declined;
-  /// Those whose limits admit no substantial call.
+  /// The operations whose limits admit no substantial call.
   std::set<const Operation*> confined;
   std::map<const Operation*, Count> substantial;
-  /// Of the formulas among them.
+  /// These two maps have entries only for formulas.
   std::map<const Operation*, oracle::Accuracy> accuracy;
   std::map<const Operation*, std::vector<SharpCalls>> sharp_calls;
 
-  /// `cells` has an entry for each output of a formula, if the answer was held to its bound.
+  /// `cells` has an entry for each output of a formula, if the answer was compared with its intervals.
   void note_judged(const Call& call, const oracle::Model& model, std::span<const oracle::Accuracy> cells);
   void note_declined(const Call& call, const oracle::Model& model);
   Answers& operator+=(const Answers& other);

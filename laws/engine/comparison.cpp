@@ -45,7 +45,7 @@ bool is_gross(Word answer, Word right, Element element, double scale, double sha
          error > share * std::max<double>(std::abs(float_of(right)), scale) + underflow;
 }
 
-/// The lines that follow the first, for an answer that was given: what is permitted, and where else it is
+/// The later lines of a message about a user's own answer: what is permitted, and which other cells are
 /// wrong.
 std::string account_of(const Shape& shape, const oracle::WrongCells& wrong, const std::string& permitted) {
   std::string text = permitted.empty() ? "" : "\n  " + permitted;
@@ -67,7 +67,7 @@ Fit fit_of(const oracle::Output& output, const Tensor& actual, const std::vector
   }
   const oracle::WrongCells usual = output.wrong_cells(actual, wider, oracle::Search::count);
   if (usual.unusual.count > 0) return Fit::blunt;
-  // A formula has counted its sharp cells on the way, which mostly settles it.
+  // The search has counted a formula's sharp cells. If too few are blunt to matter, no second pass is needed.
   if (2 * (actual.cells.size() - usual.accuracy.sharp) <= wrong.size()) return Fit::good;
   return output.is_blunt_at(wrong, actual, scale, wider) ? Fit::blunt : Fit::good;
 }
@@ -98,7 +98,7 @@ std::string cell_complaint(std::string_view name, const Tensor& actual, Index po
                      show_word(expected, actual.element));
 }
 
-/// More freedom never hurts.
+/// An answer that conforms under some freedoms conforms under any larger set.
 bool Comparison::is_known_to_conform(Freedoms allowed) const {
   return conforms_under_ && (*conforms_under_ & ~allowed) == 0;
 }

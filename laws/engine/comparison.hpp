@@ -1,4 +1,4 @@
-// One answer beside the oracle's model of its call.
+// Compares one answer with the oracle's model of its call.
 #pragma once
 
 #include "laws/engine/failures/failure.hpp"
@@ -6,11 +6,11 @@
 
 namespace kernlaw {
 
-/// What is wrong with refusing, or not refusing, in that way. A refusal need not be named.
+/// The message for a wrong or missing refusal, or nothing if it is right. An unnamed refusal matches any.
 std::optional<std::string> refusal_complaint(std::optional<Refusal> actual, std::optional<Refusal> expected,
                                              const oracle::Model& model, Freedoms allowed);
 std::string shape_complaint(std::string_view what, const Shape& actual, const Shape& expected);
-/// A wrong cell, beside the right one.
+/// The message for a wrong cell, with the value that it should have.
 std::string cell_complaint(std::string_view name, const Tensor& actual, Index position, Word expected);
 
 /// A diagnosis asks about one answer under many sets of freedoms, so this remembers what it has found.
@@ -20,24 +20,24 @@ class Comparison {
   Comparison(const Call& call, const oracle::Model& model, const Outcome& answer)
       : call_(call), model_(model), answer_(answer) {}
 
-  /// The wrong refusal, type or numbers, or else a failure for each wrong tensor. None if the answer
-  /// conforms. A long list of wrong cells may hold some that were not judged. For an answer that `is_given`,
-  /// more of them are judged, and the message tells all in place of a Mismatch.
+  /// One failure for a wrong refusal, dtype or numbers, or else one for each wrong tensor. None if the answer
+  /// conforms. A long list of wrong cells may include unjudged ones. For a user's own answer (`is_given`),
+  /// more are judged, and the message has the details instead of a Mismatch.
   std::vector<Failure> failures(Freedoms allowed, bool is_given = false);
-  /// The kind of the first of those, at less cost. Once the answer has failed under fewer freedoms, this is
-  /// a diagnosis, and long sums that are slow to follow in the documented order count as wrong.
+  /// The kind of the first failure, at less cost. After a failure under fewer freedoms this serves a
+  /// diagnosis, and so counts as wrong any long sum that is slow to follow in the documented order.
   std::optional<FailureKind> first_kind(Freedoms allowed);
-  /// After the failures of a given answer: a sentence for each tensor with sums beyond the usual error.
+  /// After `failures` on a user's own answer: a sentence for each tensor with sums beyond the usual error.
   const std::vector<std::string>& doubts() const { return doubts_; }
 
   /// After `failures`: whether one cell shows at once that no freedoms among `widest` can explain the answer.
   /// It is grossly wrong, and only lossy freedoms beyond those allowed could permit it.
   bool is_beyond_explaining(Freedoms allowed, Freedoms widest) const;
 
-  /// Of the cells that are wrong under `allowed`, and that `wider` permits.
+  /// How well `wider` accounts for the cells that it permits and `allowed` does not.
   Fit fit(Freedoms allowed, Freedoms wider) const;
 
-  /// Of each output of a formula, as the first list of failures found it.
+  /// The accuracy of each output of a formula, from the first call of `failures`.
   const std::vector<oracle::Accuracy>& accuracy() const { return accuracy_; }
 
  private:
@@ -50,9 +50,10 @@ class Comparison {
   const Outcome& answer_;
   std::optional<Freedoms> conforms_under_;
   std::optional<Freedoms> fails_under_;
-  /// Outputs and positions. A cell that ruled out one set of freedoms usually rules out the next.
+  /// Wrong cells, as (output, position). A cell that ruled out one set of freedoms usually rules out the
+  /// next.
   std::vector<std::pair<std::size_t, Index>> suspects_;
-  /// The first wrong cells that were listed, by their output and the freedoms.
+  /// The first list of wrong cells that was made, keyed by its output and its freedoms.
   std::map<std::pair<std::size_t, Freedoms>, std::vector<Index>> listed_;
   std::vector<std::string> doubts_;
   std::vector<oracle::Accuracy> accuracy_;

@@ -21,7 +21,7 @@ inline constexpr std::string_view formulas = "formulas";
 
 struct Source {
   std::string_view document;
-  /// The definitions in it that the law is about.
+  /// The definitions in that document that the law is about.
   std::string definition;
   /// The document states the law. Otherwise we derived it.
   bool stated = false;
@@ -38,10 +38,11 @@ using Check = std::function<void(Probe& subject, const Call& input)>;
 
 /// One way to check a law. Every route that a subject offers is taken.
 struct Route {
-  /// The operations that it calls. With none, it checks the model and counts for oracle and impl only.
+  /// The operations that the check calls. A route with none checks the model, and counts only for oracle and
+  /// impl.
   std::vector<const Operation*> uses;
   Check check;
-  /// The cases in which it can see the law at work; all of them if absent.
+  /// The cases on which the route tests the law. If this is empty, all of them.
   gen::Predicate applies;
 };
 
@@ -67,13 +68,13 @@ struct Law {
   gen::SizeDepth sizes = gen::SizeDepth::none;
   /// In place of `cases`: a user's own generator, with its own shrinks.
   std::optional<rc::Gen<gen::Case>> supplied_cases;
-  /// It leans on results that only float32 holds exactly, so it does not apply to a 16-bit type.
+  /// The law relies on results that only float32 holds exactly, so it does not apply to a 16-bit type.
   bool needs_float32 = false;
-  /// It is of a user's formula, whose own rules may leave some of its classes out of reach.
+  /// The law is of a user's formula, whose own rules may put some classes of input out of reach.
   bool may_miss_classes = false;
 };
 
-/// Whether it is OP_cells, the one law that holds every answer of an operation to the oracle's.
+/// Whether the law is OP_cells, the one that compares every answer of an operation with the oracle's.
 bool is_cells_law(const Law& law);
 
 /// Inner definitions, and operations that take no tensor, are of float32 alone.

@@ -8,7 +8,7 @@
 namespace kernlaw {
 namespace {
 
-/// Most of them, or else at least ten and a tenth: a kernel may take only some layouts or sizes.
+/// Whether enough calls were judged: most, or ten and a tenth of all, as a kernel may take only some layouts.
 bool is_fair_share(const Answers::Count& count) {
   return count.judged > count.declined || (count.judged >= 10 && 9 * count.judged >= count.declined);
 }
@@ -47,7 +47,7 @@ std::string unjudged_shape(const SizeTally& sizes) {
   return {};
 }
 
-/// The same for a layout. Every subject takes contiguous tensors, so it may not decline them all either.
+/// Why a named layout was not judged. Contiguous counts as named, so a subject may not decline all of those.
 std::string unjudged_layout(const LawResult& result) {
   const Tally& tally = result.tally;
   const bool lacks_contiguous = tally.reached[std::countr_zero(gen::trait::contiguous)] == 0;
@@ -216,7 +216,8 @@ RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<c
   if (!unchecked_among(required, results).empty()) return RunVerdict::requirement_unchecked;
   if (std::ranges::none_of(standings, &Standing::is_dodged)) return RunVerdict::conforms;
   if (std::ranges::none_of(standings, &Standing::is_checked)) return RunVerdict::nothing_checked;
-  // To offer an operation is to name it, but a library's adapter offers whatever the library may have.
+  // A user who offers an operation wants it checked. A library's adapter offers whatever the library may
+  // have.
   const auto is_users = [](const LawResult& result) { return !result.is_ours && !result.is_library; };
   return std::ranges::any_of(results, is_users) ? RunVerdict::lacks_named : RunVerdict::conforms;
 }

@@ -21,15 +21,16 @@ enum class Status : std::uint8_t {
   /// Some result of a formula was mostly blunt or not judged, in too many cases.
   inconclusive
 };
-/// As report.json has it, and as people are shown it.
+/// `name_of` is for report.json, and `label_of` for people.
 std::string_view name_of(Status status);
 std::string_view label_of(Status status);
 Status status_of(const LawResult& result);
 bool fails_the_run(Status status);
 
-/// How an operation stands after some laws.
+/// Whether a run's laws have checked an operation, and if not, why.
 struct Standing {
-  /// `in_part` and the two after it come of a choice of laws or sizes that asks for no more.
+  /// `in_part`, `trivial_calls_only` and `refusals_only` count as checked: the chosen laws or sizes ask no
+  /// more.
   enum class Kind : std::uint8_t {
     checked,
     in_part,
@@ -46,7 +47,7 @@ struct Standing {
   };
 
   Kind kind = Kind::checked;
-  /// Why it is not checked.
+  /// Why the operation was not checked.
   std::string reason;
 
   bool is_dodged() const { return kind >= Kind::declined; }
@@ -56,9 +57,9 @@ struct Standing {
 Standing standing_of(const Operation& operation, const std::vector<LawResult>& results,
                      std::string_view subject = {}, std::optional<Element> dtype = {});
 std::vector<Element> dtypes_of(const std::vector<LawResult>& results);
-/// Those of a run's types that the operation can be checked in. If there is none, the first.
+/// The dtypes among `tried` that the operation can be checked in. If there is none, the first of `tried`.
 std::vector<Element> dtypes_due(const Operation& operation, std::vector<Element> tried);
-/// Those that go unchecked in some such type: "add", or "add in float16".
+/// The operations left unchecked in a dtype that was due, as "add" or "add in float16".
 
 std::vector<std::string> unchecked_among(const std::vector<const Operation*>& operations,
                                          const std::vector<LawResult>& results);
@@ -76,7 +77,8 @@ enum class RunVerdict : std::uint8_t {
 };
 RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<const Operation*>& required);
 
-/// "it used up to 31% of the permitted error, and 2.4% on average; 1.2% of the cells were blunt".
+/// Such as "used up to 31% of the permitted error, and 2.4% on average; 1.2% of the cells blunt, 0% not
+/// judged".
 std::string accuracy_in_words(const oracle::Accuracy& accuracy);
 
 /// A law's counts and what else its status rests on, in a phrase.

@@ -14,7 +14,7 @@ constexpr Index layout_count = std::popcount(unsigned{any_layout});
 
 /// A right kernel may loop over an empty tensor's other extents, and with this many it would seem to hang.
 bool is_endless(const Call& call) {
-  // The laws of plans are the ones about such extents, and they only slice.
+  // The inner definitions of slicing are meant to be tested on huge extents, so their limit is higher.
   const Index most = call.operation->inner ? Index{1} << 31 : max_cells;
   return std::ranges::any_of(call.arguments, [most](const Value& value) {
     const auto* tensor = std::get_if<Tensor>(&value);
@@ -67,7 +67,7 @@ Property::Property(const Law& law, const SubjectInfo& subject, Index most_cells,
     const bool sent_as_it_is = subject.offers.contains(law.cases.operation);
     scope_.limits = subject.offers.at(sent_as_it_is ? law.cases.operation : routes_[0]->uses[0]);
   }
-  // The generator outlives any move of this object, so it gets a copy without itself.
+  // The generator may outlive this object, so it gets its own copy, made before `cases_` is set.
   const auto rules = std::make_shared<const Property>(*this);
   const gen::Predicate premise = law.premise ? law.premise : [](const Call&) { return true; };
   cases_ = gen::cases(law.cases, scope_, premise, [rules, is_ours = subject.is_ours](const Call& input) {
@@ -94,7 +94,7 @@ rc::Shrinkable<gen::Case> Property::shrinks_of(const Call& input, std::uint64_t 
 }
 
 gen::Case Property::case_of_class(std::uint64_t seed, Index number, Classes wanted) const {
-  // Limits may rule the class out, so under them the search is a short one.
+  // The subject's limits may rule the class out, so the search is kept short when it has any.
   const bool may_be_ruled_out = (wanted & excused()) != 0;
   const Index small_tries = (wanted & gen::trait::large) != 0 ? 0 : may_be_ruled_out ? 256 : 2000;
   const Index large_tries = law_.cases.largest >= gen::Size::large ? 30 : 0;
@@ -116,7 +116,7 @@ gen::Case Property::case_of_class(std::uint64_t seed, Index number, Classes want
 }
 
 Classes Property::named_layout_of(Index number) const {
-  // A subject that names none takes them all, but for the negative strides that its library may lack.
+  // A subject that names no layout takes them all, except the negative strides that its library may lack.
   const unsigned taken = scope_.limits.layouts;
   if ((taken | reversed_layout) == any_layout || !law_.cases.draw || number == 0 || number > layout_count)
     return 0;

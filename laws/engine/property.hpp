@@ -33,14 +33,15 @@ class Property {
   const std::vector<const Route*>& routes() const { return routes_; }
   const gen::Scope& scope() const { return scope_; }
   std::uint64_t seed_for_sizes(std::uint64_t seed) const;
-  /// The ways of lying in memory that the law requires and the subject takes.
+  /// The layouts that the law requires and the subject takes.
   gen::Traits possible_layouts() const;
-  /// Those of them that the subject has named, and that some case has.
+  /// The possible layouts that the subject has named, and that some case has.
   Classes named_layouts(std::uint64_t seed) const;
-  /// One of the calls that meet the premise, with new cells and scalars.
+  /// One of `calls`, refilled with new cells and scalars. Null if that breaks the premise or the subject's
+  /// limits.
   gen::Case case_like(const std::vector<const Call*>& calls, std::uint64_t seed, Index number) const;
   gen::Case case_at(std::uint64_t seed, Index number) const;
-  /// The shrinks of `input`, which is that case.
+  /// The shrinks of `input`, which must be case_at(seed, number).
   rc::Shrinkable<gen::Case> shrinks_of(const Call& input, std::uint64_t seed, Index number) const;
   /// The number of cases, if the domain is finite and small.
   std::optional<Index> domain_size() const;
@@ -54,7 +55,7 @@ class Property {
   Verdict check(Probe& probe, const Call& input, Freedoms allowed) const;
   /// The verdict on the answers of the last check, under other freedoms.
   Verdict check_again(Probe& probe, const Call& input, Freedoms allowed) const;
-  /// The same, for a caller that needs no more than the kind of failure.
+  /// Like check_again, for a caller that needs only the kind of failure.
   std::optional<FailureKind> fails_under(Probe& probe, const Call& input, Freedoms allowed) const;
 
  private:

@@ -14,7 +14,7 @@ namespace {
 
 enum class Reach : std::uint8_t { no_call, trivial_calls, substantial_calls };
 
-/// It goes by the cases that a run would draw, so it cannot promise a call that no run makes.
+/// Samples the cases that a run would draw, so that it never counts on a call that no run makes.
 Reach reach_of(const Law& cells_law, const Limits& limits) {
   constexpr Index most_cases = 400;
   constexpr Index most_misses = 48;
@@ -52,7 +52,7 @@ std::vector<std::string> limits_at_fault(const Law& cells_law, const Limits& lim
   return names;
 }
 
-/// Each law of an operation asks, so the answers are kept.
+/// Caches reach_of, since each law of an operation asks for it.
 Reach remembered_reach(const Law& cells_law, const Limits& limits) {
   static std::mutex mutex;
   static std::map<const Law*, std::pair<Limits, Reach>> latest;

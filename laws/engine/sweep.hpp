@@ -1,4 +1,4 @@
-// The rate laws over all 2^32 words, which is too many to lay out one by one.
+// Checks the laws of the learning rate on all 2^32 words, which are too many for the usual case loop.
 #pragma once
 
 #include "laws/engine/law.hpp"
@@ -11,9 +11,9 @@ inline constexpr Index sweep_blocks = 1 << 12;
 bool is_sweepable(const Law& law);
 
 struct Swept {
-  /// The rates that meet the law's premise, up to the suspect.
+  /// How many rates met the law's premise and passed, before any suspect.
   Index rates = 0;
-  /// The first whose answer is not what the law says. It has yet to be checked in the usual way.
+  /// The first call whose answer breaks the law. The caller has yet to check it in the usual way.
   std::optional<Call> suspect;
 };
 

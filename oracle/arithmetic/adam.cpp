@@ -6,9 +6,9 @@
 namespace kernlaw::oracle::adam {
 namespace {
 
-/// Up to this size, the document's exact powers cost no more than an enclosure.
+/// Powers of up to this many bits are computed exactly, which costs no more than bounding them.
 constexpr Index small_powers = 256;
-/// A power loses up to 32 bits, which leaves an enclosure far narrower than a float32's last place.
+/// Raising to a power loses up to 32 bits, which leaves bounds far closer than a float32 ulp.
 constexpr std::int64_t working_bits = 96;
 /// Bounds on float64 arithmetic are worked out in far more bits than its 53.
 constexpr std::int64_t float64_bound_bits = 128;
@@ -21,8 +21,8 @@ Word rounded(const Binary& x) {
   return static_cast<Word>(round_to(value));
 }
 
-/// Spares the gcd of an Exact. No float32 midpoint lies strictly between two neighbours of 64 bits, so their
-/// mean rounds as the quotient does.
+/// Rounds top / bottom to float32 without the gcd that an Exact would take. No float32 midpoint lies strictly
+/// between the quotient's two 64-bit neighbours, so their mean rounds as the quotient does.
 Word rounded(Natural top, Natural bottom) {
   const Binary a{std::move(top)};
   const Binary b{std::move(bottom)};
@@ -91,7 +91,7 @@ int side_of(const Corrected& x, const Rational& midpoint) {
              Natural(r.get_den() * second.bottom * first.top * first.top));
 }
 
-/// x, moved outward by 2^-52 of itself for each of some operations.
+/// Moves x up or down by a relative 2^-52 for each of `operations` float64 operations.
 Binary widened(Binary x, int operations, bool up) {
   const Directed way(float64_bound_bits, up);
   const Binary factor{(std::int64_t{1} << 52) + (up ? 1 : -1), -52};
@@ -99,7 +99,7 @@ Binary widened(Binary x, int operations, bool up) {
   return x;
 }
 
-/// An end of 1 - beta^t in float64. A running product errs less than the widened input allows for.
+/// A bound on 1 - beta^t as float64 computes it. Widening beta also covers the error of a running product.
 Binary float64_gap(const Rational& beta, Index t, bool up) {
   const Directed inner(float64_bound_bits, !up);
   const Binary power = widened(inner.power(widened(inner.of(beta), 1, !up), t), 1, !up);
@@ -148,16 +148,16 @@ std::optional<WordRange> in_float64(const Call& call, std::size_t output) {
   for (const Rational* beta : {&call.rational("beta1"), &x.beta2}) {
     if (float64_gap(*beta, x.t, false).digits <= 0) return std::nullopt;
   }
-  // The root is at most about 1, so no arrangement has a larger step on the way than scale / (1 - beta1^t).
+  // The root is at most about 1, so in any order of evaluation no intermediate exceeds scale / (1 - beta1^t).
   const auto ratio = [&](bool up) {
     const Directed way(float64_bound_bits, up);
     if (output == 1) return widened(way.of(x.scale), 1, up);
-    // The input, and a division that may be a reciprocal and a product.
+    // Three roundings: of the input, and of a division that may be a reciprocal and a product.
     return widened(way.quotient(way.of(x.scale), float64_gap(x.beta1, x.t, !up)), 3, up);
   };
   const Binary largest = ratio(true);
   if (largest.digits != 0 && ceiling_exponent(largest) > float64_largest_exponent) return std::nullopt;
-  // Underflow in float64 needs no allowance: it touches only what rounds to 0 in float32, or vanishes by 1.
+  // Float64 underflow needs no allowance: a value that small rounds to 0 in float32, or vanishes beside 1.
   const auto end = [&](const Binary& factor, bool up) {
     const Directed way(float64_bound_bits, up);
     return rounded(widened(way.product(factor, way.root(float64_gap(x.beta2, x.t, up))), 2, up));

@@ -1,11 +1,11 @@
-// Binary numbers of any length, with every operation rounded one way, so that two of them enclose a real.
+// Arbitrary-precision floats with directed rounding, which give lower and upper bounds on a real number.
 #pragma once
 
 #include "kernlaw/call.hpp"
 
 namespace kernlaw::oracle::adam {
 
-/// digits * 2^exponent. The exponent has room for (2^-4096)^(10^9).
+/// digits * 2^exponent. The exponent is wide enough for (2^-4096)^(10^9).
 struct Binary {
   Natural digits;
   std::int64_t exponent = 0;
@@ -15,7 +15,7 @@ std::int64_t bit_length(const Natural& number);
 /// The least e with |x| < 2^e, for an x that is not 0.
 inline std::int64_t ceiling_exponent(const Binary& x) { return bit_length(x.digits) + x.exponent; }
 
-/// Each result is at or below the exact one, or for `up` at or above it, and has about `bits` bits.
+/// Arithmetic that rounds each result to about `bits` bits: upward if `up`, and otherwise downward.
 class Directed {
  public:
   Directed(std::int64_t bits, bool up) : bits_(bits), up_(up) {}
@@ -26,9 +26,9 @@ class Directed {
   Binary difference(Binary a, Binary b) const;
   Binary product(const Binary& a, const Binary& b) const;
   Binary quotient(const Binary& a, const Binary& b) const;
-  /// Of an x that is not negative.
+  /// The square root. x must not be negative.
   Binary root(const Binary& x) const;
-  /// Of a base that is not negative, for t >= 1.
+  /// `base` must not be negative, and t must be at least 1.
   Binary power(const Binary& base, Index t) const;
 
  private:

@@ -9,8 +9,8 @@ namespace kernlaw::oracle {
 
 struct Formula;
 
-/// No tier uses hardware floating point, so no mode or compiler flag can change an answer.
-/// An answer that is NaN is `quiet_nan`.
+/// A table of float32 operations. Neither implementation uses hardware floating point, so no rounding mode or
+/// compiler flag can change an answer. Every NaN result is `quiet_nan`.
 struct Arithmetic {
   Word (*add)(Word a, Word b);
   Word (*sub)(Word a, Word b);
@@ -20,11 +20,11 @@ struct Arithmetic {
   Word (*fma)(Word a, Word b, Word c);
   Word (*sqrt)(Word a);
   Word (*from_count)(Index count);
-  /// The nearest value of a 16-bit type.
+  /// Rounds to the nearest value of a type narrower than float32.
   Word (*round_to_half)(Word a, Element element);
   /// Adds the words to the sum one after another, rounding each time.
   Word (*add_in_order)(Word sum, std::span<const Word> addends);
-  /// A whole formula, by the operations above.
+  /// Evaluates one cell's expression with the operations above.
   Word (*evaluate)(const Formula& formula);
 };
 

@@ -23,7 +23,7 @@ struct Scaled {
   int exponent;
 };
 
-/// Of a finite word.
+/// The word must be finite.
 Scaled unpack(Word word) {
   const Word field = magnitude(word) >> fraction_bits;
   const Word binades_below = field - static_cast<Word>(field != 0);
@@ -59,7 +59,7 @@ inline Word pack(Word sign, Scaled x) {
   return sign | static_cast<Word>(std::min(bits, Wide{infinity}));
 }
 
-/// `bits` if the words have the same sign, else its two's complement. Signs defeat branch prediction.
+/// `bits` if a and b have the same sign, else -bits. It has no branch, since signs defeat branch prediction.
 Wide negated_if_signs_differ(Wide bits, Word a, Word b) {
   const Wide mask = -static_cast<Wide>(has_sign(a ^ b));
   return (bits ^ mask) - mask;
@@ -72,8 +72,7 @@ Wide negated_if_signs_differ(Wide bits, Word a, Word b) {
   if (!is_finite(larger)) [[unlikely]] {
     return is_nan(larger) || (a ^ b) == sign_bit ? quiet_nan : larger;
   }
-  // A term more than `spare_bits` places down is far below half a last place, so moving it up changes
-  // nothing.
+  // An addend more than `spare_bits` binades smaller is far below half an ulp, so the shift may stop there.
   constexpr int spare_bits = 32;
   const Scaled x = unpack(larger);
   const Scaled y = unpack(smaller);
@@ -92,7 +91,7 @@ Scaled exact_product(Word a, Word b) {
   return {x.significand * y.significand, x.exponent + y.exponent};
 }
 
-/// From 2^-63 up to 2^63, so that the product of two is normal.
+/// Whether the magnitude is in [2^-63, 2^63), so that the product of two such numbers is normal.
 bool is_moderate(Word word) {
   return magnitude(word) - (Word{64} << fraction_bits) < Word{126} << fraction_bits;
 }
@@ -137,7 +136,8 @@ Word fma(Word a, Word b, Word c) {
     return is_nan(c) ? quiet_nan : c;
   if (is_zero(c)) [[unlikely]]
     return mul(a, b);
-  // Each term ends in at least 13 zeros. Aligning loses bits only past that gap, where little can cancel.
+  // Both significands end in at least 13 zeros, so aligning them loses bits only if their exponents are
+  // further apart than that, and then little can cancel.
   const Scaled product = with_leading_bit(exact_product(a, b), 60);
   const Scaled addend = with_leading_bit(unpack(c), 60);
   const int exponent = std::max(product.exponent, addend.exponent);
@@ -171,9 +171,9 @@ std::int64_t to_24_bits(std::int64_t x) {
   return (x + (mask >> 1) + (x >> dropped & mask & 1)) & ~mask;
 }
 
-/// Words that lie within a few dozen binades are whole numbers of one unit, and such sums are far quicker.
+/// Addends within a few dozen binades of each other are multiples of one unit, and are added as int64s.
 Word add_in_order(Word sum, std::span<const Word> addends) {
-  Word least_but_one = magnitude(sum) - 1;  // A zero wraps round, and so does not count.
+  Word least_but_one = magnitude(sum) - 1;  // A zero wraps round, so `min` ignores it.
   Word most = magnitude(sum);
   Word signs = sum;
   for (const Word addend : addends) {

@@ -13,7 +13,7 @@ struct Dyadic {
   std::uint64_t significand = 0;
   int exponent = 0;
 
-  /// Of a finite word.
+  /// The word must be finite.
   static Dyadic of(Word word) {
     constexpr int fraction_bits = 23;
     constexpr int bias = 127;
@@ -26,11 +26,11 @@ struct Dyadic {
     const Dyadic y = of(b);
     return {x.negative != y.negative, x.significand * y.significand, x.exponent + y.exponent};
   }
-  /// The exponent of the largest power of two that divides it. It must not be zero.
+  /// The exponent of the largest power of two that divides the value, which must not be zero.
   int grain() const { return exponent + std::countr_zero(significand); }
 };
 
-/// A number in units of 2^fixed_exponent, the smallest product of two words.
+/// A fixed-point number. Its unit, 2^fixed_exponent, is the smallest product of two float32 values.
 using Fixed = boost::multiprecision::int1024_t;
 inline constexpr int fixed_exponent = -298;
 
@@ -39,7 +39,7 @@ inline Fixed fixed(const Dyadic& value) {
   return value.negative ? Fixed(-size) : size;
 }
 
-/// Adds up magnitudes. Digits of 32 bits sit in 64, so 2^31 terms fit with no carrying.
+/// Adds up magnitudes exactly. Each 32-bit digit is held in 64 bits, so 2^31 terms fit without carrying.
 class LongAccumulator {
  public:
   void add(const Dyadic& value) {

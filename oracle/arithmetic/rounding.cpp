@@ -14,12 +14,12 @@ constexpr std::int64_t smallest_exponent(Format format) { return 1 - largest_exp
 constexpr std::uint64_t sign_of(Format format) { return bit(format.exponent_bits + format.fraction_bits); }
 constexpr std::uint64_t infinity_of(Format format) { return sign_of(format) - bit(format.fraction_bits); }
 
-/// Not kept in lowest terms, since a gcd of huge integers costs far more than rounding does.
+/// A fraction that is never reduced, since a gcd of huge integers costs far more than rounding does.
 struct Fraction {
   Integer top;
   Integer bottom;
 
-  /// Becomes |x| * 2^exponent.
+  /// Sets the fraction to |x| * 2^exponent.
   void assign(const Exact& x, std::int64_t exponent) {
     const mpq_srcptr from = x.backend().data();
     mpz_mul_2exp(top.backend().data(), mpq_numref(from), std::max<std::int64_t>(exponent, 0));
@@ -62,7 +62,7 @@ std::uint64_t round_to(const Exact& value, Format format, Direction direction) {
   const bool negative = value.sign() < 0;
   const std::uint64_t sign = negative ? sign_of(format) : 0;
   const bool toward_zero = direction == (negative ? Direction::up : Direction::down);
-  // Allocating these anew would take longer than the arithmetic.
+  // Thread-local, since allocating them on each call would take longer than the arithmetic.
   thread_local Fraction units;
   thread_local Integer whole;
   thread_local Integer rest;
@@ -70,7 +70,7 @@ std::uint64_t round_to(const Exact& value, Format format, Direction direction) {
   const std::int64_t exponent = std::max(floor_log2(value, units), smallest_exponent(format));
   if (exponent > largest_exponent(format)) return sign | (infinity_of(format) - (toward_zero ? 1 : 0));
 
-  // The magnitude in units of the last place: a whole number of them, and a rest below one.
+  // Splits the magnitude into a whole number of ulps and a remainder.
   units.assign(value, format.fraction_bits - exponent);
   divide_qr(units.top, units.bottom, whole, rest);
   auto significand = whole.convert_to<std::uint64_t>();
@@ -82,7 +82,7 @@ std::uint64_t round_to(const Exact& value, Format format, Direction direction) {
     ++significand;
   }
 
-  // Adding lets the leading one, and any carry out of it, raise the exponent field, as far as infinity.
+  // The significand is added, so its leading one and any carry raise the exponent field, up to infinity.
   const auto binades_below = static_cast<std::uint64_t>(exponent - smallest_exponent(format));
   return sign | ((binades_below << format.fraction_bits) + significand);
 }

@@ -1,4 +1,4 @@
-// Between exact rationals and the bits of a binary floating-point format.
+// Conversions between exact rationals and the bits of a binary floating-point format.
 #pragma once
 
 #include <boost/multiprecision/gmp.hpp>
@@ -34,7 +34,7 @@ Exact decode(std::uint64_t bits, Format format = binary32);
 std::uint64_t round_to(const Exact& value, Format format = binary32,
                        Direction direction = Direction::nearest_even);
 
-/// The float32 word of the type's nearest value.
+/// Rounds to the nearest value of `dtype`, and returns that value as a float32 word.
 Word round_word(const Exact& value, Element dtype);
 
 }  // namespace kernlaw::oracle

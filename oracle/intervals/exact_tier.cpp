@@ -17,7 +17,7 @@ using formulas::Sort;
 
 struct OutOfSteps {};
 
-/// So many cells of one definition take about 40 MB.
+/// The cache of one definition's cells is cleared at this size, which is about 40 MB.
 constexpr std::size_t most_known_cells = 1 << 18;
 
 }  // namespace

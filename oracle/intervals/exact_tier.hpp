@@ -1,4 +1,4 @@
-// The enclosure of single cells of a formula, by the rules that define it.
+// The exact tier: computes the interval of one cell of a formula in MPFR, by the rules that define it.
 #pragma once
 
 #include <unordered_map>
@@ -8,24 +8,25 @@
 
 namespace kernlaw::oracle::intervals {
 
-/// The call and its sizes must outlive it.
+/// The call and its sizes must outlive the tier.
 class ExactTier {
  public:
   /// Gives the interval of a definition's cell, by its row-major position.
   using CellSource = std::function<Interval(std::size_t definition, Index position)>;
-  /// With `operands`, a cell takes the cells of other definitions from there, and so costs one statement.
+  /// If `operands` is given, it supplies the cells of other definitions, so a cell costs only its own
+  /// statement.
   ExactTier(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors,
             CellSource operands = {});
 
   const ErrorModel& errors() const { return errors_; }
-  /// Of a definition's cell, by its row-major position. Nothing if that takes more than so many steps.
+  /// The interval of a definition's cell, by its row-major position. Empty if that takes over `most_ops` ops.
   /// Throws InputError if the formula reads out of range.
   std::optional<Interval> cell(std::size_t definition, Index position, Index most_steps = UINT64_MAX);
-  /// Those that the last cell took.
+  /// The number of ops that the last call of `cell` evaluated.
   Index steps() const { return steps_; }
 
  private:
-  /// A cell of a definition, with the indices of the reductions on the way into it.
+  /// Where a node is evaluated: a definition, and the values of its indices and of the enclosing reductions'.
   struct Place {
     const formulas::Definition& definition;
     std::array<std::int64_t, formulas::most_indices> at{};
@@ -35,7 +36,7 @@ class ExactTier {
   struct Truth {
     bool may_hold = false;
     bool may_fail = false;
-    /// It compares what may be NaN, so it may go either way, and what it chooses may be NaN.
+    /// An operand may be NaN, so the condition may go either way, and the `where` may give NaN.
     bool has_nan = false;
   };
 
@@ -60,7 +61,7 @@ class ExactTier {
   Index most_steps_ = 0;
 };
 
-/// The error of a formula that divides a position by 0 there, or reads that position on an axis.
+/// Throw the InputError of a formula whose index arithmetic fails, or that reads out of range.
 [[noreturn]] void fail_position(const formulas::Program& program, const formulas::Node& node);
 [[noreturn]] void fail_read(const formulas::Program& program, const formulas::Node& read, const Shape& shape,
                             std::size_t axis, std::int64_t position);

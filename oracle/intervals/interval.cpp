@@ -6,7 +6,7 @@
 namespace kernlaw::oracle::intervals {
 namespace {
 
-/// Of a function that is monotonic in each operand.
+/// The image of two intervals under a function that is monotonic in each operand.
 Interval over_corners(Real::Binary function, const Interval& a, const Interval& b) {
   if (a.is_point() && b.is_point())
     return {Real::of(function, a.low, b.low, down), Real::of(function, a.low, b.low, up)};
@@ -22,11 +22,12 @@ Interval over_corners(Real::Binary function, const Interval& a, const Interval& 
   return result;
 }
 
-/// `slope` has the sign of its derivative times `slope_sign`. Under 3 wide, it turns at most once.
+/// The image of x under sin or cos. `slope` times `slope_sign` is the derivative. Over a width under 3, the
+/// function has at most one turning point.
 Interval wave(Real::Unary function, Real::Unary slope, int slope_sign, const Interval& x) {
   if (x.is_nan() || x.is_infinity()) return Interval::nan();
   if (x.reaches_infinity()) return Interval::everything_or_nan();
-  // Only a true value can be past a double's range, and reducing it would take as many bits as it has.
+  // An argument past a double's range, which only a true value can be, would take too long to reduce.
   if (minus(x.high, x.low, up) >= 3 || x.magnitude() > DBL_MAX) return {-1, 1, x.may_be_nan};
   Interval result = hull(rising(function, {x.low, x.low}), rising(function, {x.high, x.high}));
   const int at_low = slope_sign * Real::of(slope, x.low, MPFR_RNDA).sign();
@@ -77,7 +78,7 @@ Interval reciprocal(const Interval& x) {
 
 Interval maximum(const Interval& a, const Interval& b) {
   if (a.may_be_nan && b.may_be_nan) return Interval::everything_or_nan();
-  // If one operand is dropped, the maximum is the other.
+  // If a NaN operand is dropped, the maximum is the other operand.
   const Real& low = a.may_be_nan ? b.low : b.may_be_nan ? a.low : std::max(a.low, b.low);
   return {low, std::max(a.high, b.high), a.may_be_nan || b.may_be_nan};
 }

@@ -16,7 +16,7 @@ struct Interval {
   static Interval point(double number) { return std::isnan(number) ? nan() : Interval{number, number}; }
   static Interval nan() { return {HUGE_VAL, -HUGE_VAL, true}; }
   static Interval everything() { return {-HUGE_VAL, HUGE_VAL}; }
-  /// Where a NaN arises in some evaluations only, nothing is said of the others.
+  /// For an op that gives NaN in only some evaluations: any number is then permitted too.
   static Interval everything_or_nan() { return {-HUGE_VAL, HUGE_VAL, true}; }
 
   Interval or_nan_if(bool may) const { return {low, high, may_be_nan || may}; }
@@ -25,7 +25,7 @@ struct Interval {
   bool is_infinity() const { return is_point() && low.is_infinite(); }
   bool is_point() const { return low == high; }
   bool holds_zero() const { return low.sign() <= 0 && high.sign() >= 0; }
-  /// True of NaN too.
+  /// Also true of an interval that is only NaN.
   bool reaches_infinity() const { return low.is_infinite() || high.is_infinite(); }
   Real magnitude() const {
     if (low.sign() >= 0) return high;
@@ -40,17 +40,17 @@ Interval operator+(const Interval& a, const Interval& b);
 Interval operator*(const Interval& a, const Interval& b);
 Interval abs(const Interval& x);
 Interval squared(const Interval& x);
-/// A zero may have either sign.
+/// A zero may have either sign, so the reciprocal of an interval that holds 0 is unbounded on both sides.
 Interval reciprocal(const Interval& x);
-/// A maximum or a minimum may pass a NaN on or drop it.
+/// A kernel's maximum or minimum may propagate a NaN or drop it, so both are permitted.
 Interval maximum(const Interval& a, const Interval& b);
 Interval minimum(const Interval& a, const Interval& b);
 
-/// Of a function that never falls. Outside its domain it gives NaN.
+/// The image of x under a non-decreasing function, which gives NaN outside its domain.
 Interval rising(Real::Unary function, const Interval& x);
 Interval sine(const Interval& x);
 Interval cosine(const Interval& x);
-/// The base is never negative, and neither operand may be NaN.
+/// The base must not be negative, and neither operand may be NaN.
 Interval power(const Interval& base, const Interval& exponent);
 
 }  // namespace kernlaw::oracle::intervals

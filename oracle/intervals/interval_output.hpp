@@ -5,8 +5,8 @@
 
 namespace kernlaw::oracle::intervals {
 
-/// The model of a call of a formula, whose outputs accept whatever lies in each cell's interval.
-/// Only a test of the rechecks has a reason to give another share.
+/// The model of a formula's call, whose outputs accept whatever lies in each cell's interval.
+/// `accepting_scale` lets a test spoil the fast tier, to show that the rechecks notice.
 Model formula_model(const Call& call, double accepting_share = inner_share);
 
 }  // namespace kernlaw::oracle::intervals

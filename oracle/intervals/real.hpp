@@ -1,4 +1,4 @@
-// A number of MPFR's that needs no allocation. Every operation on it says which way it rounds.
+// An MPFR number with inline storage, so that it needs no allocation. Every operation names its rounding.
 #pragma once
 
 #include <mpfr.h>
@@ -22,7 +22,8 @@ class Real {
       if (number != 0 || std::signbit(number)) mpfr_set_d(value_, number, MPFR_RNDN);
       return;
     }
-    // Every cell and every constant of a rule comes this way, and mpfr_set_d takes as long as a product.
+    // The bits are set directly: every cell and constant comes through here, and mpfr_set_d is as slow as a
+    // product.
     const auto bits = std::bit_cast<std::uint64_t>(number);
     limbs_[1] = bits << 11 | std::uint64_t{1} << 63;
     const auto exponent = static_cast<mpfr_exp_t>(bits >> 52 & 0x7ff) - 1022;
@@ -50,12 +51,12 @@ class Real {
     return result;
   }
 
-  /// The signs of both zeros are 0.
+  /// -1, 0 or 1. Both zeros give 0.
   int sign() const { return mpfr_sgn(value_); }
   bool is_nan() const { return mpfr_nan_p(value_) != 0; }
   bool is_infinite() const { return mpfr_inf_p(value_) != 0; }
   bool is_whole() const { return mpfr_integer_p(value_) != 0; }
-  /// Of a finite number that is not 0: the bits from its first 1 to its last, and the exponent of the last.
+  /// For a finite nonzero number: how many significant bits it has, and the exponent of the lowest set one.
   long bits() const { return mpfr_min_prec(value_); }
   long last_bit() const { return mpfr_get_exp(value_) - bits(); }
   double nearest() const { return mpfr_get_d(value_, MPFR_RNDN); }
@@ -73,7 +74,7 @@ class Real {
   }
 
  private:
-  /// One short of two limbs, for which MPFR has quick routes.
+  /// One bit short of two limbs, a precision for which MPFR has fast paths.
   static constexpr mpfr_prec_t precision = 2 * GMP_NUMB_BITS - 1;
 
   mpfr_t value_;

@@ -1,6 +1,6 @@
-// A cell of a large attention depends on too much for MPFR. So a recheck takes one statement at a time, with
-// the fast tier's intervals as its operands. If each statement is inside its rule, the whole is inside the
-// definition.
+// One cell of a large attention depends on too many others for MPFR. So a recheck takes one statement at a
+// time, with the fast tier's intervals as operands. If each statement's interval is inside its rule's, the
+// result's is inside the definition's.
 #include "oracle/intervals/recheck.hpp"
 
 #include <fmt/format.h>
@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t most_rechecks = 16;
 
-/// The steps of the exact tier for one value of the node, given the definitions that it reads.
+/// How many ops the exact tier evaluates for one value of the node, not counting other definitions.
 double steps_in(const formulas::Node& node, const formulas::Definition& owner, const formulas::Sizes& sizes) {
   double steps = node.sort == formulas::Sort::position ? 0 : 1;
   for (const formulas::Node& operand : node.operands) steps += steps_in(operand, owner, sizes);
@@ -25,7 +25,7 @@ double steps_in(const formulas::Node& node, const formulas::Definition& owner, c
   return steps;
 }
 
-/// An operand that is worked out again may differ a little from the one that the sample came from.
+/// Widens an operand a little, since the fast tier may round differently when it recomputes the cell.
 Interval with_margin(double low, double high) {
   if (std::isnan(low)) return Interval::everything_or_nan();
   const double margin = std::isfinite(high - low) ? (high - low) / 64 : 0;
@@ -47,14 +47,13 @@ Index recheck(const Call& call, const formulas::Sizes& sizes, FastTier& fast, co
   double wanted = 0;
   for (std::size_t i = 0; i <= sample.definition && i < most_rechecks; ++i)
     wanted += steps_of(sample.definition - i);
-  // A call that cannot pay for its recheck gets one by chance, so that a run spends the same share on
-  // average.
+  // A call too small to pay for a recheck gets one by chance, so the average cost stays in proportion.
   const double earned = 8 + formulas::work_of(program, sizes) / 4096;
   double credit = std::max(earned, std::min(wanted, 0x1p18));
   std::minstd_rand random(seed);
   if (std::uniform_real_distribution(0.0, credit)(random) > earned) return 0;
 
-  // By definition: a cell that a recheck has read, and the number of reads from which it was drawn.
+  // For each definition, the cell to recheck next, sampled uniformly from its reads so far, and their number.
   std::map<std::size_t, std::pair<FastCell, Index>> pending{{sample.definition, {sample, 1}}};
   const ErrorModel errors{fast.errors().element, fast.errors().allowed};
   ExactTier one_statement(call, sizes, errors, [&](std::size_t definition, Index position) {
@@ -70,7 +69,7 @@ Index recheck(const Call& call, const formulas::Sizes& sizes, FastTier& fast, co
     credit -= steps_of(cell.definition);
     ++count;
     if (lies_inside(cell, *one_statement.cell(cell.definition, cell.position))) continue;
-    // The margin on the operands is no proof, so only the whole definition can convict.
+    // The operands' margin is a heuristic, so a mismatch counts only if the whole definition confirms it.
     if (lies_inside(cell, *ExactTier(call, sizes, errors).cell(cell.definition, cell.position))) continue;
     throw std::logic_error(fmt::format(
         "the fast tier permits {} to {} in cell {} of {}, and the definition does not, for {}", cell.low,

@@ -1,12 +1,12 @@
-// The definition's check on the fast tier, for a sample of the intervals that it accepts answers with.
+// Checks a sample of the fast tier's intervals against the definition in MPFR.
 #pragma once
 
 #include "oracle/intervals/screening.hpp"
 
 namespace kernlaw::oracle::intervals {
 
-/// Rechecks the sample, and one cell of each definition behind it, as far as a small share of the call's time
-/// goes. Gives how many it rechecked. Throws std::logic_error if one is not inside the definition's interval.
+/// Rechecks `sample`, and one cell of each definition that it depends on, within a small budget. Returns the
+/// number of cells rechecked. Throws std::logic_error if a fast interval is not inside the definition's.
 Index recheck(const Call& call, const formulas::Sizes& sizes, FastTier& fast, const FastCell& sample,
               std::uint64_t seed);
 

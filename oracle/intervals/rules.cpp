@@ -7,14 +7,14 @@
 namespace kernlaw::oracle::intervals {
 namespace {
 
-/// No rounding changes a sign.
+/// Clips the widened interval x at zero where `exact` has one sign, since no rounding changes a sign.
 Interval with_sign_of(const Interval& exact, Interval x) {
   if (exact.low.sign() >= 0 && x.low.sign() < 0) x.low = 0;
   if (exact.high.sign() <= 0 && x.high.sign() > 0) x.high = 0;
   return x;
 }
 
-/// If `exact` may pass the largest value, x reaches on to infinity. A wider evaluation stays finite.
+/// Extends x to infinity where `exact` may pass `largest`. The other end stays finite, as a wider type would.
 Interval with_overflow(const Interval& exact, double largest, Interval x) {
   if (exact.high > largest) x.high = HUGE_VAL;
   if (exact.low < -largest) x.low = -HUGE_VAL;
@@ -30,7 +30,7 @@ bool is_one_value_of(const FloatFormat& type, const Interval& x) {
          abs(x.low) <= type.largest;
 }
 
-/// No partial sum is rounded or cut.
+/// Whether every partial sum is exact, in any order.
 bool is_exact_sum(const Terms& terms, const SumError& error) {
   if (terms.live == 0) return true;
   return terms.are_points &&
@@ -41,7 +41,7 @@ bool is_exact_sum(const Terms& terms, const SumError& error) {
 }  // namespace
 
 Word nearest_word(const Real& x, Element element) {
-  // Of the two doubles around it, the odd one rounds to a narrower type as x itself does.
+  // Round to odd: of the two doubles around x, the odd one rounds to a narrower type as x itself does.
   const double toward_zero = x.toward(MPFR_RNDZ);
   const double odd =
       (std::bit_cast<std::uint64_t>(toward_zero) & 1U) != 0 ? toward_zero : x.toward(MPFR_RNDA);

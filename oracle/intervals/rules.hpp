@@ -1,4 +1,4 @@
-// The definition of the enclosure: for each step of a formula, whatever any evaluation of it can give.
+// The definition of a formula's intervals: for each op, every value that a permitted evaluation can give.
 #pragma once
 
 #include <climits>
@@ -8,25 +8,25 @@
 
 namespace kernlaw::oracle::intervals {
 
-/// What the rule for a sum needs of its terms.
+/// The totals over a sum's terms that its error bound needs, in MPFR.
 struct Terms {
   Interval total;
-  /// The magnitudes of the positive ones, of the negative ones, and of all.
+  /// Upper bounds on the total magnitude of the positive terms, of the negative terms, and of all terms.
   Real positive;
   Real negative;
   Real magnitude;
   double count = 0;
   double live = 0;
   bool are_points = true;
-  /// 2 to this power divides them all.
+  /// While every term is a single value (`are_points`), 2 to this power divides them all.
   long last_bit = LONG_MAX;
 
-  /// `size` is its magnitude, or more.
+  /// `size` is the magnitude that the error bound counts for the term, which is at least the term's own.
   void add(const Interval& term, const Real& size);
   void add(const Interval& term) { add(term, term.magnitude()); }
 };
 
-/// The maximum of some terms.
+/// The interval of a max reduction, built up one term at a time.
 class Largest {
  public:
   void add(const Interval& term);
@@ -43,7 +43,7 @@ class Rules {
   explicit Rules(const ErrorModel& errors) : errors_(errors) {}
 
   Interval cell(Word word) const;
-  /// A literal, a scalar or a converted position.
+  /// A literal, a scalar or an index used as a value. A kernel may keep it exact, or round it to float32.
   Interval number(double value) const;
 
   Interval add(const Interval& a, const Interval& b) const { return rounded(a + b); }
@@ -62,19 +62,19 @@ class Rules {
   Interval cast(const Interval& x, Element element) const;
   Interval within(const Interval& x, const Interval& relative, const Interval& absolute) const;
 
-  /// These add a term as it is before its rounding, which the rule for the sum allows for.
+  /// These add the unrounded product as a term. The sum's error bound covers its rounding.
   void add_product(Terms& terms, const Interval& a, const Interval& b) const;
   void add_square(Terms& terms, const Interval& x) const;
   Interval sum(const Terms& terms, SumKind kind) const { return finished(in_any_order(terms, kind)); }
   Interval mean(const Terms& terms, SumKind kind) const;
 
  private:
-  /// Each end moves out by `relative` of itself, or of `least_value` if that is more.
+  /// Moves each end outward by `relative` times its magnitude, or times `least_value` if that is more.
   Interval off_by(const Interval& x, const Real& relative, double least_value = least_full_value) const;
   Interval moved_out(const Interval& x, const Real& distance) const;
   Interval narrowed(const Interval& x, const FloatFormat& to) const;
   Interval flushed(Interval x) const;
-  /// What may befall the result of any step: overflow, `flush` and `half-steps`.
+  /// Applies what may happen to the result of any op: overflow, `flush` and `half-steps`.
   Interval finished(const Interval& x) const;
   Interval rounded(const Interval& exact) const;
   Interval curve(const Interval& exact, const Real& argument) const;

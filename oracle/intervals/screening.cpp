@@ -5,7 +5,8 @@
 namespace kernlaw::oracle::intervals {
 namespace {
 
-/// Calls visit(intervals, their ends in the type, how many, the first one's row-major position, the step).
+/// Calls visit(intervals, the same rounded to `element`, length, first position, stride) on each run of
+/// cells.
 template <class Visit>
 void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shape, Element element,
                        Visit visit) {
@@ -44,7 +45,7 @@ class Screener {
                 first + done * step, step);
   }
 
-  /// Whether the cells that may be NaN need a second pass, to tell which numbers they may be instead.
+  /// Whether the cells that may be NaN need a second pass, to find which numbers they may be instead.
   bool needs_numbers() const {
     return has_number_for_nan_ || (options_.counted == CertainNan::sharp && !may_be_nan_.empty());
   }
@@ -141,12 +142,12 @@ class Screener {
   const FloatFormat type_;
   const ScreeningOptions& options_;
   Screening found_;
-  /// How far outside a suspect must be to join the worst.
+  /// A suspect joins `worst` only if it is off by more than this many times the permitted error.
   float least_kept_ = 0;
   std::array<double, most_compared_cells + lane_padding> answers_{};
-  /// The positions and widths of the cells that are wider than an eighth of themselves.
+  /// The position and width of each interval that is wider than an eighth of its midpoint's magnitude.
   std::vector<std::pair<std::uint32_t, float>> wide_;
-  /// By position. Empty if no cell may be.
+  /// The cells whose interval is NaN. The set has size 0 until there is one.
   CellSet may_be_nan_;
   bool has_number_for_nan_ = false;
   double squares_ = 0;

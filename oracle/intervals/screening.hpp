@@ -11,10 +11,10 @@ namespace kernlaw::oracle::intervals {
 /// A bit for each cell of a tensor, by its row-major position.
 using CellSet = boost::dynamic_bitset<std::uint64_t>;
 
-/// A cell that lies outside its interval.
+/// A cell whose answer lies outside its fast interval.
 struct Suspect {
   Index position;
-  /// About how many times the permitted error it is off, and that error.
+  /// About how far the answer is off, as a multiple of the permitted error, and that error itself.
   float times_permitted;
   float permitted;
 };
@@ -27,7 +27,7 @@ struct FastCell {
   double high = NAN;
 };
 
-/// How a cell counts that must be NaN. It is judged, but it would hide any other fault.
+/// How Accuracy counts a cell that must be NaN. Such a cell is checked, but it would hide any other fault.
 enum class CertainNan : std::uint8_t { not_judged, sharp };
 
 struct ScreeningOptions {
@@ -40,7 +40,7 @@ struct ScreeningOptions {
 
 struct Screening {
   CellSet suspects;
-  /// The few that are furthest outside, the furthest first.
+  /// The few suspects that are furthest outside their intervals, the furthest first.
   std::vector<Suspect> worst{};
   Accuracy accuracy{};
   /// The positions of the cells that are blunt or not judged.
@@ -48,14 +48,13 @@ struct Screening {
   FastCell sample{};
 };
 
-/// The answer has the definition's shape, and is of type `element`.
+/// `answer` must have the definition's shape, and the dtype `element`.
 Screening screen(FastTier& tier, std::size_t definition, const Tensor& answer, Element element,
                  const ScreeningOptions& options = {});
 
-/// Rounded to the type. Where the tier has no errors, these are the true values.
+/// Each interval's upper end, rounded to `element`. For a tier with no errors, these are the true values.
 std::vector<Word> upper_ends_of(FastTier& tier, std::size_t definition, const Shape& shape, Element element);
 
-/// Half the distance between the type's values there.
 double half_step_at(double value, const FloatFormat& type);
 
 }  // namespace kernlaw::oracle::intervals

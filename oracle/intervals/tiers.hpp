@@ -1,5 +1,5 @@
-// What the outputs of one call share. Each tier remembers what it has worked out, for as long as it is asked
-// with the same errors.
+// The exact and fast tiers of one call, which its outputs share. Each tier keeps its cached cells until it is
+// asked for with another error model.
 #pragma once
 
 #include "core/layout.hpp"
@@ -31,7 +31,7 @@ class Tiers {
   }
   FastTier& fast_values() { return cached(whole_, {element, freedom::none, 0}, SumBound::worst_case); }
 
-  /// The ends of one cell in doubles, with that share of each error. Both are NaN if doubles cannot tell.
+  /// One cell's interval in doubles, with each error times `scale`. Both ends are NaN if doubles cannot tell.
   std::pair<double, double> probe(std::size_t definition, Index position, Freedoms allowed, double share) {
     try {
       return cached(probes_[share == 0 ? 0 : 1], {element, allowed, share}, SumBound::worst_case,

@@ -14,13 +14,13 @@ namespace {
 using formulas::syntax::Expression;
 
 constexpr std::size_t most_casts_tried = 128;
-/// Each candidate is a whole formula to check and keep.
+/// Each candidate is a whole copy of the formula to type-check and keep, so their total text is limited.
 constexpr std::size_t most_bytes_checked = 2 << 20;
 constexpr std::size_t most_casts_named = 3;
-/// In steps of the formula, for all the casts on one answer. It takes a few seconds.
+/// The budget, in ops, for trying all the casts on one answer. It takes a few seconds.
 constexpr double most_work_on_casts = 0x1p29;
 
-/// Calls visit(step) for each expression that may round, the inner ones first. Positions are passed over.
+/// Calls visit(expression) for each expression that may round, innermost first. Subscripts are skipped.
 template <class Visit>
 void for_each_rounding_step(Expression& expression, const Visit& visit) {
   using enum Expression::Form;
@@ -59,7 +59,7 @@ CastAdvice::CastAdvice(const Call& call, Freedoms allowed, const Cause& cause)
                                                std::move(signature), *call.operation});
         candidate.operation.signature = &candidate.signature;
       } catch (const InputError&) {
-        // The step is part of a position, or the formula would be past a limit.
+        // The expression is index arithmetic, or the cast would take the formula past a limit.
       }
       step = plain;
     });

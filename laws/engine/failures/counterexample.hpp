@@ -18,7 +18,7 @@ struct Counterexample {
   Cause cause{};
   /// The classes of input that all the failures of its kind had in common.
   std::vector<std::string> classes;
-  /// What else they had in common, if no freedom explains them.
+  /// The marks that those failures shared, if no freedom explains them.
   Footprint footprint = 0;
   /// The type in which the law was checked. Its input may have no tensor to show that.
   Element element = Element::float32;

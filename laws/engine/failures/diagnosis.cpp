@@ -14,8 +14,7 @@ bool holds_one_of(Freedoms set, const std::vector<Freedoms>& subsets) {
 }
 
 bool is_preferred(Freedoms a, Freedoms b) {
-  // Each of these admits much of what several harmless ones do together. The higher its bit, the more it
-  // admits.
+  // A coarse freedom admits much of what several harmless ones do together, and the higher its bit the more.
   constexpr Freedoms coarse = lossy_freedoms | freedom::truncate;
   if ((a & coarse) != (b & coarse)) return (a & coarse) < (b & coarse);
   if (std::popcount(a) != std::popcount(b)) return std::popcount(a) < std::popcount(b);
@@ -41,7 +40,7 @@ Freedoms widest_given(Freedoms relevant, Freedoms allowed) {
   return (all_freedoms & ~freedom::tf32) | relevant | allowed;
 }
 
-/// The lossy freedoms permit so much that many a fault passes under them. The others need no such test.
+/// The lossy freedoms permit so much that many faults pass under them, so only they have their fit tested.
 template <class Judge>
 Fit fit_under(const Judge& judge, Freedoms allowed, Freedoms further) {
   if ((further & lossy_freedoms) == 0) return Fit::good;
@@ -71,7 +70,7 @@ std::string cause_in_words(const Cause& cause) {
 }
 
 std::vector<Freedoms> Explanations::least_of(std::vector<Freedoms> sets) {
-  // A set's parts come before it in this order.
+  // In numeric order, every subset of a set comes before it.
   std::ranges::sort(sets);
   std::vector<Freedoms> least;
   for (const Freedoms set : sets) {
@@ -93,7 +92,7 @@ bool Explanations::add(const std::function<bool(Freedoms)>& passes, Freedoms rel
     least_.clear();
     return false;
   }
-  // More freedom never hurts, so a set passes if a part of it does.
+  // A set of freedoms passes if any subset of it does.
   const Freedoms useful = relevant & ~allowed;
   std::vector<Freedoms> passing;
   std::set<Freedoms> failing{freedom::none};
@@ -109,7 +108,7 @@ bool Explanations::add(const std::function<bool(Freedoms)>& passes, Freedoms rel
   };
   std::vector<Freedoms> viable;
   for (const Freedoms base : least_) {
-    // Every subset of the freedoms that could be added, parts first.
+    // Goes through every subset of the freedoms that could be added, in numeric order.
     const Freedoms spare = useful & ~base;
     Freedoms added = freedom::none;
     do {

@@ -17,21 +17,22 @@ std::string cause_in_words(const Cause& cause);
 class Explanations {
  public:
   Explanations() = default;
-  /// Those sets that hold one of `least`.
+  /// Starts with every superset of any of `sets`.
   explicit Explanations(const std::vector<Freedoms>& sets) : least_(least_of(sets)) {}
 
   /// Takes in a case that has just failed under `allowed`, and says whether any freedoms permit it.
   /// `passes` judges it again, and only the `relevant` freedoms can change what that says.
   bool add(const std::function<bool(Freedoms)>& passes, Freedoms relevant, Freedoms allowed);
-  /// The same for the probe's last case, giving its cause. If no freedom permits it, `failure` becomes how it
-  /// fails under all of them, which shows the fault and not some harmless departure beside it.
+  /// Takes in the probe's last case, and returns its cause. If no freedom permits the case, `failure` is
+  /// replaced by its failure under all freedoms, which shows the fault and not some harmless departure beside
+  /// it.
   Cause add(const Property& property, Probe& probe, const Call& input, Freedoms allowed, Failure& failure);
   void add(const Explanations& other);
 
   /// The mildest set: without the coarse freedoms if it can be, then the smallest, then the one with the
   /// earlier freedom. None if there is no set.
   Freedoms smallest() const;
-  /// The sets from which no freedom can be taken.
+  /// The minimal sets: no freedom can be removed from one.
   const std::vector<Freedoms>& least() const { return least_; }
 
  private:
@@ -41,22 +42,23 @@ class Explanations {
 };
 
 struct AnswerVerdict {
-  /// None if it conforms.
+  /// Empty if the answer conforms.
   std::vector<Failure> failures;
   Cause cause{};
-  /// Where one `cast` in the formula would do in place of `half-steps`, a sentence that names the step.
+  /// If one `cast` in the formula would do in place of `half-steps`, a sentence that says where.
   std::string advice{};
-  /// Sums that only a very unlucky order gives. With any of these, the answer is inconclusive.
+  /// A sentence for each result with sums beyond the usual error. Any makes the answer inconclusive.
   std::vector<std::string> doubts{};
-  /// A sentence for each result of which most cells are blunt or not judged. So it is with any of these.
+  /// A sentence for each result whose cells are mostly blunt or not judged. Any makes the answer
+  /// inconclusive.
   std::vector<std::string> untold{};
   oracle::Accuracy accuracy{};
 };
 
-/// How far from its exact value a sum in any order may be, and raise no doubt.
+/// How much error a sum may have before the answer counts as inconclusive.
 enum class SumError : std::uint8_t { usual, worst_case };
 
-/// Judges and diagnoses an answer that was given and not asked for. The call must be well formed.
+/// Judges and diagnoses an answer that the user gave, as `verify` does. The call must be well formed.
 AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms allowed, SumError accepted);
 
 }  // namespace kernlaw

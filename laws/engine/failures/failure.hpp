@@ -35,13 +35,13 @@ struct Mismatch {
   std::string permitted;
   /// Otherwise the later cells of `wrong` were not all judged, and some may be right.
   bool is_count_exact = true;
-  /// Where some error is permitted, the cell that is furthest beyond it.
+  /// For a formula, the cell that is furthest beyond its permitted error.
   std::optional<Index> worst{};
 
   Index shown() const { return worst.value_or(wrong.front()); }
 };
 
-/// How well some freedoms account for wrong cells that they permit. The later is the worse.
+/// How well some freedoms account for wrong cells that they permit, from best to worst.
 enum class Fit : std::uint8_t {
   good,
   /// The cells are near the right ones, but the freedoms would permit far more, or seldom cost so much.
@@ -53,7 +53,7 @@ inline constexpr std::array<std::string_view, 3> fit_names{"good", "blunt", "gro
 
 /// The freedoms beyond those allowed under which a failure goes away.
 struct Cause {
-  /// None if it fails under all of them.
+  /// Empty if the case fails under every freedom.
   Freedoms permitted_by = freedom::none;
   Fit fit = Fit::good;
 
@@ -65,7 +65,7 @@ struct Cause {
 struct Failure {
   FailureKind kind = FailureKind::wrong_value;
   std::string message;
-  /// The subject's call that showed it, if one did.
+  /// The call to the subject that showed the failure, if one did.
   std::optional<Call> call;
   std::optional<Mismatch> mismatch;
   /// The case's own calls that must come just before `call`, for it to go wrong.

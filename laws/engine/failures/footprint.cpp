@@ -12,12 +12,12 @@
 namespace kernlaw {
 namespace {
 
-/// All that a mark may ask about.
+/// The facts about one failure that a mark may test.
 struct Sighting {
   Index input_cells = 0;
   float input_magnitude = 0;
   std::vector<const Mismatch*> mismatches{};
-  /// What a wrong cell of the stored case holds.
+  /// The value in the stored case's shown wrong cell.
   Word stored_value = 0;
   /// A mark's threshold is this many times as strict.
   double margin = 1;
@@ -27,9 +27,9 @@ struct Mark {
   std::string name;
   MarkKind kind;
   std::function<bool(const Sighting&)> holds;
-  /// Whether a tensor of this shape has room for a wrong cell without the mark. It always has, if absent.
+  /// Whether a wrong cell in a tensor of this shape could lack the mark. If this is empty, it always could.
   std::function<bool(const Shape&)> could_lack{};
-  /// It has a threshold, and so can hold with room to spare.
+  /// The mark has a threshold, which FailureFacts::margin makes stricter.
   bool has_margin = false;
 };
 
@@ -151,7 +151,7 @@ void add_inputs(std::vector<Mark>& marks) {
   }
 }
 
-/// A shard's report has their bits, so a new mark goes last.
+/// A shard's report stores marks by their bit numbers, so a new mark must go last.
 const std::vector<Mark>& all_marks() {
   static const std::vector<Mark> all = [] {
     std::vector<Mark> marks{{"in one tensor", MarkKind::rough_symptom,
@@ -213,7 +213,8 @@ Footprint with_marks_of_case(std::optional<Footprint> own, const Call& input, co
   const Footprint clear = clear_marks_of(input, failure) & marks_that_it_could_lack(failure);
   const Footprint rough = clear & (input_marks() | footprint_named({"gives no number far too large"}));
   if (own) return *own | rough;
-  // A shrunk case is short and full of zeros, so it is no evidence of an exact place, or of zeros.
+  // A shrunk case is small and full of zeros, so it is no evidence for the marks of an exact place or of
+  // zeros.
   Footprint marks =
       rough |
       (clear & footprint_named({"gives NaN", "never written", "should be NaN", "should be infinite"}));

@@ -25,7 +25,7 @@ std::string raised_in(const std::string& message) {
   return source + line.substr(0, line.find(':'));
 }
 
-/// Of "out has shape [1, 6], and should have [6]": how many axes too many it has.
+/// How many axes too many a result has, read from a message like "out has shape [1, 6], and should have [6]".
 std::ptrdiff_t extra_axes_in(std::string_view message) {
   const auto rank_at = [&](std::size_t open) -> std::ptrdiff_t {
     const std::string_view shape = message.substr(std::min(open, message.size()));
@@ -55,7 +55,7 @@ std::string symptom_of(const Failure& failure) {
   }
 }
 
-/// The file stands for whatever its freedoms permit, and not for its marks.
+/// Whether a known case matches other failures by the freedoms that permit it, rather than by its marks.
 bool goes_by_freedoms(const Counterexample& example) {
   return example.cause.is_permitted() && example.cause.fit != Fit::gross;
 }
@@ -74,7 +74,7 @@ bool has_marks_of(const Counterexample& example, const Call& input, const Failur
          (example.footprint & ~footprint_of(input, failure, example.failure)) == 0;
 }
 
-/// Near enough for another processor's rounding.
+/// Whether the wrong cells hold what they did before, to within 1/64 for another processor's rounding.
 bool has_same_wrong_values(const Mismatch& stored, const Mismatch& now) {
   return stored.actual.shape == now.actual.shape && std::ranges::all_of(stored.wrong, [&](Index at) {
            const Word before = stored.actual.cells[at];
@@ -91,14 +91,14 @@ bool can_tell_its_bug(const KnownCase& known, const std::function<gen::Case(Inde
   const Counterexample& example = known.example;
   const Failure& failure = example.failure;
   const auto has = [&](MarkKind kind) { return (example.footprint & marks_of_kind(kind)) != 0; };
-  // Each of these names what is wrong. The other kinds may come of any bug.
+  // These kinds of failure say what is wrong. Any other kind may come from any bug.
   const bool speaks_for_itself =
       failure.kind == FailureKind::wrong_shape || failure.kind == FailureKind::stray_write ||
       failure.kind == FailureKind::changed_input || failure.kind == FailureKind::changed_mode ||
       (failure.kind == FailureKind::wrong_refusal && oracle::model_of(example.input).refused());
   if (speaks_for_itself || goes_by_freedoms(example) || has(MarkKind::decisive)) return true;
 
-  // Most bugs that need a large input show on the same ones, so size tells only beside a symptom.
+  // Most bugs that need a large input fail on the same inputs, so size identifies one only beside a symptom.
   constexpr Classes sizes = gen::trait::past_tile | gen::trait::large | gen::trait::past_2_24;
   const bool size_tells = failure.kind != FailureKind::wrong_value || has(MarkKind::symptom);
   const Classes classes = size_tells ? known.classes : known.classes & ~sizes;
@@ -119,7 +119,7 @@ bool can_tell_its_bug(const KnownCase& known, const std::function<gen::Case(Inde
 bool fails_as_stored(const KnownCase& known, const Property& property, Probe& probe, Freedoms allowed) {
   const Counterexample& example = known.example;
   if (absorber_of({&known, 1}, property, probe, example.input, allowed) == nullptr) return false;
-  // Cells that a kernel leaves unwritten hold other values each time, and a decisive mark tells enough.
+  // With a decisive mark the values are not compared, since unwritten cells hold other values each time.
   if (goes_by_freedoms(example) || example.failure.kind != FailureKind::wrong_value ||
       !example.failure.mismatch || (example.footprint & marks_of_kind(MarkKind::decisive)) != 0)
     return true;

@@ -7,11 +7,11 @@
 namespace kernlaw {
 
 struct KnownCase {
-  /// From the folder that was given.
+  /// The path, relative to the folder that the user gave.
   std::string file;
   Counterexample example;
   Classes classes = 0;
-  /// Unless it can tell its bug from others, it stands only for its own input.
+  /// False if the case cannot tell its bug from others. It then matches only its own input.
   bool tells_its_bug = false;
 };
 
@@ -22,8 +22,8 @@ bool can_tell_its_bug(const KnownCase& known, const std::function<gen::Case(Inde
 /// Whether the probe's last case, which is the stored one, has failed as the file says that it does.
 bool fails_as_stored(const KnownCase& known, const Property& property, Probe& probe, Freedoms allowed);
 
-/// The first of `known` that stands for the probe's last case, which failed under `allowed`: one of the same
-/// kind, whose classes the case has, and its explanation or its marks. Null if none does.
+/// The first known case that matches the probe's last case, which failed under `allowed`. A match has the
+/// same kind of failure, the known case's classes, and its explanation or its marks. Null if there is none.
 const KnownCase* absorber_of(std::span<const KnownCase> known, const Property& property, Probe& probe,
                              const Call& input, Freedoms allowed);
 

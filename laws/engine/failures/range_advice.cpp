@@ -31,7 +31,7 @@ std::string range_advice(const Counterexample& example, const std::function<bool
       is_finite(mismatch->actual.cells[mismatch->shown()]) ||
       !is_finite(mismatch->expected.cells[mismatch->shown()]))
     return "";
-  // The range that is named is the next one down from that which passed, to leave room for longer sums.
+  // The advice names the next range down from the one that passed, to leave a margin for longer sums.
   constexpr std::array magnitudes{0x1p48F, 0x1p24F, 0x1p16F, 0x1p12F, 0x1p8F, 0x1p4F};
   const float largest = largest_magnitude(example.input);
   for (std::size_t i = 0; i + 1 < magnitudes.size() && largest >= 0x1p10F; ++i) {

@@ -9,9 +9,9 @@
 namespace kernlaw {
 namespace {
 
-/// In checks of a small case. A large one costs more, and so does one that ends the subject's process.
+/// Budgets are counted in checks of a small case. A large case costs more, as does a crash or a hang.
 constexpr Index shrink_budget = 12'000;
-/// For a large case: as much as 32 and 8 checks of 2^22 cells.
+/// The budgets for a large case's extents and contents: as much as 32 and 8 checks of 2^22 cells.
 constexpr Index extents_budget = 65'536;
 constexpr Index contents_budget = 16'384;
 constexpr Index cells_in_a_check = 2048;
@@ -157,12 +157,13 @@ class Shrinker final : public gen::Descent {
     return cause.fit == Fit::good ? fit == Fit::good : fit >= cause.fit;
   }
 
-  /// Those under which the example's failure is told.
+  /// The freedoms under which the example's failure is reported.
   Freedoms freedoms_shown() const {
     return example_.cause.is_permitted() ? example_.allowed : widest_freedoms(probe_, example_.allowed);
   }
 
-  /// Gives the example the full account of the check just made.
+  /// Replaces the example's failure by the full details of the check just made. False if its kind has
+  /// changed.
   bool update_failure(const Call& input) {
     Verdict verdict = property_.check_again(probe_, input, freedoms_shown());
     if (!verdict.failed() || verdict.failure->kind != example_.failure.kind) return false;
@@ -193,7 +194,8 @@ Verdict replay(const Property& property, Probe& probe, const Counterexample& exa
 void shrink(const Property& property, Probe& probe, Counterexample& example,
             const rc::Shrinkable<gen::Case>& tree, std::span<const KnownCase> known, const StopRequest& stop,
             bool few_shapes) {
-  // Waiting out the whole timeout for each candidate would take minutes. The result is confirmed with it.
+  // A hang is shrunk with a short timeout, or it would take minutes. The result is confirmed with the full
+  // one.
   probe.subject().set_patient(example.failure.kind != FailureKind::hang);
   Shrinker shrinker(property, probe, example, known, stop, few_shapes);
   // A user's generator may keep rules that no premise states, so only its own shrinks will do.

@@ -23,10 +23,10 @@ void shrink(const Property& property, Probe& probe, Counterexample& example,
 /// Whether the example fails again as it did, with no restart.
 bool fails_again(const Property& property, Probe& probe, const Counterexample& example);
 
-/// The same after a restart. If so, the example's failure is the new one.
+/// Whether the example fails again after a restart. If so, its failure is replaced by the new one.
 bool repeats(const Property& property, Probe& probe, Counterexample& example);
 
-/// Keeps as few of the calls that come first as will do.
+/// Removes as many of the example's earlier calls (`before`) as it can while the failure repeats.
 void shorten_history(const Property& property, Probe& probe, Counterexample& example);
 
 }  // namespace kernlaw

@@ -7,7 +7,7 @@
 namespace kernlaw {
 namespace {
 
-/// Distinct, and in order.
+/// Positions along an axis or in a tensor, sorted and distinct.
 using Places = std::vector<Index>;
 
 /// For each axis, how many of the wrong cells lie at each place along it.
@@ -76,7 +76,7 @@ std::string where_in_small(const Shape& shape, const Places& wrong, const WrongC
   return fmt::format("{} of the {} cells, between {} and {}", wrong.size(), cells, show(low), show(high));
 }
 
-/// A part of an axis or of a tensor that holds all the wrong cells. The whole has no words.
+/// A part of an axis or of a tensor that holds all the wrong cells. `words` is empty if it is the whole.
 struct Region {
   std::string words;
   Index size = 0;
@@ -103,7 +103,8 @@ Region run_region(Index first, Index last, Index extent, const Noun& noun) {
   return {fmt::format("{} {} to {}", noun.many, first, last), size};
 }
 
-/// The same part of each tile, if the places keep to one and fill most of it.
+/// A region such as "columns 0 to 3 of every 16", if the places keep to that part of each tile and fill most
+/// of it.
 std::optional<Region> tiled_region(const Places& places, Index tile, Index extent, const Noun& noun) {
   const Index tiles = places.back() / tile - places.front() / tile + 1;
   if (tiles < 2 || places.size() < 3) return std::nullopt;
@@ -171,7 +172,7 @@ std::string where_in_large(const Shape& shape, const Places& wrong, const WrongC
   const Index cells = cell_count(shape);
   Region best = box_region(shape, counts);
   if (shape.size() > 1) {
-    // Rows and columns are easier to picture, so another account must be a good deal tighter.
+    // Rows and columns are easier to picture, so another description must be at least a quarter smaller.
     const auto is_tighter = [&](const Region& other) { return 4 * other.size <= 3 * best.size; };
     const std::optional<Region> edges = edges_region(shape, wrong, counts);
     if (edges && is_tighter(*edges)) best = *edges;

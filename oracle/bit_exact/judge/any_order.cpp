@@ -18,7 +18,7 @@ struct Sum : SumTerms {
       : SumTerms(sum, allowed), in{allowed, sum.element}, count(sum.count) {}
 
   SetArithmetic in;
-  /// What a mean is divided by.
+  /// The divisor, if the sum is a mean.
   std::optional<Index> count;
 };
 
@@ -28,7 +28,7 @@ Exact rational_of(const Fixed& value) {
   return {boost::multiprecision::mpz_int(value), boost::multiprecision::mpz_int(1) << -fixed_exponent};
 }
 
-/// The finite words from one word to the other.
+/// The finite words from `low` to `high`.
 WordSet finite_between(Word low, Word high) {
   const std::int64_t first = std::max(ordinal(low), ordinal(largest_finite | sign_bit));
   const std::int64_t last = std::min(ordinal(high), ordinal(largest_finite));
@@ -86,7 +86,7 @@ Fixed B_in_float32(const Sum& sum, const Fixed& A) {
   const Fixed most_growth = truncates(sum) ? growth(2 * n, 23) : growth(n);
   Fixed scaled;
   if (truncates(sum)) {
-    // A small term is cut at the scale of the largest, whatever their signs, so all of them count.
+    // A small term is truncated at the scale of the largest, whatever their signs, so all magnitudes count.
     scaled = (most_growth - unit) * (sum.P + sum.N + sum.L) + 2 * n * most_growth * two_to(-149);
   } else if (sum.has_exact_products) {
     scaled = (most_growth - unit) * A + n * growth(n - 1) * two_to(-150);
@@ -97,12 +97,12 @@ Fixed B_in_float32(const Sum& sum, const Fixed& A) {
   return rounded_up(scaled);
 }
 
-/// How far terms of total magnitude A can move. It is rounded up, and n must be at least 1.
+/// The most error in a sum whose terms have the total magnitude A, rounded up. n must be at least 1.
 Fixed B(const Sum& sum, const Fixed& A) {
   Fixed in_float32 = B_in_float32(sum, A);
   if (!has_half_sums(sum)) return in_float32;
   const DType& half = narrowest(sum);
-  // The growth would no longer fit in a Fixed, and has long since stopped ruling anything out.
+  // Past this length the growth would overflow a Fixed, and the bound already permits any answer.
   if (sum.n > Index{64} << half.precision()) return A + two_to(129);
   return rounded_up(growth(sum.n, half.precision()) *
                     (A + in_float32 + sum.n * two_to(half.least_exponent()))) -
@@ -111,26 +111,27 @@ Fixed B(const Sum& sum, const Fixed& A) {
 
 // The two tighter cases
 
-/// No partial sum is rounded or cut, so the answer is S.
+/// Whether no partial sum can be rounded or truncated, so that the answer must be S.
 bool is_exact(const Sum& sum) {
   if (sum.n == 0) return true;
   const DType& type = narrowest(sum);
   if (sum.S.low != sum.S.high || sum.q < type.least_exponent() || can_flush(sum)) return false;
   const Fixed& larger = std::max(sum.P, sum.N);
-  // Beside 2^(q + 24) itself, a matrix unit would cut a term's last bit.
+  // Aligned to an addend of 2^(q + 24) or more, a term would lose its last bit in a matrix unit.
   if (truncates(sum) && std::max(larger, sum.L) >= two_to(sum.q + 24)) return false;
   return larger <= two_to(sum.q + type.precision()) &&
          larger < two_to(shortest_range(sum).max_exponent() + 1);
 }
 
-/// Two words, or one product, meet in one rounding. Rounding their sum first to float64 changes nothing.
+/// Whether the sum is two words or one product, and so is rounded once. Going through float64 changes
+/// nothing.
 bool has_one_rounding(const Sum& sum) {
   return !truncates(sum) && !has_half_sums(sum) && sum.n <= (sum.has_exact_products ? 1 : 2);
 }
 
 bool is_rounded_once(const Sum& sum) { return has_one_rounding(sum) && !sum.count && !can_flush(sum); }
 
-/// S, and as far to each side as the order of the additions can move it.
+/// The exact sum S, widened on each side by the error that the order of the additions can cause.
 FixedInterval permitted_sums(const Sum& sum) {
   if (is_rounded_once(sum) || is_exact(sum)) return sum.S;
   const Fixed slack = B(sum, sum.P + sum.N);
@@ -147,7 +148,7 @@ bool can_arise(const Sum& sum, ValueKinds signed_infinity) {
   if (sum.some_may_be(signed_infinity)) return true;
   const bool is_plus = signed_infinity == value_kind::plus_infinity;
   const DType& type = shortest_range(sum);
-  // Half a step past the largest finite value. A cut may go up from that value itself.
+  // Rounding overflows from half an ulp past the largest finite value, and truncation from that value itself.
   Fixed overflow = two_to(type.max_exponent() + 1) - two_to(type.max_exponent() - type.precision());
   if (truncates(sum)) overflow = std::min(overflow, fixed(Dyadic::of(largest_finite)));
   if (has_one_rounding(sum)) return is_plus ? sum.S.high >= overflow : sum.S.low <= -overflow;
@@ -164,7 +165,7 @@ bool admits_nan(const Sum& sum) {
          (can_arise(sum, value_kind::plus_infinity) && can_arise(sum, value_kind::minus_infinity));
 }
 
-/// By value: both zeros are one number here.
+/// Compares by value, so +0 and -0 count as one number here.
 bool admits_finite(const Sum& sum, Word answer) {
   if (!sum.all_may_be(value_kind::finite)) return false;
   const auto [low, high] = permitted_sums(sum);
@@ -193,8 +194,8 @@ bool admits_as_sum(const Sum& sum, Word answer) {
 
 // A mean
 
-/// What the finite sums give: as a float32 divided by the rounded count, or wider and divided by either
-/// count.
+/// The means that the permitted finite sums give. A kernel may divide a float32 sum by the rounded count, or
+/// a wider sum by the exact or the rounded count.
 WordSet means_of(const Sum& sum) {
   if (*sum.count == 0 || !sum.all_may_be(value_kind::finite)) return {};
   const FixedInterval sums = permitted_sums(sum);
@@ -231,8 +232,8 @@ WordSet finite_answers(const Sum& sum) {
                         round_to(rational_of(high), binary32, Direction::down));
 }
 
-/// Whether a right float32 answer rounds to this one. Rounding keeps order, so unless the answer is right as
-/// it stands, only the ends of the right ones can, or the word next to a zero.
+/// Whether some permitted float32 answer rounds to `answer` in the output's dtype. Rounding is monotonic, so
+/// it is enough to try `answer` itself, the ends of the permitted range, and the word next to a zero.
 bool admits_rounded(const Sum& sum, Word answer) {
   const Element element = sum.in.element;
   if (rule_admits(sum, answer)) return true;

@@ -6,11 +6,10 @@
 
 namespace kernlaw::oracle {
 
-/// Whether the rule admits `answer` for a sum or a mean. `allowed` holds only freedoms that are relevant to
-/// it.
+/// Whether the rule admits `answer` for a sum or a mean. `allowed` must hold only freedoms relevant to it.
 bool admits_in_any_order(const Formula& sum, Word answer, Freedoms allowed);
 
-/// The exact value and what the rule admits, in words.
+/// A phrase for reports, with the exact value and the range that the rule admits.
 std::string describe_any_order(const Formula& sum, Freedoms allowed);
 
 }  // namespace kernlaw::oracle

@@ -13,7 +13,7 @@
 namespace kernlaw::oracle {
 namespace {
 
-/// The exact tier's work is counted in terms. A cell costs this many besides its own.
+/// The exact tier's work is counted in terms. Each cell costs this much on top of its own terms.
 constexpr Index cell_cost = 8;
 constexpr Index work_to_list = 1 << 12;
 constexpr Index work_to_count = 1 << 20;
@@ -33,7 +33,7 @@ class CellSearch {
     return work_since_verdict_ >
            (search_ == Search::count && !is_mostly_open_ ? work_to_count : work_to_list);
   }
-  /// Judges `formula_`, which is that of the position.
+  /// Judges one cell, whose expression is already in `expr_`.
   bool accepts_stated(Index position);
   bool accepts(Index position);
   bool may_give_up(const Bulk& slab) const;
@@ -81,7 +81,7 @@ WrongCells CellSearch::in_every_cell() {
     wrong_.positions.push_back(position);
     if (stops_at_first()) break;
     work_since_verdict_ += 1 + formula_.terms.size();
-    // The verdict is in by then, and the slow freedoms would only refine where the wrong cells are shown.
+    // The answer has already failed. The slow freedoms would only shorten the list, so they are dropped.
     if (is_out_of_patience() && (allowed_ & ~freedom::common) != 0) {
       allowed_ &= freedom::common;
       wrong_.is_exact = false;
@@ -90,7 +90,7 @@ WrongCells CellSearch::in_every_cell() {
   return std::move(wrong_);
 }
 
-/// The words that long sums can reach in the documented order are slow to follow, and have no fast test.
+/// Without `reorder`, the exact tier must follow a long sum term by term. A diagnosis may skip that.
 bool CellSearch::may_give_up(const Bulk& slab) const {
   return search_ == Search::first_or_doubtful && slab.form == Formula::Form::sum &&
          (allowed_ & freedom::reorder) == 0;
@@ -120,7 +120,7 @@ bool CellSearch::search_slab(fast::FastJudge& judge, const Bulk& slab, Index fir
   if (search_ == Search::count && wrong_.positions.empty() &&
       (!is_mostly_open_ || cost > work_to_list || accepts(first + judge.next_open(0))))
     judge.find_unusual(slab, first, answer, wrong_.unusual);
-  // A pass over the slab takes about as long as the exact tier does on a thousandth of it.
+  // A fast pass over the slab costs about as much as the exact tier on a thousandth of its cells.
   const Index few = may_give_up(slab) ? 0 : cells / 1024;
   if (judge.has_uncommon_ways() && judge.open_count() > few &&
       (cost > work_to_list || accepts_some_open_cell(judge, first, cells))) {
@@ -186,7 +186,7 @@ std::vector<Index> recheck_sample(const FormulaOutput& output) {
   const Index cost = cell_cost + output.terms_per_cell();
   credit += cells * output.terms_per_cell() / share_of_work;
   const Index count = std::min({credit / cost, most_cells, 1 + most_work / cost});
-  // What a large product earns is not saved up for later outputs.
+  // The credit is capped, so that a large product does not pay for rechecks of later outputs.
   if (count > 0) credit = std::min(credit - count * cost, most_work);
   std::vector<Index> sample(count);
   for (Index& position : sample) position = random() % cells;
@@ -196,7 +196,7 @@ std::vector<Index> recheck_sample(const FormulaOutput& output) {
 
 WrongCells search_cells(const FormulaOutput& output, const Tensor& answer, Freedoms allowed, Search search) {
   CellSearch cells(output, answer, allowed, search);
-  // The usual error is worked out in bulk, however few the cells.
+  // Only the bulk path computes the usual error, so it is taken even for a few cells.
   const bool may_be_unusual = search == Search::count && output.has_bulk() && !answer.cells.empty() &&
                               output.terms_per_cell() > fast::most_terms_without_doubt;
   return output.is_judged_in_bulk() || may_be_unusual ? cells.in_bulk() : cells.in_every_cell();

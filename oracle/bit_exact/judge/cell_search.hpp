@@ -5,14 +5,14 @@
 
 namespace kernlaw::oracle {
 
-/// Whether the exact tier accepts `answer` for a cell whose value in integers is `reference`.
+/// Whether the exact tier accepts `answer` for a cell. `reference` is the cell's value by the specification.
 bool is_accepted(const Formula& formula, Word answer, Word reference, Freedoms allowed);
 
-/// Throws std::logic_error unless rationals give the formula that value.
+/// Throws std::logic_error unless the expression has that value in rational arithmetic.
 void confirm_in_rationals(const Formula& formula, Word value);
 
-/// A few positions, in order, whose cells the exact tier is to work out again. They cost a small share of
-/// what the fast judge saves, so an output of very long sums gets one only now and then.
+/// A sorted random sample of cells, on which the exact tier checks the fast judge. It costs a small fraction
+/// of what the fast judge saves, so an output of very long sums gets a sample only now and then.
 std::vector<Index> recheck_sample(const FormulaOutput& output);
 
 WrongCells search_cells(const FormulaOutput& output, const Tensor& answer, Freedoms allowed, Search search);

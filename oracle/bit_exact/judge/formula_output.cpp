@@ -10,7 +10,7 @@
 namespace kernlaw::oracle {
 namespace {
 
-/// In row-major order, until `visit` returns false.
+/// Calls visit(position, expression) on each cell in row-major order, until it returns false.
 template <class Visit>
 void for_each_cell(const FormulaOutput& output, Visit visit) {
   Shape at = Shape::filled(output.shape.size(), 0);
@@ -70,7 +70,7 @@ WrongCells FormulaOutput::wrong_cells(const Tensor& answer, Freedoms allowed, Se
   return search_cells(*this, answer, allowed, search);
 }
 
-/// The judge only says yes or no, so a sample of the cells is asked about answers that are plainly wrong.
+/// The judge gives no bounds, only yes or no. So this asks it about answers far off, in a few of the cells.
 bool FormulaOutput::is_blunt_at(const std::vector<Index>& positions, const Tensor& /*answer*/, double scale,
                                 Freedoms allowed) const {
   const Index count = std::min<Index>(positions.size(), 5);
@@ -98,7 +98,7 @@ std::vector<WordRange> FormulaOutput::accepted_ranges(Index position, Word seen,
 
 Freedoms FormulaOutput::relevant_freedoms() const {
   if (is_judged_in_bulk()) {
-    // One term is as good as the millions that a cell may have.
+    // The relevant freedoms depend on a term's form alone, so one term stands for all.
     const Bulk whole = bulk();
     Formula formula;
     formula.form = whole.form;
@@ -109,8 +109,7 @@ Freedoms FormulaOutput::relevant_freedoms() const {
     return oracle::relevant_freedoms(formula);
   }
   Freedoms relevant = freedom::none;
-  // The cells that are not copies all have one form, so the first of them stands for the rest.
-  // An output with a bulk has one form in every cell, so its first cell decides even if that is a copy.
+  // All cells but copies have one form, so the first of them decides. With a Bulk, the very first cell does.
   for_each_cell(*this, [&](Index, const Formula& formula) {
     relevant = oracle::relevant_freedoms(formula);
     return formula.form == Formula::Form::copy && !has_bulk();
@@ -118,7 +117,7 @@ Freedoms FormulaOutput::relevant_freedoms() const {
   return relevant;
 }
 
-// Some freedom acts on every form of arithmetic.
+// Some freedom is relevant to every form of arithmetic, so only a copy has none.
 bool FormulaOutput::is_copy() const { return relevant_freedoms() == freedom::none; }
 
 void FormulaOutput::confirm() const {

@@ -1,4 +1,4 @@
-// The kind of output that states a formula for each cell.
+// The output of a bit-exact operation, which states an expression for each cell.
 #pragma once
 
 #include "oracle/arithmetic/arithmetic.hpp"
@@ -10,14 +10,15 @@ class FormulaOutput : public Output {
  public:
   FormulaOutput(const Shape& extents, Index terms) : Output(extents), terms_(terms) {}
 
-  /// Sets `cell`, which is new or was last set by this output, so that its terms are allocated once.
+  /// Sets `cell` to the expression at `at`. Pass a new CellExpr, or reuse one of this output's to save
+  /// allocations.
   virtual void state_cell(const Shape& at, Formula& cell) const = 0;
-  /// Whether the output is also described in bulk. Then its cells all have one form and as many terms.
+  /// Whether the output also has a Bulk. If so, all its cells have the same form and number of terms.
   virtual bool has_bulk() const = 0;
-  /// It may be asked for only if there are cells, and they have terms.
+  /// Call it only if the output has cells, and they have terms.
   virtual Bulk bulk() const = 0;
 
-  /// Small outputs are quicker for the exact tier alone.
+  /// Whether the fast judge is used. A small output is quicker with the exact tier alone.
   bool is_judged_in_bulk() const;
   Tensor cells_in(const Arithmetic& arithmetic) const;
 

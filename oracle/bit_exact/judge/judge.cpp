@@ -42,7 +42,7 @@ WordSet answers_in_order(const Formula& formula, Freedoms allowed) {
     if (!range) words.insert(quiet_nan);
     words.widen();
   }
-  // A sum with no terms, or a scalar, may still have been through one operation.
+  // Even an empty sum or a scalar may have been through one operation, and so been flushed.
   return in.as_operand(words);
 }
 
@@ -56,12 +56,12 @@ bool admits_with(const Formula& formula, Word answer, Freedoms allowed) {
   return words.contains(answer) || (either_sign && words.contains(answer ^ sign_bit));
 }
 
-/// The value whose bits are so many steps on from the word's.
+/// The value of `dtype` that is so many ulps further from zero than `word`.
 Word stepped(Element dtype, Word word, std::int64_t steps) {
   return word_from_bits(static_cast<Word>(bits_from_word(word, dtype) + steps), dtype);
 }
 
-/// How far the admitted values go on from an admitted one: toward zero if `direction` is -1, and else away.
+/// The last admitted value on from `from`, found by galloping: toward zero if `direction` is -1, else away.
 Word end_of_run(const Formula& formula, Freedoms allowed, Word from, int direction) {
   const Word size = bits_from_word(magnitude(from), formula.element);
   const Word most_steps = direction < 0 ? size : bits_from_word(infinity, formula.element) - size;
@@ -124,7 +124,7 @@ bool admits(const Formula& formula, Word answer, Freedoms allowed) {
   if (formula.form == Form::copy) return answer == formula.a;
   allowed = in_force(formula, allowed);
   if (allowed == freedom::none) return same_number(answer, evaluate(formula, integer_arithmetic));
-  // Fewer freedoms are quicker to judge by, and usually enough.
+  // Judging under the common freedoms alone is quicker, and usually enough to accept.
   const Freedoms quick = allowed & freedom::common & ~(formula.form == Form::descend ? freedom::reorder : 0);
   return (quick != allowed && admits_with(formula, answer, quick)) || admits_with(formula, answer, allowed);
 }
@@ -154,7 +154,7 @@ std::vector<WordRange> admitted_ranges(const Formula& formula, Word seen, Freedo
     if (is_nan(seed) || std::ranges::any_of(ranges, holds_seed) || !admits(formula, seed, allowed)) continue;
     const Word low = end_of_run(formula, allowed, seed, -1);
     const Word high = end_of_run(formula, allowed, seed, 1);
-    // The search strides, so it may have stepped over the very word that failed.
+    // The galloping search may have jumped over `seen`, the very word that failed.
     if (low < seen && seen < high && !admits(formula, seen, allowed)) {
       ranges.insert(ranges.end(),
                     {{low, stepped(formula.element, seen, -1)}, {stepped(formula.element, seen, 1), high}});

@@ -1,4 +1,4 @@
-// Which answers one cell's formula admits.
+// The exact tier: which answers one cell's expression admits.
 #pragma once
 
 #include "oracle/bit_exact/models/formula.hpp"
@@ -11,7 +11,7 @@ bool admits(const Formula& formula, Word answer, Freedoms allowed);
 /// `truncate` says how products are added up, so where it applies it brings `fma` and `reorder` with it.
 Freedoms with_implied(Freedoms allowed, Term::Form term);
 
-// Output's functions of like names, for one cell.
+// For one cell: Output::relevant_freedoms, describe_permitted and accepted_ranges.
 Freedoms relevant_freedoms(const Formula& formula);
 std::string permitted_in_words(const Formula& formula, Freedoms allowed);
 std::vector<WordRange> admitted_ranges(const Formula& formula, Word seen, Freedoms allowed);

@@ -11,7 +11,7 @@ namespace {
 /// The values that one term may have as it enters its addition.
 struct TermValues {
   ValueKinds kinds = 0;
-  /// The lowest and the highest finite value, which differ if it `varies`. Zero if there is none.
+  /// The lowest and the highest finite value, or zero if there is none. `varies` says that they differ.
   Dyadic low;
   Dyadic high;
   bool varies = false;
@@ -105,7 +105,7 @@ TermValues values_of(const Term& term, const SetArithmetic& in, bool is_matrix_p
   return values;
 }
 
-/// What L counts of a term.
+/// A product's part of SumTerms::L: zero unless a factor is subnormal, which then counts as the least normal.
 Dyadic lifted(const Term& product, Element dtype) {
   const Word least_normal = dtype_of(dtype).least_normal;
   const Word a = magnitude(product.a);
@@ -130,7 +130,7 @@ struct Magnitudes {
 SumTerms::SumTerms(const Formula& sum, Freedoms allowed) {
   const SetArithmetic in{allowed, sum.element};
   Magnitudes lowest;
-  // The same as `lowest` until a term varies.
+  // The totals of the terms' highest values. Left empty while they equal `lowest`.
   std::optional<Magnitudes> highest;
   const auto collect = [&](const TermValues& term) {
     kinds_seen_ |= 1U << term.kinds;
@@ -151,7 +151,7 @@ SumTerms::SumTerms(const Formula& sum, Freedoms allowed) {
   }
   P = (highest ? *highest : lowest).positive.total();
   N = lowest.negative.total();
-  // Totals are slow beside a short sum, so those that must equal P and N are not taken.
+  // total() is slow beside a short sum, so P and N are reused where no term varies.
   S.low = (highest ? lowest.positive.total() : P) - N;
   S.high = P - (highest ? highest->negative.total() : N);
 }

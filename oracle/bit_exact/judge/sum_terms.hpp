@@ -1,4 +1,4 @@
-// What the rule for a sum in any order knows of the terms, under the names of docs/verdicts.md.
+// The statistics of a sum's terms that the any-order rule needs, under the names of docs/verdicts.md.
 #pragma once
 
 #include "oracle/arithmetic/long_accumulator.hpp"
@@ -6,11 +6,11 @@
 
 namespace kernlaw::oracle {
 
-/// A set of kinds of value. A term has several values where a freedom acts on it before it is added.
+/// A set of kinds of value. A term has several possible values if a freedom acts on it before it is added.
 using ValueKinds = unsigned;
 namespace value_kind {
 inline constexpr ValueKinds finite = 1U << 0;
-inline constexpr ValueKinds minus_zero = 1U << 1;  // It is finite too.
+inline constexpr ValueKinds minus_zero = 1U << 1;  // Always set together with `finite`.
 inline constexpr ValueKinds plus_infinity = 1U << 2;
 inline constexpr ValueKinds minus_infinity = 1U << 3;
 inline constexpr ValueKinds nan = 1U << 4;
@@ -28,18 +28,19 @@ struct SumTerms {
   bool some_may_be(ValueKinds kinds) const;
   bool all_may_be(ValueKinds kinds) const;
 
-  /// How many terms have a finite value that is not zero. The members below are of those terms and values.
+  /// How many terms can be finite and nonzero. The members below count only those terms' finite values.
   Index n = 0;
-  /// Their exact sum, from that of the lowest values to that of the highest.
+  /// The exact sum: from the sum of the terms' lowest values to the sum of their highest.
   FixedInterval S;
-  /// The most that the magnitudes of the positive ones, and of the negative ones, add up to.
+  /// Upper bounds on the total magnitude of the positive terms, and of the negative terms.
   Fixed P;
   Fixed N;
-  /// The magnitudes of the products with a subnormal factor, which here counts as the least normal value.
+  /// The total magnitude of the products with a subnormal factor, with that factor raised to the least
+  /// normal.
   Fixed L;
-  /// The largest q for which all are multiples of 2^q.
+  /// The largest q for which every term is a multiple of 2^q.
   int q = INT32_MAX;
-  /// Some of them are products that enter their addition unrounded.
+  /// Some terms are products that are added unrounded, as by an FMA.
   bool has_exact_products = false;
 
  private:

@@ -29,7 +29,8 @@ class Results {
 
   WordSet done() {
     if (!wide_) return words_;
-    // Between an operand that overflows and one that does not lie those that give the largest finite word.
+    // In a range of operands, some overflow and some do not, so one between them gives the largest finite
+    // word.
     if (words_.finite_range() || overflows_.members().size() == 2) words_.insert(overflows_);
     words_.widen();
     return words_;
@@ -97,8 +98,8 @@ void add_near_quotients(Results& results, const Exact& quotient) {
     results.add(infinity | (quotient < 0 ? sign_bit : 0), true, exact);
 }
 
-/// The ulp doubles at a power of two, so a quotient there reaches nearer to zero than one just under it.
-/// Of all the quotients from `least` to `most`, that is the only way to get past what those two reach.
+/// The ulp doubles at a power of two, so the error there reaches nearer to zero than that of a quotient just
+/// below. This adds those words, the only ones that the range's ends `least` and `most` do not cover.
 void add_near_power_of_two(Results& results, const Exact& least, const Exact& most) {
   if (least <= 0 && most >= 0) return;
   const bool is_negative = most < 0;
@@ -154,7 +155,7 @@ void WordSet::widen() {
     if (!is_finite(word)) wide.insert(word);
   }
   if (range) {
-    // Zeros are kept as members, since zero times infinity is unlike its neighbours.
+    // Zeros stay explicit members, since zero times infinity is NaN, unlike the products of its neighbours.
     for (const Word word : {range->first, range->second, Word{0}, sign_bit}) {
       if (ordinal(range->first) <= ordinal(word) && ordinal(word) <= ordinal(range->second))
         wide.insert(word);
@@ -188,8 +189,8 @@ WordSet negated(const WordSet& words) {
   return result;
 }
 
-// A count past the type's range is never rounded to it, and nor is its reciprocal. That would lose most of a
-// mean or all of it, and a wide set would then admit everything in between.
+// A count too large for the dtype is never rounded to it, and nor is its reciprocal. That would lose most or
+// all of a mean, and a widened set would then admit everything in between.
 WordSet SetArithmetic::of_count(Index count) const {
   const WordSet words = of(f32.from_count(count));
   return is_in_range(words, element) ? after_step(words) : words;

@@ -8,9 +8,9 @@
 
 namespace kernlaw::oracle {
 
-/// A set of words. A small one is held exactly. A larger one is widened to all finite words from its lowest
-/// to its highest; every operation is monotone in each operand, so following those two is enough.
-/// The one exception, `approx-div` at a power of two, is allowed for where it divides.
+/// A set of words. A small set is held exactly. A larger one is widened to the range from its lowest finite
+/// word to its highest. Operations are monotonic in each operand, so they need only follow those two ends.
+/// The one exception is `approx-div` at a power of two, which the division handles.
 class WordSet {
  public:
   WordSet() = default;
@@ -23,9 +23,9 @@ class WordSet {
 
   bool contains(Word word) const;
   bool is_wide() const { return wide_; }
-  /// Its words, or for a wide set its infinities, NaN, ends and zeros.
+  /// Every word of an exact set. Of a widened set, only its ends, zeros, infinities and NaN.
   std::span<const Word> members() const { return {words_.data(), count_}; }
-  /// Of its finite words, if it has any.
+  /// The lowest and the highest finite member, if there is one.
   std::optional<WordRange> finite_range() const;
 
  private:
@@ -34,7 +34,8 @@ class WordSet {
   bool wide_ = false;
 };
 
-/// Float32 arithmetic on sets: each operation gives every word that it can, using each freedom or not.
+/// Float32 arithmetic on sets: each operation gives every result that it can have, with or without each
+/// freedom.
 struct SetArithmetic {
   using Value = WordSet;
   Freedoms allowed;
@@ -43,22 +44,24 @@ struct SetArithmetic {
   bool has(Freedoms freedoms) const { return (allowed & freedoms) == freedoms; }
   static WordSet of(Word word) { return WordSet(word); }
   WordSet of_count(Index count) const;
-  /// Rounded to a type.
+  /// Rounds each word to `type`, as storing a result does.
   static WordSet stored(const WordSet& words, Element type);
-  /// Rounded to the element type on the way to a result. A word stays as it is if it may not overflow.
+  /// Rounds an intermediate to `element`. A word that would overflow is left alone, unless overflow is
+  /// permitted.
   WordSet stored_in_a_step(const WordSet& words) const;
-  /// With their roundings to the element type, under `half-steps`, and under `half-sums`.
+  /// These add each word's rounding to `element`: after an op under `half-steps`, an addition under
+  /// `half-sums`.
   WordSet after_step(const WordSet& words) const;
   WordSet after_addition(const WordSet& words) const;
   WordSet matrix_operand(Word word) const;
-  /// The words that arithmetic may take these for.
+  /// The set, with the zeros that its subnormals become if `flush` is allowed.
   WordSet as_operand(const WordSet& words) const;
 
   WordSet add(const WordSet& a, const WordSet& b) const;
   WordSet sub(const WordSet& a, const WordSet& b) const;
   WordSet mul(const WordSet& a, const WordSet& b) const;
   WordSet div(const WordSet& a, const WordSet& b) const;
-  /// 1 / b, as the freedom `reciprocal` has it.
+  /// 1 / b, as a kernel computes it under the freedom `reciprocal`.
   WordSet inverse(const WordSet& b) const;
   WordSet add_product(const WordSet& sum, const WordSet& a, const WordSet& b) const;
   WordSet add_negated_product(const WordSet& sum, const WordSet& a, const WordSet& b) const;

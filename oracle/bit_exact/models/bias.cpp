@@ -4,7 +4,7 @@
 namespace kernlaw::oracle::models {
 namespace {
 
-/// Whole rows, as many as fit in a group; or each row by itself in pieces of a group.
+/// Cuts a plane into ranges of at most `group` cells: as many whole rows as fit, or else pieces of one row.
 std::vector<Index> range_lengths(Index rows, Index columns, Index group) {
   std::vector<Index> lengths;
   if (columns == 0) return lengths;

@@ -23,13 +23,13 @@ Model map2(const Call& call, Formula::Form operation) {
       });
 }
 
-/// The term that dz's cell d gives where the operands' cells are p and q.
+/// One term of a gradient, from the cell d of dz and the operands' cells p and q.
 using Partial = Term (*)(Word d, Word p, Word q);
 
 Bulk accumulated_in_bulk(Partial partial, const Tensor& g, const Tensor& dz, const Tensor& a,
                          const Tensor& b) {
   const std::size_t rank = dz.shape.size();
-  // Given the operands' numbers in place of their cells, the term says which it takes. It leaves the rest 0.
+  // Called with the indices of `sources` in place of cells, `partial` shows which operands it reads.
   const std::array sources{Strided{}, spread_over(dz, rank), spread_over(a, rank), spread_over(b, rank)};
   const Term term = partial(1, 2, 3);
   Bulk bulk{.form = Formula::Form::sum,
@@ -44,13 +44,13 @@ Bulk accumulated_in_bulk(Partial partial, const Tensor& g, const Tensor& dz, con
   return bulk;
 }
 
-/// Each cell of g, plus in row-major order the term of each place of dz that the cell is broadcast to.
+/// Adds to each cell of g, in row-major order, one term for each cell of dz that it is broadcast to.
 template <Partial partial>
 std::unique_ptr<Output> accumulated(const Tensor& g, const Tensor& dz, const Tensor& a, const Tensor& b) {
   const std::size_t rank = dz.shape.size();
   const std::size_t missing = rank - g.shape.size();
   const std::array steps{steps_in(dz.shape, rank), steps_in(a.shape, rank), steps_in(b.shape, rank)};
-  Shape axes;  // Those that are summed over, and their extents.
+  Shape axes;  // The axes that are summed over. `spread` has their extents.
   Shape spread;
   for (std::size_t axis = 0; axis < rank; ++axis) {
     if (dz.shape[axis] == (axis < missing ? 1 : g.shape[axis - missing])) continue;

@@ -1,4 +1,4 @@
-// What the models are written with. Each states a formula for every cell that it gives.
+// Helpers for writing a model, which states an expression for each cell of its results.
 #pragma once
 
 #include "oracle/bit_exact/judge/formula_output.hpp"
@@ -13,13 +13,13 @@ namespace kernlaw::oracle::models {
 #undef OPERATION
 #undef INNER
 
-/// In place of a description in bulk. Then the exact tier judges every cell, which suits small outputs only.
+/// For an output with no Bulk. The exact tier then judges every cell, which suits small outputs only.
 struct NoBulk {
   Bulk operator()() const { throw std::logic_error("the output has no description in bulk"); }
 };
 
-/// An output whose cells are stated by `state(const Shape& at, Formula& cell)`, and all at once by the Bulk
-/// that `describe()` returns. If they are sums, each has so many terms.
+/// Makes an output from `state(const Shape& at, CellExpr& cell)`, which states one cell, and `describe()`,
+/// which returns a Bulk for all of them. `terms` is the length of each cell's sum.
 template <class State, class Describe = NoBulk>
 std::unique_ptr<Output> output_of(const Shape& shape, State&& state, Describe&& describe = {},
                                   Index terms = 1) {
@@ -44,7 +44,7 @@ std::unique_ptr<Output> output_of(const Shape& shape, State&& state, Describe&& 
   return std::make_unique<Stated>(shape, std::forward<State>(state), std::forward<Describe>(describe), terms);
 }
 
-/// The model with such an output, unless the call is refused.
+/// Appends an output_of(...) to the model, unless the call is refused.
 template <class State, class Describe = NoBulk>
 Model giving(Model model, const Shape& shape, State&& state, Describe&& describe = {}, Index terms = 1) {
   if (model.refused()) return model;
@@ -53,7 +53,7 @@ Model giving(Model model, const Shape& shape, State&& state, Describe&& describe
   return model;
 }
 
-/// The tensor in a space of that rank that it broadcasts to.
+/// A view of the tensor, broadcast to a shape of that rank.
 inline Strided spread_over(const Tensor& tensor, std::size_t rank) {
   return {tensor.cells.data(), steps_in(tensor.shape, rank)};
 }
@@ -69,7 +69,7 @@ struct Rows {
   Index length = 0;
 };
 
-/// Those rows of a row-major tensor of that shape, as the place for `cells`.
+/// An Insertion that writes `cells` to some rows of a row-major tensor of that shape.
 inline Insertion rows_of(const Shape& shape, Index dim, Rows rows, const Word* cells = nullptr) {
   Shape steps = row_major_steps(shape);
   const Index offset = rows.start * steps[dim];
@@ -88,7 +88,7 @@ inline Word cell_at(const Tensor& tensor, const Shape& at) {
   return tensor.cells[position];
 }
 
-/// The cell of a tensor that lacks one of the coordinates' axes. An axis past the rank is none of them.
+/// The cell at `at`, ignoring the coordinate on axis `lacking`. If there is no such axis, none is ignored.
 inline Word cell_without(const Tensor& tensor, const Shape& at, Index lacking) {
   Index position = 0;
   for (std::size_t axis = 0, own = 0; axis < at.size(); ++axis) {
@@ -115,7 +115,7 @@ inline Line line(const Tensor& tensor, const Shape& at, Index along) {
   return found;
 }
 
-/// The cell that coordinates of a larger shape reach: axes align from the right, and a unit axis repeats.
+/// The cell at `at`, with broadcasting: axes align from the right, and an axis of extent 1 repeats.
 inline Word broadcast_at(const Tensor& tensor, const Shape& at) {
   const std::size_t missing = at.size() - tensor.shape.size();
   Index position = 0;

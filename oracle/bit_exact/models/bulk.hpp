@@ -1,5 +1,5 @@
-// All of an output's cells at once, as one form over strided views of the operands. The fast judge works
-// from this and the exact tier from each cell's formula, so each checks the other's statement.
+// A whole output as one operation over strided views of the operands. The fast judge works from this Bulk,
+// and the exact tier from each cell's CellExpr, so each statement checks the other.
 #pragma once
 
 #include <memory>
@@ -8,13 +8,13 @@
 
 namespace kernlaw::oracle {
 
-/// An operand's cells, with how far they move along each axis of a space.
+/// A view of an operand: its first cell, and its stride along each axis of Bulk::space.
 struct Strided {
   const Word* first = nullptr;
   Shape steps;
 };
 
-/// Where in the output a whole tensor is copied to.
+/// A contiguous tensor, and the strided part of the output that it is copied to.
 struct Insertion {
   const Word* cells = nullptr;
   Shape shape;
@@ -24,10 +24,10 @@ struct Insertion {
 
 struct Bulk {
   Formula::Form form = Formula::Form::copy;
-  /// A place for each cell, or for each term of each sum. The axes that are not summed give the cells in
-  /// row-major order, and the summed ones give a cell's terms in that order.
+  /// The iteration space. The axes that are not summed give the output's cells, and the summed axes give each
+  /// cell's terms, both in row-major order.
   Shape space;
-  /// The formula's a, b and c, or those of each term.
+  /// The operands a, b and c of the CellExpr, or of each Term if it is a sum.
   std::array<Strided, 3> operands{};
 
   /// Bit i is set if axis i is summed.
@@ -37,17 +37,17 @@ struct Bulk {
   const Word* buffer = nullptr;
   std::optional<Index> count{};
   Index times = 0;
-  /// If set, the space is images, channels and a plane.
+  /// Set only for the bias gradient, whose space is [images, channels, plane].
   std::shared_ptr<const Grouping> grouping{};
-  /// If so, the space is a batch, rows, columns and the summed axis.
+  /// A matrix product's space is [batch, rows, columns, summed axis].
   bool is_matrix_product = false;
 
-  /// A copy with no operand is +0, but for these.
+  /// A copy with no operand fills the output with +0, and then writes these tensors into it.
   std::vector<Insertion> insertions{};
   Element element = Element::float32;
 
   bool is_summed(std::size_t axis) const { return (summed >> axis & 1U) != 0; }
-  /// The space, with one place on each summed axis.
+  /// The iteration space with each summed axis cut to extent 1.
   Shape cell_shape() const {
     Shape shape = space;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -58,7 +58,7 @@ struct Bulk {
   Index cells() const { return cell_count(cell_shape()); }
 };
 
-/// How far a tensor's row-major position moves with each axis of a shape of that rank that it broadcasts to.
+/// The strides of a row-major tensor that is broadcast to `rank` axes. A broadcast axis has stride 0.
 inline Shape steps_in(const Shape& shape, std::size_t rank) {
   Shape steps = Shape::filled(rank, 0);
   Index step = 1;

@@ -1,4 +1,4 @@
-// A formula's value in the documented order, over any domain of values: single words, or sets of them.
+// Evaluates a cell's expression in the documented order, on single words or on sets of words.
 #pragma once
 
 #include <span>
@@ -8,7 +8,7 @@
 
 namespace kernlaw::oracle {
 
-/// The specification's domain: every operation is rounded, and has one answer.
+/// The arithmetic of the specification: every operation is rounded, and has one answer.
 template <const Arithmetic& f32>
 struct Words {
   using Value = Word;
@@ -45,7 +45,7 @@ struct Words {
   }
 };
 
-/// Adds neighbours again and again. An odd last one moves up unchanged.
+/// Pairwise summation. At each level, an odd last value moves up unchanged.
 template <class Domain, class Value>
 Value add_in_pairs(const Domain& in, std::vector<Value> sums) {
   if (sums.empty()) return in.of(0);
@@ -59,7 +59,7 @@ Value add_in_pairs(const Domain& in, std::vector<Value> sums) {
 
 template <class Domain, class Value = typename Domain::Value>
 Value sum_of(const Domain& in, const Formula& formula) {
-  // The only products that start from +0 and not from a gradient buffer are those of a matrix product.
+  // A sum of products that starts from +0, and not from a gradient buffer, is always a matrix product.
   if (formula.grouping == nullptr) return in.fold(in.of(formula.a), formula.terms, !formula.from_buffer);
   std::span<const Term> rest = formula.terms;
   std::vector<Value> images;
@@ -104,7 +104,7 @@ Value evaluate_in(const Domain& in, const Formula& formula) {
   return stored(formula.count ? in.div(in.after_step(value), in.of_count(*formula.count)) : value);
 }
 
-/// Instantiated beside each tier's operations, which are then inlined into the loops.
+/// Instantiated in the file of each Arithmetic, so that its operations are inlined into the loops.
 template <const Arithmetic& f32>
 Word evaluate_with(const Formula& formula) {
   return evaluate_in(Words<f32>{}, formula);

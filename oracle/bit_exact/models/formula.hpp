@@ -1,5 +1,5 @@
-// What one result cell is, as an expression over input words.
-// Models only state formulas, so each model is written once for every arithmetic and every freedom.
+// One cell of a bit-exact result, as an expression over input words. Models only state these expressions, so
+// each model is written once for every arithmetic and every freedom.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,7 @@ namespace kernlaw::oracle {
 
 /// One addend of a sum.
 struct Term {
-  // As wide as the words, so that a term has no padding and moves in one piece.
+  // The enum is as wide as a Word, so that a Term has no padding and is copied in one move.
   enum class Form : Word {
     word,              // a
     negated,           // 0 - a
@@ -24,7 +24,7 @@ struct Term {
   Word c = 0;
 };
 
-/// The bias gradient's order: ranges of a plane are folded, then paired, and then the images are paired.
+/// The bias gradient's order: each range of a plane from left to right, then ranges and images pairwise.
 struct Grouping {
   std::vector<Index> range_lengths;
 };
@@ -33,7 +33,7 @@ struct Formula {
   enum class Form : std::uint8_t { copy, add, sub, mul, div, descend, sum, share, scalar };
 
   Form form = Form::copy;
-  /// What the result is rounded to, unless it is a copy.
+  /// The dtype that the result is rounded to, unless it is a copy.
   Element element = Element::float32;
   Word a = 0;
   Word b = 0;
@@ -41,14 +41,14 @@ struct Formula {
   Index times = 0;
 
   std::vector<Term> terms;
-  /// The sum starts from `a`, a gradient buffer's cell. Otherwise `a` is +0 and no term of it.
+  /// The sum starts from `a`, a gradient buffer's cell. Otherwise `a` is +0 and does not count as a term.
   bool from_buffer = false;
-  /// What a mean's sum, or a share, is divided by.
+  /// The divisor of a mean, or of a mean's gradient (`over_count`).
   std::optional<Index> count;
-  /// Null for a left fold.
+  /// The order of a grouped sum. Null for a sum from left to right.
   const Grouping* grouping = nullptr;
 
-  /// Where float64 arithmetic could leave a scalar. Nothing if it could be anything.
+  /// The range of a `scalar` that a kernel computes in float64. Empty if it could be anything.
   std::function<std::optional<WordRange>()> in_float64;
 
   void copy(Word word) { set(Form::copy, word); }
@@ -58,13 +58,13 @@ struct Formula {
     set(Form::descend, p, lr, g);
     times = updates;
   }
-  /// A sum of so many terms, which the caller then sets.
+  /// A sum of `length` terms, which the caller then fills in.
   void sum(Index length, std::optional<Word> buffer = std::nullopt) {
     set(Form::sum, buffer.value_or(0));
     from_buffer = buffer.has_value();
     terms.resize(length);
   }
-  /// The word divided by the count rounded to float32.
+  /// word / float32(among), as in the gradient of a mean.
   void share(Word word, Index among) {
     set(Form::share, word);
     count = among;

@@ -16,7 +16,7 @@ Bulk sums_in_bulk(const Tensor& x, const Shape& space, Index axis, bool is_mean)
   return bulk;
 }
 
-/// Each cell of dy, or its share, all along one axis of `space`.
+/// Broadcasts dy along one axis of `space`. For a mean, each cell is also divided by that axis's extent.
 Bulk spread_in_bulk(const Tensor& dy, const Shape& space, Index axis, bool is_mean) {
   Bulk bulk{.space = space, .operands = {{{dy.cells.data(), row_major_steps(with_extent(space, axis, 1))}}}};
   if (is_mean) {

@@ -1,4 +1,4 @@
-// An SGD step over a tape, and the walks under it.
+// An SGD step over a tape of parameters, and the specification's inner definitions that it is built from.
 #include "oracle/bit_exact/models/builders.hpp"
 
 namespace kernlaw::oracle::models {
@@ -6,20 +6,20 @@ namespace {
 
 bool below_zero(Word rate) { return has_sign(rate) && !is_zero(rate) && !is_nan(rate); }
 
-/// Where id stands in a tape whose newest entry is taken to be id count - 1. Here count is a tape's length.
+/// The position of `id` in a tape whose last entry has the id count - 1. `count` must be a tape's length.
 std::optional<std::size_t> place_of(const Tape& tape, Index count, Index id) {
   if (id >= count || id + tape.size() < count) return std::nullopt;
   return id + tape.size() - count;
 }
 
-/// The same for any count.
+/// The same for an unbounded `count` and `id`.
 std::optional<std::size_t> place_of(const Tape& tape, const Natural& count, const Natural& id) {
   const Natural place = id + tape.size() - count;
   if (id >= count || place < 0) return std::nullopt;
   return place.get_ui();
 }
 
-/// `count` and the ids are machine words or unbounded.
+/// Refuses ids that are unknown or are not leaves. Count and the ids may be Index or Natural.
 template <class Count, class List>
 void check_ids(Model& model, const Tape& tape, const Count& count, const List& ids) {
   for (const auto& id : ids) {
@@ -37,7 +37,7 @@ std::unique_ptr<Output> descended(const Tensor& p, Word lr, const Tensor& g, Ind
         cell.descend(broadcast_at(p, at), lr, broadcast_at(g, at), updates);
       },
       [&p, lr, &g, updates] {
-        // The rate is in this closure, which the output keeps.
+        // `lr` lives in this closure, which the output keeps, so the pointer stays valid.
         const Shape space = *broadcast(p.shape, g.shape);
         const Strided rate{&lr, Shape::filled(space.size(), 0)};
         return Bulk{.form = Formula::Form::descend,
@@ -47,7 +47,7 @@ std::unique_ptr<Output> descended(const Tensor& p, Word lr, const Tensor& g, Ind
       });
 }
 
-/// Updates the ids in order, as far as the first that fails. What was done until then stays.
+/// Updates the ids in order, and stops at the first that is refused. The earlier updates are kept.
 template <class Count, class List>
 Model walk(const Tape& tape, Word lr, const Count& count, const List& ids) {
   Model model;

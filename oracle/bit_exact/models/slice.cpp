@@ -1,4 +1,4 @@
-// Slice, narrow, select, their gradients, and the definitions under them, over unbounded numbers.
+// Slice, narrow, select and their gradients, with the specification's inner definitions on unbounded numbers.
 #include "oracle/bit_exact/models/builders.hpp"
 
 namespace kernlaw::oracle::models {
@@ -31,7 +31,7 @@ Natural product(const Shape& shape, Index from, Index to) {
   return count;
 }
 
-/// A list in braces would copy each number once more.
+/// A model whose answer is these numbers. It is variadic because a braced list would copy each of them.
 template <class... Numbers>
 Model giving_numbers(Numbers&&... numbers) {
   Model model;
@@ -70,9 +70,9 @@ Bulk among_zeros(const Tensor& dy, const Shape& shape, Index dim, Rows rows) {
   return {.space = shape, .insertions = {rows_of(shape, dim, rows, dy.cells.data())}};
 }
 
-/// The shape must be the call's own.
+/// Writes dy to some rows of a tensor of zeros. `shape` is kept by reference, so it must belong to the call.
 Model scatter(Model model, const Tensor& dy, const Shape& shape, Index dim, Rows rows) {
-  // Without a step there is no length, so only the other axes can be wrong.
+  // A step of 0 defines no length, so only the other axes of dy can mismatch.
   if (rows.step == 0) rows.length = extent_at(dy.shape, dim);
   model.refuse_if(dy.shape != with_extent(shape, dim, rows.length), Refusal::shape_mismatch);
   return giving(
@@ -86,7 +86,7 @@ Model scatter(Model model, const Tensor& dy, const Shape& shape, Index dim, Rows
       [&dy, &shape, dim, rows] { return among_zeros(dy, shape, dim, rows); });
 }
 
-/// The numbers of a build, as machine words or unbounded.
+/// The arguments of the inner definitions `build` and `scatter_build`, as Index or as Natural.
 template <class Number>
 struct Build {
   Number extent, inner, start, step, length, count, base;
@@ -125,7 +125,7 @@ Model slots(const Call& call, bool gathers, Convert convert) {
 }
 
 Model slots(const Call& call, bool gathers) {
-  // No product of three such numbers reaches 2^64.
+  // With every argument under 2^20, no product of three overflows 64 bits.
   const bool is_small =
       call.index("depth") <= 20 && std::ranges::all_of(call.arguments, [](const Value& value) {
         return !std::holds_alternative<Natural>(value) || std::get<Natural>(value) < 1U << 20U;

@@ -7,7 +7,7 @@
 namespace kernlaw::oracle::intervals {
 namespace {
 
-/// A thread keeps at most 32 MiB.
+/// With these limits, a thread keeps at most 32 MiB of spare arrays.
 constexpr int size_classes = 18;
 constexpr std::size_t most_spares = 16;
 

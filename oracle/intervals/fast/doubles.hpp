@@ -1,5 +1,5 @@
-// Scratch arrays. The fast tier makes and drops several for each step, and the C library would give the
-// larger ones back to the system every time, which took a third of attention's time.
+// Pooled scratch arrays. The fast tier allocates several for each op, and malloc would return the larger ones
+// to the system every time, which took a third of the time on attention.
 #pragma once
 
 #include <memory>
@@ -17,7 +17,7 @@ struct KeepForReuse {
 
 using Doubles = std::unique_ptr<double[], KeepForReuse>;
 
-/// They hold anything.
+/// The array is uninitialised.
 Doubles some_doubles(Index count);
 Doubles zero_doubles(Index count);
 

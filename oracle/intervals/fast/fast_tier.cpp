@@ -25,7 +25,7 @@ IntervalArray FastTier::number(IntervalArray exact) const {
     block.ends.low[cell] = std::min(value, rounded);
     block.ends.high[cell] = std::max(value, rounded);
     if (!errors_.is_outer() || value == 0 || rounded != 0) continue;
-    // A product of such tiny numbers could underflow even a double, and then pass for an exact 0.
+    // A product of such tiny numbers could underflow even a double, and then look like an exact 0.
     block.ends.low[cell] = -float32_format.least();
     block.ends.high[cell] = float32_format.least();
   }
@@ -95,7 +95,7 @@ IntervalArray FastTier::evaluate(const Node& node, Place& place) {
   for (Index cell = 0; cell < block.cells; ++cell) {
     double& low = block.ends.low[cell];
     double& high = block.ends.high[cell];
-    // In this order of operands, each passes a NaN on.
+    // With their operands in this order, std::min and std::max propagate NaN.
     low = std::min(std::max(low, at_least), high);
     high = std::max(std::min(high, at_most), low);
   }
@@ -130,7 +130,7 @@ IntervalArray FastTier::unbounded(const Node& node, Place& place) {
     case Op::bound:
       return spread(*place.bound, place.bound->uses, place.box);
     case Op::lands_at:
-      // The outer tier goes through every term, and any other only through those that land.
+      // The outer tier evaluates the condition. The other tiers visit only the terms for which it is true.
       return errors_.is_outer() ? computed(node, place) : single(1);
     default:
       if (node.is_reduction()) return reduction(node, place);

@@ -1,6 +1,6 @@
-// The fast tier, which works out a formula's intervals in doubles, a tile at a time. With `inner_share` each
-// interval lies inside the definition's, so it can accept an answer. With `outer_share` each holds the
-// definition's, so it can reject one. Its caller holds the default floating-point mode.
+// The fast tier computes a formula's intervals in doubles, a tile at a time. With `inner_scale` each interval
+// lies inside the definition's, so it can accept an answer. With `outer_scale` each contains the
+// definition's, so it can reject one. The caller must hold a DefaultFloatMode.
 #pragma once
 
 #include <deque>
@@ -11,64 +11,66 @@
 
 namespace kernlaw::oracle::intervals {
 
-/// How far sums may be off. `usual` and `usual_or_in_order` are for `verify`, and the second is slow.
+/// Which error a sum is permitted. The last two are for `verify`. `usual_or_in_order` is slow: it also
+/// permits twice the error of adding the terms from first to last.
 enum class SumBound : std::uint8_t { worst_case, usual, usual_or_in_order };
 
-/// A step over so many cells keeps its operands and its result in the processor's caches.
+/// The size of a tile, chosen so that an op's operands and result stay in cache.
 inline constexpr Index tile_cells = 1 << 12;
 
 class SumRule;
 
-/// The call and its sizes must outlive it.
+/// The call and its sizes must outlive the tier.
 class FastTier {
  public:
-  /// A tier for single cells works out little more than they need.
+  /// With `single_cells`, the tier uses small tiles, and so computes little more than one cell needs.
   enum class Use : std::uint8_t { whole_results, single_cells };
   FastTier(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors, SumBound bound,
            Use use = Use::whole_results);
 
   const ErrorModel& errors() const { return errors_; }
   SumBound bound() const { return bound_; }
-  /// The same tier, but one that `prefers_numbers`.
+  /// A new tier like this one, with ErrorModel::prefers_numbers set.
   FastTier preferring_numbers() const;
 
   /// Calls visit(tile, values) over all of a definition's cells. Throws InputError if it reads out of range.
   void for_each_tile_of(std::size_t definition, const std::function<void(const Box&, IntervalArray&)>& visit);
-  /// The ends of one cell, by its row-major position.
+  /// The interval of one cell, by its row-major position.
   std::pair<double, double> cell(std::size_t definition, Index position);
 
-  /// Where a step is being worked out.
+  /// Where a node is evaluated: a definition, and the range that each of its indices runs over.
   struct Place {
     const formulas::Definition& definition;
     Box box;
-    /// For the index of a reduction, all that the reduction will go through.
+    /// For a reduced index, its whole range, of which `box` holds the current chunk. Reads use it to work
+    /// ahead.
     Box reach = box;
     /// The value of the innermost `let`.
     const IntervalArray* bound = nullptr;
-    /// The indices of the reductions around it.
+    /// The indices of the enclosing reductions.
     Indices reducing = 0;
-    /// The conditions around it, each with whether it is reached when that holds.
+    /// The conditions of the enclosing `where`s, each with whether this is its true branch.
     std::vector<std::pair<const IntervalArray*, bool>> guards{};
   };
-  /// It may depend on fewer indices than the step does.
+  /// The node's intervals over the scope's box. The result may depend on fewer indices than the node does.
   IntervalArray evaluate(const formulas::Node& node, Place& place);
 
  private:
-  /// Cells of a definition that have been worked out: any tiles of the whole, or else the last box that was
+  /// The computed cells of a definition. With `is_whole` it keeps every tile, and otherwise only the last box
   /// read.
   struct Store {
     bool is_whole = false;
-    /// It has every cell of its box.
+    /// Every cell of `box` has been computed.
     bool is_filled = false;
     Box box;
     IntervalArray values;
     std::vector<bool> has_tile;
     Index tiles = 0;
-    /// Its share of `box_cells_`. It is in `boxes_` unless this is 0.
+    /// What this cache adds to `box_cells_`. If that is not 0, the definition is listed in `boxes_`.
     Index counted_cells = 0;
   };
-  /// What decides a definition's tiles: the sides of a matrix product, the indices along which a running sum
-  /// runs, and its longest other reduction.
+  /// What decides the shape of a definition's tiles: the row and column indices of a matrix product, the
+  /// indices that a running sum advances along, and the length of the longest other reduction.
   struct TileAxes {
     Indices left = 0;
     Indices right = 0;
@@ -106,7 +108,7 @@ class FastTier {
                         IntervalArray& out);
 
   // scatter_add.cpp
-  /// The destination of each term of a scatter-add, and the term's row-major number, in order.
+  /// For each term of a scatter-add, its destination and its row-major position, sorted by destination.
   using Destinations = std::vector<std::pair<double, Index>>;
   void scatter_add(const formulas::Node& sum, Place& place, const IntervalArray& start, SumRule& rule,
                    IntervalArray& out);
@@ -118,7 +120,7 @@ class FastTier {
   const formulas::Sizes& sizes_;
   const ErrorModel errors_;
   const SumBound bound_;
-  /// Of a matrix product: the side of a tile, and of the least panel that a read works out.
+  /// For a matrix product: the side of a tile, and the side of the smallest panel that a read computes.
   const Index tile_side_;
   Index panel_side_;
   std::vector<Store> stores_;
@@ -129,7 +131,8 @@ class FastTier {
   std::optional<bool> has_finite_arguments_;
 };
 
-/// One of the steps that the C library works out, before `finish`. `b` is the exponent of `pow`.
+/// Applies log, pow, tanh, erf, sin or cos, with libm. `b` is the exponent of pow. The caller applies
+/// `finish`.
 void library_op(formulas::Op op, const ErrorModel& errors, Ends a, Ends b, Index cells, Ends out);
 
 }  // namespace kernlaw::oracle::intervals

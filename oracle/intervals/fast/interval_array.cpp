@@ -21,7 +21,7 @@ IndexSteps steps_over(const Box& box, Indices indices) {
 IntervalArray::IntervalArray(Indices uses, Index cells, bool is_points)
     : uses(uses), cells(cells), storage_(some_doubles((cells + lane_padding) * (is_points ? 1 : 2))) {
   ends = {storage_.get(), storage_.get() + (is_points ? 0 : cells + lane_padding)};
-  // Stray bits there could be subnormals, which are slow.
+  // The padding is zeroed, since stray bits could be subnormals, which are slow.
   std::fill_n(ends.low + cells, lane_padding, 0.0);
   std::fill_n(ends.high + cells, lane_padding, 0.0);
 }

@@ -1,4 +1,4 @@
-// The values of one step of a formula, over a box of its indices.
+// The intervals of one node of a formula, over a box: a range for each index of its definition.
 #pragma once
 
 #include "oracle/intervals/fast/doubles.hpp"
@@ -16,18 +16,18 @@ struct Range {
   Index end() const { return first + count; }
 };
 
-/// A number for each index of a definition.
+/// One T for each index of a definition.
 template <class T>
 using PerIndex = std::array<T, formulas::most_indices>;
 using Box = PerIndex<Range>;
 using IndexSteps = PerIndex<Index>;
 
 Index cells_in(const Box& box, Indices indices);
-/// The distances in a row-major array over those indices, and 0 for any other.
+/// The strides of a row-major array over those indices of the box. Any other index has stride 0.
 IndexSteps steps_over(const Box& box, Indices indices);
 
-/// Row-major over the indices that it depends on. Where every interval is one value, its two ends may be one
-/// array. So it is with positions.
+/// Intervals in row-major order over the indices in `uses`. If each is a single value, as positions always
+/// are, the lower and upper ends may share one array.
 class IntervalArray {
  public:
   IntervalArray() = default;
@@ -44,13 +44,13 @@ class IntervalArray {
   Doubles storage_;
 };
 
-/// The same values over more indices.
+/// Broadcasts the array to more indices.
 IntervalArray spread(const IntervalArray& block, Indices indices, const Box& box);
 inline IntervalArray spread(IntervalArray&& block, Indices indices, const Box& box) {
   return block.uses == indices ? std::move(block) : spread(block, indices, box);
 }
 
-/// A run of cells of a box, and where they lie in two other arrays.
+/// Consecutive cells of a box, with their offset and stride in each of two other arrays.
 struct Run {
   Index cell = 0;
   Index length = 1;
@@ -58,7 +58,7 @@ struct Run {
   std::array<Index, 2> step{};
 };
 
-/// Goes through the box in row-major order, in runs that are as long as the two arrays' steps allow.
+/// Visits the box in row-major order, in runs as long as the strides `first` and `second` allow.
 template <class Visit>
 void for_each_run(const Box& box, Indices indices, const IndexSteps& first, const IndexSteps& second,
                   Visit visit) {
@@ -98,14 +98,13 @@ void for_each_run(const Box& box, Indices indices, const IndexSteps& first, cons
   }
 }
 
-/// The offset of each cell of the box over `indices`, in an array with those steps.
+/// The offset of each cell of the box over `indices`, in an array with those strides.
 std::vector<Index> offsets_over(const Box& box, Indices indices, const IndexSteps& steps);
 
-/// Gives those indices, from the last back, as much of the box as keeps their product within `cells`.
+/// Sets the tile's extent on each of `indices`, last first, as large as a tile of `cells` cells allows.
 void fit_tile(const Box& box, Indices indices, Index cells, IndexSteps& tile);
 
-/// Cuts the box into tiles along those indices, and visits with each in its place. It is whole again
-/// afterwards.
+/// Cuts the box into tiles along `indices`. Calls visit() with `box` set to each in turn, then restores it.
 template <class Visit>
 void for_each_tile(Box& box, Indices indices, const IndexSteps& tile, const Visit& visit) {
   if (indices == 0) return visit();

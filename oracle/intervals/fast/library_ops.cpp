@@ -1,4 +1,4 @@
-// The steps that no vector loop has. Each takes values that its function does reach, and moves them out.
+// The ops with no SIMD loop. Each finds its function's range with libm, and widens it by the permitted error.
 #include "oracle/intervals/fast/fast_tier.hpp"
 
 namespace kernlaw::oracle::intervals {
@@ -29,7 +29,7 @@ Span moved_out(Span x, double relative, double absolute, const ErrorModel& error
   return {x.low - error_at(x.low), x.high + error_at(x.high)};
 }
 
-/// `slope` has the sign of its derivative. Under 3 wide, it turns at most once.
+/// The interval of sin or cos, whose derivative is `slope`. Within a width of 3, it turns at most once.
 Span wave_over(double (*function)(double), double (*slope)(double), Span x, const ErrorModel& errors) {
   Span reached = at_ends(function, x);
   if (std::isnan(reached.low)) return reached;
@@ -59,7 +59,7 @@ Span power_over(Span base, Span exponent, const ErrorModel& errors) {
   Span reached{HUGE_VAL, -HUGE_VAL};
   for (const double x : {base.low, base.high, holds_zero ? 0 : base.low}) {
     for (const double y : {exponent.low, exponent.high}) {
-      // A double's own overflow would make the nearer end infinite.
+      // The value is clamped, since a double's own overflow would make even the end nearer to zero infinite.
       const double value = std::pow(x, y);
       reached.take(std::isinf(x) || std::isinf(y) || errors.is_true_value()
                        ? value

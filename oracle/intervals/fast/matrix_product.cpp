@@ -1,15 +1,15 @@
-// A sum of products whose factors each lack an index of the other. Its tallies come from up to five blocked
-// products of doubles, and only the cells that those leave in doubt are tallied term by term.
+// A sum of products whose factors each have an index that the other lacks. Its totals come from up to five
+// blocked matrix products in doubles. The cells that those cannot settle are then summed term by term.
 #include "oracle/bit_exact/judge/fast/simd/loops.hpp"
 #include "oracle/intervals/fast/sums.hpp"
 
 namespace kernlaw::oracle::intervals {
 namespace {
 
-/// The cells of a factor that are worked out at a time.
+/// How many cells of a factor are computed at a time.
 constexpr Index factor_cells = 1 << 15;
 
-/// What is taken of a factor's interval.
+/// Which number is taken from each interval of a factor, before the multiplication.
 enum class Part : std::uint8_t { middle, magnitude, radius, size_of_middle, least_size, liveness };
 
 template <Part part>
@@ -22,7 +22,7 @@ double part_of(double low, double high) {
   return low != 0 || high != 0 ? 1 : 0;
 }
 
-/// One factor's runs of terms, for one cell of the batch.
+/// One factor's lines (the rows of the left, or the columns of the right), for one element of the batch.
 struct Lines {
   Ends terms;
   const std::vector<Index>& offsets;
@@ -31,7 +31,7 @@ struct Lines {
   Ends line(Index which) const { return terms.from(offsets[which] * depth); }
 };
 
-/// `width` lines side by side, as the vector tile takes them.
+/// Packs the lines into panels of `width`, the layout that the micro-kernel reads.
 template <Part part>
 Doubles pack(const Lines& lines, Index width) {
   const Index count = lines.offsets.size();
@@ -90,16 +90,17 @@ class MatrixProduct {
 
  private:
   struct Side {
-    /// A line's number in its factor is the sum of one from each.
+    /// A line's index in its factor is batch_lines[batch] + lines[i].
     std::vector<Index> batch_lines;
     std::vector<Index> lines;
-    /// Its share of a cell's number in the result.
+    /// What each line adds to a cell's offset in the result.
     std::vector<Index> cells;
     Index width = 0;
-    /// By a line's number: the tally of its factors, and its live terms where the other side had no zero.
+    /// For each line: the totals of its cells, and its nonzero terms in chunks where the other factor had no
+    /// zero.
     std::vector<TermTotals> tallies;
     std::vector<double> live_alone;
-    /// Whether one of a line's factors may be 0. Empty unless the tier prefers numbers.
+    /// Whether some cell of each line may be 0. Empty unless the tier prefers numbers.
     std::vector<bool> holds_zero;
   };
   struct Doubt {
@@ -141,13 +142,13 @@ class MatrixProduct {
     }
   }
 
-  /// Adds the factor's tallies to those of its side, and gives them.
+  /// Returns the totals of each line of this chunk of a factor, and merges their grains and NaNs into `side`.
   static std::vector<TermTotals> tally_lines(const IntervalArray& factor, Index depth, Side& side) {
     std::vector<TermTotals> own(side.tallies.size());
     op_loops().tally(factor.ends, own.size(), depth, own.data());
     for (Index line = 0; line < own.size(); ++line) {
       side.tallies[line].grain = std::min(side.tallies[line].grain, own[line].grain);
-      // Infinities of both signs make a tally NaN too, so it takes a look to tell.
+      // Infinities of both signs also make a total NaN, so the cells are searched for a real NaN.
       const double* low = factor.ends.low + line * depth;
       if (std::isnan(own[line].low) &&
           std::any_of(low, low + depth, [](double end) { return std::isnan(end); }))
@@ -168,11 +169,13 @@ class MatrixProduct {
     const auto has_zero = [depth](const TermTotals& line) { return line.live < static_cast<double>(depth); };
     add_products<Part::magnitude, Part::magnitude>(left, right, depth, magnitude_);
     if (tier_.errors().is_outer()) {
-      // The product of two intervals lies within the sum of these two of the product of their middles.
+      // The product of two intervals is no further from the product of their midpoints than these two radii
+      // together.
       add_products<Part::radius, Part::magnitude>(left, right, depth, radius_);
       add_products<Part::size_of_middle, Part::radius>(left, right, depth, radius_);
     } else {
-      // And it reaches at least the sum of these two from there, to either side.
+      // The product of two intervals reaches at least these two radii to each side of the product of their
+      // midpoints.
       if (std::ranges::any_of(own[0], is_wide))
         add_products<Part::radius, Part::size_of_middle>(left, right, depth, radius_);
       if (std::ranges::any_of(own[1], is_wide))
@@ -190,8 +193,8 @@ class MatrixProduct {
     return sides_[0].live_alone[left] + sides_[1].live_alone[right] + (live_ ? live_[at] : 0);
   }
 
-  /// The sums of the positive and of the negative terms are only bounded: from above in the outer tier, and
-  /// otherwise from below, where a bound that might be zero is set to zero.
+  /// One cell's totals. The sums of its positive and of its negative terms are only bounded: from above in
+  /// the outer tier, and otherwise from below, where a bound that might be zero is set to zero.
   TermTotals tally_at(Index at, Index left, Index right) const {
     const double middle = middle_[at];
     if (!magnitude_) return {middle, middle};
@@ -231,7 +234,7 @@ class MatrixProduct {
     }
   }
 
-  /// Whether a factor is NaN, with no 0 on the other side that may drop it.
+  /// Whether the row or the column has a NaN, with no 0 in the other that a kernel might skip it for.
   bool is_nan_at(Index left, Index right) const {
     const auto spoils = [](const Side& side, Index line, const Side& other, Index others_line) {
       return std::isnan(side.tallies[line].low) &&
@@ -240,12 +243,13 @@ class MatrixProduct {
     return spoils(sides_[0], left, sides_[1], right) || spoils(sides_[1], right, sides_[0], left);
   }
 
-  /// Applies the rule, or else adds the cell to the doubts.
+  /// Computes the cell's interval from its totals, or else defers the cell to be summed term by term.
   void settle_cell(TermTotals tally, Doubt own, const IntervalArray& start, SumRule& rule, Ends out,
                    std::vector<Doubt>& doubts) const {
     if (tally.live == 0) tally.grain = HUGE_VAL;
     bool is_in_doubt = !std::isfinite(tally.low + tally.high + tally.magnitude);
-    // The grain of the factors may be finer than that of the terms, and that of their sums coarser.
+    // The terms' true grain lies between the factors' and `coarsest`. If exactness hangs on it, the cell is
+    // deferred.
     double coarsest =
         tally.low != tally.high ? 0 : std::min(grain_of(tally.positive), grain_of(tally.negative));
     if (start.cells != 0) {

@@ -24,7 +24,7 @@ Numbers of_product(Numbers a, Numbers b) {
 
 Numbers of_quotient(Numbers a, Numbers b) {
   if ((a.are_zero() && b.are_zero()) || (a.are_infinity() && b.are_infinity())) return no_number;
-  // Of the reciprocal, a product asks only whether it may be 0.
+  // a / b is a * (1 / b), and of_product asks only whether that reciprocal is, or may be, 0.
   const bool has_zero_reciprocal = b.hold_zero() || std::isinf(b.low) || std::isinf(b.high);
   return of_product(a, b.are_none()          ? no_number
                        : b.are_infinity()    ? only_zero

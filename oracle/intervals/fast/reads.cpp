@@ -1,12 +1,12 @@
-// Positions, and the cells that they read. Both branches of a `where` are worked out for a whole tile, so a
-// position that is out of range is NaN, and an error only where its branch is taken.
+// Index arithmetic, and reads of tensors and definitions. Both branches of a `where` are computed for a whole
+// tile, so a position that is out of range becomes NaN, and is an error only where its branch is taken.
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/intervals/fast/fast_tier.hpp"
 
 namespace kernlaw::oracle::intervals {
 namespace {
 
-/// The value in the first cell that is bad, and that the guards may let through.
+/// The first value for which `is_bad` holds, among the cells whose enclosing `where` branches may be taken.
 template <class IsBad>
 std::optional<double> first_reached(const IntervalArray& block, const FastTier::Place& place, IsBad is_bad) {
   if (std::none_of(block.ends.low, block.ends.low + block.cells, is_bad)) return std::nullopt;
@@ -25,7 +25,7 @@ std::optional<double> first_reached(const IntervalArray& block, const FastTier::
   return std::nullopt;
 }
 
-/// Makes NaN of the positions that are not below `extent`, and gives the range of the rest.
+/// Replaces the positions outside [0, extent) by NaN, and returns the range of the rest.
 Range keep_in_range(IntervalArray& positions, Index extent) {
   double low = HUGE_VAL;
   double high = 0;
@@ -40,7 +40,8 @@ Range keep_in_range(IntervalArray& positions, Index extent) {
   return low > high ? Range{} : Range{static_cast<Index>(low), static_cast<Index>(high - low) + 1};
 }
 
-/// Where the cells of a read lie: some indices step through the array, and a table has the rest.
+/// The offsets of a read's cells: `first`, plus a stride for each bare index, plus `table` for computed
+/// positions.
 struct Addresses {
   Index first = 0;
   IndexSteps steps{};
@@ -116,7 +117,7 @@ IntervalArray FastTier::read(const formulas::Node& node, Place& place) {
   const Tensor* tensor = is_defined ? nullptr : &std::get<Tensor>(call_.arguments[node.which]);
   const Shape shape = is_defined ? sizes_.shape_of(program_.definitions[node.which]) : tensor->shape;
 
-  // An axis whose position is a bare index needs no block.
+  // An axis that is read at a bare index needs only a stride, so its entry here stays empty.
   std::array<IntervalArray, max_rank> positions;
   Box needed;
   Box held;

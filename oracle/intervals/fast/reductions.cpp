@@ -80,9 +80,8 @@ IntervalArray factor_of(FastTier& tier, const formulas::Node& sum, std::size_t w
   return spread(aligned_factor(tier.errors(), std::move(factor)), indices, place.box);
 }
 
-/// The range of the masked index that a reduction must go through in this box. At each end, one masked term
-/// stays for all of them. It passes on any NaN, and the rest could add 0, so the interval stays inside the
-/// definition's.
+/// The range of the masked index that a reduction must visit in this box. At each end, one masked term is
+/// kept to propagate any NaN. The skipped terms could add 0, so the interval stays inside the definition's.
 Range FastTier::unmasked_range(const formulas::Node& reduction, const Box& box) {
   constexpr Index fewest_skipped = 32;
   const Range whole = box[reduction.which];
@@ -131,7 +130,7 @@ IntervalArray FastTier::sum(const formulas::Node& node, Place& place) {
                                   : IntervalArray();
   IntervalArray result(node.uses, cells_in(place.box, node.uses));
   SumRule rule(errors_, bound_, kind_of_sum(node), terms);
-  // A few rows or columns would leave most of the vector tile empty.
+  // A product with fewer cells than this would leave most of the micro-kernel's tile empty.
   constexpr Index fewest_in_a_panel = 16;
   if (node.op == Op::scatter_add && !errors_.is_outer()) {
     scatter_add(node, place, start, rule, result);
@@ -142,7 +141,8 @@ IntervalArray FastTier::sum(const formulas::Node& node, Place& place) {
     try {
       running_sum(*this, node, place, start, rule, result.ends);
     } catch (const InputError&) {
-      // It reads terms for cells that a `where` around it may leave out.
+      // A running sum reads terms even for cells that an enclosing `where` leaves out, so the error may be
+      // false.
       if (place.guards.empty()) throw;
       sum_term_by_term(node, place, start, rule, result);
     }

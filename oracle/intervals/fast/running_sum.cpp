@@ -1,11 +1,11 @@
-// A sum such as cumsum's, whose cells take more and more of the same terms. One tally serves them all in
-// turn.
+// A sum such as cumsum's, whose cells add ever longer runs of the same terms. One running total serves them
+// all.
 #include "oracle/intervals/fast/sums.hpp"
 
 namespace kernlaw::oracle::intervals {
 namespace {
 
-/// A tally for each line of terms. They are taken from the first on, or else from the last back.
+/// A running total for each line of terms, which are added from the first on, or from the last back.
 class RunningTallies {
  public:
   RunningTallies(FastTier& tier, const formulas::Node& sum, FastTier::Place place, bool is_backward,
@@ -59,7 +59,7 @@ class RunningTallies {
   const Indices reduced_;
   const Index length_;
   const bool is_backward_;
-  /// No later term is read.
+  /// The most terms that any cell needs. No later term is read, since it might be out of range.
   const Index most_;
   Index taken_ = 0;
   Range held_{0, 0};
@@ -77,7 +77,7 @@ void running_sum(FastTier& tier, const formulas::Node& sum, FastTier::Place plac
   const IntervalArray ends = tier.evaluate(sum.running_end(), place);
   const IndexSteps steps = steps_over(place.box, sum.uses);
 
-  // Each end's number of terms, and its share of a cell's number.
+  // For each end of a sum: how many terms it takes, and what it adds to a cell's offset in the result.
   std::vector<std::pair<Index, Index>> counts;
   for (const Index offset : offsets_over(place.box, ends.uses, steps)) {
     const double end = ends.ends.low[counts.size()];

@@ -1,10 +1,10 @@
 // A sum whose terms each land at one cell, as in embedding_backward. Only the terms that land in the box are
-// worked out. Any other could add 0, so the intervals stay inside the definition's.
+// computed. Any other term could add 0, so the intervals stay inside the definition's.
 #include "oracle/intervals/fast/sums.hpp"
 
 namespace kernlaw::oracle::intervals {
 
-/// Calls visit(cell, term) for each term that lands in the place's box, in the order of the terms.
+/// Calls visit(cell, term) for each term that lands in the scope's box, in the order of the terms.
 template <class Visit>
 void FastTier::for_each_landing(const formulas::Node& scatter_add, Place& place, const Visit& visit) {
   const formulas::Node& landing = landing_of(scatter_add);
@@ -30,7 +30,7 @@ void FastTier::for_each_landing(const formulas::Node& scatter_add, Place& place,
   const Indices others = scatter_add.uses & ~formulas::only(target);
   const std::vector<Index> lines = offsets_over(whole, others, of_cells);
   const int last = std::bit_width(reduced) - 1;
-  // Neighbouring terms are worked out together.
+  // Each run of consecutive terms is evaluated as one array.
   for (Index first = 0, run = 0; first < landed.size(); first += run) {
     const Index number = landed[first].second;
     formulas::for_each_index(reduced, [&](std::size_t index) {
@@ -63,7 +63,7 @@ void FastTier::scatter_add(const formulas::Node& sum, Place& place, const Interv
     float in_order = 0;
   };
   std::vector<Reached> reached;
-  // For each cell, its place in `reached` plus 1.
+  // For each cell, its index in `reached` plus 1, or 0 if no term has landed there yet.
   std::vector<std::uint32_t> places(out.cells);
   const auto add = [](Reached& to, Ends term) {
     add_term(to.tally, *term.low, *term.high);

@@ -1,11 +1,10 @@
-// The rule for a sum in any order, on tallies. It is inline since it runs once for each cell of a product.
+// The interval of a sum in any order, from its totals. It is inline since it runs for each cell of a product.
 #pragma once
 
 #include "oracle/intervals/fast/fast_tier.hpp"
 
 namespace kernlaw::oracle::intervals {
 
-/// Takes one more term into the tally.
 inline void add_term(TermTotals& tally, double low, double high) {
   const double size = std::max(std::abs(low), std::abs(high));
   tally = {tally.low + low,
@@ -35,8 +34,8 @@ class SumRule {
     std::tie(low, high) = ends_of(tally, in_order);
   }
 
-  /// The short way for most cells of a product: terms of both signs, too fine for an exact sum, and far from
-  /// overflow. Their sum is within `radius` of `middle`. Gives false for any other.
+  /// The fast path for most cells of a product: terms of both signs, an inexact sum, and no risk of overflow.
+  /// The exact sum is within `radius` of `middle`. Returns false, and sets nothing, for any other cell.
   [[gnu::always_inline]] bool apply_if_plain(double middle, double radius, double magnitude, double live,
                                              double& low, double& high) {
     constexpr std::uint64_t bits_past_float32 = (1 << 29) - 1;
@@ -52,7 +51,7 @@ class SumRule {
   }
 
  private:
-  /// Neighbouring cells mostly have as many terms, so the last answer is kept.
+  /// Neighbouring cells mostly have the same number of nonzero terms, so the last error bound is cached.
   [[gnu::always_inline]] void prepare_for(double live) {
     if (live != live_) prepare_anew(live);
   }
@@ -79,7 +78,8 @@ class SumRule {
     double low = tally.low;
     double high = tally.high;
     if (std::isunordered(low, high)) {
-      // With one end left, the infinities of opposite signs meet only in some evaluations.
+      // If only one end is NaN, opposite infinities meet in only some evaluations, and the others give
+      // numbers.
       const bool has_numbers = errors_.prefers_numbers && std::isnan(low) != std::isnan(high);
       return has_numbers ? std::pair{-HUGE_VAL, HUGE_VAL} : std::pair<double, double>{NAN, NAN};
     }

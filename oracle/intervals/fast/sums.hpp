@@ -1,11 +1,12 @@
-// The ways of tallying a sum's terms.
+// What the fast tier's kinds of sum share: term by term, matrix product, running sum and scatter-add.
 #pragma once
 
 #include "oracle/intervals/fast/sum_rule.hpp"
 
 namespace kernlaw::oracle::intervals {
 
-/// Cuts the reduction's indices into chunks of so many terms, and visits with each in the place's box.
+/// Cuts the reduction into chunks of at most `terms` terms, and calls visit() with the scope's box set to
+/// each.
 template <class Visit>
 void for_each_chunk(const formulas::Node& reduction, FastTier::Place& place, Index terms,
                     const Visit& visit) {
@@ -16,21 +17,21 @@ void for_each_chunk(const formulas::Node& reduction, FastTier::Place& place, Ind
   place.reducing &= ~reduction.reduced;
 }
 
-/// One factor of a sum's terms, over those indices, as a kernel may have rounded it.
+/// Factor `which` of a sum of products, broadcast to `indices`, and widened for `tf32` if that is allowed.
 IntervalArray factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
                         FastTier::Place& place);
 
-/// The terms of any sum, over those indices. A product is not rounded.
+/// The terms of any sum, broadcast to `indices`. A product is left unrounded.
 IntervalArray terms_of(FastTier& tier, const formulas::Node& sum, Indices indices, FastTier::Place& place);
 
-/// The terms of a sum of products, before their rounding. With no `b`, of a sum of squares.
+/// The unrounded terms a * b of a sum of products, or a * a if `b` is empty.
 void multiply_terms(const ErrorModel& errors, Ends a, Ends b, Index cells, Ends out);
 
-/// A sum that is a matrix product, before `finish`. `start` is over the sum's indices, or has no cells.
+/// The intervals of a matrix product, before `finish`. `start` has the sums' start values, or no cells.
 void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place,
                     const IntervalArray& start, SumRule& rule, Ends out);
 
-/// The same for a running sum.
+/// The intervals of a running sum, with the same arguments as matrix_product.
 void running_sum(FastTier& tier, const formulas::Node& sum, FastTier::Place place, const IntervalArray& start,
                  SumRule& rule, Ends out);
 

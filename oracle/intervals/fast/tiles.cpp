@@ -1,5 +1,5 @@
-// Which cells of a definition are worked out together, and which are kept. A large definition, such as the
-// scores of attention, is never whole in memory: the part that is read is worked out again.
+// Which cells of a definition are computed together, and which are cached. A large definition, such as the
+// scores of attention, is never whole in memory: the part that is read is computed again.
 #include <utility>
 
 #include "core/layout.hpp"
@@ -11,7 +11,8 @@ namespace {
 
 constexpr Index product_side = 192;
 constexpr Index narrow_product_side = 16;
-/// In cells of 16 bytes: of one definition, of all that are kept whole, and of the last boxes of all others.
+/// Cache limits, in cells of 16 bytes: for one definition, for all that are kept whole, and for all the
+/// others.
 constexpr Index most_kept_cells = 1 << 20;
 constexpr Index most_cells_in_all = 1 << 22;
 constexpr Index most_box_cells = 1 << 23;
@@ -30,14 +31,14 @@ Index offset_in(const Box& outer, const IndexSteps& steps, const Box& inner, std
   return offset;
 }
 
-/// The range grows to multiples of `width`, within the whole axis.
+/// Extends the range to multiples of `width`, but not past the end of the axis.
 Range aligned(Range range, Index width, Range whole) {
   const Index first = range.first / width * width;
   return {first, std::min(whole.count, (range.end() + width - 1) / width * width) - first};
 }
 
-/// For each definition, whether it is read twice or more, and not always at bare indices. Its last box would
-/// be worked out again for each read, and in a chain of such definitions the work would double at each.
+/// For each definition, whether it is read twice or more, and not always at bare indices. Caching only its
+/// last box would recompute it for each read, and the work would double at each link of a chain.
 std::vector<bool> read_in_several_places(const formulas::Program& program) {
   std::vector<int> reads(program.definitions.size());
   std::vector<bool> is_shifted(reads.size());
@@ -70,7 +71,7 @@ FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const ErrorMo
   const std::vector<bool> is_scattered = read_in_several_places(program_);
   Index total = 0;
   for (const auto& [cells, definition] : by_size) {
-    // What is quick to work out again is not worth the memory's first touch.
+    // A large definition that is quick to recompute is not kept whole: the page faults would cost more.
     const bool is_dear = cells <= 4 * tile_cells || is_scattered[definition] ||
                          (use == Use::whole_results &&
                           has_node(program_.definitions[definition].value, &formulas::Node::is_reduction));
@@ -106,7 +107,7 @@ FastTier::TileAxes FastTier::tile_axes_of(std::size_t definition) const {
 }
 
 IndexSteps FastTier::tile_of(std::size_t definition, const Box& box) const {
-  // The terms of a reduction come at least so many at a time.
+  // A tile is kept small enough for a reduction to take this many terms of each cell at a time.
   constexpr Index least_run = 256;
   const TileAxes outline = tile_axes_of(definition);
   const Indices sides = outline.left | outline.right | outline.running;
@@ -120,7 +121,8 @@ IndexSteps FastTier::tile_of(std::size_t definition, const Box& box) const {
   return tile;
 }
 
-/// A reduction will go on to read the box `ahead`, and a matrix product needs panels to be quick.
+/// Enlarges the box to compute: to `ahead`, which a reduction will read next, and to a product's whole
+/// panels.
 Box FastTier::grown(std::size_t definition, Box needed, const Box& ahead) const {
   const Box whole = whole_box(definition);
   const Indices own = first_indices(program_.definitions[definition].rank);
@@ -202,12 +204,12 @@ void FastTier::replace_box(std::size_t definition, const Box& box) {
   drop_old_boxes(definition);
 }
 
-/// In a long chain of definitions, a box is seldom read long after it was worked out.
+/// Evicts the oldest boxes. In a long chain of definitions, a box is seldom read long after it was computed.
 void FastTier::drop_old_boxes(std::size_t newest) {
   for (; box_cells_ > most_box_cells && boxes_.front() != newest; boxes_.pop_front()) {
     Store& store = stores_[boxes_.front()];
     box_cells_ -= std::exchange(store.counted_cells, 0);
-    // A store that is not filled is being filled, further up the stack.
+    // A cache that is not filled is still being filled, further up the stack.
     if (store.is_filled) store = {};
   }
 }

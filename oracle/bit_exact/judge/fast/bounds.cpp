@@ -14,24 +14,24 @@
 namespace kernlaw::oracle::fast {
 namespace {
 
-/// Covers, many times over, the error of A and the roundings of the few operations on the tallies.
+/// A relative safety margin, far larger than the error of A and of the few operations on the totals.
 constexpr double margin = 0x1p-20;
 
 /// The parts of the bound that are the same for all cells of a slab.
 struct SlabBound {
-  /// The error of S, as a share of A.
+  /// The rounding error of our own S, as a fraction of A.
   double own_error;
-  /// With fewer terms that are not zero, the sum is rounded once or has no slack.
+  /// A sum with fewer nonzero terms than this is rounded at most once, so the bound does not apply.
   double fewest_terms;
   bool fuses;
-  /// The tallies are of exact products, though the terms are rounded ones.
+  /// S and A were summed from exact products, although this evaluation mode rounds each product.
   bool tallies_differ;
   bool allows_minus_zero;
   std::optional<Index> mean_of;
-  /// Only its type of partial sum and its test for exactness are read, which do not depend on n.
+  /// Only `partial` and `is_exact` are read, since neither depends on n.
   SumError error;
 
-  /// The answer may be this share of A from S. That is at most B, as (1 + u)^m - 1 is at least m u.
+  /// The permitted distance from S, as a fraction of A. It stays within B, as (1 + u)^m - 1 >= m u.
   double relative(double n) const {
     // Rounding the products moves S by up to u A, which comes out of the slack.
     return (roundings_in_sum(fuses, n) - (tallies_differ ? 1 : 0)) * error.partial.relative();
@@ -49,7 +49,7 @@ SlabBound bound_of(const Bulk& slab, const Way& way, Freedoms allowed) {
           .error = ErrorModel{slab.element, allowed & freedom::half_sums}.of_sum({}, 1, 1)};
 }
 
-/// A sum of which some terms overflow, or are not finite.
+/// Whether an infinite or NaN answer is right, because terms are not finite or partial sums may overflow.
 bool admits_not_finite(const SlabBound& bound, Word answer, double S, double A, double n) {
   if (answer == poison_word) return false;
   // A term is NaN, or two are opposite infinities.
@@ -86,7 +86,8 @@ bool is_inexact(const SlabBound& bound, double grain, double S, double A) {
   return !bound.error.is_exact(grain, larger_side * (1 - margin), A);
 }
 
-/// Looks for a product so fine that the cell's sum is not exact. Among ordinary values the first is one.
+/// Looks for a product with bits so low that the cell's sum is inexact. On ordinary data the first term has
+/// them.
 bool has_fine_product(const SlabBound& bound, const Bulk& slab, const Way& way, Index cell, double S,
                       double A) {
   const Strided& x = slab.operands[0];
@@ -105,11 +106,11 @@ bool has_fine_product(const SlabBound& bound, const Bulk& slab, const Way& way, 
   return false;
 }
 
-/// Whether every word of a product's factor is sizeable. `unused_axis` is the one that it does not have.
+/// Whether no cell of a factor is below `least_underflow_safe`. The factor does not depend on `unused_axis`.
 bool is_all_sizeable(const Bulk& slab, const Strided& factor, std::size_t unused_axis) {
   Bulk words{.space = slab.space, .operands = {factor}};
   words.space[unused_axis] = 1;
-  // In the order of memory.
+  // Swaps the two axes if that walks the factor in memory order.
   const std::size_t other_axis = 3 - unused_axis;
   if (factor.steps[3] > factor.steps[other_axis]) {
     std::swap(words.space[3], words.space[other_axis]);
@@ -171,10 +172,11 @@ Index AnyOrderBounds::settle(const Bulk& slab, const Way& way, Freedoms allowed,
   const bool is_tiled = is_tiled_product(slab, way);
   tally(slab, way);
   const SlabBound bound = bound_of(slab, way, allowed);
-  // A search in vain reads all of a cell's terms, and many such mean that the answer is wrong.
+  // A failed has_fine_product reads all of a cell's terms. Many failures mean a wrong answer, so they are
+  // capped.
   int searches_in_vain = 256;
   const auto is_inexact_product = [&](Index cell, double S, double A) {
-    // An exact sum is a float32.
+    // An exact sum is a float32 value, so an S that is clearly not one must be inexact.
     if (way.fuses && std::abs(S - static_cast<float>(S)) > 2 * bound.own_error * A) return true;
     if (searches_in_vain == 0) return false;
     if (has_fine_product(bound, slab, way, cell, S, A)) return true;

@@ -1,19 +1,19 @@
-// Accepts answers that lie inside the rule for a sum in any order, from sums in hardware doubles.
+// Accepts sums that lie inside the error bound for any order of addition, working in hardware doubles.
 #pragma once
 
 #include "oracle/bit_exact/judge/fast/way.hpp"
 
 namespace kernlaw::oracle::fast {
 
-/// It keeps its memory from one slab to the next.
+/// One object serves slab after slab, so that its arrays are reused.
 class AnyOrderBounds {
  public:
-  /// Clears `is_open` for the cells that it accepts, and returns how many those are. `way` picks one value of
-  /// each term, and with one value the rule admits no more than with them all. It must not flush, and under
-  /// `fma` it must fuse if it can.
+  /// Clears `is_open` for the cells that it accepts, and returns their number. `mode` fixes one value for
+  /// each term, which can only narrow what the rule admits. `mode` must not flush, and under `fma` it must
+  /// fuse if it can.
   Index settle(const Bulk& slab, const Way& way, Freedoms allowed, const Word* answer, std::uint8_t* is_open);
 
-  /// Works out each cell's S, A and n, as `settle` does too.
+  /// Computes each cell's sum S, total magnitude A and count n of nonzero terms. `settle` calls this too.
   void tally(const Bulk& slab, const Way& way);
   double S(Index cell) const { return sum_[cell]; }
   double A(Index cell) const { return magnitude_[cell]; }

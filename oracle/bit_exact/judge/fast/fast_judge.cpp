@@ -8,7 +8,7 @@
 namespace kernlaw::oracle::fast {
 namespace {
 
-/// Settles the cells where the answer is the candidate, and returns how many stay open.
+/// Clears `is_open` where the answer equals the candidate, and returns how many cells stay open.
 Index settle_equal(const Word* candidates, const Word* answer, Index count, bool is_copy,
                    bool ignores_zero_sign, std::uint8_t* is_open) {
   if (std::equal(answer, answer + count, candidates)) {
@@ -18,7 +18,7 @@ Index settle_equal(const Word* candidates, const Word* answer, Index count, bool
   const Word any_nan = is_copy ? 0 : 1;
   const Word any_zero = !is_copy && ignores_zero_sign ? 1 : 0;
   Word open_count = 0;
-  // Without branches, so that it is vectorised.
+  // The loop has no branches, so that the compiler vectorises it.
   for (Index i = 0; i < count; ++i) {
     const Word right = candidates[i];
     const Word got = answer[i];
@@ -30,10 +30,11 @@ Index settle_equal(const Word* candidates, const Word* answer, Index count, bool
   return open_count;
 }
 
-/// Whether the way gives a sum's terms values that no way before it in the list does.
+/// Whether the mode gives a sum's terms other values than the modes before it, and so is worth a bound of its
+/// own.
 bool has_new_terms(const Bulk& slab, const Way& way, const Way* previous) {
   if (way.flushes || slab.count || is_narrow_float(way.total)) return false;
-  // The unfused twin of a way comes just after it.
+  // In the list, each fused mode is followed by its unfused twin.
   return previous == nullptr || way.fuses || !previous->fuses;
 }
 
@@ -42,7 +43,7 @@ bool has_new_terms(const Bulk& slab, const Way& way, const Way* previous) {
 FastJudge::FastJudge(const Bulk& whole, Freedoms allowed)
     : allowed_(allowed), common_(common_ways(whole, allowed)), uncommon_(uncommon_ways(whole, allowed)) {}
 
-/// If the way `leads`, its terms are also tried in any order.
+/// Accepts the cells that the mode reproduces. With `in_any_order`, also sums of its terms in another order.
 void FastJudge::try_way(const Bulk& slab, const Way& way, const Word* answer, bool leads) {
   evaluate_slab(slab, way, candidates_.data());
   open_count_ = settle_equal(candidates_.data(), answer, candidates_.size(), slab.form == Formula::Form::copy,

@@ -1,5 +1,5 @@
-// The fast judge. It only accepts, and only what the exact tier would. The cells that it leaves open are for
-// the exact tier, which alone rejects.
+// The fast judge accepts cells in hardware arithmetic, and only cells that the exact tier would accept. A
+// cell that it has not accepted is "open", and goes to the exact tier, which alone rejects.
 #pragma once
 
 #include "oracle/bit_exact/judge/fast/bounds.hpp"
@@ -7,23 +7,25 @@
 
 namespace kernlaw::oracle::fast {
 
-/// Judges one slab after another, and holds the default floating-point mode while it lives.
+/// Judges an output one slab (a run of consecutive cells) at a time. It holds the default floating-point
+/// mode.
 class FastJudge {
  public:
   FastJudge(const Bulk& whole, Freedoms allowed);
 
-  /// Starts on a slab and its cells of the answer, and settles what the common freedoms explain.
+  /// Starts a slab, whose cells of the answer begin at `answer`, and accepts what the common freedoms
+  /// explain.
   void settle(const Bulk& slab, const Word* answer);
-  /// Straight after that, adds the sums that only a very unlucky order gives. The slab starts at cell
+  /// Adds to `found` the sums beyond the usual error. Call it just after `settle`. The slab starts at cell
   /// `first`.
   void find_unusual(const Bulk& slab, Index first, const Word* answer, UnusualCells& found);
   bool has_uncommon_ways() const { return !uncommon_.empty(); }
-  /// Goes on with the other freedoms, until no more than `few` cells are open.
+  /// Tries the modes that need other freedoms, until no more than `few` cells are open.
   void settle_uncommon(const Bulk& slab, const Word* answer, Index few);
 
   bool is_open(Index cell) const { return is_open_[cell] != 0; }
   Index open_count() const { return open_count_; }
-  /// The first open cell from that one on, or else the number of cells.
+  /// The first open cell at or after `cell`, or the number of cells if there is none.
   Index next_open(Index cell) const;
 
  private:
@@ -37,11 +39,11 @@ class FastJudge {
   std::vector<std::uint8_t> is_open_;
   Index open_count_ = 0;
   AnyOrderBounds bounds_;
-  /// Some sum of the slab is not that of the first way in the documented order.
+  /// Some sum of the slab differs from the first mode's, so the any-order bound was needed.
   bool is_reordered_ = false;
 };
 
-/// The specification's cells, in hardware.
+/// The specification's cells, computed in hardware float32.
 std::vector<Word> reference_cells(const Bulk& whole);
 
 }  // namespace kernlaw::oracle::fast

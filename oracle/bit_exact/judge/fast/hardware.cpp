@@ -28,7 +28,7 @@ void insert_among_zeros(const Bulk& copy, Word* cells) {
   }
 }
 
-/// One update of each p, in place.
+/// One SGD update, p -= lr * g, in place.
 void descend_once(const Word* lr, const Word* g, Index count, const Way& way, Word* p) {
   if (way.is_wide) {
     for (Index i = 0; i < count; ++i)
@@ -58,7 +58,7 @@ void map_cells(const Bulk& slab, const Way& way, Word* cells) {
       case Formula::Form::div:
         return divide(a, b, count, way, way.nudge, to);
       default:
-        // A copy, a share that is yet to be divided, or a parameter that is yet to descend.
+        // A copy or an SGD update. evaluate_slab divides an `over_count` cell afterwards.
         std::copy_n(a, count, to);
         for (Index update = 0; update < slab.times; ++update) {
           if (update > 0) round_cells(to, count, slab.element);
@@ -68,7 +68,7 @@ void map_cells(const Bulk& slab, const Way& way, Word* cells) {
   });
 }
 
-/// Adds neighbouring rows again and again, until the first holds the totals. An odd last one moves up.
+/// Pairwise summation of the rows, in place. The first row ends up with the totals.
 void add_rows_in_pairs(float* sums, Index rows, Index width) {
   for (Index gap = 1; gap < rows; gap *= 2) {
     for (Index row = 0; row + gap < rows; row += 2 * gap) {
@@ -109,7 +109,7 @@ void sum_in_groups(const Bulk& slab, const Way& way, Word* cells) {
 void sum_in_order(const Bulk& slab, const Way& way, Word* cells) {
   const bool adds_buffer_last = slab.buffer != nullptr && is_narrow_float(way.total);
   if (slab.buffer == nullptr || adds_buffer_last) {
-    // Only -0 leaves the sign of every first term alone.
+    // A sum that starts from -0 keeps the sign of its first term, even if that is a zero.
     std::fill_n(cells, slab.cells(), adds_buffer_last ? sign_bit : 0);
   } else {
     std::copy_n(slab.buffer, slab.cells(), cells);

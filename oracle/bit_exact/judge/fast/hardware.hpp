@@ -1,4 +1,4 @@
-// A slab's cells in hardware float32, in the documented order.
+// Computes a slab's cells in hardware float32, in the documented order.
 #pragma once
 
 #include <cfenv>
@@ -7,8 +7,8 @@
 
 namespace kernlaw::oracle::fast {
 
-/// While it lives, this thread rounds to nearest, keeps subnormals and traps nothing. Afterwards the caller
-/// has its own mode and flags again. All of the fast judge's arithmetic needs one.
+/// A scope guard: this thread rounds to nearest, keeps subnormals and traps nothing. The destructor restores
+/// the caller's mode and flags. All of the oracle's hardware arithmetic needs one.
 class DefaultFloatMode {
  public:
   DefaultFloatMode() {
@@ -23,7 +23,7 @@ class DefaultFloatMode {
   std::fenv_t callers_{};
 };
 
-/// Sets all of the slab's cells. A NaN that arithmetic gives is any quiet one.
+/// Writes all of the slab's cells. A computed NaN may be any quiet NaN.
 void evaluate_slab(const Bulk& slab, const Way& way, Word* cells);
 
 }  // namespace kernlaw::oracle::fast

@@ -5,7 +5,7 @@
 namespace kernlaw::oracle::fast {
 namespace {
 
-// A block of the left factor stays in the second cache, and a panel of the right one in the first.
+// These sizes keep a block of the left factor in the L2 cache, and a panel of the right factor in L1.
 constexpr Index block_depth = 128;
 constexpr Index block_rows = 16 * tile_rows;
 constexpr Index block_columns = 1024;
@@ -74,7 +74,7 @@ struct Block {
   Index columns;
 };
 
-/// `edge` is room for a tile that juts out of the block.
+/// `edge` is a scratch buffer for a tile that sticks out of the block.
 template <class Number>
 void add_block(const Panels<Number>& left, const Panels<Number>& right, Index depth,
                const TileLoop<Number>& loop, const Block<Number>& block, Number* edge) {

@@ -6,22 +6,22 @@
 
 namespace kernlaw::oracle::fast {
 
-/// Whether it is a matrix product with sides that are worth a tile. Others are walked like any sum.
+/// Whether `bulk` is a matrix product large enough to tile. A smaller one is walked like any other sum.
 bool is_tiled_product(const Bulk& bulk, const Way& way = {});
 
-/// What enters the product for each word of a factor.
+/// What is done to each cell of a factor before the multiplication.
 enum class Entering : std::uint8_t {
   value,
   magnitude,
-  /// 1 or 0.
+  /// 1 if the cell is not zero, else 0. The product then counts the nonzero terms.
   is_nonzero,
-  /// 1 if it is so large that its product with another such cannot underflow.
+  /// 1 if the cell is so large that the product of two such cells cannot underflow, else 0.
   is_sizeable,
 };
 
 inline constexpr Word least_sizeable = word_of(0x1p-63F);
 
-/// Sets the slab's cells. Each adds its products in the documented order. Number is float or double.
+/// Computes the slab's matrix product, adding in the documented order. Number is float or double.
 template <class Number>
 void multiply(const Bulk& slab, const Way& way, Entering entering, const TileLoop<Number>& loop,
               std::vector<Number>& cells);

@@ -3,7 +3,8 @@
 namespace kernlaw::oracle::fast {
 namespace {
 
-/// The same product, walked as its larger factor lies: the summed axis comes second unless it is contiguous.
+/// Reorders a product's axes to read its larger factor in memory order: unless the summed axis is contiguous
+/// there, it moves to second place.
 Bulk in_order_of_memory(Bulk product) {
   constexpr std::size_t depth = 3;
   const Strided& larger = product.operands[product.space[1] >= product.space[2] ? 0 : 1];
@@ -14,7 +15,7 @@ Bulk in_order_of_memory(Bulk product) {
   return product;
 }
 
-/// The `left` and `right` of Terms, which may be put in the two rooms.
+/// Computes the `left` and `right` of a TermChunk. They point to the operands, or into the two buffers given.
 std::pair<const Word*, const Word*> factors_of(Term::Form form, const Operands& operands, Index count,
                                                const Way& way, Word* left, Word* right) {
   const auto [a, b, c] = operands;

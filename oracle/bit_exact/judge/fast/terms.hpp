@@ -8,21 +8,21 @@ namespace kernlaw::oracle::fast {
 
 using Operands = std::array<const Word*, 3>;
 
-/// Calls `visit(operands, first, count)` on each chunk of the space, in row-major order.
+/// Calls `visit(operands, first, count)` on each chunk of the iteration space, in row-major order.
 void for_each_chunk(const Bulk& slab, const Way& way,
                     const std::function<void(const Operands&, Index, Index)>& visit);
 
-/// Term i is left[i], or if there is a `right` their exact product.
+/// Consecutive terms of a slab's sums. Term i is left[i], or the exact left[i] * right[i] if `right` is set.
 struct Terms {
   const Word* left;
   const Word* right;
   Index count;
-  /// The cells that they belong to are those of this walk, from place `first` on.
+  /// Term i belongs to the cell at position first + i of this walk.
   const Walk& cells;
   Index first;
 };
 
-/// Each cell meets its terms in the documented order.
+/// Visits all the terms of the slab's sums, so that each cell gets its own in the documented order.
 void for_each_terms(const Bulk& slab, const Way& way, const std::function<void(const Terms&)>& visit);
 
 }  // namespace kernlaw::oracle::fast

@@ -14,7 +14,7 @@ struct Suspect {
   double usual_error = 0;
 };
 
-/// Measures answers against the terms of one way.
+/// Compares answers with the usual error of the sums that one evaluation mode gives.
 class Yardstick {
  public:
   Yardstick(const Bulk& slab, const Way& way, Freedoms allowed, const AnyOrderBounds& tallies)
@@ -27,14 +27,14 @@ class Yardstick {
         divides_(slab.count || slab.term == Term::Form::quotient ||
                  slab.term == Term::Form::divisor_gradient) {}
 
-  /// Nothing if the answer is within the usual error, or float32 may overflow.
+  /// Returns nothing if the answer is within the usual error, or if float32 may overflow.
   std::optional<Suspect> measure(Index cell, Word answer) {
     constexpr double u = 0x1p-24;
-    // What the freest division adds, of a mean or in each term.
+    // The most error that any permitted division adds, to a mean or to each term.
     constexpr double division_error = 12 * u;
     const double S = tallies_.S(cell);
     const double A = tallies_.A(cell);
-    // Short of float32's own overflow, only the rounding to float16 gives an infinity, and NaN takes two of
+    // Unless float32 itself overflows, only rounding to float16 gives an infinity, and NaN takes two of
     // those.
     if (!std::isfinite(A) || (!is_finite(answer) && (!has_short_range(slab_.element) || A >= 0x1p127)))
       return std::nullopt;
@@ -76,7 +76,7 @@ class Yardstick {
   const double divisor_;
   const double underflow_;
   const bool divides_;
-  /// The documented order's answers. They are seldom needed.
+  /// The sums in the documented order. They are seldom needed, so they are computed on first use.
   std::vector<Word> in_order_;
 };
 

@@ -8,8 +8,8 @@ namespace kernlaw::oracle::fast {
 /// With no more terms than this, the usual error is the whole bound.
 inline constexpr Index most_terms_without_doubt = 16;
 
-/// Adds the cells that are beyond the usual error in each of the ways. `bounds` holds the tallies of the
-/// first way, and the slab starts at cell `first`.
+/// Adds to `found` the cells that are beyond the usual error in every mode. `bounds` must hold the totals of
+/// the first mode. The slab starts at cell `first`.
 void add_unusual_cells(const Bulk& slab, Index first, const Word* answer, const std::vector<Way>& ways,
                        Freedoms allowed, AnyOrderBounds& bounds, UnusualCells& found);
 

@@ -63,14 +63,14 @@ const Word* Walk::gather(const Word* cells, Index first, Index count, Word* room
 }
 
 void for_each_slab(const Bulk& whole, const std::function<bool(const Bulk&, Index)>& visit) {
-  // Each slab of a product packs the right factor anew, so it needs many rows.
+  // Each slab of a product packs the right factor anew, so its slabs are larger, to spread that cost.
   const Index most_cells = is_tiled_product(whole) ? 1U << 19 : 1U << 15;
   const Shape cells = whole.cell_shape();
   if (cell_count(cells) <= most_cells || whole.operands[0].first == nullptr) {
     visit(whole, 0);
     return;
   }
-  // A slab has one place on each axis before `cut`, some rows of that axis, and all of the axes after it.
+  // A slab has one position on each axis before `cut`, some rows of that axis, and all of the axes after it.
   std::size_t cut = cells.size() - 1;
   Index row_cells = 1;
   for (; row_cells * cells[cut] <= most_cells; --cut) row_cells *= cells[cut];

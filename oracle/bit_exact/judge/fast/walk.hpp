@@ -6,7 +6,7 @@
 
 namespace kernlaw::oracle::fast {
 
-/// How many places are worked on at once, so that all their operands stay in the first cache.
+/// How many positions are processed at once. All their operands fit in the L1 cache.
 inline constexpr Index chunk_size = 1024;
 using Chunk = std::array<Word, chunk_size>;
 
@@ -15,19 +15,22 @@ class Walk {
   /// The shape must have cells.
   Walk(const Shape& shape, const Shape& steps);
 
-  /// Calls `visit(run, done)` on the runs that cover `count` places from `first`. `done` places came before.
+  /// Calls `visit(run, done)` on the runs that cover `count` positions from `first`. `done` counts those
+  /// before.
   template <class Visit>
   void for_each_run(Index first, Index count, Visit visit) const;
 
-  /// The words at those places: where they lie if they are contiguous, or else copied to `room`.
+  /// The words at `count` positions from `first`: in place if they are contiguous, or else copied to
+  /// `buffer`.
   const Word* gather(const Word* cells, Index first, Index count, Word* room) const;
 
  private:
-  /// A line is the last axis that `table_` does not cover whole, with the short axes after it.
+  /// The walk goes line by line over these axes. A line is one axis, with any short ones after it in
+  /// `table_`.
   Shape outer_extents_;
   Shape outer_steps_;
   Index line_length_ = 1;
-  /// From one place to the next, or from one use of the table to the next.
+  /// The distance from one position to the next or, with a table, from one use of the table to the next.
   Index step_ = 0;
   std::vector<Index> table_;
 };
@@ -64,8 +67,8 @@ void Walk::for_each_run(Index first, Index count, Visit visit) const {
   }
 }
 
-/// Calls `visit(slab, first_cell)` on parts of the output whose cells follow one another, until it returns
-/// false. Each is small enough that what is kept for its cells stays in the caches.
+/// Cuts the output into slabs: runs of consecutive cells, small enough for their working arrays to stay in
+/// cache. Calls `visit(slab, first_cell)` on each, until it returns false.
 void for_each_slab(const Bulk& whole, const std::function<bool(const Bulk&, Index)>& visit);
 
 }  // namespace kernlaw::oracle::fast

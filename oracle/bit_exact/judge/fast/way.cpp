@@ -7,7 +7,7 @@
 namespace kernlaw::oracle::fast {
 namespace {
 
-/// How many divisions lie on the way to a cell, or to one of its terms.
+/// The number of divisions in one cell, or in one term of its sum.
 int divisions_in(const Bulk& bulk) {
   if (bulk.term == Term::Form::divisor_gradient) return 2;
   return bulk.form == Formula::Form::div || bulk.count || bulk.term == Term::Form::quotient ? 1 : 0;
@@ -131,8 +131,8 @@ void divide(const Word* a, const Word* b, Index count, const Way& way, int nudge
   map_pairs(a, b, count, to, [](float x, float y) { return x / y; });
   round_steps(to, count, way, way.steps);
   if (nudge == 0) return;
-  // The rounded quotient is within half an ulp, so two words more are within the 2.5 of `approx-div`. But
-  // above a power of two, words are twice as far apart as the ulp of a quotient just under it.
+  // The rounded quotient is within half an ulp, so moving it by 2 stays within the 2.5 ulp of `approx-div`.
+  // The exception is a move up at a power of two, where the ulp doubles, so those cells are not moved.
   constexpr Word fraction = smallest_normal - 1;
   const Word words_to_avoid = nudge == 2 ? 2 : 0;
   for (Index i = 0; i < count; ++i) {

@@ -1,4 +1,4 @@
-// Single evaluations that the freedoms permit: each uses a freedom everywhere or nowhere.
+// Evaluation modes: the ways to compute an output in which each freedom is used everywhere or nowhere.
 #pragma once
 
 #include "oracle/bit_exact/models/bulk.hpp"
@@ -7,41 +7,42 @@ namespace kernlaw::oracle::fast {
 
 enum class Tf32 : std::uint8_t { unused, cut, nearest_even, nearest_away };
 
-/// By default, the specification's.
+/// The default mode is the specification's.
 struct Way {
   bool fuses = false;
-  /// The SGD cell, or a share of the exact count, by way of float64.
+  /// An SGD update, or a division by the exact count, is done in float64.
   bool is_wide = false;
   bool uses_reciprocal = false;
   /// Subnormal operands and final results become zero.
   bool flushes = false;
-  /// How many words away from zero the last quotient of a cell or term is moved, and the one before it.
+  /// For `approx-div`: how many ulps from zero a cell's or term's last quotient is moved, and the one before.
   int nudge = 0;
   int inner_nudge = 0;
   Tf32 tf32 = Tf32::unused;
-  /// What each product and quotient is rounded to, and a sum before it meets its buffer or its count.
+  /// The dtypes that each product or quotient is rounded to, and a sum before its buffer or divisor is
+  /// applied.
   Element steps = Element::float32;
   Element total = Element::float32;
-  /// Otherwise a value that would overflow in those types is not rounded.
+  /// If false, a value that would overflow in those dtypes is left unrounded.
   bool steps_overflow = true;
 
   bool changes_operands() const { return flushes || tf32 != Tf32::unused; }
 };
 
-/// The ways that need no more than the common freedoms, the likeliest first. The specification's is one.
+/// The modes that need only the common freedoms, the likeliest first. They include the specification's.
 std::vector<Way> common_ways(const Bulk& bulk, Freedoms allowed);
-/// Those that need another.
+/// The modes that need some other allowed freedom.
 std::vector<Way> uncommon_ways(const Bulk& bulk, Freedoms allowed);
 
-// In all of these, `to` may be an operand.
+// In the functions below, `to` may alias an input.
 
-/// What arithmetic takes the words for.
+/// Applies the mode's changes to operands: rounding to tf32, and flushing subnormals.
 void take_as_operands(const Word* words, Index count, const Way& way, Word* to);
 void flush_subnormals(const Word* words, Index count, Word* to);
-/// Rounds to `steps` or `total`.
+/// Rounds intermediates in place to `element`, which is the mode's `op_dtype` or `sum_dtype`.
 void round_steps(Word* cells, Index count, const Way& way, Element element);
 void multiply_pairs(const Word* a, const Word* b, Index count, const Way& way, Word* to);
-/// Of at most a chunk.
+/// a / b, moved by `ulp_offset` ulps. `count` is at most `chunk_size`.
 void divide(const Word* a, const Word* b, Index count, const Way& way, int nudge, Word* to);
 
 template <class Function>

@@ -44,7 +44,8 @@ ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cell
     found.outside |= bits(hn::Not(hn::Or(is_inside, hn::IsNaN(low))));
     found.wide |= bits(hn::Not(hn::Or(is_narrow, hn::IsNaN(low))));
 
-    // The least that a cell can be, so that one blunt cell does not make the rest look sharp.
+    // The scale counts each cell's least magnitude, so that one wide interval does not make the rest look
+    // sharp.
     const auto is_bounded = hn::And(is_cell, is_finite(high - low));
     const auto least = hn::IfThenElseZero(is_bounded, hn::Max(hn::Abs(middle) - radius, all(0)));
     squares = squares + least * least;
@@ -53,7 +54,7 @@ ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cell
     const auto is_measured =
         hn::And(hn::And(hn::And(is_cell, is_inside), hn::And(is_narrow, radius > all(0))),
                 hn::And(all(16) * radius <= hn::Abs(middle), is_finite(answer + radius)));
-    // The least error that, with the last rounding, explains the answer.
+    // The answer's distance from the midpoint, less what the final rounding to its dtype explains.
     const auto error = hn::Abs(answer - middle) - half_step_at(answer);
     const auto used = hn::IfThenElseZero(
         is_measured, hn::Floor(hn::Clamp(error / radius, all(0), all(1)) * all(Accuracy::whole_share)));

@@ -1,4 +1,4 @@
-// The vector loop that holds an answer's cells against their intervals.
+// The SIMD loop that compares an answer's cells with their intervals.
 #pragma once
 
 #include "oracle/accuracy.hpp"
@@ -9,22 +9,21 @@ namespace kernlaw::oracle::intervals {
 inline constexpr Index most_compared_cells = 64;
 
 struct ComparedCells {
-  /// A bit for each cell: whether it is outside its interval, whether that may be NaN, and whether that is
-  /// wider than an eighth of its middle.
+  /// Bit masks of the cells: the answer is outside the interval; the interval is NaN; the interval is wider
+  /// than an eighth of its midpoint's magnitude.
   std::uint64_t outside = 0;
   std::uint64_t may_be_nan = 0;
   std::uint64_t wide = 0;
-  /// Those outside by more than `threshold` times the permitted error.
+  /// The cells that are off by more than `threshold` times the permitted error.
   std::uint64_t far_outside = 0;
-  /// Only the shares of the permitted error.
+  /// Only `measured`, `most_used` and `total_used` are set.
   Accuracy accuracy{};
-  /// Of the cells whose intervals are finite: their number, and the sum of the least squares that they can
-  /// have.
+  /// The number of finite intervals, and the sum of the squares of their least magnitudes.
   Index finite = 0;
   double squares = 0;
 };
 
-/// `stored` are the ends of `exact` in the answer's type. `answer` has `lane_padding` cells to spare.
+/// `stored` is `exact` rounded to the answer's dtype. `answer` needs `lane_padding` spare cells at its end.
 ComparedCells compare_cells(Ends exact, Ends stored, const double* answer, Index cells,
                             const FloatFormat& type, double threshold);
 

@@ -25,7 +25,7 @@ struct Lanes {
   Vec high;
 };
 
-// A comparison with NaN is false, so a choice passes NaN on where Min and Max might not.
+// `at_most` and `at_least` compare and select, which propagates NaN. Highway's Min and Max may not.
 HWY_INLINE Vec all(double value) { return hn::Set(d, value); }
 HWY_INLINE Vec at_most(Vec x, Vec limit) { return hn::IfThenElse(x > limit, limit, x); }
 HWY_INLINE Vec at_least(Vec x, Vec limit) { return hn::IfThenElse(x < limit, limit, x); }
@@ -87,7 +87,7 @@ HWY_INLINE Lanes branch_of(Lanes condition, Lanes a, Lanes b) {
                    chosen(condition.low == all(1), a, chosen(condition.high == all(0), b, both)));
 }
 
-/// Ties go to even. It does not overflow.
+/// Rounds to the type's precision, ties to even. The caller handles overflow.
 HWY_INLINE Vec nearest_in(const FloatFormat& type, Vec x) {
   const Vec binade = at_least(hn::And(finite_size(x), all(HUGE_VAL)), all(type.least_normal));
   const Vec pad = binade * all(type.step_at_one() * 0x1.8p52);
@@ -105,11 +105,11 @@ HWY_INLINE Lanes with_overflow(Lanes exact, double largest, Lanes x) {
           hn::IfThenElse(exact.high > all(largest), all(HUGE_VAL), high)};
 }
 
-/// The rules, but for `finished`, which has a loop of its own.
+/// The SIMD versions of IntervalRules. Its `finished` is a separate loop, `finish`.
 struct VectorRules {
   const ErrorModel errors;
 
-  /// It keeps the sign.
+  /// Moves each end outward by a relative error, but never across zero.
   HWY_INLINE Lanes off_by(Lanes x, double relative, double least_value = least_full_value) const {
     const Vec low = x.low - all(relative * errors.share) * at_least(finite_size(x.low), all(least_value));
     const Vec high = x.high + all(relative * errors.share) * at_least(finite_size(x.high), all(least_value));
@@ -137,7 +137,7 @@ struct VectorRules {
             hn::IfThenZeroElse(hn::And(x.high<all(0), x.high> hn::Neg(least)), x.high)};
   }
 
-  /// `side` is -1 for a lower end.
+  /// One end of the interval of exp: the lower if `side` is -1, and the upper if it is 1.
   HWY_INLINE Vec exp_end(Vec x, double side) const {
     const double limit = errors.is_true_value() ? 700 : exp_limit;
     const Vec limited = hn::IfThenZeroElse(hn::IsNaN(x), at_least(at_most(x, all(limit)), all(-limit)));
@@ -151,7 +151,7 @@ struct VectorRules {
   HWY_INLINE Lanes within(Lanes x, Lanes relative, Lanes absolute) const {
     const Vec factor = abs_of(relative).high * all(errors.share);
     const Vec distance = finite_size(abs_of(absolute).high) * all(errors.share);
-    // The allowance may be as small as a double's own rounding, which the share alone would not cover.
+    // The allowance may be as small as a double's own rounding, which `scale` alone would not cover.
     const auto allowance = [&](Vec end) HWY_ATTR {
       if (errors.is_outer()) return (factor + all(0x1p-52)) * finite_size(size_of(x)) + distance;
       return at_least((factor - all(0x1p-52)) * finite_size(end) + distance, all(0));
@@ -188,7 +188,7 @@ void finish(const ErrorModel& errors, Ends x, Index cells, Ends out) {
   flush(errors, cells, out);
 }
 
-/// Gives false if the step is one that rounds.
+/// Applies an op that has no rounding error. Returns false, having done nothing, for any other op.
 bool exact_op(Op op, const Ends* operands, Index cells, Ends out) {
   const auto a = [x = operands[0]](Index i) HWY_ATTR { return load(x, i); };
   const auto b = [x = operands[1]](Index i) HWY_ATTR { return load(x, i); };
@@ -220,7 +220,7 @@ bool exact_op(Op op, const Ends* operands, Index cells, Ends out) {
   return true;
 }
 
-/// `out` is neither operand of a division.
+/// Applies an op that has a rounding error. For a division, `out` must not alias an operand.
 void rounding_op(Op op, const VectorRules rules, const Ends* operands, Index cells, Ends out) {
   const auto a = [x = operands[0]](Index i) HWY_ATTR { return load(x, i); };
   const auto b = [x = operands[1]](Index i) HWY_ATTR { return load(x, i); };
@@ -281,7 +281,7 @@ void round_ends(const FloatFormat& type, Ends x, Index cells, Ends out) {
   each(cells, out, [&](Index i) HWY_ATTR { return Lanes{stored(load(x, i).low), stored(load(x, i).high)}; });
 }
 
-/// Of a term that is not 0. Clearing the last bit of its fraction takes the grain away.
+/// The grain of a nonzero magnitude: what clearing the lowest set bit of its fraction subtracts.
 HWY_INLINE Vec grain_of(Vec size) {
   const hn::RebindToUnsigned<Tag> du;
   const auto bits = hn::BitCast(du, size);

@@ -1,4 +1,4 @@
-// The fast tier's loops over intervals in doubles. Each gives a part of what its rule in rules.cpp gives.
+// The fast tier's SIMD loops over intervals in doubles. Each mirrors a rule of rules.cpp.
 #pragma once
 
 #include <cmath>
@@ -8,8 +8,8 @@
 
 namespace kernlaw::oracle::intervals {
 
-/// The ends of some intervals. Both are NaN where a NaN may arise. A condition is from 0 or 1 to 0 or 1.
-/// A loop may read and write up to `lane_padding` cells past the last.
+/// Arrays of the lower and upper ends of intervals. Both ends are NaN where the value may be NaN. A condition
+/// is [1, 1] if true, [0, 0] if false, else [0, 1]. A loop may touch `lane_padding` cells past the last.
 struct Ends {
   double* low = nullptr;
   double* high = nullptr;
@@ -18,7 +18,7 @@ struct Ends {
 };
 inline constexpr Index lane_padding = 8;
 
-/// As Terms, for the fast tier.
+/// The totals over a sum's terms that its error bound needs: ExactTotals, in doubles.
 struct TermTotals {
   double low = 0;
   double high = 0;
@@ -30,21 +30,21 @@ struct TermTotals {
   double grain = HUGE_VAL;
 };
 
-/// `out` may be an operand.
+/// `out` may alias an operand, except in a division.
 struct OpLoops {
-  /// A step from `negate` to `exp`, one from `abs` to `within`, `where` or a comparison. A cast is to `to`.
+  /// Applies any elementwise op that `library_op` does not handle. `to` is the dtype of a cast.
   void (*apply)(formulas::Op op, const ErrorModel& errors, Element to, const Ends* operands, Index cells,
                 Ends out);
-  /// What may befall any step's result.
+  /// Applies what may happen to the result of any op: overflow, `flush` and `half-steps`.
   void (*finish)(const ErrorModel& errors, Ends x, Index cells, Ends out);
   void (*narrow)(const ErrorModel& errors, const FloatFormat& to, Ends x, Index cells, Ends out);
-  /// Not rounded. With no `b`, the square.
+  /// a * b with no rounding error, or a * a if `b` is empty.
   void (*exact_product)(Ends a, Ends b, Index cells, Ends out);
-  /// Each end becomes the type's nearest value.
+  /// Rounds both ends of each interval to the nearest value of the format.
   void (*round_ends)(const FloatFormat& to, Ends x, Index cells, Ends out);
-  /// Takes each of `rows` runs of `length` terms into a tally of its own.
+  /// `terms` is a matrix of `rows` by `length`. Adds each row to its own entry of `totals`.
   void (*tally)(Ends terms, Index rows, Index length, TermTotals* tallies);
-  /// The same for a maximum.
+  /// Likewise raises each entry of `maxima` to the maximum of its row.
   void (*raise)(Ends terms, Index rows, Index length, Ends maxima);
 };
 

@@ -50,7 +50,7 @@ HWY_INLINE float plus_term(float sum, const Word* left, const Word* right, Index
   return sum + float_of(left[i]);
 }
 
-/// A run over the cells of an output has a table, or a step of 0 or 1.
+/// A run over an output's cells has a table or a stride of 0 or 1, so no other stride is handled.
 template <bool fuses>
 void fold_run(const Word* left, const Word* right, Run run, Word* HWY_RESTRICT sums) {
   if (run.table != nullptr) {
@@ -74,7 +74,7 @@ void fold(const Word* left, const Word* right, Run run, Word* sums) {
   }
 }
 
-/// A tally in each lane.
+/// The totals of TotalsByCell, with one cell in each SIMD lane.
 template <class D>
 struct LaneTallies {
   hn::Vec<D> sum;
@@ -89,7 +89,7 @@ HWY_INLINE LaneTallies<D> tally_of(D d, const double* terms) {
   const auto term = hn::LoadU(d, terms);
   const auto size = hn::Abs(term);
   const auto is_zero = hn::Eq(size, hn::Zero(d));
-  // Clearing the last bit of the fraction takes the grain away. With no fraction, the term is its own grain.
+  // The grain is what clearing the fraction's lowest set bit subtracts. A power of two is its own grain.
   const auto bits = hn::BitCast(du, size);
   const auto cleared = hn::BitCast(d, hn::And(bits, hn::Sub(bits, hn::Set(du, 1))));
   const auto infinite = hn::Set(d, HUGE_VAL);
@@ -149,13 +149,13 @@ void round_lanes(D d, Word* words, const DType& half) {
   const auto word = hn::LoadU(d, lanes);
   const auto size = hn::And(word, all(~sign_bit));
   const auto step = all(half.word_step());
-  // A tie goes up from an odd value, and not from an even one.
+  // Ties go to even: up from an odd value, and not from an even one.
   const auto minus_one_if_even = hn::VecFromMask(d, hn::Eq(hn::And(size, step), hn::Zero(d)));
   const auto raised =
       hn::Add(hn::Add(hn::Min(size, all(infinity)), all(half.word_step() / 2)), minus_one_if_even);
   auto rounded = hn::And(raised, all(~(half.word_step() - 1)));
   if (half.least_normal != smallest_normal) {
-    // Beside this number, a float32's last place is the type's least subnormal.
+    // The ulp of `pad` is the type's least subnormal, so adding and subtracting it rounds a tiny value.
     const auto pad = hn::Set(as_float, float_of(half.least) * 0x1p23F);
     const auto is_tiny = hn::Lt(size, all(half.least_normal));
     const auto tiny = hn::Sub(hn::Add(hn::BitCast(as_float, hn::IfThenElseZero(is_tiny, size)), pad), pad);
@@ -167,7 +167,7 @@ void round_lanes(D d, Word* words, const DType& half) {
 }
 
 void round_to_half(Word* words, Index count, const DType& format) {
-  const DType half = format;  // A copy, which the stores below cannot be taken to change.
+  const DType half = format;  // A local copy, which the stores below cannot alias.
   const hn::ScalableTag<std::int32_t> d;
   Index i = 0;
   for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) round_lanes(d, words + i, half);

@@ -5,7 +5,7 @@
 
 namespace kernlaw::oracle::fast {
 
-/// Some places in a row. Place i is at offset + table[i], or with no table at offset + i * step.
+/// A run of array positions. Position i is offset + table[i], or with no table offset + i * stride.
 struct Run {
   Index offset;
   Index step;
@@ -13,20 +13,20 @@ struct Run {
   Index length;
 };
 
-/// For each cell, what the rule for a sum in any order needs of its terms.
+/// Arrays with one entry for each cell: the totals over its terms that the any-order bound needs.
 struct Tallies {
   double* sum;
   double* magnitude;
-  /// How many are not zero.
+  /// The number of nonzero terms.
   double* count;
-  /// The largest power of two that divides them all.
+  /// The largest power of two that divides every term.
   double* grain;
 };
 
 inline constexpr Index tile_rows = 6;
 
-/// Adds to each cell of a tile its `depth` products, in order. `left` holds tile_rows numbers for each step,
-/// and `right` holds `columns`.
+/// The micro-kernel of a matrix product: adds `depth` products to each cell of a tile, in order. For each of
+/// them, `left` holds `tile_rows` numbers and `right` holds `columns`.
 template <class Number>
 struct TileLoop {
   Index columns;
@@ -35,12 +35,13 @@ struct TileLoop {
 
 struct Loops {
   TileLoop<float> rounded_products;
-  /// Unfused on a processor that cannot fuse, which `fma` permits as well.
+  /// On a processor without FMA this loop does not fuse, which the freedom `fma` also permits.
   TileLoop<float> fused_products;
   TileLoop<double> double_products;
-  /// Adds left[i], or else left[i] * right[i] fused, to the sum at the run's place i, in order.
+  /// Adds term i to the sum at the run's position i, in order. The term is left[i], or left[i] * right[i]
+  /// fused.
   void (*fold)(const Word* left, const Word* right, Run run, Word* sums);
-  /// Takes terms[i] into the tallies at the run's place i.
+  /// Adds terms[i] to the totals at the run's position i.
   void (*tally)(const double* terms, Run run, Tallies tallies);
   /// Rounds each word that is not NaN to the nearest value of a 16-bit type.
   void (*round_to_half)(Word* words, Index count, const DType& half);
