@@ -1,7 +1,7 @@
 // The search of an answer for wrong cells, by the fast judge and the exact tier together.
 #pragma once
 
-#include "oracle/bit_exact/judge/formula_output.hpp"
+#include "oracle/bit_exact/judge/bit_exact_output.hpp"
 
 namespace kernlaw::oracle {
 

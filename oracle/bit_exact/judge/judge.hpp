@@ -1,7 +1,7 @@
 // The exact tier: which answers one cell's expression admits.
 #pragma once
 
-#include "oracle/bit_exact/models/formula.hpp"
+#include "oracle/bit_exact/models/cell_expr.hpp"
 
 namespace kernlaw::oracle {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "oracle/arithmetic/long_accumulator.hpp"
-#include "oracle/bit_exact/models/formula.hpp"
+#include "oracle/bit_exact/models/cell_expr.hpp"
 
 namespace kernlaw::oracle {
 

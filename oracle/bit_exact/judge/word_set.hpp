@@ -4,7 +4,7 @@
 #include <span>
 
 #include "kernlaw/oracle.hpp"
-#include "oracle/bit_exact/models/formula.hpp"
+#include "oracle/bit_exact/models/cell_expr.hpp"
 
 namespace kernlaw::oracle {
 

@@ -1,7 +1,7 @@
 // Helpers for writing a model, which states an expression for each cell of its results.
 #pragma once
 
-#include "oracle/bit_exact/judge/formula_output.hpp"
+#include "oracle/bit_exact/judge/bit_exact_output.hpp"
 #include "oracle/bit_exact/models/shapes.hpp"
 #include "oracle/model.hpp"
 

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "oracle/arithmetic/arithmetic.hpp"
-#include "oracle/bit_exact/models/formula.hpp"
+#include "oracle/bit_exact/models/cell_expr.hpp"
 
 namespace kernlaw::oracle {
 

@@ -1,7 +1,7 @@
 // Accepts sums that lie inside the error bound for any order of addition, working in hardware doubles.
 #pragma once
 
-#include "oracle/bit_exact/judge/fast/way.hpp"
+#include "oracle/bit_exact/judge/fast/eval_mode.hpp"
 
 namespace kernlaw::oracle::fast {
 

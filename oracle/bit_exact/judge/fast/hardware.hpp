@@ -3,7 +3,7 @@
 
 #include <cfenv>
 
-#include "oracle/bit_exact/judge/fast/way.hpp"
+#include "oracle/bit_exact/judge/fast/eval_mode.hpp"
 
 namespace kernlaw::oracle::fast {
 

@@ -1,8 +1,8 @@
 // Matrix products in packed blocks and register tiles.
 #pragma once
 
+#include "oracle/bit_exact/judge/fast/eval_mode.hpp"
 #include "oracle/bit_exact/judge/fast/simd/loops.hpp"
-#include "oracle/bit_exact/judge/fast/way.hpp"
 
 namespace kernlaw::oracle::fast {
 

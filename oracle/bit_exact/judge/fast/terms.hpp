@@ -1,8 +1,8 @@
 // A slab's operands, and the terms of its sums, a chunk at a time.
 #pragma once
 
+#include "oracle/bit_exact/judge/fast/eval_mode.hpp"
 #include "oracle/bit_exact/judge/fast/walk.hpp"
-#include "oracle/bit_exact/judge/fast/way.hpp"
 
 namespace kernlaw::oracle::fast {
 

@@ -12,8 +12,8 @@
 #endif
 
 #include "core/text.hpp"
+#include "oracle/bit_exact/judge/bit_exact_output.hpp"
 #include "oracle/bit_exact/judge/fast/walk.hpp"
-#include "oracle/bit_exact/judge/formula_output.hpp"
 #include "oracle/freedoms.hpp"
 #include "oracle/model.hpp"
 

@@ -1,4 +1,4 @@
-#include "oracle/bit_exact/judge/fast/way.hpp"
+#include "oracle/bit_exact/judge/fast/eval_mode.hpp"
 
 #include "oracle/bit_exact/judge/fast/half.hpp"
 #include "oracle/bit_exact/judge/fast/walk.hpp"

@@ -1,4 +1,4 @@
-#include "oracle/bit_exact/judge/formula_output.hpp"
+#include "oracle/bit_exact/judge/bit_exact_output.hpp"
 
 #include "core/layout.hpp"
 #include "core/text.hpp"
