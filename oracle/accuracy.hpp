@@ -24,7 +24,7 @@ struct Accuracy {
   Index rechecked = 0;
 
   Index cells() const { return sharp + blunt + not_judged; }
-  bool is_mostly_untold() const { return blunt + not_judged > sharp; }
+  bool is_mostly_blunt() const { return blunt + not_judged > sharp; }
 
   Accuracy& operator+=(const Accuracy& other) {
     sharp += other.sharp;

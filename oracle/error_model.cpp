@@ -18,20 +18,20 @@ double half_steps_in(SumKind kind) { return (kind.has_products ? 1 : 0) + (kind.
 
 }  // namespace
 
-SumError ErrorModel::of_sum(SumKind kind, double live, double terms) const {
+SumErrorBound ErrorModel::of_sum(SumKind kind, double nonzero, double terms) const {
   // Welford's mean rounds at every term, and may divide each by their number.
-  const double n = kind.is_mean ? terms + 3 : live;
-  SumError error{.is_cut = has(freedom::truncate) && kind.has_products};
+  const double n = kind.is_mean ? terms + 3 : nonzero;
+  SumErrorBound error{.is_truncated = has(freedom::truncate) && kind.has_products};
   error.relative =
-      error.is_cut ? growth_of(2 * u, 2 * n) : growth_of(u, roundings_in_sum(kind.has_products, n));
-  if (kind.has_products) error.absolute = n * (error.is_cut ? 0x1p-148 : 0x1p-150);
+      error.is_truncated ? growth_of(2 * u, 2 * n) : growth_of(u, roundings_in_sum(kind.has_products, n));
+  if (kind.has_products) error.absolute = n * (error.is_truncated ? 0x1p-148 : 0x1p-150);
   if (kind.is_mean) error.absolute += n * n * 0x1p-150;
   if (has(freedom::flush)) error.absolute += 2 * n * (kind.is_mean ? n : 1) * 0x1p-126;
 
   double half_roundings = has_half_steps() ? half_steps_in(kind) : 0;
   if (has(freedom::half_sums) && is_narrow_float(element)) half_roundings += n;
   if (half_roundings > 0) {
-    error.partial = half_step();
+    error.partial = intermediate_format();
     error.relative = compounded(error.relative, growth_of(error.partial.relative(), half_roundings));
     error.absolute += n * (kind.is_mean ? n : 1) * error.partial.least();
   }
@@ -40,14 +40,13 @@ SumError ErrorModel::of_sum(SumKind kind, double live, double terms) const {
   return error;
 }
 
-UsualError ErrorModel::usual_in_sum(SumKind kind, double live) const {
-  constexpr double most_terms_without_doubt = 16;
-  const double n = std::max(live, most_terms_without_doubt);
+UsualError ErrorModel::usual_in_sum(SumKind kind, double nonzero) const {
+  const double n = std::max<double>(nonzero, usual_error_min_terms);
   const double half = is_narrow_float(element) ? float_format(element).relative() : 0;
   double relative = 4 * std::sqrt(n) * u + (kind.is_mean ? 3 * u : 0);
   if (has(freedom::half_steps)) relative += half_steps_in(kind) * half;
   if (has(freedom::half_sums)) relative += 4 * std::sqrt(n) * half;
-  return {relative, has(freedom::truncate) && kind.has_products ? 2 * n * u : 0};
+  return {.of_magnitude = relative, .of_sum = has(freedom::truncate) && kind.has_products ? 2 * n * u : 0};
 }
 
 }  // namespace kernlaw::oracle

@@ -24,8 +24,8 @@ inline constexpr double ceiling = 0x1p256;
 
 /// The fast tier takes a little less than each permitted error to accept, and a little more to reject. Either
 /// margin is far more than the rounding of its doubles.
-inline constexpr double inner_share = 1 - 0x1p-10;
-inline constexpr double outer_share = 1 + 0x1p-10;
+inline constexpr double inner_scale = 1 - 0x1p-10;
+inline constexpr double outer_scale = 1 + 0x1p-10;
 
 /// A format that a value may be rounded to.
 struct FloatFormat {
@@ -33,14 +33,15 @@ struct FloatFormat {
   double least_normal;
   double largest;
   /// 1 for rounding to nearest, and 2 for truncation.
-  double half_steps_off = 1;
+  double half_ulps_off = 1;
 
-  double step_at_one() const { return 2 / static_cast<double>(1 << precision); }
-  double relative() const { return half_steps_off * step_at_one() / 2; }
-  double least() const { return least_normal * step_at_one(); }
+  double ulp_at_one() const { return 2 / static_cast<double>(1 << precision); }
+  double relative() const { return half_ulps_off * ulp_at_one() / 2; }
+  double least() const { return least_normal * ulp_at_one(); }
 };
-inline constexpr FloatFormat float32_format{24, 0x1p-126, FLT_MAX};
-inline constexpr FloatFormat tf32_format{11, 0x1p-126, FLT_MAX, 2};
+inline constexpr FloatFormat float32_format{.precision = 24, .least_normal = 0x1p-126, .largest = FLT_MAX};
+inline constexpr FloatFormat tf32_format{
+    .precision = 11, .least_normal = 0x1p-126, .largest = FLT_MAX, .half_ulps_off = 2};
 inline FloatFormat float_format(Element element) {
   const DType& format = dtype_of(element);
   return {format.precision(), float_of(format.least_normal), float_of(format.largest)};
@@ -66,7 +67,7 @@ constexpr double roundings_in_sum(bool has_products, double n) {
 }
 
 /// A bound on the error of a sum in any order, where the magnitudes of the terms add up to A.
-struct SumError {
+struct SumErrorBound {
   /// The error is at most relative * A + absolute.
   double relative = 0;
   double absolute = 0;
@@ -75,16 +76,19 @@ struct SumError {
   /// A sum whose terms have a finer grain than this is never taken as exact.
   double least_grain = 0;
   /// A matrix unit (tensor core) may add the terms, and truncate instead of rounding.
-  bool is_cut = false;
+  bool is_truncated = false;
 
   /// Whether every partial sum is exact. `grain` is a power of two that divides every term, and `larger_side`
   /// the total magnitude of the positive terms or of the negative ones, whichever is more.
   bool is_exact(double grain, double larger_side, double magnitude) const {
     const double limit = grain * static_cast<double>(1 << partial.precision);
-    return (is_cut ? magnitude < limit : larger_side <= limit) && grain >= least_grain &&
+    return (is_truncated ? magnitude < limit : larger_side <= limit) && grain >= least_grain &&
            larger_side <= partial.largest;
   }
 };
+
+/// The usual error counts at least this many terms, so for a shorter sum it covers the worst case.
+inline constexpr Index usual_error_min_terms = 16;
 
 /// The error that `verify` expects of a sum: of_magnitude * (the terms' total magnitude) + of_sum * |sum|.
 struct UsualError {
@@ -97,21 +101,21 @@ struct ErrorModel {
   Element element = Element::float32;
   Freedoms allowed = freedom::none;
   /// Multiplies every permitted error. 0 also turns off overflow, and so gives the true value.
-  double share = 1;
+  double scale = 1;
   /// A fast interval is either numbers or NaN. Where the definition permits both, this chooses the numbers.
   bool prefers_numbers = false;
 
   bool operator==(const ErrorModel&) const = default;
   bool has(Freedoms some) const { return (allowed & some) != 0; }
-  bool is_true_value() const { return share == 0; }
+  bool is_true_value() const { return scale == 0; }
   /// The outer tier's intervals contain the definition's, and are NaN where doubles cannot tell.
-  bool is_outer() const { return share == outer_share; }
+  bool is_outer() const { return scale == outer_scale; }
   bool is_approximate() const { return has(freedom::approx_math); }
   bool has_half_steps() const { return has(freedom::half_steps) && is_narrow_float(element); }
   /// What `half-steps` and `half-sums` round to.
-  FloatFormat half_step() const {
+  FloatFormat intermediate_format() const {
     FloatFormat type = float_format(element);
-    if (!may_overflow_in_a_step(element, allowed)) type.largest = float32_format.largest;
+    if (!intermediate_may_overflow(element, allowed)) type.largest = float32_format.largest;
     return type;
   }
 
@@ -128,8 +132,8 @@ struct ErrorModel {
   double curve_absolute() const { return is_approximate() ? 0x1p-20 : 0; }
 
   /// The sum has `terms` terms, of which `nonzero` may be other than 0. The caller applies `scale`.
-  SumError of_sum(SumKind kind, double live, double terms) const;
-  UsualError usual_in_sum(SumKind kind, double live) const;
+  SumErrorBound of_sum(SumKind kind, double nonzero, double terms) const;
+  UsualError usual_in_sum(SumKind kind, double nonzero) const;
 };
 
 }  // namespace kernlaw::oracle

@@ -17,7 +17,7 @@ inline constexpr Freedoms lossy_freedoms =
 
 /// Whether an intermediate that `half-steps` or `half-sums` rounds to `dtype` may overflow. bfloat16 has
 /// float32's range, so there it always may. float16 needs the freedom `half-overflow`.
-inline bool may_overflow_in_a_step(Element dtype, Freedoms allowed) {
+inline bool intermediate_may_overflow(Element dtype, Freedoms allowed) {
   return !has_short_range(dtype) || (allowed & freedom::half_overflow) != 0;
 }
 

@@ -6,13 +6,9 @@
 #include "formulas/library.hpp"
 #include "oracle/bit_exact/models/builders.hpp"
 #include "oracle/intervals/interval_output.hpp"
-#include "oracle/reply.hpp"
 
 namespace kernlaw::oracle {
 namespace {
-
-// So that a program which has the oracle can name a shipped formula before it calls anything else of ours.
-[[maybe_unused]] const bool has_shipped_formulas = (formulas::register_shipped_formulas(), true);
 
 using ModelTable = std::unordered_map<const Operation*, std::function<Model(const Call&)>>;
 
@@ -33,14 +29,13 @@ ModelTable& model_table() {
   return table;
 }
 
-/// The specification's answer. Bit-exact outputs are computed in `arithmetic`, or in hardware if that is
-/// null.
+/// The specification's answer. Bit-exact outputs are computed in `arithmetic`, or in hardware if null.
 Outcome outcome_of(const Model& model, const Arithmetic* arithmetic) {
   Outcome outcome{std::nullopt, {}, model.numbers};
   if (model.refused()) outcome.refusal = model.refusals.front();
   for (const auto& output : model.outputs) {
     if (cell_count(output->shape) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
-    const auto* stated = dynamic_cast<const FormulaOutput*>(output.get());
+    const auto* stated = dynamic_cast<const BitExactOutput*>(output.get());
     Tensor& tensor = outcome.tensors.emplace_back(
         stated != nullptr && arithmetic != nullptr ? stated->cells_in(*arithmetic) : output->reference());
     // A formula's reference() comes from doubles. A small result is worth the precision of MPFR.
@@ -49,6 +44,28 @@ Outcome outcome_of(const Model& model, const Arithmetic* arithmetic) {
     for (Index cell = 0; cell < tensor.cells.size(); ++cell) tensor.cells[cell] = output->reference_at(cell);
   }
   return outcome;
+}
+
+/// Answers as a subject would: each tensor is written in place if it fits there, and else to its result.
+Reply reply_with(const Outcome& outcome, const Invocation& invocation) {
+  Reply reply = outcome.refusal ? Reply::refuse(*outcome.refusal) : Reply{};
+  reply.numbers = outcome.numbers;
+  reply.shapes.resize(outcome.tensors.size());
+  std::vector<View> in_place;
+  for_each_tensor(invocation, [&](const View& view, bool written) {
+    if (written) in_place.push_back(view);
+  });
+  // Fresh results come first, unless the call is refused.
+  const std::size_t fresh = outcome.refusal ? 0 : invocation.operation->results.size();
+  for (std::size_t i = 0; i < outcome.tensors.size(); ++i) {
+    const Tensor& tensor = outcome.tensors[i];
+    const bool fits_in_place =
+        i >= fresh && i - fresh < in_place.size() && in_place[i - fresh].shape == tensor.shape;
+    if (!fits_in_place) reply.shapes[i] = tensor.shape;
+    const View& target = fits_in_place ? in_place[i - fresh] : invocation.results.at(i);
+    if (target.shape == tensor.shape) write(target, tensor.cells);
+  }
+  return reply;
 }
 
 Reply answer_in_place(const Invocation& invocation) {

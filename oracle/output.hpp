@@ -17,11 +17,10 @@ enum class Search : std::uint8_t {
   first,
   /// Like `first`, but a cell that is slow to judge may be returned as wrong. Only a diagnosis uses this: it
   /// must not suggest freedoms that fail, but may overlook some that pass.
-  first_or_doubtful,
+  first_or_undecided,
   /// Every wrong cell. Soon after the first is confirmed, other suspects are listed without an exact check.
   list,
-  /// Like `list`, with a far larger budget for exact checks. `verify` uses it, on an answer that the user
-  /// gave.
+  /// Like `list`, with a far larger budget for exact checks. `verify` uses it on the user's own answer.
   count,
 };
 
@@ -68,16 +67,14 @@ class Output {
   /// The user gave the call, as with `verify`. Otherwise our generators drew it.
   bool is_given = false;
 
-  /// A bound on the terms that one cell adds up, or 1 if it is no sum. It measures the cost of judging a
-  /// cell.
+  /// A bound on the terms that one cell adds up, or 1 if it is no sum: the cost of judging a cell.
   virtual Index terms_per_cell() const = 0;
 
   /// The specification's cells. A large output is computed in hardware, and only a sample is checked exactly.
   virtual Tensor reference() const = 0;
   virtual Word reference_at(Index position) const = 0;
 
-  /// Whether the cell may hold `answer`. The poison NaN of an unwritten cell is never taken for a computed
-  /// NaN.
+  /// Whether the cell may hold `answer`. The poison NaN of an unwritten cell never counts as a computed NaN.
   virtual bool accepts(Index position, Word answer, Freedoms allowed) const = 0;
   /// A quick test that the cell may not hold `answer`. It gives up, and returns false, where that takes long.
   virtual bool is_plainly_wrong(Index position, Word answer, Freedoms allowed) const {
@@ -92,10 +89,9 @@ class Output {
                            Freedoms allowed) const = 0;
 
   /// A phrase for reports, on what the freedoms permit in one cell besides the reference. Empty if nothing.
-  virtual std::string permitted_in_words(Index position, Freedoms allowed) const = 0;
-  /// The permitted values of one cell, for a reproducer that runs without the oracle. Ranges are ordered by
-  /// their bits, and a NaN stands for any NaN. They may be off at the ends, but hold `seen` only if it is
-  /// accepted.
+  virtual std::string describe_permitted(Index position, Freedoms allowed) const = 0;
+  /// One cell's permitted values, for a reproducer that has no oracle. Ranges are ordered by their bits, and
+  /// a NaN stands for any NaN. They may be off at the ends, but hold `seen` only if it is accepted.
   virtual std::vector<WordRange> accepted_ranges(Index position, Word seen, Freedoms allowed) const = 0;
 
   /// The freedoms that can change the verdict on an answer, and that a diagnosis may name.

@@ -72,7 +72,7 @@ void Answers::note_judged(const Call& call, const oracle::Model& model,
   counts.resize(cells.size());
   const bool is_large = largest_argument(call) > 64;
   for (std::size_t i = 0; i < cells.size(); ++i) {
-    const bool is_sharp = !cells[i].is_mostly_untold();
+    const bool is_sharp = !cells[i].is_mostly_blunt();
     ++(is_sharp ? counts[i].sharp : counts[i].untold);
     if (is_large) ++(is_sharp ? counts[i].large_sharp : counts[i].large_untold);
   }

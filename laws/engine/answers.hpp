@@ -37,8 +37,7 @@ struct Answers {
     Index declined = 0;
   };
 
-  /// The operations that answered a judged valid call, answered a judged invalid call, and declined a valid
-  /// one.
+  /// The operations that were judged on a valid call, judged on an invalid one, and declined a valid one.
   std::set<const Operation*> valid;
   std::set<const Operation*> invalid;
   std::set<const Operation*> declined;

@@ -19,7 +19,8 @@ std::string show_numbers(const std::vector<Natural>& numbers) {
   return "[" + join(parts, ", ") + "]";
 }
 
-std::string doubt_about(const std::string& name, const Tensor& tensor, const oracle::UnusualCells& unusual) {
+std::string describe_unusual_sums(const std::string& name, const Tensor& tensor,
+                                  const oracle::UnusualCells& unusual) {
   std::string text =
       fmt::format("{}{} is {}, which is {:.3g} from the exact value: {:.3g} times the usual error of {:.3g}",
                   name, tensor.shape.empty() ? "" : show(coordinates(unusual.position, tensor.shape)),
@@ -45,9 +46,9 @@ bool is_gross(Word answer, Word right, Element element, double scale, double sha
          error > share * std::max<double>(std::abs(float_of(right)), scale) + underflow;
 }
 
-/// The later lines of a message about a user's own answer: what is permitted, and which other cells are
-/// wrong.
-std::string account_of(const Shape& shape, const oracle::WrongCells& wrong, const std::string& permitted) {
+/// The rest of a message about a user's own answer: what is permitted, and which other cells are wrong.
+std::string describe_wrong_cells(const Shape& shape, const oracle::WrongCells& wrong,
+                                 const std::string& permitted) {
   std::string text = permitted.empty() ? "" : "\n  " + permitted;
   text += fmt::format("\n  wrong cells: {}{} of {}", wrong.is_exact ? "" : "at most ", wrong.positions.size(),
                       cell_count(shape));
@@ -135,7 +136,8 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_given) {
     }
     oracle::WrongCells wrong =
         output.wrong_cells(actual, allowed, is_given ? oracle::Search::count : oracle::Search::list);
-    if (wrong.unusual.count > 0) doubts_.push_back(doubt_about(output_name(call_, i), actual, wrong.unusual));
+    if (wrong.unusual.count > 0)
+      unusual_sums_.push_back(describe_unusual_sums(output_name(call_, i), actual, wrong.unusual));
     if (is_first_list) {
       accuracy_.resize(model_.outputs.size());
       accuracy_[i] = wrong.accuracy;
@@ -144,7 +146,7 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_given) {
     const Index first = wrong.worst ? wrong.worst->position : wrong.positions.front();
     suspects_.emplace_back(i, first);
     const Word expected = output.reference_at(first);
-    const std::string permitted = output.permitted_in_words(first, allowed);
+    const std::string permitted = output.describe_permitted(first, allowed);
     Failure& failure =
         found.emplace_back(Failure{.message = cell_complaint(output_name(call_, i), actual, first, expected),
                                    .is_near_miss = wrong.worst && wrong.worst->is_near_miss});
@@ -153,10 +155,9 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_given) {
           fmt::format(": off by {:.3g} times the permitted error", wrong.worst->times_permitted);
     if (is_given) {
       // Nothing stores this failure, so it needs no copy of the tensors and no other right cell.
-      failure.message += account_of(actual.shape, wrong, permitted);
+      failure.message += describe_wrong_cells(actual.shape, wrong, permitted);
     } else {
-      failure.mismatch = {output_name(call_, i), output.reference(), actual,
-                          wrong.positions,       permitted,          wrong.is_exact};
+      failure.mismatch = {output_name(call_, i), output.reference(), actual, wrong.positions, permitted};
       failure.mismatch->expected.cells[first] = expected;
       if (wrong.worst) failure.mismatch->worst = first;
     }
@@ -219,7 +220,7 @@ bool Comparison::has_wrong_cell(std::size_t output, Freedoms allowed) {
   }
   const bool is_diagnosis = fails_under_ && (*fails_under_ & ~allowed) == 0;
   const oracle::WrongCells wrong = judge.wrong_cells(
-      actual, allowed, is_diagnosis ? oracle::Search::first_or_doubtful : oracle::Search::first);
+      actual, allowed, is_diagnosis ? oracle::Search::first_or_undecided : oracle::Search::first);
   if (wrong.positions.empty()) return false;
   if (wrong.is_exact) suspects_.emplace_back(output, wrong.positions.front());
   if (!fails_under_) fails_under_ = allowed;

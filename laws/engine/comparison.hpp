@@ -28,7 +28,7 @@ class Comparison {
   /// diagnosis, and so counts as wrong any long sum that is slow to follow in the documented order.
   std::optional<FailureKind> first_kind(Freedoms allowed);
   /// After `failures` on a user's own answer: a sentence for each tensor with sums beyond the usual error.
-  const std::vector<std::string>& doubts() const { return doubts_; }
+  const std::vector<std::string>& unusual_sums() const { return unusual_sums_; }
 
   /// After `failures`: whether one cell shows at once that no freedoms among `widest` can explain the answer.
   /// It is grossly wrong, and only lossy freedoms beyond those allowed could permit it.
@@ -50,12 +50,11 @@ class Comparison {
   const Outcome& answer_;
   std::optional<Freedoms> conforms_under_;
   std::optional<Freedoms> fails_under_;
-  /// Wrong cells, as (output, position). A cell that ruled out one set of freedoms usually rules out the
-  /// next.
+  /// Wrong cells, as (output, position). One that ruled out a set of freedoms usually rules out the next.
   std::vector<std::pair<std::size_t, Index>> suspects_;
   /// The first list of wrong cells that was made, keyed by its output and its freedoms.
   std::map<std::pair<std::size_t, Freedoms>, std::vector<Index>> listed_;
-  std::vector<std::string> doubts_;
+  std::vector<std::string> unusual_sums_;
   std::vector<oracle::Accuracy> accuracy_;
 };
 

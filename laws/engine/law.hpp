@@ -38,8 +38,7 @@ using Check = std::function<void(Probe& subject, const Call& input)>;
 
 /// One way to check a law. Every route that a subject offers is taken.
 struct Route {
-  /// The operations that the check calls. A route with none checks the model, and counts only for oracle and
-  /// impl.
+  /// The operations that the check calls. With none it checks the model, and counts for oracle and impl only.
   std::vector<const Operation*> uses;
   Check check;
   /// The cases on which the route tests the law. If this is empty, all of them.

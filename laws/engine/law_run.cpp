@@ -8,7 +8,7 @@ namespace kernlaw {
 namespace {
 
 constexpr Index impl_cases = 10'000;
-/// A long run gets another round of real sizes for so many cases, or so much time.
+/// A long run gets one more round of real sizes for each of these spans of cases or of time.
 constexpr Index cases_in_a_round = 50'000;
 constexpr std::chrono::seconds time_for_a_round{20};
 constexpr Index most_rounds = 8;
@@ -98,7 +98,7 @@ void LawRun::plan_sizes(const SubjectInfo& info, Index asked) {
       if (!law.premise || law.premise(call)) pooled_->push_back(&call);
     }
   }
-  // The model has no path of its own for any size.
+  // The oracle, which is the unbounded subject, treats all sizes alike, so it needs no real sizes.
   if (law.sizes == gen::SizeDepth::none || info.unbounded) return;
   Index rounds = 1 + (options_.time ? *options_.time / time_for_a_round : asked / cases_in_a_round);
   if (!options_.real_sizes || asked < full_run_cases) rounds = 0;
@@ -188,7 +188,7 @@ void LawRun::run_block(Worker& worker, Index block, const StopRequest& stop) {
       }
     }
   } catch (const std::exception&) {
-    // A report may still be made, and a failure in it needs its diagnosis.
+    // The tally is kept, since a report may still be made, and a failure in it needs its diagnosis.
     add(tally, start);
     throw;
   }
@@ -216,7 +216,7 @@ void LawRun::run_sized(Worker& worker, Index i) {
   const auto start = std::chrono::steady_clock::now();
   Tally tally;
   SizeState state = SizeState::too_slow;
-  // Half, since the estimate is rough and a call that runs out of time is a hang.
+  // A case must fit in half of the timeout, since the estimate is rough and a timeout counts as a hang.
   const bool is_named = gen::is_users_shape(planned.target.size_class);
   if (is_named ||
       sized_->expected_seconds(i) < std::chrono::duration<double>(options_.longest_call).count() / 2) {
@@ -276,8 +276,7 @@ bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& 
     }
     if (kind == FailureKind::crash || kind == FailureKind::hang) {
       worker.history.clear();
-      // Restarts are slow, so it ends its block. Past a known crash, though, that would hide whatever
-      // follows.
+      // Restarts are slow, so a crash or hang ends its block. A known one must not hide later failures.
       if (known == nullptr) return false;
     }
   }
@@ -292,8 +291,10 @@ FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::op
   example.element = options_.element;
   example.cause =
       tally.explanations.add(property_, worker.probe, example.input, example.allowed, example.failure);
-  const Rank rank{example.cause.is_permitted(), example.cause.fit != Fit::good, example.failure.is_near_miss,
-                  number};
+  const Rank rank{.is_permitted = example.cause.is_permitted(),
+                  .is_misfit = example.cause.fit != Fit::good,
+                  .is_near_miss = example.failure.is_near_miss,
+                  .number = number};
   const FailureKind kind = example.failure.kind;
   tally.lacked_by_some(rank.is_permitted, kind) |= ~classes_of(*result_.law, example.input);
   if (rank.is_permitted) ++tally.fits[static_cast<std::size_t>(example.cause.fit)];
@@ -308,11 +309,11 @@ FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::op
   if (ends_search) end_ = std::min<Index>(end_, number.value_or(0));
   const auto found = [&] { return Found{example, rank, {worker.history.begin(), worker.history.end()}}; };
   if (rank.is_misfit && (!misfit_ || rank < misfit_->rank)) misfit_ = found();
-  if (!result_.counterexample || rank < shown_) put_on_show(found());
+  if (!result_.counterexample || rank < shown_) choose_for_report(found());
   return kind;
 }
 
-void LawRun::put_on_show(Found found) {
+void LawRun::choose_for_report(Found found) {
   result_.counterexample = std::move(found.example);
   result_.found_at = found.rank.number.value_or(0);
   result_.found_near_miss = found.rank.is_near_miss;

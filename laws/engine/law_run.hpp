@@ -14,7 +14,7 @@ namespace kernlaw {
 struct SearchOptions {
   Freedoms allowed = freedom::none;
   std::uint64_t seed = 1;
-  /// For each law. If absent, the subject's default.
+  /// The number of cases for each law. If absent, the subject's default.
   std::optional<Index> cases;
   /// Search for this long instead. The caller keeps the time.
   std::optional<std::chrono::milliseconds> time;
@@ -29,12 +29,12 @@ struct SearchOptions {
   std::chrono::milliseconds longest_call{10'000};
   /// The most shapes and layouts that an operation is called with.
   std::optional<Index> max_shapes;
-  /// No freedom excuses other bits where these promise the same.
+  /// The promises of identical bits that the user demands. No freedom excuses breaking them.
   Promises demanded = promise::none;
   /// The subject is an adapter of ours, so no user has named its operations or its layouts.
   bool is_library = false;
 
-  /// A report counts every failure. Nothing that follows an unexplained one changes the case that is shown.
+  /// When the search stops. The first unexplained failure fixes the case shown, but counts need every case.
   enum class Until : std::uint8_t { last_case, unexplained_failure, any_failure };
   Until until = Until::last_case;
   Element element = Element::float32;
@@ -47,7 +47,7 @@ class LawRun;
 
 /// One thread's own instance of a subject.
 struct Worker {
-  /// Enough to make a case again.
+  /// A case is a function of its run and its number, so these are enough to make it again.
   struct PastCase {
     const LawRun* run;
     Index number;
@@ -58,44 +58,44 @@ struct Worker {
   Probe probe;
   /// The latest cases that the subject has answered.
   std::deque<PastCase> history;
-  /// Since it last started it has answered only a few shrunk cases.
+  /// Since its last restart, the subject has answered only a few shrunk cases.
   bool is_fresh = false;
 };
 
-/// The steps are taken in the order in which they are declared. Any worker may run any block.
+/// Call the public methods in the order of their declarations. Any worker may run any block of cases.
 class LawRun {
  public:
   LawRun(const Law& law, const std::string& subject, const SubjectInfo& info, const SearchOptions& options,
          const std::vector<KnownCase>& known = {}, const ShapePools* pools = nullptr);
 
-  /// A case that an earlier run left. It is tried with the known failures.
+  /// Adds a failing case that an earlier run stored, which is tried along with the known failures.
   void add_stored(Counterexample stored) { stored_ = std::move(stored); }
   bool has_earlier_cases() const { return !known_.empty() || stored_.has_value(); }
   void try_earlier_cases(Worker& worker);
 
-  /// None if the law is not offered.
+  /// The number of blocks of cases, which is 0 if the law is not offered.
   Index block_count() const;
   void run_block(Worker& worker, Index block, const StopRequest& stop = {});
   /// For a caller with a loop of its own, as RapidCheck has. False once no later case is due.
   bool run_case(Worker& worker, const gen::Case& input, Index number);
 
-  /// These come once every block is done, since a law that has failed for no known reason needs none.
+  /// The cases of real sizes. They run after every block, since a law with an unexplained failure skips them.
   Index sized_count() const { return sized_ ? sized_->plan().size() : 0; }
   Index sized_cost(Index i) const { return sized_->cost_of(i); }
   const gen::Extents& sized_extents(Index i) const { return sized_->plan()[i].extents; }
   void run_sized(Worker& worker, Index i);
 
-  /// An earlier run's case needs neither step: it is small, and has just failed.
+  /// Only a fresh failure is shrunk and confirmed. A stored case is already small, and has just failed again.
   bool has_fresh_failure() const { return result_.counterexample && shown_.number; }
   void shrink_failure(Worker& worker, const StopRequest& stop = {});
   void confirm_failure(Worker& worker, const StopRequest& stop = {});
 
   bool has_failure() const { return result_.counterexample.has_value(); }
-  /// Of a formula, runs cases again to try a cast, a range, and the freedoms that are to be named.
+  /// For a formula: runs cases again, to test a cast, a range or the freedoms before they are suggested.
   void advise(Worker& worker, const StopRequest& stop = {});
 
   LawResult take_result();
-  /// A copy, which may be taken while blocks and sized cases run.
+  /// A copy of the result so far. It is safe to call while cases are running.
   LawResult result_now() {
     const std::lock_guard lock(mutex_);
     return result_;
@@ -105,13 +105,13 @@ class LawRun {
   const LawResult& result_so_far() const { return result_; }
 
  private:
-  /// The least is the failure to show: one that no freedom permits, then one that freedoms fit, a gross one
+  /// The failure of least Rank is shown: one that no freedom permits, then one that freedoms fit, a gross one
   /// before a near miss, then the earliest.
   struct Rank {
     bool is_permitted = false;
     bool is_misfit = false;
     bool is_near_miss = false;
-    /// An earlier run's case has none.
+    /// The case's number. A stored case has none, and so comes first.
     std::optional<Index> number;
     auto operator<=>(const Rank&) const = default;
   };
@@ -132,7 +132,7 @@ class LawRun {
   bool judge(Worker& worker, const gen::Case& input, Index number, Tally& tally);
   /// Gives the kind of failure that is shown.
   FailureKind note_failure(Worker& worker, Counterexample example, std::optional<Index> number, Tally& tally);
-  void put_on_show(Found found);
+  void choose_for_report(Found found);
   bool all_first_cases(const StopRequest& stop, const std::function<bool(const Call&)>& holds) const;
   bool is_inconclusive_under(Freedoms allowed, Worker& worker, const StopRequest& stop) const;
   std::string advice_on(const Counterexample& example, Worker& worker, const StopRequest& stop) const;
@@ -162,12 +162,12 @@ class LawRun {
   Rank shown_;
   std::optional<bool> has_unexplained_drawn_case_;
   std::vector<Worker::PastCase> history_;
-  /// It is shown instead, if freedoms permit every failure and do not explain them.
+  /// The best failure that freedoms permit but do not explain. It is shown if Tally::is_misfit holds.
   std::optional<Found> misfit_;
   Counterexample shrunk_;
 };
 
-/// Every step, on this thread.
+/// Runs a whole LawRun on this thread.
 LawResult run_law(const Law& law, Subject& subject, const SearchOptions& options,
                   const std::string& subject_name = "the subject");
 

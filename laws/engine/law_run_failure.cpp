@@ -1,4 +1,4 @@
-// What a LawRun does with the failure on show: it shrinks it, confirms it, and looks for advice.
+// What a LawRun does with the failure that it will report: shrinks it, confirms it, and looks for advice.
 #include "core/limits.hpp"
 #include "laws/engine/failures/cast_advice.hpp"
 #include "laws/engine/failures/range_advice.hpp"
@@ -8,13 +8,13 @@ namespace kernlaw {
 namespace {
 
 constexpr Index most_history_cells = Index{1} << 21;
-/// Advice is given only once it has held on so many cases.
+/// Advice is given only if it holds on this many cases.
 constexpr Index cases_for_advice = 400;
 
 }  // namespace
 
 void LawRun::shrink_failure(Worker& worker, const StopRequest& stop) {
-  if (shown_.is_permitted && result_.tally.is_misfit()) put_on_show(std::move(*misfit_));
+  if (shown_.is_permitted && result_.tally.is_misfit()) choose_for_report(std::move(*misfit_));
   result_.counterexample->cause.permitted_by = result_.tally.explanations.smallest();
   shrunk_ = *result_.counterexample;
   shrink(property_, worker.probe, shrunk_,

@@ -14,7 +14,7 @@ bool is_fair_share(const Answers::Count& count) {
 }
 
 /// Why some result of a formula earns no pass. Empty if each does.
-std::string untold_result(const LawResult& result) {
+std::string why_inconclusive(const LawResult& result) {
   if (!is_cells_law(*result.law)) return {};
   for (const auto& [operation, results] : result.tally.answers.sharp_calls) {
     for (std::size_t i = 0; i < results.size(); ++i) {
@@ -99,7 +99,7 @@ Status status_of(const LawResult& result) {
   if (result.counterexample) return result.repeats ? Status::failed : Status::flaky;
   const Classes missed = result.uncovered() & ~result.excused & ~tally.declined_classes;
   if (result.is_ours && tally.cases > 0 && !result.partial && missed != 0) return Status::vacuous;
-  if (!untold_result(result).empty()) return Status::inconclusive;
+  if (!why_inconclusive(result).empty()) return Status::inconclusive;
   if (std::ranges::count(result.known, KnownFailure::State::still_fails, &KnownFailure::state) > 0)
     return Status::known;
   if (tally.judged() > 0) return tally.incidents.other_bits > 0 ? Status::excused : Status::passed;
@@ -115,7 +115,7 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
     return {not_called, "it has no tensors, so it is checked in float32 alone"};
   Answers answers;
   bool is_called = false;
-  std::string untold;
+  std::string mostly_blunt;
   std::string unjudged;
   SizeTally sizes_of_other_laws;
   // Only OP_cells holds every cell to the oracle's, and other laws may have cases that are easy to answer.
@@ -133,7 +133,7 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
       if (result.law->cases.operation == &operation) sizes_of_other_laws += result.tally.sizes;
       continue;
     }
-    if (status_of(result) == Status::inconclusive) untold = untold_result(result);
+    if (status_of(result) == Status::inconclusive) mostly_blunt = why_inconclusive(result);
     if (!result.counterexample && !result.partial) {
       if (unjudged.empty()) unjudged = unjudged_shape(result.tally.sizes);
       if (unjudged.empty()) unjudged = unjudged_layout(result);
@@ -150,7 +150,7 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
     return {declined, fmt::format("it declined {} of the {} valid calls that had several cells to work on",
                                   count.declined, count.judged + count.declined)};
   }
-  if (!untold.empty()) return {inconclusive, untold};
+  if (!mostly_blunt.empty()) return {inconclusive, mostly_blunt};
   if (!of_cells_law) unjudged = unjudged_shape(sizes_of_other_laws);
   if (count.judged > 0 && !unjudged.empty()) return {lacks_named, unjudged};
   if (count.judged > 0) return {of_cells_law ? checked : in_part};
@@ -216,8 +216,7 @@ RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<c
   if (!unchecked_among(required, results).empty()) return RunVerdict::requirement_unchecked;
   if (std::ranges::none_of(standings, &Standing::is_dodged)) return RunVerdict::conforms;
   if (std::ranges::none_of(standings, &Standing::is_checked)) return RunVerdict::nothing_checked;
-  // A user who offers an operation wants it checked. A library's adapter offers whatever the library may
-  // have.
+  // A user who offers an operation wants it checked. An adapter offers whatever its library may have.
   const auto is_users = [](const LawResult& result) { return !result.is_ours && !result.is_library; };
   return std::ranges::any_of(results, is_users) ? RunVerdict::lacks_named : RunVerdict::conforms;
 }

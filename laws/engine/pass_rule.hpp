@@ -29,8 +29,7 @@ bool fails_the_run(Status status);
 
 /// Whether a run's laws have checked an operation, and if not, why.
 struct Standing {
-  /// `in_part`, `trivial_calls_only` and `refusals_only` count as checked: the chosen laws or sizes ask no
-  /// more.
+  /// The first four kinds count as checked, since the chosen laws or sizes ask for no more.
   enum class Kind : std::uint8_t {
     checked,
     in_part,
@@ -77,8 +76,7 @@ enum class RunVerdict : std::uint8_t {
 };
 RunVerdict verdict_on(const std::vector<LawResult>& results, const std::vector<const Operation*>& required);
 
-/// Such as "used up to 31% of the permitted error, and 2.4% on average; 1.2% of the cells blunt, 0% not
-/// judged".
+/// Such as "used up to 31% of the permitted error, and 2.4% on average; 1.2% of the cells blunt, ...".
 std::string accuracy_in_words(const oracle::Accuracy& accuracy);
 
 /// A law's counts and what else its status rests on, in a phrase.

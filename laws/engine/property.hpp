@@ -37,8 +37,7 @@ class Property {
   gen::Traits possible_layouts() const;
   /// The possible layouts that the subject has named, and that some case has.
   Classes named_layouts(std::uint64_t seed) const;
-  /// One of `calls`, refilled with new cells and scalars. Null if that breaks the premise or the subject's
-  /// limits.
+  /// One of `calls`, refilled with new cells and scalars. Null if `admits` is then false.
   gen::Case case_like(const std::vector<const Call*>& calls, std::uint64_t seed, Index number) const;
   gen::Case case_at(std::uint64_t seed, Index number) const;
   /// The shrinks of `input`, which must be case_at(seed, number).

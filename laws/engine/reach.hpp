@@ -5,8 +5,7 @@
 
 namespace kernlaw {
 
-/// Whether the limits admit no substantial call. Throws InputError, naming the limit, if they admit no valid
-/// call at all.
+/// Whether the limits admit no substantial call. Throws InputError if they admit no valid call at all.
 bool is_confined(const Operation& operation, const Limits& limits);
 
 }  // namespace kernlaw

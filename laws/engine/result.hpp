@@ -9,34 +9,32 @@ namespace kernlaw {
 
 /// Counts over some of a law's cases. Tallies add up, in any order, to that of the whole.
 struct Tally {
-  /// Those that were judged, the failures among them.
+  /// The cases that were judged, and how many of them failed.
   Index cases = 0;
   Index failures = 0;
   Index declined = 0;
-  /// Those that the subject's declared limits or the options kept from being sent.
+  /// The cases that the subject's declared limits or the options kept from being sent.
   Index left_out = 0;
   std::array<Index, 64> reached{};
   Classes declined_classes = 0;
   Explanations explanations;
-  /// For the failures of each kind that freedoms permit, and for the others, the classes that some one of
-  /// them lacks.
+  /// The classes of input that some failure lacked, by whether freedoms permit it and by its kind.
   std::array<std::array<Classes, failure_kind_names.size()>, 2> not_shared{};
-  /// Of the failures that no freedom explains, and that are of wrong values.
+  /// The marks shared by the failures of wrong values that no freedom explains.
   SharedFootprint footprint;
   Answers answers;
   Incidents incidents;
   SizeTally sizes;
-  /// Of every judged case, for a law that has real sizes: its extents, and those of the one with the most
-  /// cells.
+  /// For a law with real sizes: the extents of all judged cases, and those of the largest one.
   ExtentMap extents;
   gen::Extents largest;
   /// The failures that freedoms permit, by their Fit.
   std::array<Index, fit_names.size()> fits{};
-  /// Those that showed in a judged case. They are noted only if the user named some.
+  /// The layouts that some judged case had. They are noted only if the user named some.
   Classes layouts_judged = 0;
 
-  /// Whether the freedoms that permit the failures do not explain them. It takes a good fit to show that the
-  /// kernel uses a lossy freedom. One that does is still far off on some unusual inputs, but not on most.
+  /// Whether the freedoms that permit the failures fail to explain them. A kernel that really uses a lossy
+  /// freedom fits it well somewhere, and is grossly off only on a minority of inputs.
   bool is_misfit() const {
     const auto [good, blunt, gross] = fits;
     return good == 0 ? blunt + gross > 0 : gross > good + blunt;
@@ -50,8 +48,7 @@ struct Tally {
   }
   /// Counts the probe's last case, but not as a failure.
   void count(const Verdict& verdict, Classes classes, const Probe& probe);
-  /// Whether a sized case is run depends on what came before it, so the counts of the drawn cases leave it
-  /// out.
+  /// Moves the counts to `sizes`. Whether a sized case runs depends on earlier ones, so it is counted apart.
   void count_apart_as_sized();
   void note_largest(const gen::Extents& shape);
   Tally& operator+=(const Tally& other);
@@ -65,15 +62,14 @@ struct KnownFailure {
   State state = State::not_checked;
   /// The fresh failures that it stands for.
   Index absorbed = 0;
-  /// Otherwise it stands only for its own input.
+  /// False if the case cannot tell its bug from others, and so matches only its own input.
   bool tells_its_bug = true;
 };
 
 struct LawResult {
   const Law* law = nullptr;
   std::string subject;
-  /// The operations of the law's routes that the subject offers, and those of its others that it lacks,
-  /// after the type if it lacks that.
+  /// The operations that the law calls on the subject, and the dtype and operations that the subject lacks.
   std::vector<std::string> through;
   std::vector<std::string> lacking;
   bool offered = false;
@@ -88,26 +84,26 @@ struct LawResult {
   /// Cases kept from an earlier run, which were tried first and are not in the tally.
   Index stored = 0;
   Index stored_failures = 0;
-  /// Only some of its cases were due in this run, so a class that it missed makes it no worse.
+  /// Only some of the law's cases were due in this run, so a class of input that it missed is no fault.
   bool partial = false;
   /// What --exhaustive enumerated, in words. Empty if nothing.
   std::string exhausted;
   double seconds = 0;
 
   std::optional<Counterexample> counterexample;
-  /// The case that it was shrunk from, and whether it failed again in a fresh process.
+  /// The case that the counterexample was shrunk from, and whether it failed again after a restart.
   Index found_at = 0;
   bool repeats = true;
   Element element = Element::float32;
 
-  /// That case, before it was shrunk.
+  /// Case `found_at` was a near miss before it was shrunk.
   bool found_near_miss = false;
   /// The layouts that the user named, and that the law's cases can have.
   Classes named_layouts = 0;
   /// See SearchOptions::is_library.
   bool is_library = false;
 
-  /// Of the cells of a formula that the law judged.
+  /// The accuracy over all the cells of formulas that the law judged.
   oracle::Accuracy accuracy() const {
     oracle::Accuracy all;
     for (const auto& [operation, cells] : tally.answers.accuracy) all += cells;
@@ -124,7 +120,7 @@ struct LawResult {
 /// failure like it.
 void conclude(LawResult& result);
 
-/// A class that the law does not have is left out.
+/// The names of the classes. A bit for which the law has no class is left out.
 std::vector<std::string> class_names(const Law& law, Classes classes);
 /// Throws InputError, with the nearest name, if the law has no such class.
 Classes classes_named(const Law& law, const std::vector<std::string>& names);

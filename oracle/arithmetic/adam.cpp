@@ -51,18 +51,19 @@ std::int64_t bits_needed(const Corrected& x) {
   return working_bits + std::max(leading_ones(x.beta1), leading_ones(x.beta2));
 }
 
-Binary power_bound(const Rational& beta, Index t, const Directed& way) {
-  return beta == 0 ? Binary{} : way.power(way.of(beta), t);
+Binary power_bound(const Rational& beta, Index t, const Directed& rounding) {
+  return beta == 0 ? Binary{} : rounding.power(rounding.of(beta), t);
 }
 
-Binary gap_bound(const Rational& beta, Index t, const Directed& way) {
-  return way.difference({1}, power_bound(beta, t, way.opposite()));
+Binary gap_bound(const Rational& beta, Index t, const Directed& rounding) {
+  return rounding.difference({1}, power_bound(beta, t, rounding.opposite()));
 }
 
-WordRange enclosure(const Corrected& x) {
-  const auto end = [&](const Directed& way) {
-    const Binary top = way.product(way.of(x.scale), way.root(gap_bound(x.beta2, x.t, way)));
-    return rounded(way.quotient(top, gap_bound(x.beta1, x.t, way.opposite())));
+WordRange directed_bounds(const Corrected& x) {
+  const auto end = [&](const Directed& rounding) {
+    const Binary top =
+        rounding.product(rounding.of(x.scale), rounding.root(gap_bound(x.beta2, x.t, rounding)));
+    return rounded(rounding.quotient(top, gap_bound(x.beta1, x.t, rounding.opposite())));
   };
   const Directed down(bits_needed(x), false);
   return {end(down), end(down.opposite())};
@@ -74,12 +75,12 @@ WordRange enclosure(const Corrected& x) {
 int side_of(const Corrected& x, const Rational& midpoint) {
   const Rational ratio = x.scale / midpoint;
   const Rational r = ratio * ratio;
-  const auto bound_sign = [&](const Directed& way) {
-    const Directed other = way.opposite();
-    const Binary a = power_bound(x.beta1, x.t, way);  // a (2 - a) rises with a, as far as a = 1
-    const Binary gain = way.product(a, way.difference({2}, a));
+  const auto bound_sign = [&](const Directed& rounding) {
+    const Directed other = rounding.opposite();
+    const Binary a = power_bound(x.beta1, x.t, rounding);  // a (2 - a) rises with a, as far as a = 1
+    const Binary gain = rounding.product(a, rounding.difference({2}, a));
     const Binary loss = other.product(other.of(r), power_bound(x.beta2, x.t, other));
-    return sgn(way.difference(way.sum(way.of(r - 1), gain), loss).digits);
+    return sgn(rounding.difference(rounding.sum(rounding.of(r - 1), gain), loss).digits);
   };
   for (std::int64_t bits = bits_needed(x); static_cast<Index>(bits) * 8 < exact_bits(x); bits *= 2) {
     if (bound_sign({bits, false}) > 0) return 1;
@@ -93,9 +94,9 @@ int side_of(const Corrected& x, const Rational& midpoint) {
 
 /// Moves x up or down by a relative 2^-52 for each of `operations` float64 operations.
 Binary widened(Binary x, int operations, bool up) {
-  const Directed way(float64_bound_bits, up);
+  const Directed rounding(float64_bound_bits, up);
   const Binary factor{(std::int64_t{1} << 52) + (up ? 1 : -1), -52};
-  for (int i = 0; i < operations; ++i) x = way.product(x, factor);
+  for (int i = 0; i < operations; ++i) x = rounding.product(x, factor);
   return x;
 }
 
@@ -135,7 +136,8 @@ Rational midpoint_above(Word word) {
 }
 
 Word nearest_word(const Corrected& value) {
-  auto [word, highest] = exact_bits(value) <= small_powers ? document_interval(value, 32) : enclosure(value);
+  auto [word, highest] =
+      exact_bits(value) <= small_powers ? document_interval(value, 32) : directed_bounds(value);
   for (; word < highest; ++word) {
     const int side = side_of(value, midpoint_above(word));
     if (side < 0 || (side == 0 && word % 2 == 0)) break;
@@ -150,17 +152,17 @@ std::optional<WordRange> in_float64(const Call& call, std::size_t output) {
   }
   // The root is at most about 1, so in any order of evaluation no intermediate exceeds scale / (1 - beta1^t).
   const auto ratio = [&](bool up) {
-    const Directed way(float64_bound_bits, up);
-    if (output == 1) return widened(way.of(x.scale), 1, up);
+    const Directed rounding(float64_bound_bits, up);
+    if (output == 1) return widened(rounding.of(x.scale), 1, up);
     // Three roundings: of the input, and of a division that may be a reciprocal and a product.
-    return widened(way.quotient(way.of(x.scale), float64_gap(x.beta1, x.t, !up)), 3, up);
+    return widened(rounding.quotient(rounding.of(x.scale), float64_gap(x.beta1, x.t, !up)), 3, up);
   };
   const Binary largest = ratio(true);
   if (largest.digits != 0 && ceiling_exponent(largest) > float64_largest_exponent) return std::nullopt;
   // Float64 underflow needs no allowance: a value that small rounds to 0 in float32, or vanishes beside 1.
   const auto end = [&](const Binary& factor, bool up) {
-    const Directed way(float64_bound_bits, up);
-    return rounded(widened(way.product(factor, way.root(float64_gap(x.beta2, x.t, up))), 2, up));
+    const Directed rounding(float64_bound_bits, up);
+    return rounded(widened(rounding.product(factor, rounding.root(float64_gap(x.beta2, x.t, up))), 2, up));
   };
   return WordRange{end(ratio(false), false), end(largest, true)};
 }

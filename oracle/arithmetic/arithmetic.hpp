@@ -7,7 +7,7 @@
 
 namespace kernlaw::oracle {
 
-struct Formula;
+struct CellExpr;
 
 /// A table of float32 operations. Neither implementation uses hardware floating point, so no rounding mode or
 /// compiler flag can change an answer. Every NaN result is `quiet_nan`.
@@ -25,12 +25,12 @@ struct Arithmetic {
   /// Adds the words to the sum one after another, rounding each time.
   Word (*add_in_order)(Word sum, std::span<const Word> addends);
   /// Evaluates one cell's expression with the operations above.
-  Word (*evaluate)(const Formula& formula);
+  Word (*evaluate)(const CellExpr& expr);
 };
 
 /// The definition: words become rationals, and the rational answer is rounded.
 extern const Arithmetic rational_arithmetic;
-/// The same answers from machine integers, many times as fast.
+/// Gives the same answers as `rational_arithmetic` from machine integers, many times as fast.
 extern const Arithmetic integer_arithmetic;
 
 }  // namespace kernlaw::oracle

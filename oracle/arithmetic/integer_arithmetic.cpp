@@ -31,7 +31,7 @@ Scaled unpack(Word word) {
           static_cast<int>(binades_below) + lowest_exponent};
 }
 
-/// The same nonzero value, shifted left until its leading one is bit `place`.
+/// Shifts a nonzero significand left until its leading one is bit `place`, keeping the value.
 Scaled with_leading_bit(Scaled x, int place) {
   const int shift = std::countl_zero(x.significand) - (63 - place);
   return {x.significand << shift, x.exponent - shift};

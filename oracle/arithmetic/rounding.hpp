@@ -15,8 +15,8 @@ struct Format {
   int exponent_bits;
   int fraction_bits;
 };
-inline constexpr Format binary32{8, 23};
-inline constexpr Format binary64{11, 52};
+inline constexpr Format binary32{.exponent_bits = 8, .fraction_bits = 23};
+inline constexpr Format binary64{.exponent_bits = 11, .fraction_bits = 52};
 constexpr Format format_for(Element dtype) {
   return {dtype_of(dtype).exponent_bits, dtype_of(dtype).fraction_bits};
 }

@@ -15,7 +15,7 @@ using formulas::Node;
 using formulas::Op;
 using formulas::Sort;
 
-struct OutOfSteps {};
+struct OutOfOps {};
 
 /// The cache of one definition's cells is cleared at this size, which is about 40 MB.
 constexpr std::size_t most_known_cells = 1 << 18;
@@ -52,12 +52,12 @@ ExactTier::ExactTier(const Call& call, const formulas::Sizes& sizes, const Error
     shapes_.push_back(sizes.shape_of(definition));
 }
 
-std::optional<Interval> ExactTier::cell(std::size_t definition, Index position, Index most_steps) {
-  steps_ = 0;
-  most_steps_ = most_steps;
+std::optional<Interval> ExactTier::cell(std::size_t definition, Index position, Index most_ops) {
+  ops_ = 0;
+  most_ops_ = most_ops;
   try {
     return defined(definition, position);
-  } catch (const OutOfSteps&) {
+  } catch (const OutOfOps&) {
     return std::nullopt;
   }
 }
@@ -65,81 +65,81 @@ std::optional<Interval> ExactTier::cell(std::size_t definition, Index position, 
 Interval ExactTier::defined(std::size_t definition, Index position) {
   std::unordered_map<Index, Interval>& known = known_[definition];
   if (const auto found = known.find(position); found != known.end()) return found->second;
-  Place place{program_.definitions[definition]};
-  std::ranges::copy(coordinates(position, shapes_[definition]), place.at.begin());
-  const Interval result = with_enough_stack([&] { return value(place.definition.value, place); });
+  Scope scope{program_.definitions[definition]};
+  std::ranges::copy(coordinates(position, shapes_[definition]), scope.at.begin());
+  const Interval result = with_enough_stack([&] { return value(scope.definition.value, scope); });
   if (known.size() == most_known_cells) known.clear();
   return known[position] = result;
 }
 
-Index ExactTier::position_read(const Node& read, const Shape& shape, Place& place) {
+Index ExactTier::position_read(const Node& read, const Shape& shape, Scope& scope) {
   Index row_major = 0;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    const std::int64_t at = position(read.operands[axis], place);
+    const std::int64_t at = position(read.operands[axis], scope);
     if (at < 0 || static_cast<Index>(at) >= shape[axis]) fail_read(program_, read, shape, axis, at);
     row_major = row_major * shape[axis] + at;
   }
   return row_major;
 }
 
-std::int64_t ExactTier::position(const Node& node, Place& place) {
-  if (node.op == Op::index) return place.at[node.which];
+std::int64_t ExactTier::position(const Node& node, Scope& scope) {
+  if (node.op == Op::index) return scope.at[node.which];
   if (node.op == Op::stored_position) {
     const auto& tensor = std::get<Tensor>(call_.arguments[node.which]);
-    return static_cast<std::int64_t>(float_of(tensor.cells[position_read(node, tensor.shape, place)]));
+    return static_cast<std::int64_t>(float_of(tensor.cells[position_read(node, tensor.shape, scope)]));
   }
   const std::optional<std::int64_t> result =
       node.operands.empty()
           ? formulas::value_of(node, sizes_)
-          : formulas::combined(node.op, position(node.operands[0], place), position(node.operands[1], place));
+          : formulas::combined(node.op, position(node.operands[0], scope), position(node.operands[1], scope));
   if (!result) fail_position(program_, node);
   return *result;
 }
 
-ExactTier::Truth ExactTier::truth(const Node& node, Place& place) {
+ExactTier::Truth ExactTier::truth(const Node& node, Scope& scope) {
   if (node.op == Op::truth || node.op == Op::flag) {
     const bool holds = formulas::value_of(node, sizes_) == 1;
-    return {holds, !holds};
+    return {.may_hold = holds, .may_fail = !holds};
   }
   if (node.op == Op::where) {
-    const Truth first = truth(node.operands[0], place);
-    const Truth a = truth(node.operands[first.may_hold ? 1 : 2], place);
-    const Truth b = first.may_hold && first.may_fail ? truth(node.operands[2], place) : a;
+    const Truth first = truth(node.operands[0], scope);
+    const Truth a = truth(node.operands[first.may_hold ? 1 : 2], scope);
+    const Truth b = first.may_hold && first.may_fail ? truth(node.operands[2], scope) : a;
     return {a.may_hold || b.may_hold, a.may_fail || b.may_fail, first.has_nan || a.has_nan || b.has_nan};
   }
   const auto side = [&](const Node& operand) {
-    return operand.sort == Sort::position ? Interval::point(static_cast<double>(position(operand, place)))
-                                          : value(operand, place);
+    return operand.sort == Sort::position ? Interval::point(static_cast<double>(position(operand, scope)))
+                                          : value(operand, scope);
   };
   const Interval a = side(node.operands[0]);
   const Interval b = side(node.operands[1]);
   if (a.may_be_nan || b.may_be_nan) return {.may_hold = true, .may_fail = true, .has_nan = true};
-  if (node.op == Op::less) return {a.low < b.high, a.high >= b.low};
-  if (node.op == Op::less_or_equal) return {a.low <= b.high, a.high > b.low};
+  if (node.op == Op::less) return {.may_hold = a.low < b.high, .may_fail = a.high >= b.low};
+  if (node.op == Op::less_or_equal) return {.may_hold = a.low <= b.high, .may_fail = a.high > b.low};
   return {a.low <= b.high && b.low <= a.high, !(a.is_point() && b.is_point() && a.low == b.low)};
 }
 
-Interval ExactTier::reduction(const Node& node, Place& place) {
+Interval ExactTier::reduction(const Node& node, Scope& scope) {
   const Node& term = node.operands[0];
-  Terms terms;
-  Largest largest;
+  ExactTotals terms;
+  RunningMax largest;
   const auto take_term = [&] {
     if (node.op == Op::max || node.op == Op::min) {
-      largest.add(node.op == Op::max ? value(term, place) : -value(term, place));
+      largest.add(node.op == Op::max ? value(term, scope) : -value(term, scope));
     } else if (term.op == Op::multiply) {
-      rules_.add_product(terms, value(term.operands[0], place), value(term.operands[1], place));
+      rules_.add_product(terms, value(term.operands[0], scope), value(term.operands[1], scope));
     } else if (term.op == Op::square) {
-      rules_.add_square(terms, value(term.operands[0], place));
+      rules_.add_square(terms, value(term.operands[0], scope));
     } else {
-      terms.add(value(term, place));
+      terms.add(value(term, scope));
     }
   };
   const auto advance_indices = [&] {
     for (formulas::Indices rest = node.reduced; rest != 0; rest &= rest - 1) {
       const int index = std::countr_zero(rest);
-      if (static_cast<Index>(++place.at[index]) < sizes_.extents[place.definition.index_axes[index]])
+      if (static_cast<Index>(++scope.at[index]) < sizes_.extents[scope.definition.index_axes[index]])
         return true;
-      place.at[index] = 0;
+      scope.at[index] = 0;
     }
     return false;
   };
@@ -148,13 +148,13 @@ Interval ExactTier::reduction(const Node& node, Place& place) {
   } while (advance_indices());
   if (node.op == Op::max) return largest.interval();
   if (node.op == Op::min) return -largest.interval();
-  if (node.operands.size() > 1) terms.add(value(node.operands[1], place));
+  if (node.operands.size() > 1) terms.add(value(node.operands[1], scope));
   return node.op == Op::mean ? rules_.mean(terms, kind_of_sum(node)) : rules_.sum(terms, kind_of_sum(node));
 }
 
-Interval ExactTier::arithmetic(const Node& node, Place& place) {
-  const Interval a = value(node.operands[0], place);
-  const Interval b = node.operands.size() > 1 ? value(node.operands[1], place) : Interval{};
+Interval ExactTier::arithmetic(const Node& node, Scope& scope) {
+  const Interval a = value(node.operands[0], scope);
+  const Interval b = node.operands.size() > 1 ? value(node.operands[1], scope) : Interval{};
   switch (node.op) {
     // clang-format off
     case Op::negate: return -a;
@@ -176,15 +176,15 @@ Interval ExactTier::arithmetic(const Node& node, Place& place) {
     case Op::maximum: return maximum(a, b);
     case Op::minimum: return minimum(a, b);
     case Op::cast: return rules_.cast(a, node.element.value_or(errors_.element));
-    case Op::within: return rules_.within(a, b, value(node.operands[2], place));
-    default: throw std::logic_error("a step of a formula has no rule");
+    case Op::within: return rules_.within(a, b, value(node.operands[2], scope));
+    default: throw std::logic_error("an op of a formula has no rule");
       // clang-format on
   }
 }
 
-Interval ExactTier::value(const Node& node, Place& place) {
-  if (++steps_ > most_steps_) throw OutOfSteps{};
-  Interval result = computed(node, place);
+Interval ExactTier::value(const Node& node, Scope& scope) {
+  if (++ops_ > most_ops_) throw OutOfOps{};
+  Interval result = computed(node, scope);
   if (node.is_bounded() && !result.may_be_nan) {
     result.low = std::min(std::max<Real>(result.low, node.at_least), result.high);
     result.high = std::max(std::min<Real>(result.high, node.at_most), result.low);
@@ -192,40 +192,40 @@ Interval ExactTier::value(const Node& node, Place& place) {
   return result;
 }
 
-Interval ExactTier::computed(const Node& node, Place& place) {
-  if (node.is_reduction()) return reduction(node, place);
+Interval ExactTier::computed(const Node& node, Scope& scope) {
+  if (node.is_reduction()) return reduction(node, scope);
   switch (node.op) {
     case Op::literal:
       return rules_.number(node.number);
     case Op::scalar:
       return rules_.number(value_of(std::get<Scalar>(call_.arguments[node.which])));
     case Op::converted:
-      return rules_.number(static_cast<double>(position(node.operands[0], place)));
+      return rules_.number(static_cast<double>(position(node.operands[0], scope)));
     case Op::argument: {
       const auto& tensor = std::get<Tensor>(call_.arguments[node.which]);
-      return rules_.cell(tensor.cells[position_read(node, tensor.shape, place)]);
+      return rules_.cell(tensor.cells[position_read(node, tensor.shape, scope)]);
     }
     case Op::defined: {
-      const Index cell = position_read(node, shapes_[node.which], place);
+      const Index cell = position_read(node, shapes_[node.which], scope);
       return operands_ ? operands_(node.which, cell) : defined(node.which, cell);
     }
     case Op::let: {
-      const Interval argument = value(node.operands[0], place);
-      const Interval* outer = std::exchange(place.bound, &argument);
-      const Interval result = value(node.operands[1], place);
-      place.bound = outer;
+      const Interval argument = value(node.operands[0], scope);
+      const Interval* outer = std::exchange(scope.bound, &argument);
+      const Interval result = value(node.operands[1], scope);
+      scope.bound = outer;
       return result;
     }
     case Op::bound:
-      return *place.bound;
+      return *scope.bound;
     case Op::where: {
-      const Truth condition = truth(node.operands[0], place);
+      const Truth condition = truth(node.operands[0], scope);
       const Interval taken =
-          value(node.operands[condition.may_hold ? 1 : 2], place).or_nan_if(condition.has_nan);
-      return condition.may_hold && condition.may_fail ? hull(taken, value(node.operands[2], place)) : taken;
+          value(node.operands[condition.may_hold ? 1 : 2], scope).or_nan_if(condition.has_nan);
+      return condition.may_hold && condition.may_fail ? hull(taken, value(node.operands[2], scope)) : taken;
     }
     default:
-      return arithmetic(node, place);
+      return arithmetic(node, scope);
   }
 }
 

@@ -13,21 +13,20 @@ class ExactTier {
  public:
   /// Gives the interval of a definition's cell, by its row-major position.
   using CellSource = std::function<Interval(std::size_t definition, Index position)>;
-  /// If `operands` is given, it supplies the cells of other definitions, so a cell costs only its own
-  /// statement.
+  /// `operands`, if given, supplies the cells of other definitions, so a cell costs only its own statement.
   ExactTier(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors,
             CellSource operands = {});
 
   const ErrorModel& errors() const { return errors_; }
   /// The interval of a definition's cell, by its row-major position. Empty if that takes over `most_ops` ops.
   /// Throws InputError if the formula reads out of range.
-  std::optional<Interval> cell(std::size_t definition, Index position, Index most_steps = UINT64_MAX);
+  std::optional<Interval> cell(std::size_t definition, Index position, Index most_ops = UINT64_MAX);
   /// The number of ops that the last call of `cell` evaluated.
-  Index steps() const { return steps_; }
+  Index ops() const { return ops_; }
 
  private:
   /// Where a node is evaluated: a definition, and the values of its indices and of the enclosing reductions'.
-  struct Place {
+  struct Scope {
     const formulas::Definition& definition;
     std::array<std::int64_t, formulas::most_indices> at{};
     /// The value of the innermost `let`.
@@ -41,24 +40,24 @@ class ExactTier {
   };
 
   Interval defined(std::size_t definition, Index position);
-  Interval value(const formulas::Node& node, Place& place);
-  Interval computed(const formulas::Node& node, Place& place);
-  Interval arithmetic(const formulas::Node& node, Place& place);
-  Interval reduction(const formulas::Node& node, Place& place);
-  Truth truth(const formulas::Node& node, Place& place);
-  std::int64_t position(const formulas::Node& node, Place& place);
-  Index position_read(const formulas::Node& read, const Shape& shape, Place& place);
+  Interval value(const formulas::Node& node, Scope& scope);
+  Interval computed(const formulas::Node& node, Scope& scope);
+  Interval arithmetic(const formulas::Node& node, Scope& scope);
+  Interval reduction(const formulas::Node& node, Scope& scope);
+  Truth truth(const formulas::Node& node, Scope& scope);
+  std::int64_t position(const formulas::Node& node, Scope& scope);
+  Index position_read(const formulas::Node& read, const Shape& shape, Scope& scope);
 
   const Call& call_;
   const formulas::Program& program_;
   const formulas::Sizes& sizes_;
   const ErrorModel errors_;
-  const Rules rules_;
+  const IntervalRules rules_;
   const CellSource operands_;
   std::vector<Shape> shapes_;
   std::vector<std::unordered_map<Index, Interval>> known_;
-  Index steps_ = 0;
-  Index most_steps_ = 0;
+  Index ops_ = 0;
+  Index most_ops_ = 0;
 };
 
 /// Throw the InputError of a formula whose index arithmetic fails, or that reads out of range.
@@ -68,7 +67,9 @@ class ExactTier {
 
 inline double value_of(const Scalar& scalar) { return scalar.given.value_or(float_of(scalar.word)); }
 inline SumKind kind_of_sum(const formulas::Node& sum) {
-  return {sum.adds_products(), sum.operands.size() > 1, sum.op == formulas::Op::mean};
+  return {.has_products = sum.adds_products(),
+          .has_start = sum.operands.size() > 1,
+          .is_mean = sum.op == formulas::Op::mean};
 }
 
 }  // namespace kernlaw::oracle::intervals

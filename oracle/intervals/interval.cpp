@@ -56,7 +56,7 @@ Interval operator+(const Interval& a, const Interval& b) {
 }
 
 Interval operator*(const Interval& a, const Interval& b) {
-  const Interval zero_or_nan{0, 0, true};
+  const Interval zero_or_nan{.low = 0, .high = 0, .may_be_nan = true};
   if (a.is_nan() || b.is_nan()) return a.holds_zero() || b.holds_zero() ? zero_or_nan : Interval::nan();
   if ((a.holds_zero() && b.reaches_infinity()) || (b.holds_zero() && a.reaches_infinity()))
     return a.is_zero() || b.is_zero() ? zero_or_nan : Interval::everything_or_nan();

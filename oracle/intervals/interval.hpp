@@ -14,10 +14,10 @@ struct Interval {
   bool may_be_nan = false;
 
   static Interval point(double number) { return std::isnan(number) ? nan() : Interval{number, number}; }
-  static Interval nan() { return {HUGE_VAL, -HUGE_VAL, true}; }
+  static Interval nan() { return {.low = HUGE_VAL, .high = -HUGE_VAL, .may_be_nan = true}; }
   static Interval everything() { return {-HUGE_VAL, HUGE_VAL}; }
   /// For an op that gives NaN in only some evaluations: any number is then permitted too.
-  static Interval everything_or_nan() { return {-HUGE_VAL, HUGE_VAL, true}; }
+  static Interval everything_or_nan() { return everything().or_nan_if(true); }
 
   Interval or_nan_if(bool may) const { return {low, high, may_be_nan || may}; }
   bool is_nan() const { return may_be_nan && low > high; }

@@ -7,6 +7,6 @@ namespace kernlaw::oracle::intervals {
 
 /// The model of a formula's call, whose outputs accept whatever lies in each cell's interval.
 /// `accepting_scale` lets a test spoil the fast tier, to show that the rechecks notice.
-Model formula_model(const Call& call, double accepting_share = inner_share);
+Model formula_model(const Call& call, double accepting_scale = inner_scale);
 
 }  // namespace kernlaw::oracle::intervals

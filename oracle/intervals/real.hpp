@@ -22,8 +22,7 @@ class Real {
       if (number != 0 || std::signbit(number)) mpfr_set_d(value_, number, MPFR_RNDN);
       return;
     }
-    // The bits are set directly: every cell and constant comes through here, and mpfr_set_d is as slow as a
-    // product.
+    // The bits are set directly, since this is a hot path and mpfr_set_d is as slow as a multiplication.
     const auto bits = std::bit_cast<std::uint64_t>(number);
     limbs_[1] = bits << 11 | std::uint64_t{1} << 63;
     const auto exponent = static_cast<mpfr_exp_t>(bits >> 52 & 0x7ff) - 1022;

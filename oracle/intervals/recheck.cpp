@@ -16,13 +16,13 @@ namespace {
 constexpr std::size_t most_rechecks = 16;
 
 /// How many ops the exact tier evaluates for one value of the node, not counting other definitions.
-double steps_in(const formulas::Node& node, const formulas::Definition& owner, const formulas::Sizes& sizes) {
-  double steps = node.sort == formulas::Sort::position ? 0 : 1;
-  for (const formulas::Node& operand : node.operands) steps += steps_in(operand, owner, sizes);
+double ops_in(const formulas::Node& node, const formulas::Definition& owner, const formulas::Sizes& sizes) {
+  double ops = node.sort == formulas::Sort::position ? 0 : 1;
+  for (const formulas::Node& operand : node.operands) ops += ops_in(operand, owner, sizes);
   formulas::for_each_index(node.reduced, [&](std::size_t index) {
-    steps *= static_cast<double>(sizes.extents[owner.index_axes[index]]);
+    ops *= static_cast<double>(sizes.extents[owner.index_axes[index]]);
   });
-  return steps;
+  return ops;
 }
 
 /// Widens an operand a little, since the fast tier may round differently when it recomputes the cell.
@@ -41,12 +41,12 @@ bool lies_inside(const FastCell& cell, const Interval& interval) {
 Index recheck(const Call& call, const formulas::Sizes& sizes, FastTier& fast, const FastCell& sample,
               std::uint64_t seed) {
   const formulas::Program& program = formulas::program_of(*call.operation);
-  const auto steps_of = [&](std::size_t i) {
-    return steps_in(program.definitions[i].value, program.definitions[i], sizes);
+  const auto ops_of = [&](std::size_t i) {
+    return ops_in(program.definitions[i].value, program.definitions[i], sizes);
   };
   double wanted = 0;
   for (std::size_t i = 0; i <= sample.definition && i < most_rechecks; ++i)
-    wanted += steps_of(sample.definition - i);
+    wanted += ops_of(sample.definition - i);
   // A call too small to pay for a recheck gets one by chance, so the average cost stays in proportion.
   const double earned = 8 + formulas::work_of(program, sizes) / 4096;
   double credit = std::max(earned, std::min(wanted, 0x1p18));
@@ -65,8 +65,8 @@ Index recheck(const Call& call, const formulas::Sizes& sizes, FastTier& fast, co
   Index count = 0;
   while (!pending.empty() && count < most_rechecks) {
     const FastCell cell = pending.extract(std::prev(pending.end())).mapped().first;
-    if (std::isnan(cell.low) || steps_of(cell.definition) > credit) continue;
-    credit -= steps_of(cell.definition);
+    if (std::isnan(cell.low) || ops_of(cell.definition) > credit) continue;
+    credit -= ops_of(cell.definition);
     ++count;
     if (lies_inside(cell, *one_statement.cell(cell.definition, cell.position))) continue;
     // The operands' margin is a heuristic, so a mismatch counts only if the whole definition confirms it.

@@ -31,8 +31,8 @@ bool is_one_value_of(const FloatFormat& type, const Interval& x) {
 }
 
 /// Whether every partial sum is exact, in any order.
-bool is_exact_sum(const Terms& terms, const SumError& error) {
-  if (terms.live == 0) return true;
+bool is_exact_sum(const ExactTotals& terms, const SumErrorBound& error) {
+  if (terms.nonzero == 0) return true;
   return terms.are_points &&
          error.is_exact(std::ldexp(1.0, static_cast<int>(terms.last_bit)),
                         std::max(terms.positive, terms.negative).toward(up), terms.magnitude.toward(down));
@@ -49,7 +49,7 @@ Word nearest_word(const Real& x, Element element) {
   return round_word(Exact(odd), element);
 }
 
-Interval Rules::off_by(const Interval& x, const Real& relative, double least_value) const {
+Interval IntervalRules::off_by(const Interval& x, const Real& relative, double least_value) const {
   if (errors_.is_true_value()) return x;
   const auto error_at = [&](const Real& end) {
     return end.is_infinite() ? Real() : times(relative, std::max<Real>(abs(end), least_value), up);
@@ -57,42 +57,42 @@ Interval Rules::off_by(const Interval& x, const Real& relative, double least_val
   return {minus(x.low, error_at(x.low), down), plus(x.high, error_at(x.high), up), x.may_be_nan};
 }
 
-Interval Rules::moved_out(const Interval& x, const Real& distance) const {
+Interval IntervalRules::moved_out(const Interval& x, const Real& distance) const {
   if (errors_.is_true_value()) return x;
   return {x.low.is_infinite() ? x.low : minus(x.low, distance, down),
           x.high.is_infinite() ? x.high : plus(x.high, distance, up), x.may_be_nan};
 }
 
-Interval Rules::narrowed(const Interval& x, const FloatFormat& to) const {
+Interval IntervalRules::narrowed(const Interval& x, const FloatFormat& to) const {
   if (errors_.is_true_value() || is_one_value_of(to, x)) return x;
   return with_overflow(x, to.largest, with_sign_of(x, off_by(x, to.relative(), to.least_normal)));
 }
 
-Interval Rules::flushed(Interval x) const {
+Interval IntervalRules::flushed(Interval x) const {
   if (!errors_.has(freedom::flush)) return x;
   if (x.low.sign() > 0 && x.low < float32_format.least_normal) x.low = 0;
   if (x.high.sign() < 0 && x.high > -float32_format.least_normal) x.high = 0;
   return x;
 }
 
-Interval Rules::finished(const Interval& x) const {
+Interval IntervalRules::finished(const Interval& x) const {
   if (errors_.is_true_value()) return x;
   const Interval stored = with_overflow(x, float32_format.largest, x);
-  return flushed(errors_.has_half_steps() ? narrowed(stored, errors_.half_step()) : stored);
+  return flushed(errors_.has_half_steps() ? narrowed(stored, errors_.intermediate_format()) : stored);
 }
 
-Interval Rules::rounded(const Interval& exact) const {
+Interval IntervalRules::rounded(const Interval& exact) const {
   return finished(is_one_value_of(float32_format, exact) ? exact : with_sign_of(exact, off_by(exact, u)));
 }
 
-Interval Rules::cell(Word word) const { return flushed(Interval::point(float_of(word))); }
+Interval IntervalRules::cell(Word word) const { return flushed(Interval::point(float_of(word))); }
 
-Interval Rules::number(double value) const {
+Interval IntervalRules::number(double value) const {
   if (errors_.is_true_value()) return Interval::point(value);
   return finished(hull(Interval::point(value), Interval::point(static_cast<float>(value))));
 }
 
-Interval Rules::divide(const Interval& a, const Interval& b) const {
+Interval IntervalRules::divide(const Interval& a, const Interval& b) const {
   const bool is_undefined = (a.is_zero() && b.is_zero()) || (a.is_infinity() && b.is_infinity());
   if (is_undefined && !a.may_be_nan && !b.may_be_nan) return Interval::nan();
   const Interval inverse = reciprocal(b);
@@ -100,18 +100,18 @@ Interval Rules::divide(const Interval& a, const Interval& b) const {
   return finished(with_sign_of(quotient, off_by(quotient, errors_.quotient())));
 }
 
-Interval Rules::sqrt(const Interval& x) const {
+Interval IntervalRules::sqrt(const Interval& x) const {
   const Interval root = rising(mpfr_sqrt, x);
   if (!errors_.is_approximate()) return rounded(root);
   return finished(with_sign_of(root, off_by(root, errors_.approximate_sqrt())));
 }
 
-Interval Rules::rsqrt(const Interval& x) const {
+Interval IntervalRules::rsqrt(const Interval& x) const {
   const Interval exact = reciprocal(rising(mpfr_sqrt, x));
   return finished(with_sign_of(exact, off_by(exact, errors_.function())));
 }
 
-Interval Rules::exp(const Interval& x) const {
+Interval IntervalRules::exp(const Interval& x) const {
   if (errors_.is_true_value() || x.is_nan()) return rising(mpfr_exp, x);
   const auto at = [&](const Real& end) {
     const Real limited = std::clamp<Real>(end, -exp_limit, exp_limit);
@@ -124,17 +124,17 @@ Interval Rules::exp(const Interval& x) const {
   return finished({result.low, std::max<Real>(result.high, exp_floor), x.may_be_nan});
 }
 
-Interval Rules::log(const Interval& x) const {
+Interval IntervalRules::log(const Interval& x) const {
   return finished(moved_out(off_by(rising(mpfr_log, x), errors_.function()), errors_.log_absolute()));
 }
 
-Interval Rules::pow_of_magnitude(const Interval& base, const Interval& exponent) const {
+Interval IntervalRules::pow_of_magnitude(const Interval& base, const Interval& exponent) const {
   const Interval exact = power(base, exponent);
   const Interval result = finished(with_sign_of(exact, off_by(exact, errors_.function())));
   return errors_.is_approximate() ? hull(result, exp(multiply(exponent, log(base)))) : result;
 }
 
-Interval Rules::pow(const Interval& base, const Interval& exponent) const {
+Interval IntervalRules::pow(const Interval& base, const Interval& exponent) const {
   if (base.may_be_nan || exponent.may_be_nan) {
     // pow(NaN, 0) and pow(1, NaN) are 1.
     if (exponent.holds_zero() || (base.low <= 1 && base.high >= 1)) return Interval::everything_or_nan();
@@ -153,17 +153,17 @@ Interval Rules::pow(const Interval& base, const Interval& exponent) const {
   return base.high.sign() < 0 ? below : hull(below, pow_of_magnitude({0, abs(base.high)}, exponent));
 }
 
-Interval Rules::curve(const Interval& exact, const Real& argument) const {
+Interval IntervalRules::curve(const Interval& exact, const Real& argument) const {
   if (exact.is_nan() || exact.reaches_infinity()) return exact;
   const Real absolute = times(errors_.curve_absolute(), std::max<Real>(argument, 1), up);
   return finished(moved_out(off_by(exact, errors_.curve()), absolute));
 }
 
-Interval Rules::cast(const Interval& x, Element element) const {
+Interval IntervalRules::cast(const Interval& x, Element element) const {
   return is_narrow_float(element) ? flushed(narrowed(x, float_format(element))) : x;
 }
 
-Interval Rules::within(const Interval& x, const Interval& relative, const Interval& absolute) const {
+Interval IntervalRules::within(const Interval& x, const Interval& relative, const Interval& absolute) const {
   if (errors_.is_true_value() || x.is_nan()) return x;
   if (relative.is_nan() || absolute.is_nan() || relative.reaches_infinity())
     return Interval::everything_or_nan();
@@ -174,11 +174,11 @@ Interval Rules::within(const Interval& x, const Interval& relative, const Interv
       .or_nan_if(relative.may_be_nan || absolute.may_be_nan);
 }
 
-void Terms::add(const Interval& term, const Real& size) {
+void ExactTotals::add(const Interval& term, const Real& size) {
   total = total + term;
   ++count;
   if (term.is_nan() || size.sign() == 0) return;
-  ++live;
+  ++nonzero;
   if (term.high.sign() > 0) positive = plus(positive, term.high, up);
   if (term.low.sign() < 0) negative = minus(negative, term.low, up);
   magnitude = plus(magnitude, size, up);
@@ -186,7 +186,7 @@ void Terms::add(const Interval& term, const Real& size) {
   if (are_points) last_bit = std::min(last_bit, term.low.last_bit());
 }
 
-void Largest::add(const Interval& term) {
+void RunningMax::add(const Interval& term) {
   all_may_be_nan_ = all_may_be_nan_ && term.may_be_nan;
   of_numbers_.may_be_nan = of_numbers_.may_be_nan || term.may_be_nan;
   if (term.is_nan()) return;
@@ -195,7 +195,7 @@ void Largest::add(const Interval& term) {
   least_ = std::min(least_, term.low);
 }
 
-Interval Largest::interval() const {
+Interval RunningMax::interval() const {
   // A kernel that drops every term is left with whatever it started from.
   if (all_may_be_nan_) return Interval::everything_or_nan();
   // The maximum instruction of x86 drops the running maximum along with the NaN, so any term may be left.
@@ -203,13 +203,13 @@ Interval Largest::interval() const {
 }
 
 /// A matrix unit aligns a subnormal factor as if it were the least normal one.
-Real Rules::aligned_size(const Interval& factor) const {
+Real IntervalRules::aligned_size(const Interval& factor) const {
   const Real size = factor.magnitude();
   if (size.sign() == 0 || !errors_.has(freedom::truncate)) return size;
   return std::max<Real>(size, float_format(errors_.element).least_normal);
 }
 
-void Rules::add_product(Terms& terms, const Interval& a, const Interval& b) const {
+void IntervalRules::add_product(ExactTotals& terms, const Interval& a, const Interval& b) const {
   const Interval left = errors_.has(freedom::tf32) ? narrowed(a, tf32_format) : a;
   const Interval right = errors_.has(freedom::tf32) ? narrowed(b, tf32_format) : b;
   const Interval product = left * right;
@@ -217,14 +217,14 @@ void Rules::add_product(Terms& terms, const Interval& a, const Interval& b) cons
   terms.add(product, times(aligned_size(left), aligned_size(right), up));
 }
 
-void Rules::add_square(Terms& terms, const Interval& x) const {
+void IntervalRules::add_square(ExactTotals& terms, const Interval& x) const {
   terms.add(squared(x), times(aligned_size(x), aligned_size(x), up));
 }
 
-Interval Rules::in_any_order(const Terms& terms, SumKind kind) const {
+Interval IntervalRules::in_any_order(const ExactTotals& terms, SumKind kind) const {
   if (errors_.is_true_value() || terms.total.is_nan()) return terms.total;
-  const SumError error = errors_.of_sum(kind, terms.live, terms.count);
-  if (kind.is_mean ? terms.live == 0 : is_exact_sum(terms, error)) return terms.total;
+  const SumErrorBound error = errors_.of_sum(kind, terms.nonzero, terms.count);
+  if (kind.is_mean ? terms.nonzero == 0 : is_exact_sum(terms, error)) return terms.total;
   const Real slack = error.relative == 0 ? Real() : times(error.relative, terms.magnitude, up);
   const Interval signs{-terms.negative, terms.positive};
   const Interval result = with_sign_of(signs, moved_out(terms.total, plus(slack, error.absolute, up)));
@@ -234,7 +234,7 @@ Interval Rules::in_any_order(const Terms& terms, SumKind kind) const {
   return with_overflow(partial_sums, error.partial.largest, result);
 }
 
-Interval Rules::mean(const Terms& terms, SumKind kind) const {
+Interval IntervalRules::mean(const ExactTotals& terms, SumKind kind) const {
   const double as_float32 = errors_.is_true_value() ? terms.count : static_cast<float>(terms.count);
   return divide(in_any_order(terms, kind), hull(Interval::point(terms.count), Interval::point(as_float32)));
 }

@@ -9,14 +9,14 @@
 namespace kernlaw::oracle::intervals {
 
 /// The totals over a sum's terms that its error bound needs, in MPFR.
-struct Terms {
+struct ExactTotals {
   Interval total;
   /// Upper bounds on the total magnitude of the positive terms, of the negative terms, and of all terms.
   Real positive;
   Real negative;
   Real magnitude;
   double count = 0;
-  double live = 0;
+  double nonzero = 0;
   bool are_points = true;
   /// While every term is a single value (`are_points`), 2 to this power divides them all.
   long last_bit = LONG_MAX;
@@ -27,7 +27,7 @@ struct Terms {
 };
 
 /// The interval of a max reduction, built up one term at a time.
-class Largest {
+class RunningMax {
  public:
   void add(const Interval& term);
   Interval interval() const;
@@ -38,9 +38,9 @@ class Largest {
   bool all_may_be_nan_ = true;
 };
 
-class Rules {
+class IntervalRules {
  public:
-  explicit Rules(const ErrorModel& errors) : errors_(errors) {}
+  explicit IntervalRules(const ErrorModel& errors) : errors_(errors) {}
 
   Interval cell(Word word) const;
   /// A literal, a scalar or an index used as a value. A kernel may keep it exact, or round it to float32.
@@ -63,10 +63,10 @@ class Rules {
   Interval within(const Interval& x, const Interval& relative, const Interval& absolute) const;
 
   /// These add the unrounded product as a term. The sum's error bound covers its rounding.
-  void add_product(Terms& terms, const Interval& a, const Interval& b) const;
-  void add_square(Terms& terms, const Interval& x) const;
-  Interval sum(const Terms& terms, SumKind kind) const { return finished(in_any_order(terms, kind)); }
-  Interval mean(const Terms& terms, SumKind kind) const;
+  void add_product(ExactTotals& terms, const Interval& a, const Interval& b) const;
+  void add_square(ExactTotals& terms, const Interval& x) const;
+  Interval sum(const ExactTotals& terms, SumKind kind) const { return finished(in_any_order(terms, kind)); }
+  Interval mean(const ExactTotals& terms, SumKind kind) const;
 
  private:
   /// Moves each end outward by `relative` times its magnitude, or times `least_value` if that is more.
@@ -80,7 +80,7 @@ class Rules {
   Interval curve(const Interval& exact, const Real& argument) const;
   Interval pow_of_magnitude(const Interval& base, const Interval& exponent) const;
   Real aligned_size(const Interval& factor) const;
-  Interval in_any_order(const Terms& terms, SumKind kind) const;
+  Interval in_any_order(const ExactTotals& terms, SumKind kind) const;
 
   const ErrorModel errors_;
 };

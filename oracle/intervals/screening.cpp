@@ -5,23 +5,22 @@
 namespace kernlaw::oracle::intervals {
 namespace {
 
-/// Calls visit(intervals, the same rounded to `element`, length, first position, stride) on each run of
-/// cells.
+/// Calls visit(intervals, those rounded to `element`, length, first position, stride) on each run of cells.
 template <class Visit>
 void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shape, Element element,
                        Visit visit) {
   Box whole;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) whole[axis].count = shape[axis];
   const Indices own = first_indices(shape.size());
-  const IndexSteps steps = steps_over(whole, own);
+  const IndexStrides strides = strides_over(whole, own);
   tier.for_each_tile_of(definition, [&](const Box& tile, IntervalArray& values) {
     IntervalArray stored(own, values.cells);
     op_loops().round_ends(float_format(element), values.ends, values.cells, stored.ends);
     Index first = 0;
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) first += tile[axis].first * steps[axis];
-    for_each_run(tile, own, steps, {}, [&](const Run& run) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) first += tile[axis].first * strides[axis];
+    for_each_run(tile, own, strides, {}, [&](const BoxRun& run) {
       visit(values.ends.from(run.cell), stored.ends.from(run.cell), run.length, first + run.offset[0],
-            run.step[0]);
+            run.stride[0]);
     });
   });
 }
@@ -34,15 +33,15 @@ class Screener {
         options_(options),
         found_{CellSet(answer.cells.size())} {}
 
-  void take(Ends exact, Ends stored, Index length, Index first, Index step) {
+  void take(Ends exact, Ends stored, Index length, Index first, Index stride) {
     if (const Index offset = options_.sampled - first;
-        offset == 0 || (offset < length * step && offset % step == 0)) {
-      const Index i = offset == 0 ? 0 : offset / step;
+        offset == 0 || (offset < length * stride && offset % stride == 0)) {
+      const Index i = offset == 0 ? 0 : offset / stride;
       found_.sample = {.position = options_.sampled, .low = exact.low[i], .high = exact.high[i]};
     }
     for (Index done = 0; done < length; done += most_compared_cells)
       take_some(exact.from(done), stored.from(done), std::min(length - done, most_compared_cells),
-                first + done * step, step);
+                first + done * stride, stride);
   }
 
   /// Whether the cells that may be NaN need a second pass, to find which numbers they may be instead.
@@ -50,9 +49,9 @@ class Screener {
     return has_number_for_nan_ || (options_.counted == CertainNan::sharp && !may_be_nan_.empty());
   }
 
-  void take_numbers(Ends /*exact*/, Ends stored, Index length, Index first, Index step) {
+  void take_numbers(Ends /*exact*/, Ends stored, Index length, Index first, Index stride) {
     for (Index i = 0; i < length; ++i) {
-      const Index position = first + i * step;
+      const Index position = first + i * stride;
       if (!may_be_nan_[position]) continue;
       const Word word = answer_.cells[position];
       const double answer = float_of(word);
@@ -69,26 +68,26 @@ class Screener {
   Screening finish() {
     const double root_mean_square = finite_ == 0 ? 0 : std::sqrt(squares_ / static_cast<double>(finite_));
     for (const auto& [position, width] : wide_) {
-      if (8 * double{width} > root_mean_square) found_.untold.push_back(position);
+      if (8 * double{width} > root_mean_square) found_.not_sharp.push_back(position);
     }
-    found_.accuracy.blunt = found_.untold.size();
-    found_.accuracy.sharp += wide_.size() - found_.untold.size();
+    found_.accuracy.blunt = found_.not_sharp.size();
+    found_.accuracy.sharp += wide_.size() - found_.not_sharp.size();
     for (std::uint32_t position = 0; position < may_be_nan_.size(); ++position) {
-      if (may_be_nan_[position]) found_.untold.push_back(position);
+      if (may_be_nan_[position]) found_.not_sharp.push_back(position);
     }
     keep_the_worst();
     return std::move(found_);
   }
 
  private:
-  void take_some(Ends exact, Ends stored, Index length, Index first, Index step) {
-    for (Index i = 0; i < length; ++i) answers_[i] = float_of(answer_.cells[first + i * step]);
+  void take_some(Ends exact, Ends stored, Index length, Index first, Index stride) {
+    for (Index i = 0; i < length; ++i) answers_[i] = float_of(answer_.cells[first + i * stride]);
     const ComparedCells cells = compare_cells(exact, stored, answers_.data(), length, type_, least_kept_);
     const auto for_each_in = [&](std::uint64_t bits, const auto& visit) {
       for (; bits != 0; bits &= bits - 1)
-        visit(std::countr_zero(bits), first + std::countr_zero(bits) * step);
+        visit(std::countr_zero(bits), first + std::countr_zero(bits) * stride);
     };
-    if (cells.outside == UINT64_MAX && step == 1 && !options_.is_excused) {
+    if (cells.outside == UINT64_MAX && stride == 1 && !options_.is_excused) {
       found_.suspects.set(first, length, true);
     } else {
       for_each_in(cells.outside,
@@ -119,8 +118,8 @@ class Screener {
     if (is_excused(position)) return;
     found_.suspects.set(position);
     const double passed = answer < low ? low : high;
-    const double permitted = std::max(std::isfinite(high - low) ? (high - low) / 2 : std::abs(passed),
-                                      half_step_at(passed, type_));
+    const double permitted =
+        std::max(std::isfinite(high - low) ? (high - low) / 2 : std::abs(passed), half_ulp_at(passed, type_));
     const double times = 1 + std::abs(answer - passed) / permitted;
     const float ranked = std::isnan(times) ? HUGE_VALF : static_cast<float>(times);
     if (ranked <= least_kept_) return;
@@ -156,10 +155,10 @@ class Screener {
 
 }  // namespace
 
-double half_step_at(double value, const FloatFormat& type) {
+double half_ulp_at(double value, const FloatFormat& type) {
   const auto binade =
       std::bit_cast<double>(std::bit_cast<std::uint64_t>(value) & std::bit_cast<std::uint64_t>(HUGE_VAL));
-  return std::clamp(binade, type.least_normal, type.largest) * type.step_at_one() / 2;
+  return std::clamp(binade, type.least_normal, type.largest) * type.ulp_at_one() / 2;
 }
 
 Screening screen(FastTier& tier, std::size_t definition, const Tensor& answer, Element element,
@@ -179,9 +178,9 @@ Screening screen(FastTier& tier, std::size_t definition, const Tensor& answer, E
 std::vector<Word> upper_ends_of(FastTier& tier, std::size_t definition, const Shape& shape, Element element) {
   std::vector<Word> cells(cell_count(shape));
   for_each_interval(
-      tier, definition, shape, element, [&](Ends, Ends stored, Index length, Index first, Index step) {
+      tier, definition, shape, element, [&](Ends, Ends stored, Index length, Index first, Index stride) {
         for (Index i = 0; i < length; ++i)
-          cells[first + i * step] =
+          cells[first + i * stride] =
               std::isnan(stored.high[i]) ? quiet_nan : word_of(static_cast<float>(stored.high[i]));
       });
   return cells;

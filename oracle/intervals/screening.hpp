@@ -44,7 +44,7 @@ struct Screening {
   std::vector<Suspect> worst{};
   Accuracy accuracy{};
   /// The positions of the cells that are blunt or not judged.
-  std::vector<std::uint32_t> untold{};
+  std::vector<std::uint32_t> not_sharp{};
   FastCell sample{};
 };
 
@@ -55,6 +55,6 @@ Screening screen(FastTier& tier, std::size_t definition, const Tensor& answer, E
 /// Each interval's upper end, rounded to `element`. For a tier with no errors, these are the true values.
 std::vector<Word> upper_ends_of(FastTier& tier, std::size_t definition, const Shape& shape, Element element);
 
-double half_step_at(double value, const FloatFormat& type);
+double half_ulp_at(double value, const FloatFormat& type);
 
 }  // namespace kernlaw::oracle::intervals

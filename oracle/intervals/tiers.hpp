@@ -11,30 +11,30 @@ namespace kernlaw::oracle::intervals {
 
 class Tiers {
  public:
-  Tiers(const Call& call, formulas::Sizes sizes, double accepting_share)
+  Tiers(const Call& call, formulas::Sizes sizes, double accepting_scale)
       : call(call),
         program(formulas::program_of(*call.operation)),
         sizes(std::move(sizes)),
         element(element_of(call)),
         work(formulas::work_of(program, this->sizes)),
-        accepting_share_(accepting_share) {}
+        accepting_scale_(accepting_scale) {}
 
   ExactTier& exact(Freedoms allowed) { return cached(exact_, {element, allowed}); }
-  ExactTier& exact_values() { return cached(exact_values_, {element, freedom::none, 0}); }
+  ExactTier& exact_values() { return cached(exact_values_, {.element = element, .scale = 0}); }
 
   FastTier& inner(Freedoms allowed, SumBound bound) {
     if (whole_ && whole_->bound() != bound) whole_.reset();
-    return cached(whole_, {element, allowed, accepting_share_}, bound);
+    return cached(whole_, {element, allowed, accepting_scale_}, bound);
   }
   FastTier& outer(Freedoms allowed) {
-    return cached(whole_, {element, allowed, outer_share}, SumBound::worst_case);
+    return cached(whole_, {element, allowed, outer_scale}, SumBound::worst_case);
   }
-  FastTier& fast_values() { return cached(whole_, {element, freedom::none, 0}, SumBound::worst_case); }
+  FastTier& fast_values() { return cached(whole_, {.element = element, .scale = 0}, SumBound::worst_case); }
 
   /// One cell's interval in doubles, with each error times `scale`. Both ends are NaN if doubles cannot tell.
-  std::pair<double, double> probe(std::size_t definition, Index position, Freedoms allowed, double share) {
+  std::pair<double, double> probe(std::size_t definition, Index position, Freedoms allowed, double scale) {
     try {
-      return cached(probes_[share == 0 ? 0 : 1], {element, allowed, share}, SumBound::worst_case,
+      return cached(probes_[scale == 0 ? 0 : 1], {element, allowed, scale}, SumBound::worst_case,
                     FastTier::Use::single_cells)
           .cell(definition, position);
     } catch (const InputError&) {
@@ -61,7 +61,7 @@ class Tiers {
     return *tier;
   }
 
-  const double accepting_share_;
+  const double accepting_scale_;
   std::optional<ExactTier> exact_;
   std::optional<ExactTier> exact_values_;
   std::optional<FastTier> whole_;

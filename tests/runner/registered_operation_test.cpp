@@ -15,13 +15,13 @@ namespace {
 oracle::Model rolled_model(const Call& call) {
   using namespace oracle;
   const Tensor& x = call.tensor("x");
-  Model model = models::giving({}, x.shape, [&](const Shape& at, Formula& cell) {
+  Model model = models::giving({}, x.shape, [&](const Shape& at, CellExpr& cell) {
     const Index n = x.shape[1];
-    cell.binary(Formula::Form::mul, models::cell_at(x, {at[0], (at[1] + call.index("t")) % n}),
+    cell.binary(CellExpr::Form::mul, models::cell_at(x, {at[0], (at[1] + call.index("t")) % n}),
                 call.tensor("dy").cells[(at[1] + call.index("depth")) % n]);
   });
-  return models::giving(std::move(model), x.shape, [&](const Shape& at, Formula& cell) {
-    cell.binary(Formula::Form::add, models::cell_at(call.tensor("g"), at), models::cell_at(x, at));
+  return models::giving(std::move(model), x.shape, [&](const Shape& at, CellExpr& cell) {
+    cell.binary(CellExpr::Form::add, models::cell_at(call.tensor("g"), at), models::cell_at(x, at));
   });
 }
 

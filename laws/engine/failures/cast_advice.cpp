@@ -22,10 +22,10 @@ constexpr double most_work_on_casts = 0x1p29;
 
 /// Calls visit(expression) for each expression that may round, innermost first. Subscripts are skipped.
 template <class Visit>
-void for_each_rounding_step(Expression& expression, const Visit& visit) {
+void for_each_rounding_op(Expression& expression, const Visit& visit) {
   using enum Expression::Form;
   if (expression.form == number || expression.form == name || expression.form == cell) return;
-  for (Expression& operand : expression.operands) for_each_rounding_step(operand, visit);
+  for (Expression& operand : expression.operands) for_each_rounding_op(operand, visit);
   static const std::set<std::string_view> exact{"abs",  "maximum", "minimum", "max", "min",
                                                 "cast", "within",  "where",   "size"};
   const std::string& head = expression.head.text;
@@ -46,22 +46,22 @@ CastAdvice::CastAdvice(const Call& call, Freedoms allowed, const Cause& cause)
   std::size_t tried = 0;
   for (formulas::syntax::Statement& statement : written.statements) {
     if (statement.form != formulas::syntax::Statement::Form::assignment) continue;
-    for_each_rounding_step(statement.value, [&](Expression& step) {
+    for_each_rounding_op(statement.value, [&](Expression& node) {
       if (++tried > most_casts_tried || tried * program.text.size() > most_bytes_checked) return;
-      const Expression plain = step;
-      step = {Expression::Form::call, {"cast", plain.head.at}, {plain}};
+      const Expression plain = node;
+      node = {Expression::Form::call, {"cast", plain.head.at}, {plain}};
       try {
         Signature signature = signature_of(*call.operation);
         signature.formula =
             std::make_shared<const formulas::Program>(formulas::checked(written, program.source));
         Candidate& candidate =
-            candidates_.emplace_back(Candidate{formulas::syntax::print(step) + " in " + statement.name.text,
+            candidates_.emplace_back(Candidate{formulas::syntax::print(node) + " in " + statement.name.text,
                                                std::move(signature), *call.operation});
         candidate.operation.signature = &candidate.signature;
       } catch (const InputError&) {
         // The expression is index arithmetic, or the cast would take the formula past a limit.
       }
-      step = plain;
+      node = plain;
     });
   }
 }

@@ -10,13 +10,11 @@ namespace kernlaw {
 
 class CastAdvice {
  public:
-  /// Starts with a candidate for each rounding op of the formula, or with none unless `half-steps` may be the
-  /// cause.
+  /// If `half-steps` may be the cause, starts with one candidate for each op of the formula that rounds.
   CastAdvice(const Call& call, Freedoms allowed, const Cause& cause);
 
   bool is_empty() const { return candidates_.empty(); }
-  /// Drops the candidates under which this answer still fails. Drops them all if that would take long to
-  /// tell.
+  /// Drops the candidates under which this answer still fails, or all if that would take long to tell.
   void keep_those_that_pass(const Call& call, const Outcome& answer);
   /// A sentence that names the first few candidates left. Empty if there is none.
   std::string text() const;

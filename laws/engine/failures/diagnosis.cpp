@@ -154,11 +154,11 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
   Comparison comparison(call, model, answer);
   AnswerVerdict verdict{comparison.failures(allowed, true)};
   if (verdict.failures.empty()) {
-    if (accepted == SumError::usual) verdict.doubts = comparison.doubts();
+    if (accepted == SumError::usual) verdict.doubts = comparison.unusual_sums();
     for (std::size_t i = 0; i < comparison.accuracy().size(); ++i) {
       const oracle::Accuracy& cells = comparison.accuracy()[i];
       verdict.accuracy += cells;
-      if (cells.is_mostly_untold())
+      if (cells.is_mostly_blunt())
         verdict.untold.push_back(output_name(call, i) + ": " + accuracy_in_words(cells));
     }
     return verdict;

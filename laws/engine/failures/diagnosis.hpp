@@ -23,9 +23,8 @@ class Explanations {
   /// Takes in a case that has just failed under `allowed`, and says whether any freedoms permit it.
   /// `passes` judges it again, and only the `relevant` freedoms can change what that says.
   bool add(const std::function<bool(Freedoms)>& passes, Freedoms relevant, Freedoms allowed);
-  /// Takes in the probe's last case, and returns its cause. If no freedom permits the case, `failure` is
-  /// replaced by its failure under all freedoms, which shows the fault and not some harmless departure beside
-  /// it.
+  /// Takes in the probe's last case, and returns its cause. If no freedom permits the case, `failure` becomes
+  /// its failure under all freedoms, which shows the fault and not a harmless departure beside it.
   Cause add(const Property& property, Probe& probe, const Call& input, Freedoms allowed, Failure& failure);
   void add(const Explanations& other);
 
@@ -49,8 +48,7 @@ struct AnswerVerdict {
   std::string advice{};
   /// A sentence for each result with sums beyond the usual error. Any makes the answer inconclusive.
   std::vector<std::string> doubts{};
-  /// A sentence for each result whose cells are mostly blunt or not judged. Any makes the answer
-  /// inconclusive.
+  /// A sentence for each result with mostly blunt or unjudged cells. Any makes the answer inconclusive.
   std::vector<std::string> untold{};
   oracle::Accuracy accuracy{};
 };

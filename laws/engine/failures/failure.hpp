@@ -33,8 +33,6 @@ struct Mismatch {
   std::vector<Index> wrong;
   /// What else the freedoms would have permitted in the cell that is shown.
   std::string permitted;
-  /// Otherwise the later cells of `wrong` were not all judged, and some may be right.
-  bool is_count_exact = true;
   /// For a formula, the cell that is furthest beyond its permitted error.
   std::optional<Index> worst{};
 

@@ -13,7 +13,7 @@ namespace kernlaw {
 namespace {
 
 /// The facts about one failure that a mark may test.
-struct Sighting {
+struct FailureFacts {
   Index input_cells = 0;
   float input_magnitude = 0;
   std::vector<const Mismatch*> mismatches{};
@@ -26,7 +26,7 @@ struct Sighting {
 struct Mark {
   std::string name;
   MarkKind kind;
-  std::function<bool(const Sighting&)> holds;
+  std::function<bool(const FailureFacts&)> holds;
   /// Whether a wrong cell in a tensor of this shape could lack the mark. If this is empty, it always could.
   std::function<bool(const Shape&)> could_lack{};
   /// The mark has a threshold, which FailureFacts::margin makes stricter.
@@ -35,8 +35,8 @@ struct Mark {
 
 /// holds(sighting, mismatch) gives the test of one wrong position.
 template <class Holds>
-std::function<bool(const Sighting&)> in_every_wrong_cell(Holds holds) {
-  return [holds](const Sighting& seen) {
+std::function<bool(const FailureFacts&)> in_every_wrong_cell(Holds holds) {
+  return [holds](const FailureFacts& seen) {
     return !seen.mismatches.empty() && std::ranges::all_of(seen.mismatches, [&](const Mismatch* mismatch) {
       return std::ranges::all_of(mismatch->wrong, holds(seen, *mismatch));
     });
@@ -45,8 +45,8 @@ std::function<bool(const Sighting&)> in_every_wrong_cell(Holds holds) {
 
 /// holds(actual, expected, sighting) tests one wrong cell.
 template <class Holds>
-std::function<bool(const Sighting&)> of_every_wrong_value(Holds holds) {
-  return in_every_wrong_cell([holds](const Sighting& seen, const Mismatch& mismatch) {
+std::function<bool(const FailureFacts&)> of_every_wrong_value(Holds holds) {
+  return in_every_wrong_cell([holds](const FailureFacts& seen, const Mismatch& mismatch) {
     return [&](Index at) { return holds(mismatch.actual.cells[at], mismatch.expected.cells[at], seen); };
   });
 }
@@ -66,7 +66,7 @@ Index row_count(const Shape& shape) { return shape.size() < 2 ? 1 : shape[shape.
 void add_places(std::vector<Mark>& marks, const Direction& along) {
   for (const bool is_last : {false, true}) {
     for (const Index depth : {1, 8, 64}) {
-      const auto holds = [=](const Sighting&, const Mismatch& mismatch) {
+      const auto holds = [=](const FailureFacts&, const Mismatch& mismatch) {
         return [=, extent = along.extent(mismatch.actual.shape),
                 stride = along.stride(mismatch.actual.shape)](Index position) {
           const Index place = position / stride % extent;
@@ -85,7 +85,7 @@ bool is_within_share(Word actual, Word expected, double share) {
   return std::abs(double{float_of(actual)} - float_of(expected)) <= std::abs(float_of(expected)) * share;
 }
 
-double steps_between(Word a, Word b, Element dtype) {
+double ulps_between(Word a, Word b, Element dtype) {
   const auto place_of = [dtype](Word word) {
     const double size = bits_from_word(magnitude(word), dtype);
     return has_sign(word) ? -size : size;
@@ -110,44 +110,55 @@ void add_values(std::vector<Mark>& marks) {
   add("should be zero", decisive, [](Word, Word expected, auto&) { return is_zero(expected); });
   add("should be zero or subnormal", decisive,
       [](Word, Word expected, auto&) { return magnitude(expected) < smallest_normal; });
-  add("gives the stored value", symptom,
-      [](Word actual, Word, const Sighting& seen) { return is_same_wrong_value(actual, seen.stored_value); });
-  add("off by under half", symptom, [](Word actual, Word expected, const Sighting& seen) {
+  add("gives the stored value", symptom, [](Word actual, Word, const FailureFacts& seen) {
+    return is_same_wrong_value(actual, seen.stored_value);
+  });
+  add("off by under half", symptom, [](Word actual, Word expected, const FailureFacts& seen) {
     return is_within_share(actual, expected, 0.5 / seen.margin);
   }).has_margin = true;
 
-  const auto is_a_rounding_off = [](const Sighting& seen, const Mismatch& mismatch) {
+  const auto is_a_rounding_off = [](const FailureFacts& seen, const Mismatch& mismatch) {
     return [&mismatch, most = 4 / seen.margin](Index at) {
-      return steps_between(mismatch.actual.cells[at], mismatch.expected.cells[at], mismatch.actual.element) <=
+      return ulps_between(mismatch.actual.cells[at], mismatch.expected.cells[at], mismatch.actual.element) <=
              most;
     };
   };
-  marks.push_back(
-      {"off by at most 4 steps of its type", decisive, in_every_wrong_cell(is_a_rounding_off), {}, true});
+  marks.push_back({.name = "off by at most 4 steps of its type",
+                   .kind = decisive,
+                   .holds = in_every_wrong_cell(is_a_rounding_off),
+                   .has_margin = true});
 
-  const auto is_not_far_too_large = [](const Sighting& seen, const Mismatch& mismatch) {
+  const auto is_not_far_too_large = [](const FailureFacts& seen, const Mismatch& mismatch) {
     double total = 0;
     for (const Word cell : mismatch.expected.cells) total += is_finite(cell) ? std::abs(float_of(cell)) : 0;
     return [&cells = mismatch.actual.cells, most = 4 * total / seen.margin](Index at) {
       return !is_finite(cells[at]) || std::abs(float_of(cells[at])) <= most;
     };
   };
-  marks.push_back(
-      {"gives no number far too large", rough_symptom, in_every_wrong_cell(is_not_far_too_large), {}, true});
+  marks.push_back({.name = "gives no number far too large",
+                   .kind = rough_symptom,
+                   .holds = in_every_wrong_cell(is_not_far_too_large),
+                   .has_margin = true});
 }
 
 void add_inputs(std::vector<Mark>& marks) {
   for (const int power : {5, 12, 24, 48}) {
-    const auto holds = [power](const Sighting& seen) {
+    const auto holds = [power](const FailureFacts& seen) {
       return seen.input_magnitude >= std::ldexp(seen.margin, power);
     };
-    marks.push_back({fmt::format("a cell of 2^{} or more", power), MarkKind::input_values, holds, {}, true});
+    marks.push_back({.name = fmt::format("a cell of 2^{} or more", power),
+                     .kind = MarkKind::input_values,
+                     .holds = holds,
+                     .has_margin = true});
   }
   for (const int power : {2, 4, 7, 9, 12}) {
-    const auto holds = [power](const Sighting& seen) {
+    const auto holds = [power](const FailureFacts& seen) {
       return static_cast<double>(seen.input_cells) >= std::ldexp(seen.margin, power);
     };
-    marks.push_back({fmt::format("{} cells or more", 1 << power), MarkKind::input_size, holds, {}, true});
+    marks.push_back({.name = fmt::format("{} cells or more", 1 << power),
+                     .kind = MarkKind::input_size,
+                     .holds = holds,
+                     .has_margin = true});
   }
 }
 
@@ -155,7 +166,7 @@ void add_inputs(std::vector<Mark>& marks) {
 const std::vector<Mark>& all_marks() {
   static const std::vector<Mark> all = [] {
     std::vector<Mark> marks{{"in one tensor", MarkKind::rough_symptom,
-                             [](const Sighting& seen) { return seen.mismatches.size() == 1; }}};
+                             [](const FailureFacts& seen) { return seen.mismatches.size() == 1; }}};
     add_places(marks, {"cell", unit_stride, all_cells});
     add_places(marks, {"column", unit_stride, column_count});
     add_places(marks, {"row", column_count, row_count});
@@ -179,7 +190,7 @@ Word shown_value(const Failure& failure) {
 }
 
 Footprint marks_seen(const Call& input, const Failure& failure, Word stored_value, double margin) {
-  Sighting seen{largest_argument(input), largest_magnitude(input), {}, stored_value, margin};
+  FailureFacts seen{largest_argument(input), largest_magnitude(input), {}, stored_value, margin};
   if (failure.kind == FailureKind::wrong_value && failure.mismatch) {
     seen.mismatches.push_back(&*failure.mismatch);
     for (const Mismatch& other : failure.other_mismatches) seen.mismatches.push_back(&other);
@@ -213,8 +224,7 @@ Footprint with_marks_of_case(std::optional<Footprint> own, const Call& input, co
   const Footprint clear = clear_marks_of(input, failure) & marks_that_it_could_lack(failure);
   const Footprint rough = clear & (input_marks() | footprint_named({"gives no number far too large"}));
   if (own) return *own | rough;
-  // A shrunk case is small and full of zeros, so it is no evidence for the marks of an exact place or of
-  // zeros.
+  // A shrunk case is small and full of zeros, so it is no evidence for marks of an exact place or of zeros.
   Footprint marks =
       rough |
       (clear & footprint_named({"gives NaN", "never written", "should be NaN", "should be infinite"}));

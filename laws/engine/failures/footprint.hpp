@@ -10,8 +10,7 @@ namespace kernlaw {
 using Footprint = std::uint64_t;
 
 enum class MarkKind : std::uint8_t {
-  /// Enough to identify a bug: where the wrong cells lie, which values they should have, or a rounding-sized
-  /// error.
+  /// Enough to identify a bug: where the wrong cells lie, their right values, or a rounding-sized error.
   decisive,
   /// What the wrong cells hold, closely or roughly.
   symptom,
@@ -29,8 +28,7 @@ Footprint marks_of_input(const Call& input);
 Footprint footprint_of(const Call& input, const Failure& failure, const Failure& stored);
 /// The marks that the failure has by a factor of 2, so that the same bug is unlikely to lack them elsewhere.
 Footprint clear_marks_of(const Call& input, const Failure& failure);
-/// The footprint of a case file that predates the input marks: its `own`, if any, and what its one case
-/// shows.
+/// The footprint of a case file that predates the input marks: `own`, if any, and what its one case shows.
 Footprint with_marks_of_case(std::optional<Footprint> own, const Call& input, const Failure& failure);
 
 std::vector<std::string> mark_names(Footprint footprint);

@@ -9,8 +9,7 @@
 namespace kernlaw {
 namespace {
 
-/// A Python traceback's last line of source, and the type of exception that follows it. Empty if there is
-/// none.
+/// A Python traceback's last line of source, and the type of its exception. Empty if there is no traceback.
 std::string raised_in(const std::string& message) {
   const std::size_t start = message.rfind("Traceback (most recent call last):\n");
   if (start == std::string::npos) return {};
@@ -56,7 +55,7 @@ std::string symptom_of(const Failure& failure) {
 }
 
 /// Whether a known case matches other failures by the freedoms that permit it, rather than by its marks.
-bool goes_by_freedoms(const Counterexample& example) {
+bool matches_by_freedoms(const Counterexample& example) {
   return example.cause.is_permitted() && example.cause.fit != Fit::gross;
 }
 
@@ -96,7 +95,7 @@ bool can_tell_its_bug(const KnownCase& known, const std::function<gen::Case(Inde
       failure.kind == FailureKind::wrong_shape || failure.kind == FailureKind::stray_write ||
       failure.kind == FailureKind::changed_input || failure.kind == FailureKind::changed_mode ||
       (failure.kind == FailureKind::wrong_refusal && oracle::model_of(example.input).refused());
-  if (speaks_for_itself || goes_by_freedoms(example) || has(MarkKind::decisive)) return true;
+  if (speaks_for_itself || matches_by_freedoms(example) || has(MarkKind::decisive)) return true;
 
   // Most bugs that need a large input fail on the same inputs, so size identifies one only beside a symptom.
   constexpr Classes sizes = gen::trait::past_tile | gen::trait::large | gen::trait::past_2_24;
@@ -120,7 +119,7 @@ bool fails_as_stored(const KnownCase& known, const Property& property, Probe& pr
   const Counterexample& example = known.example;
   if (absorber_of({&known, 1}, property, probe, example.input, allowed) == nullptr) return false;
   // With a decisive mark the values are not compared, since unwritten cells hold other values each time.
-  if (goes_by_freedoms(example) || example.failure.kind != FailureKind::wrong_value ||
+  if (matches_by_freedoms(example) || example.failure.kind != FailureKind::wrong_value ||
       !example.failure.mismatch || (example.footprint & marks_of_kind(MarkKind::decisive)) != 0)
     return true;
   const std::optional<Failure> failure = plainest_failure(property, probe, example.input, allowed);
@@ -135,12 +134,12 @@ const KnownCase* absorber_of(std::span<const KnownCase> known, const Property& p
                              const Call& input, Freedoms allowed) {
   Freedoms accepted = allowed;
   for (const KnownCase& candidate : known)
-    accepted |= goes_by_freedoms(candidate.example) ? candidate.example.cause.permitted_by : freedom::none;
+    accepted |= matches_by_freedoms(candidate.example) ? candidate.example.cause.permitted_by : freedom::none;
   std::optional<Failure> failure;
   for (const KnownCase& candidate : known) {
     const Counterexample& example = candidate.example;
     if ((candidate.classes & ~classes_of(property.law(), input)) != 0) continue;
-    if (goes_by_freedoms(example)) {
+    if (matches_by_freedoms(example)) {
       if (property.fails_under(probe, input, allowed) == example.failure.kind &&
           !property.fails_under(probe, input, allowed | example.cause.permitted_by))
         return &candidate;

@@ -18,7 +18,7 @@ constexpr Index cells_in_a_check = 2048;
 constexpr Index multiply_adds_in_a_cell = 32;
 constexpr Index restart_cost = 60;
 constexpr Index hang_cost = 400;
-constexpr std::size_t most_dear_shapes = 40;
+constexpr std::size_t most_compiled_shapes = 40;
 constexpr int most_history_replays = 48;
 
 Index cost_of(const Call& input) {
@@ -105,7 +105,7 @@ class Shrinker final : public gen::Descent {
   }
 
   bool may_send(const Call& input) const {
-    if (few_shapes_ && shapes_.size() > most_dear_shapes && !shapes_.contains(gen::shapes_in(input)))
+    if (few_shapes_ && shapes_.size() > most_compiled_shapes && !shapes_.contains(gen::shapes_in(input)))
       return false;
     return property_.admits(input) && cells_of(input) <= most_cells_;
   }
@@ -162,8 +162,7 @@ class Shrinker final : public gen::Descent {
     return example_.cause.is_permitted() ? example_.allowed : widest_freedoms(probe_, example_.allowed);
   }
 
-  /// Replaces the example's failure by the full details of the check just made. False if its kind has
-  /// changed.
+  /// Gives the example the full failure of the check just made. Returns false if its kind has changed.
   bool update_failure(const Call& input) {
     Verdict verdict = property_.check_again(probe_, input, freedoms_shown());
     if (!verdict.failed() || verdict.failure->kind != example_.failure.kind) return false;
@@ -194,8 +193,7 @@ Verdict replay(const Property& property, Probe& probe, const Counterexample& exa
 void shrink(const Property& property, Probe& probe, Counterexample& example,
             const rc::Shrinkable<gen::Case>& tree, std::span<const KnownCase> known, const StopRequest& stop,
             bool few_shapes) {
-  // A hang is shrunk with a short timeout, or it would take minutes. The result is confirmed with the full
-  // one.
+  // A hang is shrunk with a short timeout, to save minutes. The result is confirmed with the full one.
   probe.subject().set_patient(example.failure.kind != FailureKind::hang);
   Shrinker shrinker(property, probe, example, known, stop, few_shapes);
   // A user's generator may keep rules that no premise states, so only its own shrinks will do.

@@ -103,8 +103,7 @@ Region run_region(Index first, Index last, Index extent, const Noun& noun) {
   return {fmt::format("{} {} to {}", noun.many, first, last), size};
 }
 
-/// A region such as "columns 0 to 3 of every 16", if the places keep to that part of each tile and fill most
-/// of it.
+/// A region such as "columns 0 to 3 of every 16", if it holds all the places and they fill most of it.
 std::optional<Region> tiled_region(const Places& places, Index tile, Index extent, const Noun& noun) {
   const Index tiles = places.back() / tile - places.front() / tile + 1;
   if (tiles < 2 || places.size() < 3) return std::nullopt;

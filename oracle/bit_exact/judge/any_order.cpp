@@ -14,7 +14,7 @@ namespace kernlaw::oracle {
 namespace {
 
 struct Sum : SumTerms {
-  Sum(const Formula& sum, Freedoms allowed)
+  Sum(const CellExpr& sum, Freedoms allowed)
       : SumTerms(sum, allowed), in{allowed, sum.element}, count(sum.count) {}
 
   SetArithmetic in;
@@ -46,8 +46,7 @@ bool has_zero(const WordSet& words) { return words.contains(0) || words.contains
 
 constexpr unsigned growth_bits = 96;
 
-/// (1 + 2^-u_bits)^n in units of 2^-growth_bits, rounded up. Neighbouring cells mostly have one n, hence the
-/// cache.
+/// (1 + 2^-u_bits)^n in units of 2^-growth_bits, rounded up. It is cached, as most cells share their n.
 Fixed growth(Index n, unsigned u_bits = 24) {
   thread_local std::array<std::tuple<Index, unsigned, Fixed>, 16> cache{};
   auto& [cached_n, cached_bits, power] = cache[(n + u_bits / 2) % cache.size()];
@@ -75,7 +74,8 @@ const DType& narrowest(const Sum& sum) {
 
 /// The type in whose range a partial sum may overflow.
 const DType& shortest_range(const Sum& sum) {
-  return may_overflow_in_a_step(sum.in.element, sum.in.allowed) ? narrowest(sum) : dtype_of(Element::float32);
+  return intermediate_may_overflow(sum.in.element, sum.in.allowed) ? narrowest(sum)
+                                                                   : dtype_of(Element::float32);
 }
 
 Fixed rounded_up(const Fixed& scaled) { return (scaled + (Fixed(1) << growth_bits) - 1) >> growth_bits; }
@@ -123,8 +123,7 @@ bool is_exact(const Sum& sum) {
          larger < two_to(shortest_range(sum).max_exponent() + 1);
 }
 
-/// Whether the sum is two words or one product, and so is rounded once. Going through float64 changes
-/// nothing.
+/// Whether the sum is two words or one product, and so is rounded once, even by way of float64.
 bool has_one_rounding(const Sum& sum) {
   return !truncates(sum) && !has_half_sums(sum) && sum.n <= (sum.has_exact_products ? 1 : 2);
 }
@@ -202,7 +201,7 @@ WordSet means_of(const Sum& sum) {
   const Exact low = rational_of(sums.low);
   const Exact high = rational_of(sums.high);
   const Word rounded_count = integer_arithmetic.from_count(*sum.count);
-  WordSet means = sum.in.div(sum.in.after_step(roundings(low, high)), sum.in.of_count(*sum.count));
+  WordSet means = sum.in.div(sum.in.after_op(roundings(low, high)), sum.in.of_count(*sum.count));
   for (const Exact& count : {Exact(*sum.count), decode(rounded_count)})
     means.insert(sum.in.as_operand(roundings(low / count, high / count)));
   return means;
@@ -252,34 +251,34 @@ bool admits_rounded(const Sum& sum, Word answer) {
 }
 
 /// Under `half-steps`: the terms are added up apart, and their sum is rounded before it meets the buffer.
-WordSet with_buffer_added_last(const Formula& formula, Freedoms allowed) {
-  Formula apart = formula;
-  apart.sum(formula.terms.size());
+WordSet with_buffer_added_last(const CellExpr& expr, Freedoms allowed) {
+  CellExpr apart = expr;
+  apart.sum(expr.terms.size());
   const Sum terms(apart, allowed);
   WordSet totals = finite_answers(terms);
   for (const Word word : {sign_bit, infinity, infinity | sign_bit, quiet_nan}) {
     if (rule_admits(terms, word)) totals.insert(word);
   }
-  return SetArithmetic::stored(terms.in.add(WordSet(formula.a), terms.in.stored_in_a_step(totals)),
-                               formula.element);
+  return SetArithmetic::stored(terms.in.add(WordSet(expr.a), terms.in.rounded_intermediate(totals)),
+                               expr.element);
 }
 
 }  // namespace
 
-bool admits_in_any_order(const Formula& sum, Word answer, Freedoms allowed) {
+bool admits_in_any_order(const CellExpr& sum, Word answer, Freedoms allowed) {
   if (admits_rounded(Sum(sum, allowed), answer)) return true;
   return sum.from_buffer && (allowed & freedom::half_steps) != 0 &&
          with_buffer_added_last(sum, allowed).contains(answer);
 }
 
-std::string describe_any_order(const Formula& formula, Freedoms allowed) {
-  const Sum sum(formula, allowed);
+std::string describe_any_order(const CellExpr& expr, Freedoms allowed) {
+  const Sum sum(expr, allowed);
   if (sum.count == Index{0}) return "a mean of no cells is 0 / 0, which is NaN in any order";
   std::vector<std::string> permitted;
   if (const std::optional<WordRange> range =
-          SetArithmetic::stored(finite_answers(sum), formula.element).finite_range()) {
-    permitted.push_back(show_word(range->first, formula.element));
-    if (range->second != range->first) permitted.back() += " to " + show_word(range->second, formula.element);
+          SetArithmetic::stored(finite_answers(sum), expr.element).finite_range()) {
+    permitted.push_back(show_word(range->first, expr.element));
+    if (range->second != range->first) permitted.back() += " to " + show_word(range->second, expr.element);
   }
   for (const Word word : {infinity, infinity | sign_bit, quiet_nan}) {
     if (admits_rounded(sum, word)) permitted.push_back(decimal(word));

@@ -7,9 +7,9 @@
 namespace kernlaw::oracle {
 
 /// Whether the rule admits `answer` for a sum or a mean. `allowed` must hold only freedoms relevant to it.
-bool admits_in_any_order(const Formula& sum, Word answer, Freedoms allowed);
+bool admits_in_any_order(const CellExpr& sum, Word answer, Freedoms allowed);
 
 /// A phrase for reports, with the exact value and the range that the rule admits.
-std::string describe_any_order(const Formula& sum, Freedoms allowed);
+std::string describe_any_order(const CellExpr& sum, Freedoms allowed);
 
 }  // namespace kernlaw::oracle

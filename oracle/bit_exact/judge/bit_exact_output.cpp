@@ -12,39 +12,39 @@ namespace {
 
 /// Calls visit(position, expression) on each cell in row-major order, until it returns false.
 template <class Visit>
-void for_each_cell(const FormulaOutput& output, Visit visit) {
+void for_each_cell(const BitExactOutput& output, Visit visit) {
   Shape at = Shape::filled(output.shape.size(), 0);
-  Formula formula;
+  CellExpr expr;
   const Index count = cell_count(output.shape);
   for (Index position = 0; position < count; ++position, advance(at, output.shape)) {
-    output.state_cell(at, formula);
-    if (!visit(position, formula)) return;
+    output.state_cell(at, expr);
+    if (!visit(position, expr)) return;
   }
 }
 
 }  // namespace
 
-Formula FormulaOutput::formula_at(Index position) const {
-  Formula formula;
-  state_cell(coordinates(position, shape), formula);
-  return formula;
+CellExpr BitExactOutput::expr_at(Index position) const {
+  CellExpr expr;
+  state_cell(coordinates(position, shape), expr);
+  return expr;
 }
 
-Tensor FormulaOutput::cells_in(const Arithmetic& arithmetic) const {
+Tensor BitExactOutput::cells_in(const Arithmetic& arithmetic) const {
   Tensor tensor{shape, std::vector<Word>(cell_count(shape)), {}, element};
-  for_each_cell(*this, [&](Index position, const Formula& formula) {
-    tensor.cells[position] = evaluate(formula, arithmetic);
+  for_each_cell(*this, [&](Index position, const CellExpr& expr) {
+    tensor.cells[position] = evaluate(expr, arithmetic);
     return true;
   });
   return tensor;
 }
 
-bool FormulaOutput::is_judged_in_bulk() const {
+bool BitExactOutput::is_judged_in_bulk() const {
   constexpr Index fewest_terms = 256;
   return cell_count(shape) * terms_ >= fewest_terms && has_bulk();
 }
 
-Tensor FormulaOutput::reference() const {
+Tensor BitExactOutput::reference() const {
   if (!is_judged_in_bulk()) return cells_in(integer_arithmetic);
   Tensor tensor{shape, fast::reference_cells(bulk()), {}, element};
   for (const Index position : recheck_sample(*this)) {
@@ -57,77 +57,77 @@ Tensor FormulaOutput::reference() const {
   return tensor;
 }
 
-Word FormulaOutput::reference_at(Index position) const {
-  return evaluate(formula_at(position), integer_arithmetic);
+Word BitExactOutput::reference_at(Index position) const {
+  return evaluate(expr_at(position), integer_arithmetic);
 }
 
-bool FormulaOutput::accepts(Index position, Word answer, Freedoms allowed) const {
-  const Formula formula = formula_at(position);
-  return is_accepted(formula, answer, evaluate(formula, integer_arithmetic), allowed);
+bool BitExactOutput::accepts(Index position, Word answer, Freedoms allowed) const {
+  const CellExpr expr = expr_at(position);
+  return is_accepted(expr, answer, evaluate(expr, integer_arithmetic), allowed);
 }
 
-WrongCells FormulaOutput::wrong_cells(const Tensor& answer, Freedoms allowed, Search search) const {
+WrongCells BitExactOutput::wrong_cells(const Tensor& answer, Freedoms allowed, Search search) const {
   return search_cells(*this, answer, allowed, search);
 }
 
 /// The judge gives no bounds, only yes or no. So this asks it about answers far off, in a few of the cells.
-bool FormulaOutput::is_blunt_at(const std::vector<Index>& positions, const Tensor& /*answer*/, double scale,
-                                Freedoms allowed) const {
+bool BitExactOutput::is_blunt_at(const std::vector<Index>& positions, const Tensor& /*answer*/, double scale,
+                                 Freedoms allowed) const {
   const Index count = std::min<Index>(positions.size(), 5);
   Index blunt = 0;
   for (Index i = 0; i < count; ++i) {
-    const Formula formula = formula_at(positions[i * positions.size() / count]);
-    const Word right = evaluate(formula, integer_arithmetic);
+    const CellExpr expr = expr_at(positions[i * positions.size() / count]);
+    const Word right = evaluate(expr, integer_arithmetic);
     const double distance = std::max<double>(std::abs(float_of(right)), scale) / 16;
     const auto admits_moved = [&](double by) {
       const Word moved = cut_to(word_of(static_cast<float>(float_of(right) + by)), element);
-      return !same_number(moved, right) && admits(formula, moved, allowed);
+      return !same_number(moved, right) && admits(expr, moved, allowed);
     };
     blunt += admits_moved(distance) && admits_moved(-distance) ? 1 : 0;
   }
   return 2 * blunt > count;
 }
 
-std::string FormulaOutput::permitted_in_words(Index position, Freedoms allowed) const {
-  return oracle::permitted_in_words(formula_at(position), allowed);
+std::string BitExactOutput::describe_permitted(Index position, Freedoms allowed) const {
+  return oracle::describe_permitted(expr_at(position), allowed);
 }
 
-std::vector<WordRange> FormulaOutput::accepted_ranges(Index position, Word seen, Freedoms allowed) const {
-  return admitted_ranges(formula_at(position), seen, allowed);
+std::vector<WordRange> BitExactOutput::accepted_ranges(Index position, Word seen, Freedoms allowed) const {
+  return admitted_ranges(expr_at(position), seen, allowed);
 }
 
-Freedoms FormulaOutput::relevant_freedoms() const {
+Freedoms BitExactOutput::relevant_freedoms() const {
   if (is_judged_in_bulk()) {
     // The relevant freedoms depend on a term's form alone, so one term stands for all.
     const Bulk whole = bulk();
-    Formula formula;
-    formula.form = whole.form;
-    formula.element = element;
-    formula.terms = {{whole.term}};
-    formula.from_buffer = whole.buffer != nullptr;
-    formula.count = whole.count;
-    return oracle::relevant_freedoms(formula);
+    CellExpr expr;
+    expr.form = whole.form;
+    expr.element = element;
+    expr.terms = {{whole.term}};
+    expr.from_buffer = whole.buffer != nullptr;
+    expr.count = whole.count;
+    return oracle::relevant_freedoms(expr);
   }
   Freedoms relevant = freedom::none;
   // All cells but copies have one form, so the first of them decides. With a Bulk, the very first cell does.
-  for_each_cell(*this, [&](Index, const Formula& formula) {
-    relevant = oracle::relevant_freedoms(formula);
-    return formula.form == Formula::Form::copy && !has_bulk();
+  for_each_cell(*this, [&](Index, const CellExpr& expr) {
+    relevant = oracle::relevant_freedoms(expr);
+    return expr.form == CellExpr::Form::copy && !has_bulk();
   });
   return relevant;
 }
 
 // Some freedom is relevant to every form of arithmetic, so only a copy has none.
-bool FormulaOutput::is_copy() const { return relevant_freedoms() == freedom::none; }
+bool BitExactOutput::is_copy() const { return relevant_freedoms() == freedom::none; }
 
-void FormulaOutput::confirm() const {
+void BitExactOutput::confirm() const {
   constexpr Index most_terms = 1 << 16;
   const Index cells = cell_count(shape);
   const Index count = std::min(cells, most_terms / std::max<Index>(terms_, 1));
-  Formula formula;
+  CellExpr expr;
   for (Index i = 0; i < count; ++i) {
-    state_cell(coordinates(i * cells / count, shape), formula);
-    confirm_in_rationals(formula, evaluate(formula, integer_arithmetic));
+    state_cell(coordinates(i * cells / count, shape), expr);
+    confirm_in_rationals(expr, evaluate(expr, integer_arithmetic));
   }
 }
 

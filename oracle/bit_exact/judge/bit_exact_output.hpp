@@ -6,13 +6,12 @@
 
 namespace kernlaw::oracle {
 
-class FormulaOutput : public Output {
+class BitExactOutput : public Output {
  public:
-  FormulaOutput(const Shape& extents, Index terms) : Output(extents), terms_(terms) {}
+  BitExactOutput(const Shape& extents, Index terms) : Output(extents), terms_(terms) {}
 
-  /// Sets `cell` to the expression at `at`. Pass a new CellExpr, or reuse one of this output's to save
-  /// allocations.
-  virtual void state_cell(const Shape& at, Formula& cell) const = 0;
+  /// Sets `cell` to the expression at `at`. `cell` must be new, or last set by this output.
+  virtual void state_cell(const Shape& at, CellExpr& cell) const = 0;
   /// Whether the output also has a Bulk. If so, all its cells have the same form and number of terms.
   virtual bool has_bulk() const = 0;
   /// Call it only if the output has cells, and they have terms.
@@ -29,14 +28,14 @@ class FormulaOutput : public Output {
   WrongCells wrong_cells(const Tensor& answer, Freedoms allowed, Search search) const final;
   bool is_blunt_at(const std::vector<Index>& positions, const Tensor& answer, double scale,
                    Freedoms allowed) const override;
-  std::string permitted_in_words(Index position, Freedoms allowed) const final;
+  std::string describe_permitted(Index position, Freedoms allowed) const final;
   std::vector<WordRange> accepted_ranges(Index position, Word seen, Freedoms allowed) const final;
   Freedoms relevant_freedoms() const final;
   bool is_copy() const final;
   void confirm() const final;
 
  private:
-  Formula formula_at(Index position) const;
+  CellExpr expr_at(Index position) const;
 
   Index terms_;
 };

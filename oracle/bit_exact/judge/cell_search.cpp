@@ -5,10 +5,10 @@
 #include "core/layout.hpp"
 #include "core/text.hpp"
 #include "oracle/bit_exact/judge/fast/fast_judge.hpp"
-#include "oracle/bit_exact/judge/fast/usual_error.hpp"
 #include "oracle/bit_exact/judge/fast/walk.hpp"
 #include "oracle/bit_exact/judge/judge.hpp"
 #include "oracle/bit_exact/models/evaluate.hpp"
+#include "oracle/error_model.hpp"
 
 namespace kernlaw::oracle {
 namespace {
@@ -21,14 +21,14 @@ constexpr Index work_to_explain = 1 << 15;
 
 class CellSearch {
  public:
-  CellSearch(const FormulaOutput& output, const Tensor& answer, Freedoms allowed, Search search)
+  CellSearch(const BitExactOutput& output, const Tensor& answer, Freedoms allowed, Search search)
       : output_(output), answer_(answer), allowed_(allowed), search_(search) {}
 
   WrongCells in_every_cell();
   WrongCells in_bulk();
 
  private:
-  bool stops_at_first() const { return search_ == Search::first || search_ == Search::first_or_doubtful; }
+  bool stops_at_first() const { return search_ == Search::first || search_ == Search::first_or_undecided; }
   bool is_out_of_patience() const {
     return work_since_verdict_ >
            (search_ == Search::count && !is_mostly_open_ ? work_to_count : work_to_list);
@@ -40,11 +40,11 @@ class CellSearch {
   bool accepts_some_open_cell(const fast::FastJudge& judge, Index first, Index cells);
   bool search_slab(fast::FastJudge& judge, const Bulk& slab, Index first);
 
-  const FormulaOutput& output_;
+  const BitExactOutput& output_;
   const Tensor& answer_;
   Freedoms allowed_;
   Search search_;
-  Formula formula_;
+  CellExpr expr_;
   WrongCells wrong_;
   std::vector<Index> sample_;
   /// The fast judge has left most cells of a large slab open, so an exact count would tell little.
@@ -58,17 +58,17 @@ inline bool CellSearch::accepts_stated(Index position) {
   constexpr std::size_t most_sampled_terms = 256;
   thread_local unsigned until_sample = 1;
   const Word got = answer_.cells[position];
-  if (formula_.form == Formula::Form::copy) return got == formula_.a;
-  const Word right = integer_arithmetic.evaluate(formula_);
-  if (formula_.terms.size() <= most_sampled_terms && --until_sample == 0) {
-    confirm_in_rationals(formula_, right);
+  if (expr_.form == CellExpr::Form::copy) return got == expr_.a;
+  const Word right = integer_arithmetic.evaluate(expr_);
+  if (expr_.terms.size() <= most_sampled_terms && --until_sample == 0) {
+    confirm_in_rationals(expr_, right);
     until_sample = sample_period;
   }
-  return got == right || is_accepted(formula_, got, right, allowed_);
+  return got == right || is_accepted(expr_, got, right, allowed_);
 }
 
 bool CellSearch::accepts(Index position) {
-  output_.state_cell(coordinates(position, output_.shape), formula_);
+  output_.state_cell(coordinates(position, output_.shape), expr_);
   return accepts_stated(position);
 }
 
@@ -76,11 +76,11 @@ WrongCells CellSearch::in_every_cell() {
   Shape at = Shape::filled(output_.shape.size(), 0);
   const Index count = answer_.cells.size();
   for (Index position = 0; position < count; ++position, advance(at, output_.shape)) {
-    output_.state_cell(at, formula_);
+    output_.state_cell(at, expr_);
     if (accepts_stated(position)) continue;
     wrong_.positions.push_back(position);
     if (stops_at_first()) break;
-    work_since_verdict_ += 1 + formula_.terms.size();
+    work_since_verdict_ += 1 + expr_.terms.size();
     // The answer has already failed. The slow freedoms would only shorten the list, so they are dropped.
     if (is_out_of_patience() && (allowed_ & ~freedom::common) != 0) {
       allowed_ &= freedom::common;
@@ -92,7 +92,7 @@ WrongCells CellSearch::in_every_cell() {
 
 /// Without `reorder`, the exact tier must follow a long sum term by term. A diagnosis may skip that.
 bool CellSearch::may_give_up(const Bulk& slab) const {
-  return search_ == Search::first_or_doubtful && slab.form == Formula::Form::sum &&
+  return search_ == Search::first_or_undecided && slab.form == CellExpr::Form::sum &&
          (allowed_ & freedom::reorder) == 0;
 }
 
@@ -122,7 +122,7 @@ bool CellSearch::search_slab(fast::FastJudge& judge, const Bulk& slab, Index fir
     judge.find_unusual(slab, first, answer, wrong_.unusual);
   // A fast pass over the slab costs about as much as the exact tier on a thousandth of its cells.
   const Index few = may_give_up(slab) ? 0 : cells / 1024;
-  if (judge.has_uncommon_ways() && judge.open_count() > few &&
+  if (judge.has_uncommon_modes() && judge.open_count() > few &&
       (cost > work_to_list || accepts_some_open_cell(judge, first, cells))) {
     judge.settle_uncommon(slab, answer, few);
   }
@@ -144,7 +144,7 @@ bool CellSearch::search_slab(fast::FastJudge& judge, const Bulk& slab, Index fir
       if (accepts(position)) continue;
       // This is the cell that a report shows.
       if (wrong_.positions.empty() && !stops_at_first() && cost <= most_confirmed_terms)
-        confirm_in_rationals(formula_, evaluate(formula_, integer_arithmetic));
+        confirm_in_rationals(expr_, evaluate(expr_, integer_arithmetic));
     }
     wrong_.positions.push_back(position);
     if (stops_at_first()) return false;
@@ -163,20 +163,20 @@ WrongCells CellSearch::in_bulk() {
 
 }  // namespace
 
-bool is_accepted(const Formula& formula, Word answer, Word reference, Freedoms allowed) {
+bool is_accepted(const CellExpr& expr, Word answer, Word reference, Freedoms allowed) {
   if (answer == reference) return true;
-  if (formula.form == Formula::Form::copy || answer == poison_word) return false;
-  return same_number(answer, reference) || (allowed != freedom::none && admits(formula, answer, allowed));
+  if (expr.form == CellExpr::Form::copy || answer == poison_word) return false;
+  return same_number(answer, reference) || (allowed != freedom::none && admits(expr, answer, allowed));
 }
 
-void confirm_in_rationals(const Formula& formula, Word value) {
-  const Word defined = evaluate(formula, rational_arithmetic);
+void confirm_in_rationals(const CellExpr& expr, Word value) {
+  const Word defined = evaluate(expr, rational_arithmetic);
   if (defined != value)
     throw std::logic_error("the oracle's integers give " + hex(value) + " where its rationals give " +
                            hex(defined));
 }
 
-std::vector<Index> recheck_sample(const FormulaOutput& output) {
+std::vector<Index> recheck_sample(const BitExactOutput& output) {
   constexpr Index share_of_work = 256;
   constexpr Index most_cells = 32;
   constexpr Index most_work = 1 << 13;
@@ -194,11 +194,11 @@ std::vector<Index> recheck_sample(const FormulaOutput& output) {
   return sample;
 }
 
-WrongCells search_cells(const FormulaOutput& output, const Tensor& answer, Freedoms allowed, Search search) {
+WrongCells search_cells(const BitExactOutput& output, const Tensor& answer, Freedoms allowed, Search search) {
   CellSearch cells(output, answer, allowed, search);
   // Only the bulk path computes the usual error, so it is taken even for a few cells.
   const bool may_be_unusual = search == Search::count && output.has_bulk() && !answer.cells.empty() &&
-                              output.terms_per_cell() > fast::most_terms_without_doubt;
+                              output.terms_per_cell() > usual_error_min_terms;
   return output.is_judged_in_bulk() || may_be_unusual ? cells.in_bulk() : cells.in_every_cell();
 }
 

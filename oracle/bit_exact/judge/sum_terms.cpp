@@ -127,7 +127,7 @@ struct Magnitudes {
 
 }  // namespace
 
-SumTerms::SumTerms(const Formula& sum, Freedoms allowed) {
+SumTerms::SumTerms(const CellExpr& sum, Freedoms allowed) {
   const SetArithmetic in{allowed, sum.element};
   Magnitudes lowest;
   // The totals of the terms' highest values. Left empty while they equal `lowest`.

@@ -22,7 +22,7 @@ struct FixedInterval {
 };
 
 struct SumTerms {
-  SumTerms(const Formula& sum, Freedoms allowed);
+  SumTerms(const CellExpr& sum, Freedoms allowed);
 
   /// Whether some term, or each term, has a value of one of these kinds.
   bool some_may_be(ValueKinds kinds) const;
@@ -35,8 +35,7 @@ struct SumTerms {
   /// Upper bounds on the total magnitude of the positive terms, and of the negative terms.
   Fixed P;
   Fixed N;
-  /// The total magnitude of the products with a subnormal factor, with that factor raised to the least
-  /// normal.
+  /// The total magnitude of the products with a subnormal factor, which counts as the least normal value.
   Fixed L;
   /// The largest q for which every term is a multiple of 2^q.
   int q = INT32_MAX;

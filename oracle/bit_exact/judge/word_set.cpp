@@ -29,8 +29,7 @@ class Results {
 
   WordSet done() {
     if (!wide_) return words_;
-    // In a range of operands, some overflow and some do not, so one between them gives the largest finite
-    // word.
+    // If only part of a range of operands overflows, some operand in it gives the largest finite word.
     if (words_.finite_range() || overflows_.members().size() == 2) words_.insert(overflows_);
     words_.widen();
     return words_;
@@ -193,7 +192,7 @@ WordSet negated(const WordSet& words) {
 // all of a mean, and a widened set would then admit everything in between.
 WordSet SetArithmetic::of_count(Index count) const {
   const WordSet words = of(f32.from_count(count));
-  return is_in_range(words, element) ? after_step(words) : words;
+  return is_in_range(words, element) ? after_op(words) : words;
 }
 
 WordSet SetArithmetic::stored(const WordSet& words, Element type) {
@@ -212,8 +211,8 @@ WordSet SetArithmetic::stored(const WordSet& words, Element type) {
   return rounded;
 }
 
-WordSet SetArithmetic::stored_in_a_step(const WordSet& words) const {
-  if (may_overflow_in_a_step(element, allowed)) return stored(words, element);
+WordSet SetArithmetic::rounded_intermediate(const WordSet& words) const {
+  if (intermediate_may_overflow(element, allowed)) return stored(words, element);
   WordSet rounded;
   for (const Word word : words.members()) {
     const Word half = f32.round_to_half(word, element);
@@ -223,12 +222,12 @@ WordSet SetArithmetic::stored_in_a_step(const WordSet& words) const {
   return rounded;
 }
 
-WordSet SetArithmetic::after_step(const WordSet& words) const {
-  return has(freedom::half_steps) ? joined(words, stored_in_a_step(words)) : words;
+WordSet SetArithmetic::after_op(const WordSet& words) const {
+  return has(freedom::half_steps) ? joined(words, rounded_intermediate(words)) : words;
 }
 
 WordSet SetArithmetic::after_addition(const WordSet& words) const {
-  return has(freedom::half_sums) ? joined(words, stored_in_a_step(words)) : words;
+  return has(freedom::half_sums) ? joined(words, rounded_intermediate(words)) : words;
 }
 
 WordSet SetArithmetic::matrix_operand(Word word) const {
@@ -259,18 +258,18 @@ WordSet SetArithmetic::add(const WordSet& a, const WordSet& b) const {
 WordSet SetArithmetic::sub(const WordSet& a, const WordSet& b) const { return add(a, negated(b)); }
 
 WordSet SetArithmetic::mul(const WordSet& a, const WordSet& b) const {
-  return after_step(for_each_pair(*this, a, b, [](Results& results, Word x, Word y, bool finite) {
+  return after_op(for_each_pair(*this, a, b, [](Results& results, Word x, Word y, bool finite) {
     results.add(f32.mul(x, y), finite, [&] { return Exact(decode(x) * decode(y)); });
   }));
 }
 
 WordSet SetArithmetic::inverse(const WordSet& b) const {
   const WordSet words = divided(*this, of(one), b);
-  return is_in_range(b, element) ? after_step(words) : words;
+  return is_in_range(b, element) ? after_op(words) : words;
 }
 
 WordSet SetArithmetic::div(const WordSet& a, const WordSet& b) const {
-  WordSet words = after_step(divided(*this, a, b));
+  WordSet words = after_op(divided(*this, a, b));
   if (has(freedom::reciprocal)) words.insert(mul(a, inverse(b)));
   return words;
 }

@@ -34,8 +34,7 @@ class WordSet {
   bool wide_ = false;
 };
 
-/// Float32 arithmetic on sets: each operation gives every result that it can have, with or without each
-/// freedom.
+/// Float32 arithmetic on sets: each operation gives every result that the allowed freedoms permit.
 struct SetArithmetic {
   using Value = WordSet;
   Freedoms allowed;
@@ -46,12 +45,10 @@ struct SetArithmetic {
   WordSet of_count(Index count) const;
   /// Rounds each word to `type`, as storing a result does.
   static WordSet stored(const WordSet& words, Element type);
-  /// Rounds an intermediate to `element`. A word that would overflow is left alone, unless overflow is
-  /// permitted.
-  WordSet stored_in_a_step(const WordSet& words) const;
-  /// These add each word's rounding to `element`: after an op under `half-steps`, an addition under
-  /// `half-sums`.
-  WordSet after_step(const WordSet& words) const;
+  /// Rounds an intermediate to `element`. Unless overflow is permitted, a word too large is left alone.
+  WordSet rounded_intermediate(const WordSet& words) const;
+  /// The set and its roundings to `element`, if `half-steps` (after an op) or `half-sums` is allowed.
+  WordSet after_op(const WordSet& words) const;
   WordSet after_addition(const WordSet& words) const;
   WordSet matrix_operand(Word word) const;
   /// The set, with the zeros that its subnormals become if `flush` is allowed.

@@ -12,7 +12,7 @@ Model adam_scalars(const Call& call) {
   Model model;
   if (model.refuse_if(!valid, Refusal::invalid_argument)) return model;
   for (std::size_t output = 0; output < 2; ++output) {
-    model.outputs.push_back(output_of({}, [&call, output](const Shape&, Formula& cell) {
+    model.outputs.push_back(output_of({}, [&call, output](const Shape&, CellExpr& cell) {
       cell.scalar(adam::nearest_word(adam::scalar_of(call, output)),
                   [&call, output] { return adam::in_float64(call, output); });
     }));

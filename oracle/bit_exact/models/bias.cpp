@@ -26,7 +26,7 @@ Model checked(const Call& call) {
 auto channel_sums(const Call& call, Index reader) {
   const Tensor& d = call.tensor("d");
   const Grouping grouping{range_lengths(d.cells.empty() ? 0 : d.shape[2], d.shape[3], call.index("group"))};
-  return [&d, grouping, reader](Index channel, Formula& cell) {
+  return [&d, grouping, reader](Index channel, CellExpr& cell) {
     const Index plane = d.cells.empty() ? 0 : d.shape[2] * d.shape[3];
     cell.sum(d.shape[0] * plane);
     cell.grouping = &grouping;
@@ -42,9 +42,9 @@ auto channel_sums(const Call& call, Index reader) {
 
 Bulk channel_sums_in_bulk(const Tensor& d, Index group) {
   const Shape space{d.shape[0], d.shape[1], d.shape[2] * d.shape[3]};
-  return {.form = Formula::Form::sum,
+  return {.form = CellExpr::Form::sum,
           .space = space,
-          .operands = {{{d.cells.data(), row_major_steps(space)}}},
+          .operands = {{{d.cells.data(), row_major_strides(space)}}},
           .summed = 1U << 0 | 1U << 2,
           .grouping = std::make_shared<Grouping>(Grouping{range_lengths(d.shape[2], d.shape[3], group)})};
 }
@@ -77,15 +77,16 @@ Model bias_written(const Call& call) {
   if (model.refuse_if(index + remaining > call.tensor("d").shape[1] || position + remaining > result.shape[0],
                       Refusal::out_of_range))
     return model;
-  return giving(std::move(model), result.shape,
-                [=, &result, sum = channel_sums(call, call.index("reader"))](const Shape& at, Formula& cell) {
-                  const bool addressed = at[0] >= position && at[0] < position + remaining;
-                  if (addressed) {
-                    sum(index + at[0] - position, cell);
-                  } else {
-                    cell.copy(result.cells[at[0]]);
-                  }
-                });
+  return giving(
+      std::move(model), result.shape,
+      [=, &result, sum = channel_sums(call, call.index("reader"))](const Shape& at, CellExpr& cell) {
+        const bool addressed = at[0] >= position && at[0] < position + remaining;
+        if (addressed) {
+          sum(index + at[0] - position, cell);
+        } else {
+          cell.copy(result.cells[at[0]]);
+        }
+      });
 }
 
 Model conv_bias_backward(const Call& call) {
@@ -94,7 +95,7 @@ Model conv_bias_backward(const Call& call) {
   const Tensor& d = call.tensor("d");
   return giving(
       std::move(model), {d.shape[1]},
-      [sum = channel_sums(call, 0)](const Shape& at, Formula& cell) { sum(at[0], cell); },
+      [sum = channel_sums(call, 0)](const Shape& at, CellExpr& cell) { sum(at[0], cell); },
       [&d, group = call.index("group")] { return channel_sums_in_bulk(d, group); },
       d.cells.empty() ? 0 : d.cells.size() / d.shape[1]);
 }

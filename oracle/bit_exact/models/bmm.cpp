@@ -5,9 +5,9 @@ namespace kernlaw::oracle::models {
 namespace {
 
 Bulk product_in_bulk(const Tensor& x, std::size_t x_axis, const Tensor& y, std::size_t y_axis) {
-  const Shape across = row_major_steps(x.shape);
-  const Shape down = row_major_steps(y.shape);
-  return {.form = Formula::Form::sum,
+  const Shape across = row_major_strides(x.shape);
+  const Shape down = row_major_strides(y.shape);
+  return {.form = CellExpr::Form::sum,
           .space = {x.shape[0], x.shape[3 - x_axis], y.shape[3 - y_axis], x.shape[x_axis]},
           .operands = {{{x.cells.data(), {across[0], across[3 - x_axis], 0, across[x_axis]}},
                         {y.cells.data(), {down[0], 0, down[3 - y_axis], down[y_axis]}}}},
@@ -25,7 +25,7 @@ Model contracted(const Tensor& x, std::size_t x_axis, const Tensor& y, std::size
   const Index length = x.shape[x_axis];
   return giving(
       std::move(model), {x.shape[0], x.shape[3 - x_axis], y.shape[3 - y_axis]},
-      [=, &x, &y](const Shape& at, Formula& cell) {
+      [=, &x, &y](const Shape& at, CellExpr& cell) {
         const Line across = line(x, {at[0], at[1], at[1]}, x_axis);
         const Line down = line(y, {at[0], at[2], at[2]}, y_axis);
         cell.sum(length);

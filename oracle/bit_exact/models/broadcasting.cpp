@@ -4,7 +4,7 @@
 namespace kernlaw::oracle::models {
 namespace {
 
-Model map2(const Call& call, Formula::Form operation) {
+Model map2(const Call& call, CellExpr::Form operation) {
   const Tensor& a = call.tensor("a");
   const Tensor& b = call.tensor("b");
   const std::optional<Shape> common = broadcast(a.shape, b.shape);
@@ -12,8 +12,8 @@ Model map2(const Call& call, Formula::Form operation) {
   if (model.refuse_if(!common, Refusal::incompatible_broadcast)) return model;
   return giving(
       std::move(model), *common,
-      [&a, &b, operation](const Shape& at, Formula& cell) {
-        cell.binary(operation, broadcast_at(a, at), broadcast_at(b, at));
+      [&a, &b, operation](const Shape& at, CellExpr& cell) {
+        cell.binary(operation, cell_at(a, at), cell_at(b, at));
       },
       [&a, &b, operation] {
         const Shape space = *broadcast(a.shape, b.shape);
@@ -32,14 +32,14 @@ Bulk accumulated_in_bulk(Partial partial, const Tensor& g, const Tensor& dz, con
   // Called with the indices of `sources` in place of cells, `partial` shows which operands it reads.
   const std::array sources{Strided{}, spread_over(dz, rank), spread_over(a, rank), spread_over(b, rank)};
   const Term term = partial(1, 2, 3);
-  Bulk bulk{.form = Formula::Form::sum,
+  Bulk bulk{.form = CellExpr::Form::sum,
             .space = dz.shape,
             .operands = {sources[term.a], sources[term.b], sources[term.c]},
             .term = term.form,
             .buffer = g.cells.data()};
-  const Shape steps = steps_in(g.shape, rank);
+  const Shape strides = strides_in(g.shape, rank);
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    if (steps[axis] == 0) bulk.summed |= 1U << axis;
+    if (strides[axis] == 0) bulk.summed |= 1U << axis;
   }
   return bulk;
 }
@@ -49,7 +49,7 @@ template <Partial partial>
 std::unique_ptr<Output> accumulated(const Tensor& g, const Tensor& dz, const Tensor& a, const Tensor& b) {
   const std::size_t rank = dz.shape.size();
   const std::size_t missing = rank - g.shape.size();
-  const std::array steps{steps_in(dz.shape, rank), steps_in(a.shape, rank), steps_in(b.shape, rank)};
+  const std::array strides{strides_in(dz.shape, rank), strides_in(a.shape, rank), strides_in(b.shape, rank)};
   Shape axes;  // The axes that are summed over. `spread` has their extents.
   Shape spread;
   for (std::size_t axis = 0; axis < rank; ++axis) {
@@ -58,20 +58,20 @@ std::unique_ptr<Output> accumulated(const Tensor& g, const Tensor& dz, const Ten
     spread.push_back(dz.shape[axis]);
   }
   const Index count = cell_count(spread);
-  auto state = [=, &g, &dz, &a, &b](const Shape& at, Formula& cell) {
+  auto state = [=, &g, &dz, &a, &b](const Shape& at, CellExpr& cell) {
     cell.sum(count, cell_at(g, at));
     std::array<Index, 3> place{};
     for (std::size_t axis = 0; axis < at.size(); ++axis) {
-      for (std::size_t i = 0; i < 3; ++i) place[i] += at[axis] * steps[i][missing + axis];
+      for (std::size_t i = 0; i < 3; ++i) place[i] += at[axis] * strides[i][missing + axis];
     }
 
     std::array<Index, max_rank> along{};
     for (Term& term : cell.terms) {
       term = partial(dz.cells[place[0]], a.cells[place[1]], b.cells[place[2]]);
       for (std::size_t k = axes.size(); k-- > 0;) {
-        for (std::size_t i = 0; i < 3; ++i) place[i] += steps[i][axes[k]];
+        for (std::size_t i = 0; i < 3; ++i) place[i] += strides[i][axes[k]];
         if (++along[k] < spread[k]) break;
-        for (std::size_t i = 0; i < 3; ++i) place[i] -= spread[k] * steps[i][axes[k]];
+        for (std::size_t i = 0; i < 3; ++i) place[i] -= spread[k] * strides[i][axes[k]];
         along[k] = 0;
       }
     }
@@ -106,10 +106,10 @@ Term d_div_b(Word d, Word p, Word q) { return {Term::Form::divisor_gradient, d, 
 
 }  // namespace
 
-Model add(const Call& call) { return map2(call, Formula::Form::add); }
-Model sub(const Call& call) { return map2(call, Formula::Form::sub); }
-Model mul(const Call& call) { return map2(call, Formula::Form::mul); }
-Model div(const Call& call) { return map2(call, Formula::Form::div); }
+Model add(const Call& call) { return map2(call, CellExpr::Form::add); }
+Model sub(const Call& call) { return map2(call, CellExpr::Form::sub); }
+Model mul(const Call& call) { return map2(call, CellExpr::Form::mul); }
+Model div(const Call& call) { return map2(call, CellExpr::Form::div); }
 
 Model add_backward(const Call& call) { return grad2<d_id, d_id>(call); }
 Model sub_backward(const Call& call) { return grad2<d_id, d_neg>(call); }

@@ -23,12 +23,12 @@ struct NoBulk {
 template <class State, class Describe = NoBulk>
 std::unique_ptr<Output> output_of(const Shape& shape, State&& state, Describe&& describe = {},
                                   Index terms = 1) {
-  struct Stated final : FormulaOutput {
+  struct Stated final : BitExactOutput {
     Stated(const Shape& extents, State&& each, Describe&& all, Index length)
-        : FormulaOutput(extents, length),
+        : BitExactOutput(extents, length),
           state(std::forward<State>(each)),
           describe(std::forward<Describe>(all)) {}
-    void state_cell(const Shape& at, Formula& cell) const override {
+    void state_cell(const Shape& at, CellExpr& cell) const override {
       cell.element = element;
       state(at, cell);
     }
@@ -55,7 +55,7 @@ Model giving(Model model, const Shape& shape, State&& state, Describe&& describe
 
 /// A view of the tensor, broadcast to a shape of that rank.
 inline Strided spread_over(const Tensor& tensor, std::size_t rank) {
-  return {tensor.cells.data(), steps_in(tensor.shape, rank)};
+  return {tensor.cells.data(), strides_in(tensor.shape, rank)};
 }
 
 inline Bulk copy_of_all(const Tensor& x) {
@@ -71,20 +71,24 @@ struct Rows {
 
 /// An Insertion that writes `cells` to some rows of a row-major tensor of that shape.
 inline Insertion rows_of(const Shape& shape, Index dim, Rows rows, const Word* cells = nullptr) {
-  Shape steps = row_major_steps(shape);
-  const Index offset = rows.start * steps[dim];
-  steps[dim] *= rows.step;
-  return {cells, with_extent(shape, dim, rows.length), offset, steps};
+  Shape strides = row_major_strides(shape);
+  const Index offset = rows.start * strides[dim];
+  strides[dim] *= rows.step;
+  return {cells, with_extent(shape, dim, rows.length), offset, strides};
 }
 
 inline Bulk copy_of_rows(const Tensor& x, Index dim, Rows rows) {
   const Insertion place = rows_of(x.shape, dim, rows);
-  return {.space = place.shape, .operands = {{{x.cells.data() + place.offset, place.steps}}}};
+  return {.space = place.shape, .operands = {{{x.cells.data() + place.offset, place.strides}}}};
 }
 
+/// The cell at `at`, with broadcasting: axes align from the right, and an axis of extent 1 repeats.
 inline Word cell_at(const Tensor& tensor, const Shape& at) {
+  const std::size_t missing = at.size() - tensor.shape.size();
   Index position = 0;
-  for (std::size_t axis = 0; axis < at.size(); ++axis) position = position * tensor.shape[axis] + at[axis];
+  for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    if (tensor.shape[axis] != 1) position = position * tensor.shape[axis] + at[missing + axis];
+  }
   return tensor.cells[position];
 }
 
@@ -101,33 +105,23 @@ inline Word cell_without(const Tensor& tensor, const Shape& at, Index lacking) {
 struct Line {
   const std::vector<Word>& cells;
   Index first = 0;
-  Index step = 1;
+  Index stride = 1;
 
-  Word operator[](Index k) const { return cells[first + k * step]; }
+  Word operator[](Index k) const { return cells[first + k * stride]; }
 };
 
 inline Line line(const Tensor& tensor, const Shape& at, Index along) {
   Line found{tensor.cells};
   for (std::size_t axis = 0; axis < at.size(); ++axis) {
     found.first = found.first * tensor.shape[axis] + (axis == along ? 0 : at[axis]);
-    if (axis > along) found.step *= tensor.shape[axis];
+    if (axis > along) found.stride *= tensor.shape[axis];
   }
   return found;
 }
 
-/// The cell at `at`, with broadcasting: axes align from the right, and an axis of extent 1 repeats.
-inline Word broadcast_at(const Tensor& tensor, const Shape& at) {
-  const std::size_t missing = at.size() - tensor.shape.size();
-  Index position = 0;
-  for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-    if (tensor.shape[axis] != 1) position = position * tensor.shape[axis] + at[missing + axis];
-  }
-  return tensor.cells[position];
-}
-
 inline std::unique_ptr<Output> unchanged(const Tensor& tensor) {
   return output_of(
-      tensor.shape, [&tensor](const Shape& at, Formula& cell) { cell.copy(cell_at(tensor, at)); },
+      tensor.shape, [&tensor](const Shape& at, CellExpr& cell) { cell.copy(cell_at(tensor, at)); },
       [&tensor] { return copy_of_all(tensor); });
 }
 

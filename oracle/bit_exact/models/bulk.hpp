@@ -11,7 +11,7 @@ namespace kernlaw::oracle {
 /// A view of an operand: its first cell, and its stride along each axis of Bulk::space.
 struct Strided {
   const Word* first = nullptr;
-  Shape steps;
+  Shape strides;
 };
 
 /// A contiguous tensor, and the strided part of the output that it is copied to.
@@ -19,11 +19,11 @@ struct Insertion {
   const Word* cells = nullptr;
   Shape shape;
   Index offset = 0;
-  Shape steps;
+  Shape strides;
 };
 
 struct Bulk {
-  Formula::Form form = Formula::Form::copy;
+  CellExpr::Form form = CellExpr::Form::copy;
   /// The iteration space. The axes that are not summed give the output's cells, and the summed axes give each
   /// cell's terms, both in row-major order.
   Shape space;
@@ -59,17 +59,17 @@ struct Bulk {
 };
 
 /// The strides of a row-major tensor that is broadcast to `rank` axes. A broadcast axis has stride 0.
-inline Shape steps_in(const Shape& shape, std::size_t rank) {
-  Shape steps = Shape::filled(rank, 0);
-  Index step = 1;
+inline Shape strides_in(const Shape& shape, std::size_t rank) {
+  Shape strides = Shape::filled(rank, 0);
+  Index stride = 1;
   for (std::size_t back = 1; back <= shape.size(); ++back) {
     const Index extent = shape[shape.size() - back];
-    if (extent != 1) steps[rank - back] = step;
-    step *= extent;
+    if (extent != 1) strides[rank - back] = stride;
+    stride *= extent;
   }
-  return steps;
+  return strides;
 }
 
-inline Shape row_major_steps(const Shape& shape) { return steps_in(shape, shape.size()); }
+inline Shape row_major_strides(const Shape& shape) { return strides_in(shape, shape.size()); }
 
 }  // namespace kernlaw::oracle

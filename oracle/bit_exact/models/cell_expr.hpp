@@ -29,8 +29,8 @@ struct Grouping {
   std::vector<Index> range_lengths;
 };
 
-struct Formula {
-  enum class Form : std::uint8_t { copy, add, sub, mul, div, descend, sum, share, scalar };
+struct CellExpr {
+  enum class Form : std::uint8_t { copy, add, sub, mul, div, descend, sum, over_count, scalar };
 
   Form form = Form::copy;
   /// The dtype that the result is rounded to, unless it is a copy.
@@ -65,8 +65,8 @@ struct Formula {
     terms.resize(length);
   }
   /// word / float32(among), as in the gradient of a mean.
-  void share(Word word, Index among) {
-    set(Form::share, word);
+  void over_count(Word word, Index among) {
+    set(Form::over_count, word);
     count = among;
   }
   /// A real number that has already been rounded.

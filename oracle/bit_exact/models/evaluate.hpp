@@ -19,7 +19,7 @@ struct Words {
   Word sub(Word a, Word b) const { return f32.sub(a, b); }
   Word mul(Word a, Word b) const { return f32.mul(a, b); }
   Word div(Word a, Word b) const { return f32.div(a, b); }
-  static Word after_step(Word word) { return word; }
+  static Word after_op(Word word) { return word; }
   Word stored(Word word, Element dtype) const {
     return is_narrow_float(dtype) ? f32.round_to_half(word, dtype) : word;
   }
@@ -58,15 +58,15 @@ Value add_in_pairs(const Domain& in, std::vector<Value> sums) {
 }
 
 template <class Domain, class Value = typename Domain::Value>
-Value sum_of(const Domain& in, const Formula& formula) {
+Value sum_of(const Domain& in, const CellExpr& expr) {
   // A sum of products that starts from +0, and not from a gradient buffer, is always a matrix product.
-  if (formula.grouping == nullptr) return in.fold(in.of(formula.a), formula.terms, !formula.from_buffer);
-  std::span<const Term> rest = formula.terms;
+  if (expr.grouping == nullptr) return in.fold(in.of(expr.a), expr.terms, !expr.from_buffer);
+  std::span<const Term> rest = expr.terms;
   std::vector<Value> images;
   while (!rest.empty()) {
     std::vector<Value> ranges;
-    ranges.reserve(formula.grouping->range_lengths.size());
-    for (const Index length : formula.grouping->range_lengths) {
+    ranges.reserve(expr.grouping->range_lengths.size());
+    for (const Index length : expr.grouping->range_lengths) {
       ranges.push_back(in.fold(in.of(0), rest.first(length), false));
       rest = rest.subspan(length);
     }
@@ -76,42 +76,41 @@ Value sum_of(const Domain& in, const Formula& formula) {
 }
 
 template <class Domain, class Value = typename Domain::Value>
-Value evaluate_in(const Domain& in, const Formula& formula) {
-  const auto stored = [&](const Value& result) { return in.stored(result, formula.element); };
-  Value value = in.of(formula.a);
-  switch (formula.form) {
-    case Formula::Form::copy:
-    case Formula::Form::scalar:
+Value evaluate_in(const Domain& in, const CellExpr& expr) {
+  const auto stored = [&](const Value& result) { return in.stored(result, expr.element); };
+  Value value = in.of(expr.a);
+  switch (expr.form) {
+    case CellExpr::Form::copy:
+    case CellExpr::Form::scalar:
       return value;
-    case Formula::Form::add:
-      return stored(in.add(value, in.of(formula.b)));
-    case Formula::Form::sub:
-      return stored(in.sub(value, in.of(formula.b)));
-    case Formula::Form::mul:
-      return stored(in.mul(value, in.of(formula.b)));
-    case Formula::Form::div:
-      return stored(in.div(value, in.of(formula.b)));
-    case Formula::Form::descend:
-      for (Index i = 0; i < formula.times; ++i)
-        value = stored(in.descend(value, in.of(formula.b), in.of(formula.c)));
+    case CellExpr::Form::add:
+      return stored(in.add(value, in.of(expr.b)));
+    case CellExpr::Form::sub:
+      return stored(in.sub(value, in.of(expr.b)));
+    case CellExpr::Form::mul:
+      return stored(in.mul(value, in.of(expr.b)));
+    case CellExpr::Form::div:
+      return stored(in.div(value, in.of(expr.b)));
+    case CellExpr::Form::descend:
+      for (Index i = 0; i < expr.times; ++i) value = stored(in.descend(value, in.of(expr.b), in.of(expr.c)));
       return value;
-    case Formula::Form::sum:
-      value = sum_of(in, formula);
+    case CellExpr::Form::sum:
+      value = sum_of(in, expr);
       break;
-    case Formula::Form::share:
+    case CellExpr::Form::over_count:
       break;
   }
-  return stored(formula.count ? in.div(in.after_step(value), in.of_count(*formula.count)) : value);
+  return stored(expr.count ? in.div(in.after_op(value), in.of_count(*expr.count)) : value);
 }
 
 /// Instantiated in the file of each Arithmetic, so that its operations are inlined into the loops.
 template <const Arithmetic& f32>
-Word evaluate_with(const Formula& formula) {
-  return evaluate_in(Words<f32>{}, formula);
+Word evaluate_with(const CellExpr& expr) {
+  return evaluate_in(Words<f32>{}, expr);
 }
 
-inline Word evaluate(const Formula& formula, const Arithmetic& f32) {
-  return formula.form == Formula::Form::copy ? formula.a : f32.evaluate(formula);
+inline Word evaluate(const CellExpr& expr, const Arithmetic& f32) {
+  return expr.form == CellExpr::Form::copy ? expr.a : f32.evaluate(expr);
 }
 
 }  // namespace kernlaw::oracle

@@ -9,7 +9,7 @@ Model relabelled(const Tensor& x, const Shape& shape) {
   model.refuse_if(cell_count(shape) != x.cells.size(), Refusal::shape_mismatch);
   return giving(
       std::move(model), shape,
-      [&x, shape](const Shape& at, Formula& cell) {
+      [&x, shape](const Shape& at, CellExpr& cell) {
         Index position = 0;
         for (std::size_t axis = 0; axis < at.size(); ++axis) position = position * shape[axis] + at[axis];
         cell.copy(x.cells[position]);
@@ -44,10 +44,10 @@ Model reordered(const Tensor& x, const Shape& perm, decltype(picked)* shape_from
   if (model.refuse_if(!is_permutation(perm, x.shape.size()), Refusal::not_a_permutation)) return model;
   return giving(
       std::move(model), shape_from(x.shape, perm),
-      [&x, perm, source_of](const Shape& at, Formula& cell) { cell.copy(cell_at(x, source_of(at, perm))); },
+      [&x, perm, source_of](const Shape& at, CellExpr& cell) { cell.copy(cell_at(x, source_of(at, perm))); },
       [&x, perm, shape_from] {
         return Bulk{.space = shape_from(x.shape, perm),
-                    .operands = {{{x.cells.data(), shape_from(row_major_steps(x.shape), perm)}}}};
+                    .operands = {{{x.cells.data(), shape_from(row_major_strides(x.shape), perm)}}}};
       });
 }
 
@@ -83,13 +83,13 @@ Model cat(const Call& call) {
   if (model.refused()) return model;
   return giving(
       std::move(model), with_extent(a.shape, dim, a.shape[dim] + b.shape[dim]),
-      [&a, &b, dim](const Shape& at, Formula& cell) {
+      [&a, &b, dim](const Shape& at, CellExpr& cell) {
         cell.copy(at[dim] < a.shape[dim] ? cell_at(a, at) : line(b, at, dim)[at[dim] - a.shape[dim]]);
       },
       [&a, &b, dim] {
         const Shape shape = with_extent(a.shape, dim, a.shape[dim] + b.shape[dim]);
         return Bulk{.space = shape,
-                    .insertions = {rows_of(shape, dim, {0, 1, a.shape[dim]}, a.cells.data()),
+                    .insertions = {rows_of(shape, dim, {.length = a.shape[dim]}, a.cells.data()),
                                    rows_of(shape, dim, {a.shape[dim], 1, b.shape[dim]}, b.cells.data())}};
       });
 }
@@ -104,10 +104,8 @@ Model cat_backward(const Call& call) {
   const auto window = [&dz, dim](Index first, Index length) {
     return output_of(
         with_extent(dz.shape, dim, length),
-        [&dz, dim, first](const Shape& at, Formula& cell) { cell.copy(line(dz, at, dim)[first + at[dim]]); },
-        [&dz, dim, first, length] {
-          return copy_of_rows(dz, dim, {first, 1, length});
-        });
+        [&dz, dim, first](const Shape& at, CellExpr& cell) { cell.copy(line(dz, at, dim)[first + at[dim]]); },
+        [&dz, dim, first, length] { return copy_of_rows(dz, dim, {.start = first, .length = length}); });
   };
   model.outputs.push_back(window(0, split));
   model.outputs.push_back(window(split, dz.shape[dim] - split));

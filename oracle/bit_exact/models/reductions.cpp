@@ -9,8 +9,9 @@ Index size_at(const Shape& shape, Index axis) { return axis < shape.size() ? sha
 
 /// The sums of x, taken to have the shape `space`, along one axis.
 Bulk sums_in_bulk(const Tensor& x, const Shape& space, Index axis, bool is_mean) {
-  Bulk bulk{
-      .form = Formula::Form::sum, .space = space, .operands = {{{x.cells.data(), row_major_steps(space)}}}};
+  Bulk bulk{.form = CellExpr::Form::sum,
+            .space = space,
+            .operands = {{{x.cells.data(), row_major_strides(space)}}}};
   if (axis < space.size()) bulk.summed = 1U << axis;
   if (is_mean) bulk.count = size_at(space, axis);
   return bulk;
@@ -18,12 +19,17 @@ Bulk sums_in_bulk(const Tensor& x, const Shape& space, Index axis, bool is_mean)
 
 /// Broadcasts dy along one axis of `space`. For a mean, each cell is also divided by that axis's extent.
 Bulk spread_in_bulk(const Tensor& dy, const Shape& space, Index axis, bool is_mean) {
-  Bulk bulk{.space = space, .operands = {{{dy.cells.data(), row_major_steps(with_extent(space, axis, 1))}}}};
+  Bulk bulk{.space = space,
+            .operands = {{{dy.cells.data(), row_major_strides(with_extent(space, axis, 1))}}}};
   if (is_mean) {
-    bulk.form = Formula::Form::share;
+    bulk.form = CellExpr::Form::over_count;
     bulk.count = size_at(space, axis);
   }
   return bulk;
+}
+
+void spread_cell(Word dy, Index count, bool is_mean, CellExpr& cell) {
+  return is_mean ? cell.over_count(dy, count) : cell.copy(dy);
 }
 
 Model over_axis(const Call& call, bool keeps_axis, bool is_mean) {
@@ -33,7 +39,7 @@ Model over_axis(const Call& call, bool keeps_axis, bool is_mean) {
   const Index size = size_at(x.shape, axis);
   return giving(
       {.unusual = !exists}, keeps_axis ? with_extent(x.shape, axis, 1) : without_axis(x.shape, axis),
-      [=, &x](Shape at, Formula& cell) {
+      [=, &x](Shape at, CellExpr& cell) {
         cell.sum(size);
         if (is_mean) cell.count = size;
         if (exists && !keeps_axis) at.insert(axis, 0);
@@ -47,7 +53,7 @@ Model over_all(const Call& call, bool is_mean) {
   const Tensor& x = call.tensor("x");
   return giving(
       {}, {},
-      [&x, is_mean](const Shape&, Formula& cell) {
+      [&x, is_mean](const Shape&, CellExpr& cell) {
         cell.sum(x.cells.size());
         if (is_mean) cell.count = x.cells.size();
         for (Index k = 0; k < x.cells.size(); ++k) cell.terms[k] = {Term::Form::word, x.cells[k]};
@@ -64,13 +70,8 @@ Model along_axis(const Call& call, bool is_mean) {
   model.unusual = axis >= shape.size() && !model.refused();
   return giving(
       std::move(model), shape,
-      [&dy, &shape, axis, is_mean](const Shape& at, Formula& cell) {
-        const Word word = cell_without(dy, at, axis);
-        if (is_mean) {
-          cell.share(word, size_at(shape, axis));
-        } else {
-          cell.copy(word);
-        }
+      [&dy, &shape, axis, is_mean](const Shape& at, CellExpr& cell) {
+        spread_cell(cell_without(dy, at, axis), size_at(shape, axis), is_mean, cell);
       },
       [&dy, &shape, axis, is_mean] { return spread_in_bulk(dy, shape, axis, is_mean); });
 }
@@ -82,13 +83,7 @@ Model along_all(const Call& call, bool is_mean) {
   const Index count = cell_count(call.shape());
   return giving(
       std::move(model), call.shape(),
-      [&dy, count, is_mean](const Shape&, Formula& cell) {
-        if (is_mean) {
-          cell.share(dy.cells[0], count);
-        } else {
-          cell.copy(dy.cells[0]);
-        }
-      },
+      [&dy, count, is_mean](const Shape&, CellExpr& cell) { spread_cell(dy.cells[0], count, is_mean, cell); },
       [&dy, count, is_mean] { return spread_in_bulk(dy, {count}, 0, is_mean); });
 }
 

@@ -12,7 +12,6 @@ std::optional<std::size_t> place_of(const Tape& tape, Index count, Index id) {
   return id + tape.size() - count;
 }
 
-/// The same for an unbounded `count` and `id`.
 std::optional<std::size_t> place_of(const Tape& tape, const Natural& count, const Natural& id) {
   const Natural place = id + tape.size() - count;
   if (id >= count || place < 0) return std::nullopt;
@@ -33,14 +32,14 @@ void check_ids(Model& model, const Tape& tape, const Count& count, const List& i
 std::unique_ptr<Output> descended(const Tensor& p, Word lr, const Tensor& g, Index updates) {
   return output_of(
       *broadcast(p.shape, g.shape),
-      [&p, lr, &g, updates](const Shape& at, Formula& cell) {
-        cell.descend(broadcast_at(p, at), lr, broadcast_at(g, at), updates);
+      [&p, lr, &g, updates](const Shape& at, CellExpr& cell) {
+        cell.descend(cell_at(p, at), lr, cell_at(g, at), updates);
       },
       [&p, lr, &g, updates] {
         // `lr` lives in this closure, which the output keeps, so the pointer stays valid.
         const Shape space = *broadcast(p.shape, g.shape);
         const Strided rate{&lr, Shape::filled(space.size(), 0)};
-        return Bulk{.form = Formula::Form::descend,
+        return Bulk{.form = CellExpr::Form::descend,
                     .space = space,
                     .operands = {spread_over(p, space.size()), rate, spread_over(g, space.size())},
                     .times = updates};

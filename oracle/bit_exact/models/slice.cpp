@@ -60,7 +60,7 @@ Model checked_window(const Shape& shape, Index dim, Index start, Index length) {
 Model gather(Model model, const Tensor& x, Index dim, Rows rows) {
   return giving(
       std::move(model), with_extent(x.shape, dim, rows.length),
-      [&x, dim, rows](const Shape& at, Formula& cell) {
+      [&x, dim, rows](const Shape& at, CellExpr& cell) {
         cell.copy(line(x, at, dim)[rows.start + at[dim] * rows.step]);
       },
       [&x, dim, rows] { return copy_of_rows(x, dim, rows); });
@@ -77,7 +77,7 @@ Model scatter(Model model, const Tensor& dy, const Shape& shape, Index dim, Rows
   model.refuse_if(dy.shape != with_extent(shape, dim, rows.length), Refusal::shape_mismatch);
   return giving(
       std::move(model), shape,
-      [&dy, dim, rows](const Shape& at, Formula& cell) {
+      [&dy, dim, rows](const Shape& at, CellExpr& cell) {
         const Index row = at[dim];
         if (row < rows.start) return cell.copy(0);
         const Index k = (row - rows.start) / rows.step;
@@ -112,7 +112,7 @@ Model slots(const Call& call, bool gathers, Convert convert) {
   using Number = decltype(get(""));
   const Build<Number> b{get("extent"), get("inner"), get("start"), get("step"),
                         get("length"), get("count"), get("base")};
-  const auto formula = [b, gathers, &source = call.tensor("source").cells](const Shape& at, Formula& cell) {
+  const auto expr = [b, gathers, &source = call.tensor("source").cells](const Shape& at, CellExpr& cell) {
     const Number& rows = gathers ? b.length : b.extent;
     const Number position = b.base + at[0];
     if (position >= b.count || rows == 0 || b.inner == 0 || source.empty()) return cell.copy(0);
@@ -121,7 +121,7 @@ Model slots(const Call& call, bool gathers, Convert convert) {
         gathers ? b.gathered(row / rows, row % rows) : b.scattered(row / rows, row % rows);
     cell.copy(from ? source[to_index(Number((*from * b.inner + position % b.inner) % source.size()))] : 0);
   };
-  return giving({}, {Index{1} << call.index("depth")}, formula);
+  return giving({}, {Index{1} << call.index("depth")}, expr);
 }
 
 Model slots(const Call& call, bool gathers) {
@@ -187,7 +187,7 @@ Model slice(const Call& call) {
 Model narrow(const Call& call) {
   const Tensor& x = call.tensor("x");
   const Index dim = call.index("dim");
-  const Rows rows{call.index("start"), 1, call.index("length")};
+  const Rows rows{.start = call.index("start"), .length = call.index("length")};
   return gather(checked_window(x.shape, dim, rows.start, rows.length), x, dim, rows);
 }
 
@@ -197,13 +197,11 @@ Model select(const Call& call) {
   const Index index = call.index("index");
   return giving(
       checked_window(x.shape, dim, index, 1), without_axis(x.shape, dim),
-      [&x, dim, index](Shape at, Formula& cell) {
+      [&x, dim, index](Shape at, CellExpr& cell) {
         at.insert(dim, index);
         cell.copy(cell_at(x, at));
       },
-      [&x, dim, index] {
-        return copy_of_rows(x, dim, {index, 1, 1});
-      });
+      [&x, dim, index] { return copy_of_rows(x, dim, {.start = index, .length = 1}); });
 }
 
 Model slice_backward(const Call& call) {
@@ -215,7 +213,7 @@ Model slice_backward(const Call& call) {
 Model narrow_backward(const Call& call) {
   const Tensor& dy = call.tensor("dy");
   const Index dim = call.index("dim");
-  const Rows rows{call.index("start"), 1, extent_at(dy.shape, dim)};
+  const Rows rows{.start = call.index("start"), .length = extent_at(dy.shape, dim)};
   return scatter(checked_window(call.shape(), dim, rows.start, rows.length), dy, call.shape(), dim, rows);
 }
 
@@ -227,11 +225,11 @@ Model select_backward(const Call& call) {
   model.refuse_if(dy.shape != without_axis(call.shape(), dim), Refusal::shape_mismatch);
   return giving(
       std::move(model), call.shape(),
-      [&dy, dim, index](const Shape& at, Formula& cell) {
+      [&dy, dim, index](const Shape& at, CellExpr& cell) {
         cell.copy(at[dim] == index ? cell_without(dy, at, dim) : 0);
       },
       [&dy, &shape = call.shape(), dim, index] {
-        return among_zeros(dy, shape, dim, {index, 1, 1});
+        return among_zeros(dy, shape, dim, {.start = index, .length = 1});
       });
 }
 

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "oracle/intervals/exact_tier.hpp"
-#include "oracle/intervals/fast/numbers.hpp"
 
 namespace kernlaw::oracle::intervals {
 
@@ -18,36 +17,36 @@ FastTier FastTier::preferring_numbers() const {
 
 IntervalArray FastTier::number(IntervalArray exact) const {
   if (errors_.is_true_value()) return exact;
-  IntervalArray block(exact.uses, exact.cells);
-  for (Index cell = 0; cell < block.cells; ++cell) {
+  IntervalArray array(exact.uses, exact.cells);
+  for (Index cell = 0; cell < array.cells; ++cell) {
     const double value = exact.ends.low[cell];
     const double rounded = static_cast<float>(value);
-    block.ends.low[cell] = std::min(value, rounded);
-    block.ends.high[cell] = std::max(value, rounded);
+    array.ends.low[cell] = std::min(value, rounded);
+    array.ends.high[cell] = std::max(value, rounded);
     if (!errors_.is_outer() || value == 0 || rounded != 0) continue;
     // A product of such tiny numbers could underflow even a double, and then look like an exact 0.
-    block.ends.low[cell] = -float32_format.least();
-    block.ends.high[cell] = float32_format.least();
+    array.ends.low[cell] = -float32_format.least();
+    array.ends.high[cell] = float32_format.least();
   }
-  op_loops().finish(errors_, block.ends, block.cells, block.ends);
-  return block;
+  op_loops().finish(errors_, array.ends, array.cells, array.ends);
+  return array;
 }
 
-IntervalArray FastTier::computed(const Node& node, Place& place) {
+IntervalArray FastTier::computed(const Node& node, Scope& scope) {
   const Element to = node.element.value_or(errors_.element);
   const bool is_allowance = node.op == Op::cast || node.op == Op::within;
   if ((is_allowance && errors_.is_true_value()) || (node.op == Op::cast && !is_narrow_float(to)))
-    return evaluate(node.operands[0], place);
+    return evaluate(node.operands[0], scope);
 
   std::array<IntervalArray, 3> operands;
   Indices uses = 0;
   for (std::size_t i = 0; i < node.operands.size(); ++i) {
-    operands[i] = evaluate(node.operands[i], place);
+    operands[i] = evaluate(node.operands[i], scope);
     uses |= operands[i].uses;
   }
   std::array<Ends, 3> ends;
   for (std::size_t i = 0; i < node.operands.size(); ++i) {
-    operands[i] = spread(std::move(operands[i]), uses, place.box);
+    operands[i] = spread(std::move(operands[i]), uses, scope.box);
     ends[i] = operands[i].ends;
   }
   IntervalArray result(uses, operands[0].cells);
@@ -61,12 +60,12 @@ IntervalArray FastTier::computed(const Node& node, Place& place) {
   return result;
 }
 
-IntervalArray FastTier::branched(const Node& node, Place& place) {
-  IntervalArray condition = evaluate(node.operands[0], place);
+IntervalArray FastTier::branched(const Node& node, Scope& scope) {
+  IntervalArray condition = evaluate(node.operands[0], scope);
   const auto branch = [&](bool if_it_holds) {
-    place.guards.emplace_back(&condition, if_it_holds);
-    IntervalArray taken = evaluate(node.operands[if_it_holds ? 1 : 2], place);
-    place.guards.pop_back();
+    scope.guards.emplace_back(&condition, if_it_holds);
+    IntervalArray taken = evaluate(node.operands[if_it_holds ? 1 : 2], scope);
+    scope.guards.pop_back();
     return taken;
   };
   const auto are_all = [&](const double* ends, double truth) {
@@ -79,7 +78,7 @@ IntervalArray FastTier::branched(const Node& node, Place& place) {
   IntervalArray second = branch(false);
   const Indices uses = condition.uses | first.uses | second.uses;
   for (IntervalArray* operand : {&condition, &first, &second})
-    *operand = spread(std::move(*operand), uses, place.box);
+    *operand = spread(std::move(*operand), uses, scope.box);
   IntervalArray result(uses, condition.cells);
   const std::array ends{condition.ends, first.ends, second.ends};
   op_loops().apply(Op::where, errors_, errors_.element, ends.data(), result.cells, result.ends);
@@ -87,22 +86,22 @@ IntervalArray FastTier::branched(const Node& node, Place& place) {
   return result;
 }
 
-IntervalArray FastTier::evaluate(const Node& node, Place& place) {
-  IntervalArray block = unbounded(node, place);
-  if (!node.is_bounded()) return block;
+IntervalArray FastTier::evaluate(const Node& node, Scope& scope) {
+  IntervalArray array = unbounded(node, scope);
+  if (!node.is_bounded()) return array;
   const double at_least = node.at_least;
   const double at_most = node.at_most;
-  for (Index cell = 0; cell < block.cells; ++cell) {
-    double& low = block.ends.low[cell];
-    double& high = block.ends.high[cell];
+  for (Index cell = 0; cell < array.cells; ++cell) {
+    double& low = array.ends.low[cell];
+    double& high = array.ends.high[cell];
     // With their operands in this order, std::min and std::max propagate NaN.
     low = std::min(std::max(low, at_least), high);
     high = std::max(std::min(high, at_most), low);
   }
-  return block;
+  return array;
 }
 
-IntervalArray FastTier::unbounded(const Node& node, Place& place) {
+IntervalArray FastTier::unbounded(const Node& node, Scope& scope) {
   const auto single = [](double value) { return IntervalArray::of(value, value); };
   switch (node.op) {
     case Op::literal:
@@ -110,31 +109,31 @@ IntervalArray FastTier::unbounded(const Node& node, Place& place) {
     case Op::scalar:
       return number(single(value_of(std::get<Scalar>(call_.arguments[node.which]))));
     case Op::converted:
-      return number(evaluate(node.operands[0], place));
+      return number(evaluate(node.operands[0], scope));
     case Op::truth:
     case Op::flag:
       return single(formulas::value_of(node, sizes_) == 1 ? 1 : 0);
     case Op::argument:
     case Op::defined:
     case Op::stored_position:
-      return read(node, place);
+      return read(node, scope);
     case Op::where:
-      return branched(node, place);
+      return branched(node, scope);
     case Op::let: {
-      const IntervalArray argument = evaluate(node.operands[0], place);
-      const IntervalArray* outer = std::exchange(place.bound, &argument);
-      IntervalArray result = evaluate(node.operands[1], place);
-      place.bound = outer;
+      const IntervalArray argument = evaluate(node.operands[0], scope);
+      const IntervalArray* outer = std::exchange(scope.bound, &argument);
+      IntervalArray result = evaluate(node.operands[1], scope);
+      scope.bound = outer;
       return result;
     }
     case Op::bound:
-      return spread(*place.bound, place.bound->uses, place.box);
+      return spread(*scope.bound, scope.bound->uses, scope.box);
     case Op::lands_at:
       // The outer tier evaluates the condition. The other tiers visit only the terms for which it is true.
-      return errors_.is_outer() ? computed(node, place) : single(1);
+      return errors_.is_outer() ? computed(node, scope) : single(1);
     default:
-      if (node.is_reduction()) return reduction(node, place);
-      return node.sort == formulas::Sort::position ? position(node, place) : computed(node, place);
+      if (node.is_reduction()) return reduction(node, scope);
+      return node.sort == formulas::Sort::position ? position(node, scope) : computed(node, scope);
   }
 }
 

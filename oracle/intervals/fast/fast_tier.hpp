@@ -39,11 +39,10 @@ class FastTier {
   std::pair<double, double> cell(std::size_t definition, Index position);
 
   /// Where a node is evaluated: a definition, and the range that each of its indices runs over.
-  struct Place {
+  struct Scope {
     const formulas::Definition& definition;
     Box box;
-    /// For a reduced index, its whole range, of which `box` holds the current chunk. Reads use it to work
-    /// ahead.
+    /// The whole range of each reduced index, of which `box` holds one chunk. Reads use it to work ahead.
     Box reach = box;
     /// The value of the innermost `let`.
     const IntervalArray* bound = nullptr;
@@ -53,12 +52,11 @@ class FastTier {
     std::vector<std::pair<const IntervalArray*, bool>> guards{};
   };
   /// The node's intervals over the scope's box. The result may depend on fewer indices than the node does.
-  IntervalArray evaluate(const formulas::Node& node, Place& place);
+  IntervalArray evaluate(const formulas::Node& node, Scope& scope);
 
  private:
-  /// The computed cells of a definition. With `is_whole` it keeps every tile, and otherwise only the last box
-  /// read.
-  struct Store {
+  /// The computed cells of a definition: every tile if `is_whole`, and otherwise only the last box read.
+  struct Cache {
     bool is_whole = false;
     /// Every cell of `box` has been computed.
     bool is_filled = false;
@@ -80,40 +78,40 @@ class FastTier {
 
   // fast_tier.cpp
   IntervalArray number(IntervalArray exact) const;
-  IntervalArray unbounded(const formulas::Node& node, Place& place);
-  IntervalArray computed(const formulas::Node& node, Place& place);
-  IntervalArray branched(const formulas::Node& node, Place& place);
+  IntervalArray unbounded(const formulas::Node& node, Scope& scope);
+  IntervalArray computed(const formulas::Node& node, Scope& scope);
+  IntervalArray branched(const formulas::Node& node, Scope& scope);
 
   // tiles.cpp
   Box whole_box(std::size_t definition) const;
   TileAxes tile_axes_of(std::size_t definition) const;
-  IndexSteps tile_of(std::size_t definition, const Box& box) const;
+  TileShape tile_of(std::size_t definition, const Box& box) const;
   Box grown(std::size_t definition, Box needed, const Box& ahead) const;
-  void store_tile(Store& store, Place& place);
+  void cache_tile(Cache& cache, Scope& scope);
   void add_missing_tiles(std::size_t definition, const Box& needed);
   void drop_old_boxes(std::size_t newest);
   void replace_box(std::size_t definition, const Box& box);
-  const Store& stored(std::size_t definition, const Box& needed, const Box& ahead);
+  const Cache& cached(std::size_t definition, const Box& needed, const Box& ahead);
 
   // reads.cpp
-  IntervalArray position(const formulas::Node& node, Place& place);
-  IntervalArray read(const formulas::Node& node, Place& place);
+  IntervalArray position(const formulas::Node& node, Scope& scope);
+  IntervalArray read(const formulas::Node& node, Scope& scope);
 
   // reductions.cpp
-  IntervalArray reduction(const formulas::Node& node, Place& place);
+  IntervalArray reduction(const formulas::Node& node, Scope& scope);
   Range unmasked_range(const formulas::Node& reduction, const Box& box);
-  IntervalArray extreme(const formulas::Node& node, Place& place);
-  IntervalArray sum(const formulas::Node& node, Place& place);
-  void sum_term_by_term(const formulas::Node& sum, Place& place, const IntervalArray& start, SumRule& rule,
+  IntervalArray extreme(const formulas::Node& node, Scope& scope);
+  IntervalArray sum(const formulas::Node& node, Scope& scope);
+  void sum_term_by_term(const formulas::Node& sum, Scope& scope, const IntervalArray& start, SumRule& rule,
                         IntervalArray& out);
 
   // scatter_add.cpp
   /// For each term of a scatter-add, its destination and its row-major position, sorted by destination.
   using Destinations = std::vector<std::pair<double, Index>>;
-  void scatter_add(const formulas::Node& sum, Place& place, const IntervalArray& start, SumRule& rule,
+  void scatter_add(const formulas::Node& sum, Scope& scope, const IntervalArray& start, SumRule& rule,
                    IntervalArray& out);
   template <class Visit>
-  void for_each_landing(const formulas::Node& scatter_add, Place& place, const Visit& visit);
+  void for_each_landing(const formulas::Node& scatter_add, Scope& scope, const Visit& visit);
 
   const Call& call_;
   const formulas::Program& program_;
@@ -123,7 +121,7 @@ class FastTier {
   /// For a matrix product: the side of a tile, and the side of the smallest panel that a read computes.
   const Index tile_side_;
   Index panel_side_;
-  std::vector<Store> stores_;
+  std::vector<Cache> caches_;
   /// The definitions that keep their last box, oldest first, and the cells of those boxes.
   std::deque<std::size_t> boxes_;
   Index box_cells_ = 0;
@@ -131,8 +129,10 @@ class FastTier {
   std::optional<bool> has_finite_arguments_;
 };
 
-/// Applies log, pow, tanh, erf, sin or cos, with libm. `b` is the exponent of pow. The caller applies
-/// `finish`.
+/// Applies log, pow, tanh, erf, sin or cos. `b` is the exponent of pow. The caller applies `finish`.
 void library_op(formulas::Op op, const ErrorModel& errors, Ends a, Ends b, Index cells, Ends out);
+/// Replaces each NaN in `out` by numbers that the definition also permits there, if any are known. A NaN
+/// operand may stand for numbers too, which were not found. `out` must not alias an operand.
+void replace_nan_by_numbers(formulas::Op op, const std::array<Ends, 3>& operands, Index cells, Ends out);
 
 }  // namespace kernlaw::oracle::intervals

@@ -8,14 +8,14 @@ Index cells_in(const Box& box, Indices indices) {
   return cells;
 }
 
-IndexSteps steps_over(const Box& box, Indices indices) {
-  IndexSteps steps{};
-  for (Index step = 1; indices != 0; indices ^= std::bit_floor(indices)) {
+IndexStrides strides_over(const Box& box, Indices indices) {
+  IndexStrides strides{};
+  for (Index stride = 1; indices != 0; indices ^= std::bit_floor(indices)) {
     const int last = std::bit_width(indices) - 1;
-    steps[last] = step;
-    step *= box[last].count;
+    strides[last] = stride;
+    stride *= box[last].count;
   }
-  return steps;
+  return strides;
 }
 
 IntervalArray::IntervalArray(Indices uses, Index cells, bool is_points)
@@ -27,37 +27,37 @@ IntervalArray::IntervalArray(Indices uses, Index cells, bool is_points)
 }
 
 IntervalArray IntervalArray::of(double low, double high) {
-  IntervalArray block(0, 1, low == high);
-  block.ends.low[0] = low;
-  block.ends.high[0] = high;
-  return block;
+  IntervalArray array(0, 1, low == high);
+  array.ends.low[0] = low;
+  array.ends.high[0] = high;
+  return array;
 }
 
-IntervalArray spread(const IntervalArray& block, Indices indices, const Box& box) {
-  IntervalArray wider(indices, cells_in(box, indices), block.is_points());
-  for_each_run(box, indices, steps_over(box, block.uses), {}, [&](const Run& run) {
+IntervalArray spread(const IntervalArray& array, Indices indices, const Box& box) {
+  IntervalArray wider(indices, cells_in(box, indices), array.is_points());
+  for_each_run(box, indices, strides_over(box, array.uses), {}, [&](const BoxRun& run) {
     const auto copy = [&](const double* from, double* to) {
-      if (run.step[0] == 0) {
+      if (run.stride[0] == 0) {
         std::fill_n(to + run.cell, run.length, from[run.offset[0]]);
       } else {
         std::copy_n(from + run.offset[0], run.length, to + run.cell);
       }
     };
-    copy(block.ends.low, wider.ends.low);
-    if (!block.is_points()) copy(block.ends.high, wider.ends.high);
+    copy(array.ends.low, wider.ends.low);
+    if (!array.is_points()) copy(array.ends.high, wider.ends.high);
   });
   return wider;
 }
 
-std::vector<Index> offsets_over(const Box& box, Indices indices, const IndexSteps& steps) {
+std::vector<Index> offsets_over(const Box& box, Indices indices, const IndexStrides& strides) {
   std::vector<Index> offsets(cells_in(box, indices));
-  for_each_run(box, indices, steps, {}, [&](const Run& run) {
-    for (Index i = 0; i < run.length; ++i) offsets[run.cell + i] = run.offset[0] + i * run.step[0];
+  for_each_run(box, indices, strides, {}, [&](const BoxRun& run) {
+    for (Index i = 0; i < run.length; ++i) offsets[run.cell + i] = run.offset[0] + i * run.stride[0];
   });
   return offsets;
 }
 
-void fit_tile(const Box& box, Indices indices, Index cells, IndexSteps& tile) {
+void fit_tile(const Box& box, Indices indices, Index cells, TileShape& tile) {
   for (; indices != 0; indices ^= std::bit_floor(indices)) {
     const int last = std::bit_width(indices) - 1;
     tile[last] = std::clamp<Index>(cells, 1, box[last].count);

@@ -20,11 +20,12 @@ struct Range {
 template <class T>
 using PerIndex = std::array<T, formulas::most_indices>;
 using Box = PerIndex<Range>;
-using IndexSteps = PerIndex<Index>;
+using IndexStrides = PerIndex<Index>;
+using TileShape = PerIndex<Index>;
 
 Index cells_in(const Box& box, Indices indices);
 /// The strides of a row-major array over those indices of the box. Any other index has stride 0.
-IndexSteps steps_over(const Box& box, Indices indices);
+IndexStrides strides_over(const Box& box, Indices indices);
 
 /// Intervals in row-major order over the indices in `uses`. If each is a single value, as positions always
 /// are, the lower and upper ends may share one array.
@@ -45,26 +46,26 @@ class IntervalArray {
 };
 
 /// Broadcasts the array to more indices.
-IntervalArray spread(const IntervalArray& block, Indices indices, const Box& box);
-inline IntervalArray spread(IntervalArray&& block, Indices indices, const Box& box) {
-  return block.uses == indices ? std::move(block) : spread(block, indices, box);
+IntervalArray spread(const IntervalArray& array, Indices indices, const Box& box);
+inline IntervalArray spread(IntervalArray&& array, Indices indices, const Box& box) {
+  return array.uses == indices ? std::move(array) : spread(array, indices, box);
 }
 
 /// Consecutive cells of a box, with their offset and stride in each of two other arrays.
-struct Run {
+struct BoxRun {
   Index cell = 0;
   Index length = 1;
   std::array<Index, 2> offset{};
-  std::array<Index, 2> step{};
+  std::array<Index, 2> stride{};
 };
 
 /// Visits the box in row-major order, in runs as long as the strides `first` and `second` allow.
 template <class Visit>
-void for_each_run(const Box& box, Indices indices, const IndexSteps& first, const IndexSteps& second,
+void for_each_run(const Box& box, Indices indices, const IndexStrides& first, const IndexStrides& second,
                   Visit visit) {
   struct Loop {
     Index count;
-    std::array<Index, 2> step;
+    std::array<Index, 2> stride;
     Index at;
   };
   PerIndex<Loop> loops;
@@ -74,16 +75,16 @@ void for_each_run(const Box& box, Indices indices, const IndexSteps& first, cons
     if (inner.count == 1) return;
     Loop* outer = depth > 0 ? &loops[depth - 1] : nullptr;
     if (outer != nullptr &&
-        outer->step == std::array{inner.step[0] * inner.count, inner.step[1] * inner.count}) {
-      *outer = {outer->count * inner.count, inner.step, 0};
+        outer->stride == std::array{inner.stride[0] * inner.count, inner.stride[1] * inner.count}) {
+      *outer = {outer->count * inner.count, inner.stride, 0};
     } else {
       loops[depth++] = inner;
     }
   });
-  Run run;
+  BoxRun run;
   if (depth > 0) {
     --depth;
-    run = {0, loops[depth].count, {}, loops[depth].step};
+    run = {0, loops[depth].count, {}, loops[depth].stride};
   }
   for (bool more = true; more; run.cell += run.length) {
     visit(run);
@@ -92,21 +93,21 @@ void for_each_run(const Box& box, Indices indices, const IndexSteps& first, cons
       Loop& loop = loops[level];
       more = ++loop.at < loop.count;
       for (const std::size_t array : {0, 1})
-        run.offset[array] += more ? loop.step[array] : loop.step[array] * (1 - loop.count);
+        run.offset[array] += more ? loop.stride[array] : loop.stride[array] * (1 - loop.count);
       if (!more) loop.at = 0;
     }
   }
 }
 
 /// The offset of each cell of the box over `indices`, in an array with those strides.
-std::vector<Index> offsets_over(const Box& box, Indices indices, const IndexSteps& steps);
+std::vector<Index> offsets_over(const Box& box, Indices indices, const IndexStrides& strides);
 
 /// Sets the tile's extent on each of `indices`, last first, as large as a tile of `cells` cells allows.
-void fit_tile(const Box& box, Indices indices, Index cells, IndexSteps& tile);
+void fit_tile(const Box& box, Indices indices, Index cells, TileShape& tile);
 
 /// Cuts the box into tiles along `indices`. Calls visit() with `box` set to each in turn, then restores it.
 template <class Visit>
-void for_each_tile(Box& box, Indices indices, const IndexSteps& tile, const Visit& visit) {
+void for_each_tile(Box& box, Indices indices, const TileShape& tile, const Visit& visit) {
   if (indices == 0) return visit();
   const int index = std::countr_zero(indices);
   const Range whole = box[index];

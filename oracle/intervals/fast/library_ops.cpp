@@ -24,7 +24,7 @@ Span at_ends(double (*function)(double), Span x) {
 Span moved_out(Span x, double relative, double absolute, const ErrorModel& errors) {
   const auto error_at = [&](double end) {
     return std::isinf(end) ? 0
-                           : errors.share * (relative * std::max(std::abs(end), least_full_value) + absolute);
+                           : errors.scale * (relative * std::max(std::abs(end), least_full_value) + absolute);
   };
   return {x.low - error_at(x.low), x.high + error_at(x.high)};
 }
@@ -33,8 +33,7 @@ Span moved_out(Span x, double relative, double absolute, const ErrorModel& error
 Span wave_over(double (*function)(double), double (*slope)(double), Span x, const ErrorModel& errors) {
   Span reached = at_ends(function, x);
   if (std::isnan(reached.low)) return reached;
-  // The definition gives up from a width of 3, and a rounded width of exactly 3 may be on either side of
-  // that.
+  // The definition gives [-1, 1] from a width of 3. A width that rounds to 3 may be on either side of that.
   if (errors.is_outer() ? x.high - x.low >= 3 : x.high - x.low > 3) {
     reached = {-1, 1};
   } else if (x.low != x.high) {
@@ -73,7 +72,7 @@ Span power_over(Span base, Span exponent, const ErrorModel& errors) {
   if (reached.high <= 0) result.high = std::min(result.high, 0.0);
   if (errors.is_approximate() && base.low > 0 && std::isfinite(base.low) && std::isfinite(exponent.low)) {
     const double logarithm = exponent.low * std::log(base.low);
-    const double error = errors.share * (std::abs(exponent.low) * errors.log_absolute() +
+    const double error = errors.scale * (std::abs(exponent.low) * errors.log_absolute() +
                                          errors.function() * std::abs(logarithm));
     for (const double end : {logarithm - error, logarithm + error})
       result.take(std::exp(std::min(end, exp_limit)));

@@ -10,7 +10,7 @@ namespace {
 constexpr Index factor_cells = 1 << 15;
 
 /// Which number is taken from each interval of a factor, before the multiplication.
-enum class Part : std::uint8_t { middle, magnitude, radius, size_of_middle, least_size, liveness };
+enum class Part : std::uint8_t { middle, magnitude, radius, size_of_middle, least_size, is_nonzero };
 
 template <Part part>
 double part_of(double low, double high) {
@@ -48,20 +48,20 @@ Doubles pack(const Lines& lines, Index width) {
 
 class MatrixProduct {
  public:
-  MatrixProduct(FastTier& tier, const formulas::Node& sum, FastTier::Place& place)
-      : tier_(tier), sum_(sum), place_(place), batch_(sum.uses & ~sum.side(0) & ~sum.side(1)) {
-    const IndexSteps of_result = steps_over(place.box, sum.uses);
-    batch_cells_ = offsets_over(place.box, batch_, of_result);
+  MatrixProduct(FastTier& tier, const formulas::Node& sum, FastTier::Scope& scope)
+      : tier_(tier), sum_(sum), scope_(scope), batch_(sum.uses & ~sum.side(0) & ~sum.side(1)) {
+    const IndexStrides of_result = strides_over(scope.box, sum.uses);
+    batch_cells_ = offsets_over(scope.box, batch_, of_result);
     for (const std::size_t which : {0, 1}) {
       Side& side = sides_[which];
-      const IndexSteps of_factor = steps_over(place.box, batch_ | sum.side(which));
-      side.batch_lines = offsets_over(place.box, batch_, of_factor);
-      side.lines = offsets_over(place.box, sum.side(which), of_factor);
-      side.cells = offsets_over(place.box, sum.side(which), of_result);
+      const IndexStrides of_factor = strides_over(scope.box, batch_ | sum.side(which));
+      side.batch_lines = offsets_over(scope.box, batch_, of_factor);
+      side.lines = offsets_over(scope.box, sum.side(which), of_factor);
+      side.cells = offsets_over(scope.box, sum.side(which), of_result);
       side.width = which == 0 ? fast::tile_rows : loop_.columns;
-      side.tallies.resize(side.batch_lines.size() * side.lines.size());
-      side.live_alone.resize(side.tallies.size());
-      if (tier.errors().prefers_numbers) side.holds_zero.resize(side.tallies.size());
+      side.totals.resize(side.batch_lines.size() * side.lines.size());
+      side.nonzero_alone.resize(side.totals.size());
+      if (tier.errors().prefers_numbers) side.holds_zero.resize(side.totals.size());
     }
     pitch_ = padded(sides_[1]);
     matrix_ = padded(sides_[0]) * pitch_;
@@ -71,21 +71,21 @@ class MatrixProduct {
     for_each_pair_of_factors([&](const IntervalArray& left, const IntervalArray& right, Index depth) {
       add_chunk(left, right, depth);
     });
-    std::vector<Doubt> doubts;
+    std::vector<DeferredCell> deferred;
     for (Index batch = 0; batch < batch_cells_.size(); ++batch) {
       for (Index row = 0; row < sides_[0].lines.size(); ++row)
-        settle_row(batch, row, start, rule, out, doubts);
+        settle_row(batch, row, start, rule, out, deferred);
     }
-    if (doubts.empty()) return;
+    if (deferred.empty()) return;
     for_each_pair_of_factors([&](const IntervalArray& left, const IntervalArray& right, Index depth) {
       IntervalArray products(0, depth);
-      for (Doubt& doubt : doubts) {
-        multiply_terms(tier_.errors(), left.ends.from(doubt.left * depth),
-                       right.ends.from(doubt.right * depth), depth, products.ends);
-        op_loops().tally(products.ends, 1, depth, &doubt.tally);
+      for (DeferredCell& own : deferred) {
+        multiply_terms(tier_.errors(), left.ends.from(own.left * depth), right.ends.from(own.right * depth),
+                       depth, products.ends);
+        op_loops().add_terms(products.ends, 1, depth, &own.totals);
       }
     });
-    for (const Doubt& doubt : doubts) rule.apply(doubt.tally, out.low[doubt.cell], out.high[doubt.cell]);
+    for (const DeferredCell& own : deferred) rule.apply(own.totals, out.low[own.cell], out.high[own.cell]);
   }
 
  private:
@@ -96,18 +96,17 @@ class MatrixProduct {
     /// What each line adds to a cell's offset in the result.
     std::vector<Index> cells;
     Index width = 0;
-    /// For each line: the totals of its cells, and its nonzero terms in chunks where the other factor had no
-    /// zero.
-    std::vector<TermTotals> tallies;
-    std::vector<double> live_alone;
+    /// Each line's totals, and its count of nonzero terms in the chunks where the other factor had no zero.
+    std::vector<TermTotals> totals;
+    std::vector<double> nonzero_alone;
     /// Whether some cell of each line may be 0. Empty unless the tier prefers numbers.
     std::vector<bool> holds_zero;
   };
-  struct Doubt {
+  struct DeferredCell {
     Index cell;
     Index left;
     Index right;
-    TermTotals tally{};
+    TermTotals totals{};
   };
 
   static Index padded(const Side& side) {
@@ -117,10 +116,10 @@ class MatrixProduct {
   template <class Visit>
   void for_each_pair_of_factors(Visit visit) {
     for_each_chunk(
-        sum_, place_, factor_cells / std::max(sides_[0].tallies.size(), sides_[1].tallies.size()), [&] {
-          const IntervalArray left = factor_of(tier_, sum_, 0, batch_ | sum_.side(0) | sum_.reduced, place_);
-          const IntervalArray right = factor_of(tier_, sum_, 1, batch_ | sum_.side(1) | sum_.reduced, place_);
-          visit(left, right, cells_in(place_.box, sum_.reduced));
+        sum_, scope_, factor_cells / std::max(sides_[0].totals.size(), sides_[1].totals.size()), [&] {
+          const IntervalArray left = factor_of(tier_, sum_, 0, batch_ | sum_.side(0) | sum_.reduced, scope_);
+          const IntervalArray right = factor_of(tier_, sum_, 1, batch_ | sum_.side(1) | sum_.reduced, scope_);
+          visit(left, right, cells_in(scope_.box, sum_.reduced));
         });
   }
 
@@ -143,16 +142,16 @@ class MatrixProduct {
   }
 
   /// Returns the totals of each line of this chunk of a factor, and merges their grains and NaNs into `side`.
-  static std::vector<TermTotals> tally_lines(const IntervalArray& factor, Index depth, Side& side) {
-    std::vector<TermTotals> own(side.tallies.size());
-    op_loops().tally(factor.ends, own.size(), depth, own.data());
+  static std::vector<TermTotals> total_lines(const IntervalArray& factor, Index depth, Side& side) {
+    std::vector<TermTotals> own(side.totals.size());
+    op_loops().add_terms(factor.ends, own.size(), depth, own.data());
     for (Index line = 0; line < own.size(); ++line) {
-      side.tallies[line].grain = std::min(side.tallies[line].grain, own[line].grain);
+      side.totals[line].grain = std::min(side.totals[line].grain, own[line].grain);
       // Infinities of both signs also make a total NaN, so the cells are searched for a real NaN.
       const double* low = factor.ends.low + line * depth;
       if (std::isnan(own[line].low) &&
           std::any_of(low, low + depth, [](double end) { return std::isnan(end); }))
-        side.tallies[line].low = NAN;
+        side.totals[line].low = NAN;
       const double* high = factor.ends.high + line * depth;
       for (Index term = 0; !side.holds_zero.empty() && term < depth; ++term) {
         if (low[term] <= 0 && high[term] >= 0) side.holds_zero[line] = true;
@@ -163,19 +162,19 @@ class MatrixProduct {
 
   void add_chunk(const IntervalArray& left, const IntervalArray& right, Index depth) {
     add_products<Part::middle, Part::middle>(left, right, depth, middle_);
-    const std::array own{tally_lines(left, depth, sides_[0]), tally_lines(right, depth, sides_[1])};
+    const std::array own{total_lines(left, depth, sides_[0]), total_lines(right, depth, sides_[1])};
     if (tier_.errors().is_true_value()) return;
     const auto is_wide = [](const TermTotals& line) { return line.grain == 0; };
-    const auto has_zero = [depth](const TermTotals& line) { return line.live < static_cast<double>(depth); };
+    const auto has_zero = [depth](const TermTotals& line) {
+      return line.nonzero < static_cast<double>(depth);
+    };
     add_products<Part::magnitude, Part::magnitude>(left, right, depth, magnitude_);
     if (tier_.errors().is_outer()) {
-      // The product of two intervals is no further from the product of their midpoints than these two radii
-      // together.
+      // These two terms bound from above how far a product of intervals reaches from that of its midpoints.
       add_products<Part::radius, Part::magnitude>(left, right, depth, radius_);
       add_products<Part::size_of_middle, Part::radius>(left, right, depth, radius_);
     } else {
-      // The product of two intervals reaches at least these two radii to each side of the product of their
-      // midpoints.
+      // These two terms bound from below how far a product of intervals reaches from that of its midpoints.
       if (std::ranges::any_of(own[0], is_wide))
         add_products<Part::radius, Part::size_of_middle>(left, right, depth, radius_);
       if (std::ranges::any_of(own[1], is_wide))
@@ -183,19 +182,19 @@ class MatrixProduct {
     }
     const bool left_has_zero = std::ranges::any_of(own[0], has_zero);
     if (left_has_zero && std::ranges::any_of(own[1], has_zero))
-      return add_products<Part::liveness, Part::liveness>(left, right, depth, live_);
+      return add_products<Part::is_nonzero, Part::is_nonzero>(left, right, depth, nonzero_);
     const std::size_t deciding = left_has_zero ? 0 : 1;
     for (Index line = 0; line < own[deciding].size(); ++line)
-      sides_[deciding].live_alone[line] += own[deciding][line].live;
+      sides_[deciding].nonzero_alone[line] += own[deciding][line].nonzero;
   }
 
-  double live_at(Index at, Index left, Index right) const {
-    return sides_[0].live_alone[left] + sides_[1].live_alone[right] + (live_ ? live_[at] : 0);
+  double nonzero_at(Index at, Index left, Index right) const {
+    return sides_[0].nonzero_alone[left] + sides_[1].nonzero_alone[right] + (nonzero_ ? nonzero_[at] : 0);
   }
 
   /// One cell's totals. The sums of its positive and of its negative terms are only bounded: from above in
   /// the outer tier, and otherwise from below, where a bound that might be zero is set to zero.
-  TermTotals tally_at(Index at, Index left, Index right) const {
+  TermTotals totals_at(Index at, Index left, Index right) const {
     const double middle = middle_[at];
     if (!magnitude_) return {middle, middle};
     const double radius = radius_ ? radius_[at] : 0;
@@ -206,17 +205,17 @@ class MatrixProduct {
       const double least = (magnitude + centre - 3 * radius) / 2;
       return least > noise ? least : std::max(0.0, centre + radius - noise);
     };
-    return {middle - radius,
-            middle + radius,
-            part(middle),
-            part(-middle),
-            magnitude,
-            live_at(at, left, right),
-            sides_[0].tallies[left].grain * sides_[1].tallies[right].grain};
+    return {.low = middle - radius,
+            .high = middle + radius,
+            .positive = part(middle),
+            .negative = part(-middle),
+            .magnitude = magnitude,
+            .nonzero = nonzero_at(at, left, right),
+            .grain = sides_[0].totals[left].grain * sides_[1].totals[right].grain};
   }
 
   void settle_row(Index batch, Index row, const IntervalArray& start, SumRule& rule, Ends out,
-                  std::vector<Doubt>& doubts) const {
+                  std::vector<DeferredCell>& deferred) const {
     const auto& [rows, columns] = sides_;
     const Index left = rows.batch_lines[batch] + rows.lines[row];
     const Index first_right = columns.batch_lines[batch];
@@ -228,50 +227,49 @@ class MatrixProduct {
       const Index cell = first_cell + columns.cells[column];
       const Index at = first_at + column;
       if (may_be_plain && rule.apply_if_plain(middle_[at], radius_ ? radius_[at] : 0, magnitude_[at],
-                                              live_at(at, left, right), out.low[cell], out.high[cell]))
+                                              nonzero_at(at, left, right), out.low[cell], out.high[cell]))
         continue;
-      settle_cell(tally_at(at, left, right), {cell, left, right}, start, rule, out, doubts);
+      settle_cell(totals_at(at, left, right), {cell, left, right}, start, rule, out, deferred);
     }
   }
 
   /// Whether the row or the column has a NaN, with no 0 in the other that a kernel might skip it for.
   bool is_nan_at(Index left, Index right) const {
     const auto spoils = [](const Side& side, Index line, const Side& other, Index others_line) {
-      return std::isnan(side.tallies[line].low) &&
+      return std::isnan(side.totals[line].low) &&
              (other.holds_zero.empty() || !other.holds_zero[others_line]);
     };
     return spoils(sides_[0], left, sides_[1], right) || spoils(sides_[1], right, sides_[0], left);
   }
 
   /// Computes the cell's interval from its totals, or else defers the cell to be summed term by term.
-  void settle_cell(TermTotals tally, Doubt own, const IntervalArray& start, SumRule& rule, Ends out,
-                   std::vector<Doubt>& doubts) const {
-    if (tally.live == 0) tally.grain = HUGE_VAL;
-    bool is_in_doubt = !std::isfinite(tally.low + tally.high + tally.magnitude);
-    // The terms' true grain lies between the factors' and `coarsest`. If exactness hangs on it, the cell is
-    // deferred.
+  void settle_cell(TermTotals totals, DeferredCell own, const IntervalArray& start, SumRule& rule, Ends out,
+                   std::vector<DeferredCell>& deferred) const {
+    if (totals.nonzero == 0) totals.grain = HUGE_VAL;
+    bool must_defer = !std::isfinite(totals.low + totals.high + totals.magnitude);
+    // The terms' grain is between the factors' and `coarsest`. The cell is deferred if exactness hangs on it.
     double coarsest =
-        tally.low != tally.high ? 0 : std::min(grain_of(tally.positive), grain_of(tally.negative));
+        totals.low != totals.high ? 0 : std::min(grain_of(totals.positive), grain_of(totals.negative));
     if (start.cells != 0) {
-      add_term(own.tally, start.ends.low[own.cell], start.ends.high[own.cell]);
-      add_term(tally, start.ends.low[own.cell], start.ends.high[own.cell]);
-      coarsest = std::min(coarsest, own.tally.grain);
+      add_term(own.totals, start.ends.low[own.cell], start.ends.high[own.cell]);
+      add_term(totals, start.ends.low[own.cell], start.ends.high[own.cell]);
+      coarsest = std::min(coarsest, own.totals.grain);
     }
-    if (!is_in_doubt && coarsest > tally.grain && !rule.is_exact(tally)) {
-      TermTotals at_best = tally;
+    if (!must_defer && coarsest > totals.grain && !rule.is_exact(totals)) {
+      TermTotals at_best = totals;
       at_best.grain = coarsest;
-      is_in_doubt = rule.is_exact(at_best);
+      must_defer = rule.is_exact(at_best);
     }
-    if (is_in_doubt && !is_nan_at(own.left, own.right)) {
-      doubts.push_back(own);
+    if (must_defer && !is_nan_at(own.left, own.right)) {
+      deferred.push_back(own);
     } else {
-      rule.apply(tally, out.low[own.cell], out.high[own.cell]);
+      rule.apply(totals, out.low[own.cell], out.high[own.cell]);
     }
   }
 
   FastTier& tier_;
   const formulas::Node& sum_;
-  FastTier::Place& place_;
+  FastTier::Scope& scope_;
   const Indices batch_;
   const fast::TileLoop<double> loop_ = fast::loops().double_products;
   std::array<Side, 2> sides_;
@@ -281,14 +279,14 @@ class MatrixProduct {
   Doubles middle_;
   Doubles magnitude_;
   Doubles radius_;
-  Doubles live_;
+  Doubles nonzero_;
 };
 
 }  // namespace
 
-void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Place& place,
+void matrix_product(FastTier& tier, const formulas::Node& sum, FastTier::Scope& scope,
                     const IntervalArray& start, SumRule& rule, Ends out) {
-  MatrixProduct(tier, sum, place).run(start, rule, out);
+  MatrixProduct(tier, sum, scope).run(start, rule, out);
 }
 
 }  // namespace kernlaw::oracle::intervals

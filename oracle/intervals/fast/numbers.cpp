@@ -1,4 +1,5 @@
-#include "oracle/intervals/fast/numbers.hpp"
+// The numbers that an op may give besides NaN, for a fast tier that `prefers_numbers`.
+#include "oracle/intervals/fast/fast_tier.hpp"
 
 namespace kernlaw::oracle::intervals {
 namespace {

@@ -8,14 +8,14 @@ namespace {
 
 /// The first value for which `is_bad` holds, among the cells whose enclosing `where` branches may be taken.
 template <class IsBad>
-std::optional<double> first_reached(const IntervalArray& block, const FastTier::Place& place, IsBad is_bad) {
-  if (std::none_of(block.ends.low, block.ends.low + block.cells, is_bad)) return std::nullopt;
-  Indices uses = block.uses;
-  for (const auto& [condition, if_it_holds] : place.guards) uses |= condition->uses;
-  const IntervalArray values = spread(block, uses, place.box);
+std::optional<double> first_reached(const IntervalArray& array, const FastTier::Scope& scope, IsBad is_bad) {
+  if (std::none_of(array.ends.low, array.ends.low + array.cells, is_bad)) return std::nullopt;
+  Indices uses = array.uses;
+  for (const auto& [condition, if_it_holds] : scope.guards) uses |= condition->uses;
+  const IntervalArray values = spread(array, uses, scope.box);
   std::vector<std::uint8_t> is_reached(values.cells, 1);
-  for (const auto& [condition, if_it_holds] : place.guards) {
-    const IntervalArray guard = spread(*condition, uses, place.box);
+  for (const auto& [condition, if_it_holds] : scope.guards) {
+    const IntervalArray guard = spread(*condition, uses, scope.box);
     for (Index cell = 0; cell < values.cells; ++cell)
       is_reached[cell] &= (if_it_holds ? guard.ends.high[cell] == 1 : guard.ends.low[cell] == 0) ? 1 : 0;
   }
@@ -40,32 +40,31 @@ Range keep_in_range(IntervalArray& positions, Index extent) {
   return low > high ? Range{} : Range{static_cast<Index>(low), static_cast<Index>(high - low) + 1};
 }
 
-/// The offsets of a read's cells: `first`, plus a stride for each bare index, plus `table` for computed
-/// positions.
+/// Where a read's cells lie: at `first`, plus a stride for each bare index, plus `table` for other axes.
 struct Addresses {
   Index first = 0;
-  IndexSteps steps{};
+  IndexStrides strides{};
   IntervalArray table = IntervalArray::of(0, 0);
 };
 
 template <class Cell>
 void gather(const Cell* cells, const Addresses& addresses, const Box& box, Indices uses, double* out) {
   const double* table = addresses.table.ends.low;
-  for_each_run(box, uses, addresses.steps, steps_over(box, addresses.table.uses), [&](const Run& run) {
+  for_each_run(box, uses, addresses.strides, strides_over(box, addresses.table.uses), [&](const BoxRun& run) {
     const Cell* from = cells + addresses.first + run.offset[0];
     double* to = out + run.cell;
-    if (run.step[1] != 0 || std::isnan(table[run.offset[1]])) {
+    if (run.stride[1] != 0 || std::isnan(table[run.offset[1]])) {
       for (Index i = 0; i < run.length; ++i) {
-        const double offset = table[run.offset[1] + i * run.step[1]];
-        to[i] = std::isnan(offset) ? NAN : from[static_cast<std::int64_t>(offset) + i * run.step[0]];
+        const double offset = table[run.offset[1] + i * run.stride[1]];
+        to[i] = std::isnan(offset) ? NAN : from[static_cast<std::int64_t>(offset) + i * run.stride[0]];
       }
       return;
     }
     from += static_cast<std::int64_t>(table[run.offset[1]]);
-    if (run.step[0] == 1) {
+    if (run.stride[0] == 1) {
       std::copy_n(from, run.length, to);
     } else {
-      for (Index i = 0; i < run.length; ++i) to[i] = from[i * run.step[0]];
+      for (Index i = 0; i < run.length; ++i) to[i] = from[i * run.stride[0]];
     }
   });
 }
@@ -86,9 +85,9 @@ IntervalArray flushed_cells(IntervalArray cells) {
 
 }  // namespace
 
-IntervalArray FastTier::position(const formulas::Node& node, Place& place) {
+IntervalArray FastTier::position(const formulas::Node& node, Scope& scope) {
   if (node.op == formulas::Op::index) {
-    const Range range = place.box[node.which];
+    const Range range = scope.box[node.which];
     IntervalArray indices(node.uses, range.count, true);
     for (Index i = 0; i < range.count; ++i) indices.ends.low[i] = static_cast<double>(range.first + i);
     return indices;
@@ -97,8 +96,8 @@ IntervalArray FastTier::position(const formulas::Node& node, Place& place) {
     const auto value = static_cast<double>(formulas::value_of(node, sizes_).value_or(0));
     return IntervalArray::of(value, value);
   }
-  IntervalArray result = spread(evaluate(node.operands[0], place), node.uses, place.box);
-  const IntervalArray second = spread(evaluate(node.operands[1], place), node.uses, place.box);
+  IntervalArray result = spread(evaluate(node.operands[0], scope), node.uses, scope.box);
+  const IntervalArray second = spread(evaluate(node.operands[1], scope), node.uses, scope.box);
   for (Index cell = 0; cell < result.cells; ++cell) {
     double& a = result.ends.low[cell];
     const double b = second.ends.low[cell];
@@ -107,12 +106,12 @@ IntervalArray FastTier::position(const formulas::Node& node, Place& place) {
       value = formulas::combined(node.op, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
     a = value ? static_cast<double>(*value) : NAN;
   }
-  if (first_reached(result, place, [](double value) { return std::isnan(value); }))
+  if (first_reached(result, scope, [](double value) { return std::isnan(value); }))
     fail_position(program_, node);
   return result;
 }
 
-IntervalArray FastTier::read(const formulas::Node& node, Place& place) {
+IntervalArray FastTier::read(const formulas::Node& node, Scope& scope) {
   const bool is_defined = node.op == formulas::Op::defined;
   const Tensor* tensor = is_defined ? nullptr : &std::get<Tensor>(call_.arguments[node.which]);
   const Shape shape = is_defined ? sizes_.shape_of(program_.definitions[node.which]) : tensor->shape;
@@ -126,46 +125,46 @@ IntervalArray FastTier::read(const formulas::Node& node, Place& place) {
     const formulas::Node& operand = node.operands[axis];
     const auto extent = static_cast<double>(shape[axis]);
     held[axis].count = shape[axis];
-    const bool is_reducing = (operand.uses & place.reducing) != 0;
-    if (operand.op == formulas::Op::index && place.box[operand.which].end() <= shape[axis]) {
-      needed[axis] = place.box[operand.which];
-      ahead[axis] = is_reducing ? place.reach[operand.which] : needed[axis];
+    const bool is_reducing = (operand.uses & scope.reducing) != 0;
+    if (operand.op == formulas::Op::index && scope.box[operand.which].end() <= shape[axis]) {
+      needed[axis] = scope.box[operand.which];
+      ahead[axis] = is_reducing ? scope.reach[operand.which] : needed[axis];
       ahead[axis].count = std::min(ahead[axis].count, shape[axis] - ahead[axis].first);
       continue;
     }
-    positions[axis] = evaluate(operand, place);
+    positions[axis] = evaluate(operand, scope);
     if (const auto stray =
-            first_reached(positions[axis], place, [extent](double at) { return at < 0 || at >= extent; }))
+            first_reached(positions[axis], scope, [extent](double at) { return at < 0 || at >= extent; }))
       fail_read(program_, node, shape, axis, static_cast<std::int64_t>(*stray));
     needed[axis] = keep_in_range(positions[axis], shape[axis]);
     ahead[axis] = is_reducing ? held[axis] : needed[axis];
   }
 
-  const Store* store = is_defined ? &stored(node.which, needed, ahead) : nullptr;
-  if (store != nullptr) held = store->box;
-  const IndexSteps strides = steps_over(held, first_indices(shape.size()));
+  const Cache* cache = is_defined ? &cached(node.which, needed, ahead) : nullptr;
+  if (cache != nullptr) held = cache->box;
+  const IndexStrides strides = strides_over(held, first_indices(shape.size()));
   Addresses addresses;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (positions[axis].cells == 0) {
       addresses.first += (needed[axis].first - held[axis].first) * strides[axis];
-      addresses.steps[node.operands[axis].which] += strides[axis];
+      addresses.strides[node.operands[axis].which] += strides[axis];
       continue;
     }
     const Indices uses = addresses.table.uses | positions[axis].uses;
-    addresses.table = spread(std::move(addresses.table), uses, place.box);
-    const IntervalArray along = spread(std::move(positions[axis]), uses, place.box);
+    addresses.table = spread(std::move(addresses.table), uses, scope.box);
+    const IntervalArray along = spread(std::move(positions[axis]), uses, scope.box);
     for (Index cell = 0; cell < along.cells; ++cell)
       addresses.table.ends.low[cell] +=
           (along.ends.low[cell] - static_cast<double>(held[axis].first)) * static_cast<double>(strides[axis]);
   }
 
-  IntervalArray cells(node.uses, cells_in(place.box, node.uses), !is_defined || store->values.is_points());
+  IntervalArray cells(node.uses, cells_in(scope.box, node.uses), !is_defined || cache->values.is_points());
   if (is_defined) {
-    gather(store->values.ends.low, addresses, place.box, node.uses, cells.ends.low);
-    if (!cells.is_points()) gather(store->values.ends.high, addresses, place.box, node.uses, cells.ends.high);
+    gather(cache->values.ends.low, addresses, scope.box, node.uses, cells.ends.low);
+    if (!cells.is_points()) gather(cache->values.ends.high, addresses, scope.box, node.uses, cells.ends.high);
     return cells;
   }
-  gather(reinterpret_cast<const float*>(tensor->cells.data()), addresses, place.box, node.uses,
+  gather(reinterpret_cast<const float*>(tensor->cells.data()), addresses, scope.box, node.uses,
          cells.ends.low);
   return errors_.has(freedom::flush) ? flushed_cells(std::move(cells)) : std::move(cells);
 }

@@ -2,7 +2,6 @@
 
 #include "core/layout.hpp"
 #include "oracle/intervals/exact_tier.hpp"
-#include "oracle/intervals/fast/numbers.hpp"
 #include "oracle/intervals/fast/sums.hpp"
 
 namespace kernlaw::oracle::intervals {
@@ -10,8 +9,7 @@ namespace {
 
 using formulas::Op;
 
-/// A matrix unit aligns a subnormal factor as if it were the least normal one. The outer tier widens the
-/// factor to match.
+/// Widens a subnormal factor for the outer tier, since a matrix unit aligns it as the least normal value.
 IntervalArray aligned_factor(const ErrorModel& errors, IntervalArray factor) {
   if (!errors.is_outer() || !errors.has(freedom::truncate)) return factor;
   const double least = float_format(errors.element).least_normal;
@@ -27,40 +25,40 @@ IntervalArray aligned_factor(const ErrorModel& errors, IntervalArray factor) {
 
 }  // namespace
 
-IntervalArray terms_of(FastTier& tier, const formulas::Node& sum, Indices indices, FastTier::Place& place) {
+IntervalArray terms_of(FastTier& tier, const formulas::Node& sum, Indices indices, FastTier::Scope& scope) {
   const formulas::Node& term = sum.operands[0];
-  if (!sum.adds_products()) return spread(tier.evaluate(term, place), indices, place.box);
+  if (!sum.adds_products()) return spread(tier.evaluate(term, scope), indices, scope.box);
   const bool is_square = term.op == Op::square;
   const IntervalArray a =
       is_square
-          ? spread(aligned_factor(tier.errors(), tier.evaluate(term.operands[0], place)), indices, place.box)
-          : factor_of(tier, sum, 0, indices, place);
-  const IntervalArray b = is_square ? IntervalArray() : factor_of(tier, sum, 1, indices, place);
+          ? spread(aligned_factor(tier.errors(), tier.evaluate(term.operands[0], scope)), indices, scope.box)
+          : factor_of(tier, sum, 0, indices, scope);
+  const IntervalArray b = is_square ? IntervalArray() : factor_of(tier, sum, 1, indices, scope);
   IntervalArray products(indices, a.cells);
   multiply_terms(tier.errors(), a.ends, b.ends, a.cells, products.ends);
   return products;
 }
 
-void FastTier::sum_term_by_term(const formulas::Node& sum, Place& place, const IntervalArray& start,
+void FastTier::sum_term_by_term(const formulas::Node& sum, Scope& scope, const IntervalArray& start,
                                 SumRule& rule, IntervalArray& out) {
-  std::vector<TermTotals> tallies(out.cells);
+  std::vector<TermTotals> totals(out.cells);
   std::vector<float> in_order(bound_ == SumBound::usual_or_in_order ? out.cells : 0);
   for (Index cell = 0; cell < start.cells; ++cell) {
-    add_term(tallies[cell], start.ends.low[cell], start.ends.high[cell]);
+    add_term(totals[cell], start.ends.low[cell], start.ends.high[cell]);
     if (!in_order.empty())
       in_order[cell] = static_cast<float>(start.ends.low[cell] / 2 + start.ends.high[cell] / 2);
   }
-  for_each_chunk(sum, place, tile_cells / out.cells, [&] {
-    const IntervalArray terms = terms_of(*this, sum, sum.uses | sum.reduced, place);
+  for_each_chunk(sum, scope, tile_cells / out.cells, [&] {
+    const IntervalArray terms = terms_of(*this, sum, sum.uses | sum.reduced, scope);
     const Index length = terms.cells / out.cells;
-    op_loops().tally(terms.ends, out.cells, length, tallies.data());
+    op_loops().add_terms(terms.ends, out.cells, length, totals.data());
     for (Index cell = 0; cell < in_order.size(); ++cell) {
       for (Index i = cell * length; i < (cell + 1) * length; ++i)
         in_order[cell] += static_cast<float>(terms.ends.low[i] / 2 + terms.ends.high[i] / 2);
     }
   });
   for (Index cell = 0; cell < out.cells; ++cell)
-    rule.apply(tallies[cell], out.ends.low[cell], out.ends.high[cell],
+    rule.apply(totals[cell], out.ends.low[cell], out.ends.high[cell],
                in_order.empty() ? NAN : in_order[cell]);
 }
 
@@ -70,14 +68,14 @@ void multiply_terms(const ErrorModel& errors, Ends a, Ends b, Index cells, Ends 
 }
 
 IntervalArray factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
-                        FastTier::Place& place) {
-  IntervalArray factor = tier.evaluate(sum.operands[0].operands[which], place);
+                        FastTier::Scope& scope) {
+  IntervalArray factor = tier.evaluate(sum.operands[0].operands[which], scope);
   if (tier.errors().has(freedom::tf32)) {
     IntervalArray cut(factor.uses, factor.cells);
     op_loops().narrow(tier.errors(), tf32_format, factor.ends, factor.cells, cut.ends);
     factor = std::move(cut);
   }
-  return spread(aligned_factor(tier.errors(), std::move(factor)), indices, place.box);
+  return spread(aligned_factor(tier.errors(), std::move(factor)), indices, scope.box);
 }
 
 /// The range of the masked index that a reduction must visit in this box. At each end, one masked term is
@@ -115,39 +113,38 @@ Range FastTier::unmasked_range(const formulas::Node& reduction, const Box& box) 
   return {whole.first + before, whole.count - std::min(before + skipped_from(false), whole.count - 1)};
 }
 
-IntervalArray FastTier::reduction(const formulas::Node& node, Place& place) {
-  const Range whole = place.box[node.which];
-  if (node.mask) place.reach[node.which] = place.box[node.which] = unmasked_range(node, place.box);
-  IntervalArray result = node.is_sum() ? sum(node, place) : extreme(node, place);
-  if (node.mask) place.reach[node.which] = place.box[node.which] = whole;
+IntervalArray FastTier::reduction(const formulas::Node& node, Scope& scope) {
+  const Range whole = scope.box[node.which];
+  if (node.mask) scope.reach[node.which] = scope.box[node.which] = unmasked_range(node, scope.box);
+  IntervalArray result = node.is_sum() ? sum(node, scope) : extreme(node, scope);
+  if (node.mask) scope.reach[node.which] = scope.box[node.which] = whole;
   return result;
 }
 
-IntervalArray FastTier::sum(const formulas::Node& node, Place& place) {
-  const auto terms = static_cast<double>(cells_in(place.box, node.reduced));
+IntervalArray FastTier::sum(const formulas::Node& node, Scope& scope) {
+  const auto terms = static_cast<double>(cells_in(scope.box, node.reduced));
   const IntervalArray start = node.operands.size() > 1
-                                  ? spread(evaluate(node.operands[1], place), node.uses, place.box)
+                                  ? spread(evaluate(node.operands[1], scope), node.uses, scope.box)
                                   : IntervalArray();
-  IntervalArray result(node.uses, cells_in(place.box, node.uses));
+  IntervalArray result(node.uses, cells_in(scope.box, node.uses));
   SumRule rule(errors_, bound_, kind_of_sum(node), terms);
   // A product with fewer cells than this would leave most of the micro-kernel's tile empty.
   constexpr Index fewest_in_a_panel = 16;
   if (node.op == Op::scatter_add && !errors_.is_outer()) {
-    scatter_add(node, place, start, rule, result);
+    scatter_add(node, scope, start, rule, result);
   } else if (node.is_matrix_product() && bound_ != SumBound::usual_or_in_order &&
-             cells_in(place.box, node.side(0) | node.side(1)) >= fewest_in_a_panel) {
-    matrix_product(*this, node, place, start, rule, result.ends);
+             cells_in(scope.box, node.side(0) | node.side(1)) >= fewest_in_a_panel) {
+    matrix_product(*this, node, scope, start, rule, result.ends);
   } else if (node.op == Op::running_sum) {
     try {
-      running_sum(*this, node, place, start, rule, result.ends);
+      running_sum(*this, node, scope, start, rule, result.ends);
     } catch (const InputError&) {
-      // A running sum reads terms even for cells that an enclosing `where` leaves out, so the error may be
-      // false.
-      if (place.guards.empty()) throw;
-      sum_term_by_term(node, place, start, rule, result);
+      // The error may be false: a running sum reads terms even for cells that a `where` leaves out.
+      if (scope.guards.empty()) throw;
+      sum_term_by_term(node, scope, start, rule, result);
     }
   } else {
-    sum_term_by_term(node, place, start, rule, result);
+    sum_term_by_term(node, scope, start, rule, result);
   }
   if (node.op != Op::mean) {
     op_loops().finish(errors_, result.ends, result.cells, result.ends);
@@ -155,36 +152,36 @@ IntervalArray FastTier::sum(const formulas::Node& node, Place& place) {
   }
   const double rounded = errors_.is_true_value() ? terms : static_cast<float>(terms);
   const IntervalArray count =
-      spread(IntervalArray::of(std::min(terms, rounded), std::max(terms, rounded)), node.uses, place.box);
+      spread(IntervalArray::of(std::min(terms, rounded), std::max(terms, rounded)), node.uses, scope.box);
   IntervalArray mean(node.uses, result.cells);
   const std::array operands{result.ends, count.ends, Ends{}};
   op_loops().apply(formulas::Op::divide, errors_, errors_.element, operands.data(), mean.cells, mean.ends);
   return mean;
 }
 
-IntervalArray FastTier::extreme(const formulas::Node& node, Place& place) {
-  const auto turned = [&](IntervalArray block) {
-    if (node.op == formulas::Op::max) return block;
-    IntervalArray negated(block.uses, block.cells);
-    const std::array operands{block.ends, Ends{}, Ends{}};
-    op_loops().apply(formulas::Op::negate, errors_, errors_.element, operands.data(), block.cells,
+IntervalArray FastTier::extreme(const formulas::Node& node, Scope& scope) {
+  const auto negated_for_min = [&](IntervalArray array) {
+    if (node.op == formulas::Op::max) return array;
+    IntervalArray negated(array.uses, array.cells);
+    const std::array operands{array.ends, Ends{}, Ends{}};
+    op_loops().apply(formulas::Op::negate, errors_, errors_.element, operands.data(), array.cells,
                      negated.ends);
     return negated;
   };
-  IntervalArray maxima(node.uses, cells_in(place.box, node.uses));
+  IntervalArray maxima(node.uses, cells_in(scope.box, node.uses));
   std::fill_n(maxima.ends.low, maxima.cells, -HUGE_VAL);
   std::fill_n(maxima.ends.high, maxima.cells, -HUGE_VAL);
-  for_each_chunk(node, place, tile_cells / maxima.cells, [&] {
+  for_each_chunk(node, scope, tile_cells / maxima.cells, [&] {
     const IntervalArray terms =
-        spread(turned(evaluate(node.operands[0], place)), node.uses | node.reduced, place.box);
+        spread(negated_for_min(evaluate(node.operands[0], scope)), node.uses | node.reduced, scope.box);
     if (errors_.prefers_numbers) {
       for (double* ends : {terms.ends.low, terms.ends.high})
         std::replace_if(
             ends, ends + terms.cells, [](double end) { return std::isnan(end); }, -HUGE_VAL);
     }
-    op_loops().raise(terms.ends, maxima.cells, terms.cells / maxima.cells, maxima.ends);
+    op_loops().take_maxima(terms.ends, maxima.cells, terms.cells / maxima.cells, maxima.ends);
   });
-  return turned(std::move(maxima));
+  return negated_for_min(std::move(maxima));
 }
 
 }  // namespace kernlaw::oracle::intervals

@@ -6,27 +6,27 @@ namespace kernlaw::oracle::intervals {
 
 /// Calls visit(cell, term) for each term that lands in the scope's box, in the order of the terms.
 template <class Visit>
-void FastTier::for_each_landing(const formulas::Node& scatter_add, Place& place, const Visit& visit) {
+void FastTier::for_each_landing(const formulas::Node& scatter_add, Scope& scope, const Visit& visit) {
   const formulas::Node& landing = landing_of(scatter_add);
   const Indices reduced = scatter_add.reduced;
   Destinations& all = destinations_[&scatter_add];
   if (all.empty()) {
-    const IntervalArray positions = spread(evaluate(landing.operands[0], place), reduced, place.box);
+    const IntervalArray positions = spread(evaluate(landing.operands[0], scope), reduced, scope.box);
     for (const double position : std::span(positions.ends.low, positions.cells))
       all.emplace_back(std::isnan(position) ? -1 : position, all.size());
     std::ranges::sort(all);
   }
   const std::size_t target = landing.operands[1].which;
-  const Range range = place.box[target];
+  const Range range = scope.box[target];
   const auto first_at = [&](Index position) {
     return std::ranges::lower_bound(all, std::pair<double, Index>(position, 0));
   };
   Destinations landed(first_at(range.first), first_at(range.end()));
   std::ranges::sort(landed, {}, &Destinations::value_type::second);
 
-  const Box whole = place.box;
-  const IndexSteps of_cells = steps_over(whole, scatter_add.uses);
-  const IndexSteps of_terms = steps_over(whole, reduced);
+  const Box whole = scope.box;
+  const IndexStrides of_cells = strides_over(whole, scatter_add.uses);
+  const IndexStrides of_terms = strides_over(whole, reduced);
   const Indices others = scatter_add.uses & ~formulas::only(target);
   const std::vector<Index> lines = offsets_over(whole, others, of_cells);
   const int last = std::bit_width(reduced) - 1;
@@ -34,23 +34,23 @@ void FastTier::for_each_landing(const formulas::Node& scatter_add, Place& place,
   for (Index first = 0, run = 0; first < landed.size(); first += run) {
     const Index number = landed[first].second;
     formulas::for_each_index(reduced, [&](std::size_t index) {
-      place.box[index] = {number / of_terms[index] % whole[index].count, 1};
+      scope.box[index] = {number / of_terms[index] % whole[index].count, 1};
     });
     const Index longest = std::min(
-        {landed.size() - first, whole[last].count - place.box[last].first, tile_cells / lines.size()});
+        {landed.size() - first, whole[last].count - scope.box[last].first, tile_cells / lines.size()});
     for (run = 1; run < longest && landed[first + run].second == number + run;) ++run;
-    place.box[last].count = run;
-    const IntervalArray terms = terms_of(*this, scatter_add, others | reduced, place);
+    scope.box[last].count = run;
+    const IntervalArray terms = terms_of(*this, scatter_add, others | reduced, scope);
     for (Index i = 0; i < run; ++i) {
       const Index cell = (static_cast<Index>(landed[first + i].first) - range.first) * of_cells[target];
       for (Index line = 0; line < lines.size(); ++line)
         visit(cell + lines[line], terms.ends.from(line * run + i));
     }
   }
-  place.box = whole;
+  scope.box = whole;
 }
 
-void FastTier::scatter_add(const formulas::Node& sum, Place& place, const IntervalArray& start, SumRule& rule,
+void FastTier::scatter_add(const formulas::Node& sum, Scope& scope, const IntervalArray& start, SumRule& rule,
                            IntervalArray& out) {
   // A cell at which nothing lands keeps its start.
   for (const auto& [from, to] :
@@ -59,25 +59,25 @@ void FastTier::scatter_add(const formulas::Node& sum, Place& place, const Interv
   }
   struct Reached {
     Index cell;
-    TermTotals tally{};
+    TermTotals totals{};
     float in_order = 0;
   };
   std::vector<Reached> reached;
   // For each cell, its index in `reached` plus 1, or 0 if no term has landed there yet.
   std::vector<std::uint32_t> places(out.cells);
   const auto add = [](Reached& to, Ends term) {
-    add_term(to.tally, *term.low, *term.high);
+    add_term(to.totals, *term.low, *term.high);
     to.in_order += static_cast<float>(*term.low / 2 + *term.high / 2);
   };
-  for_each_landing(sum, place, [&](Index cell, Ends term) {
+  for_each_landing(sum, scope, [&](Index cell, Ends term) {
     if (places[cell] == 0) {
       add(reached.emplace_back(Reached{cell}), out.ends.from(cell));
       places[cell] = reached.size();
     }
     add(reached[places[cell] - 1], term);
   });
-  for (const auto& [cell, tally, in_order] : reached)
-    rule.apply(tally, out.ends.low[cell], out.ends.high[cell],
+  for (const auto& [cell, totals, in_order] : reached)
+    rule.apply(totals, out.ends.low[cell], out.ends.high[cell],
                bound_ == SumBound::usual_or_in_order ? in_order : NAN);
 }
 

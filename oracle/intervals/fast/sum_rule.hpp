@@ -5,15 +5,15 @@
 
 namespace kernlaw::oracle::intervals {
 
-inline void add_term(TermTotals& tally, double low, double high) {
+inline void add_term(TermTotals& totals, double low, double high) {
   const double size = std::max(std::abs(low), std::abs(high));
-  tally = {tally.low + low,
-           tally.high + high,
-           tally.positive + std::max(high, 0.0),
-           tally.negative - std::min(low, 0.0),
-           tally.magnitude + size,
-           tally.live + (size > 0 ? 1 : 0),
-           low == high ? std::min(tally.grain, grain_of(low)) : 0};
+  totals = {.low = totals.low + low,
+            .high = totals.high + high,
+            .positive = totals.positive + std::max(high, 0.0),
+            .negative = totals.negative - std::min(low, 0.0),
+            .magnitude = totals.magnitude + size,
+            .nonzero = totals.nonzero + (size > 0 ? 1 : 0),
+            .grain = low == high ? std::min(totals.grain, grain_of(low)) : 0};
 }
 
 class SumRule {
@@ -21,28 +21,28 @@ class SumRule {
   SumRule(const ErrorModel& errors, SumBound bound, SumKind kind, double terms)
       : errors_(errors), bound_(bound), kind_(kind), terms_(terms) {}
 
-  [[gnu::always_inline]] bool is_exact(const TermTotals& tally) {
-    if (tally.live == 0) return true;
-    prepare_for(tally.live);
+  [[gnu::always_inline]] bool is_exact(const TermTotals& totals) {
+    if (totals.nonzero == 0) return true;
+    prepare_for(totals.nonzero);
     return !kind_.is_mean && !errors_.is_outer() &&
-           error_.is_exact(tally.grain, std::max(tally.positive, tally.negative), tally.magnitude);
+           error_.is_exact(totals.grain, std::max(totals.positive, totals.negative), totals.magnitude);
   }
 
   /// `in_order` is the float32 sum in the order of the indices, where that has been worked out.
-  [[gnu::always_inline]] void apply(const TermTotals& tally, double& low, double& high,
+  [[gnu::always_inline]] void apply(const TermTotals& totals, double& low, double& high,
                                     double in_order = NAN) {
-    std::tie(low, high) = ends_of(tally, in_order);
+    std::tie(low, high) = ends_of(totals, in_order);
   }
 
   /// The fast path for most cells of a product: terms of both signs, an inexact sum, and no risk of overflow.
   /// The exact sum is within `radius` of `middle`. Returns false, and sets nothing, for any other cell.
-  [[gnu::always_inline]] bool apply_if_plain(double middle, double radius, double magnitude, double live,
+  [[gnu::always_inline]] bool apply_if_plain(double middle, double radius, double magnitude, double nonzero,
                                              double& low, double& high) {
     constexpr std::uint64_t bits_past_float32 = (1 << 29) - 1;
     const double twice_positive = magnitude + middle;
     if ((std::bit_cast<std::uint64_t>(twice_positive) & bits_past_float32) == 0) return false;
     if (!(std::abs(middle) + 3 * radius < magnitude * (1 - 0x1p-30))) return false;
-    prepare_for(live);
+    prepare_for(nonzero);
     if (magnitude * (1 + error_.relative) > error_.partial.largest) return false;
     const double reach = radius + slack_of(middle, magnitude, NAN);
     low = middle - reach;
@@ -52,14 +52,15 @@ class SumRule {
 
  private:
   /// Neighbouring cells mostly have the same number of nonzero terms, so the last error bound is cached.
-  [[gnu::always_inline]] void prepare_for(double live) {
-    if (live != live_) prepare_anew(live);
+  [[gnu::always_inline]] void prepare_for(double nonzero) {
+    if (nonzero != nonzero_) prepare_anew(nonzero);
   }
 
-  [[gnu::noinline]] void prepare_anew(double live) {
-    live_ = live;
-    error_ = errors_.of_sum(kind_, live, terms_);
-    if (bound_ != SumBound::worst_case) usual_ = errors_.usual_in_sum(kind_, kind_.is_mean ? terms_ : live);
+  [[gnu::noinline]] void prepare_anew(double nonzero) {
+    nonzero_ = nonzero;
+    error_ = errors_.of_sum(kind_, nonzero, terms_);
+    if (bound_ != SumBound::worst_case)
+      usual_ = errors_.usual_in_sum(kind_, kind_.is_mean ? terms_ : nonzero);
   }
 
   [[gnu::always_inline]] double slack_of(double middle, double magnitude, double in_order) const {
@@ -71,28 +72,27 @@ class SumRule {
     }
     // A sum of one term may have only an absolute error, which a double of that size could not show.
     if (errors_.is_outer()) slack += 0x1p-50 * magnitude;
-    return errors_.share * (slack + error_.absolute);
+    return errors_.scale * (slack + error_.absolute);
   }
 
-  [[gnu::always_inline]] std::pair<double, double> ends_of(const TermTotals& tally, double in_order) {
-    double low = tally.low;
-    double high = tally.high;
+  [[gnu::always_inline]] std::pair<double, double> ends_of(const TermTotals& totals, double in_order) {
+    double low = totals.low;
+    double high = totals.high;
     if (std::isunordered(low, high)) {
-      // If only one end is NaN, opposite infinities meet in only some evaluations, and the others give
-      // numbers.
+      // If only one end is NaN, opposite infinities meet in some evaluations, and the others give numbers.
       const bool has_numbers = errors_.prefers_numbers && std::isnan(low) != std::isnan(high);
       return has_numbers ? std::pair{-HUGE_VAL, HUGE_VAL} : std::pair<double, double>{NAN, NAN};
     }
-    if (errors_.is_true_value() || is_exact(tally)) return {low, high};
-    const double slack = slack_of(low / 2 + high / 2, tally.magnitude, in_order);
+    if (errors_.is_true_value() || is_exact(totals)) return {low, high};
+    const double slack = slack_of(low / 2 + high / 2, totals.magnitude, in_order);
     if (!std::isinf(low)) low = std::min(low - slack, ceiling);
     if (!std::isinf(high)) high = std::max(high + slack, -ceiling);
-    if (tally.negative == 0) low = std::max(low, 0.0);
-    if (tally.positive == 0) high = std::min(high, 0.0);
+    if (totals.negative == 0) low = std::max(low, 0.0);
+    if (totals.positive == 0) high = std::min(high, 0.0);
 
-    const double growth = 1 + errors_.share * error_.relative;
-    const bool rises = tally.positive * growth > error_.partial.largest;
-    const bool falls = tally.negative * growth > error_.partial.largest;
+    const double growth = 1 + errors_.scale * error_.relative;
+    const bool rises = totals.positive * growth > error_.partial.largest;
+    const bool falls = totals.negative * growth > error_.partial.largest;
     if (rises && falls && !errors_.prefers_numbers) return {NAN, NAN};
     return {falls ? -HUGE_VAL : low, rises ? HUGE_VAL : high};
   }
@@ -101,8 +101,8 @@ class SumRule {
   const SumBound bound_;
   const SumKind kind_;
   const double terms_;
-  double live_ = -1;
-  SumError error_;
+  double nonzero_ = -1;
+  SumErrorBound error_;
   UsualError usual_;
 };
 

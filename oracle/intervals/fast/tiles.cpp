@@ -11,8 +11,7 @@ namespace {
 
 constexpr Index product_side = 192;
 constexpr Index narrow_product_side = 16;
-/// Cache limits, in cells of 16 bytes: for one definition, for all that are kept whole, and for all the
-/// others.
+/// Cache limits, in cells of 16 bytes: for one definition, for all that are kept whole, and for the rest.
 constexpr Index most_kept_cells = 1 << 20;
 constexpr Index most_cells_in_all = 1 << 22;
 constexpr Index most_box_cells = 1 << 23;
@@ -24,10 +23,10 @@ bool lies_in(const Box& inner, const Box& outer, std::size_t rank) {
   return true;
 }
 
-Index offset_in(const Box& outer, const IndexSteps& steps, const Box& inner, std::size_t rank) {
+Index offset_in(const Box& outer, const IndexStrides& strides, const Box& inner, std::size_t rank) {
   Index offset = 0;
   for (std::size_t axis = 0; axis < rank; ++axis)
-    offset += (inner[axis].first - outer[axis].first) * steps[axis];
+    offset += (inner[axis].first - outer[axis].first) * strides[axis];
   return offset;
 }
 
@@ -63,20 +62,21 @@ FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const ErrorMo
       bound_(bound),
       tile_side_(use == Use::single_cells ? narrow_product_side : product_side),
       panel_side_(tile_side_),
-      stores_(program_.definitions.size()) {
+      caches_(program_.definitions.size()) {
   std::vector<std::pair<Index, std::size_t>> by_size;
-  for (std::size_t i = 0; i < stores_.size(); ++i)
+  for (std::size_t i = 0; i < caches_.size(); ++i)
     by_size.emplace_back(cell_count(sizes.shape_of(program_.definitions[i])), i);
   std::ranges::sort(by_size);
   const std::vector<bool> is_scattered = read_in_several_places(program_);
   Index total = 0;
   for (const auto& [cells, definition] : by_size) {
     // A large definition that is quick to recompute is not kept whole: the page faults would cost more.
-    const bool is_dear = cells <= 4 * tile_cells || is_scattered[definition] ||
-                         (use == Use::whole_results &&
-                          has_node(program_.definitions[definition].value, &formulas::Node::is_reduction));
-    stores_[definition].is_whole = is_dear && cells <= most_kept_cells && total + cells <= most_cells_in_all;
-    if (stores_[definition].is_whole) total += cells;
+    const bool is_costly = cells <= 4 * tile_cells || is_scattered[definition] ||
+                           (use == Use::whole_results &&
+                            has_node(program_.definitions[definition].value, &formulas::Node::is_reduction));
+    caches_[definition].is_whole =
+        is_costly && cells <= most_kept_cells && total + cells <= most_cells_in_all;
+    if (caches_[definition].is_whole) total += cells;
   }
 }
 
@@ -90,39 +90,38 @@ Box FastTier::whole_box(std::size_t definition) const {
 FastTier::TileAxes FastTier::tile_axes_of(std::size_t definition) const {
   const Box whole = whole_box(definition);
   const Indices own = first_indices(program_.definitions[definition].rank);
-  TileAxes outline;
+  TileAxes axes;
   formulas::for_each_node(program_.definitions[definition].value, [&](const formulas::Node& node) {
     if (node.op == formulas::Op::scatter_add && !errors_.is_outer()) return;
-    if (node.is_matrix_product() && outline.left == 0 && (node.uses & ~own) == 0) {
-      outline.left = node.side(0);
-      outline.right = node.side(1);
+    if (node.is_matrix_product() && axes.left == 0 && (node.uses & ~own) == 0) {
+      axes.left = node.side(0);
+      axes.right = node.side(1);
     } else if (node.op == formulas::Op::running_sum && (node.uses & ~own) == 0) {
-      outline.running |= node.running_end().uses;
+      axes.running |= node.running_end().uses;
     } else if (node.is_reduction()) {
-      outline.longest_reduction = std::max(outline.longest_reduction, cells_in(whole, node.reduced));
+      axes.longest_reduction = std::max(axes.longest_reduction, cells_in(whole, node.reduced));
     }
   });
-  if (outline.left != 0) outline.running = 0;
-  return outline;
+  if (axes.left != 0) axes.running = 0;
+  return axes;
 }
 
-IndexSteps FastTier::tile_of(std::size_t definition, const Box& box) const {
+TileShape FastTier::tile_of(std::size_t definition, const Box& box) const {
   // A tile is kept small enough for a reduction to take this many terms of each cell at a time.
   constexpr Index least_run = 256;
-  const TileAxes outline = tile_axes_of(definition);
-  const Indices sides = outline.left | outline.right | outline.running;
-  IndexSteps tile{};
-  fit_tile(box, outline.running, formulas::running_cells, tile);
-  fit_tile(box, outline.left, tile_side_, tile);
-  fit_tile(box, outline.right, tile_side_, tile);
-  Index cells = tile_cells / std::min(outline.longest_reduction, least_run);
+  const TileAxes axes = tile_axes_of(definition);
+  const Indices sides = axes.left | axes.right | axes.running;
+  TileShape tile{};
+  fit_tile(box, axes.running, formulas::running_cells, tile);
+  fit_tile(box, axes.left, tile_side_, tile);
+  fit_tile(box, axes.right, tile_side_, tile);
+  Index cells = tile_cells / std::min(axes.longest_reduction, least_run);
   formulas::for_each_index(sides, [&](std::size_t index) { cells /= tile[index]; });
   fit_tile(box, first_indices(program_.definitions[definition].rank) & ~sides, cells, tile);
   return tile;
 }
 
-/// Enlarges the box to compute: to `ahead`, which a reduction will read next, and to a product's whole
-/// panels.
+/// Enlarges the box to compute: to `ahead`, which a reduction reads next, and to a product's whole panels.
 Box FastTier::grown(std::size_t definition, Box needed, const Box& ahead) const {
   const Box whole = whole_box(definition);
   const Indices own = first_indices(program_.definitions[definition].rank);
@@ -135,31 +134,31 @@ Box FastTier::grown(std::size_t definition, Box needed, const Box& ahead) const 
     return true;
   };
   if (cells_in(ahead, own) <= most_kept_cells) needed = ahead;
-  const TileAxes outline = tile_axes_of(definition);
-  try_growing(outline.running, formulas::running_cells);
-  const Indices last_of_each_side = std::bit_floor(outline.left) | std::bit_floor(outline.right);
+  const TileAxes tiled = tile_axes_of(definition);
+  try_growing(tiled.running, formulas::running_cells);
+  const Indices last_of_each_side = std::bit_floor(tiled.left) | std::bit_floor(tiled.right);
   for (Index width = panel_side_; width % 2 == 0 && !try_growing(last_of_each_side, width);) width /= 2;
   return needed;
 }
 
-void FastTier::store_tile(Store& store, Place& place) {
-  const Indices own = first_indices(place.definition.rank);
+void FastTier::cache_tile(Cache& cache, Scope& scope) {
+  const Indices own = first_indices(scope.definition.rank);
   IntervalArray tile =
-      spread(with_enough_stack([&] { return evaluate(place.definition.value, place); }), own, place.box);
-  const Index cells = cells_in(store.box, own);
+      spread(with_enough_stack([&] { return evaluate(scope.definition.value, scope); }), own, scope.box);
+  const Index cells = cells_in(cache.box, own);
   if (tile.cells == cells) {
-    store.values = std::move(tile);
+    cache.values = std::move(tile);
     return;
   }
-  if (store.values.cells < cells || store.values.is_points()) store.values = IntervalArray(own, cells);
-  const IndexSteps steps = steps_over(store.box, own);
-  const Ends first = store.values.ends.from(offset_in(store.box, steps, place.box, place.definition.rank));
-  for_each_run(place.box, own, steps, {}, [&](const Run& run) {
+  if (cache.values.cells < cells || cache.values.is_points()) cache.values = IntervalArray(own, cells);
+  const IndexStrides strides = strides_over(cache.box, own);
+  const Ends first = cache.values.ends.from(offset_in(cache.box, strides, scope.box, scope.definition.rank));
+  for_each_run(scope.box, own, strides, {}, [&](const BoxRun& run) {
     const auto put = [&](const double* from, double* to) {
-      if (run.step[0] == 1) {
+      if (run.stride[0] == 1) {
         std::copy_n(from + run.cell, run.length, to + run.offset[0]);
       } else {
-        for (Index i = 0; i < run.length; ++i) to[run.offset[0] + i * run.step[0]] = from[run.cell + i];
+        for (Index i = 0; i < run.length; ++i) to[run.offset[0] + i * run.stride[0]] = from[run.cell + i];
       }
     };
     put(tile.ends.low, first.low);
@@ -168,61 +167,61 @@ void FastTier::store_tile(Store& store, Place& place) {
 }
 
 void FastTier::add_missing_tiles(std::size_t definition, const Box& needed) {
-  Store& store = stores_[definition];
-  Place place{program_.definitions[definition], whole_box(definition)};
-  const std::size_t rank = place.definition.rank;
-  const IndexSteps tile = tile_of(definition, place.box);
-  store.box = place.box;
+  Cache& cache = caches_[definition];
+  Scope scope{program_.definitions[definition], whole_box(definition)};
+  const std::size_t rank = scope.definition.rank;
+  const TileShape tile = tile_of(definition, scope.box);
+  cache.box = scope.box;
   Box grid;
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    grid[axis].count = (store.box[axis].count + tile[axis] - 1) / tile[axis];
-    place.box[axis] = aligned(needed[axis], tile[axis], store.box[axis]);
+    grid[axis].count = (cache.box[axis].count + tile[axis] - 1) / tile[axis];
+    scope.box[axis] = aligned(needed[axis], tile[axis], cache.box[axis]);
   }
-  store.has_tile.resize(cells_in(grid, first_indices(rank)));
-  for_each_tile(place.box, first_indices(rank), tile, [&] {
+  cache.has_tile.resize(cells_in(grid, first_indices(rank)));
+  for_each_tile(scope.box, first_indices(rank), tile, [&] {
     Index number = 0;
     for (std::size_t axis = 0; axis < rank; ++axis)
-      number = number * grid[axis].count + place.box[axis].first / tile[axis];
-    if (store.has_tile[number]) return;
-    store_tile(store, place);
-    store.has_tile[number] = true;
-    store.is_filled = ++store.tiles == store.has_tile.size();
+      number = number * grid[axis].count + scope.box[axis].first / tile[axis];
+    if (cache.has_tile[number]) return;
+    cache_tile(cache, scope);
+    cache.has_tile[number] = true;
+    cache.is_filled = ++cache.tiles == cache.has_tile.size();
   });
 }
 
 void FastTier::replace_box(std::size_t definition, const Box& box) {
-  Store& store = stores_[definition];
-  Place place{program_.definitions[definition], whole_box(definition)};
-  std::copy_n(box.begin(), place.definition.rank, place.box.begin());
-  store.box = place.box;
-  store.is_filled = false;
-  for_each_tile(place.box, first_indices(place.definition.rank), tile_of(definition, place.box),
-                [&] { store_tile(store, place); });
-  store.is_filled = true;
-  if (store.counted_cells == 0) boxes_.push_back(definition);
-  box_cells_ += store.values.cells - std::exchange(store.counted_cells, store.values.cells);
+  Cache& cache = caches_[definition];
+  Scope scope{program_.definitions[definition], whole_box(definition)};
+  std::copy_n(box.begin(), scope.definition.rank, scope.box.begin());
+  cache.box = scope.box;
+  cache.is_filled = false;
+  for_each_tile(scope.box, first_indices(scope.definition.rank), tile_of(definition, scope.box),
+                [&] { cache_tile(cache, scope); });
+  cache.is_filled = true;
+  if (cache.counted_cells == 0) boxes_.push_back(definition);
+  box_cells_ += cache.values.cells - std::exchange(cache.counted_cells, cache.values.cells);
   drop_old_boxes(definition);
 }
 
 /// Evicts the oldest boxes. In a long chain of definitions, a box is seldom read long after it was computed.
 void FastTier::drop_old_boxes(std::size_t newest) {
   for (; box_cells_ > most_box_cells && boxes_.front() != newest; boxes_.pop_front()) {
-    Store& store = stores_[boxes_.front()];
-    box_cells_ -= std::exchange(store.counted_cells, 0);
+    Cache& cache = caches_[boxes_.front()];
+    box_cells_ -= std::exchange(cache.counted_cells, 0);
     // A cache that is not filled is still being filled, further up the stack.
-    if (store.is_filled) store = {};
+    if (cache.is_filled) cache = {};
   }
 }
 
-const FastTier::Store& FastTier::stored(std::size_t definition, const Box& needed, const Box& ahead) {
-  const Store& store = stores_[definition];
-  if (store.is_filled && lies_in(needed, store.box, program_.definitions[definition].rank)) return store;
-  if (store.is_whole) {
+const FastTier::Cache& FastTier::cached(std::size_t definition, const Box& needed, const Box& ahead) {
+  const Cache& cache = caches_[definition];
+  if (cache.is_filled && lies_in(needed, cache.box, program_.definitions[definition].rank)) return cache;
+  if (cache.is_whole) {
     add_missing_tiles(definition, needed);
   } else {
     replace_box(definition, grown(definition, needed, ahead));
   }
-  return store;
+  return cache;
 }
 
 std::pair<double, double> FastTier::cell(std::size_t definition, Index position) {
@@ -230,19 +229,20 @@ std::pair<double, double> FastTier::cell(std::size_t definition, Index position)
   Box box;
   for (std::size_t axis = 0; axis < at.size(); ++axis) box[axis].first = at[axis];
   panel_side_ = narrow_product_side;
-  const Store& store = stored(definition, box, box);
+  const Cache& cache = cached(definition, box, box);
   panel_side_ = tile_side_;
-  const Index offset = offset_in(store.box, steps_over(store.box, first_indices(at.size())), box, at.size());
-  return {store.values.ends.low[offset], store.values.ends.high[offset]};
+  const Index offset =
+      offset_in(cache.box, strides_over(cache.box, first_indices(at.size())), box, at.size());
+  return {cache.values.ends.low[offset], cache.values.ends.high[offset]};
 }
 
 void FastTier::for_each_tile_of(std::size_t definition,
                                 const std::function<void(const Box&, IntervalArray&)>& visit) {
-  Place place{program_.definitions[definition], whole_box(definition)};
-  const Indices own = first_indices(place.definition.rank);
-  for_each_tile(place.box, own, tile_of(definition, place.box), [&] {
-    IntervalArray tile = spread(evaluate(place.definition.value, place), own, place.box);
-    visit(place.box, tile);
+  Scope scope{program_.definitions[definition], whole_box(definition)};
+  const Indices own = first_indices(scope.definition.rank);
+  for_each_tile(scope.box, own, tile_of(definition, scope.box), [&] {
+    IntervalArray tile = spread(evaluate(scope.definition.value, scope), own, scope.box);
+    visit(scope.box, tile);
   });
 }
 

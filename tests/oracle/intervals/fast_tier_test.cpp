@@ -27,7 +27,7 @@ std::vector<std::pair<double, double>> fast_intervals(FastTier& tier, std::size_
   Box whole;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) whole[axis].count = shape[axis];
   const Indices own = first_indices(shape.size());
-  const IndexSteps steps = steps_over(whole, own);
+  const IndexStrides steps = strides_over(whole, own);
   tier.for_each_tile_of(definition, [&](const Box& tile, IntervalArray& values) {
     Index first = 0;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) first += tile[axis].first * steps[axis];
@@ -65,13 +65,13 @@ void hold_output_to_definition(Draws& draws, const Trial& trial, std::size_t whi
   const Output& output = *trial.model.outputs[which];
   const std::size_t definition = trial.program.outputs[which];
   ExactTier exact(trial.call, trial.sizes, {trial.element, trial.allowed});
-  FastTier fast(trial.call, trial.sizes, {trial.element, trial.allowed, inner_share},
+  FastTier fast(trial.call, trial.sizes, {trial.element, trial.allowed, inner_scale},
                 draws.among({SumBound::worst_case, SumBound::worst_case, SumBound::worst_case,
                              SumBound::usual, SumBound::usual_or_in_order}));
   const auto intervals = fast_intervals(fast, definition, output.shape);
   FastTier of_numbers = fast.preferring_numbers();
   const auto numbers = fast_intervals(of_numbers, definition, output.shape);
-  const ErrorModel outer_errors{trial.element, trial.allowed, outer_share};
+  const ErrorModel outer_errors{trial.element, trial.allowed, outer_scale};
   FastTier outer_tier(trial.call, trial.sizes, outer_errors, SumBound::worst_case);
   FastTier probe(trial.call, trial.sizes, outer_errors, SumBound::worst_case, FastTier::Use::single_cells);
   const auto outer =
@@ -82,7 +82,7 @@ void hold_output_to_definition(Draws& draws, const Trial& trial, std::size_t whi
   for (Index tried = 0, spent = 0; tried < std::min<Index>(cells, 200) && spent < steps; ++tried) {
     const Index cell = cells <= 200 || tried == 0 ? cells - 1 - tried : draws.below(cells);
     const std::optional<Interval> due = exact.cell(definition, cell, 4 * steps);
-    spent += exact.steps();
+    spent += exact.ops();
     if (!due) continue;
     if (outer) expect_to_hold((*outer)[cell], *due, cell);
     if (outer && tried < 4) expect_to_hold(probe.cell(definition, cell), *due, cell);
@@ -172,7 +172,7 @@ TEST(FastTier, AcceptsNearlyAllOfARightAnswer) {
     const Operation& operation =
         seed % 2 == 0 ? *shipped_operations()[seed / 2 % 28] : operation_of(RandomFormula(draws).text());
     const Trial trial(draws, operation, {1, 2, 5, 9, 17}, 2000);
-    FastTier fast(trial.call, trial.sizes, {trial.element, trial.allowed, inner_share}, SumBound::worst_case);
+    FastTier fast(trial.call, trial.sizes, {trial.element, trial.allowed, inner_scale}, SumBound::worst_case);
     const std::vector<Tensor> answers =
         AnyKernel(draws, trial.call, trial.sizes, trial.element, trial.allowed).outputs();
     for (std::size_t i = 0; i < answers.size(); ++i) {

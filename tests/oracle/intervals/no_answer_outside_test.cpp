@@ -1,4 +1,4 @@
-// Whatever a right kernel gives lies in the enclosure, and little else does.
+// Whatever a right kernel gives lies in its interval, and little else does.
 #include "any_kernel.hpp"
 #include "oracle/intervals/exact_tier.hpp"
 #include "random_formula.hpp"
@@ -16,13 +16,14 @@ struct Power {
 
 /// Some hundreds of float32's last places away, or some of a 16-bit type's.
 Word spoiled(Word word, Element element) {
-  const double off = is_narrow_float(element) ? 8 * float_format(element).step_at_one() : 1e-4;
+  const double off = is_narrow_float(element) ? 8 * float_format(element).ulp_at_one() : 1e-4;
   const double value = float_of(word);
   return word_of(static_cast<float>(nearest_value(value + off * std::max(std::abs(value), 0.1), element)));
 }
 
 /// The rounding of a result's ends would hide a rule that lacks one rounding.
-void hold_steps_to_enclosure(const AnyKernel& kernel, ExactTier& exact, const Trial& trial, Index seed) {
+void hold_definitions_to_intervals(const AnyKernel& kernel, ExactTier& exact, const Trial& trial,
+                                   Index seed) {
   for (std::size_t i = 0; i < kernel.defined().size(); ++i) {
     for (Index cell = 0; cell < kernel.defined()[i].size(); ++cell) {
       const double value = kernel.defined()[i][cell];
@@ -35,19 +36,19 @@ void hold_steps_to_enclosure(const AnyKernel& kernel, ExactTier& exact, const Tr
   }
 }
 
-void hold_kernels_to_enclosure(Draws& draws, const Trial& trial, Index seed, Power& power) {
+void hold_kernels_to_intervals(Draws& draws, const Trial& trial, Index seed, Power& power) {
   ExactTier exact(trial.call, trial.sizes, {trial.element, trial.allowed});
   for (int round = 0; round < 3; ++round) {
     AnyKernel kernel(draws, trial.call, trial.sizes, trial.element, trial.allowed);
     const std::vector<Tensor> answers = kernel.outputs();
-    hold_steps_to_enclosure(kernel, exact, trial, seed);
+    hold_definitions_to_intervals(kernel, exact, trial, seed);
     for (std::size_t i = 0; i < answers.size(); ++i) {
       const Output& output = *trial.model.outputs[i];
       for (Index cell = 0; cell < answers[i].cells.size(); ++cell) {
         const Word answer = answers[i].cells[cell];
         ASSERT_TRUE(output.accepts(cell, answer, trial.allowed))
             << "cell " << cell << " of output " << i << " is " << decimal(answer) << ", and "
-            << output.permitted_in_words(cell, trial.allowed) << "\n"
+            << output.describe_permitted(cell, trial.allowed) << "\n"
             << trial.described(seed);
         if (!trial.is_plain() || !is_finite(answer)) continue;
         ++power.spoiled;
@@ -73,7 +74,7 @@ TEST(Enclosure, HoldsEveryKernelOfARandomFormula) {
   for (Index seed = 0; seed < scaled(1000) && !HasFailure(); ++seed) {
     Draws draws(seed);
     const Trial trial(draws, operation_of(RandomFormula(draws).text()), {1, 2, 3, 4, 5, 9}, 1500);
-    hold_kernels_to_enclosure(draws, trial, seed, power);
+    hold_kernels_to_intervals(draws, trial, seed, power);
   }
   expect_power(power, 0.8);
 }
@@ -84,7 +85,7 @@ TEST(Enclosure, HoldsEveryKernelOfAShippedFormula) {
   for (Index seed = 0; seed < scaled(10) * 28 && !HasFailure(); ++seed) {
     Draws draws(seed);
     const Trial trial(draws, *shipped_operations()[seed % 28], {1, 2, 3, 4, 9, 33}, 1500);
-    hold_kernels_to_enclosure(draws, trial, seed, power);
+    hold_kernels_to_intervals(draws, trial, seed, power);
   }
   expect_power(power, 0.85);
 }

@@ -1,4 +1,4 @@
-// The table of errors, on values whose enclosures are known.
+// The table of errors, on values whose intervals are known.
 #include <gmock/gmock.h>
 
 #include "draws.hpp"
@@ -18,8 +18,8 @@ Tensor row_of(const Cells& values, Element element = Element::float32) {
 }
 
 /// Of an expression over x[n] and the scalar s, where a and b are the first and the last of x.
-Interval enclosed(const std::string& expression, const Cells& x, const ErrorModel& errors = {},
-                  Scalar s = {}) {
+Interval interval_of(const std::string& expression, const Cells& x, const ErrorModel& errors = {},
+                     Scalar s = {}) {
   const Operation& operation = operation_of(
       "operation one(x[n], s: scalar in [0, 1]) -> out[]:\n a = x[0]\n b = x[size(n) - 1]\n out = " +
       expression);
@@ -54,115 +54,117 @@ TEST(ErrorTable, ARealHoldsAnyDouble) {
 }
 
 TEST(ErrorTable, ArithmeticIsOffByOneRounding) {
-  EXPECT_THAT(enclosed("a + b", {1.0F / 3, 3}), IsOffByShare(third + 3, u));
-  EXPECT_THAT(enclosed("a - b", {1.0F / 3, 3}), IsOffByShare(third - 3, u));
-  EXPECT_THAT(enclosed("a * b", {1.0F / 3, 3}), IsOffByShare(third * 3, u));
-  EXPECT_THAT(enclosed("square(a)", {1.0F / 3}), IsOffByShare(third * third, u));
-  EXPECT_THAT(enclosed("sqrt(a)", {2}), IsOffByShare(std::sqrt(2), u));
-  EXPECT_THAT(enclosed("a / b", {6, 3}), IsOffByShare(2, 2 * u));
-  EXPECT_THAT(enclosed("a / b", {6, 3}, under(freedom::approx_div)), IsOffByShare(2, u + 2.5 * ulp));
+  EXPECT_THAT(interval_of("a + b", {1.0F / 3, 3}), IsOffByShare(third + 3, u));
+  EXPECT_THAT(interval_of("a - b", {1.0F / 3, 3}), IsOffByShare(third - 3, u));
+  EXPECT_THAT(interval_of("a * b", {1.0F / 3, 3}), IsOffByShare(third * 3, u));
+  EXPECT_THAT(interval_of("square(a)", {1.0F / 3}), IsOffByShare(third * third, u));
+  EXPECT_THAT(interval_of("sqrt(a)", {2}), IsOffByShare(std::sqrt(2), u));
+  EXPECT_THAT(interval_of("a / b", {6, 3}), IsOffByShare(2, 2 * u));
+  EXPECT_THAT(interval_of("a / b", {6, 3}, under(freedom::approx_div)), IsOffByShare(2, u + 2.5 * ulp));
 }
 
 TEST(ErrorTable, ArithmeticThatFitsIsExact) {
-  EXPECT_THAT(enclosed("sqrt(square(a) + b * b) - 1", {3, 4}), Spans(4, 4));
-  EXPECT_THAT(enclosed("a + a", {0x1p-149F}), Spans(0x1p-148, 0x1p-148));
-  EXPECT_THAT(enclosed("abs(minimum(a, -b)) - max(n: x[n]) + min(n: x[n])", {0.1F, 0.3F}), Spans(0.1F, 0.1F));
+  EXPECT_THAT(interval_of("sqrt(square(a) + b * b) - 1", {3, 4}), Spans(4, 4));
+  EXPECT_THAT(interval_of("a + a", {0x1p-149F}), Spans(0x1p-148, 0x1p-148));
+  EXPECT_THAT(interval_of("abs(minimum(a, -b)) - max(n: x[n]) + min(n: x[n])", {0.1F, 0.3F}),
+              Spans(0.1F, 0.1F));
 }
 
 TEST(ErrorTable, AnUnderflowKeepsItsSign) {
-  EXPECT_THAT(enclosed("a * a", {0x1p-80F}), Spans(0, 0x1p-160 + 0x1p-150));
-  EXPECT_THAT(enclosed("a + a", {-0x1p-140F}, under(freedom::flush)).high.sign(), 0);
+  EXPECT_THAT(interval_of("a * a", {0x1p-80F}), Spans(0, 0x1p-160 + 0x1p-150));
+  EXPECT_THAT(interval_of("a + a", {-0x1p-140F}, under(freedom::flush)).high.sign(), 0);
 }
 
 TEST(ErrorTable, FunctionsAreOffByTheirUlps) {
-  EXPECT_THAT(enclosed("exp(a)", {3}), IsOffByShare(std::exp(3), 4 * ulp));
-  EXPECT_THAT(enclosed("log(a)", {3}), IsOffByShare(std::log(3), 4 * ulp));
-  EXPECT_THAT(enclosed("rsqrt(a)", {4}), IsOffByShare(0.5, 4 * ulp));
-  EXPECT_THAT(enclosed("pow(a, b)", {-2, 3}), IsOffByShare(-8, 4 * ulp));
-  EXPECT_THAT(enclosed("tanh(a)", {3}), IsOffByShare(std::tanh(3), 5 * ulp));
-  EXPECT_THAT(enclosed("erf(a)", {1}), IsOffByShare(std::erf(1), 5 * ulp));
-  EXPECT_THAT(enclosed("sin(a)", {1e30F}), IsOffByShare(std::sin(double{1e30F}), 5 * ulp));
-  EXPECT_THAT(enclosed("cos(a)", {3}), IsOffByShare(std::cos(3), 5 * ulp));
-  EXPECT_THAT(enclosed("sin(a)", {0}), IsAround(0, 5 * 0x1p-149));
+  EXPECT_THAT(interval_of("exp(a)", {3}), IsOffByShare(std::exp(3), 4 * ulp));
+  EXPECT_THAT(interval_of("log(a)", {3}), IsOffByShare(std::log(3), 4 * ulp));
+  EXPECT_THAT(interval_of("rsqrt(a)", {4}), IsOffByShare(0.5, 4 * ulp));
+  EXPECT_THAT(interval_of("pow(a, b)", {-2, 3}), IsOffByShare(-8, 4 * ulp));
+  EXPECT_THAT(interval_of("tanh(a)", {3}), IsOffByShare(std::tanh(3), 5 * ulp));
+  EXPECT_THAT(interval_of("erf(a)", {1}), IsOffByShare(std::erf(1), 5 * ulp));
+  EXPECT_THAT(interval_of("sin(a)", {1e30F}), IsOffByShare(std::sin(double{1e30F}), 5 * ulp));
+  EXPECT_THAT(interval_of("cos(a)", {3}), IsOffByShare(std::cos(3), 5 * ulp));
+  EXPECT_THAT(interval_of("sin(a)", {0}), IsAround(0, 5 * 0x1p-149));
 }
 
 TEST(ErrorTable, ApproxMathWidensThem) {
   const ErrorModel rough = under(freedom::approx_math);
-  EXPECT_THAT(enclosed("sqrt(a)", {4}, rough), IsOffByShare(2, 3 * ulp));
-  EXPECT_THAT(enclosed("exp(a)", {-30}, rough), IsOffByShare(std::exp(-30), 64 * ulp));
-  EXPECT_THAT(enclosed("log(a)", {1}, rough), IsAround(0, 0x1p-21));
-  EXPECT_THAT(enclosed("tanh(a)", {0}, rough), IsAround(0, 0x1p-20));
-  EXPECT_THAT(enclosed("erf(a)", {100}, rough), IsAround(1, 5 * ulp + 0x1p-20));
-  EXPECT_THAT(enclosed("sin(a)", {100}, rough),
+  EXPECT_THAT(interval_of("sqrt(a)", {4}, rough), IsOffByShare(2, 3 * ulp));
+  EXPECT_THAT(interval_of("exp(a)", {-30}, rough), IsOffByShare(std::exp(-30), 64 * ulp));
+  EXPECT_THAT(interval_of("log(a)", {1}, rough), IsAround(0, 0x1p-21));
+  EXPECT_THAT(interval_of("tanh(a)", {0}, rough), IsAround(0, 0x1p-20));
+  EXPECT_THAT(interval_of("erf(a)", {100}, rough), IsAround(1, 5 * ulp + 0x1p-20));
+  EXPECT_THAT(interval_of("sin(a)", {100}, rough),
               IsAround(std::sin(100), -std::sin(100) * 5 * ulp + 100 * 0x1p-20));
-  EXPECT_THAT(enclosed("pow(a, b)", {1, 1000}, rough), IsAround(1, 1000 * 0x1p-21 + 4 * ulp));
+  EXPECT_THAT(interval_of("pow(a, b)", {1, 1000}, rough), IsAround(1, 1000 * 0x1p-21 + 4 * ulp));
 }
 
 TEST(ErrorTable, ExpMayGiveAnythingBelowItsFloor) {
-  EXPECT_THAT(enclosed("exp(a)", {-87}), Spans(0, 0x1p-125));
-  EXPECT_THAT(enclosed("exp(-inf)", {0}), Spans(0, 0x1p-125));
-  EXPECT_THAT(enclosed("exp(a)", {-86}), IsOffByShare(std::exp(-86), 4 * ulp));
+  EXPECT_THAT(interval_of("exp(a)", {-87}), Spans(0, 0x1p-125));
+  EXPECT_THAT(interval_of("exp(-inf)", {0}), Spans(0, 0x1p-125));
+  EXPECT_THAT(interval_of("exp(a)", {-86}), IsOffByShare(std::exp(-86), 4 * ulp));
 }
 
 TEST(ErrorTable, ASumIsOffByItsAdditions) {
   const Cells x{1.0F / 3, -3, 0, 5};
-  EXPECT_THAT(enclosed("sum(n: x[n])", x), IsAround(third + 2, 2 * u * (third + 8)));
-  EXPECT_THAT(enclosed("sum(n: x[n] * x[n])", x), IsOffByShare(third * third + 34, 3 * u));
-  EXPECT_THAT(enclosed("b - sum(n: x[n])", x), IsAround(3 - third, 3 * u * (third + 13)));
-  EXPECT_THAT(enclosed("sum(n: x[n] * x[n])", x, under(freedom::truncate)),
+  EXPECT_THAT(interval_of("sum(n: x[n])", x), IsAround(third + 2, 2 * u * (third + 8)));
+  EXPECT_THAT(interval_of("sum(n: x[n] * x[n])", x), IsOffByShare(third * third + 34, 3 * u));
+  EXPECT_THAT(interval_of("b - sum(n: x[n])", x), IsAround(3 - third, 3 * u * (third + 13)));
+  EXPECT_THAT(interval_of("sum(n: x[n] * x[n])", x, under(freedom::truncate)),
               IsOffByShare(third * third + 34, 12 * u));
-  EXPECT_THAT(enclosed("sum(n: x[n] * b)", {1.0F / 3, 0, 0x1p-30F}, under(freedom::tf32)),
+  EXPECT_THAT(interval_of("sum(n: x[n] * b)", {1.0F / 3, 0, 0x1p-30F}, under(freedom::tf32)),
               IsOffByShare(third * 0x1p-30, 0x1p-10 + 2 * u));
 }
 
 TEST(ErrorTable, ASumWhosePartsAllFitIsExact) {
-  EXPECT_THAT(enclosed("sum(n: x[n])", {0x1p24F - 1, 1, -7}), Spans(0x1p24 - 7, 0x1p24 - 7));
-  EXPECT_FALSE(enclosed("sum(n: x[n])", {0x1p24F, 1, -7}).is_point());
-  EXPECT_THAT(enclosed("sum(n: where(n > 0, x[n] * b, 0))", {0.1F, 2, 3}, under(freedom::gpu)),
+  EXPECT_THAT(interval_of("sum(n: x[n])", {0x1p24F - 1, 1, -7}), Spans(0x1p24 - 7, 0x1p24 - 7));
+  EXPECT_FALSE(interval_of("sum(n: x[n])", {0x1p24F, 1, -7}).is_point());
+  EXPECT_THAT(interval_of("sum(n: where(n > 0, x[n] * b, 0))", {0.1F, 2, 3}, under(freedom::gpu)),
               Spans(15, 15));
-  EXPECT_TRUE(enclosed("sum(n: x[n])", {256, 1}, under(freedom::none, Element::bfloat16)).is_point());
-  EXPECT_FALSE(enclosed("sum(n: x[n])", {256, 1}, under(freedom::half_sums, Element::bfloat16)).is_point());
+  EXPECT_TRUE(interval_of("sum(n: x[n])", {256, 1}, under(freedom::none, Element::bfloat16)).is_point());
+  EXPECT_FALSE(
+      interval_of("sum(n: x[n])", {256, 1}, under(freedom::half_sums, Element::bfloat16)).is_point());
 }
 
 TEST(ErrorTable, AMeanIsNeverExact) {
-  EXPECT_THAT(enclosed("mean(n: x[n])", {2, 2, 2, 2}), IsOffByShare(2, (4 + 2 + 2) * u));
-  EXPECT_THAT(enclosed("mean(n: x[n])", {3, -3}), IsAround(0, (2 + 2) * u * 3));
+  EXPECT_THAT(interval_of("mean(n: x[n])", {2, 2, 2, 2}), IsOffByShare(2, (4 + 2 + 2) * u));
+  EXPECT_THAT(interval_of("mean(n: x[n])", {3, -3}), IsAround(0, (2 + 2) * u * 3));
 }
 
 TEST(ErrorTable, ANumberThatIsNoFloat32StandsForBoth) {
-  EXPECT_THAT(enclosed("0.1", {0}), Spans(0.1, 0.1F));
-  EXPECT_THAT(enclosed("16777216 + size(n)", {0}), Spans(0x1p24, 0x1p24 + 1));
-  EXPECT_THAT(enclosed("s", {0}, {}, {word_of(0.1F), 0.1}), Spans(0.1, 0.1F));
-  EXPECT_THAT(enclosed("s", {0}, {}, {word_of(0.1F)}), Spans(0.1F, 0.1F));
+  EXPECT_THAT(interval_of("0.1", {0}), Spans(0.1, 0.1F));
+  EXPECT_THAT(interval_of("16777216 + size(n)", {0}), Spans(0x1p24, 0x1p24 + 1));
+  EXPECT_THAT(interval_of("s", {0}, {}, {word_of(0.1F), 0.1}), Spans(0.1, 0.1F));
+  EXPECT_THAT(interval_of("s", {0}, {}, {word_of(0.1F)}), Spans(0.1F, 0.1F));
 }
 
 TEST(ErrorTable, AnOverflowReachesInfinity) {
-  const Interval square = enclosed("a * a", {0x1p100F});
+  const Interval square = interval_of("a * a", {0x1p100F});
   EXPECT_TRUE(square.high.is_infinite() && square.low > 0x1p199 && !square.low.is_infinite());
-  EXPECT_TRUE(enclosed("sum(n: x[n])", {3e38F, 3e38F, -3e38F}).high.is_infinite());
-  EXPECT_TRUE(enclosed("cast(a * a)", {256}, under(freedom::none, Element::float16)).high.is_infinite());
-  EXPECT_TRUE(enclosed("1 / exp(a)", {100}).holds_zero());
+  EXPECT_TRUE(interval_of("sum(n: x[n])", {3e38F, 3e38F, -3e38F}).high.is_infinite());
+  EXPECT_TRUE(interval_of("cast(a * a)", {256}, under(freedom::none, Element::float16)).high.is_infinite());
+  EXPECT_TRUE(interval_of("1 / exp(a)", {100}).holds_zero());
 }
 
 TEST(ErrorTable, WhatMayBeNaNIsNotJudged) {
   for (const char* expression : {"a * a - a * a", "a * a * b", "b / b", "log(-a)", "sqrt(-a)", "pow(-a, 0.5)",
                                  "sin(a * a)", "where(log(-a) > 0, 1, 1)", "maximum(1, b / b)"})
-    EXPECT_TRUE(enclosed(expression, {0x1p100F, 0}).may_be_nan) << expression;
-  EXPECT_TRUE(enclosed("sum(n: x[n])", {3e38F, 3e38F, -3e38F, -3e38F}).may_be_nan);
-  EXPECT_THAT(enclosed("where(b == 0, 7, b / b)", {0}), Spans(7, 7));
+    EXPECT_TRUE(interval_of(expression, {0x1p100F, 0}).may_be_nan) << expression;
+  EXPECT_TRUE(interval_of("sum(n: x[n])", {3e38F, 3e38F, -3e38F, -3e38F}).may_be_nan);
+  EXPECT_THAT(interval_of("where(b == 0, 7, b / b)", {0}), Spans(7, 7));
 }
 
 TEST(ErrorTable, WhatEveryEvaluationMakesNaNMustBeNaN) {
   for (const char* expression :
        {"a + 1", "a * 2", "exp(a)", "abs(a)", "b / b", "log(b - 1)", "sqrt(b - 1)", "inf - inf",
         "pow(b - 2, 0.5)", "sum(n: x[n])", "where(a > 0, a, 2 * a)", "a - max(n: x[n])"})
-    EXPECT_TRUE(enclosed(expression, {NAN, 0}).is_nan()) << expression;
+    EXPECT_TRUE(interval_of(expression, {NAN, 0}).is_nan()) << expression;
 }
 
 TEST(ErrorTable, AMaximumAComparisonOrAZeroMayDropANaN) {
   for (const char* expression :
        {"3 + maximum(a, b)", "3 + min(n: x[n])", "3 + a * b", "where(a > 0, a, 3)"}) {
-    const Interval either = enclosed(expression, {NAN, 0});
+    const Interval either = interval_of(expression, {NAN, 0});
     EXPECT_TRUE(either.may_be_nan && either.is_point() && either.low == Real(3)) << expression;
   }
 }
@@ -189,28 +191,28 @@ TEST(ErrorTable, ASoftmaxOfLargeScoresIsFinite) {
 TEST(ErrorTable, OnlyHalfOverflowLetsAFloat16StepOverflow) {
   for (const auto& [expression, freedom] :
        {std::pair{"a * a", freedom::half_steps}, {"sum(n: x[n] * a)", freedom::half_sums}}) {
-    EXPECT_FALSE(enclosed(expression, {301, 7}, under(freedom, Element::float16)).reaches_infinity());
-    EXPECT_TRUE(enclosed(expression, {301, 7}, under(freedom | freedom::half_overflow, Element::float16))
+    EXPECT_FALSE(interval_of(expression, {301, 7}, under(freedom, Element::float16)).reaches_infinity());
+    EXPECT_TRUE(interval_of(expression, {301, 7}, under(freedom | freedom::half_overflow, Element::float16))
                     .reaches_infinity());
   }
 }
 
 TEST(ErrorTable, AnUndecidedConditionAdmitsBothBranches) {
-  EXPECT_THAT(enclosed("where(a / b < 2, 1, 5)", {6, 3}), Spans(1, 5));
-  EXPECT_THAT(enclosed("where(a / b != 2, 1, 5)", {6, 3}), Spans(1, 5));
-  EXPECT_THAT(enclosed("where(a / b < 2.001, 1, 5)", {6, 3}), Spans(1, 1));
-  EXPECT_THAT(enclosed("where(a / b < 2 and a < b, 1, 5)", {6, 3}), Spans(5, 5));
-  EXPECT_THAT(enclosed("where(a / b < 2 or not a < b, 1, 5)", {6, 3}), Spans(1, 1));
+  EXPECT_THAT(interval_of("where(a / b < 2, 1, 5)", {6, 3}), Spans(1, 5));
+  EXPECT_THAT(interval_of("where(a / b != 2, 1, 5)", {6, 3}), Spans(1, 5));
+  EXPECT_THAT(interval_of("where(a / b < 2.001, 1, 5)", {6, 3}), Spans(1, 1));
+  EXPECT_THAT(interval_of("where(a / b < 2 and a < b, 1, 5)", {6, 3}), Spans(5, 5));
+  EXPECT_THAT(interval_of("where(a / b < 2 or not a < b, 1, 5)", {6, 3}), Spans(1, 1));
 }
 
 TEST(ErrorTable, CastAndWithinAllowWhatTheySay) {
-  EXPECT_THAT(enclosed("cast(a * a)", {17}), Spans(289, 289));
-  EXPECT_THAT(enclosed("cast(a * a)", {17}, under(freedom::none, Element::float16)), Spans(289, 289));
-  EXPECT_THAT(enclosed("cast(a * a)", {17}, under(freedom::none, Element::bfloat16)),
+  EXPECT_THAT(interval_of("cast(a * a)", {17}), Spans(289, 289));
+  EXPECT_THAT(interval_of("cast(a * a)", {17}, under(freedom::none, Element::float16)), Spans(289, 289));
+  EXPECT_THAT(interval_of("cast(a * a)", {17}, under(freedom::none, Element::bfloat16)),
               IsOffByShare(289, 0x1p-8));
-  EXPECT_THAT(enclosed("a * a", {17}, under(freedom::half_steps, Element::bfloat16)),
+  EXPECT_THAT(interval_of("a * a", {17}, under(freedom::half_steps, Element::bfloat16)),
               IsOffByShare(289, 0x1p-8));
-  EXPECT_THAT(enclosed("within(a, 0.25, 1)", {-8}), Spans(-11, -5));
+  EXPECT_THAT(interval_of("within(a, 0.25, 1)", {-8}), Spans(-11, -5));
 }
 
 WrongCells judged(const std::string& expression, const Cells& x, const Cells& answer,
@@ -239,7 +241,7 @@ TEST(FormulaVerdict, ShowsTheWorstCellAndHowFarOffItIs) {
   EXPECT_TRUE(judged("within(x[n], 0, 1)", {100}, {102}).worst->is_near_miss);
 }
 
-TEST(FormulaVerdict, RejectsNaNAndInfinityWhereTheEnclosureIsFinite) {
+TEST(FormulaVerdict, RejectsNaNAndInfinityWhereTheIntervalIsFinite) {
   for (const Search search : {Search::list, Search::count}) {
     EXPECT_THAT(
         judged("sqrt(x[n])", {4, 4, -1, -1}, {NAN, HUGE_VALF, NAN, float_of(poison_word)}, search).positions,
@@ -261,7 +263,7 @@ TEST(FormulaVerdict, TheOuterTierKeepsAnErrorThatIsFarBelowADoublesLastBit) {
   const formulas::Sizes sizes{{1}, {0}};
   const Interval due = *ExactTier(call, sizes, {.allowed = freedom::flush}).cell(0, 0);
   const auto [low, high] =
-      FastTier(call, sizes, {.allowed = freedom::flush, .share = outer_share}, SumBound::worst_case)
+      FastTier(call, sizes, {.allowed = freedom::flush, .scale = outer_scale}, SumBound::worst_case)
           .cell(0, 0);
   EXPECT_TRUE(due.low >= low && due.high <= high);
 }
@@ -272,7 +274,7 @@ TEST(FormulaVerdict, TheOuterTierHoldsASineOverARangeOfExactlyThree) {
                 row_of({0}));
   const formulas::Sizes sizes{{1}, {0}};
   const Interval due = *ExactTier(call, sizes, {}).cell(0, 0);
-  const auto [low, high] = FastTier(call, sizes, {.share = outer_share}, SumBound::worst_case).cell(0, 0);
+  const auto [low, high] = FastTier(call, sizes, {.scale = outer_scale}, SumBound::worst_case).cell(0, 0);
   EXPECT_TRUE(due.low >= low && due.high <= high) << low << " to " << high;
 }
 
@@ -307,7 +309,7 @@ TEST(FormulaVerdict, APositionOutOfRangeIsAnErrorInTheFormula) {
         judged("x[n + 1]", {1, 2}, {2, 0});
       },
       says("test.kl:2:15: this reads position 2 on axis 0 of x"));
-  EXPECT_THAT([] { enclosed("x[-1]", {1}); }, says("this reads position -1"));
+  EXPECT_THAT([] { interval_of("x[-1]", {1}); }, says("this reads position -1"));
   EXPECT_THAT([] { judged("x[1 // n]", {1, 2}, {2, 0}); }, says("divides by 0"));
   EXPECT_THAT([] { judged("sum(j in n: where(j <= n, x[j + 1], 0))", {1, 2}, {2, 0}); }, says("position 2"));
   for (const char* guarded : {"where(n < 1, x[n + 1], 0)", "where(n < 1 and x[n + 1] > 0, 2, 0)",

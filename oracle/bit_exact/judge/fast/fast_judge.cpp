@@ -30,27 +30,28 @@ Index settle_equal(const Word* candidates, const Word* answer, Index count, bool
   return open_count;
 }
 
-/// Whether the mode gives a sum's terms other values than the modes before it, and so is worth a bound of its
-/// own.
-bool has_new_terms(const Bulk& slab, const Way& way, const Way* previous) {
-  if (way.flushes || slab.count || is_narrow_float(way.total)) return false;
+/// Whether the mode gives a sum's terms other values than earlier modes do, and so needs its own bound.
+bool has_new_terms(const Bulk& slab, const EvalMode& mode, const EvalMode* previous) {
+  if (mode.flushes || slab.count || is_narrow_float(mode.sum_dtype)) return false;
   // In the list, each fused mode is followed by its unfused twin.
-  return previous == nullptr || way.fuses || !previous->fuses;
+  return previous == nullptr || mode.fuses || !previous->fuses;
 }
 
 }  // namespace
 
 FastJudge::FastJudge(const Bulk& whole, Freedoms allowed)
-    : allowed_(allowed), common_(common_ways(whole, allowed)), uncommon_(uncommon_ways(whole, allowed)) {}
+    : allowed_(allowed), common_(common_modes(whole, allowed)), uncommon_(uncommon_modes(whole, allowed)) {}
 
 /// Accepts the cells that the mode reproduces. With `in_any_order`, also sums of its terms in another order.
-void FastJudge::try_way(const Bulk& slab, const Way& way, const Word* answer, bool leads) {
-  evaluate_slab(slab, way, candidates_.data());
-  open_count_ = settle_equal(candidates_.data(), answer, candidates_.size(), slab.form == Formula::Form::copy,
-                             (allowed_ & freedom::zero_sign) != 0, is_open_.data());
-  if (open_count_ > 0 && leads && slab.form == Formula::Form::sum && (allowed_ & freedom::reorder) != 0) {
+void FastJudge::try_mode(const Bulk& slab, const EvalMode& mode, const Word* answer, bool in_any_order) {
+  evaluate_slab(slab, mode, candidates_.data());
+  open_count_ =
+      settle_equal(candidates_.data(), answer, candidates_.size(), slab.form == CellExpr::Form::copy,
+                   (allowed_ & freedom::zero_sign) != 0, is_open_.data());
+  if (open_count_ > 0 && in_any_order && slab.form == CellExpr::Form::sum &&
+      (allowed_ & freedom::reorder) != 0) {
     is_reordered_ = true;
-    open_count_ -= bounds_.settle(slab, way, allowed_, answer, is_open_.data());
+    open_count_ -= bounds_.settle(slab, mode, allowed_, answer, is_open_.data());
   }
 }
 
@@ -60,20 +61,20 @@ void FastJudge::settle(const Bulk& slab, const Word* answer) {
   is_open_.assign(open_count_, 1);
   is_reordered_ = false;
   for (std::size_t i = 0; i < common_.size() && open_count_ > 0; ++i)
-    try_way(slab, common_[i], answer, i == 0);
+    try_mode(slab, common_[i], answer, i == 0);
 }
 
 void FastJudge::find_unusual(const Bulk& slab, Index first, const Word* answer, UnusualCells& found) {
   if (!is_reordered_) return;
-  std::vector<Way> ways = common_;
-  ways.insert(ways.end(), uncommon_.begin(), uncommon_.end());
-  add_unusual_cells(slab, first, answer, ways, allowed_, bounds_, found);
+  std::vector<EvalMode> modes = common_;
+  modes.insert(modes.end(), uncommon_.begin(), uncommon_.end());
+  add_unusual_cells(slab, first, answer, modes, allowed_, bounds_, found);
 }
 
 void FastJudge::settle_uncommon(const Bulk& slab, const Word* answer, Index few) {
   for (std::size_t i = 0; i < uncommon_.size() && open_count_ > few; ++i)
-    try_way(slab, uncommon_[i], answer,
-            has_new_terms(slab, uncommon_[i], i > 0 ? &uncommon_[i - 1] : nullptr));
+    try_mode(slab, uncommon_[i], answer,
+             has_new_terms(slab, uncommon_[i], i > 0 ? &uncommon_[i - 1] : nullptr));
 }
 
 Index FastJudge::next_open(Index cell) const {
@@ -84,13 +85,13 @@ Index FastJudge::next_open(Index cell) const {
 }
 
 std::vector<Word> reference_cells(const Bulk& whole) {
-  const DefaultFloatMode mode;
+  const DefaultFloatMode float_mode;
   std::vector<Word> cells(whole.cells());
   for_each_slab(whole, [&](const Bulk& slab, Index first) {
     evaluate_slab(slab, {}, &cells[first]);
     return true;
   });
-  if (whole.form != Formula::Form::copy) {
+  if (whole.form != CellExpr::Form::copy) {
     for (Word& cell : cells) cell = is_nan(cell) ? quiet_nan : cell;
   }
   return cells;

@@ -7,19 +7,16 @@
 
 namespace kernlaw::oracle::fast {
 
-/// Judges an output one slab (a run of consecutive cells) at a time. It holds the default floating-point
-/// mode.
+/// Judges an output one slab (a run of consecutive cells) at a time, under a DefaultFloatMode of its own.
 class FastJudge {
  public:
   FastJudge(const Bulk& whole, Freedoms allowed);
 
-  /// Starts a slab, whose cells of the answer begin at `answer`, and accepts what the common freedoms
-  /// explain.
+  /// Starts on a slab and its part of the answer, and accepts the cells that the common freedoms explain.
   void settle(const Bulk& slab, const Word* answer);
-  /// Adds to `found` the sums beyond the usual error. Call it just after `settle`. The slab starts at cell
-  /// `first`.
+  /// Adds the sums beyond the usual error to `found`. Call it after `settle`. `first` is the slab's offset.
   void find_unusual(const Bulk& slab, Index first, const Word* answer, UnusualCells& found);
-  bool has_uncommon_ways() const { return !uncommon_.empty(); }
+  bool has_uncommon_modes() const { return !uncommon_.empty(); }
   /// Tries the modes that need other freedoms, until no more than `few` cells are open.
   void settle_uncommon(const Bulk& slab, const Word* answer, Index few);
 
@@ -29,12 +26,12 @@ class FastJudge {
   Index next_open(Index cell) const;
 
  private:
-  void try_way(const Bulk& slab, const Way& way, const Word* answer, bool leads);
+  void try_mode(const Bulk& slab, const EvalMode& mode, const Word* answer, bool in_any_order);
 
-  DefaultFloatMode mode_;
+  DefaultFloatMode float_mode_;
   Freedoms allowed_;
-  std::vector<Way> common_;
-  std::vector<Way> uncommon_;
+  std::vector<EvalMode> common_;
+  std::vector<EvalMode> uncommon_;
   std::vector<Word> candidates_;
   std::vector<std::uint8_t> is_open_;
   Index open_count_ = 0;

@@ -14,55 +14,55 @@ void insert_among_zeros(const Bulk& copy, Word* cells) {
   for (const Insertion& insertion : copy.insertions) {
     const Index count = cell_count(insertion.shape);
     if (count == 0) continue;
-    Walk(insertion.shape, insertion.steps).for_each_run(0, count, [&](const Run run, Index done) {
+    Walk(insertion.shape, insertion.strides).for_each_run(0, count, [&](const Run run, Index done) {
       const Word* from = insertion.cells + done;
       Word* to = cells + insertion.offset + run.offset;
       if (run.table != nullptr) {
         for (Index i = 0; i < run.length; ++i) to[run.table[i]] = from[i];
-      } else if (run.step == 1) {
+      } else if (run.stride == 1) {
         std::copy_n(from, run.length, to);
       } else {
-        for (Index i = 0; i < run.length; ++i) to[i * run.step] = from[i];
+        for (Index i = 0; i < run.length; ++i) to[i * run.stride] = from[i];
       }
     });
   }
 }
 
 /// One SGD update, p -= lr * g, in place.
-void descend_once(const Word* lr, const Word* g, Index count, const Way& way, Word* p) {
-  if (way.is_wide) {
+void descend_once(const Word* lr, const Word* g, Index count, const EvalMode& mode, Word* p) {
+  if (mode.via_float64) {
     for (Index i = 0; i < count; ++i)
       p[i] = word_of(static_cast<float>(float_of(p[i]) - double{float_of(lr[i])} * float_of(g[i])));
-  } else if (way.fuses) {
+  } else if (mode.fuses) {
     Chunk negated;
     for (Index i = 0; i < count; ++i) negated[i] = lr[i] ^ sign_bit;
-    loops().fold(negated.data(), g, {0, 1, nullptr, count}, p);
+    loops().fold(negated.data(), g, {.stride = 1, .length = count}, p);
   } else {
     Chunk products;
-    multiply_pairs(lr, g, count, way, products.data());
+    multiply_pairs(lr, g, count, mode, products.data());
     map_pairs(p, products.data(), count, p, std::minus<>());
   }
 }
 
-void map_cells(const Bulk& slab, const Way& way, Word* cells) {
-  for_each_chunk(slab, way, [&](const Operands& operands, Index first, Index count) {
+void map_cells(const Bulk& slab, const EvalMode& mode, Word* cells) {
+  for_each_chunk(slab, mode, [&](const Operands& operands, Index first, Index count) {
     const auto [a, b, c] = operands;
     Word* to = cells + first;
     switch (slab.form) {
-      case Formula::Form::add:
+      case CellExpr::Form::add:
         return map_pairs(a, b, count, to, std::plus<>());
-      case Formula::Form::sub:
+      case CellExpr::Form::sub:
         return map_pairs(a, b, count, to, std::minus<>());
-      case Formula::Form::mul:
+      case CellExpr::Form::mul:
         return map_pairs(a, b, count, to, std::multiplies<>());
-      case Formula::Form::div:
-        return divide(a, b, count, way, way.nudge, to);
+      case CellExpr::Form::div:
+        return divide(a, b, count, mode, mode.ulp_offset, to);
       default:
         // A copy or an SGD update. evaluate_slab divides an `over_count` cell afterwards.
         std::copy_n(a, count, to);
         for (Index update = 0; update < slab.times; ++update) {
           if (update > 0) round_cells(to, count, slab.element);
-          descend_once(b, c, count, way, to);
+          descend_once(b, c, count, mode, to);
         }
     }
   });
@@ -77,18 +77,18 @@ void add_rows_in_pairs(float* sums, Index rows, Index width) {
   }
 }
 
-void sum_in_groups(const Bulk& slab, const Way& way, Word* cells) {
+void sum_in_groups(const Bulk& slab, const EvalMode& mode, Word* cells) {
   const Index images = slab.space[0];
   const Index channels = slab.space[1];
   const Strided& d = slab.operands[0];
   const std::vector<Index>& lengths = slab.grouping->range_lengths;
   std::vector<float> ranges(lengths.size());
   std::vector<float> planes(images * channels);
-  std::vector<Word> flushed(way.flushes ? slab.space[2] : 0);
+  std::vector<Word> flushed(mode.flushes ? slab.space[2] : 0);
   for (Index image = 0; image < images; ++image) {
     for (Index channel = 0; channel < channels; ++channel) {
-      const Word* next = d.first + image * d.steps[0] + channel * d.steps[1];
-      if (way.flushes) {
+      const Word* next = d.first + image * d.strides[0] + channel * d.strides[1];
+      if (mode.flushes) {
         flush_subnormals(next, flushed.size(), flushed.data());
         next = flushed.data();
       }
@@ -106,29 +106,29 @@ void sum_in_groups(const Bulk& slab, const Way& way, Word* cells) {
   std::memcpy(cells, planes.data(), channels * sizeof(Word));
 }
 
-void sum_in_order(const Bulk& slab, const Way& way, Word* cells) {
-  const bool adds_buffer_last = slab.buffer != nullptr && is_narrow_float(way.total);
+void sum_in_order(const Bulk& slab, const EvalMode& mode, Word* cells) {
+  const bool adds_buffer_last = slab.buffer != nullptr && is_narrow_float(mode.sum_dtype);
   if (slab.buffer == nullptr || adds_buffer_last) {
     // A sum that starts from -0 keeps the sign of its first term, even if that is a zero.
     std::fill_n(cells, slab.cells(), adds_buffer_last ? sign_bit : 0);
   } else {
     std::copy_n(slab.buffer, slab.cells(), cells);
-    take_as_operands(cells, slab.cells(), way, cells);
+    take_as_operands(cells, slab.cells(), mode, cells);
   }
   const auto fold = loops().fold;
-  for_each_terms(slab, way, [&](const Terms& terms) {
+  for_each_term_chunk(slab, mode, [&](const TermChunk& terms) {
     terms.cells.for_each_run(terms.first, terms.count, [&](const Run& run, Index done) {
       fold(terms.left + done, terms.right == nullptr ? nullptr : terms.right + done, run, cells);
     });
   });
   if (!adds_buffer_last) return;
-  round_steps(cells, slab.cells(), way, way.total);
+  round_intermediates(cells, slab.cells(), mode, mode.sum_dtype);
   map_pairs(slab.buffer, cells, slab.cells(), cells, std::plus<>());
 }
 
-void divide_by_count(Index divisor, const Way& way, Word* cells, Index count) {
-  round_steps(cells, count, way, way.total);
-  if (way.is_wide) {
+void divide_by_count(Index divisor, const EvalMode& mode, Word* cells, Index count) {
+  round_intermediates(cells, count, mode, mode.sum_dtype);
+  if (mode.via_float64) {
     for (Index i = 0; i < count; ++i)
       cells[i] = word_of(static_cast<float>(float_of(cells[i]) / static_cast<double>(divisor)));
     return;
@@ -136,30 +136,31 @@ void divide_by_count(Index divisor, const Way& way, Word* cells, Index count) {
   Chunk divisors;
   std::fill_n(divisors.begin(), std::min(count, chunk_size), word_of(static_cast<float>(divisor)));
   for (Index first = 0; first < count; first += chunk_size) {
-    divide(cells + first, divisors.data(), std::min(chunk_size, count - first), way, way.nudge,
+    divide(cells + first, divisors.data(), std::min(chunk_size, count - first), mode, mode.ulp_offset,
            cells + first);
   }
 }
 
 }  // namespace
 
-void evaluate_slab(const Bulk& slab, const Way& way, Word* cells) {
+void evaluate_slab(const Bulk& slab, const EvalMode& mode, Word* cells) {
   if (slab.operands[0].first == nullptr) {
     insert_among_zeros(slab, cells);
-  } else if (slab.form != Formula::Form::sum) {
-    map_cells(slab, way, cells);
+  } else if (slab.form != CellExpr::Form::sum) {
+    map_cells(slab, mode, cells);
   } else if (slab.grouping) {
-    sum_in_groups(slab, way, cells);
-  } else if (is_tiled_product(slab, way)) {
+    sum_in_groups(slab, mode, cells);
+  } else if (is_tiled_product(slab, mode)) {
     std::vector<float> sums;
-    multiply(slab, way, Entering::value, way.fuses ? loops().fused_products : loops().rounded_products, sums);
+    multiply(slab, mode, OperandTransform::value,
+             mode.fuses ? loops().fused_products : loops().rounded_products, sums);
     std::memcpy(cells, sums.data(), sums.size() * sizeof(Word));
   } else {
-    sum_in_order(slab, way, cells);
+    sum_in_order(slab, mode, cells);
   }
-  if (slab.count) divide_by_count(*slab.count, way, cells, slab.cells());
-  if (way.flushes) flush_subnormals(cells, slab.cells(), cells);
-  if (slab.form != Formula::Form::copy) round_cells(cells, slab.cells(), slab.element);
+  if (slab.count) divide_by_count(*slab.count, mode, cells, slab.cells());
+  if (mode.flushes) flush_subnormals(cells, slab.cells(), cells);
+  if (slab.form != CellExpr::Form::copy) round_cells(cells, slab.cells(), slab.element);
 }
 
 }  // namespace kernlaw::oracle::fast

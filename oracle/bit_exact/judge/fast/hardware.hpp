@@ -24,6 +24,6 @@ class DefaultFloatMode {
 };
 
 /// Writes all of the slab's cells. A computed NaN may be any quiet NaN.
-void evaluate_slab(const Bulk& slab, const Way& way, Word* cells);
+void evaluate_slab(const Bulk& slab, const EvalMode& mode, Word* cells);
 
 }  // namespace kernlaw::oracle::fast

@@ -9,11 +9,11 @@ namespace kernlaw::oracle::fast {
 using Operands = std::array<const Word*, 3>;
 
 /// Calls `visit(operands, first, count)` on each chunk of the iteration space, in row-major order.
-void for_each_chunk(const Bulk& slab, const Way& way,
+void for_each_chunk(const Bulk& slab, const EvalMode& mode,
                     const std::function<void(const Operands&, Index, Index)>& visit);
 
 /// Consecutive terms of a slab's sums. Term i is left[i], or the exact left[i] * right[i] if `right` is set.
-struct Terms {
+struct TermChunk {
   const Word* left;
   const Word* right;
   Index count;
@@ -23,6 +23,7 @@ struct Terms {
 };
 
 /// Visits all the terms of the slab's sums, so that each cell gets its own in the documented order.
-void for_each_terms(const Bulk& slab, const Way& way, const std::function<void(const Terms&)>& visit);
+void for_each_term_chunk(const Bulk& slab, const EvalMode& mode,
+                         const std::function<void(const TermChunk&)>& visit);
 
 }  // namespace kernlaw::oracle::fast

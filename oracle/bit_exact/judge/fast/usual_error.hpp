@@ -5,12 +5,9 @@
 
 namespace kernlaw::oracle::fast {
 
-/// With no more terms than this, the usual error is the whole bound.
-inline constexpr Index most_terms_without_doubt = 16;
-
 /// Adds to `found` the cells that are beyond the usual error in every mode. `bounds` must hold the totals of
 /// the first mode. The slab starts at cell `first`.
-void add_unusual_cells(const Bulk& slab, Index first, const Word* answer, const std::vector<Way>& ways,
+void add_unusual_cells(const Bulk& slab, Index first, const Word* answer, const std::vector<EvalMode>& modes,
                        Freedoms allowed, AnyOrderBounds& bounds, UnusualCells& found);
 
 }  // namespace kernlaw::oracle::fast

@@ -5,26 +5,26 @@
 
 namespace kernlaw::oracle::fast {
 
-Walk::Walk(const Shape& shape, const Shape& steps) {
+Walk::Walk(const Shape& shape, const Shape& strides) {
   constexpr Index shortest_run = 32;
   constexpr Index longest_table = 256;
   Shape extents;
   Shape moves;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
-    if (!extents.empty() && moves.back() == steps[axis] * shape[axis]) {
+    if (!extents.empty() && moves.back() == strides[axis] * shape[axis]) {
       extents.back() *= shape[axis];
-      moves.back() = steps[axis];
+      moves.back() = strides[axis];
     } else {
       extents.push_back(shape[axis]);
-      moves.push_back(steps[axis]);
+      moves.push_back(strides[axis]);
     }
   }
   if (extents.empty()) return;
 
   std::size_t last = extents.size() - 1;
   line_length_ = extents[last];
-  step_ = moves[last];
+  stride_ = moves[last];
   if (last > 0 && extents[last] < shortest_run) {
     table_.reserve(longest_table);
     table_.push_back(0);
@@ -34,32 +34,32 @@ Walk::Walk(const Shape& shape, const Shape& steps) {
       for (Index place = inner; place < rows * inner; ++place)
         table_.push_back(table_[place - inner] + moves[last]);
       line_length_ = extents[last] * inner;
-      step_ = rows * moves[last];
+      stride_ = rows * moves[last];
       if (rows < extents[last] || last == 0) break;
     }
   }
   for (std::size_t axis = 0; axis < last; ++axis) {
     outer_extents_.push_back(extents[axis]);
-    outer_steps_.push_back(moves[axis]);
+    outer_strides_.push_back(moves[axis]);
   }
 }
 
-const Word* Walk::gather(const Word* cells, Index first, Index count, Word* room) const {
-  if (outer_extents_.empty() && table_.empty() && step_ == 1) return cells + first;
+const Word* Walk::gather(const Word* cells, Index first, Index count, Word* buffer) const {
+  if (outer_extents_.empty() && table_.empty() && stride_ == 1) return cells + first;
   for_each_run(first, count, [&](const Run run, Index done) {
     const Word* from = cells + run.offset;
-    Word* to = room + done;
+    Word* to = buffer + done;
     if (run.table != nullptr) {
       for (Index i = 0; i < run.length; ++i) to[i] = from[run.table[i]];
-    } else if (run.step == 1) {
+    } else if (run.stride == 1) {
       std::copy_n(from, run.length, to);
-    } else if (run.step == 0) {
+    } else if (run.stride == 0) {
       std::fill_n(to, run.length, *from);
     } else {
-      for (Index i = 0; i < run.length; ++i) to[i] = from[i * run.step];
+      for (Index i = 0; i < run.length; ++i) to[i] = from[i * run.stride];
     }
   });
-  return room;
+  return buffer;
 }
 
 void for_each_slab(const Bulk& whole, const std::function<bool(const Bulk&, Index)>& visit) {
@@ -90,7 +90,7 @@ void for_each_slab(const Bulk& whole, const std::function<bool(const Bulk&, Inde
       const Strided& operand = whole.operands[i];
       slab.operands[i].first = operand.first;
       for (std::size_t axis = 0; axis <= cut; ++axis)
-        slab.operands[i].first += at[axis] * operand.steps[axis];
+        slab.operands[i].first += at[axis] * operand.strides[axis];
     }
     if (!visit(slab, first)) return;
   }

@@ -13,25 +13,22 @@ using Chunk = std::array<Word, chunk_size>;
 class Walk {
  public:
   /// The shape must have cells.
-  Walk(const Shape& shape, const Shape& steps);
+  Walk(const Shape& shape, const Shape& strides);
 
-  /// Calls `visit(run, done)` on the runs that cover `count` positions from `first`. `done` counts those
-  /// before.
+  /// Calls `visit(run, positions_done)` on the runs that cover `count` positions from `first`.
   template <class Visit>
   void for_each_run(Index first, Index count, Visit visit) const;
 
-  /// The words at `count` positions from `first`: in place if they are contiguous, or else copied to
-  /// `buffer`.
-  const Word* gather(const Word* cells, Index first, Index count, Word* room) const;
+  /// The words at `count` positions from `first`: in place if contiguous, or else copied to `buffer`.
+  const Word* gather(const Word* cells, Index first, Index count, Word* buffer) const;
 
  private:
-  /// The walk goes line by line over these axes. A line is one axis, with any short ones after it in
-  /// `table_`.
+  /// The axes outside a line. A line is one axis, together with any short axes after it (in `table_`).
   Shape outer_extents_;
-  Shape outer_steps_;
+  Shape outer_strides_;
   Index line_length_ = 1;
   /// The distance from one position to the next or, with a table, from one use of the table to the next.
-  Index step_ = 0;
+  Index stride_ = 0;
   std::vector<Index> table_;
 };
 
@@ -43,14 +40,14 @@ void Walk::for_each_run(Index first, Index count, Visit visit) const {
   for (std::size_t axis = at.size(); axis-- > 0;) {
     at[axis] = lines % outer_extents_[axis];
     lines /= outer_extents_[axis];
-    line_offset += at[axis] * outer_steps_[axis];
+    line_offset += at[axis] * outer_strides_[axis];
   }
   Index within = first % line_length_;
   for (Index done = 0; done < count;) {
-    Run run{line_offset + within * step_, step_, nullptr, std::min(count - done, line_length_ - within)};
+    Run run{line_offset + within * stride_, stride_, nullptr, std::min(count - done, line_length_ - within)};
     if (!table_.empty()) {
       const Index start = within % table_.size();
-      run = {line_offset + within / table_.size() * step_, 0, &table_[start],
+      run = {line_offset + within / table_.size() * stride_, 0, &table_[start],
              std::min(run.length, table_.size() - start)};
     }
     visit(run, done);
@@ -59,9 +56,9 @@ void Walk::for_each_run(Index first, Index count, Visit visit) const {
     if (within < line_length_) continue;
     within = 0;
     for (std::size_t axis = at.size(); axis-- > 0;) {
-      line_offset += outer_steps_[axis];
+      line_offset += outer_strides_[axis];
       if (++at[axis] < outer_extents_[axis]) break;
-      line_offset -= at[axis] * outer_steps_[axis];
+      line_offset -= at[axis] * outer_strides_[axis];
       at[axis] = 0;
     }
   }

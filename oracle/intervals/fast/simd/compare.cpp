@@ -17,9 +17,9 @@ ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cell
   const hn::CappedTag<double, lane_padding> d;
   const auto all = [&](double value) HWY_ATTR { return hn::Set(d, value); };
   const auto is_finite = [&](auto x) HWY_ATTR { return hn::Abs(x) < all(HUGE_VAL); };
-  const auto half_step_at = [&](auto x) HWY_ATTR {
+  const auto half_ulp_at = [&](auto x) HWY_ATTR {
     return hn::Clamp(hn::And(x, all(HUGE_VAL)), all(type.least_normal), all(type.largest)) *
-           all(type.step_at_one() / 2);
+           all(type.ulp_at_one() / 2);
   };
   ComparedCells found;
   auto squares = all(0);
@@ -44,8 +44,7 @@ ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cell
     found.outside |= bits(hn::Not(hn::Or(is_inside, hn::IsNaN(low))));
     found.wide |= bits(hn::Not(hn::Or(is_narrow, hn::IsNaN(low))));
 
-    // The scale counts each cell's least magnitude, so that one wide interval does not make the rest look
-    // sharp.
+    // `squares` takes each cell's least magnitude, so one wide interval cannot make the rest look sharp.
     const auto is_bounded = hn::And(is_cell, is_finite(high - low));
     const auto least = hn::IfThenElseZero(is_bounded, hn::Max(hn::Abs(middle) - radius, all(0)));
     squares = squares + least * least;
@@ -55,7 +54,7 @@ ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cell
         hn::And(hn::And(hn::And(is_cell, is_inside), hn::And(is_narrow, radius > all(0))),
                 hn::And(all(16) * radius <= hn::Abs(middle), is_finite(answer + radius)));
     // The answer's distance from the midpoint, less what the final rounding to its dtype explains.
-    const auto error = hn::Abs(answer - middle) - half_step_at(answer);
+    const auto error = hn::Abs(answer - middle) - half_ulp_at(answer);
     const auto used = hn::IfThenElseZero(
         is_measured, hn::Floor(hn::Clamp(error / radius, all(0), all(1)) * all(Accuracy::whole_share)));
     found.accuracy.measured += hn::CountTrue(d, is_measured);
@@ -65,7 +64,7 @@ ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cell
     if (found.outside >> i == 0) continue;
     const auto passed = hn::IfThenElse(answer < low, low, high);
     const auto permitted =
-        hn::Max(hn::IfThenElse(is_bounded, (high - low) * all(0.5), hn::Abs(passed)), half_step_at(passed));
+        hn::Max(hn::IfThenElse(is_bounded, (high - low) * all(0.5), hn::Abs(passed)), half_ulp_at(passed));
     found.far_outside |= bits(hn::Not(hn::Abs(answer - passed) <= all(threshold - 1) * permitted));
   }
   found.far_outside &= threshold < HUGE_VAL ? found.outside : 0;

@@ -90,7 +90,7 @@ HWY_INLINE Lanes branch_of(Lanes condition, Lanes a, Lanes b) {
 /// Rounds to the type's precision, ties to even. The caller handles overflow.
 HWY_INLINE Vec nearest_in(const FloatFormat& type, Vec x) {
   const Vec binade = at_least(hn::And(finite_size(x), all(HUGE_VAL)), all(type.least_normal));
-  const Vec pad = binade * all(type.step_at_one() * 0x1.8p52);
+  const Vec pad = binade * all(type.ulp_at_one() * 0x1.8p52);
   return (x + pad) - pad;
 }
 
@@ -111,8 +111,8 @@ struct VectorRules {
 
   /// Moves each end outward by a relative error, but never across zero.
   HWY_INLINE Lanes off_by(Lanes x, double relative, double least_value = least_full_value) const {
-    const Vec low = x.low - all(relative * errors.share) * at_least(finite_size(x.low), all(least_value));
-    const Vec high = x.high + all(relative * errors.share) * at_least(finite_size(x.high), all(least_value));
+    const Vec low = x.low - all(relative * errors.scale) * at_least(finite_size(x.low), all(least_value));
+    const Vec high = x.high + all(relative * errors.scale) * at_least(finite_size(x.high), all(least_value));
     return {hn::IfThenElse(x.low >= all(0), at_least(low, all(0)), low),
             hn::IfThenElse(x.high <= all(0), at_most(high, all(0)), high)};
   }
@@ -142,15 +142,15 @@ struct VectorRules {
     const double limit = errors.is_true_value() ? 700 : exp_limit;
     const Vec limited = hn::IfThenZeroElse(hn::IsNaN(x), at_least(at_most(x, all(limit)), all(-limit)));
     const Vec relative = all(errors.function()) + all(errors.exp_growth()) * hn::Abs(limited);
-    const Vec end = hn::Exp(d, limited) * (all(1) + all(side * errors.share) * relative);
+    const Vec end = hn::Exp(d, limited) * (all(1) + all(side * errors.scale) * relative);
     if (errors.is_true_value())
       return hn::IfThenElse(x > limited, all(HUGE_VAL), hn::IfThenZeroElse(x < limited, end));
     return side < 0 ? hn::IfThenZeroElse(end < all(exp_floor), end) : at_least(end, all(exp_floor));
   }
 
   HWY_INLINE Lanes within(Lanes x, Lanes relative, Lanes absolute) const {
-    const Vec factor = abs_of(relative).high * all(errors.share);
-    const Vec distance = finite_size(abs_of(absolute).high) * all(errors.share);
+    const Vec factor = abs_of(relative).high * all(errors.scale);
+    const Vec distance = finite_size(abs_of(absolute).high) * all(errors.scale);
     // The allowance may be as small as a double's own rounding, which `scale` alone would not cover.
     const auto allowance = [&](Vec end) HWY_ATTR {
       if (errors.is_outer()) return (factor + all(0x1p-52)) * finite_size(size_of(x)) + distance;
@@ -184,7 +184,7 @@ void flush(const ErrorModel& errors, Index cells, Ends x) {
 void finish(const ErrorModel& errors, Ends x, Index cells, Ends out) {
   if (errors.is_true_value()) return each(cells, out, [&](Index i) HWY_ATTR { return load(x, i); });
   each(cells, out, [&](Index i) HWY_ATTR { return with_overflow(load(x, i), FLT_MAX, load(x, i)); });
-  if (errors.has_half_steps()) narrow(errors, errors.half_step(), out, cells, out);
+  if (errors.has_half_steps()) narrow(errors, errors.intermediate_format(), out, cells, out);
   flush(errors, cells, out);
 }
 
@@ -289,39 +289,40 @@ HWY_INLINE Vec grain_of(Vec size) {
   return hn::IfThenElse(hn::And(size, all(HUGE_VAL)) == size, size, size - cleared);
 }
 
-void tally(Ends terms, Index rows, Index length, TermTotals* tallies) {
+void add_terms(Ends terms, Index rows, Index length, TermTotals* totals) {
   const auto total = [](Vec lanes) HWY_ATTR { return hn::GetLane(hn::SumOfLanes(d, lanes)); };
   for (Index row = 0; row < rows; ++row) {
     Lanes sums{all(0), all(0)};
     Lanes signed_sums = sums;
     Vec magnitude = all(0);
-    Vec live = all(0);
+    Vec nonzero = all(0);
     Vec grain = all(HUGE_VAL);
     for (Index i = 0; i < length; i += hn::Lanes(d)) {
       const Lanes term = chosen(hn::FirstN(d, std::min<Index>(length - i, lane_padding)),
                                 load(terms, row * length + i), {all(0), all(0)});
       const Vec size = size_of(term);
-      const Mask is_live = size > all(0);
+      const Mask is_nonzero = size > all(0);
       sums = {sums.low + term.low, sums.high + term.high};
       signed_sums = {signed_sums.low + at_most(term.low, all(0)),
                      signed_sums.high + at_least(term.high, all(0))};
       magnitude = magnitude + size;
-      live = live + hn::IfThenElseZero(is_live, all(1));
+      nonzero = nonzero + hn::IfThenElseZero(is_nonzero, all(1));
       grain = hn::Min(
-          grain, hn::IfThenElse(is_live, hn::IfThenElseZero(term.low == term.high, grain_of(size)), grain));
+          grain,
+          hn::IfThenElse(is_nonzero, hn::IfThenElseZero(term.low == term.high, grain_of(size)), grain));
     }
-    TermTotals& to = tallies[row];
-    to = {to.low + total(sums.low),
-          to.high + total(sums.high),
-          to.positive + total(signed_sums.high),
-          to.negative - total(signed_sums.low),
-          to.magnitude + total(magnitude),
-          to.live + total(live),
-          std::min(to.grain, hn::GetLane(hn::MinOfLanes(d, grain)))};
+    TermTotals& to = totals[row];
+    to = {.low = to.low + total(sums.low),
+          .high = to.high + total(sums.high),
+          .positive = to.positive + total(signed_sums.high),
+          .negative = to.negative - total(signed_sums.low),
+          .magnitude = to.magnitude + total(magnitude),
+          .nonzero = to.nonzero + total(nonzero),
+          .grain = std::min(to.grain, hn::GetLane(hn::MinOfLanes(d, grain)))};
   }
 }
 
-void raise(Ends terms, Index rows, Index length, Ends maxima) {
+void take_maxima(Ends terms, Index rows, Index length, Ends maxima) {
   for (Index row = 0; row < rows; ++row) {
     Lanes most{all(maxima.low[row]), all(maxima.high[row])};
     for (Index i = 0; i < length; i += hn::Lanes(d))
@@ -336,7 +337,7 @@ void raise(Ends terms, Index rows, Index length, Ends maxima) {
 }  // namespace
 
 const OpLoops* target_op_loops() {
-  static const OpLoops table{apply, finish, narrow, exact_product, round_ends, tally, raise};
+  static const OpLoops table{apply, finish, narrow, exact_product, round_ends, add_terms, take_maxima};
   return &table;
 }
 

@@ -25,7 +25,7 @@ struct TermTotals {
   double positive = 0;
   double negative = 0;
   double magnitude = 0;
-  double live = 0;
+  double nonzero = 0;
   /// The largest power of two that divides every term, or 0 unless all are single values.
   double grain = HUGE_VAL;
 };
@@ -43,9 +43,9 @@ struct OpLoops {
   /// Rounds both ends of each interval to the nearest value of the format.
   void (*round_ends)(const FloatFormat& to, Ends x, Index cells, Ends out);
   /// `terms` is a matrix of `rows` by `length`. Adds each row to its own entry of `totals`.
-  void (*tally)(Ends terms, Index rows, Index length, TermTotals* tallies);
+  void (*add_terms)(Ends terms, Index rows, Index length, TermTotals* totals);
   /// Likewise raises each entry of `maxima` to the maximum of its row.
-  void (*raise)(Ends terms, Index rows, Index length, Ends maxima);
+  void (*take_maxima)(Ends terms, Index rows, Index length, Ends maxima);
 };
 
 const OpLoops& op_loops();

@@ -15,22 +15,22 @@ namespace {
 using namespace freedom;
 using Pair = std::pair<float, float>;
 
-Formula sum_of(const std::vector<float>& values) {
-  Formula formula;
-  formula.sum(0);
-  for (const float value : values) formula.terms.push_back({Term::Form::word, word_of(value)});
-  return formula;
+CellExpr sum_of(const std::vector<float>& values) {
+  CellExpr expr;
+  expr.sum(0);
+  for (const float value : values) expr.terms.push_back({Term::Form::word, word_of(value)});
+  return expr;
 }
 
-Formula dot_of(const std::vector<Pair>& pairs) {
-  Formula formula;
-  formula.sum(0);
-  for (const auto& [a, b] : pairs) formula.terms.push_back({Term::Form::product, word_of(a), word_of(b)});
-  return formula;
+CellExpr dot_of(const std::vector<Pair>& pairs) {
+  CellExpr expr;
+  expr.sum(0);
+  for (const auto& [a, b] : pairs) expr.terms.push_back({Term::Form::product, word_of(a), word_of(b)});
+  return expr;
 }
 
-bool admitted(const Formula& formula, float answer, Freedoms allowed) {
-  return admits(formula, word_of(answer), allowed);
+bool admitted(const CellExpr& expr, float answer, Freedoms allowed) {
+  return admits(expr, word_of(answer), allowed);
 }
 
 float flushed(float value) { return is_subnormal(word_of(value)) ? std::copysign(0.0F, value) : value; }
@@ -198,11 +198,11 @@ TEST(Freedoms, AdmitRandomDotProductsThatUseThem) {
     Wayward kernel(seed, used);
     std::vector<Pair> terms(1 + kernel.random()() % (seed % 101 == 0 ? 5000 : seed % 5 == 0 ? 40 : 4));
     for (Pair& term : terms) term = {kernel.word(), kernel.word()};
-    const Formula formula = dot_of(terms);
+    const CellExpr expr = dot_of(terms);
     if ((used & reorder) != 0) std::shuffle(terms.begin(), terms.end(), kernel.random());
     const float answer = kernel.dot(terms);
-    ASSERT_TRUE(admitted(formula, answer, used)) << seed;
-    ASSERT_TRUE(admitted(formula, answer, all_freedoms)) << seed;
+    ASSERT_TRUE(admitted(expr, answer, used)) << seed;
+    ASSERT_TRUE(admitted(expr, answer, all_freedoms)) << seed;
   }
 }
 
@@ -210,8 +210,8 @@ TEST(Freedoms, AdmitRandomMeansAndDivisorGradientsThatUseThem) {
   for (unsigned seed = 0; seed < 6000; ++seed) {
     const Freedoms used = some_freedoms(seed) & ~tf32;
     Wayward kernel(seed, used);
-    Formula mean = sum_of({});
-    Formula gradient;
+    CellExpr mean = sum_of({});
+    CellExpr gradient;
     float accumulated = kernel.word();
     gradient.sum(0, word_of(accumulated));
     std::vector<Pair> terms(1 + kernel.random()() % 12);
@@ -239,7 +239,7 @@ TEST(Freedoms, AdmitRandomMeansAndDivisorGradientsThatUseThem) {
 }
 
 TEST(AnyOrder, IsExactWhereEveryPartialSumIs) {
-  const Formula ones = sum_of(std::vector<float>(100'000, 1));
+  const CellExpr ones = sum_of(std::vector<float>(100'000, 1));
   EXPECT_TRUE(admitted(ones, 100'000, all_freedoms));
   EXPECT_FALSE(admitted(ones, 99'999, all_freedoms));
   EXPECT_FALSE(admitted(ones, std::nextafter(100'000.0F, 0.0F), all_freedoms));
@@ -247,8 +247,8 @@ TEST(AnyOrder, IsExactWhereEveryPartialSumIs) {
 
 TEST(AnyOrder, StopsAtTheBound) {
   // S is just over 1, and B just over 2u for words and 3u for exact products. Below 1, words are u apart.
-  const Formula words = sum_of({1, 0x1p-30F, 0x1p-30F});
-  const Formula products = dot_of({{1, 1}, {0x1p-30F, 1}, {0x1p-30F, 1}});
+  const CellExpr words = sum_of({1, 0x1p-30F, 0x1p-30F});
+  const CellExpr products = dot_of({{1, 1}, {0x1p-30F, 1}, {0x1p-30F, 1}});
   for (int step = -4; step <= 4; ++step) {
     EXPECT_EQ(admits(words, one + step, common), -1 <= step && step <= 1) << step;
     EXPECT_EQ(admits(products, one + step, reorder), -1 <= step && step <= 1) << step;
@@ -278,7 +278,7 @@ TEST(AnyOrder, OverflowsInOneRoundingOnlyIfTheSumDoes) {
     for (const float sign : {1.0F, -1.0F}) {
       for (const std::optional<Index> count : {std::optional<Index>(), std::optional<Index>(2)}) {
         const auto overflows_with = [&](float other) {
-          Formula sum = sum_of({sign * most, sign * other});
+          CellExpr sum = sum_of({sign * most, sign * other});
           sum.count = count;
           return admitted(sum, sign * INFINITY, allowed);
         };
@@ -295,7 +295,7 @@ TEST(AnyOrder, OverflowsInOneRoundingOnlyIfTheSumDoes) {
 
 TEST(AnyOrder, KeepsWhatAnApproximateQuotientReachesFromAPowerOfTwo) {
   for (const float sign : {1.0F, -1.0F}) {
-    Formula mean = sum_of({sign * -0x1p-24F, sign * -0x1p24F, sign * 0x1p127F});
+    CellExpr mean = sum_of({sign * -0x1p-24F, sign * -0x1p24F, sign * 0x1p127F});
     mean.count = 2;
     EXPECT_TRUE(admitted(mean, sign * float_of(0x7e7ffffb), approx_div));
     EXPECT_TRUE(admitted(mean, sign * float_of(0x7e7ffffb), approx_div | reorder));
@@ -304,13 +304,13 @@ TEST(AnyOrder, KeepsWhatAnApproximateQuotientReachesFromAPowerOfTwo) {
 }
 
 TEST(AnyOrder, GivesAnEmptyMeanAnyNan) {
-  Formula mean = sum_of({});
+  CellExpr mean = sum_of({});
   mean.count = 0;
   EXPECT_EQ(admitted_ranges(mean, 0, reorder), (std::vector<WordRange>{{quiet_nan, quiet_nan}}));
 }
 
 TEST(Freedoms, GiveTheSgdCellThreeAnswers) {
-  Formula cell;
+  CellExpr cell;
   cell.descend(0x3f800000, 0x3dcccccd, 0x41200000, 1);
   EXPECT_FALSE(admits(cell, 0xb2800000, all_freedoms & ~freedom::fma));
   EXPECT_TRUE(admits(cell, 0xb2800000, freedom::fma));
@@ -326,8 +326,8 @@ TEST(Freedoms, GiveTheSgdCellThreeAnswers) {
 }
 
 TEST(Freedoms, BoundAQuotient) {
-  Formula quotient;
-  quotient.binary(Formula::Form::div, word_of(169), word_of(13));
+  CellExpr quotient;
+  quotient.binary(CellExpr::Form::div, word_of(169), word_of(13));
   EXPECT_TRUE(admitted(quotient, 169 * (1.0F / 13), reciprocal));
   EXPECT_FALSE(admitted(quotient, 169 * (1.0F / 13), common));
   for (int ulps = -4; ulps <= 4; ++ulps)
@@ -335,12 +335,12 @@ TEST(Freedoms, BoundAQuotient) {
 }
 
 TEST(Freedoms, LeaveCopiesAndAdditionsExact) {
-  Formula cell;
+  CellExpr cell;
   cell.copy(sign_bit);
   EXPECT_FALSE(admits(cell, 0, all_freedoms));
   cell.copy(0x7f800001);
   EXPECT_FALSE(admits(cell, 0x7fc00001, all_freedoms));
-  cell.binary(Formula::Form::add, word_of(0.1F), word_of(0.2F));
+  cell.binary(CellExpr::Form::add, word_of(0.1F), word_of(0.2F));
   EXPECT_FALSE(admits(cell, word_of(0.1F + 0.2F) - 1, all_freedoms));
 }
 

@@ -14,22 +14,22 @@ namespace {
 using enum Element;
 using Factors = std::vector<std::pair<float, float>>;
 
-Formula products(const Factors& factors, Element element, std::optional<Word> buffer = {}) {
-  Formula formula;
-  formula.element = element;
-  formula.sum(0, buffer);
-  for (const auto& [a, b] : factors) formula.terms.push_back({Term::Form::product, word_of(a), word_of(b)});
-  return formula;
+CellExpr products(const Factors& factors, Element element, std::optional<Word> buffer = {}) {
+  CellExpr expr;
+  expr.element = element;
+  expr.sum(0, buffer);
+  for (const auto& [a, b] : factors) expr.terms.push_back({Term::Form::product, word_of(a), word_of(b)});
+  return expr;
 }
 
-Formula addends(const std::vector<float>& values, Element element) {
-  Formula formula = products({}, element);
-  for (const float value : values) formula.terms.push_back({Term::Form::word, word_of(value)});
-  return formula;
+CellExpr addends(const std::vector<float>& values, Element element) {
+  CellExpr expr = products({}, element);
+  for (const float value : values) expr.terms.push_back({Term::Form::word, word_of(value)});
+  return expr;
 }
 
-bool passes(const Formula& formula, float answer, Freedoms allowed) {
-  return admits(formula, word_of(answer), allowed);
+bool passes(const CellExpr& expr, float answer, Freedoms allowed) {
+  return admits(expr, word_of(answer), allowed);
 }
 
 float to_type(float value, Element element) {
@@ -122,7 +122,7 @@ TEST(Truncate, AdmitsWhatTheA100AndH100GiveAtSeventeenTerms) {
   factors[0].second = 1;
   factors[8].second = 0x1.ep-24F;
   factors[16].second = 0x1.ep-24F;
-  const Formula product = products(factors, float32);
+  const CellExpr product = products(factors, float32);
   EXPECT_FALSE(passes(product, 1, freedom::common | freedom::tf32 | freedom::flush));
   EXPECT_TRUE(passes(product, 1, freedom::truncate));
   EXPECT_TRUE(passes(product, 1, freedom::gpu));
@@ -135,14 +135,14 @@ TEST(Truncate, KeepsTheExactCaseShortOfItsLastBit) {
   EXPECT_TRUE(passes(products(ones, float32), 5000, freedom::gpu));
   EXPECT_FALSE(passes(products(ones, float32), 4999.9995F, freedom::gpu));
   // Aligned to 2^24, the -1 is cut away.
-  const Formula at_the_edge = products({{4096, 4096}, {1, -1}}, float32);
+  const CellExpr at_the_edge = products({{4096, 4096}, {1, -1}}, float32);
   EXPECT_FALSE(passes(at_the_edge, 0x1p24F, freedom::common));
   EXPECT_TRUE(passes(at_the_edge, 0x1p24F, freedom::truncate));
 }
 
 TEST(Truncate, AlignsToTheExponentFieldOfASubnormal) {
   // The first two are aligned as if they were 2, which cuts the third away.
-  const Formula product =
+  const CellExpr product =
       products({{0x1p-24F, 0x1p15F}, {-0x1p-24F, 0x1p15F}, {0x1p-12F, 0x1p-12F}}, float16);
   EXPECT_FALSE(passes(product, 0, freedom::common));
   EXPECT_TRUE(passes(product, 0, freedom::truncate));
@@ -177,7 +177,7 @@ TEST(HalfSums, AdmitEveryTreeThatRoundsAnywhere) {
 }
 
 TEST(HalfSums, OverflowFloat16OnlyUnderHalfOverflow) {
-  const Formula sum = addends({60000, 60000, -60000}, float16);
+  const CellExpr sum = addends({60000, 60000, -60000}, float16);
   for (const Freedoms order : {freedom::none, freedom::reorder}) {
     EXPECT_FALSE(passes(sum, INFINITY, order | freedom::half_sums));
     EXPECT_TRUE(passes(sum, INFINITY, order | freedom::half_sums | freedom::half_overflow));
@@ -185,7 +185,7 @@ TEST(HalfSums, OverflowFloat16OnlyUnderHalfOverflow) {
 }
 
 TEST(HalfSums, AreNeededByAHalfAccumulator) {
-  const Formula sum = addends({256, 1, 1, 1, 1, 1, 1, 1}, bfloat16);
+  const CellExpr sum = addends({256, 1, 1, 1, 1, 1, 1, 1}, bfloat16);
   EXPECT_TRUE(passes(sum, 264, freedom::none));
   EXPECT_FALSE(passes(sum, 256, freedom::gpu | freedom::half_steps));
   EXPECT_TRUE(passes(sum, 256, freedom::half_sums));
@@ -195,27 +195,27 @@ TEST(HalfSums, AreNeededByAHalfAccumulator) {
 
 TEST(HalfSteps, RoundAProductButNoPartialSum) {
   constexpr float wide = 1 + 0x1p-7F;  // Its square is 1 + 2^-6 + 2^-14.
-  const Formula gradient = products({{wide, wide}}, bfloat16, word_of(-1 - 0x1p-6F));
+  const CellExpr gradient = products({{wide, wide}}, bfloat16, word_of(-1 - 0x1p-6F));
   EXPECT_TRUE(passes(gradient, 0x1p-14F, freedom::none));
   EXPECT_FALSE(passes(gradient, 0, freedom::gpu));
   EXPECT_TRUE(passes(gradient, 0, freedom::half_steps));
   // The terms' sum of 257 is rounded before the buffer is added, which is another order too.
-  const Formula buffered = products({{256, 1}, {1, 1}}, bfloat16, word_of(-256.0F));
+  const CellExpr buffered = products({{256, 1}, {1, 1}}, bfloat16, word_of(-256.0F));
   EXPECT_FALSE(passes(buffered, 0, freedom::half_steps));
   EXPECT_TRUE(passes(buffered, 0, freedom::half_steps | freedom::reorder));
 }
 
 TEST(HalfSteps, DoNotLetACountLeaveTheTypesRange) {
   constexpr Index count = 3 << 21;
-  Formula mean = addends({3 << 13}, float16);
+  CellExpr mean = addends({3 << 13}, float16);
   mean.count = count;
-  Formula share;
+  CellExpr share;
   share.element = float16;
-  share.share(word_of(3 << 13), count);
-  for (const Formula& formula : {mean, share}) {
-    EXPECT_TRUE(passes(formula, 0x1p-8F, freedom::none));
+  share.over_count(word_of(3 << 13), count);
+  for (const CellExpr& expr : {mean, share}) {
+    EXPECT_TRUE(passes(expr, 0x1p-8F, freedom::none));
     for (const float answer : {0.0F, 0x1p-9F, 0x1.1p-8F})
-      EXPECT_FALSE(passes(formula, answer, freedom::gpu | freedom::half_steps)) << answer;
+      EXPECT_FALSE(passes(expr, answer, freedom::gpu | freedom::half_steps)) << answer;
   }
 }
 
@@ -225,20 +225,20 @@ TEST(HalfFreedoms, DoNothingInFloat32) {
 
 TEST(HalfResults, AreRightIfARightFloat32RoundsToThem) {
   // The exact sum is 257 + 2^-16, which some orders leave at the tie.
-  const Formula near_tie = addends({256, 0x1p-17F, 0x1p-17F, 1}, bfloat16);
+  const CellExpr near_tie = addends({256, 0x1p-17F, 0x1p-17F, 1}, bfloat16);
   for (const float answer : {256.0F, 258.0F}) EXPECT_TRUE(passes(near_tie, answer, freedom::reorder));
   EXPECT_FALSE(passes(near_tie, 258, freedom::none));
   EXPECT_FALSE(passes(near_tie, 260, freedom::gpu));
-  const Formula overflowing = addends({65504, 8, 8}, float16);
+  const CellExpr overflowing = addends({65504, 8, 8}, float16);
   EXPECT_TRUE(passes(overflowing, HUGE_VALF, freedom::gpu));
   EXPECT_FALSE(passes(overflowing, 65504, freedom::gpu));
-  const Formula underflowing = products({{-0x1p-14F, 0x1p-14F}}, float16);
+  const CellExpr underflowing = products({{-0x1p-14F, 0x1p-14F}}, float16);
   EXPECT_TRUE(passes(underflowing, -0.0F, freedom::reorder));
   EXPECT_FALSE(passes(underflowing, 0, freedom::reorder));
 }
 
 TEST(HalfResults, MayComeStraightFromFloat64) {
-  Formula cell;
+  CellExpr cell;
   cell.element = bfloat16;
   // Just past the tie at 257, where float32 would put it.
   cell.descend(word_of(256.0F), word_of(1 + 0x1p-20F), word_of(-1.0F), 1);
@@ -248,7 +248,7 @@ TEST(HalfResults, MayComeStraightFromFloat64) {
 }
 
 TEST(HalfResults, AreRoundedAfterEachUpdateOfAParameter) {
-  Formula cell;
+  CellExpr cell;
   cell.element = bfloat16;
   cell.descend(word_of(256.0F), one, word_of(-1.0F), 2);
   EXPECT_TRUE(passes(cell, 256, freedom::none));

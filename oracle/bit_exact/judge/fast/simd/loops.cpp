@@ -17,13 +17,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr Index tile_vectors = 2;
 
 template <class Number, bool fuses>
-void add_products(const Number* left, const Number* right, Index depth, Number* tile, Index row_step) {
+void add_products(const Number* left, const Number* right, Index depth, Number* tile, Index row_stride) {
   const hn::ScalableTag<Number> d;
   const Index lanes = hn::Lanes(d);
   hn::Vec<decltype(d)> sums[tile_rows * tile_vectors];
 #pragma GCC unroll 12
   for (Index i = 0; i < tile_rows * tile_vectors; ++i)
-    sums[i] = hn::LoadU(d, tile + i / tile_vectors * row_step + i % tile_vectors * lanes);
+    sums[i] = hn::LoadU(d, tile + i / tile_vectors * row_stride + i % tile_vectors * lanes);
   for (Index step = 0; step < depth; ++step) {
 #pragma GCC unroll 12
     for (Index i = 0; i < tile_rows * tile_vectors; ++i) {
@@ -36,7 +36,7 @@ void add_products(const Number* left, const Number* right, Index depth, Number* 
   }
 #pragma GCC unroll 12
   for (Index i = 0; i < tile_rows * tile_vectors; ++i)
-    hn::StoreU(sums[i], d, tile + i / tile_vectors * row_step + i % tile_vectors * lanes);
+    hn::StoreU(sums[i], d, tile + i / tile_vectors * row_stride + i % tile_vectors * lanes);
 }
 
 template <class Number, bool fuses>
@@ -56,7 +56,7 @@ void fold_run(const Word* left, const Word* right, Run run, Word* HWY_RESTRICT s
   if (run.table != nullptr) {
     for (Index i = 0; i < run.length; ++i)
       sums[run.table[i]] = word_of(plus_term<fuses>(float_of(sums[run.table[i]]), left, right, i));
-  } else if (run.step == 0) {
+  } else if (run.stride == 0) {
     float sum = float_of(*sums);
     for (Index i = 0; i < run.length; ++i) sum = plus_term<fuses>(sum, left, right, i);
     *sums = word_of(sum);
@@ -76,7 +76,7 @@ void fold(const Word* left, const Word* right, Run run, Word* sums) {
 
 /// The totals of TotalsByCell, with one cell in each SIMD lane.
 template <class D>
-struct LaneTallies {
+struct LaneTotals {
   hn::Vec<D> sum;
   hn::Vec<D> magnitude;
   hn::Vec<D> count;
@@ -84,7 +84,7 @@ struct LaneTallies {
 };
 
 template <class D>
-HWY_INLINE LaneTallies<D> tally_of(D d, const double* terms) {
+HWY_INLINE LaneTotals<D> totals_of(D d, const double* terms) {
   const hn::RebindToUnsigned<D> du;
   const auto term = hn::LoadU(d, terms);
   const auto size = hn::Abs(term);
@@ -98,46 +98,46 @@ HWY_INLINE LaneTallies<D> tally_of(D d, const double* terms) {
 }
 
 template <class D>
-HWY_INLINE LaneTallies<D> joined(const LaneTallies<D>& a, const LaneTallies<D>& b) {
+HWY_INLINE LaneTotals<D> joined(const LaneTotals<D>& a, const LaneTotals<D>& b) {
   return {hn::Add(a.sum, b.sum), hn::Add(a.magnitude, b.magnitude), hn::Add(a.count, b.count),
           hn::Min(a.grain, b.grain)};
 }
 
 template <class D>
-HWY_INLINE LaneTallies<D> loaded(D d, const Tallies& from, Index at) {
+HWY_INLINE LaneTotals<D> loaded(D d, const TotalsByCell& from, Index at) {
   return {hn::LoadU(d, from.sum + at), hn::LoadU(d, from.magnitude + at), hn::LoadU(d, from.count + at),
           hn::LoadU(d, from.grain + at)};
 }
 
 template <class D>
-HWY_INLINE void store(D d, const LaneTallies<D>& lanes, const Tallies& to, Index at) {
+HWY_INLINE void store(D d, const LaneTotals<D>& lanes, const TotalsByCell& to, Index at) {
   hn::StoreU(lanes.sum, d, to.sum + at);
   hn::StoreU(lanes.magnitude, d, to.magnitude + at);
   hn::StoreU(lanes.count, d, to.count + at);
   hn::StoreU(lanes.grain, d, to.grain + at);
 }
 
-void tally(const double* terms, Run run, Tallies tallies) {
+void accumulate(const double* terms, Run run, TotalsByCell totals) {
   const hn::ScalableTag<double> d;
   const hn::CappedTag<double, 1> single;
   const Index lanes = hn::Lanes(d);
   Index i = 0;
-  if (run.table == nullptr && run.step == 1) {
+  if (run.table == nullptr && run.stride == 1) {
     for (; i + lanes <= run.length; i += lanes)
-      store(d, joined(loaded(d, tallies, run.offset + i), tally_of(d, terms + i)), tallies, run.offset + i);
+      store(d, joined(loaded(d, totals, run.offset + i), totals_of(d, terms + i)), totals, run.offset + i);
   } else if (run.table == nullptr && run.length >= lanes) {
-    auto partial = tally_of(d, terms);
-    for (i = lanes; i + lanes <= run.length; i += lanes) partial = joined(partial, tally_of(d, terms + i));
-    double room[4][hn::MaxLanes(d)];
-    const Tallies by_lane{room[0], room[1], room[2], room[3]};
+    auto partial = totals_of(d, terms);
+    for (i = lanes; i + lanes <= run.length; i += lanes) partial = joined(partial, totals_of(d, terms + i));
+    double buffer[4][hn::MaxLanes(d)];
+    const TotalsByCell by_lane{buffer[0], buffer[1], buffer[2], buffer[3]};
     store(d, partial, by_lane, 0);
-    auto total = loaded(single, tallies, run.offset);
+    auto total = loaded(single, totals, run.offset);
     for (Index lane = 0; lane < lanes; ++lane) total = joined(total, loaded(single, by_lane, lane));
-    store(single, total, tallies, run.offset);
+    store(single, total, totals, run.offset);
   }
   for (; i < run.length; ++i) {
-    const Index at = run.offset + (run.table != nullptr ? run.table[i] : i * run.step);
-    store(single, joined(loaded(single, tallies, at), tally_of(single, terms + i)), tallies, at);
+    const Index at = run.offset + (run.table != nullptr ? run.table[i] : i * run.stride);
+    store(single, joined(loaded(single, totals, at), totals_of(single, terms + i)), totals, at);
   }
 }
 
@@ -181,7 +181,7 @@ const Loops* target_loops() {
                            tile_loop<float, true>(),
                            tile_loop<double, true>(),
                            fold,
-                           tally,
+                           accumulate,
                            round_to_half};
   return &table;
 }

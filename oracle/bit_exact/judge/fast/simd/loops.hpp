@@ -8,13 +8,13 @@ namespace kernlaw::oracle::fast {
 /// A run of array positions. Position i is offset + table[i], or with no table offset + i * stride.
 struct Run {
   Index offset;
-  Index step;
+  Index stride;
   const Index* table;
   Index length;
 };
 
 /// Arrays with one entry for each cell: the totals over its terms that the any-order bound needs.
-struct Tallies {
+struct TotalsByCell {
   double* sum;
   double* magnitude;
   /// The number of nonzero terms.
@@ -30,7 +30,7 @@ inline constexpr Index tile_rows = 6;
 template <class Number>
 struct TileLoop {
   Index columns;
-  void (*add_products)(const Number* left, const Number* right, Index depth, Number* tile, Index row_step);
+  void (*add_products)(const Number* left, const Number* right, Index depth, Number* tile, Index row_stride);
 };
 
 struct Loops {
@@ -38,11 +38,10 @@ struct Loops {
   /// On a processor without FMA this loop does not fuse, which the freedom `fma` also permits.
   TileLoop<float> fused_products;
   TileLoop<double> double_products;
-  /// Adds term i to the sum at the run's position i, in order. The term is left[i], or left[i] * right[i]
-  /// fused.
+  /// Adds left[i] to the sum at the run's position i, in order. Given `right`, fuses left[i] * right[i].
   void (*fold)(const Word* left, const Word* right, Run run, Word* sums);
   /// Adds terms[i] to the totals at the run's position i.
-  void (*tally)(const double* terms, Run run, Tallies tallies);
+  void (*accumulate)(const double* terms, Run run, TotalsByCell totals);
   /// Rounds each word that is not NaN to the nearest value of a 16-bit type.
   void (*round_to_half)(Word* words, Index count, const DType& half);
 };

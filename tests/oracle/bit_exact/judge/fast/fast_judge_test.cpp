@@ -107,16 +107,17 @@ std::vector<Call> arithmetic_calls(Maker make) {
   return calls;
 }
 
-void for_each_output(const std::vector<Call>& calls, const std::function<void(const FormulaOutput&)>& check) {
+void for_each_output(const std::vector<Call>& calls,
+                     const std::function<void(const BitExactOutput&)>& check) {
   for (const Call& call : calls) {
     SCOPED_TRACE(call.operation->name);
     const Model model = model_of(call);
     ASSERT_FALSE(model.refused());
-    for (const auto& output : model.outputs) check(dynamic_cast<const FormulaOutput&>(*output));
+    for (const auto& output : model.outputs) check(dynamic_cast<const BitExactOutput&>(*output));
   }
 }
 
-std::vector<bool> fast_accepts(const FormulaOutput& output, const std::vector<Word>& answer,
+std::vector<bool> fast_accepts(const BitExactOutput& output, const std::vector<Word>& answer,
                                Freedoms allowed) {
   const Bulk whole = output.bulk();
   fast::FastJudge judge(whole, allowed);
@@ -131,7 +132,7 @@ std::vector<bool> fast_accepts(const FormulaOutput& output, const std::vector<Wo
 }
 
 /// Answers whose cells lie at, just inside and just outside each end of what the exact tier accepts.
-std::vector<std::vector<Word>> answers_at_the_bounds(const FormulaOutput& output, Freedoms allowed) {
+std::vector<std::vector<Word>> answers_at_the_bounds(const BitExactOutput& output, Freedoms allowed) {
   const std::vector<Word> reference = output.cells_in(integer_arithmetic).cells;
   const Element element = output.element;
   const auto moved = [element](Word word, Word steps) {
@@ -163,7 +164,7 @@ void on_every_target(const std::function<void()>& check) {
 
 TEST(FastJudge, AcceptsOnlyWhatTheExactTierDoes) {
   Index accepted_count = 0;
-  const auto check = [&](const FormulaOutput& output, Freedoms allowed) {
+  const auto check = [&](const BitExactOutput& output, Freedoms allowed) {
     for (const std::vector<Word>& answer : answers_at_the_bounds(output, allowed)) {
       std::vector<bool> by_some_target(answer.size());
       on_every_target([&] {
@@ -183,13 +184,13 @@ TEST(FastJudge, AcceptsOnlyWhatTheExactTierDoes) {
   for (const Values values : all_values) {
     SCOPED_TRACE(static_cast<int>(values));
     std::mt19937 random(++seed);
-    for_each_output(arithmetic_calls(Maker(seed, values)), [&](const FormulaOutput& output) {
+    for_each_output(arithmetic_calls(Maker(seed, values)), [&](const BitExactOutput& output) {
       const Freedoms some = random() & all_freedoms;
       for (const Freedoms allowed : {none, reorder, common, some}) check(output, allowed);
     });
     for (const Element element : {Element::bfloat16, Element::float16}) {
       SCOPED_TRACE(name_of(element));
-      for_each_output(arithmetic_calls(Maker(seed, values, element)), [&](const FormulaOutput& output) {
+      for_each_output(arithmetic_calls(Maker(seed, values, element)), [&](const BitExactOutput& output) {
         const Freedoms some = random() & all_freedoms;
         for (const Freedoms allowed : {common, reorder | half_steps, some}) check(output, allowed);
       });
@@ -239,7 +240,7 @@ std::vector<Call> large_calls(Maker make) {
 
 TEST(FastJudge, GivesTheReferenceOfEveryKindOfOutput) {
   for (const Element element : bit_exact_dtypes) {
-    for_each_output(large_calls(Maker(1, Values::sprinkled, element)), [](const FormulaOutput& output) {
+    for_each_output(large_calls(Maker(1, Values::sprinkled, element)), [](const BitExactOutput& output) {
       ASSERT_TRUE(output.is_judged_in_bulk());
       const Tensor exact = output.cells_in(integer_arithmetic);
       on_every_target([&] { ASSERT_TRUE(output.reference() == exact); });
@@ -249,7 +250,7 @@ TEST(FastJudge, GivesTheReferenceOfEveryKindOfOutput) {
 
 TEST(FastJudge, FindsOneWrongCellAnywhere) {
   std::mt19937 random(1);
-  for_each_output(large_calls(Maker(2, Values::integers)), [&](const FormulaOutput& output) {
+  for_each_output(large_calls(Maker(2, Values::integers)), [&](const BitExactOutput& output) {
     Tensor answer = output.reference();
     for (const Index position : {Index{0}, random() % answer.cells.size(), answer.cells.size() - 1}) {
       const Word right = std::exchange(answer.cells[position], word_of(1e9F));
@@ -261,7 +262,7 @@ TEST(FastJudge, FindsOneWrongCellAnywhere) {
 }
 
 TEST(FastJudge, SetsAndRestoresTheFloatingPointMode) {
-  const auto check = [](const FormulaOutput& output) {
+  const auto check = [](const BitExactOutput& output) {
     for (const std::vector<Word>& answer : answers_at_the_bounds(output, common)) {
       const std::vector<bool> expected = fast_accepts(output, answer, common);
       for (const int rounding : {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
@@ -308,7 +309,7 @@ std::vector<Word> product_backwards(const Call& call, bool fuses, Word kept_bits
 }
 
 void expect_mostly_settled(const Call& call, const std::vector<Word>& answer, Freedoms allowed) {
-  for_each_output({call}, [&](const FormulaOutput& output) {
+  for_each_output({call}, [&](const BitExactOutput& output) {
     const std::vector<bool> accepted = fast_accepts(output, answer, allowed);
     EXPECT_LE(std::ranges::count(accepted, false), answer.size() / 50) << join(names_of(allowed), ",");
   });
@@ -371,13 +372,13 @@ TEST(FastJudge, ListsTheRestUnjudgedOnceAnAnswerIsWrong) {
   for (Word& cell : nudged.cells)
     cell = output.accepts(&cell - nudged.cells.data(), cell + 1, tf32) ? cell + 1 : cell;
   EXPECT_TRUE(output.wrong_cells(nudged, tf32, Search::first).positions.empty());
-  EXPECT_FALSE(output.wrong_cells(nudged, tf32, Search::first_or_doubtful).is_exact);
+  EXPECT_FALSE(output.wrong_cells(nudged, tf32, Search::first_or_undecided).is_exact);
 }
 
 TEST(FastJudge, IsCaughtWhereItsDescriptionIsWrong) {
-  struct Misdescribed final : FormulaOutput {
-    Misdescribed() : FormulaOutput({1 << 16}, 1) {}
-    void state_cell(const Shape&, Formula& cell) const override { cell.copy(one); }
+  struct Misdescribed final : BitExactOutput {
+    Misdescribed() : BitExactOutput({1 << 16}, 1) {}
+    void state_cell(const Shape&, CellExpr& cell) const override { cell.copy(one); }
     bool has_bulk() const override { return true; }
     Bulk bulk() const override { return {.space = shape}; }
   };

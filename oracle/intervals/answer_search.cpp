@@ -1,0 +1,166 @@
+// Searches an answer for wrong cells. The inner tier finds the suspects, and a CellJudge decides on them.
+#include <boost/container_hash/hash.hpp>
+#include <boost/iterator/function_output_iterator.hpp>
+
+#include "oracle/intervals/cell_judge.hpp"
+#include "oracle/intervals/recheck.hpp"
+
+namespace kernlaw::oracle::intervals {
+namespace {
+
+/// On a call of so little work, a whole pass of the fast tier costs no more than `ops_to_list` exact ops.
+constexpr double small_work = 1 << 15;
+/// A cell that is off by less than this many times the permitted error is a near miss.
+constexpr double gross = 8;
+
+std::vector<Index> positions_of(const CellSet& cells) {
+  std::vector<Index> positions;
+  positions.reserve(cells.count());
+  Index first = 0;
+  // Reading 64 bits at a time is three times as quick as find_next.
+  to_block_range(cells, boost::make_function_output_iterator([&](std::uint64_t bits) {
+                   for (; bits != 0; bits &= bits - 1) positions.push_back(first + std::countr_zero(bits));
+                   first += CellSet::bits_per_block;
+                 }));
+  return positions;
+}
+
+struct AnswerSearch {
+  const CellJudge& judge;
+  const Tensor& answer;
+  const Search search;
+  Tiers& tiers = judge.tiers;
+
+  FastTier& inner(SumBound bound) const { return tiers.inner(judge.allowed, bound); }
+
+  /// One pass of `tier`, in which no `excused` cell is a suspect. With `rechecks`, MPFR checks a sample.
+  Screening screened(FastTier& tier, bool rechecks, const CellSet* excused = nullptr) const {
+    // The sample depends on the case alone, so that the report's count does not depend on the number of jobs.
+    std::size_t seed = answer.cells.size();
+    for (const Index cell : {Index{0}, seed / 2, seed - 1}) boost::hash_combine(seed, answer.cells[cell]);
+    const auto is_excused = [&](Index position) {
+      return judge.is_spread_nan(answer.cells[position]) || (excused != nullptr && (*excused)[position]);
+    };
+    const bool is_given = judge.output.is_given;
+    Screening found =
+        screen(tier, judge.definition, answer, judge.output.element,
+               {.counted = is_given ? CertainNan::sharp : CertainNan::not_judged,
+                .is_excused = is_given && excused == nullptr ? nullptr : std::function(is_excused),
+                .sampled = seed % answer.cells.size()});
+    if (rechecks && found.worst.empty())
+      found.accuracy.rechecked = recheck(tiers.call, tiers.sizes, tier, found.sample, seed);
+    return found;
+  }
+
+  /// Measures a wrong cell against the error that is permitted on its side of the true value.
+  WorstCell worst_cell(Index position) const {
+    const Word word = answer.cells[position];
+    Interval interval = judge.reported_interval(position);
+    if (judge.holds(interval, word)) interval = judge.interval_at(position);
+    if (judge.holds(interval, word)) judge.fail_on_disagreement(position, word);
+    const double truth = float_of(judge.output.reference_at(position));
+    if (!is_finite(word) || !std::isfinite(truth)) return {.position = position, .times_permitted = HUGE_VAL};
+    const auto [low, high] = judge.stored_ends(interval);
+    const double permitted = std::abs(float_of(float_of(word) < truth ? low : high) - truth);
+    const double times = std::abs(float_of(word) - truth) /
+                         std::max(permitted, half_ulp_at(truth, float_format(judge.output.element)));
+    return {.position = position, .times_permitted = times, .is_near_miss = times < gross};
+  }
+
+  /// Judges the suspects, the worst first, until one is wrong. Those found right are removed from `found`.
+  WrongCells first_wrong_cell(Screening& found) const {
+    const Index most_ops = search == Search::first_or_undecided ? ops_to_explain : UINT64_MAX;
+    Index next = found.suspects.find_first();
+    for (std::size_t turn = 0; next != CellSet::npos; ++turn) {
+      const Index position = turn < found.worst.size() ? found.worst[turn].position : next;
+      const std::optional<bool> wrong = judge.is_wrong(position, answer.cells[position], most_ops);
+      if (wrong != false)
+        return {.positions = {position}, .is_exact = wrong.has_value(), .accuracy = found.accuracy};
+      found.suspects.reset(position);
+      if (position == next) next = found.suspects.find_next(next);
+    }
+    return {.accuracy = found.accuracy};
+  }
+
+  /// Whether a second pass, of the outer tier, is worth its time for an exact count of the wrong cells.
+  bool is_worth_an_outer_pass(const CellSet& suspects) const {
+    // The outer tier goes through every term of a scatter-add, for every cell.
+    bool scatters = false;
+    tiers.program.for_each_step([&](const auto&, const formulas::Node& node) {
+      scatters = scatters || node.op == formulas::Op::scatter_add;
+    });
+    return suspects.count() > 1 && (tiers.work <= small_work || (search == Search::count && !scatters));
+  }
+
+  /// Removes the right cells from the suspects. Returns false if the budget ran out before all were judged.
+  bool clear_right_cells(CellSet& suspects) const {
+    CellSet undecided = suspects;
+    try {
+      if (is_worth_an_outer_pass(suspects)) undecided -= screened(tiers.outer(judge.allowed), false).suspects;
+    } catch (const InputError&) {
+      // A wider interval made the outer tier read out of range, so every suspect is left to the definition.
+    }
+    ExactTier& exact = tiers.exact(judge.allowed);
+    Index left = search == Search::count ? ops_to_count : ops_to_list;
+    for (Index cell = undecided.find_first(); cell != CellSet::npos; cell = undecided.find_next(cell)) {
+      const std::optional<Interval> interval = exact.cell(judge.definition, cell, left);
+      if (!interval || left == 0) return false;
+      left -= std::min(left, exact.ops() + 1);
+      if (judge.holds(*interval, answer.cells[cell])) suspects.reset(cell);
+    }
+    return true;
+  }
+
+  /// Searches with the worst-case bound on sums. `suspects`, if given, gets the inner tier's suspects.
+  WrongCells by_worst_case(CellSet* suspects = nullptr) const {
+    const bool lists = search == Search::list || search == Search::count;
+    Screening found = screened(inner(SumBound::worst_case), lists);
+    if (suspects != nullptr) *suspects = found.suspects;
+    WrongCells wrong = first_wrong_cell(found);
+    if (!lists || wrong.positions.empty()) return wrong;
+    wrong.worst = worst_cell(wrong.positions[0]);
+    wrong.is_exact = clear_right_cells(found.suspects.reset(wrong.worst->position));
+    wrong.positions = positions_of(found.suspects.set(wrong.worst->position));
+    return wrong;
+  }
+
+  /// Whether most cells of a large answer are suspects, and doubles reject both the worst and a typical one.
+  bool is_wholly_wrong(const Screening& found) const {
+    if (answer.cells.size() <= 256 || 2 * found.suspects.count() <= answer.cells.size()) return false;
+    return std::ranges::all_of(
+        std::array{found.worst[0].position, found.suspects.find_next(answer.cells.size() / 4)},
+        [&](Index cell) { return judge.doubles_reject(cell, answer.cells[cell]); });
+  }
+
+  /// For `verify`. The usual error of a sum is under its worst case, so an answer within it needs one pass.
+  WrongCells by_usual_error() const {
+    Screening usual = screened(inner(SumBound::usual), true);
+    if (usual.worst.empty()) return {.accuracy = usual.accuracy};
+    if (is_wholly_wrong(usual)) {
+      return {.positions = positions_of(usual.suspects),
+              .is_exact = false,
+              .worst = worst_cell(usual.worst[0].position),
+              .accuracy = usual.accuracy};
+    }
+    CellSet in_worst_case;
+    WrongCells wrong = by_worst_case(&in_worst_case);
+    if (!wrong.positions.empty()) return wrong;
+    // A cell that is a suspect even in the worst case owes that to something other than its sums.
+    if (usual.suspects.is_subset_of(in_worst_case)) return {.accuracy = usual.accuracy};
+    usual = screened(inner(SumBound::usual_or_in_order), false, &in_worst_case);
+    if (usual.worst.empty()) return {.accuracy = usual.accuracy};
+    const Suspect& worst = usual.worst[0];
+    wrong.unusual = {usual.suspects.count(), worst.position, double{worst.times_permitted} * worst.permitted,
+                     worst.permitted};
+    return wrong;
+  }
+};
+
+}  // namespace
+
+WrongCells search_answer(const CellJudge& judge, const Tensor& answer, Search search) {
+  const AnswerSearch cells{judge, answer, search};
+  return search == Search::count ? cells.by_usual_error() : cells.by_worst_case();
+}
+
+}  // namespace kernlaw::oracle::intervals
