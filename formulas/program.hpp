@@ -51,7 +51,7 @@ struct Program {
 
   /// Calls visit(definition, node) for every node that a result depends on.
   template <class Visit>
-  void for_each_step(Visit visit) const {
+  void for_each_live_node(Visit visit) const {
     for (const Definition& definition : definitions) {
       if (!definition.is_dead)
         for_each_node(definition.value, [&](const Node& node) { visit(definition, node); });

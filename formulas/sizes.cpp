@@ -249,7 +249,7 @@ Index multiply_adds_like(const Program& program, const Sizes& sizes) {
 
 std::vector<std::vector<std::size_t>> matrix_products(const Program& program) {
   std::vector<std::vector<std::size_t>> products;
-  program.for_each_step([&](const Definition& definition, const Node& node) {
+  program.for_each_live_node([&](const Definition& definition, const Node& node) {
     if (!node.is_matrix_product()) return;
     const auto axes_among = [&](Indices indices) {
       std::vector<std::size_t> axes;
@@ -281,7 +281,7 @@ Index most_cells_in(const Program& program, const Sizes& sizes) {
 
 Index longest_reduction(const Program& program, const Sizes& sizes) {
   double longest = 0;
-  program.for_each_step([&](const Definition& definition, const Node& node) {
+  program.for_each_live_node([&](const Definition& definition, const Node& node) {
     if (node.is_reduction()) longest = std::max(longest, cells_over(node.reduced, definition, sizes));
   });
   return static_cast<Index>(std::min(longest, 0x1p62));

@@ -6,7 +6,7 @@ namespace {
 
 std::vector<int> read_counts(const Program& program) {
   std::vector<int> reads(program.definitions.size());
-  program.for_each_step([&](const Definition&, const Node& node) {
+  program.for_each_live_node([&](const Definition&, const Node& node) {
     if (node.op == Op::defined) ++reads[node.which];
   });
   return reads;

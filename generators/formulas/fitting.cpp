@@ -229,7 +229,7 @@ void stretch_one_axis(Draw& draw, std::span<Index> extents) {
 
 /// Among many axes most are 1, and a maximum over one cell makes all that follows from it a constant.
 void lengthen_reduced_axes(Draw& draw, const Program& program, std::span<Index> extents) {
-  program.for_each_step([&](const formulas::Definition& definition, const Node& node) {
+  program.for_each_live_node([&](const formulas::Definition& definition, const Node& node) {
     if (node.op != Op::max && node.op != Op::min) return;
     formulas::for_each_index(node.reduced, [&](std::size_t index) {
       const std::size_t axis = definition.index_axes[index];

@@ -108,7 +108,7 @@ Landmarks::Landmarks(const formulas::Program& program)
       scored_over(program.parameters.size()),
       is_scored(program.parameters.size()) {
   ScoreFinder(program, *this);
-  program.for_each_step([&](const formulas::Definition& definition, const Node& node) {
+  program.for_each_live_node([&](const formulas::Definition& definition, const Node& node) {
     std::ranges::copy(edges_of(node.op), std::back_inserter(numbers));
     if (node.op == Op::literal && std::isfinite(node.number))
       numbers.push_back(static_cast<float>(std::abs(node.number)));

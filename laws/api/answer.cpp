@@ -21,7 +21,7 @@ std::ostream& operator<<(std::ostream& out, const Outcome& outcome) {
 namespace check {
 namespace {
 
-Result judged(const Call& call, const Outcome& outcome, Freedoms allowed, SumError accepted) {
+Result judged(const Call& call, const Outcome& outcome, Freedoms allowed, AcceptedSumError accepted) {
   validate_freedoms(allowed);
   const Call input = sendable(call);
   for (const Tensor& tensor : outcome.tensors) {
@@ -35,15 +35,15 @@ Result judged(const Call& call, const Outcome& outcome, Freedoms allowed, SumErr
                                  show(tensor.shape), cell_count(tensor.shape)));
   }
   const AnswerVerdict verdict = judge_answer(input, outcome, allowed, accepted);
-  if (verdict.failures.empty() && !verdict.doubts.empty()) {
+  if (verdict.failures.empty() && !verdict.unusual_sums.empty()) {
     return {Result::Status::not_checked,
             "inconclusive: only a very unlucky order of the sums gives this answer\n" +
-                join(verdict.doubts, "\n") +
+                join(verdict.unusual_sums, "\n") +
                 "\ncheck::laws chooses inputs that can tell, and check::answer_in_worst_case accepts this\n"};
   }
-  if (!verdict.untold.empty())
-    return {Result::Status::not_checked,
-            "inconclusive: the formula tells little of most cells\n" + join(verdict.untold, "\n") + "\n"};
+  if (!verdict.blunt_results.empty())
+    return {Result::Status::not_checked, "inconclusive: the formula tells little of most cells\n" +
+                                             join(verdict.blunt_results, "\n") + "\n"};
   if (verdict.failures.empty()) return {Result::Status::passed, "the answer conforms\n"};
   std::string text;
   for (const Failure& failure : verdict.failures)
@@ -61,11 +61,11 @@ Result judged(const Call& call, const Outcome& outcome, Freedoms allowed, SumErr
 }  // namespace
 
 Result answer(const Call& call, const Outcome& outcome, Freedoms allowed) {
-  return judged(call, outcome, allowed, SumError::usual);
+  return judged(call, outcome, allowed, AcceptedSumError::usual);
 }
 
 Result answer_in_worst_case(const Call& call, const Outcome& outcome, Freedoms allowed) {
-  return judged(call, outcome, allowed, SumError::worst_case);
+  return judged(call, outcome, allowed, AcceptedSumError::worst_case);
 }
 
 }  // namespace check

@@ -42,7 +42,7 @@ bool is_substantial(const Call& call, const oracle::Model& model) {
       return false;
     if (signature.formula) {
       bool reduces = false;
-      signature.formula->for_each_step(
+      signature.formula->for_each_live_node(
           [&](const auto&, const formulas::Node& node) { reduces = reduces || node.is_reduction(); });
       return !reduces || output->terms_per_cell() > 1;
     }

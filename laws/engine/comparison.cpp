@@ -52,7 +52,7 @@ std::string describe_wrong_cells(const Shape& shape, const oracle::WrongCells& w
   std::string text = permitted.empty() ? "" : "\n  " + permitted;
   text += fmt::format("\n  wrong cells: {}{} of {}", wrong.is_exact ? "" : "at most ", wrong.positions.size(),
                       cell_count(shape));
-  if (is_hard_to_survey(shape) && wrong.positions.size() > 1)
+  if (is_too_large_to_list(shape) && wrong.positions.size() > 1)
     text += "\n  where: " + where_wrong(shape, wrong.positions);
   return text;
 }

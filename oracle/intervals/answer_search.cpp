@@ -86,7 +86,7 @@ struct AnswerSearch {
   bool is_worth_an_outer_pass(const CellSet& suspects) const {
     // The outer tier goes through every term of a scatter-add, for every cell.
     bool scatters = false;
-    tiers.program.for_each_step([&](const auto&, const formulas::Node& node) {
+    tiers.program.for_each_live_node([&](const auto&, const formulas::Node& node) {
       scatters = scatters || node.op == formulas::Op::scatter_add;
     });
     return suspects.count() > 1 && (tiers.work <= small_work || (search == Search::count && !scatters));

@@ -93,7 +93,7 @@ class IntervalOutput final : public Output {
     for_each_tensor(tiers_->call, [&](const Tensor& tensor, bool) {
       has_float32_argument = has_float32_argument || tensor.element == accumulator_dtype;
     });
-    tiers_->program.for_each_step([&](const formulas::Definition&, const formulas::Node& node) {
+    tiers_->program.for_each_live_node([&](const formulas::Definition&, const formulas::Node& node) {
       if (node.op == Op::divide || node.op == Op::mean) relevant |= freedom::approx_div;
       if (info_of(node.op).is_math()) relevant |= freedom::approx_math;
       if (node.adds_products()) relevant |= freedom::truncate;

@@ -50,7 +50,7 @@ std::string failure_html(const Report& report, const LawResult& result) {
   const Call& call = failure.call ? *failure.call : result.counterexample->input;
   std::string html = "<pre>" + escaped(failure_text(report, result)) + "</pre>";
   const Mismatch* mismatch = failure.mismatch ? &*failure.mismatch : nullptr;
-  if (mismatch != nullptr && is_hard_to_survey(mismatch->actual.shape)) html += wrong_map_html(*mismatch);
+  if (mismatch != nullptr && is_too_large_to_list(mismatch->actual.shape)) html += wrong_map_html(*mismatch);
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
     const auto* tensor = std::get_if<Tensor>(&call.arguments[i]);
     if (tensor == nullptr) continue;

@@ -59,8 +59,8 @@ def test_every_threshold_has_laws_on_both_sides(root):
     assert names - tested == {"split_levels"}
 
 
-def test_only_the_oracle_sees_formulas(root):
-    hidden = re.compile(r"oracle/.*/(formula|evaluate|word_set|any_order)\.hpp")
+def test_only_the_oracle_sees_cell_expressions(root):
+    hidden = re.compile(r"oracle/.*/(cell_expr|evaluate|word_set|any_order)\.hpp")
 
     def includes(path):
         return re.findall(r'^#include ["<](.+)[">]', path.read_text(), re.MULTILINE)

@@ -37,7 +37,7 @@ Index steps_of(const Call& input);
 std::string describe(const Counterexample& example);
 
 /// Whether a tensor has too many cells for a reader to find the wrong ones among them.
-bool is_hard_to_survey(const Shape& shape);
+bool is_too_large_to_list(const Shape& shape);
 
 /// Where a tensor's wrong cells lie, such as "the last 3 of each row", or in a large one "rows 128 on,
 /// columns 128 on: 71% of those". Empty for a single one.

@@ -137,7 +137,8 @@ Freedoms Explanations::smallest() const {
   return least_.empty() ? freedom::none : std::ranges::min(least_, is_preferred);
 }
 
-AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms allowed, SumError accepted) {
+AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms allowed,
+                           AcceptedSumError accepted) {
   const oracle::Model model = oracle::model_of(call);
   for (const auto& output : model.outputs) output->is_given = true;
   for (const Shape& shape : model.output_shapes()) {
@@ -154,12 +155,12 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
   Comparison comparison(call, model, answer);
   AnswerVerdict verdict{comparison.failures(allowed, true)};
   if (verdict.failures.empty()) {
-    if (accepted == SumError::usual) verdict.doubts = comparison.unusual_sums();
+    if (accepted == AcceptedSumError::usual) verdict.unusual_sums = comparison.unusual_sums();
     for (std::size_t i = 0; i < comparison.accuracy().size(); ++i) {
       const oracle::Accuracy& cells = comparison.accuracy()[i];
       verdict.accuracy += cells;
       if (cells.is_mostly_blunt())
-        verdict.untold.push_back(output_name(call, i) + ": " + accuracy_in_words(cells));
+        verdict.blunt_results.push_back(output_name(call, i) + ": " + accuracy_in_words(cells));
     }
     return verdict;
   }
@@ -174,7 +175,7 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
   verdict.cause = {further, fit_under(comparison, allowed, further)};
   if (verdict.cause.explained_by() != freedom::none) {
     const AnswerVerdict wider = judge_answer(call, answer, allowed | further, accepted);
-    if (!wider.doubts.empty() || !wider.untold.empty()) verdict.cause.fit = Fit::blunt;
+    if (!wider.unusual_sums.empty() || !wider.blunt_results.empty()) verdict.cause.fit = Fit::blunt;
   }
   CastAdvice casts(call, allowed, verdict.cause);
   casts.keep_those_that_pass(call, answer);

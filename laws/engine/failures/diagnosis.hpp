@@ -47,16 +47,17 @@ struct AnswerVerdict {
   /// If one `cast` in the formula would do in place of `half-steps`, a sentence that says where.
   std::string advice{};
   /// A sentence for each result with sums beyond the usual error. Any makes the answer inconclusive.
-  std::vector<std::string> doubts{};
+  std::vector<std::string> unusual_sums{};
   /// A sentence for each result with mostly blunt or unjudged cells. Any makes the answer inconclusive.
-  std::vector<std::string> untold{};
+  std::vector<std::string> blunt_results{};
   oracle::Accuracy accuracy{};
 };
 
 /// How much error a sum may have before the answer counts as inconclusive.
-enum class SumError : std::uint8_t { usual, worst_case };
+enum class AcceptedSumError : std::uint8_t { usual, worst_case };
 
 /// Judges and diagnoses an answer that the user gave, as `verify` does. The call must be well formed.
-AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms allowed, SumError accepted);
+AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms allowed,
+                           AcceptedSumError accepted);
 
 }  // namespace kernlaw

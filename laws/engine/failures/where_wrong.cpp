@@ -187,14 +187,14 @@ std::string where_in_large(const Shape& shape, const Places& wrong, const WrongC
 
 }  // namespace
 
-bool is_hard_to_survey(const Shape& shape) { return cell_count(shape) > 256; }
+bool is_too_large_to_list(const Shape& shape) { return cell_count(shape) > 256; }
 
 std::string where_wrong(const Shape& shape, const Places& wrong) {
   if (wrong.size() <= 1) return {};
   if (wrong.size() == cell_count(shape)) return fmt::format("all {} cells", wrong.size());
   const WrongCounts counts = count_along_axes(shape, wrong);
-  return is_hard_to_survey(shape) ? where_in_large(shape, wrong, counts)
-                                  : where_in_small(shape, wrong, counts);
+  return is_too_large_to_list(shape) ? where_in_large(shape, wrong, counts)
+                                     : where_in_small(shape, wrong, counts);
 }
 
 }  // namespace kernlaw

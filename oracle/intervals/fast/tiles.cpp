@@ -41,7 +41,7 @@ Range aligned(Range range, Index width, Range whole) {
 std::vector<bool> read_in_several_places(const formulas::Program& program) {
   std::vector<int> reads(program.definitions.size());
   std::vector<bool> is_shifted(reads.size());
-  program.for_each_step([&](const formulas::Definition&, const formulas::Node& node) {
+  program.for_each_live_node([&](const formulas::Definition&, const formulas::Node& node) {
     if (node.op != formulas::Op::defined) return;
     ++reads[node.which];
     for (const formulas::Node& position : node.operands)

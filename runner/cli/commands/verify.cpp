@@ -88,20 +88,21 @@ Verification verified(const VerifyOptions& options) {
   const auto [call, answer] = read_call_and_results(options);
   if (cells_of(call) <= most_confirmed_cells) oracle::confirm(call);
 
-  const AnswerVerdict verdict = judge_answer(call, answer, options.allowed,
-                                             options.worst_case ? SumError::worst_case : SumError::usual);
+  const AnswerVerdict verdict =
+      judge_answer(call, answer, options.allowed,
+                   options.worst_case ? AcceptedSumError::worst_case : AcceptedSumError::usual);
   if (!verdict.failures.empty())
     return {1, nonconformance_text(verdict, options.allowed), oracle::model_of(call).refused()};
-  if (!verdict.doubts.empty()) {
+  if (!verdict.unusual_sums.empty()) {
     return {2, fmt::format(
                    "inconclusive: only a very unlucky order of the sums gives this result\n{}\n"
                    "kernlaw check chooses inputs that can tell; {} accepts whatever the worst order could "
                    "give\n",
-                   join(verdict.doubts, "\n"), advise("worst-case", "true"))};
+                   join(verdict.unusual_sums, "\n"), advise("worst-case", "true"))};
   }
-  if (!verdict.untold.empty()) {
+  if (!verdict.blunt_results.empty()) {
     return {2, fmt::format("inconclusive: on these inputs the formula tells little of most cells\n{}\n",
-                           join(verdict.untold, "\n"))};
+                           join(verdict.blunt_results, "\n"))};
   }
   return {0, conformance_text(call, answer, verdict, options.allowed)};
 }

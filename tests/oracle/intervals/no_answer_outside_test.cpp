@@ -69,7 +69,7 @@ void expect_power(const Power& power, double share) {
   EXPECT_GT(of(power.rejected, power.spoiled), share);
 }
 
-TEST(Enclosure, HoldsEveryKernelOfARandomFormula) {
+TEST(Intervals, HoldsEveryKernelOfARandomFormula) {
   Power power;
   for (Index seed = 0; seed < scaled(1000) && !HasFailure(); ++seed) {
     Draws draws(seed);
@@ -79,7 +79,7 @@ TEST(Enclosure, HoldsEveryKernelOfARandomFormula) {
   expect_power(power, 0.8);
 }
 
-TEST(Enclosure, HoldsEveryKernelOfAShippedFormula) {
+TEST(Intervals, HoldsEveryKernelOfAShippedFormula) {
   ASSERT_EQ(shipped_operations().size(), 28);
   Power power;
   for (Index seed = 0; seed < scaled(10) * 28 && !HasFailure(); ++seed) {
