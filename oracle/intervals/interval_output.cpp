@@ -28,9 +28,10 @@ class IntervalOutput final : public Output {
   }
 
   Word reference_at(Index position) const override {
-    const CellJudge judge = judge_under(freedom::none);
-    const std::optional<Interval> exact = tiers_->exact_values().cell(
-        definition_, position, is_given ? judge.ops_to_report() : ops_for_a_true_value);
+    const fast::DefaultFloatMode mode;
+    // A given answer's failure only prints this value, for which doubles will do unless the call is tiny.
+    const Index most_ops = is_given && tiers_->work > ops_to_explain ? 0 : ops_for_a_true_value;
+    const std::optional<Interval> exact = tiers_->exact_values().cell(definition_, position, most_ops);
     if (!exact) {
       const double value = tiers_->probe(definition_, position, freedom::none, 0).second;
       return std::isnan(value) ? quiet_nan : nearest_word(value, element);
