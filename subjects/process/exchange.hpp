@@ -1,7 +1,7 @@
 // The checker's side of the protocol, over any link that has `send`, `receive` and `has_surplus`.
 #pragma once
 
-#include "subjects/process/shared_memory.hpp"
+#include "core/shared_memory.hpp"
 #include "subjects/protocol/protocol.hpp"
 
 namespace kernlaw {

@@ -9,8 +9,8 @@
 #include <cstring>
 
 #include "core/descriptor.hpp"
+#include "core/pages.hpp"
 #include "core/text.hpp"
-#include "subjects/protocol/pages.hpp"
 #include "subjects/protocol/protocol.hpp"
 
 namespace kernlaw {

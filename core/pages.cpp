@@ -1,4 +1,4 @@
-#include "subjects/protocol/pages.hpp"
+#include "core/pages.hpp"
 
 #include <sys/mman.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/descriptor.hpp"
-#include "subjects/protocol/pages.hpp"
+#include "core/pages.hpp"
 
 namespace kernlaw {
 

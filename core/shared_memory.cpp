@@ -1,10 +1,8 @@
-#include "subjects/process/shared_memory.hpp"
+#include "core/shared_memory.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-
-#include "subjects/protocol/protocol.hpp"
 
 namespace kernlaw {
 
@@ -12,8 +10,8 @@ SharedMemory::SharedMemory() {
   const Descriptor file(memfd_create("kernlaw", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   // A subject that could shorten the file could make the checker crash.
   if (!file || fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK) != 0) return;
-  // Its number must be none of those that a child's descriptors are about to get.
-  file_ = Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, protocol::memory_descriptor + 1));
+  // A child's streams and this memory are about to get the descriptors from 0 to 3.
+  file_ = Descriptor(fcntl(file.get(), F_DUPFD_CLOEXEC, 4));
 }
 
 std::span<float> SharedMemory::first(Index count) {
