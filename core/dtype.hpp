@@ -149,10 +149,4 @@ constexpr Sentinels sentinels_of(Element dtype) {
           .poison = sign_bit | signalling};
 }
 
-// Only runner/export, generators/sizes and laws/engine/law_run.cpp still use these names.
-using ElementFormat = DType;
-constexpr bool is_half(Element dtype) { return is_narrow_float(dtype); }
-constexpr const DType& format_of(Element dtype) { return dtype_of(dtype); }
-inline Word half_from_word(Word word, Element dtype) { return bits_from_word(word, dtype); }
-
 }  // namespace kernlaw

@@ -1,6 +1,7 @@
 #include "core/layout.hpp"
 
 #include <cstdlib>
+#include <cstring>
 
 namespace kernlaw {
 namespace {
@@ -13,6 +14,12 @@ std::array<std::uint8_t, max_rank> axes_inside(const Layout& layout, std::size_t
       ++inside[layout.axes[later].depth >= layout.axes[axis].depth ? axis : later];
   }
   return inside;
+}
+
+/// Most tensors are, and this spares them the general walks over their axes.
+bool is_row_major(const Layout& layout) {
+  static constexpr Layout plain;
+  return std::memcmp(layout.axes.data(), plain.axes.data(), sizeof(plain.axes)) == 0;
 }
 
 bool is_shift(Overlap overlap) { return overlap == Overlap::ahead || overlap == Overlap::behind; }
@@ -37,17 +44,18 @@ std::optional<Tensor> transposed_view(const Tensor& previous, const Tensor& tens
   return view;
 }
 
-/// The cells that `previous` does not cover stay those of `tensor`.
+/// The cells that `previous` does not cover stay those of `tensor`. A far tensor has no shifted view.
 std::optional<Tensor> shifted_view(const Tensor& previous, const Tensor& tensor) {
   if (tensor.shape != previous.shape || tensor.shape.empty() || cell_count(tensor.shape) == 0)
     return std::nullopt;
   const std::size_t axis = std::min<std::size_t>(tensor.layout.shifted_axis, tensor.shape.size() - 1);
   if (tensor.shape[axis] == 1 || previous.layout.axes[axis].step == 0) return std::nullopt;
+  const Placement placed = placement(previous);
+  if (placed.is_far) return std::nullopt;
   Tensor view{tensor.shape, {}, previous.layout, previous.element};
   view.layout.overlap = tensor.layout.overlap;
   view.layout.shifted_axis = static_cast<std::uint8_t>(axis);
   if (!has_cells(previous) || !has_cells(tensor)) return view;
-  const Placement placed = placement(previous);
   const std::int64_t shift = shift_of(view);
   std::vector<float> memory(placed.span + std::abs(shift));
   const View first{memory.data() + placed.origin - std::min<std::int64_t>(shift, 0), view.shape,
@@ -88,7 +96,10 @@ std::optional<Tensor> overlapping_view(const Call& call, std::size_t i) {
 Placement placement(const Tensor& tensor) {
   const auto& axes = tensor.layout.axes;
   const std::size_t rank = tensor.shape.size();
-  const bool empty = cell_count(tensor.shape) == 0;
+  const Index count = cell_count(tensor.shape);
+  if (is_row_major(tensor.layout) && count <= max_live_span)
+    return {view_of(tensor).strides, tensor.layout.offset, tensor.layout.offset + count};
+  const bool empty = count == 0;
   std::array<std::uint8_t, max_rank> inside_out{};
   const auto inside = axes_inside(tensor.layout, rank);
   Placement placed{{}, tensor.layout.offset, tensor.layout.offset + Index{empty ? 0U : 1U}};
@@ -101,9 +112,15 @@ Placement placement(const Tensor& tensor) {
     const std::size_t axis = inside_out[i];
     if (axes[axis].step == 0) continue;
     const auto extent = static_cast<std::int64_t>(empty ? 1 : tensor.shape[axis]);
-    const std::int64_t distance = run * std::abs(axes[axis].step);
-    if (distance > std::int64_t{1} << 32) {
-      placed = {placed.strides, 0, UINT64_MAX};
+    constexpr std::int64_t too_far = 2 * max_far_span;
+    if (const int log2 = axes[axis].pitch_log2; log2 != 0) {
+      const std::int64_t pitch = log2 < 62 ? std::int64_t{1} << log2 : too_far;
+      run = (run + pitch - 1) & -pitch;
+      placed.is_far = placed.is_far || (log2 >= far_log2 && extent > 1);
+    }
+    const std::int64_t distance = std::min(run, too_far) * std::abs(axes[axis].step);
+    if (distance >= too_far) {
+      placed = {placed.strides, 0, UINT64_MAX, placed.is_far};
       break;
     }
     placed.strides[axis] = run * axes[axis].step;
@@ -114,16 +131,40 @@ Placement placement(const Tensor& tensor) {
   return placed;
 }
 
+bool has_pitch(const Layout& layout) {
+  return !is_row_major(layout) && std::ranges::any_of(layout.axes, std::identity(), &AxisLayout::pitch_log2);
+}
+
+Slices slices_of(const Shape& shape, const Strides& strides) {
+  Slices slices{shape};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    const Index distance = std::abs(strides[axis]);
+    if (distance >= Index{1} << far_log2) continue;
+    slices.grid[axis] = 1;
+    slices.span += distance * (shape[axis] - 1);
+  }
+  return slices;
+}
+
+std::string_view exceeded_span_limit(const Shape& shape, const Placement& placed) {
+  if (placed.span <= max_live_span) return {};
+  if (!placed.is_far) return "2^30 cells";
+  if (placed.span > max_far_span) return "2^34 cells, with its holes";
+  const Slices slices = slices_of(shape, placed.strides);
+  return cell_count(slices.grid) * slices.span > max_live_span ? "2^30 cells, without its holes" : "";
+}
+
 unsigned layout_traits(const Tensor& tensor) {
   const Layout& layout = tensor.layout;
   unsigned traits =
       (layout.offset != 0 ? offset_layout : 0U) | (layout.same_as_previous ? aliased_layout : 0U);
   if (layout.overlap != Overlap::none) traits |= aliased_layout;
   if (is_shift(layout.overlap)) traits |= offset_layout;
+  if (is_row_major(layout)) return traits;
   for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     const AxisLayout& along = layout.axes[axis];
     if (axis > 0 && along.depth < layout.axes[axis - 1].depth) traits |= permuted_layout;
-    if (std::abs(along.step) > 1 || along.gap != 0) traits |= stepped_layout;
+    if (std::abs(along.step) > 1 || along.gap != 0 || along.pitch_log2 != 0) traits |= stepped_layout;
     if (along.step < 0) traits |= reversed_layout;
     if (along.step == 0) traits |= broadcast_layout;
   }
@@ -131,8 +172,10 @@ unsigned layout_traits(const Tensor& tensor) {
 }
 
 void settle(Tensor& tensor) {
-  if ((layout_traits(tensor) & broadcast_layout) == 0) return;
-  if (tensor.cells.empty()) return;
+  if (has_pitch(tensor.layout) && !exceeded_span_limit(tensor.shape, placement(tensor)).empty()) {
+    for (AxisLayout& along : tensor.layout.axes) along.pitch_log2 = 0;
+  }
+  if ((layout_traits(tensor) & broadcast_layout) == 0 || tensor.cells.empty()) return;
   ConstView view = view_of(tensor);
   for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     if (tensor.layout.axes[axis].step == 0) view.strides[axis] = 0;

@@ -17,20 +17,44 @@ inline Index alignment_in_cells(const Limits& limits, Element dtype) {
   return std::max<Index>(1, limits.alignment / dtype_of(dtype).bytes);
 }
 
+/// A stride is far from 2^far_log2 cells on, if the layout asks for such a pitch.
+inline constexpr int far_log2 = 20;
+/// The cells that a tensor may span: without the holes that far strides leave, and with them.
+inline constexpr Index max_live_span = Index{1} << 30;
+inline constexpr Index max_far_span = Index{1} << 34;
+
 struct Placement {
   Strides strides;
   /// Cells from the aligned address before the tensor to the cell whose coordinates are all 0.
   Index origin = 0;
   /// Cells from that aligned address to the end of the tensor.
   Index span = 0;
+  /// The tensor has a far stride, so the buffer of its call is sparse.
+  bool is_far = false;
 };
 
 Placement placement(const Tensor& tensor);
 
+/// Only then can a stride be far.
+bool has_pitch(const Layout& layout);
+
+/// A tensor as slices that have no far stride.
+struct Slices {
+  /// The shape with an extent of 1 on each axis whose stride is not far.
+  Shape grid;
+  /// From a slice's lowest cell to its highest.
+  Index span = 1;
+};
+Slices slices_of(const Shape& shape, const Strides& strides);
+
+/// The limit that the tensor's span is past, such as "2^30 cells", or else nothing.
+std::string_view exceeded_span_limit(const Shape& shape, const Placement& placed);
+
 /// The LayoutTraits that the tensor's layout has.
 unsigned layout_traits(const Tensor& tensor);
 
-/// Makes cells that share an address equal.
+/// Makes an edited tensor valid again: cells that share an address become equal, and far strides that now
+/// span too much go.
 void settle(Tensor& tensor);
 
 /// Whether argument i is marked as, and can be, the same view as the tensor before it.

@@ -9,6 +9,8 @@ bool Pages::map(Index cells, int file) {
   const int flags = file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
   void* start = mmap(nullptr, cells * sizeof(float), PROT_READ | PROT_WRITE, flags, file, 0);
   if (start == MAP_FAILED) return false;
+  // A huge page of a file would make the holes of a sparse buffer seem touched.
+  if (file >= 0) madvise(start, cells * sizeof(float), MADV_NOHUGEPAGE);
   cells_ = {static_cast<float*>(start), cells};
   return true;
 }

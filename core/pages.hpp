@@ -11,7 +11,7 @@ namespace kernlaw {
 inline constexpr Index spare_cells = Index{1} << 20;
 
 /// The cells to map for a buffer of `cells`, such that few later calls need a new mapping.
-constexpr Index with_room_to_grow(Index cells) { return cells + cells / 2 + 2 * spare_cells; }
+constexpr Index with_slack(Index cells) { return cells + cells / 2 + 2 * spare_cells; }
 
 class Pages {
  public:

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include <cerrno>
+
 namespace kernlaw {
 
 SharedMemory::SharedMemory() {
@@ -16,7 +18,8 @@ SharedMemory::SharedMemory() {
 
 std::span<float> SharedMemory::first(Index count) {
   if (count + spare_cells > cells().size()) {
-    const Index wanted = with_room_to_grow(count);
+    // In whole pages of any size, since a part of one cannot be freed.
+    const Index wanted = with_slack(count) / spare_cells * spare_cells;
     // Growing a file past the user's limit raises a signal.
     rlimit file_size{};
     if (getrlimit(RLIMIT_FSIZE, &file_size) != 0 || wanted * sizeof(float) > file_size.rlim_cur) return {};
@@ -24,6 +27,35 @@ std::span<float> SharedMemory::first(Index count) {
     if (!pages_.map(wanted, file_.get())) return {};
   }
   return cells().first(count);
+}
+
+template <class Visit>
+void SharedMemory::for_each_touched_hole(const std::vector<std::span<float>>& segments, Visit visit) const {
+  const auto offset_of = [&](const float* cell) -> off_t { return (cell - cells().data()) * sizeof(float); };
+  off_t first = 0;
+  for (std::size_t i = 0; i <= segments.size(); ++i) {
+    const std::span<float> next = i < segments.size() ? segments[i] : cells().last(0);
+    const off_t end = offset_of(next.data());
+    // ENXIO says that no page follows. After any other error, the hole is not known to be untouched.
+    const off_t touched = lseek(file_.get(), first, SEEK_DATA);
+    if (first < end && touched < end && (touched >= 0 || errno != ENXIO))
+      visit(first, end, std::max(first, touched));
+    first = offset_of(next.data() + next.size());
+  }
+}
+
+void SharedMemory::clear_holes(const std::vector<std::span<float>>& segments) {
+  for_each_touched_hole(segments, [&](off_t first, off_t end, off_t) {
+    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, first, end - first);
+  });
+  if (touched_hole(segments))
+    throw InputError("a far stride cannot be tried, since this system's memory files have no holes");
+}
+
+std::optional<Index> SharedMemory::touched_hole(const std::vector<std::span<float>>& segments) const {
+  std::optional<Index> lowest;
+  for_each_touched_hole(segments, [&](off_t, off_t, off_t touched) { lowest = lowest.value_or(touched); });
+  return lowest;
 }
 
 }  // namespace kernlaw

@@ -1,4 +1,5 @@
-// Memory that the checker and a subject's process both map, so that no buffer need go through a pipe.
+// A file in memory. The checker and a subject's process both map it, so that no buffer need go through a
+// pipe. Its pages exist only once they are touched, which shows an access to the holes of a sparse buffer.
 #pragma once
 
 #include "core/descriptor.hpp"
@@ -17,7 +18,16 @@ class SharedMemory {
   /// All of it, which is more than was asked for.
   std::span<float> cells() const { return pages_.cells(); }
 
+  /// Frees every page outside the segments. Throws InputError if the system cannot.
+  void clear_holes(const std::vector<std::span<float>>& segments);
+  /// The first page outside the segments that has been read or written since, in bytes from the start.
+  std::optional<Index> touched_hole(const std::vector<std::span<float>>& segments) const;
+
  private:
+  /// Calls visit(first byte, end, first touched byte) for each hole that has pages.
+  template <class Visit>
+  void for_each_touched_hole(const std::vector<std::span<float>>& segments, Visit visit) const;
+
   Descriptor file_;
   Pages pages_;
 };

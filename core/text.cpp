@@ -170,6 +170,8 @@ std::string result_layout_in_words(const Layout& from_last) {
     if (along.depth != 0) ordered = std::min(back + 2, max_rank);
     if (along.step != 1) phrases.push_back(fmt::format("step {} on axis -{}", along.step, back + 1));
     if (along.gap != 0) phrases.push_back(fmt::format("a gap of {} after axis -{}", along.gap, back + 1));
+    if (along.pitch_log2 != 0)
+      phrases.push_back(fmt::format("a pitch of 2^{} on axis -{}", along.pitch_log2, back + 1));
   }
   std::vector<int> axes;
   for (std::size_t back = ordered; back > 0; --back) axes.push_back(-static_cast<int>(back));

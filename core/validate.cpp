@@ -23,9 +23,8 @@ void validate_tensor(const Tensor& tensor, std::string_view name, bool written) 
     throw InputError(fmt::format("{} has {} cells, but its shape {} has {}", name, tensor.cells.size(),
                                  show(tensor.shape), count));
   }
-  if (placement(tensor).span > 4 * max_cells) {
-    throw InputError(fmt::format("the layout of {} spans more than the limit of 2^30 cells", name));
-  }
+  if (const std::string_view limit = exceeded_span_limit(tensor.shape, placement(tensor)); !limit.empty())
+    throw InputError(fmt::format("the layout of {} spans more than the limit of {}", name, limit));
   if ((layout_traits(tensor) & broadcast_layout) == 0) return;
   if (written) throw InputError(fmt::format("{} is written, so its layout may not have a step of 0", name));
   Tensor settled = tensor;

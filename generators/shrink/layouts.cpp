@@ -19,6 +19,7 @@ void add_edits_of_layout(const Layout& layout, std::size_t rank, const std::func
   });
   for (std::size_t axis = 0; axis < rank; ++axis) {
     add([axis](Layout& plain) { plain.axes[axis].gap = 0; });
+    if (layout.axes[axis].pitch_log2 != 0) add([axis](Layout& plain) { plain.axes[axis].pitch_log2 = 0; });
     add([axis](Layout& plain) { plain.axes[axis].step = 1; });
     add([axis](Layout& plain) {
       plain.axes[axis].step = std::clamp<std::int8_t>(plain.axes[axis].step, -1, 2);

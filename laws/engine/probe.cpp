@@ -124,6 +124,7 @@ void Probe::ask(Record& record, std::size_t way) {
     output_shapes_.push_back(output->shape);
   }
   if (call.arrangement.fence && !subject_.info().takes_fences) return;
+  if (!far_strides_fit(call, output_shapes_, subject_.info().takes_sparse)) return;
   if (filter_ && !filter_(call)) return;
 
   Reply reply = reply_to(call, way);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "core/operations.hpp"
+#include "laws/memory/far_ranges.hpp"
 
 namespace kernlaw {
 namespace {
@@ -10,14 +11,6 @@ namespace {
 /// The guards on either side of what is written, and of that if they are to be wide.
 constexpr Index output_guards = 256;
 constexpr Index least_wide_guards = 1024;
-
-/// The unit is a power of two.
-constexpr Index rounded_up(Index cells, Index unit) { return (cells + unit - 1) & ~(unit - 1); }
-
-Index page_bytes() {
-  static const auto bytes = static_cast<Index>(sysconf(_SC_PAGESIZE));
-  return bytes;
-}
 
 /// A whole row, and a tile of rows as far as that at most doubles the tensor.
 Index wide_guards(const Shape& shape, const Placement& placed) {
@@ -53,11 +46,13 @@ class Planner {
       : arrangement_(call.arrangement),
         plan_(plan),
         aligned_(aligned_cells(plan.unit)),
-        page_(arrangement_.fence ? page_bytes() / dtype_of(plan.unit).bytes : 0),
+        page_(page_bytes() >> std::countr_zero(dtype_of(plan.unit).bytes)),
         fence_alignment_(
             call.arrangement.fence ? call.arrangement.fence->alignment * width_of(element_of(call)) : 1) {
     plan_.positions.clear();
     plan_.unmapped = {};
+    plan_.segments.clear();
+    plan_.is_sparse = false;
     plan_.size = input_guards();
     // A fence keeps its tensor at the edge of a page, so nothing less than a page would move it.
     if (arrangement_.moved) plan_.size += arrangement_.fence ? page_ : aligned_;
@@ -70,29 +65,37 @@ class Planner {
   void add(const Tensor& tensor, Index guards_if_narrow, bool is_written,
            std::span<const Tensor* const> views = {}) {
     Placement placed = placement(tensor);
-    if (placed.span > 4 * max_cells)
-      throw InputError("the layout of a result spans more than the limit of 2^30 cells");
+    if (const std::string_view limit = exceeded_span_limit(tensor.shape, placed); !limit.empty())
+      throw InputError("the layout of a result spans more than the limit of " + std::string(limit));
+    const std::vector<FarRange> far =
+        placed.is_far ? far_ranges(tensor.shape, placed, tensor.element) : std::vector<FarRange>();
     const Index width = width_of(tensor.element);
-    const Index wide = is_written && arrangement_.wide_guards ? width * wide_guards(tensor.shape, placed) : 0;
+    const Index wide = is_written && arrangement_.wide_guards && !placed.is_far
+                           ? width * wide_guards(tensor.shape, placed)
+                           : 0;
     const Index offset = width * tensor.layout.offset;
     placed.origin *= width;
     placed.span *= width;
     // Only the first of the views can be shifted. The others repeat it.
     const std::int64_t shift =
         views.empty() ? 0 : shift_of(*views.front()) * static_cast<std::int64_t>(width);
-    const Index room_below = rounded_up(std::max<std::int64_t>(0, -shift), aligned_);
-    const Index lowest = room_below + offset + std::min<std::int64_t>(0, shift);
-    const Index end = room_below + placed.span + std::max<std::int64_t>(0, shift);
+    const Index shift_below = rounded_up(std::max<std::int64_t>(0, -shift), aligned_);
+    const Index lowest = shift_below + offset + std::min<std::int64_t>(0, shift);
+    const Index end = shift_below + placed.span + std::max<std::int64_t>(0, shift);
     const Index guards = wide != 0 ? rounded_up(wide, aligned_) : width * guards_if_narrow;
     const std::optional<Fence>& fence = arrangement_.fence;
     const std::size_t place = plan_.positions.size();
     const bool is_fenced =
         fence && fence->tensor >= place && fence->tensor <= place + views.size() && lowest < end;
+    if (placed.is_far) begin_far(far, width);
     const Index base =
-        room_below + (is_fenced ? reserve_fenced(lowest, end, guards, width) : reserve(end, guards));
+        shift_below + (is_fenced ? reserve_fenced(lowest, end, guards, width) : reserve(end, guards));
 
     const CellRange reach{base + offset, placed.span - offset};
-    plan_.positions.push_back({base + placed.origin, placed.strides, reach});
+    const Index margin = width * aligned_ / 2;
+    const CellRange territory = placed.is_far ? end_far(far, base + placed.origin, width)
+                                              : CellRange{reach.first - margin, reach.count + 2 * margin};
+    plan_.positions.push_back({base + placed.origin, placed.strides, reach, territory, tensor.element});
     for (const Tensor* view : views) {
       Position position = plan_.positions.back();
       position.repeats_previous = true;
@@ -100,13 +103,53 @@ class Planner {
         position = {position.origin + shift,
                     placement(*view).strides,
                     {reach.first + shift, reach.count},
+                    {territory.first + shift, territory.count},
+                    tensor.element,
                     shift == 0};
       }
       plan_.positions.push_back(position);
     }
   }
 
+  /// Ends the list of segments.
+  void finish() {
+    if (plan_.is_sparse) plan_.size = rounded_up(plan_.size, page_);
+    plan_.segments.push_back({dense_from_, plan_.size - dense_from_});
+    if (!plan_.is_sparse) return;
+    std::ranges::sort(plan_.segments, {}, &CellRange::first);
+    std::vector<CellRange> merged;
+    for (const CellRange segment : plan_.segments) {
+      if (merged.empty() || merged.back().end() < segment.first) merged.push_back(segment);
+      merged.back().count = std::max(merged.back().end(), segment.end()) - merged.back().first;
+    }
+    plan_.segments = std::move(merged);
+  }
+
  private:
+  /// Ends the dense segment so far, and leaves a hole for the ranges that lie below a far tensor's origin.
+  void begin_far(const std::vector<FarRange>& ranges, Index width) {
+    plan_.is_sparse = true;
+    plan_.size = rounded_up(plan_.size, page_);
+    plan_.segments.push_back({dense_from_, plan_.size - dense_from_});
+    dense_from_ = plan_.size;
+    if (arrangement_.moved) plan_.size += page_;
+    plan_.size += rounded_up(width * -std::ranges::min(ranges, {}, &FarRange::first).first, page_);
+  }
+
+  /// Makes the pages of the ranges live, and gives the tensor's territory. A dense segment follows it.
+  CellRange end_far(const std::vector<FarRange>& ranges, Index origin, Index width) {
+    for (const FarRange& range : ranges) {
+      const Index first = (origin + width * range.first) / page_ * page_;
+      const Index end = rounded_up(origin + width * range.end, page_);
+      plan_.segments.push_back({first, end - first});
+      plan_.size = std::max(rounded_up(plan_.size, page_), end);
+    }
+    const Index first = std::exchange(dense_from_, plan_.size);
+    const CellRange territory{first, plan_.size - first};
+    plan_.size += input_guards();
+    return territory;
+  }
+
   /// The units that one cell takes.
   Index width_of(Element dtype) const {
     return dtype == plan_.unit ? 1 : dtype_of(dtype).bytes / dtype_of(plan_.unit).bytes;
@@ -115,7 +158,7 @@ class Planner {
   /// A stray row before a tensor meets the near guards first, so those far before it add little.
   Index guards_before(Index guards) const { return std::min(guards, Index{1} << 16) - input_guards(); }
 
-  /// Gives an aligned start with room for `cells`. The buffer so far ends in at least an input's guards.
+  /// Gives an aligned start for `cells`. The buffer so far ends in at least an input's guards.
   Index reserve(Index cells, Index guards) {
     const Index start = plan_.size + guards_before(guards);
     plan_.size = start + rounded_up(cells, aligned_) + guards;
@@ -139,12 +182,31 @@ class Planner {
   const Arrangement& arrangement_;
   BufferPlan& plan_;
   const Index aligned_;
-  /// Only a fence needs it.
   const Index page_;
   const Index fence_alignment_;
+  /// The start of the segment that is not yet in the list.
+  Index dense_from_ = 0;
 };
 
 }  // namespace
+
+Index page_bytes() {
+  static const auto bytes = static_cast<Index>(sysconf(_SC_PAGESIZE));
+  return bytes;
+}
+
+bool far_strides_fit(const Call& call, const std::vector<Shape>& output_shapes, bool takes_sparse) {
+  bool fits = true;
+  const auto check = [&](const Tensor& tensor, bool /*is_written*/) {
+    if (!has_pitch(tensor.layout)) return;
+    const Placement placed = placement(tensor);
+    if (placed.is_far && !(takes_sparse && exceeded_span_limit(tensor.shape, placed).empty())) fits = false;
+  };
+  if (!takes_sparse) for_each_tensor(call, check);
+  for (std::size_t i = 0; i < std::min(call.arrangement.results.size(), output_shapes.size()); ++i)
+    check({output_shapes[i], {}, result_layout(call, i, output_shapes[i].size())}, true);
+  return fits;
+}
 
 void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, BufferPlan& plan) {
   plan.unit = narrowest_dtype(call);
@@ -174,10 +236,11 @@ void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, Buff
       const Element dtype = is_formula(*call.operation) ? output_element(call, i) : plan.unit;
       planner.add({shape, {}, layout, dtype}, output_guards, true);
     } else {
-      planner.add({shape, {}, {}, plan.unit}, input_guards,
-                  cell_count(shape) != 0);  // The room of a tape's entry.
+      // The output buffer of a tape's entry.
+      planner.add({shape, {}, {}, plan.unit}, input_guards, cell_count(shape) != 0);
     }
   }
+  planner.finish();
 }
 
 }  // namespace kernlaw

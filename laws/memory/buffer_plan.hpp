@@ -1,4 +1,4 @@
-// Where the tensors of one call lie in its buffer, and how much room the guards get.
+// Where the tensors of one call lie in its buffer, and which segments of the buffer are live.
 #pragma once
 
 #include "core/layout.hpp"
@@ -11,6 +11,7 @@ struct CellRange {
   Index count = 0;
 
   Index end() const { return first + count; }
+  bool holds(Index cell) const { return cell >= first && cell < end(); }
 };
 
 /// Where one tensor lies.
@@ -21,6 +22,9 @@ struct Position {
   Strides strides;
   /// From its lowest cell to its highest.
   CellRange reach;
+  /// The reach and the guards that are the tensor's own, with any holes among them.
+  CellRange territory;
+  Element dtype = Element::float32;
   /// It has no cell but those of the tensor before it.
   bool repeats_previous = false;
 };
@@ -34,7 +38,20 @@ struct BufferPlan {
   /// From here on lie only the results and their guards.
   Index results_from = 0;
   CellRange unmapped;
+  /// The live segments, in order: the whole buffer, unless a tensor has a far stride.
+  std::vector<CellRange> segments;
+  bool is_sparse = false;
+
+  Index bytes_of(Index cells) const { return cells * dtype_of(unit).bytes; }
 };
+
+/// The unit is a power of two.
+constexpr Index rounded_up(Index cells, Index unit) { return (cells + unit - 1) & ~(unit - 1); }
+Index page_bytes();
+
+/// False if the call has a far stride that the subject does not take, or that makes a result span too much.
+/// `output_shapes` begin with those of its results.
+bool far_strides_fit(const Call& call, const std::vector<Shape>& output_shapes, bool takes_sparse);
 
 /// Fills `plan`, whose storage is reused. Throws InputError if a result's layout spans too many cells.
 void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, BufferPlan& plan);

@@ -1,10 +1,9 @@
 // One call laid out in one buffer: guards around and between all cells, and poison in the results.
+// Only the buffer's live segments are filled, copied and compared.
 #pragma once
 
-#include <memory>
-
 #include "laws/engine/failures/failure.hpp"
-#include "laws/memory/buffer_plan.hpp"
+#include "laws/memory/storage.hpp"
 
 namespace kernlaw {
 
@@ -23,55 +22,43 @@ class Frame {
 
   /// The type of the guards. Places in the buffer count its cells.
   Element unit() const { return plan_.unit; }
-  /// The cell of the buffer from which the guards are those of results.
-  Index results_from() const { return plan_.results_from; }
+  /// Puts guards in place of every tensor's cells, for a reproducer, which stores the two apart.
+  void erase_tensors();
 
  private:
-  /// Memory that is kept from call to call, and is not initialised.
-  class Storage {
-   public:
-    /// At an aligned address. What it held is lost.
-    std::byte* reserve(Index bytes);
-
-   private:
-    std::unique_ptr<std::byte[]> bytes_;
-    Index size_ = 0;
-  };
-
   /// A large tensor with no guard among its cells. It needs no guards under it, and no pristine copy.
-  struct Solid {
+  struct DenseRange {
     CellRange range;
-    /// What an input holds. Null for a tensor that is written. An input whose cells are not words is never
-    /// solid.
+    /// What an input holds. Null for a tensor that is written. An input whose cells are not words has no
+    /// dense range.
     const Word* cells = nullptr;
   };
 
-  Element result_dtype(const Call& call, std::size_t i) const;
-  void find_solids(const Call& call);
-  template <class Visit>
-  void for_each_range_between_solids(Visit visit) const;
-  Index bytes_of(Index cells) const { return cells * dtype_of(unit()).bytes; }
-  Index cell_at(const View& view) const { return (address_of(view) - base_) / bytes_of(1); }
+  void find_dense_ranges(const Call& call);
+  Index bytes_of(Index cells) const { return plan_.bytes_of(cells); }
   View pristine_view(const View& view) const;
-  void fill(CellRange range, Word word, Element dtype);
-  void guard_other_floats(const Call& call);
   View place(const Tensor& tensor);
   TapeView place(const Tape& tape);
-  View place_result(const Shape& shape, Element dtype);
+  View place_result(const Shape& shape);
   Tensor take(const View& view);
-  void mark_unwritten(const Call& call, Tensor& result) const;
   bool is_unchanged() const;
   [[noreturn]] void blame_change(const Call& call);
+  [[noreturn]] void blame_hole(const Call& call, Index page) const;
+  [[noreturn]] void blame_stray(const Call& call, Index byte, bool is_write) const;
 
   Storage storage_;
   Storage pristine_storage_;
   std::byte* base_ = nullptr;
-  /// The buffer as it was before the call, but for the solids.
+  /// The guarded ranges as they were before the call, at the same offsets.
   std::byte* pristine_ = nullptr;
+  /// The buffer is the subject's, which then watches its holes.
+  bool is_shared_ = false;
   Invocation invocation_;
   std::vector<Shape> results_;
   BufferPlan plan_;
-  std::vector<Solid> solids_;
+  std::vector<DenseRange> dense_ranges_;
+  /// The live segments without the dense ranges.
+  std::vector<CellRange> guarded_ranges_;
   std::size_t placed_ = 0;
 };
 

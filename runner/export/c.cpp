@@ -41,19 +41,17 @@ std::string c_words(const Words& words) {
 }
 
 std::string tensor_of(const Placed& tensor) {
-  return fmt::format("{{buffer + {} * {}, {:#x}, .rank = {}, .cells = {}, .shape = {}, .strides = {}}}",
-                     dtype_of(tensor.element).bytes, tensor.first, c_dtype(tensor.element),
-                     tensor.shape.size(), cell_count(tensor.shape), braced(tensor.shape),
-                     braced(tensor.strides));
+  return fmt::format("{{NULL, {:#x}, .rank = {}, .cells = {}, .shape = {}, .strides = {}}}",
+                     c_dtype(tensor.element), tensor.shape.size(), cell_count(tensor.shape),
+                     braced(tensor.shape), braced(tensor.strides));
 }
 
 /// An argument's type and the address of its value.
 struct CArgument {
-  const PlacedCall& placed;
   std::size_t step = 0;
   std::size_t next = 0;
 
-  std::string next_tensor() { return fmt::format("&views{}[{}].tensor", step, next++); }
+  std::string next_tensor() { return fmt::format("&tensors{}[{}]", step, next++); }
 
   std::string operator()(Index index) const {
     return fmt::format("KERNLAW_INDEX, &(const int64_t){{{}}}", index);
@@ -80,11 +78,10 @@ struct CArgument {
     for (const Entry& entry : tape) {
       const std::string value = next_tensor();
       const std::string grad = entry.grad ? next_tensor() : "NULL";
-      std::vector<std::string> saved;
-      while (saved.size() < entry.saved.size()) saved.push_back(tensor_of(placed.tensors[next++]));
+      const std::string saved = entry.saved.empty() ? "NULL" : fmt::format("&tensors{}[{}]", step, next);
+      next += entry.saved.size();
       entries += fmt::format("\n    {{{}, {}, {}, {}, {}, {}}},", list_of(entry.operands),
-                             list_of(entry.recorded_shape), value, grad, saved.size(),
-                             saved.empty() ? "NULL" : "(const kernlaw_tensor[])" + braced(saved));
+                             list_of(entry.recorded_shape), value, grad, entry.saved.size(), saved);
     }
     return fmt::format("KERNLAW_TAPE, &(const kernlaw_tape){{{}, {}}}", tape.size(),
                        tape.empty() ? "NULL" : "(const kernlaw_entry[]){" + entries + "}");
@@ -93,16 +90,22 @@ struct CArgument {
 
 std::string c_call(const PlacedCall& placed, std::size_t step) {
   const Operation& operation = *placed.call->operation;
-  std::string text = fmt::format("static view views{}[] = {{\n", step);
-  for (const std::vector<Placed>* tensors : {&placed.tensors, &placed.results}) {
-    for (const Placed& tensor : *tensors) {
-      text +=
-          fmt::format("  {{\"{}\", &{}, {:d}, {},\n   {}, 0}},\n", tensor.name, constant_name(tensor.element),
-                      tensor.role != Placed::Role::input, tensor_of(tensor), c_words(tensor.words));
+  std::string tensors;
+  std::string views;
+  std::size_t next = 0;
+  for (const std::vector<Placed>* list : {&placed.tensors, &placed.results}) {
+    for (const Placed& tensor : *list) {
+      tensors += fmt::format("  {},\n", tensor_of(tensor));
+      views += fmt::format("  {{\"{}\", &{}, {:d}, &tensors{}[{}], {},\n   {}, 0}},\n", tensor.name,
+                           constant_name(tensor.element), tensor.role != Placed::Role::input, step, next++,
+                           tensor.first, c_words(tensor.words));
     }
   }
-  text += fmt::format("  {{0}}}};\nstatic const argument arguments{}[] = {{\n", step);
-  CArgument argument{placed, step};
+  std::string text = fmt::format(
+      "static kernlaw_tensor tensors{0}[] = {{\n{1}  {{0}}}};\nstatic view views{0}[] = {{\n{2}  {{0}}}};\n"
+      "static const argument arguments{0}[] = {{\n",
+      step, tensors, views);
+  CArgument argument{step};
   for (std::size_t i = 0; i < operation.parameters.size(); ++i) {
     text += fmt::format("  {{\"{}\", {}}},\n", operation.parameters[i].name,
                         std::visit(argument, placed.call->arguments[i]));
@@ -152,17 +155,21 @@ std::string case_definition(const Reproducer& reproducer) {
     for (const auto& [field, value] : format_fields(element)) text += fmt::format(", .{} = {}", field, value);
     text += "};\n";
   }
-  Index bytes = 1;
-  for (const PlacedCall& placed : reproducer.calls)
-    bytes = std::max(bytes, placed.buffer_words * sizeof(Word));
-  text += fmt::format("static char buffer[{} + SPARE_BYTES] __attribute__((aligned(256)));\n", bytes);
+  Index bytes = 0;
   std::string steps = "static step steps[] = {\n";
   for (std::size_t step = 0; step < reproducer.calls.size(); ++step) {
     const PlacedCall& placed = reproducer.calls[step];
     text += c_call(placed, step);
-    steps += fmt::format("  {{\"{}\", &{}, {}, {}, views{}, {}, {}, arguments{}, NULL}},\n",
-                         placed.call->operation->name, constant_name(placed.element), c_words(placed.guards),
-                         placed.buffer_words, step, placed.tensors.size(), placed.results.size(), step);
+    std::vector<std::string> segments;
+    for (const auto& [first, count] : placed.segments) {
+      segments.push_back(fmt::format("{{{}, {}}}", first, count));
+      bytes = std::max(bytes, (first + count) * sizeof(Word));
+    }
+    steps += fmt::format(
+        "  {{\"{}\", &{}, {}, (const int64_t[][2]){{{}}}, {}, views{}, {}, {}, arguments{}, NULL}},\n",
+        placed.call->operation->name, constant_name(placed.element), segments.size(),
+        wrapped(segments, "    "), c_words(placed.guards), step, placed.tensors.size(), placed.results.size(),
+        step);
   }
   std::string kinds;
   for (const Refusal refusal : reproducer.refusals) kinds += fmt::format("{}, ", static_cast<int>(refusal));
@@ -170,10 +177,10 @@ std::string case_definition(const Reproducer& reproducer) {
   const bool is_loadable = is_library(subject) && !subject.starts_with("cmd:");
   return text + steps + "};\n" + answers_text(reproducer) +
          fmt::format(
-             "const stored_case kernlaw_case = {{\n  {}, \"{}\", &{}, buffer, steps, steps + {},\n"
+             "const stored_case kernlaw_case = {{\n  {}, \"{}\", &{}, {}, steps, steps + {},\n"
              "  \"{}\", (const int[]){{{}0}}, .may_refuse = {:d}, .answers = answers}};\n",
              is_loadable ? string_literal(subject) : "NULL", name_of(reproducer.example.failure.kind),
-             constant_name(element_of(*reproducer.calls.back().call)), reproducer.calls.size() - 1,
+             constant_name(element_of(*reproducer.calls.back().call)), bytes, reproducer.calls.size() - 1,
              kinds.empty() ? "accepted" : fmt::format("refused with {}", name_of(reproducer.refusals[0])),
              kinds, reproducer.may_refuse);
 }

@@ -37,9 +37,10 @@ struct PlacedCall {
   const Call* call = nullptr;
   /// The narrowest of its tensors' types, in which a changed guard or input is shown.
   Element element = Element::float32;
-  /// The whole buffer without its tensors, 32 bits at a time.
+  /// The live parts of the buffer: each one's first 32-bit word and its count. A dense buffer has one.
+  std::vector<std::pair<Index, Index>> segments;
+  /// The words of those parts, without the tensors.
   Words guards;
-  Index buffer_words = 0;
   /// In the order of for_each_tensor.
   std::vector<Placed> tensors;
   /// As Invocation::results.

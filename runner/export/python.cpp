@@ -63,8 +63,9 @@ struct PythonArgument {
 
 std::string python_call(const PlacedCall& placed) {
   const Operation& operation = *placed.call->operation;
-  std::string text = fmt::format("        Call(\"{}\", {}, guards={}, arguments={{\n", operation.name,
-                                 constant_name(placed.element), python_words(placed.guards));
+  std::string text =
+      fmt::format("        Call(\"{}\", {}, segments={}, guards={}, arguments={{\n", operation.name,
+                  constant_name(placed.element), placed.segments, python_words(placed.guards));
   PythonArgument argument{placed.tensors.begin(), is_formula(operation)};
   for (std::size_t i = 0; i < operation.parameters.size(); ++i) {
     const Parameter& parameter = operation.parameters[i];

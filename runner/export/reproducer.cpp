@@ -1,7 +1,6 @@
 // Works out, from a case, everything that a program needs in order to judge a kernel without the oracle.
 #include <fmt/format.h>
 
-#include <cstring>
 #include <sstream>
 
 #include "core/dtype.hpp"
@@ -34,29 +33,10 @@ Words words_of(const std::vector<Word>& cells, Element element) {
   return words;
 }
 
-/// The buffer's 32-bit words, with the bits of every cell replaced by those of the next guard. The cells are
-/// set to all zeros and then to all ones, to tell them from the guards.
-Words guards_around(const std::vector<View>& views, std::span<const float> buffer) {
-  const auto words_with = [&](Word of_floats, Word of_integers) {
-    for (const View& view : views)
-      write(view,
-            std::vector<Word>(cell_count(view.shape), is_float(view.element) ? of_floats : of_integers));
-    std::vector<Word> words(buffer.size());
-    std::memcpy(words.data(), buffer.data(), buffer.size_bytes());
-    return words;
-  };
-  std::vector<Word> guards = words_with(0, 0);
-  const std::vector<Word> ones = words_with(~Word{0}, word_of(-1.0F));
-  for (std::size_t i = guards.size(); i-- > 1;) guards[i - 1] |= guards[i] & (guards[i - 1] ^ ones[i - 1]);
-  return words_of(guards, Element::float32);
-}
-
 PlacedCall place_call(const Call& call) {
   Frame frame;
   const Invocation& laid = frame.lay_out(call, oracle::model_of(call).output_shapes());
-  std::vector<View> views;
   const auto placed = [&](std::string name, Placed::Role role, const View& view) {
-    views.push_back(view);
     const Index first = (address_of(view) - std::as_bytes(laid.buffer).data()) / dtype_of(view.element).bytes;
     return Placed{std::move(name),
                   role,
@@ -67,7 +47,7 @@ PlacedCall place_call(const Call& call) {
                   words_of(read(view).cells, view.element)};
   };
   using enum Placed::Role;
-  PlacedCall whole{.call = &call, .element = frame.unit(), .buffer_words = laid.buffer.size()};
+  PlacedCall whole{.call = &call, .element = frame.unit()};
   for (std::size_t i = 0; i < laid.arguments.size(); ++i) {
     const Parameter& parameter = call.operation->parameters[i];
     if (const auto* view = std::get_if<View>(&laid.arguments[i])) {
@@ -85,7 +65,14 @@ PlacedCall place_call(const Call& call) {
   }
   for (std::size_t i = 0; i < laid.results.size(); ++i)
     whole.results.push_back(placed(output_name(call, i), result, laid.results[i]));
-  whole.guards = guards_around(views, laid.buffer);
+  frame.erase_tensors();
+  std::vector<Word> guards;
+  for (const std::span<float> segment : laid.segments.empty() ? std::vector{laid.buffer} : laid.segments) {
+    whole.segments.emplace_back(segment.data() - laid.buffer.data(), segment.size());
+    const auto* words = reinterpret_cast<const Word*>(segment.data());
+    guards.insert(guards.end(), words, words + segment.size());
+  }
+  whole.guards = words_of(guards, Element::float32);
   return whole;
 }
 

@@ -84,6 +84,7 @@ Json layout_json(const Layout& layout, std::size_t rank) {
   for (std::size_t axis = 0; axis < rank; ++axis) {
     const AxisLayout& along = layout.axes[axis];
     axes.push_back({{"depth", along.depth}, {"step", along.step}, {"gap", along.gap}});
+    if (along.pitch_log2 != 0) axes.back()["pitch_log2"] = along.pitch_log2;
   }
   Json json{{"offset", layout.offset}, {"axes", axes}};
   if (layout.same_as_previous) json["same_as_previous"] = true;
@@ -125,13 +126,16 @@ Layout layout_from_json(const Json& json, std::size_t rank) {
   const Json& axes = list_of(member(json, "axes"), "a layout's axes");
   if (axes.size() != rank) throw InputError("a layout must have as many axes as its tensor");
   for (std::size_t axis = 0; axis < rank; ++axis) {
+    check_keys(axes[axis], {"step", "depth", "gap", "pitch_log2"});
     const Json& step = member(axes[axis], "step");
     if (!step.is_number_integer() || std::abs(step.get<double>()) > INT8_MAX)
       throw InputError("a layout's step must be from -127 to 127");
     layout.axes[axis] = {
         static_cast<std::uint8_t>(index_of(member(axes[axis], "depth"), "a layout's depth", UINT8_MAX)),
         step.get<std::int8_t>(),
-        static_cast<std::uint8_t>(index_of(member(axes[axis], "gap"), "a layout's gap", UINT8_MAX))};
+        static_cast<std::uint8_t>(index_of(member(axes[axis], "gap"), "a layout's gap", UINT8_MAX)),
+        static_cast<std::uint8_t>(
+            index_of(axes[axis].value("pitch_log2", Json(0U)), "a layout's pitch_log2", 33))};
   }
   return layout;
 }

@@ -14,11 +14,18 @@
 namespace kernlaw {
 namespace {
 
-constexpr Index latest_case_format = 2;
+constexpr Index latest_case_format = 3;
+/// Of a case with no pitch in any layout. Older versions would ignore a pitch, but can read the rest.
+constexpr Index case_format_without_pitch = 2;
 
 struct OutdatedCase : InputError {
   using InputError::InputError;
 };
+
+bool mentions_pitch(const Json& json) {
+  return json.is_structured() &&
+         (json.contains("pitch_log2") || std::any_of(json.begin(), json.end(), mentions_pitch));
+}
 
 Json calls_json(const std::vector<Call>& calls) {
   Json json = Json::array();
@@ -147,7 +154,7 @@ Counterexample example_from_json(const Json& json) {
 }  // namespace
 
 std::string case_file_text(const Counterexample& example, bool is_sealed) {
-  Json json{{"format", latest_case_format}};
+  Json json{{"format", case_format_without_pitch}};
   if (is_sealed) json["seal"] = blank_seal;
   json["law"] = example.law->name;
   if (example.element != default_dtype) json["dtype"] = name_of(example.element);
@@ -158,6 +165,7 @@ std::string case_file_text(const Counterexample& example, bool is_sealed) {
   json["input"] = to_json(example.input);
   json["before"] = calls_json(example.before);
   json["failure"] = failure_json(example);
+  if (mentions_pitch(json)) json["format"] = latest_case_format;
   return is_sealed ? sealed(dump_json(json)) : dump_json(json);
 }
 

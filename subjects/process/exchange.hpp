@@ -27,12 +27,14 @@ inline void add_line(std::string& message, std::string_view line) {
 
 /// One request and its reply. Throws protocol::Garbled, and whatever the link throws.
 template <class Link>
-Reply exchange_over(Link& link, const protocol::Greeting& greeting, const SharedMemory& memory,
+Reply exchange_over(Link& link, const protocol::Greeting& greeting, SharedMemory& memory,
                     protocol::Field serial, const Invocation& call) {
   const auto place = std::ranges::find(greeting.operations, call.operation) - greeting.operations.begin();
   const bool is_shared = !call.buffer.empty() && call.buffer.data() == memory.cells().data();
   const protocol::Fields request =
       protocol::encode_request(serial, place, call, is_shared ? memory.cells().size() : 0);
+  const bool is_sparse = !call.segments.empty();
+  if (is_sparse) memory.clear_holes(call.segments);
   link.send(std::as_bytes(std::span(request)),
             std::as_bytes(call.buffer.first(is_shared ? 0 : call.buffer.size())));
 
@@ -47,10 +49,11 @@ Reply exchange_over(Link& link, const protocol::Greeting& greeting, const Shared
   add_line(reply.message, text);
   link.receive(std::as_writable_bytes(call.buffer.first(sizes.cells)));
   if (link.has_surplus()) throw protocol::Garbled("more bytes follow the reply");
+  if (is_sparse) reply.touched_hole = memory.touched_hole(call.segments);
   return reply;
 }
 
 /// Throws InputError if fences are wanted, and the subject takes none.
-void note_fences(SubjectInfo& info, protocol::Field abilities, bool are_wanted);
+void note_abilities(SubjectInfo& info, protocol::Field abilities, bool wants_fences);
 
 }  // namespace kernlaw

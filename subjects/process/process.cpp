@@ -59,7 +59,7 @@ class ProcessSubject : public Subject {
     SubjectInfo& info = greeting_.info;
     info.is_ours = kind.is_ours;
     info.unbounded = kind.unbounded;
-    note_fences(info, abilities_, options_.fence);
+    note_abilities(info, abilities_, options_.fence);
   }
 
   std::span<float> shared_buffer(Index cells) override {
@@ -161,7 +161,9 @@ class ProcessSubject : public Subject {
   Reply exchange(const Invocation& call, Pace pace) {
     const Clock::time_point begun = Clock::now();
     child_->allow(time_for(called_.insert(call.operation).second, pace));
-    child_->note_buffer(call.buffer.size_bytes());
+    Index live_bytes = call.segments.empty() ? call.buffer.size_bytes() : 0;
+    for (const std::span<float> segment : call.segments) live_bytes += segment.size_bytes();
+    child_->note_buffer(live_bytes);
     Reply reply = exchange_over(*child_, greeting_, memory_, ++serial_, call);
     const Clock::duration taken = Clock::now() - begun;
     for (auto slowest = timing_.slowest_call.load(); slowest < taken;)
@@ -198,10 +200,11 @@ class ProcessSubject : public Subject {
 
 }  // namespace
 
-void note_fences(SubjectInfo& info, protocol::Field abilities, bool are_wanted) {
+void note_abilities(SubjectInfo& info, protocol::Field abilities, bool wants_fences) {
+  info.takes_sparse = (abilities & protocol::takes_sparse) != 0 && (abilities & protocol::shares_memory) != 0;
   info.takes_fences = (abilities & protocol::takes_fences) != 0;
-  info.wants_fences = are_wanted;
-  if (are_wanted && !info.takes_fences) {
+  info.wants_fences = wants_fences;
+  if (wants_fences && !info.takes_fences) {
     throw InputError(
         advise("fence", "true") +
         " needs a subject that can unmap a page of its buffer: one in C or Python on the CPU, or a "

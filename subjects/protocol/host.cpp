@@ -101,6 +101,10 @@ Reply answer(Subject& subject, const Invocation& call) {
   return {.status = Reply::Status::changed_mode, .message = "the kernel left " + change};
 }
 
+InputError cannot_map() {
+  return InputError(std::string("the host cannot map a buffer: ") + std::strerror(errno));
+}
+
 /// Where the buffers lie: in the checker's memory if it offers that, or else in our own.
 class Buffers {
  public:
@@ -110,28 +114,27 @@ class Buffers {
     // A program between us may have passed on the variable and not the descriptor.
     if (fcntl(protocol::memory_descriptor, F_GET_SEALS) != F_SEAL_SHRINK) return;
     fcntl(protocol::memory_descriptor, F_SETFD, FD_CLOEXEC);
-    abilities_ |= protocol::shares_memory;
+    abilities_ |= protocol::shares_memory | protocol::takes_sparse;
   }
 
   Field abilities() const { return abilities_; }
 
-  std::span<float> reserve(Field cells, Field shared_cells) {
+  /// Nothing if the shared memory cannot be mapped, as where the address space is capped.
+  std::optional<std::span<float>> reserve(Field cells, Field shared_cells) {
     if (shared_cells == 0) {
-      if (cells + spare_cells > own_.cells().size()) map(own_, with_room_to_grow(cells), -1);
+      if (cells > protocol::most_buffer_cells)
+        throw protocol::Garbled("a buffer is past the limit of 2^33 cells");
+      if (cells + spare_cells > own_.cells().size() && !own_.map(with_slack(cells))) throw cannot_map();
       return own_.cells().first(cells);
     }
     if ((abilities_ & protocol::shares_memory) == 0 || cells > shared_cells)
       throw protocol::Garbled("a buffer is not within the shared memory");
-    if (shared_cells != shared_.cells().size()) map(shared_, shared_cells, protocol::memory_descriptor);
+    if (shared_cells != shared_.cells().size() && !shared_.map(shared_cells, protocol::memory_descriptor))
+      return std::nullopt;
     return shared_.cells().first(cells);
   }
 
  private:
-  static void map(Pages& pages, Index cells, int file) {
-    if (!pages.map(cells, file))
-      throw InputError(std::string("the host cannot map a buffer: ") + std::strerror(errno));
-  }
-
   Field abilities_ = protocol::takes_fences;
   Pages own_, shared_;
 };
@@ -145,6 +148,16 @@ void receive_rest(Channel& channel, std::span<std::byte> bytes) {
   if (!channel.receive(bytes)) throw protocol::Garbled("a request ends too soon");
 }
 
+/// Passes over the list of segments if `sizes` are its first two fields, and reads the next two. The checker
+/// itself watches the holes of shared memory, so a host on the CPU has no use for the list.
+bool skip_segments(Channel& channel, std::array<Field, 2>& sizes) {
+  if (sizes[0] != protocol::segments_mark) return false;
+  for (Field left = sizes[1]; left > 0; --left)
+    receive_rest(channel, std::as_writable_bytes(std::span(sizes)));
+  receive_rest(channel, std::as_writable_bytes(std::span(sizes)));
+  return true;
+}
+
 /// Reads the preamble if `sizes` are its first two fields, and then the request's own sizes.
 protocol::Preamble receive_preamble(Channel& channel, std::array<Field, 2>& sizes) {
   if (sizes[0] != protocol::Preamble::mark) return {};
@@ -154,8 +167,8 @@ protocol::Preamble receive_preamble(Channel& channel, std::array<Field, 2>& size
   sizes = {rest[2], rest[3]};
   if (preamble.first_unmapped > sizes[1] || preamble.unmapped_cells > sizes[1] - preamble.first_unmapped)
     throw protocol::Garbled("a fence is not within the buffer");
-  if (preamble.shared_cells > protocol::most_buffer_cells)
-    throw protocol::Garbled("the shared memory is past the limit of 2^33 cells");
+  if (preamble.shared_cells > protocol::most_shared_cells)
+    throw protocol::Garbled("the shared memory is past the limit of 2^46 cells");
   return preamble;
 }
 
@@ -178,13 +191,21 @@ bool serve(const std::function<std::unique_ptr<Subject>()>& open) {
 
   protocol::Fields header;
   for (std::array<Field, 2> sizes{}; channel.receive(std::as_writable_bytes(std::span(sizes)));) {
+    const bool is_sparse = skip_segments(channel, sizes);
     const protocol::Preamble preamble = receive_preamble(channel, sizes);
     const bool is_shared = preamble.shared_cells != 0;
-    if (sizes[0] > protocol::most_header_fields || sizes[1] > protocol::most_buffer_cells)
-      throw protocol::Garbled("a request is past the limit of 2^24 fields or 2^33 cells");
+    if (sizes[0] == 0 || sizes[0] > protocol::most_header_fields)
+      throw protocol::Garbled("a request has no fields, or is past the limit of 2^24 fields");
     header.resize(sizes[0]);
-    const std::span<float> buffer = buffers.reserve(sizes[1], preamble.shared_cells);
+    const std::optional<std::span<float>> mapped = buffers.reserve(sizes[1], preamble.shared_cells);
+    if (!mapped && !is_sparse) throw cannot_map();
     receive_rest(channel, std::as_writable_bytes(std::span(header)));
+    if (!mapped) {
+      const protocol::Fields declined = protocol::encode_reply({header[0], {}}, Reply::decline());
+      channel.send({std::as_bytes(std::span(declined))});
+      continue;
+    }
+    const std::span<float> buffer = *mapped;
     if (!is_shared) receive_rest(channel, std::as_writable_bytes(buffer));
     protocol::Request request = protocol::decode_request(header, greeting.operations, buffer);
     request.call.unmapped = buffer.subspan(preamble.first_unmapped, preamble.unmapped_cells);

@@ -253,6 +253,8 @@ std::size_t greeting_length(const std::array<Field, 2>& fields) {
 }
 
 Fields encode_request(Field serial, Field place, const Invocation& call, Field shared_cells) {
+  if (!call.segments.empty() && shared_cells == 0)
+    throw InputError("a call with a far stride needs shared memory, and cannot be sent as a stream of bytes");
   Writer out{{}, std::as_bytes(call.buffer).data()};
   out.fields.reserve(64);
   out.fields = {0, call.buffer.size(), serial, place | Field{call.way} << 32U, call.arguments.size()};
@@ -266,7 +268,12 @@ Fields encode_request(Field serial, Field place, const Invocation& call, Field s
     const Field first = call.unmapped.empty() ? 0 : call.unmapped.data() - call.buffer.data();
     out.fields.insert(out.fields.begin(), {Preamble::mark, shared_cells, first, call.unmapped.size()});
   }
-  return std::move(out.fields);
+  if (call.segments.empty()) return std::move(out.fields);
+  Fields fields{segments_mark, call.segments.size()};
+  for (const std::span<float> segment : call.segments)
+    fields.insert(fields.end(), {static_cast<Field>(segment.data() - call.buffer.data()), segment.size()});
+  fields.insert(fields.end(), out.fields.begin(), out.fields.end());
+  return fields;
 }
 
 Request decode_request(std::span<const Field> header, const std::vector<const Operation*>& operations,

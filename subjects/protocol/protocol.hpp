@@ -15,6 +15,7 @@ inline constexpr Field version = 2;
 /// What a subject of version 2 can do, as bits of the field before its greeting's JSON.
 inline constexpr Field shares_memory = 1;
 inline constexpr Field takes_fences = 2;
+inline constexpr Field takes_sparse = 4;
 /// The checker offers its shared memory as this descriptor, and says so in this variable.
 inline constexpr int memory_descriptor = 3;
 inline constexpr const char* memory_variable = "KERNLAW_SHARED_MEMORY";
@@ -23,6 +24,7 @@ inline constexpr Field most_greeting_bytes = Field{1} << 20;
 inline constexpr Field most_header_fields = Field{1} << 24;
 inline constexpr Field most_text_bytes = Field{1} << 24;
 inline constexpr Field most_buffer_cells = Field{1} << 33;
+inline constexpr Field most_shared_cells = Field{1} << 46;
 
 /// Bytes that are not a message of the protocol.
 struct Garbled : InputError {
@@ -56,7 +58,11 @@ struct Preamble {
   Field unmapped_cells = 0;
 };
 
-/// A preamble if the call needs one, the two sizes and the header. The buffer follows unless it is shared.
+/// The first field of a sparse buffer's list of segments, which comes before its preamble.
+inline constexpr Field segments_mark = Preamble::mark - 1;
+
+/// The segments and a preamble if the call needs them, the two sizes and the header. The buffer follows
+/// unless it is shared.
 Fields encode_request(Field serial, Field place, const Invocation& call, Field shared_cells = 0);
 
 struct Request {

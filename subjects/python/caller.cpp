@@ -132,7 +132,7 @@ class CallerSubject : public Subject {
     } catch (const ParentLost&) {
       throw InputError("the Python process ended before it offered its kernel");
     }
-    note_fences(greeting_.info, abilities_, options.fence);
+    note_abilities(greeting_.info, abilities_, options.fence);
     link_.while_waiting([this] { count_wait(); });
   }
 

@@ -132,12 +132,15 @@ struct Invocation : BasicCall<View> {
   /// unless the subject has Limits::out_layouts.
   /// With a tape there is one for each entry: the output buffer for its value if the step changes its shape.
   std::vector<View> results;
-  /// In a 16-bit type, each float is room for two cells.
+  /// In a 16-bit type, each float holds two cells.
   std::span<float> buffer;
   /// The pages of the buffer that are to be unmapped during the call, if any.
   std::span<float> unmapped{};
   /// A place in SubjectInfo::ways.
   std::size_t way = 0;
+  /// If a tensor has a far stride, the buffer is sparse, and these are its live segments: whole pages, in
+  /// order. The holes between them must not be touched.
+  std::vector<std::span<float>> segments{};
 };
 
 struct Reply {
@@ -153,6 +156,8 @@ struct Reply {
   std::string message;
   /// For kernlaw's own use: a subject in another process may ask for the call again, before it is blamed.
   Retry retry = Retry::no;
+  /// For kernlaw's own use: the byte of a sparse shared buffer that starts the first page touched in a hole.
+  std::optional<Index> touched_hole{};
 
   static Reply refuse(Refusal why = Refusal::unnamed) { return {Status::refused, why, {}, {}, {}}; }
   static Reply decline() { return {Status::declined, {}, {}, {}, {}}; }
@@ -243,6 +248,8 @@ struct SubjectInfo {
   std::vector<Element> elements{Element::float32};
   /// For a kernel that can be called in several ways, a phrase for each: "with out". Every way is tried.
   std::map<const Operation*, std::vector<std::string>> ways{};
+  /// It takes calls whose buffer is sparse.
+  bool takes_sparse = true;
 };
 
 /// Whatever is being checked. One object is used by one thread at a time.

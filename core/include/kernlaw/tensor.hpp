@@ -139,6 +139,9 @@ struct AxisLayout {
   std::int8_t step = 1;
   /// Unused cells after each run of this axis.
   std::uint8_t gap = 0;
+  /// What the axes inside span is first rounded up to a multiple of 2^pitch_log2 cells. From 20 on the
+  /// stride is far: the memory between the slices is left untouched.
+  std::uint8_t pitch_log2 = 0;
 
   bool operator==(const AxisLayout&) const = default;
 };

@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from .dtypes import DType, numpy_dtype
 from .errors import BadResult, Unrepresentable, summary
-from .wire import Shape
+from .wire import Segments, Shape
 
 ALIGNMENT = 256
 
@@ -41,15 +41,17 @@ class NumpyArrays:
         self.pages: mmap.mmap | None = None
         self.storage: Any = np.empty(0, np.float32)
         self.cells = 0
+        self.segments: Segments = ()
         self.one_float = np.zeros(1, np.float32)
         self.one_word = self.one_float.view(np.uint32).data
 
-    def use(self, pages: mmap.mmap, cells: int) -> None:
+    def use(self, pages: mmap.mmap, cells: int, segments: Segments) -> None:
         """The buffer is now the first cells of these pages, at 4 bytes each whatever its views hold."""
         if pages is not self.pages:
             self.pages = pages
             self.storage = np.frombuffer(pages, np.float32)
         self.cells = cells
+        self.segments = segments
 
     def prepare_for(self, dtype: DType) -> None:
         """Raises CannotStart if the library lacks the type."""

@@ -38,9 +38,9 @@ class Caller:
         arrays = self.arrays
         arrays.send()
         try:
-            arguments, rooms, tape = make_arguments()
+            arguments, buffers, tape = make_arguments()
             # Only an empty shape can be too large for a library.
-            outs = [arrays.tensor(view) for view in rooms if takes_out or 0 in view[1]]
+            outs = [arrays.tensor(view) for view in buffers if takes_out or 0 in view[1]]
         except Unrepresentable as error:
             return Reply(DECLINED, str(error))
 
@@ -67,9 +67,9 @@ class Caller:
 
         try:
             if tape:
-                shapes, writes = tape.collect(rooms)
-            elif rooms and status == DONE:
-                shapes, writes = self.collect(offer, returned, rooms)
+                shapes, writes = tape.collect(buffers)
+            elif buffers and status == DONE:
+                shapes, writes = self.collect(offer, returned, buffers)
             else:
                 return reply
         except BadResult as error:
@@ -79,21 +79,21 @@ class Caller:
         return Reply(status, text, refusal, shapes)
 
     def collect(
-        self, offer: Offer, returned: Any, rooms: list[View]
+        self, offer: Offer, returned: Any, buffers: list[View]
     ) -> tuple[list[Shape | None], list[tuple[View, Any]]]:
-        if len(rooms) == 1 and not isinstance(returned, tuple):
-            (room,) = rooms
-            shape, cells = self.arrays.read(returned, "the result", room[3])
-            return [shape], [(room, cells)] if shape == room[1] else []
-        if not isinstance(returned, tuple) or len(returned) != len(rooms):
+        if len(buffers) == 1 and not isinstance(returned, tuple):
+            (buffer,) = buffers
+            shape, cells = self.arrays.read(returned, "the result", buffer[3])
+            return [shape], [(buffer, cells)] if shape == buffer[1] else []
+        if not isinstance(returned, tuple) or len(returned) != len(buffers):
             found = f"a tuple of {len(returned)}" if isinstance(returned, tuple) else type_name(returned)
-            wanted = f"a tuple ({', '.join(offer.results)})" if len(rooms) > 1 else "one tensor"
+            wanted = f"a tuple ({', '.join(offer.results)})" if len(buffers) > 1 else "one tensor"
             raise BadResult(f"the result is {found}, and should be {wanted}")
         shapes: list[Shape | None] = []
         writes = []
-        for name, value, room in zip(offer.results, returned, rooms):
-            shape, cells = self.arrays.read(value, name, room[3])
+        for name, value, buffer in zip(offer.results, returned, buffers):
+            shape, cells = self.arrays.read(value, name, buffer[3])
             shapes.append(shape)
-            if shape == room[1]:
-                writes.append((room, cells))
+            if shape == buffer[1]:
+                writes.append((buffer, cells))
         return shapes, writes

@@ -10,6 +10,9 @@ from .arrays import ALIGNMENT, TorchArrays, View
 from .dtypes import DType
 from .errors import DeviceFailed, is_incidental
 
+#: What the holes of a sparse buffer hold on the device, as an int32. It is a NaN in every float type.
+HOLE = 0xFFFEFFFE - 2**32
+
 
 @contextmanager
 def on_device(when: str) -> Iterator[None]:
@@ -20,7 +23,7 @@ def on_device(when: str) -> Iterator[None]:
 
 
 class TorchDeviceArrays(TorchArrays):
-    """The kernel works on a copy of the whole buffer, so its stray writes meet the same guards."""
+    """The kernel works on a copy of the buffer, so its stray writes meet the same guards."""
 
     is_on_cpu = False
 
@@ -29,7 +32,7 @@ class TorchDeviceArrays(TorchArrays):
         # Unlike "cuda", this goes on naming one device if a kernel changes the current one.
         super().__init__(torch, self.counter.device)
         self.backend: Any = getattr(torch, self.device.type, object())
-        self.room: Any = None
+        self.allocation: Any = None
         self.copy: Any = None
         self.start = 0
         # Triton and most extensions launch on the current device, wherever their tensors are.
@@ -53,25 +56,44 @@ class TorchDeviceArrays(TorchArrays):
         self.counter.add_(1)
         self.synchronize()
 
+    def live_parts(self) -> list[slice]:
+        return [slice(first, first + count) for first, count in self.segments or [(0, self.cells)]]
+
     def send(self) -> None:
-        # The room is kept, so that two calls of one shape and layout have the same addresses.
+        # The allocation is kept, so that two calls of one shape and layout have the same addresses.
         needed = self.cells + ALIGNMENT // 4
         with on_device("while the inputs were copied to it"):
-            if self.room is None or len(self.room) < needed:
-                self.room = None
-                self.copy = None
-                self.room = self.torch.empty(
-                    needed + needed // 4, dtype=self.torch.float32, device=self.device
+            if self.allocation is None or len(self.allocation) < needed:
+                self.allocation = self.copy = None
+                slack = 0 if self.segments else needed // 4
+                self.allocation = self.torch.empty(
+                    needed + slack, dtype=self.torch.float32, device=self.device
                 )
-            self.start = -self.room.data_ptr() % ALIGNMENT
-            self.copy = self.room[self.start // 4 :][: self.cells]
-            self.copy.copy_(self.torch.from_numpy(self.storage[: self.cells]))
+            self.start = -self.allocation.data_ptr() % ALIGNMENT
+            self.copy = self.allocation[self.start // 4 :][: self.cells]
+            if self.segments:
+                self.copy.view(self.torch.int32).fill_(HOLE)
+            for part in self.live_parts():
+                self.copy[part].copy_(self.torch.from_numpy(self.storage[part]))
             self.synchronize()
 
     def fetch(self) -> None:
         with on_device("while it finished this call's work"):
             self.finish_work()
-            self.torch.from_numpy(self.storage[: self.cells]).copy_(self.copy)
+            for part in self.live_parts() + self.written_in_holes():
+                self.torch.from_numpy(self.storage[part]).copy_(self.copy[part])
+
+    def written_in_holes(self) -> list[slice]:
+        """A changed cell of each hole that has one. Once that is copied back, the checker sees it."""
+        cells = []
+        for (first, count), (end, _) in zip(self.segments, self.segments[1:]):
+            hole = self.copy.view(self.torch.int32)[first + count : end]
+            # Unlike a comparison, these need no second tensor of the hole's size.
+            least, most = hole.aminmax()
+            if least != HOLE or most != HOLE:
+                cell = first + count + int(hole.argmin() if least != HOLE else hole.argmax())
+                cells.append(slice(cell, cell + 1))
+        return cells
 
     def with_cells(self, view: View) -> Any:
         first, shape, strides, dtype = view

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .compiling import recompile_limit_lifted
 from .errors import CannotStart, DeviceFailed, DeviceLost, reply_to_device, require
 from .memory import Memory
-from .wire import TAKES_FENCES, Channel
+from .wire import DECLINED, TAKES_FENCES, Channel, Reply
 
 if TYPE_CHECKING:
     from .calls import Caller
@@ -48,9 +48,15 @@ def answer_calls(caller: Caller, greeting: dict[str, Any], channel: Channel, mem
 
 def answer_requests(caller: Caller, channel: Channel, memory: Memory) -> None:
     while header := channel.read_header():
-        fields, cells, shared_cells, first_unmapped, unmapped_cells = header
-        pages = memory.pages_for(cells, shared_cells)
-        caller.arrays.use(pages, cells)
+        fields, cells, shared_cells, first_unmapped, unmapped_cells, segments = header
+        try:
+            pages = memory.pages_for(cells, shared_cells)
+        except OSError as error:
+            if not segments:
+                raise
+            channel.reply(fields[0], Reply(DECLINED, f"the sparse buffer cannot be mapped: {error}"), b"")
+            continue
+        caller.arrays.use(pages, cells, segments)
         sent: memoryview | bytes = b""
         if not shared_cells:
             sent = memoryview(pages)[: 4 * cells]

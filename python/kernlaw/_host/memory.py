@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import fcntl
 import mmap
 import os
 
-from .wire import SHARES_MEMORY, TAKES_FENCES
+from .wire import SHARES_MEMORY, TAKES_FENCES, TAKES_SPARSE
 
 #: As in subjects/protocol/.
 VARIABLE = "KERNLAW_SHARED_MEMORY"
 DESCRIPTOR = 3
 SPARE_CELLS = 1 << 20
 #: As in Linux. Not every build of Python names them.
-F_GET_SEALS, F_SEAL_SHRINK, PROT_NONE = 1034, 2, 0
+F_GET_SEALS, F_SEAL_SHRINK, PROT_NONE, MADV_NOHUGEPAGE = 1034, 2, 0, 15
 
 
 class Memory:
@@ -22,7 +23,7 @@ class Memory:
         self.own: mmap.mmap | None = None
         self.shared: mmap.mmap | None = None
         self.libc = ctypes.CDLL(None, use_errno=True)
-        self.abilities = abilities
+        self.abilities = abilities | (TAKES_SPARSE if abilities & SHARES_MEMORY else 0)
         self.descriptor = descriptor
 
     @classmethod
@@ -44,6 +45,9 @@ class Memory:
         if shared_cells:
             if self.shared is None or len(self.shared) != 4 * shared_cells:
                 self.shared = mmap.mmap(self.descriptor, 4 * shared_cells)
+                # A huge page would make the holes of a sparse buffer seem touched.
+                with contextlib.suppress(OSError):
+                    self.shared.madvise(MADV_NOHUGEPAGE)
             return self.shared
         if self.own is None or len(self.own) < 4 * (cells + SPARE_CELLS):
             self.own = mmap.mmap(-1, 6 * cells + 8 * SPARE_CELLS, mmap.MAP_PRIVATE)

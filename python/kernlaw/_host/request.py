@@ -21,7 +21,7 @@ Fields = tuple[int, ...]
 def decode(
     fields: Fields, arrays: NumpyArrays, is_formula: bool
 ) -> tuple[list[Any], list[View], WatchedTape | None]:
-    """The arguments, the rooms for the results, and the tape among the arguments if there is one."""
+    """The arguments, the output buffers, and the tape among the arguments if there is one."""
     arguments: list[Any] = []
     value: Any
     tape = None

@@ -31,11 +31,11 @@ class WatchedTape:
     def locate(self, tensor: Any) -> object:
         return None if tensor is None else self.arrays.whereabouts(tensor)
 
-    def collect(self, rooms: list[View]) -> tuple[list[Shape | None], list[tuple[View, Any]]]:
+    def collect(self, buffers: list[View]) -> tuple[list[Shape | None], list[tuple[View, Any]]]:
         """The shapes for the reply, and the cells of assigned values with their places in the buffer."""
         if list(map(id, self.entries)) != list(map(id, self.originals)):
             raise BadResult("the tape's list of entries was changed")
-        shapes: list[Shape | None] = [None] * len(rooms)
+        shapes: list[Shape | None] = [None] * len(buffers)
         writes = []
         for i, (entry, before) in enumerate(zip(self.entries, self.slots)):
             now = vars(entry)
@@ -48,7 +48,7 @@ class WatchedTape:
             place = self.places[i]
             shape, cells = self.arrays.read(now.get("value"), f"tape[{i}].value", place[3])
             if shape != place[1]:
-                shapes[i], place = shape, rooms[i]
+                shapes[i], place = shape, buffers[i]
             if shape == place[1]:
                 # It may view another entry's value, which is about to be overwritten.
                 writes.append((place, np.array(cells)))

@@ -11,12 +11,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 VERSION = 2
-SHARES_MEMORY, TAKES_FENCES = 1, 2
-PREAMBLE = -1
+SHARES_MEMORY, TAKES_FENCES, TAKES_SPARSE = 1, 2, 4
+PREAMBLE, SEGMENTS = -1, -2
 DONE, REFUSED, DECLINED, FAILED, CHANGED_MODE, DEVICE_FULL = range(6)
 TEXT_LIMIT = 16_000
 
 Shape = tuple[int, ...]
+#: The live parts of a sparse buffer, each as its first cell and a count. A dense buffer has none.
+Segments = Sequence[tuple[int, int]]
 
 
 class Reply(NamedTuple):
@@ -27,8 +29,9 @@ class Reply(NamedTuple):
 
 
 #: The signed fields; the cells of the buffer; those of the shared memory at whose start it lies, or 0 if it
-#: follows the header; and the first and the count of those to unmap. A named tuple takes too long to make.
-Header = tuple[tuple[int, ...], int, int, int, int]
+#: follows the header; the first and the count of those to unmap; and the segments. A named tuple takes too
+#: long to make.
+Header = tuple[tuple[int, ...], int, int, int, int, Segments]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -76,12 +79,16 @@ class Channel:
         if not sizes:
             return None
         count, cells = TWO_FIELDS.unpack(sizes)
+        segments: Segments = ()
+        if count == SEGMENTS:
+            segments = list(TWO_FIELDS.iter_unpack(read(16 * cells)))
+            count, cells = TWO_FIELDS.unpack(read(16))
         shared_cells = first_unmapped = unmapped_cells = 0
         if count == PREAMBLE:
             shared_cells = cells
             first_unmapped, unmapped_cells, count, cells = FOUR_FIELDS.unpack(read(32))
         fields = signed_fields(count).unpack(read(8 * count))
-        return fields, cells, shared_cells, first_unmapped, unmapped_cells
+        return fields, cells, shared_cells, first_unmapped, unmapped_cells, segments
 
     def read_into(self, buffer: memoryview) -> None:
         if self.requests.readinto(buffer) != len(buffer):

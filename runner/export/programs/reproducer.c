@@ -5,12 +5,15 @@
 #endif
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { SPARE_BYTES = 1 << 22 };  // Past the buffer, so that a far stray write harms nothing.
@@ -32,7 +35,8 @@ typedef struct {
   const char* name;
   const format* dtype;
   int writable;
-  kernlaw_tensor tensor;
+  kernlaw_tensor* tensor;
+  int64_t first;  // In cells from the start of the buffer.
   word_list words;
   int claimed;  // Whether the kernel asked for it by kernlaw_result.
 } view;
@@ -47,8 +51,9 @@ typedef struct {
 typedef struct {
   const char* operation;
   const format* narrowest;
-  word_list guards;  // The whole buffer without its tensors, 32 bits at a time.
-  int64_t buffer_words;
+  int segment_count;             // If there are several, what lies between them must not be touched.
+  const int64_t (*segments)[2];  // The live parts of the buffer: each one's first 32-bit word and its count.
+  word_list guards;              // The words of those parts, without the tensors.
   view* views;
   int inputs, results;
   const argument* arguments;
@@ -68,7 +73,7 @@ typedef struct {
 typedef struct {
   const char *library, *failure;
   const format* dtype;
-  char* buffer;
+  int64_t buffer_bytes;
   step *first, *judged;
   const char* verdict;
   const int* refusals;  // If there are any, the call must be refused, with one of these kinds or with none.
@@ -79,6 +84,7 @@ typedef struct {
 extern const stored_case kernlaw_case;
 static const stored_case* const the_case = &kernlaw_case;
 
+static char* buffer;
 static const step* current;
 static int wrong, in_kernel;
 static long long unjudged;
@@ -182,27 +188,49 @@ static const kernlaw_tensor* result(kernlaw_call* call, int64_t which, int rank,
     return NULL;
   }
   view* out = &current->views[current->inputs + which];
-  int fits = rank == out->tensor.rank;
-  for (int axis = 0; fits && axis < rank; ++axis) fits = shape[axis] == out->tensor.shape[axis];
+  int fits = rank == out->tensor->rank;
+  for (int axis = 0; fits && axis < rank; ++axis) fits = shape[axis] == out->tensor->shape[axis];
   out->claimed = 1;
-  if (fits) return &out->tensor;
+  if (fits) return out->tensor;
   if (the_case->refusals[0]) return NULL;
   complain("%s", out->name);
   print_list(" has shape ", rank, shape);
-  print_list(", and should have ", out->tensor.rank, out->tensor.shape);
+  print_list(", and should have ", out->tensor->rank, out->tensor->shape);
   complain("\n");
   return NULL;
 }
 
-// Fills a buffer as it is before the call.
-static void lay_out(const step* call, char* buffer) {
-  uint32_t* guards = words_of(call->guards, call->buffer_words);
-  memcpy(buffer, guards, call->buffer_words * sizeof *guards);
+static char* new_buffer(void) {
+  void* pages = mmap(NULL, the_case->buffer_bytes + SPARE_BYTES, PROT_NONE, MAP_PRIVATE,
+                     open("/dev/zero", O_RDONLY), 0);
+  if (pages == MAP_FAILED) give_up("cannot map the buffer: ", strerror(errno));
+  return pages;
+}
+
+static void protect(char* pages, int64_t first, int64_t bytes, int access) {
+  const int64_t before = first % sysconf(_SC_PAGESIZE);
+  if (mprotect(pages + first - before, before + bytes, access))
+    give_up("cannot map the buffer: ", strerror(errno));
+}
+
+// Fills a buffer as it is before the call. An access to one of its holes ends the process.
+static void lay_out(const step* call, char* pages) {
+  const int64_t spare = call->segment_count == 1 ? SPARE_BYTES : 0;
+  int64_t live = 0;
+  for (int i = 0; i < call->segment_count; ++i) live += call->segments[i][1];
+  uint32_t *guards = words_of(call->guards, live), *next = guards;
+  protect(pages, 0, the_case->buffer_bytes + SPARE_BYTES, PROT_NONE);
+  for (int i = 0; i < call->segment_count; next += call->segments[i++][1]) {
+    const int64_t first = 4 * call->segments[i][0], bytes = 4 * call->segments[i][1];
+    protect(pages, first, bytes + spare, PROT_READ | PROT_WRITE);
+    memcpy(pages + first, next, bytes);
+  }
   free(guards);
   for (const view* v = call->views; v->name; ++v) {
-    uint32_t* words = words_of(v->words, v->tensor.cells);
-    for (int64_t i = 0; i < v->tensor.cells; ++i)
-      set_word(buffer + ((char*)kernlaw_cell(&v->tensor, i) - the_case->buffer), v->dtype, words[i]);
+    uint32_t* words = words_of(v->words, v->tensor->cells);
+    v->tensor->data = buffer + v->first * v->dtype->size;
+    for (int64_t i = 0; i < v->tensor->cells; ++i)
+      set_word(pages + ((char*)kernlaw_cell(v->tensor, i) - buffer), v->dtype, words[i]);
     free(words);
   }
 }
@@ -210,44 +238,49 @@ static void lay_out(const step* call, char* buffer) {
 static int make_call(const step* call) {
   kernlaw_call given = {get, result};
   current = call;
-  lay_out(call, the_case->buffer);
+  lay_out(call, buffer);
   return call->kernel(&given);
+}
+
+// The first byte of the first live cell that differs, or -1.
+static int64_t first_change(const step* call, const char* now, const char* before) {
+  for (int i = 0; i < call->segment_count; ++i) {
+    for (int64_t at = 4 * call->segments[i][0]; at < 4 * (call->segments[i][0] + call->segments[i][1]); ++at)
+      if (now[at] != before[at]) return at - at % call->narrowest->size;
+  }
+  return -1;
 }
 
 // The inputs and the guards must be as they were.
 static void check_other_words(const step* call) {
   const format* unit = call->narrowest;
-  const int64_t bytes = call->buffer_words * sizeof(uint32_t);
-  char *now = the_case->buffer, *before = allocate(bytes);
+  char *now = buffer, *before = new_buffer();
   lay_out(call, before);
   for (const view* v = call->views; v->name; ++v) {
-    for (int64_t i = 0; v->writable && i < v->tensor.cells; ++i) {
-      const char* cell = kernlaw_cell(&v->tensor, i);
+    for (int64_t i = 0; v->writable && i < v->tensor->cells; ++i) {
+      const char* cell = kernlaw_cell(v->tensor, i);
       memcpy(before + (cell - now), cell, v->dtype->size);
     }
   }
-  int64_t at = 0, distance = INT64_MAX;
-  while (at < bytes && word_at(now + at, unit) == word_at(before + at, unit)) at += unit->size;
+  const int64_t at = first_change(call, now, before);
+  if (at < 0) return;
+  int64_t distance = INT64_MAX;
   const view* nearest = call->views;
-  for (const view* v = call->views; at < bytes && v->name; ++v) {
-    for (int64_t i = 0; i < v->tensor.cells; ++i) {
-      const int64_t away = llabs((char*)kernlaw_cell(&v->tensor, i) - now - (at - at % v->dtype->size));
+  for (const view* v = call->views; v->name; ++v) {
+    for (int64_t i = 0; i < v->tensor->cells; ++i) {
+      const int64_t away = llabs((char*)kernlaw_cell(v->tensor, i) - now - (at - at % v->dtype->size));
       if (away < distance) distance = away, nearest = v;
     }
   }
-  if (at < bytes) {
-    const int64_t first = ((char*)nearest->tensor.data - now) / nearest->dtype->size;
-    complain("%s: %+lld cells from %s", distance ? "a guard was overwritten" : "the input was changed",
-             (long long)(at / nearest->dtype->size - first), nearest->name);
-    print_word(" is ", word_at(now + at, unit), unit);
-    print_word(", and was ", word_at(before + at, unit), unit);
-    complain("\n");
-  }
-  free(before);
+  complain("%s: %+lld cells from %s", distance ? "a guard was overwritten" : "the input was changed",
+           (long long)(at / nearest->dtype->size - nearest->first), nearest->name);
+  print_word(" is ", word_at(now + at, unit), unit);
+  print_word(", and was ", word_at(before + at, unit), unit);
+  complain("\n");
 }
 
 static void compare(const answer* a) {
-  const kernlaw_tensor* tensor = &a->at->tensor;
+  const kernlaw_tensor* tensor = a->at->tensor;
   const format* dtype = a->at->dtype;
   if (a->must_claim && !a->at->claimed)
     complain("%s should change its shape, by kernlaw_result\n", a->at->name);
@@ -303,6 +336,10 @@ static void stop(int signal_number) {
       signal_number == SIGALRM ? "the kernel gave no answer in 10 s\n" : "the kernel ended the process\n";
   _exit(write(STDOUT_FILENO, why, strlen(why)) < 0 ? 2 : 1);
 }
+static void stop_in_hole(int signal_number) {
+  static const char why[] = "the kernel read or wrote memory that is far from every tensor\n";
+  (void)signal_number, _exit(write(STDOUT_FILENO, why, sizeof why - 1) < 0 ? 2 : 1);
+}
 static void exited(void) {
   if (in_kernel) fflush(stdout), stop(0);
 }
@@ -348,6 +385,9 @@ int main(int argc, char** argv) {
     for (size_t i = 0; i < sizeof fatal / sizeof *fatal; ++i) signal(fatal[i], stop);
     atexit(exited), in_kernel = 1;
   }
+  buffer = new_buffer();
+  for (const step* call = the_case->first; call <= the_case->judged; ++call)
+    if (call->segment_count > 1) signal(SIGSEGV, stop_in_hole);
   for (const step* call = the_case->first; call < the_case->judged; ++call)
     if (call->kernel) make_call(call);
   if (strcmp(the_case->failure, "hang") == 0) signal(SIGALRM, stop), alarm(10);

@@ -113,7 +113,7 @@ def test_usage_of_the_commands_that_take_cases(kernlaw):
     ("damage", "cause"),
     [
         (lambda text: text[: len(text) // 2], "not JSON"),
-        (lambda text: text.replace('"format": 1', '"format": 3'), "format 3"),
+        (lambda text: text.replace('"format": 1', '"format": 4'), "format 4"),
         (lambda text: text.replace("sgd_update_cells", "sgd_update_cell"), "did you mean 'sgd_update_cells'"),
         (lambda text: text.replace('"shape": [9]', '"shape": [8]', 1), "9 words"),
         (lambda text: text.replace('"shape": [9]', '"shape": [65536, 65536]', 1), "2^28 cells"),

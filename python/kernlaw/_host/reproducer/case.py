@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..wire import Shape
+from ..wire import Segments, Shape
 
 #: A list or an array of words, in row-major order.
 Words = Any
@@ -76,7 +76,9 @@ class Call(NamedTuple):
 
     operation: str
     narrowest: Format
-    #: The whole buffer without its tensors, 32 bits at a time.
+    #: The live parts of the buffer, in 32-bit words. The holes between them must not be touched.
+    segments: Segments
+    #: The words of those parts, without the tensors.
     guards: Words
     #: By the parameter's name.
     arguments: dict[str, Any]

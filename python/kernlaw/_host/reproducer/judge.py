@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import mmap
+import os
 from types import ModuleType
 from typing import Any
 
@@ -33,6 +36,10 @@ def views_of(call: Call) -> list[View]:
     return [view for view in (*call.results, *call.arguments.values(), *nodes) if isinstance(view, View)]
 
 
+def rounded_to_page(size: int) -> int:
+    return size + -size % mmap.PAGESIZE
+
+
 def host_view(view: View) -> arrays.View:
     return view.first, view.shape, view.strides, BY_NAME[view.dtype.name]
 
@@ -45,12 +52,38 @@ class Judge:
         self.arrays = settings.array_library(module)
         self.caller = Caller([], self.arrays)
         # Every call is made in the same memory, since a kernel may remember an address.
-        size = 4 * max(len(call.guards) for call in case.calls)
-        self.pages = mmap.mmap(-1, size // 8 * 8 + SPARE_BYTES)
+        size = 4 * max(sum(call.segments[-1]) for call in case.calls) // 8 * 8 + SPARE_BYTES
+        # The pages of a file in memory exist only once they are touched, which shows an access to a hole.
+        self.file = -1
+        if any(len(call.segments) > 1 for call in case.calls):
+            self.file = ctypes.CDLL(None).memfd_create(b"kernlaw", 0)
+            os.ftruncate(self.file, size)
+        self.pages = mmap.mmap(self.file, size)
+        if self.file >= 0:
+            with contextlib.suppress(OSError):
+                self.pages.madvise(mmap.MADV_NOHUGEPAGE)
         self.unjudged = 0
 
     def words(self, dtype: Format) -> Any:
         return np.frombuffer(self.pages, f"u{dtype.size}")
+
+    def live_cells(self, call: Call, dtype: Format) -> Any:
+        """A copy of the segments, end to end."""
+        words = np.frombuffer(self.pages, np.uint32)
+        live = np.concatenate([words[first : first + count] for first, count in call.segments])
+        return live.view(f"u{dtype.size}")
+
+    def touched_hole(self, call: Call) -> int | None:
+        """The first byte of the first page that exists between the segments or after them."""
+        ends = [4 * first for first, _ in call.segments[1:]]
+        for segment, end in zip(call.segments, [*ends, len(self.pages)] if ends else []):
+            # It is an error if no page follows.
+            with contextlib.suppress(OSError):
+                if (
+                    page := os.lseek(self.file, rounded_to_page(4 * sum(segment)), os.SEEK_DATA)
+                ) + mmap.PAGESIZE <= end:
+                    return page
+        return None
 
     def offer_for(self, call: Call) -> loading.Offer:
         listed = getattr(self.module, "OPERATIONS", None)
@@ -61,11 +94,19 @@ class Judge:
         return loading.Offer(call.operation, kernel, ways, call.arguments, results, is_formula=False)
 
     def lay_out(self, call: Call) -> None:
-        np.frombuffer(self.pages, np.uint32)[: len(call.guards)] = call.guards
+        is_sparse = len(call.segments) > 1
+        if is_sparse:
+            self.pages.madvise(mmap.MADV_REMOVE)
+        done = 0
+        for first, count in call.segments:
+            np.frombuffer(self.pages, np.uint32)[first : first + count] = call.guards[done : done + count]
+            done += count
         for view in views_of(call):
             # A word has 32 bits at most, so an int64's sign is extended.
             self.words(view.dtype)[view.places()] = np.array(view.words, np.int64).astype(np.int32)
-        self.arrays.use(self.pages, len(call.guards))
+        if self.touched_hole(call) is not None:
+            raise NotImplementedError("this system's memory files have no holes")
+        self.arrays.use(self.pages, sum(call.segments[-1]), call.segments if is_sparse else ())
 
     def arguments_of(self, call: Call) -> Arguments:
         def given(argument: Any) -> Any:
@@ -105,7 +146,7 @@ class Judge:
         replies = []
         for takes_out in offer.ways:
             self.lay_out(call)
-            before = self.words(call.narrowest)[: 4 * len(call.guards) // call.narrowest.size].copy()
+            before = self.live_cells(call, call.narrowest)
             reply = self.make(call, offer, takes_out)
             if reply.status in (DECLINED, DEVICE_FULL):
                 continue
@@ -155,16 +196,25 @@ class Judge:
             count = view.dtype.size // unit.size
             return (count * view.places()[:, None] + np.arange(count)).ravel()
 
-        words = self.words(unit)[: len(before)]
-        changed = words != before
-        for view in views:
-            changed[cells_under(view)] &= not view.writable
-        for at in np.flatnonzero(changed)[:1]:
-            view = min(views, key=lambda view: np.abs(cells_under(view) - at).min(initial=len(words)))
-            what = "the input was changed" if at in cells_under(view) else "a guard was overwritten"
-            distance = at * unit.size // view.dtype.size - view.first
-            now, was = unit.show(int(words[at])), unit.show(int(before[at]))
-            raise Wrong(f"{what}: {distance:+} cells from {view.name} is {now}, and was {was}")
+        def nearest_view(at: int) -> tuple[View, str]:
+            view = min(views, key=lambda view: np.abs(cells_under(view) - at).min(initial=2**62))
+            return view, f"{at * unit.size // view.dtype.size - view.first:+} cells from {view.name}"
+
+        words = self.live_cells(call, unit)
+        changed = np.flatnonzero(words != before)
+        firsts, counts = np.array(call.segments).T * (4 // unit.size)
+        segment = np.searchsorted(np.cumsum(counts), changed, side="right")
+        places = changed + (firsts + counts - np.cumsum(counts))[segment]
+        writable = [cells_under(view) for view in views if view.writable]
+        for i in np.flatnonzero(~np.isin(places, np.concatenate([places[:0], *writable])))[:1]:
+            view, where = nearest_view(places[i])
+            what = "the input was changed" if places[i] in cells_under(view) else "a guard was overwritten"
+            now, was = unit.show(int(words[changed[i]])), unit.show(int(before[changed[i]]))
+            raise Wrong(f"{what}: {where} is {now}, and was {was}")
+        if (page := self.touched_hole(call)) is not None:
+            raise Wrong(
+                f"a hole was read or written, in the page that starts {nearest_view(page // unit.size)[1]}"
+            )
 
     def compare(self, view: View, right: Right) -> None:
         dtype = view.dtype
