@@ -1,4 +1,4 @@
-// Compiled once for each SIMD target.
+// Converts a tensor's cells between float16 and float32 words. Compiled once for each SIMD target.
 #include "core/simd/float16.hpp"
 
 #include "core/word.hpp"

@@ -42,7 +42,7 @@ WordSet roundings(const Exact& low, const Exact& high) {
 
 bool has_zero(const WordSet& words) { return words.contains(0) || words.contains(sign_bit); }
 
-// The bound
+// The bound B on the error of a sum.
 
 constexpr unsigned growth_bits = 96;
 
@@ -109,7 +109,7 @@ Fixed B(const Sum& sum, const Fixed& A) {
          A;
 }
 
-// The two tighter cases
+// The two cases that are tighter than B: an exact sum, and one that is rounded once.
 
 /// Whether no partial sum can be rounded or truncated, so that the answer must be S.
 bool is_exact(const Sum& sum) {
@@ -141,7 +141,7 @@ FixedInterval permitted_sums(const Sum& sum) {
   return sums;
 }
 
-// The table
+// The documented table of which answers are right: infinities, NaN, zeros and other finite ones.
 
 bool can_arise(const Sum& sum, ValueKinds signed_infinity) {
   if (sum.some_may_be(signed_infinity)) return true;
@@ -191,7 +191,7 @@ bool admits_as_sum(const Sum& sum, Word answer) {
   return admits_finite(sum, answer);
 }
 
-// A mean
+// The answers of a mean, which is such a sum divided by `count`.
 
 /// The means that the permitted finite sums give. A kernel may divide a float32 sum by the rounded count, or
 /// a wider sum by the exact or the rounded count.
@@ -220,7 +220,7 @@ bool rule_admits(const Sum& sum, Word answer) {
   return sum.count ? admits_as_mean(sum, answer) : admits_as_sum(sum, answer);
 }
 
-// In a 16-bit type
+// The answers in a 16-bit type, which are the right float32 answers rounded once more.
 
 WordSet finite_answers(const Sum& sum) {
   if (sum.count) return means_of(sum);

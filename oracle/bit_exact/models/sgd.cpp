@@ -18,7 +18,8 @@ std::optional<std::size_t> place_of(const Tape& tape, const Natural& count, cons
   return place.get_ui();
 }
 
-/// Refuses ids that are unknown or are not leaves. Count and the ids may be Index or Natural.
+/// Refuses ids that name none of the autograd tape's `count` entries, or an entry that is no leaf. The
+/// numbers may be machine integers or unbounded ones.
 template <class Count, class List>
 void check_ids(Model& model, const Tape& tape, const Count& count, const List& ids) {
   for (const auto& id : ids) {

@@ -11,9 +11,10 @@ namespace {
 
 constexpr Index product_side = 192;
 constexpr Index narrow_product_side = 16;
-/// Cache limits, in cells of 16 bytes: for one definition, for all that are kept whole, and for the rest.
+/// Limits on the cached intervals, of two doubles each: of one definition, of all those that are cached
+/// whole, and of all those that cache only the box of cells that was read last.
 constexpr Index most_kept_cells = 1 << 20;
-constexpr Index most_cells_in_all = 1 << 22;
+constexpr Index most_whole_cells = 1 << 22;
 constexpr Index most_box_cells = 1 << 23;
 
 bool lies_in(const Box& inner, const Box& outer, std::size_t rank) {
@@ -74,8 +75,7 @@ FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const ErrorMo
     const bool is_costly = cells <= 4 * tile_cells || is_scattered[definition] ||
                            (use == Use::whole_results &&
                             has_node(program_.definitions[definition].value, &formulas::Node::is_reduction));
-    caches_[definition].is_whole =
-        is_costly && cells <= most_kept_cells && total + cells <= most_cells_in_all;
+    caches_[definition].is_whole = is_costly && cells <= most_kept_cells && total + cells <= most_whole_cells;
     if (caches_[definition].is_whole) total += cells;
   }
 }

@@ -62,7 +62,9 @@ def test_a_greeting_may_have_every_key_that_release_0_2_documented(kernlaw):
 @pytest.mark.parametrize("name", ["oracle", "impl"])
 def test_every_operation_passes_through_the_protocol(kernlaw, name):
     command = f"cmd:{shlex.quote(kernlaw.program)} host {name}"
-    laws = kernlaw.check("--subject", command, "--cases", 20, "--max-cells", 256, status=0)
+    # The oracle also offers float8_e5m2, which as a run's type leaves attention inconclusive.
+    options = ["--dtype", "float32,bfloat16,float16", "--cases", 20, "--max-cells", 256]
+    laws = kernlaw.check("--subject", command, *options, status=0)
     assert laws["sgd_step_refused"]["cases"] == laws["bmm_cells"]["cases"] == 20
 
 

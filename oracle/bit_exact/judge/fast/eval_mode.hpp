@@ -9,8 +9,9 @@ enum class Tf32 : std::uint8_t { unused, cut, nearest_even, nearest_away };
 
 /// The default mode is the specification's.
 struct EvalMode {
+  /// A product and an addition are one fused multiply-add.
   bool fuses = false;
-  /// An SGD update, or a division by the exact count, is done in float64.
+  /// An SGD update, or a division by a count that is not first rounded to float32, is done in float64.
   bool via_float64 = false;
   bool uses_reciprocal = false;
   /// Subnormal operands and final results become zero.

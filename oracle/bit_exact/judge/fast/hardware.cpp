@@ -58,7 +58,8 @@ void map_cells(const Bulk& slab, const EvalMode& mode, Word* cells) {
       case CellExpr::Form::div:
         return divide(a, b, count, mode, mode.ulp_offset, to);
       default:
-        // A copy or an SGD update. evaluate_slab divides an `over_count` cell afterwards.
+        // `times` SGD updates of a copy of `a`, so with none it is a plain copy. A cell that is `a` divided
+        // by a count is copied here too, and evaluate_slab divides it afterwards.
         std::copy_n(a, count, to);
         for (Index update = 0; update < slab.times; ++update) {
           if (update > 0) round_cells(to, count, slab.element);

@@ -27,7 +27,8 @@ class Walk {
   Shape outer_extents_;
   Shape outer_strides_;
   Index line_length_ = 1;
-  /// The distance from one position to the next or, with a table, from one use of the table to the next.
+  /// The stride of the line's own axis. `table_` has the offsets of the short axes' cells within one such
+  /// step.
   Index stride_ = 0;
   std::vector<Index> table_;
 };
