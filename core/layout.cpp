@@ -22,6 +22,22 @@ bool is_row_major(const Layout& layout) {
   return std::memcmp(layout.axes.data(), plain.axes.data(), sizeof(plain.axes)) == 0;
 }
 
+/// The traits of the first `rank` axes. They are permuted if is_out_of_order(a depth, the one before it).
+template <class Order>
+unsigned axis_traits(const Layout& layout, std::size_t rank, Order is_out_of_order) {
+  if (is_row_major(layout)) return 0;
+  unsigned traits = 0;
+  // Layouts are drawn at random, so branches here would be mispredicted.
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    const AxisLayout along = layout.axes[axis];
+    const std::uint8_t previous = layout.axes[std::max<std::size_t>(axis, 1) - 1].depth;
+    traits |= permuted_layout * unsigned{is_out_of_order(along.depth, previous)} |
+              stepped_layout * unsigned{(std::abs(along.step) >> 1 | along.gap | along.pitch_log2) != 0} |
+              reversed_layout * unsigned{along.step < 0} | broadcast_layout * unsigned{along.step == 0};
+  }
+  return traits;
+}
+
 bool is_shift(Overlap overlap) { return overlap == Overlap::ahead || overlap == Overlap::behind; }
 
 /// A case that is built to a plan has no cells at first.
@@ -160,15 +176,7 @@ unsigned layout_traits(const Tensor& tensor) {
       (layout.offset != 0 ? offset_layout : 0U) | (layout.same_as_previous ? aliased_layout : 0U);
   if (layout.overlap != Overlap::none) traits |= aliased_layout;
   if (is_shift(layout.overlap)) traits |= offset_layout;
-  if (is_row_major(layout)) return traits;
-  for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
-    const AxisLayout& along = layout.axes[axis];
-    if (axis > 0 && along.depth < layout.axes[axis - 1].depth) traits |= permuted_layout;
-    if (std::abs(along.step) > 1 || along.gap != 0 || along.pitch_log2 != 0) traits |= stepped_layout;
-    if (along.step < 0) traits |= reversed_layout;
-    if (along.step == 0) traits |= broadcast_layout;
-  }
-  return traits;
+  return traits | axis_traits(layout, tensor.shape.size(), std::less());
 }
 
 void settle(Tensor& tensor) {
@@ -223,8 +231,8 @@ Layout result_layout(const Call& call, std::size_t i, std::size_t rank) {
 
 unsigned result_traits(const Call& call) {
   unsigned traits = 0;
-  for (std::size_t i = 0; i < call.arrangement.results.size(); ++i)
-    traits |= layout_traits({Shape::filled(max_rank, 1), {}, result_layout(call, i, max_rank)});
+  for (const Layout& from_last : call.arrangement.results)
+    traits |= (from_last.offset != 0 ? offset_layout : 0U) | axis_traits(from_last, max_rank, std::greater());
   return traits;
 }
 

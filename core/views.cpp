@@ -162,6 +162,7 @@ void copy_rows(const BasicView<const Cell>& from, Cell* to) {
 }  // namespace
 
 View view_at(std::byte* address, const Shape& shape, const Strides& strides, Element dtype) {
+  if (dtype == Element::float32) return {reinterpret_cast<float*>(address), shape, strides};
   View view{nullptr, shape, strides, dtype};
   with_first_cell(view, [address]<class Cell>(Cell*& first) { first = reinterpret_cast<Cell*>(address); });
   return view;
@@ -180,10 +181,14 @@ Tensor read(const ConstView& view) {
 }
 
 void write(const View& view, std::span<const Word> cells) {
+  if (view.element == Element::float32 && !cells.empty() && is_row_major(view))
+    return void(std::memcpy(view.data, cells.data(), cell_count(view.shape) * sizeof(Word)));
   with_typed_view(view, [&](const auto& typed) { write_rows(typed, cells.data()); });
 }
 
 void copy_cells(const ConstView& from, const View& to) {
+  if (from.element == Element::float32 && is_row_major(from))
+    return void(std::memcpy(to.data, from.data, cell_count(from.shape) * sizeof(Word)));
   with_typed_view(from, [&]<class Cell>(const BasicView<const Cell>& typed) {
     copy_rows(typed, reinterpret_cast<Cell*>(address_of(to)));
   });
