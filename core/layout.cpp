@@ -124,6 +124,8 @@ Placement placement(const Tensor& tensor) {
     placed.strides.push_back(0);
   }
   std::int64_t run = 1;
+  // The axes outside a far one are far too, even if its own extent is 1.
+  bool is_run_far = false;
   for (std::size_t i = 0; i < rank; ++i) {
     const std::size_t axis = inside_out[i];
     if (axes[axis].step == 0) continue;
@@ -132,8 +134,9 @@ Placement placement(const Tensor& tensor) {
     if (const int log2 = axes[axis].pitch_log2; log2 != 0) {
       const std::int64_t pitch = log2 < 62 ? std::int64_t{1} << log2 : too_far;
       run = (run + pitch - 1) & -pitch;
-      placed.is_far = placed.is_far || (log2 >= far_log2 && extent > 1);
+      is_run_far = is_run_far || log2 >= far_log2;
     }
+    placed.is_far = placed.is_far || (is_run_far && extent > 1);
     const std::int64_t distance = std::min(run, too_far) * std::abs(axes[axis].step);
     if (distance >= too_far) {
       placed = {placed.strides, 0, UINT64_MAX, placed.is_far};

@@ -75,6 +75,14 @@ TEST(FarStride, TouchesAFewPagesOfGigabytes) {
   EXPECT_EQ(frame.collect(call, reply, true).tensors[0].cells.back(), word_of(2 * float_of(call.tensor("b").cells.back())));
 }
 
+TEST(FarStride, AnAxisOutsideAFarOneOfExtent1IsFar) {
+  Tensor x = gen::counting({3, 1, 8});
+  x.layout.axes[1].pitch_log2 = 28;
+  EXPECT_TRUE(placement(x).is_far);
+  x.shape[0] = 1;
+  EXPECT_FALSE(placement(x).is_far);
+}
+
 TEST(FarStride, RightKernelsPassInAnyLayoutAndType) {
   std::mt19937 random(1);
   const auto some_layout = [&] {
