@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <cctype>
-#include <ranges>
+#include <sstream>
 
 #include "core/simd/float16.hpp"
 #include "core/text.hpp"
@@ -135,8 +135,11 @@ Element float_dtype_named(std::string_view name) {
   std::string bare(name.substr(name.rfind('.') + 1));
   for (char& letter : bare) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   const std::optional<Element> found = find_dtype([&](const DType& row) {
-    const auto is_bare = [&](auto other) { return std::ranges::equal(other, bare); };
-    return row.name == bare || std::ranges::any_of(std::views::split(row.other_names, ' '), is_bare);
+    std::istringstream others{std::string(row.other_names)};
+    for (std::string other; others >> other;) {
+      if (other == bare) return true;
+    }
+    return row.name == bare;
   });
   if (found && is_float(*found)) return *found;
   throw InputError(
