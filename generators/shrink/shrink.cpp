@@ -177,7 +177,7 @@ void crop(Tensor& tensor, const Shape& shape, const Shape& origin) {
   if (lies_inside(tensor, shape, origin)) {
     ConstView part = view_of(tensor);
     part.shape = shape;
-    part.data += std::inner_product(origin.begin(), origin.end(), part.strides.begin(), Index{0});
+    for (std::size_t axis = 0; axis < origin.size(); ++axis) part.data += origin[axis] * part.strides[axis];
     tensor.cells = read(part).cells;
     tensor.shape = shape;
     return;

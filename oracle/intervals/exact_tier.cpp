@@ -212,7 +212,7 @@ Interval ExactTier::computed(const Node& node, Scope& scope) {
     case Op::let: {
       const Interval argument = value(node.operands[0], scope);
       const Interval* outer = std::exchange(scope.bound, &argument);
-      const Interval result = value(node.operands[1], scope);
+      Interval result = value(node.operands[1], scope);
       scope.bound = outer;
       return result;
     }

@@ -31,7 +31,19 @@ def test_the_readme_lists_every_page(root):
 
 def test_pages_that_the_sources_name_exist(root):
     kinds = (".py", ".cpp", ".hpp", ".h")
-    folders = ["audit", "core", "formulas", "generators", "impl", "laws", "oracle", "python", "runner", "subjects", "tools"]
+    folders = [
+        "audit",
+        "core",
+        "formulas",
+        "generators",
+        "impl",
+        "laws",
+        "oracle",
+        "python",
+        "runner",
+        "subjects",
+        "tools",
+    ]
     files = [file for folder in folders for file in (root / folder).rglob("*") if file.suffix in kinds]
     named = {(file, page) for file in files for page in re.findall(r"docs/[\w-]+\.md", file.read_text())}
     assert named and [(file, page) for file, page in named if not (root / page).exists()] == []

@@ -72,7 +72,8 @@ TEST(FarStride, TouchesAFewPagesOfGigabytes) {
   EXPECT_LE(live_bytes, 40 * page_bytes());
   // This throws if a page outside the segments exists.
   Reply reply = impl::subject()->run(laid);
-  EXPECT_EQ(frame.collect(call, reply, true).tensors[0].cells.back(), word_of(2 * float_of(call.tensor("b").cells.back())));
+  EXPECT_EQ(frame.collect(call, reply, true).tensors[0].cells.back(),
+            word_of(2 * float_of(call.tensor("b").cells.back())));
 }
 
 TEST(FarStride, AnAxisOutsideAFarOneOfExtent1IsFar) {
@@ -88,14 +89,16 @@ TEST(FarStride, RightKernelsPassInAnyLayoutAndType) {
   const auto some_layout = [&] {
     Layout layout{.offset = static_cast<std::uint8_t>(random() % 3)};
     for (std::size_t axis = 0; axis < 3; ++axis) {
-      layout.axes[axis] = {static_cast<std::uint8_t>(random() % 2), std::array<std::int8_t, 4>{1, 1, -1, 2}[random() % 4],
+      layout.axes[axis] = {static_cast<std::uint8_t>(random() % 2),
+                           std::array<std::int8_t, 4>{1, 1, -1, 2}[random() % 4],
                            static_cast<std::uint8_t>(random() % 2)};
     }
     layout.axes[random() % 3].pitch_log2 = static_cast<std::uint8_t>(20 + random() % 6);
     return layout;
   };
   KernelSubject subject;
-  subject.offer(op::add, [](const Invocation& call) { return impl::subject()->run(call); }, {.out_layouts = any_layout});
+  subject.offer(op::add, [](const Invocation& call) { return impl::subject()->run(call); },
+                {.out_layouts = any_layout});
   subject.info().elements.assign(bit_exact_dtypes.begin(), bit_exact_dtypes.end());
   for (int round = 0; round < 150; ++round) {
     Tensor a = gen::counting({1 + random() % 3, 1 + random() % 3, 1 + random() % 4});
