@@ -139,10 +139,12 @@ void LawRun::try_earlier_cases(Worker& worker) {
   // A formula may have been given a range since, for the very purpose of leaving that case out.
   if (!stored_ || !within_domains(property_.limits(), stored_->input)) return;
   Verdict verdict = replay(property_, worker.probe, *stored_, options_.allowed);
-  if (verdict.failed() || verdict.status == Verdict::Status::passed) result_.stored = 1;
+  if (verdict.status == Verdict::Status::passed) result_.stored = 1;
+  // A failure that a known file absorbs is left out, since it neither passes nor fails the law.
   if (!verdict.failed() ||
       absorber_of(still_failing_, property_, worker.probe, stored_->input, options_.allowed) != nullptr)
     return;
+  result_.stored = 1;
   result_.stored_failures = 1;
   is_stored_bug_unchanged_ = fails_as_stored({"", *stored_}, property_, worker.probe, options_.allowed);
   note(*stored_, std::move(verdict));

@@ -95,3 +95,14 @@ def test_a_known_exception_absorbs_none_from_another_line(kernlaw):
     kernlaw.check(*RUN, *KNOWN, status=0)
     write(kernlaw, ADD, "if a.size > 200: raise KeyError(2)\n    " + tile_bug)
     kernlaw.check(*RUN, *KNOWN, status=1)
+
+
+def test_a_stored_case_that_is_absorbed_is_not_said_to_pass(kernlaw):
+    record(kernlaw, UNSHIFTED)
+    kernlaw.check(*RUN, "--law", "softmax_cells", status=1)
+    # Beside a known file, a run stores its case under the next name.
+    stored = kernlaw.folder / "out/cases/kernels.py/softmax_cells.json"
+    stored.rename(stored.with_name("softmax_cells-2.json"))
+    law = kernlaw.check(*RUN, *KNOWN, "--law", "softmax_cells", status=0)["softmax_cells"]
+    assert law["status"] == "known" and law["stored"] == 0
+    assert "stored case passes" not in kernlaw.last.stdout
