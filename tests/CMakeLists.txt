@@ -58,6 +58,17 @@ foreach(script ${scripts})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "KERNLAW=$<TARGET_FILE:kernlaw_cli>")
 endforeach()
 
+# The tests of references, which import PyTorch. Without an interpreter that has it they are skipped.
+file(GLOB scripts CONFIGURE_DEPENDS torch/test_*.py)
+foreach(script ${scripts})
+  cmake_path(GET script STEM name)
+  string(REPLACE test_ torch_ name ${name})
+  add_test(NAME ${name} COMMAND sh -c "exec \"\${KERNLAW_TORCH_PYTHON:?is not set}\" \"$@\"" sh
+    -B -m pytest -q -p no:cacheprovider ${script})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "KERNLAW=$<TARGET_FILE:kernlaw_cli>"
+    SKIP_REGULAR_EXPRESSION "KERNLAW_TORCH_PYTHON: is not set")
+endforeach()
+
 # Sources that their own scripts build. This target is never built; it tells clang-tidy how to parse them.
 set(top ${PROJECT_SOURCE_DIR})
 file(GLOB others CONFIGURE_DEPENDS ${top}/tools/fuzz/*.cpp ${top}/tools/mutation/*.cpp ${top}/examples/downstream/*.c*
