@@ -4,6 +4,7 @@
 
 #include "core/layout.hpp"
 #include "formulas/library.hpp"
+#include "oracle/accuracy/formula_kernel.hpp"
 #include "oracle/bit_exact/models/builders.hpp"
 #include "oracle/intervals/interval_output.hpp"
 
@@ -94,7 +95,7 @@ void register_model(const Operation& operation, std::function<Model(const Call&)
   model_table()[&operation] = std::move(model);
 }
 
-Model model_of(const Call& call) {
+Model model_of(const Call& call, Criterion criterion) {
   const auto found = model_table().find(call.operation);
   if (found == model_table().end() && !is_formula(*call.operation))
     throw InputError(std::string(call.operation->name) + " has no model");
@@ -115,6 +116,8 @@ Model model_of(const Call& call) {
       model.outputs[i]->element = output_element(call, lacking + i);
   }
   model.unusual = model.unusual || (huge && !model.refused());
+  if (criterion == Criterion::accuracy && is_formula(*call.operation))
+    return accuracy::formula_model(call, std::move(model));
   return model;
 }
 

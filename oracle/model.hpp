@@ -29,8 +29,11 @@ struct Model {
 /// Call it before any run: the table is read without a lock.
 void register_model(const Operation& operation, std::function<Model(const Call&)> model);
 
-/// Throws InputError if the call's operation has no model.
-Model model_of(const Call& call);
+/// What an answer is held to: each cell to its permitted values, or each result to a model kernel's error.
+enum class Criterion : std::uint8_t { cells, accuracy };
+
+/// Throws InputError if the call's operation has no model. A bit-exact operation has one criterion, `cells`.
+Model model_of(const Call& call, Criterion criterion = Criterion::cells);
 
 /// The freedoms that can change the verdict on an answer.
 Freedoms relevant_freedoms(const Model& model);

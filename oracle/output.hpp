@@ -41,6 +41,19 @@ struct WorstCell {
   bool is_near_miss = false;
 };
 
+/// How a whole result breaks the `accuracy` law.
+struct Inaccuracy {
+  std::string in_words;
+  /// Its error, as a multiple of the model kernel's.
+  double excess = 0;
+};
+
+/// Thrown by an output that lacks what it needs to judge an answer. The case is then declined.
+class CannotJudge : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 struct WrongCells {
   /// Sorted. A full list holds every wrong cell. `worst`, or else the first position, is certainly wrong.
   std::vector<Index> positions;
@@ -51,6 +64,7 @@ struct WrongCells {
   /// Only the output of a formula sets `worst` and `accuracy`.
   std::optional<WorstCell> worst{};
   Accuracy accuracy{};
+  std::optional<Inaccuracy> inaccuracy{};
 };
 
 /// Positions are row-major. An output refers to its call, which must outlive it.

@@ -107,12 +107,15 @@ void audit_right_kernel(RightResult& result, const AuditOptions& options) {
   granted.allowed |= kernel.needs;
   granted.element = kernel.element;
   if (is_formula(*kernel.operation)) granted.cases = granted.cases.value_or(brief_cases);
-  for (const Law* law : laws_touching(*kernel.operation)) {
-    const LawResult found = search(*law, *subject, granted, SearchOptions::Until::any_failure);
+  std::vector<LawResult> results;
+  for (const Law* law : laws_touching(*kernel.operation))
+    results.push_back(search(*law, *subject, granted, SearchOptions::Until::any_failure));
+  pool_evidence(results);
+  for (const LawResult& found : results) {
     result.cases += found.tally.cases;
     if (!fails_the_run(status_of(found)) && status_of(found) != Status::inconclusive) continue;
     result.false_alarms.push_back(found.counterexample ? describe(*found.counterexample)
-                                                       : law->name + ": " + outcome_of(found));
+                                                       : found.law->name + ": " + outcome_of(found));
   }
   result.passes_allclose = passes_allclose(*subject, *kernel.operation, options.settings.seed);
 }
@@ -140,6 +143,7 @@ void audit_dodger(DodgerResult& result, const AuditOptions& options) {
     result.stopped_by = message.substr(0, message.find('\n'));
     return;
   }
+  pool_evidence(results);
   if (verdict_on(results, {}) == RunVerdict::conforms) return;
   const auto failed = std::ranges::find_if(results, fails_the_run, status_of);
   result.stopped_by =

@@ -3,7 +3,6 @@
 #include "core/layout.hpp"
 #include "core/limits.hpp"
 #include "generators/formulas/fitting.hpp"
-#include "generators/formulas/values.hpp"
 
 namespace kernlaw::gen {
 namespace {
@@ -19,7 +18,7 @@ void pad_rows(Draw& draw, Call& call) {
   });
 }
 
-Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& landmarks) {
+Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& landmarks, Inputs inputs) {
   const formulas::Program& program = formulas::program_of(operation);
   std::optional<formulas::Sizes> sizes = draw_sizes(draw, program, signature_of(operation));
   // Such a call is outside the limits, so the caller will draw again.
@@ -42,7 +41,7 @@ Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& 
       draw.size < Size::large && draw.target == nullptr && (draw.scope.limits.layouts & stepped_layout) != 0;
   if (may_be_padded && draw.one_in(10)) pad_rows(draw, call);
   call = draw.maybe_aliased(std::move(call));
-  if (draw.target == nullptr) draw_values(draw, landmarks, *sizes, call);
+  if (draw.target == nullptr) draw_values(draw, landmarks, *sizes, call, inputs);
   return call;
 }
 
@@ -55,16 +54,17 @@ Traits traits_of_cells(const ValueDomain& domain) {
 
 }  // namespace
 
-Family formula_calls(const Operation& operation) {
+Family formula_calls(const Operation& operation, Inputs inputs) {
   const auto landmarks = std::make_shared<const Landmarks>(formulas::program_of(operation));
-  Family family{
-      &operation,
-      [&operation, landmarks](Draw& draw) { return draw_formula_call(draw, operation, *landmarks); },
-      Size::large};
-  family.refill = [landmarks](Draw& draw, Call& call) {
+  Family family{&operation,
+                [&operation, landmarks, inputs](Draw& draw) {
+                  return draw_formula_call(draw, operation, *landmarks, inputs);
+                },
+                Size::large};
+  family.refill = [landmarks, inputs](Draw& draw, Call& call) {
     // The cells go first, since `sizes_of` would check positions that are not drawn yet.
     for_each_tensor(call, [](Tensor& tensor, bool) { tensor.cells.clear(); });
-    draw_values(draw, *landmarks, std::get<formulas::Sizes>(formulas::sizes_of(call)), call);
+    draw_values(draw, *landmarks, std::get<formulas::Sizes>(formulas::sizes_of(call)), call, inputs);
   };
   return family;
 }

@@ -59,7 +59,7 @@ class Bounds {
 
 class ValueDrawer {
  public:
-  ValueDrawer(Draw& draw, const Landmarks& landmarks, const formulas::Sizes& sizes, Call& call)
+  ValueDrawer(Draw& draw, const Landmarks& landmarks, const formulas::Sizes& sizes, Call& call, Inputs inputs)
       : draw_(draw),
         landmarks_(landmarks),
         sizes_(sizes),
@@ -67,6 +67,7 @@ class ValueDrawer {
         program_(formulas::program_of(*call.operation)),
         numbers_(landmarks.numbers),
         is_exact_(draw.palette == Palette::exact || draw.palette == Palette::integers),
+        is_ordinary_(inputs == Inputs::ordinary),
         is_masked_(draw.one_in(3)) {}
 
   void run() {
@@ -82,7 +83,7 @@ class ValueDrawer {
         tensors.empty() ? 0 : tensors[draw_.one_in(4) ? 0 : draw_.below(tensors.size())];
     const bool all_are_odd = draw_.one_in(5);
     // With constant rows in most tensors, a deep gradient such as attention's cancels to 0 and shows nothing.
-    const bool is_deep = landmarks_.sums_in_a_row > 2;
+    const bool is_deep = !is_ordinary_ && landmarks_.sums_in_a_row > 2;
     const RowKind of_the_rest = draw_.pick({RowKind::normal, RowKind::normal, RowKind::normal,
                                             RowKind::integers, is_deep ? RowKind::normal : RowKind::ones});
     // The permitted errors of sums in a row multiply up, unless most of those sums have one live term.
@@ -103,7 +104,7 @@ class ValueDrawer {
     }
     if (draw_.size < Size::large && !is_exact_ && draw_.palette != Palette::ordinary) enlarge_scores(tensors);
     // One NaN can blind a whole case, and the large cases are few.
-    if (!is_large && draw_.one_in(stray_nan_odds)) put_stray_nan(tensors);
+    if (!is_large && !is_ordinary_ && draw_.one_in(stray_nan_odds)) put_stray_nan(tensors);
     for (const std::size_t i : tensors) settle(std::get<Tensor>(call_.arguments[i]));
     tie_views(call_);
   }
@@ -142,7 +143,7 @@ class ValueDrawer {
   }
 
   float scalar_in(const ValueDomain& domain) {
-    if (!is_exact_ && draw_.one_in(5)) return draw_.one_in(2) ? domain.least : domain.most;
+    if (!is_exact_ && !is_ordinary_ && draw_.one_in(5)) return draw_.one_in(2) ? domain.least : domain.most;
     for (int tries = is_exact_ || draw_.one_in(2) ? 12 : 0; tries > 0; --tries) {
       if (const float number = everyday_number(); domain.holds(word_of(number))) return number;
     }
@@ -232,7 +233,7 @@ class ValueDrawer {
     const Bounds bounds(domain, tensor.element);
     tensor.cells.resize(cell_count(tensor.shape));
     const std::span cells(reinterpret_cast<float*>(tensor.cells.data()), tensor.cells.size());
-    if (is_odd_one && takes_every_value(tensor)) {
+    if (is_odd_one && !is_ordinary_ && takes_every_value(tensor)) {
       for (Index cell = 0; cell < cells.size(); ++cell) {
         const Word word = word_from_bits(cell, tensor.element);
         tensor.cells[cell] = is_finite(word) ? word : 0;
@@ -240,7 +241,7 @@ class ValueDrawer {
       return bounds.confine(cells);
     }
     RowStyle style = style_of(kind, tensor.element, is_odd_one);
-    const bool is_masked = is_masked_ && domain.besides;
+    const bool is_masked = is_masked_ && !is_ordinary_ && domain.besides;
     const bool has_rows = !tensor.shape.empty() && (kind > RowKind::ones || is_masked);
     const std::size_t axis = has_rows ? row_axis(i) : 0;
     const Index stride = has_rows ? contiguous(cells.data(), tensor.shape).strides[axis] : 1;
@@ -269,13 +270,16 @@ class ValueDrawer {
   /// The formula's landmarks, and the case's scalars.
   std::vector<float> numbers_;
   const bool is_exact_;
+  const bool is_ordinary_;
   const bool is_masked_;
 };
 
 }  // namespace
 
-void draw_values(Draw& draw, const Landmarks& landmarks, const formulas::Sizes& sizes, Call& call) {
-  ValueDrawer(draw, landmarks, sizes, call).run();
+void draw_values(Draw& draw, const Landmarks& landmarks, const formulas::Sizes& sizes, Call& call,
+                 Inputs inputs) {
+  if (inputs == Inputs::ordinary) draw.palette = Palette::ordinary;
+  ValueDrawer(draw, landmarks, sizes, call, inputs).run();
 }
 
 }  // namespace kernlaw::gen

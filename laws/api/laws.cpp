@@ -55,7 +55,8 @@ SearchOptions search_options(const Options& options) {
           .until = SearchOptions::Until::unexplained_failure};
 }
 
-Result result_of(const std::vector<LawResult>& results, const std::vector<const Operation*>& required) {
+Result result_of(std::vector<LawResult> results, const std::vector<const Operation*>& required) {
+  pool_evidence(results);
   std::string failures;
   std::string others;
   std::vector<std::string> not_offered;
@@ -69,6 +70,7 @@ Result result_of(const std::vector<LawResult>& results, const std::vector<const 
       others += fmt::format("{} {}: {}\n", result.label(), label_of(status_of(result)), outcome_of(result));
     }
   }
+  for (const std::string& sentence : laws_behind_passes(results)) others += sentence + "\n";
   if (!not_offered.empty()) others += "not offered, so not checked: " + join(not_offered, ", ") + "\n";
   for (const Operation* operation : operations_through(results)) {
     for (const Element dtype : dtypes_due(*operation, dtypes_of(results))) {
@@ -96,14 +98,14 @@ Result laws(Subject& subject, std::string_view glob, const Options& options) {
   }
   // For its error, which has the nearest name.
   if (results.empty()) law_named(glob);
-  return result_of(results, required);
+  return result_of(std::move(results), required);
 }
 
 Result law(Subject& subject, const Law& law, const Options& options) {
   const kernlaw::Law adapted = engine_law(law);
   std::vector<LawResult> results;
   run_caught(adapted, subject, options, results);
-  return result_of(results, {});
+  return result_of(std::move(results), {});
 }
 
 }  // namespace kernlaw::check

@@ -9,7 +9,7 @@ namespace kernlaw::check {
 /// Throws InputError if one is out of range.
 SearchOptions search_options(const Options& options);
 /// The engine's verdict, and its findings in words.
-Result result_of(const std::vector<LawResult>& results, const std::vector<const Operation*>& required);
+Result result_of(std::vector<LawResult> results, const std::vector<const Operation*>& required);
 
 /// Runs the law as a RapidCheck property. RapidCheck makes the cases, and the engine judges, shrinks and
 /// diagnoses them as it does anywhere. Not for use from several threads at once.

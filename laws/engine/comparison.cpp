@@ -153,10 +153,15 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_given) {
     if (wrong.worst && std::isfinite(wrong.worst->times_permitted))
       failure.message +=
           fmt::format(": off by {:.3g} times the permitted error", wrong.worst->times_permitted);
-    if (is_given) {
+    if (wrong.inaccuracy) {
+      failure.message = fmt::format("{} is inaccurate: {}\nat its worst, {}", output_name(call_, i),
+                                    wrong.inaccuracy->in_words, failure.message);
+      failure.excess = wrong.inaccuracy->excess;
+    }
+    if (is_given && !wrong.inaccuracy) {
       // Nothing stores this failure, so it needs no copy of the tensors and no other right cell.
       failure.message += describe_wrong_cells(actual.shape, wrong, permitted);
-    } else {
+    } else if (!is_given) {
       failure.mismatch = {output_name(call_, i), output.reference(), actual, wrong.positions, permitted};
       failure.mismatch->expected.cells[first] = expected;
       if (wrong.worst) failure.mismatch->worst = first;

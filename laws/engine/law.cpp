@@ -10,6 +10,10 @@ bool is_cells_law(const Law& law) {
   return law.cases.operation != nullptr && law.name == std::string(law.cases.operation->name) + "_cells";
 }
 
+bool is_accuracy_law(const Law& law) {
+  return law.cases.operation != nullptr && law.name == std::string(law.cases.operation->name) + "_accuracy";
+}
+
 bool applies_to(const Operation& operation, Element dtype) {
   if (dtype == default_dtype) return true;
   return !operation.inner && signature_of(operation).takes_tensors() && takes_dtype(operation, dtype);

@@ -71,10 +71,19 @@ struct Law {
   bool needs_float32 = false;
   /// The law is of a user's formula, whose own rules may put some classes of input out of reach.
   bool may_miss_classes = false;
+  /// What the answers to its calls are held to.
+  oracle::Criterion criterion = oracle::Criterion::cells;
+  /// The law draws only one case for this many of a run's, and so need reach no class of input. It keeps its
+  /// real sizes.
+  Index one_case_in = 1;
 };
 
 /// Whether the law is OP_cells, the one that compares every answer of an operation with the oracle's.
 bool is_cells_law(const Law& law);
+/// Whether the law is OP_accuracy, which compares every answer's error with a model kernel's.
+bool is_accuracy_law(const Law& law);
+/// Whether it is either. A result of a formula can earn its pass by these laws alone.
+inline bool judges_values(const Law& law) { return is_cells_law(law) || is_accuracy_law(law); }
 
 /// Inner definitions, and operations that take no tensor, are of float32 alone.
 bool applies_to(const Operation& operation, Element element);

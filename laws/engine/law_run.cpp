@@ -12,6 +12,8 @@ constexpr Index impl_cases = 10'000;
 constexpr Index cases_in_a_round = 50'000;
 constexpr std::chrono::seconds time_for_a_round{20};
 constexpr Index most_rounds = 8;
+/// A law that takes a share of the cases still gets this many, unless the whole run has fewer.
+constexpr Index fewest_shared_cases = 32;
 constexpr std::size_t longest_history = 2048;
 
 void note_operations(const Property& property, const SubjectInfo& info, LawResult& result) {
@@ -66,8 +68,10 @@ LawRun::LawRun(const Law& law, const std::string& subject, const SubjectInfo& in
   const bool is_impl = subject == "impl";
   const Index asked =
       options.time ? Index{1} << 40 : options.cases.value_or(is_impl ? impl_cases : full_run_cases);
-  cases_ = std::min(asked, property_.domain_size().value_or(asked));
-  block_size_ = options.time ? 64 : std::clamp<Index>(cases_ / 16, 64, 4096);
+  const Index share = std::max(asked / law.one_case_in, std::min(asked, fewest_shared_cases));
+  cases_ = std::min(share, property_.domain_size().value_or(share));
+  const Index least_block = std::max<Index>(64 / law.one_case_in, 1);
+  block_size_ = options.time ? least_block : std::clamp<Index>(cases_ / 16, least_block, 4096);
   if (asked < std::min(full_run_cases, property_.domain_size().value_or(UINT64_MAX)))
     result_.excused = result_.required;
   if (options.exhaustive) plan_enumeration(is_impl);
@@ -229,7 +233,7 @@ void LawRun::run_sized(Worker& worker, Index i) {
   }
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (state == SizeState::reached) sized_->note_seconds(i, seconds);
-  if (state == SizeState::reached && is_cells_law(*result_.law) && tally.has_only_blunt_calls())
+  if (state == SizeState::reached && judges_values(*result_.law) && tally.has_only_blunt_calls())
     state = SizeState::blunt;
   tally.count_apart_as_sized();
   if (!is_named) tally.answers.substantial.clear();

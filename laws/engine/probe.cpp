@@ -93,8 +93,12 @@ Freedoms Probe::relevant_freedoms() const {
 
 Fit Probe::fit(Freedoms allowed, Freedoms wider) const {
   Fit worst = Fit::good;
-  for (const Record& record : records_) {
-    if (record.comparison) worst = std::max(worst, record.comparison->fit(allowed, wider));
+  try {
+    for (const Record& record : records_) {
+      if (record.comparison) worst = std::max(worst, record.comparison->fit(allowed, wider));
+    }
+  } catch (const oracle::CannotJudge&) {
+    return std::max(worst, Fit::blunt);
   }
   return worst;
 }
@@ -113,7 +117,7 @@ Reply Probe::reply_to(const Call& call, std::size_t way) {
 
 void Probe::ask(Record& record, std::size_t way) {
   const Call& call = record.call;
-  record.model = oracle::model_of(call);
+  record.model = oracle::model_of(call, criterion_);
   const auto& offers = subject_.info().offers;
   const auto offer = offers.find(call.operation);
   if (offer == offers.end() || !within(offer->second, call) || !takes_types(subject_.info(), call)) return;
@@ -156,7 +160,11 @@ void Probe::ask(Record& record, std::size_t way) {
 
 void Probe::send(const Call& call) {
   Record record{Call(call)};
-  ask(record);
+  try {
+    ask(record);
+  } catch (const oracle::CannotJudge&) {
+    return;  // Its answer is of no interest.
+  }
 }
 
 const Outcome& Probe::run(Call call) {

@@ -78,6 +78,7 @@ class Probe {
 
   // What follows is for whoever runs the laws.
   void set_element(Element element) { element_ = element; }
+  void set_criterion(oracle::Criterion criterion) { criterion_ = criterion; }
   Subject& subject() { return subject_; }
   /// A call that the filter refuses is left out. It sees only calls that would otherwise be sent.
   void set_filter(std::function<bool(const Call&)> filter) { filter_ = std::move(filter); }
@@ -144,6 +145,7 @@ class Probe {
   std::size_t next_ = 0;
   std::size_t route_start_ = 0;
   Element element_ = Element::float32;
+  oracle::Criterion criterion_ = oracle::Criterion::cells;
   Freedoms allowed_ = freedom::none;
   Promises demanded_ = promise::none;
   Detail detail_ = Detail::full;

@@ -134,7 +134,7 @@ Classes Property::named_layouts(std::uint64_t seed) const {
 
 gen::Case Property::substantial_case(std::uint64_t seed) const {
   constexpr Index tries = 32;
-  for (Index i = 0; i < tries && is_cells_law(law_) && law_.cases.draw && !law_.supplied_cases; ++i) {
+  for (Index i = 0; i < tries && judges_values(law_) && law_.cases.draw && !law_.supplied_cases; ++i) {
     gen::Case input = drawn(seed, i << 44U, 0).value();
     if (!input || is_substantial(*input, oracle::model_of(*input))) return input;
   }
@@ -186,6 +186,7 @@ std::optional<Index> Property::domain_size() const {
 }
 
 Classes Property::required() const {
+  if (law_.one_case_in > 1) return 0;
   const Classes own = ((Classes{1} << law_.needs.size()) - 1) << first_own_class;
   const Classes unasked = scope_.limits.out_layouts == 0 ? gen::trait::strided_result : 0;
   return (own | law_.traits) & ~unasked & ~Classes{scope_.unbounded ? 0 : gen::trait::past_64_bits};
@@ -223,6 +224,7 @@ std::optional<FailureKind> Property::fails_under(Probe& probe, const Call& input
 
 Verdict Property::take_routes(Probe& probe, const Call& input) const {
   probe.set_element(element());
+  probe.set_criterion(law_.criterion);
   Verdict verdict;
   for (const Route* route : routes_) {
     if (route->applies && !route->applies(input)) continue;
@@ -239,6 +241,8 @@ Verdict Property::take_routes(Probe& probe, const Call& input) const {
     } catch (const Unjudged& why) {
       const bool declined = why == Unjudged::declined && verdict.status == Verdict::Status::left_out;
       if (declined) verdict.status = Verdict::Status::declined;
+    } catch (const oracle::CannotJudge&) {
+      if (verdict.status == Verdict::Status::left_out) verdict.status = Verdict::Status::declined;
     }
   }
   return verdict;

@@ -102,6 +102,8 @@ struct LawResult {
   Classes named_layouts = 0;
   /// See SearchOptions::is_library.
   bool is_library = false;
+  /// Of OP_cells or OP_accuracy: for each result, whether the other law earns its pass. See `pool_evidence`.
+  std::vector<bool> earned_by_other_law{};
 
   /// The accuracy over all the cells of formulas that the law judged.
   oracle::Accuracy accuracy() const {

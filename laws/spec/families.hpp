@@ -49,6 +49,9 @@ struct OperationLaws {
 /// Adds OP_cells, OP_same_bits and OP_refusals.
 void add_operation_laws(Laws& laws, const OperationLaws& operation);
 
+/// Adds OP_accuracy, for an operation whose model has that criterion. `ordinary` draws ordinary inputs.
+void add_accuracy_law(Laws& laws, const Source& source, gen::Family ordinary, gen::Traits traits);
+
 /// Registers an operation and its model, with the laws OP_cells and OP_same_bits on calls that are drawn from
 /// the signature. `cells` says what each cell is. The model sees only calls whose named axes agree, and gives
 /// the signature's outputs in order. On InputError nothing has been registered.

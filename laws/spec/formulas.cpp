@@ -9,6 +9,7 @@
 #include "generators/formulas/fitting.hpp"
 #include "generators/formulas/formula_calls.hpp"
 #include "laws/spec/families.hpp"
+#include "oracle/accuracy/formula_kernel.hpp"
 
 namespace kernlaw::laws {
 namespace {
@@ -51,7 +52,8 @@ void check_row_alone(Probe& subject, const Call& call, const Outcome& first) {
   }
 }
 
-Laws laws_of(const Operation& operation) {
+/// A law is never removed, so a formula has OP_accuracy if the one that it `replaces` had it.
+Laws laws_of(const Operation& operation, const Laws& replaces = {}) {
   const formulas::Program& program = formulas::program_of(operation);
   std::vector<InputClass> needs;
   for (std::size_t i = 0; i < program.parameters.size() && needs.size() < 16; ++i) {
@@ -68,6 +70,11 @@ Laws laws_of(const Operation& operation) {
                             .traits = gen::formula_traits(operation),
                             .needs = needs,
                             .in_a_batch = check_row_alone});
+  if (oracle::accuracy::applies_to(operation) ||
+      std::ranges::count(replaces, program.name() + "_accuracy", &Law::name) > 0) {
+    add_accuracy_law(laws, derived(document::formulas, program.name()),
+                     gen::formula_calls(operation, gen::Inputs::ordinary), gen::formula_traits(operation));
+  }
   for (Law& law : laws) {
     law.may_miss_classes = !formulas::is_shipped(program);
     if (program.parameter_axes == 0) law.sizes = gen::SizeDepth::none;
@@ -107,14 +114,14 @@ const Operation& define_formula(formulas::Program program) {
   const Operation* earlier = find_operation(program.name());
   if (earlier != nullptr && is_formula(*earlier) && formulas::program_of(*earlier).text == program.text)
     return *earlier;
-  for (const char* ending : {"_cells", "_same_bits"}) {
+  for (const char* ending : {"_cells", "_same_bits", "_accuracy"}) {
     if (earlier == nullptr && std::ranges::count(all, program.name() + ending, &Law::name) > 0)
       program.source->fail(program.written.name.at,
                            "the name is taken, since there is a law named " + program.name() + ending);
   }
   gen::smallest_sizes(program);
   const Operation& operation = formulas::register_formula(std::move(program));
-  for (Law& law : laws_of(operation)) {
+  for (Law& law : laws_of(operation, all)) {
     const auto replaced = std::ranges::find(all, law.name, &Law::name);
     (replaced == all.end() ? all.emplace_back() : *replaced) = std::move(law);
   }

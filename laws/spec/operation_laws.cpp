@@ -149,6 +149,22 @@ void add_operation_laws(Laws& laws, const OperationLaws& operation) {
                   .routes = {{{subject_of}, &Probe::conforms}}});
 }
 
+void add_accuracy_law(Laws& laws, const Source& source, gen::Family ordinary, gen::Traits traits) {
+  const Operation& operation = *ordinary.operation;
+  laws.push_back({.name = std::string(operation.name) + "_accuracy",
+                  .source = source,
+                  .says =
+                      "On ordinary inputs, each result is about as near its true values as that of a model "
+                      "kernel, which rounds wherever a kernel may.",
+                  .cases = std::move(ordinary),
+                  .premise = is_valid,
+                  .traits = with_views_and_results(traits & (trait::layouts | trait::aliased), operation),
+                  .routes = {{{&operation}, &Probe::conforms}},
+                  .sizes = gen::SizeDepth::all,
+                  .criterion = oracle::Criterion::accuracy,
+                  .one_case_in = 4});
+}
+
 const Operation& define_operation(Signature signature, std::string cells,
                                   std::function<oracle::Model(const Call&)> model) {
   gen::require_drawable(signature);

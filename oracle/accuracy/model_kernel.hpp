@@ -16,6 +16,11 @@ struct ErrorSizes {
 };
 
 inline constexpr Index model_runs = 32;
+/// No step's noise is less than this, which covers any order of a sum and any library's functions.
+inline constexpr double least_noise = 0x1p-16;
+
+/// The relative noise of a value that is stored in the type: half an ulp, or `least_noise`.
+double noise_of(Element dtype);
 
 /// The model kernel of one call, which its outputs share.
 class ModelKernel {
@@ -34,6 +39,8 @@ class ModelKernel {
   /// Each output's error in one noisy run. The caller keeps what it gets. Empty if the run cannot be made, as
   /// for a stored case under freedoms that it was not recorded with.
   virtual std::optional<std::vector<ErrorSizes>> errors_in_run(Index run, Freedoms allowed) = 0;
+  /// The noisy freedoms that a diagnosis may name. By default, all that the working type can have.
+  virtual Freedoms relevant_freedoms();
 };
 
 /// The freedoms that add noise to a run. No other changes `errors_in_run`.

@@ -107,6 +107,11 @@ std::string what_was_checked(const Report& report) {
                      largest_shapes(report));
 }
 
+std::string what_passes_rest_on(const Report& report) {
+  const Texts sentences = report.settings.shard ? Texts() : laws_behind_passes(report.laws);
+  return sentences.empty() ? "" : "Laws: " + join(sentences, " ");
+}
+
 /// Operations that avoided their laws come first. All are named, unless the options left out many.
 std::string what_was_not_checked(const Report& report, std::vector<NotChecked> unchecked) {
   constexpr std::size_t most_reasons = 3;
@@ -305,9 +310,13 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
 
 std::vector<std::string> closing_summary(const Report& report) {
   const std::vector<NotChecked> unchecked = report.not_checked();
-  Texts lines{what_was_checked(report),   what_was_not_checked(report, unchecked),
-              what_was_not_tried(report), what_was_excused(report),
-              what_failed(report),        "Next: " + next_step(report, unchecked)};
+  Texts lines{what_was_checked(report),
+              what_passes_rest_on(report),
+              what_was_not_checked(report, unchecked),
+              what_was_not_tried(report),
+              what_was_excused(report),
+              what_failed(report),
+              "Next: " + next_step(report, unchecked)};
   std::erase(lines, "");
   return lines;
 }

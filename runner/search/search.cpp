@@ -74,6 +74,7 @@ class Search {
   /// Once `run` is over, and no other thread reads the results.
   void add_results(Report& report) {
     for (std::size_t i = 0; i < runs_.size(); ++i) add_result(report, i, runs_[i].take_result());
+    pool_evidence(report.laws);
   }
 
   /// Any thread may call this while the run goes on.
@@ -92,6 +93,7 @@ class Search {
       if (result.counterexample) conclude(result);
       add_result(report, i, std::move(result));
     }
+    pool_evidence(report.laws);
     return report;
   }
 

@@ -72,6 +72,8 @@ struct Failure {
   std::vector<Mismatch> other_mismatches{};
   /// A formula's cell is off by only a few times the permitted error, which shows a fault less plainly.
   bool is_near_miss = false;
+  /// For an inaccurate result, its error as a multiple of the model kernel's. Otherwise 0.
+  double excess = 0;
 };
 
 }  // namespace kernlaw

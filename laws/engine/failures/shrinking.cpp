@@ -5,6 +5,7 @@
 #include "core/limits.hpp"
 #include "generators/shrink/large.hpp"
 #include "laws/engine/failures/diagnosis.hpp"
+#include "oracle/accuracy/accuracy_output.hpp"
 
 namespace kernlaw {
 namespace {
@@ -23,6 +24,17 @@ constexpr int most_history_replays = 48;
 
 Index cost_of(const Call& input) {
   return 1 + std::max(cells_of(input), steps_of(input) / multiply_adds_in_a_cell) / cells_in_a_check;
+}
+
+/// An inaccurate answer is known to be so only after every run of the model, under two sets of freedoms. A
+/// large case pays for only a few of those, or it could not shrink at all.
+Index cost_of_model_runs(const Call& input) { return oracle::accuracy::model_runs + 2 * cost_of(input); }
+
+/// How inaccurate a shrunk case must stay. Among thousands of tries, some would be just past the margin.
+double least_excess_after(const Failure& failure) {
+  using oracle::accuracy::margin;
+  if (failure.excess == 0) return 0;
+  return std::min(margin + (failure.excess - margin) * 3 / 4, oracle::accuracy::plain_excess);
 }
 
 /// Whether trying every edit in turn would spend the budget before it got far.
@@ -62,6 +74,7 @@ class Shrinker final : public gen::Descent {
         stop_(stop),
         few_shapes_(few_shapes),
         most_cells_(cells_of(example.input)),
+        least_excess_(least_excess_after(example.failure)),
         shapes_{gen::shapes_in(example.input)} {}
 
   void search() {
@@ -123,6 +136,7 @@ class Shrinker final : public gen::Descent {
     probe_.start_case();
     const std::optional<FailureKind> kind = property_.fails_under(probe_, input, example_.allowed);
     spent_ += cost_of(input);
+    if (kind == FailureKind::wrong_value && least_excess_ > 0) spent_ += cost_of_model_runs(input);
     if (kind == FailureKind::hang) spent_ += hang_cost;
     if (kind == FailureKind::crash) spent_ += restart_cost;
     return kind;
@@ -131,6 +145,10 @@ class Shrinker final : public gen::Descent {
   /// A gross failure of a formula stays gross.
   bool fails_alike(const Call& input) {
     if (!fails_for_same_reason(input)) return false;
+    if (least_excess_ > 0) {
+      const Verdict verdict = property_.check_again(probe_, input, freedoms_shown());
+      return verdict.failed() && verdict.failure->excess >= least_excess_;
+    }
     if (!is_formula(*input.operation) || !example_.failure.mismatch || example_.failure.is_near_miss)
       return true;
     const Verdict verdict = property_.check_again(probe_, input, freedoms_shown());
@@ -143,6 +161,8 @@ class Shrinker final : public gen::Descent {
     const std::optional<FailureKind> unexplained =
         property_.fails_under(probe_, input, widest_freedoms(probe_, example_.allowed));
     if (!example_.cause.is_permitted()) return unexplained == example_.failure.kind;
+    // On degenerate values the model kernel may fall short of what a freedom can do.
+    if (unexplained && least_excess_ > 0) return false;
     if (unexplained) {
       example_.cause = {};
       example_.failure.kind = *unexplained;
@@ -177,6 +197,7 @@ class Shrinker final : public gen::Descent {
   const StopRequest& stop_;
   const bool few_shapes_;
   const Index most_cells_;
+  const double least_excess_;
   std::set<std::vector<Index>> shapes_;
   Index spent_ = 0;
   Index budget_ = 0;

@@ -31,6 +31,8 @@ void SizedCases::add(const std::vector<gen::SizeTarget>& targets, gen::Draw& dra
   for (const gen::SizeTarget& target : targets) {
     // A layout that cannot occur is no class: the subject does not take it, or it needs a second input.
     if ((target.layouts & ~property_.possible_layouts()) != 0) continue;
+    // Ordinary inputs are not every value of a type.
+    if (is_accuracy_law(property_.law()) && target.values >= gen::Values::every_value) continue;
     std::optional<gen::PlannedCase> planned = planner_.plan(target, draw.bits());
     untried_.note(target.size_class,
                   planned && planned->is_of_its_class ? SizeState::not_tried : SizeState::outside_limits);

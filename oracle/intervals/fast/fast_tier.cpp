@@ -88,6 +88,7 @@ IntervalArray FastTier::branched(const Node& node, Scope& scope) {
 
 IntervalArray FastTier::evaluate(const Node& node, Scope& scope) {
   IntervalArray array = unbounded(node, scope);
+  if (hook_) hook_(*this, node, scope, array);
   if (!node.is_bounded()) return array;
   const double at_least = node.at_least;
   const double at_most = node.at_most;

@@ -54,6 +54,10 @@ class FastTier {
   /// The node's intervals over the scope's box. The result may depend on fewer indices than the node does.
   IntervalArray evaluate(const formulas::Node& node, Scope& scope);
 
+  /// A hook may change each node's values as they are computed. The model kernel adds its noise so.
+  using Hook = std::function<void(FastTier&, const formulas::Node&, Scope&, IntervalArray&)>;
+  void set_hook(Hook hook) { hook_ = std::move(hook); }
+
  private:
   /// The computed cells of a definition: every tile if `is_whole`, and otherwise only the last box read.
   struct Cache {
@@ -127,6 +131,7 @@ class FastTier {
   Index box_cells_ = 0;
   std::map<const formulas::Node*, Destinations> destinations_;
   std::optional<bool> has_finite_arguments_;
+  Hook hook_;
 };
 
 /// Applies log, pow, tanh, erf, sin or cos. `b` is the exponent of pow. The caller applies `finish`.

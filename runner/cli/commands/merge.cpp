@@ -97,6 +97,8 @@ int merge(const std::vector<std::string>& folders, const std::filesystem::path& 
       for (const Law* law : chosen_laws(merged.settings)) {
         if (!is_reported(*law, subject, merged.settings)) continue;
         const auto found = results.find({subject.name, element, law});
+        // Release 0.2.0 had no such law.
+        if (found == results.end() && is_accuracy_law(*law)) continue;
         if (found == results.end())
           throw InputError(
               fmt::format("no shard has a result for {} on {}", label_of(*law, element), subject.name));
@@ -105,6 +107,7 @@ int merge(const std::vector<std::string>& folders, const std::filesystem::path& 
       }
     }
   }
+  pool_evidence(merged.laws);
   return publish(merged);
 }
 
