@@ -5,6 +5,7 @@
 #include <charconv>
 #include <numeric>
 
+#include "core/fixed_axes.hpp"
 #include "core/layout.hpp"
 #include "core/text.hpp"
 
@@ -116,6 +117,7 @@ ExtentRange place_range(const Limits& limits, std::string_view argument, std::si
 }
 
 ExtentRange named_range(const Limits& limits, const Signature& signature, std::string_view axis) {
+  if (const Index fixed = fixed_extent(axis); fixed != 0) return {fixed, fixed};
   ExtentRange range{limits.min_extent, limits.max_extent};
   if (limits.multiples.empty() && limits.axes.empty()) return range;
   for (const Operand& parameter : signature.parameters) {

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "core/text.hpp"
+#include "core/unregistered.hpp"
 
 namespace kernlaw {
 namespace {
@@ -62,10 +63,8 @@ using enum Kind;
 
 }  // namespace table
 
-/// An operation holds views of its signature's names, so the signature is kept for good.
-Operation operation_with(Signature signature, bool inner) {
-  static std::deque<Signature> signatures;
-  const Signature& kept = signatures.emplace_back(std::move(signature));
+/// An operation holds views of its signature's names, so the signature must outlive it.
+Operation operation_over(const Signature& kept, bool inner) {
   Operation operation{kept.name, {}, {}, inner, &kept};
   for (const Operand& parameter : kept.parameters)
     operation.parameters.push_back({parameter.name, parameter.kind});
@@ -73,6 +72,11 @@ Operation operation_with(Signature signature, bool inner) {
     if (!output.is_in_place()) operation.results.emplace_back(output.name);
   }
   return operation;
+}
+
+Operation operation_with(Signature signature, bool inner) {
+  static std::deque<Signature> signatures;
+  return operation_over(signatures.emplace_back(std::move(signature)), inner);
 }
 
 std::vector<const Operation*>& operation_registry() {
@@ -98,6 +102,15 @@ std::vector<const Operation*>& operation_registry() {
 #undef INNER
 
 const std::vector<const Operation*>& all_operations() { return operation_registry(); }
+
+std::shared_ptr<const Operation> unregistered_operation(Signature signature) {
+  struct Owned {
+    Signature signature;
+    Operation operation = operation_over(signature, false);
+  };
+  const std::shared_ptr<const Owned> owned(new Owned{std::move(signature)});
+  return {owned, &owned->operation};
+}
 
 const Operation& register_operation(Signature signature) {
   if (find_operation(signature.name) != nullptr)

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <set>
 
+#include "core/fixed_axes.hpp"
 #include "core/text.hpp"
 
 namespace kernlaw {
@@ -22,10 +23,13 @@ bool is_identifier(const std::string& name) {
   return !name.empty() && (name[0] < '0' || name[0] > '9') && std::ranges::all_of(name, is_allowed);
 }
 
-bool constraint_suits(const Operand& operand, const std::vector<Operand>& parameters) {
+bool constraint_suits(const Operand& operand, const std::vector<Operand>& parameters, bool is_formula) {
   const Kind kind = operand.kind;
+  const auto is_axis = [&](const std::string& axis) {
+    return is_identifier(axis) || (is_formula && fixed_extent(axis) != 0);
+  };
   if (const Axes* axes = operand.get<Axes>())
-    return operand.is_tensor() && axes->size() <= max_rank && std::ranges::all_of(*axes, is_identifier);
+    return operand.is_tensor() && axes->size() <= max_rank && std::ranges::all_of(*axes, is_axis);
   if (const IntegerRange* range = operand.get<IntegerRange>())
     return kind == Kind::count && range->least <= range->most && range->most <= max_index;
   if (const EndOfRun* run = operand.get<EndOfRun>()) {
@@ -62,12 +66,13 @@ Signature::Signature(std::string name, std::vector<Operand> parameters, std::vec
   const auto check = [&](const Operand& operand) {
     require(is_identifier(operand.name), operand.name, "is no identifier");
     require(taken.insert(operand.name).second, operand.name, "is declared twice");
-    require(constraint_suits(operand, this->parameters), operand.name, "cannot have its constraint");
+    require(constraint_suits(operand, this->parameters, this->formula != nullptr), operand.name,
+            "cannot have its constraint");
     return operand.get<Axes>() ? *operand.get<Axes>() : Axes{};
   };
   for (const Operand& parameter : this->parameters) {
     for (const std::string& axis : check(parameter)) {
-      if (std::ranges::count(axes, axis) == 0) axes.push_back(axis);
+      if (fixed_extent(axis) == 0 && std::ranges::count(axes, axis) == 0) axes.push_back(axis);
     }
   }
   for (const Operand& result : outputs) {
@@ -107,8 +112,9 @@ std::optional<AxisExtents> axis_extents(const Call& call) {
     const Shape& shape = std::get<Tensor>(call.arguments[i]).shape;
     if (shape.size() != axes->size()) return std::nullopt;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      const Index first_seen = extents.try_emplace((*axes)[axis], shape[axis]).first->second;
-      if (first_seen != shape[axis]) return std::nullopt;
+      const Index fixed = fixed_extent((*axes)[axis]);
+      const Index due = fixed != 0 ? fixed : extents.try_emplace((*axes)[axis], shape[axis]).first->second;
+      if (due != shape[axis]) return std::nullopt;
     }
   }
   return extents;
@@ -120,7 +126,8 @@ void set_extents(AxisExtents& extents, const Axes& axes, const Shape& shape) {
 
 Shape shape_over(const Axes& axes, const AxisExtents& extents) {
   Shape shape;
-  for (const std::string& axis : axes) shape.push_back(extents.at(axis));
+  for (const std::string& axis : axes)
+    shape.push_back(fixed_extent(axis) != 0 ? fixed_extent(axis) : extents.at(axis));
   return shape;
 }
 

@@ -1,6 +1,8 @@
 // A formula whose names, axes and types have been checked. The judge and the generators work from this.
 #pragma once
 
+#include <unordered_map>
+
 #include "core/signature.hpp"
 #include "formulas/graph/node.hpp"
 #include "formulas/syntax/tree.hpp"
@@ -33,9 +35,14 @@ struct Program {
 
   std::vector<Operand> parameters;
   std::vector<Operand> results;
-  /// Those of the parameters come first, in the order of Signature::axes.
+  /// Those of Signature::axes come first, in its order. A fixed axis is named by its extent.
   Axes axes;
   std::size_t parameter_axes = 0;
+  /// For each axis, its extent if that is fixed, and otherwise 0.
+  std::vector<Index> fixed_extents;
+  /// By name: the place of each axis, and of each operand among the parameters and then the results.
+  std::unordered_map<std::string, std::size_t> axis_places;
+  std::unordered_map<std::string, std::size_t> operand_places;
   /// For each parameter, its axes; and if it holds positions, the axis that they lie along.
   std::vector<std::vector<std::size_t>> axes_of;
   std::vector<std::optional<std::size_t>> indexed_axis;
@@ -59,10 +66,15 @@ struct Program {
   }
 };
 
+/// A recorded formula is made anew for each call, so it is not printed, and has no Program::text.
+enum class Origin : std::uint8_t { written, recorded };
+
 /// The graph as it is written, with its types checked. Throws InputError, which points into the source.
-Program type_checked(syntax::Formula written, std::shared_ptr<const Source> source);
+Program type_checked(syntax::Formula written, std::shared_ptr<const Source> source,
+                     Origin origin = Origin::written);
 /// The same after every pass, which is what the judge needs.
-Program checked(syntax::Formula written, std::shared_ptr<const Source> source);
+Program checked(syntax::Formula written, std::shared_ptr<const Source> source,
+                Origin origin = Origin::written);
 
 /// Throws std::logic_error unless the graph is well typed, and reads and binds only what is in scope.
 void verify(const Program& program);

@@ -45,6 +45,8 @@ std::optional<std::string> read_extents(const Program& program, const Call& call
     for (std::size_t place = 0; place < axes.size(); ++place) {
       Index& extent = sizes.extents[axes[place]];
       if (tensor->shape[place] == 0) return but("every extent of a formula is at least 1");
+      if (program.fixed_extents[axes[place]] != 0 && extent != tensor->shape[place])
+        return but(fmt::format("the extent of its axis {} is fixed at {}", place, extent));
       if (extent != 0 && extent != tensor->shape[place])
         return but(fmt::format("{} is already {}", program.axes[axes[place]], extent));
       extent = tensor->shape[place];
@@ -191,6 +193,9 @@ Index extent_without(const AxisRule& rule, std::size_t axis, Sizes sizes) {
 }
 
 bool derive(const Program& program, Sizes& sizes) {
+  for (std::size_t axis = program.parameter_axes; axis < program.axes.size(); ++axis) {
+    if (program.fixed_extents[axis] != 0) sizes.extents[axis] = program.fixed_extents[axis];
+  }
   bool holds = true;
   for (const AxisRule& rule : program.rules) {
     const Index extent = as_extent(value_of(rule.extent, sizes));
@@ -210,9 +215,19 @@ void solve_hidden(const Program& program, Sizes& sizes) {
   }
 }
 
+std::vector<Index> pick_starts(const Program& program, const Node& pick, const Sizes& sizes) {
+  std::vector<Index> starts{0};
+  for (const Node& source : std::span(pick.operands).subspan(1)) {
+    const Index cells = cell_count(sizes.shape_of(program.definitions[source.which]));
+    // No position reaches the limit, so the cells past it can be left out.
+    starts.push_back(starts.back() + std::min<Index>(cells, position_limit - starts.back()));
+  }
+  return starts;
+}
+
 std::variant<Sizes, Misfit> sizes_of(const Call& call) {
   const Program& program = program_of(*call.operation);
-  Sizes sizes{std::vector<Index>(program.axes.size()), std::vector<Index>(program.parameters.size())};
+  Sizes sizes{program.fixed_extents, std::vector<Index>(program.parameters.size())};
   if (auto cause = read_extents(program, call, sizes))
     return Misfit{Refusal::shape_mismatch, std::move(*cause)};
   if (auto cause = apply_rules(program, sizes)) return Misfit{Refusal::shape_mismatch, std::move(*cause)};

@@ -37,11 +37,19 @@ Bounds range_of(const Node& node, const Sizes& sizes, const std::function<Bounds
 /// What a rule's extent would be if one of its axes were 1. 0 if that is no extent.
 Index extent_without(const AxisRule& rule, std::size_t axis, Sizes sizes);
 
-/// Works out the axes that follow from others. False if one is no extent, or a requirement is not met.
+/// Sets the fixed axes, and those that follow from others. False if one is no extent, or a requirement is not
+/// met.
 bool derive(const Program& program, Sizes& sizes);
 
 /// Gives each hidden factor the value that comes nearest to the extent that its rule has now.
 void solve_hidden(const Program& program, Sizes& sizes);
+
+/// The position at which each source of a `pick` starts, and last the number of all their cells.
+std::vector<Index> pick_starts(const Program& program, const Node& pick, const Sizes& sizes);
+/// Which of those sources holds a position that is in range.
+inline std::size_t source_at(const std::vector<Index>& starts, Index position) {
+  return std::ranges::upper_bound(starts, position) - starts.begin() - 1;
+}
 
 /// Why a call does not fit its formula.
 struct Misfit {

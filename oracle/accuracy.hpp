@@ -22,6 +22,8 @@ struct Accuracy {
   Index total_used = 0;
   /// How many of the fast tier's intervals were checked again in MPFR.
   Index rechecked = 0;
+  /// The results of a reference whose intervals were set aside, since its float64 run lay outside them.
+  Index distrusted = 0;
 
   Index cells() const { return sharp + blunt + not_judged; }
   bool is_mostly_blunt() const { return blunt + not_judged > sharp; }
@@ -34,6 +36,7 @@ struct Accuracy {
     most_used = std::max(most_used, other.most_used);
     total_used += other.total_used;
     rechecked += other.rechecked;
+    distrusted += other.distrusted;
     return *this;
   }
 };

@@ -119,6 +119,11 @@ struct ErrorModel {
     return type;
   }
 
+  /// The relative error of one rounding to the working type.
+  double roundoff() const {
+    return std::max(float_format(element).relative(), has(freedom::tf32) ? tf32_format.relative() : u);
+  }
+
   /// a / b is modelled as a * (1 / b). The reciprocal has the relative error u, and the product this one.
   double quotient() const { return has(freedom::approx_div) ? 2.5 * ulp : u; }
   double approximate_sqrt() const { return 3 * ulp; }

@@ -110,6 +110,8 @@ class Output {
 
   /// The freedoms that can change the verdict on an answer, and that a diagnosis may name.
   virtual Freedoms relevant_freedoms() const = 0;
+  /// The lines of a reference at which those freedoms act on this output, as "file.py:12", each once.
+  virtual std::vector<std::string> lines_using(Freedoms /*freedoms*/) const { return {}; }
   /// Whether every cell is a copy, which keeps all its bits.
   virtual bool is_copy() const = 0;
 

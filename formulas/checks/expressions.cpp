@@ -6,6 +6,7 @@
 #include <numbers>
 #include <utility>
 
+#include "core/fixed_axes.hpp"
 #include "core/text.hpp"
 #include "formulas/checks/parameters.hpp"
 #include "formulas/library.hpp"
@@ -25,6 +26,9 @@ Node leaf(Op op, std::size_t at, std::size_t which) {
           .which = which,
           .uses = op == Op::index ? only(which) : 0};
 }
+
+/// The functions that are neither a row of the table of ops nor in the library.
+constexpr std::array<std::string_view, 4> special_functions{"size", "pick", "bfloat16", "float16"};
 
 /// The op that the language calls by that name, as a reduction or as a function.
 const OpInfo* op_named(std::string_view name, bool is_reduction) {
@@ -149,7 +153,8 @@ class ExpressionChecker {
 
   [[noreturn]] void fail_unknown_function(const Expression& call) const {
     const std::string& name = call.head.text;
-    if (op_named(name, false) != nullptr || library_functions().contains(name) || name == "size")
+    if (op_named(name, false) != nullptr || library_functions().contains(name) ||
+        std::ranges::count(special_functions, name) > 0)
       fail(call.head, name + " takes no index");
     if (op_named(name, true) != nullptr) {
       const std::string of_two =
@@ -163,7 +168,7 @@ class ExpressionChecker {
         {"clamp", "minimum(maximum(x, low), high)"}};
     if (spelt_out.contains(name))
       fail(call.head, fmt::format("there is no function '{}'; write {}", name, spelt_out.at(name)));
-    std::vector<std::string> names{"size"};
+    std::vector<std::string> names(special_functions.begin(), special_functions.end());
     for (const OpInfo& info : all_ops) {
       if (info.is_function() || op_named(info.name, true) != nullptr) names.emplace_back(info.name);
     }
@@ -173,18 +178,38 @@ class ExpressionChecker {
 
   Node called(const Expression& call) {
     const std::string& name = call.head.text;
+    if (name == "pick") return picked(call);
+    const bool names_a_type = name == "bfloat16" || name == "float16";
     const auto body = library_functions().find(name);
-    const OpInfo* function = op_named(name, false);
+    const OpInfo* function = names_a_type ? &info_of(Op::cast) : op_named(name, false);
     if (function == nullptr && body == library_functions().end()) fail_unknown_function(call);
     const std::size_t arity = function != nullptr ? function->operands.size() : 1;
     if (call.operands.size() != arity)
       fail(call.head, fmt::format("{} takes {}", name, counted(arity, "argument", "arguments")));
     if (function == nullptr) return expanded(call, body->second);
     Node node{function->op, Sort::value, call.head.at};
+    if (names_a_type) node.element = float_dtype_named(name);
+    node.operands.reserve(arity);
     for (const Expression& operand : call.operands) {
       const bool is_condition = function->operands[node.operands.size()] == 'c';
       node.operands.push_back(as(is_condition ? Sort::condition : Sort::value, operand));
       node.uses |= node.operands.back().uses;
+    }
+    return node;
+  }
+
+  Node picked(const Expression& call) {
+    if (call.operands.size() < 2) fail(call.head, "pick takes a position, and then the names of tensors");
+    Node node = node_of(Op::pick, call.head.at, as(Sort::position, call.operands[0]));
+    for (const Expression& source : std::span(call.operands).subspan(1)) {
+      const Text& name = source.head;
+      if (source.form != Expression::Form::name) fail(name, "pick takes whole tensors, by their names alone");
+      if (parameter_named(name))
+        fail(name, fmt::format("pick takes no parameter; assign {} to another name first", name.text));
+      const auto found = assigned_.find(name.text);
+      if (found == assigned_.end()) fail_unknown_name(name);
+      Node& read = node.operands.emplace_back(leaf(Op::defined, name.at, found->second));
+      read.operands.assign(program_.definitions[read.which].rank, constant(Op::whole, name.at, 0));
     }
     return node;
   }
@@ -211,9 +236,10 @@ class ExpressionChecker {
   }
 
   std::optional<std::size_t> parameter_named(const Text& name) const {
-    const auto found = std::ranges::find(program_.parameters, name.text, &Operand::name);
-    if (found == program_.parameters.end()) return std::nullopt;
-    return found - program_.parameters.begin();
+    const auto found = program_.operand_places.find(name.text);
+    if (found == program_.operand_places.end() || found->second >= program_.parameters.size())
+      return std::nullopt;
+    return found->second;
   }
 
   std::optional<Node> number_parameter(const Text& name) const {
@@ -241,12 +267,15 @@ class ExpressionChecker {
     if (std::optional<Node> parameter = number_parameter(name)) return std::move(*parameter);
     if (name.text == "pi") return constant(Op::literal, name.at, std::numbers::pi);
     if (name.text == "inf") return constant(Op::literal, name.at, HUGE_VAL);
-    if (std::ranges::count(program_.axes, name.text) > 0) {
+    if (program_.axis_places.contains(name.text)) {
       fail(name,
            fmt::format("{0} runs over nothing here. Put it on the left of '=' or in a reduction, such as "
                        "sum({0}: ...), or write size({0}) for its extent",
                        name.text));
     }
+    // A formula's own name hides this one.
+    if (name.text == "roundoff" && !assigned_.contains(name.text) && !parameter_named(name))
+      return leaf(Op::roundoff, name.at, 0);
     return cell(expression);
   }
 
@@ -257,7 +286,7 @@ class ExpressionChecker {
     std::vector<std::string> names;
     for (const Operand& parameter : program_.parameters) names.push_back(parameter.name);
     for (const Definition& definition : program_.definitions) names.push_back(definition.name);
-    for (const auto& [index, place] : scope_) names.push_back(index);
+    for (const auto& [index, place] : scope_) names.emplace_back(index);
     fail(name, unknown_name("name", name.text, names));
   }
 
@@ -265,11 +294,11 @@ class ExpressionChecker {
     const Text& name = read.head;
     const std::optional<std::size_t> parameter = parameter_named(name);
     Node node{Op::argument, Sort::value, name.at};
-    std::vector<std::size_t> axes;
+    std::span<const std::size_t> axes;
     if (const auto found = assigned_.find(name.text); found != assigned_.end()) {
       node = leaf(Op::defined, name.at, found->second);
-      axes = program_.definitions[node.which].index_axes;
-      axes.resize(program_.definitions[node.which].rank);
+      const Definition& definition = program_.definitions[node.which];
+      axes = std::span(definition.index_axes).first(definition.rank);
     } else if (parameter) {
       if (!program_.parameters[*parameter].is_tensor())
         fail(name, name.text + " is no tensor, so it has no brackets");
@@ -286,6 +315,7 @@ class ExpressionChecker {
       fail(name, fmt::format("{0} has {1}: {0}[{2}]", name.text, counted(axes.size(), "axis", "axes"),
                              join(names, ", ")));
     }
+    node.operands.reserve(axes.size());
     for (const Expression& position : read.operands) {
       node.operands.push_back(as(Sort::position, position));
       node.uses |= node.operands.back().uses;
@@ -303,16 +333,17 @@ class ExpressionChecker {
   const Assigned& assigned_;
   /// Inside the body of a library function, what its `x` stands for.
   std::optional<Node> bound_;
-  std::vector<std::pair<std::string, std::size_t>> scope_;
+  std::vector<std::pair<std::string_view, std::size_t>> scope_;
 };
 
 }  // namespace
 
-std::size_t known_axis(const Program& program, const Text& name) {
-  const auto found = std::ranges::find(program.axes, name.text);
-  if (found == program.axes.end())
+std::size_t known_axis(Program& program, const Text& name) {
+  if (const auto found = program.axis_places.find(name.text); found != program.axis_places.end())
+    return found->second;
+  if (fixed_extent(name.text) == 0)
     program.source->fail(name.at, unknown_name("axis", name.text, program.axes));
-  return found - program.axes.begin();
+  return axis_named(program, name);
 }
 
 Node checked_size_rule(Program& program, const syntax::Statement& statement) {

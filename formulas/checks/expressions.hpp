@@ -10,10 +10,10 @@ namespace kernlaw::formulas {
 Node checked_size_rule(Program& program, const syntax::Statement& statement);
 
 /// The place of each definition so far, by its name.
-using Assigned = std::map<std::string, std::size_t>;
+using Assigned = std::unordered_map<std::string_view, std::size_t>;
 Definition checked_definition(Program& program, const syntax::Statement& statement, const Assigned& assigned);
 
-/// Fails, with the nearest name, unless the program has that axis.
-std::size_t known_axis(const Program& program, const syntax::Text& name);
+/// Fails, with the nearest name, unless the program has that axis. A fixed axis is added if it is new.
+std::size_t known_axis(Program& program, const syntax::Text& name);
 
 }  // namespace kernlaw::formulas

@@ -4,9 +4,9 @@
 
 #include <charconv>
 #include <cmath>
-#include <set>
 
 #include "core/dtype.hpp"
+#include "core/fixed_axes.hpp"
 #include "core/text.hpp"
 
 namespace kernlaw::formulas {
@@ -15,7 +15,7 @@ namespace {
 using syntax::Declaration;
 using syntax::Text;
 
-constexpr std::size_t most_operands = 64;
+constexpr std::size_t most_operands = 4096;
 
 std::pair<double, double> range_of(const Source& source, const Declaration& declared) {
   const auto& [first, second] = *declared.range;
@@ -66,9 +66,14 @@ Operand number_operand(const Source& source, const Declaration& declared) {
   return {name.text, Kind::scalar, {}, {}, domain_of(source, declared)};
 }
 
-void check_positions(const Source& source, const Declaration& declared) {
-  if (declared.is_updated || declared.range)
+void check_integers(const Source& source, const Declaration& declared) {
+  if (declared.indexed_axis && (declared.is_updated || declared.range))
     source.fail(declared.name.at, "a tensor of positions is not updated, and has no range but its axis");
+  if (declared.range) {
+    const auto [least, most] = range_of(source, declared);
+    if (least != std::floor(least) || most != std::floor(most) || std::max(-least, most) > max_integer_cell)
+      source.fail(declared.range->first.at, "the range of an int64 tensor is of whole numbers, up to 2^24");
+  }
   if (declared.besides && !is_value_of(Element::int64, *domain_of(source, declared).besides))
     source.fail(declared.besides->at, "expected a whole number, up to 2^24");
 }
@@ -79,13 +84,13 @@ Operand tensor_operand(const Source& source, const Declaration& declared) {
   for (const Text& axis : *declared.axes) axes.push_back(axis.text);
   Operand operand{declared.name.text, declared.is_updated ? Kind::updated : Kind::tensor, axes};
   operand.domain = domain_of(source, declared);
-  if (declared.indexed_axis) {
-    check_positions(source, declared);
+  if (declared.indexed_axis || (declared.type && declared.type->text == "int64")) {
+    check_integers(source, declared);
     operand.element = Element::int64;
   } else if (declared.type) {
     std::vector<std::string> types = names_of(float_dtypes());
     if (std::ranges::count(types, declared.type->text) == 0) {
-      types.emplace_back("index");
+      types.insert(types.end(), {"index", "int64"});
       source.fail(declared.type->at, unknown_name("type", declared.type->text, types));
     }
     operand.element = float_dtype_named(declared.type->text);
@@ -93,15 +98,43 @@ Operand tensor_operand(const Source& source, const Declaration& declared) {
   return operand;
 }
 
-void check_names(const Program& program) {
-  std::set<std::string> taken{"pi", "inf"};
+void name_operands(Program& program) {
+  auto& places = program.operand_places;
   for (const auto* list : {&program.written.parameters, &program.written.results}) {
     for (const Declaration& declared : *list) {
-      if (taken.size() > most_operands + 1)
-        program.source->fail(declared.name.at, "there are more parameters and results than the limit of 64");
-      if (!taken.insert(declared.name.text).second)
+      if (places.size() == most_operands)
+        program.source->fail(declared.name.at,
+                             "there are more parameters and results than the limit of 4,096");
+      const std::string& name = declared.name.text;
+      if (name == "pi" || name == "inf" || !places.emplace(name, places.size()).second)
         program.source->fail(declared.name.at, fmt::format("the name '{}' is taken", declared.name.text));
     }
+  }
+}
+
+void check_new_axis(const Program& program, const Text& name) {
+  const auto is_its_twin = [&](const Declaration& declared) {
+    return !declared.axes && declared.name == name;
+  };
+  if (name.text == "pi" || name.text == "inf" || std::ranges::any_of(program.written.parameters, is_its_twin))
+    program.source->fail(name.at,
+                         fmt::format("'{}' is the name of a number, so no axis can have it", name.text));
+  if (std::ranges::count(program.fixed_extents, 0) == most_indices)
+    program.source->fail(name.at, "there are more axes than the limit of 32");
+}
+
+/// The axes with names come first.
+void add_parameter_axes(Program& program) {
+  const std::vector<Text> none;
+  for (const Declaration& declared : program.written.parameters) {
+    for (const Text& axis : declared.axes ? *declared.axes : none) {
+      if (fixed_extent(axis.text) == 0) axis_named(program, axis);
+    }
+  }
+  program.parameter_axes = program.axes.size();
+  for (const Declaration& declared : program.written.parameters) {
+    std::vector<std::size_t>& axes = program.axes_of.emplace_back();
+    for (const Text& axis : declared.axes ? *declared.axes : none) axes.push_back(axis_named(program, axis));
   }
 }
 
@@ -114,30 +147,25 @@ double number_in(const Text& text) {
 }
 
 std::size_t axis_named(Program& program, const Text& name) {
-  const std::size_t place = std::ranges::find(program.axes, name.text) - program.axes.begin();
-  if (place < program.axes.size()) return place;
-  const auto is_its_twin = [&](const Declaration& declared) {
-    return !declared.axes && declared.name == name;
-  };
-  if (name.text == "pi" || name.text == "inf" || std::ranges::any_of(program.written.parameters, is_its_twin))
-    program.source->fail(name.at,
-                         fmt::format("'{}' is the name of a number, so no axis can have it", name.text));
-  if (place == most_indices) program.source->fail(name.at, "there are more axes than the limit of 32");
+  if (const auto found = program.axis_places.find(name.text); found != program.axis_places.end())
+    return found->second;
+  const Index fixed = fixed_extent(name.text);
+  if (fixed == 0) check_new_axis(program, name);
+  const std::size_t place = program.axes.size();
   program.axes.push_back(name.text);
+  program.fixed_extents.push_back(fixed);
+  program.axis_places.emplace(name.text, place);
   return place;
 }
 
 void declare_operands(Program& program) {
   const Source& source = *program.source;
-  check_names(program);
+  name_operands(program);
   for (const Declaration& declared : program.written.parameters) {
     program.parameters.push_back(declared.axes ? tensor_operand(source, declared)
                                                : number_operand(source, declared));
-    std::vector<std::size_t>& axes = program.axes_of.emplace_back();
-    for (const Text& axis : declared.axes.value_or(std::vector<Text>{}))
-      axes.push_back(axis_named(program, axis));
   }
-  program.parameter_axes = program.axes.size();
+  add_parameter_axes(program);
   if (std::ranges::none_of(program.parameters, &Operand::is_tensor))
     source.fail(program.written.name.at, "an operation needs a tensor among its parameters");
   for (const Declaration& declared : program.written.results) {

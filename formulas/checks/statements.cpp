@@ -41,37 +41,32 @@ void add_axis_rule(Program& program, const Statement& statement) {
   program.rules.push_back(std::move(rule));
 }
 
-const Operand* output_named(const Program& program, const std::string& name) {
-  for (const auto* operands : {&program.parameters, &program.results}) {
-    const auto found = std::ranges::find(*operands, name, &Operand::name);
-    if (found != operands->end()) return &*found;
-  }
-  return nullptr;
-}
-
 void check_target(const Program& program, const Statement& statement, const Assigned& assigned) {
   const std::string& name = statement.name.text;
   const auto fail = [&](const std::string& message) { program.source->fail(statement.name.at, message); };
   if (assigned.contains(name)) fail(name + " is already assigned; give the new value another name");
-  if (name == "pi" || name == "inf" ||
-      (statement.indices.empty() && std::ranges::count(program.axes, name) > 0))
+  if (name == "pi" || name == "inf" || (statement.indices.empty() && program.axis_places.contains(name)))
     fail(fmt::format("the name '{}' is taken", name));
   if (statement.indices.size() > max_rank) fail("its rank is past the limit of 8");
-  const Operand* output = output_named(program, name);
-  if (output == nullptr) return;
-  if (!output->is_in_place() && std::ranges::count(program.parameters, name, &Operand::name) > 0)
+  const auto found = program.operand_places.find(name);
+  if (found == program.operand_places.end()) return;
+  const std::size_t parameters = program.parameters.size();
+  const Operand* output = found->second < parameters ? &program.parameters[found->second]
+                                                     : &program.results[found->second - parameters];
+  if (!output->is_in_place() && found->second < parameters)
     fail(name + " is a parameter; only a tensor that is declared 'updated' can be assigned");
+  if (output->holds_integers()) fail(name + " is int64, and a statement gives only floating-point values");
   Axes axes;
   for (const syntax::IndexName& index : statement.indices) axes.push_back(index.axis.text);
   if (axes != *output->get<Axes>())
     fail(fmt::format("{0} is declared as {0}[{1}]", name, join(*output->get<Axes>(), ", ")));
 }
 
-void add_output(Program& program, const syntax::Declaration& declared) {
-  const auto found = std::ranges::find(program.definitions, declared.name.text, &Definition::name);
-  if (found == program.definitions.end())
+void add_output(Program& program, const syntax::Declaration& declared, const Assigned& assigned) {
+  const auto found = assigned.find(declared.name.text);
+  if (found == assigned.end())
     program.source->fail(declared.name.at, declared.name.text + " is never assigned");
-  program.outputs.push_back(found - program.definitions.begin());
+  program.outputs.push_back(found->second);
 }
 
 void add_size_rules(Program& program) {
@@ -94,24 +89,25 @@ void add_size_rules(Program& program) {
 
 }  // namespace
 
-Program type_checked(syntax::Formula written, std::shared_ptr<const Source> source) {
+Program type_checked(syntax::Formula written, std::shared_ptr<const Source> source, Origin origin) {
   Program program{std::move(source), std::move(written)};
-  program.text = syntax::print(program.written);
+  if (origin == Origin::written) program.text = syntax::print(program.written);
   // A case file carries this text, and must be able to read it back.
   if (program.text.size() > most_source_bytes)
-    program.source->fail(program.written.name.at, "printed with its spaces, it is past the limit of 8 MiB");
+    program.source->fail(program.written.name.at, "printed with its spaces, it is past the limit of 64 MiB");
   declare_operands(program);
   add_size_rules(program);
-  Assigned assigned;
+  Assigned assigned(program.written.statements.size());
+  program.definitions.reserve(program.written.statements.size());
   for (const Statement& statement : program.written.statements) {
     if (statement.form != Statement::Form::assignment) continue;
     check_target(program, statement, assigned);
     program.definitions.push_back(checked_definition(program, statement, assigned));
     assigned[statement.name.text] = program.definitions.size() - 1;
   }
-  for (const syntax::Declaration& result : program.written.results) add_output(program, result);
+  for (const syntax::Declaration& result : program.written.results) add_output(program, result, assigned);
   for (const syntax::Declaration& parameter : program.written.parameters) {
-    if (parameter.is_updated) add_output(program, parameter);
+    if (parameter.is_updated) add_output(program, parameter, assigned);
   }
   return program;
 }

@@ -76,6 +76,7 @@ struct Node {
 template <class... Operands>
 Node node_of(Op op, std::size_t at, Operands... operands) {
   Node node{.op = op, .sort = info_of(op).sort, .at = at, .uses = (operands.uses | ... | Indices{0})};
+  node.operands.reserve(sizeof...(operands));
   (node.operands.push_back(std::move(operands)), ...);
   if (op == Op::where) node.sort = node.operands[1].sort;
   return node;

@@ -32,8 +32,11 @@ enum class OpClass : std::uint8_t {
 #define KERNLAW_OPS(OP)                                                                                  \
   OP(literal, leaf, value, "")                                                                           \
   OP(scalar, leaf, value, "")                                                                            \
+  OP(roundoff, leaf, value, "")                                                                          \
   OP(argument, read, value, "")                                                                          \
   OP(defined, read, value, "")                                                                           \
+  /* After the position, a `pick` has a `defined` read of the first cell of each of its sources. */      \
+  OP(pick, plain, value, "pv")                                                                           \
   OP(converted, plain, value, "p")                                                                       \
   /* `let` evaluates its first operand once, and each `bound` in its second stands for that. */          \
   OP(let, plain, value, "vv")                                                                            \
@@ -45,6 +48,8 @@ enum class OpClass : std::uint8_t {
   OP(divide, plain, value, "vv")                                                                         \
   OP(square, function, value, "v")                                                                       \
   OP(abs, function, value, "v")                                                                          \
+  OP(floor, function, value, "v")                                                                        \
+  OP(round, function, value, "v")                                                                        \
   OP(maximum, function, value, "vv")                                                                     \
   OP(minimum, function, value, "vv")                                                                     \
   OP(cast, function, value, "v")                                                                         \

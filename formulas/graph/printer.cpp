@@ -11,8 +11,8 @@ std::string node_text(const Program& program, const Node& node) {
     return fmt::format("{}", node.number);
   if (node.op == Op::index) return fmt::format("i{}", node.which);
   if (node.op == Op::extent) return fmt::format("size({})", program.axes[node.which]);
-  if (node.op == Op::bound) return "bound";
   const OpInfo& info = info_of(node.op);
+  if (node.op == Op::bound || node.op == Op::roundoff) return std::string(info.name);
   if (info.op_class == OpClass::leaf) return program.parameters[node.which].name;
   std::vector<std::string> parts;
   for_each_index(node.reduced, [&](std::size_t index) { parts.push_back(fmt::format("over i{}", index)); });

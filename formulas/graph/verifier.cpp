@@ -10,6 +10,7 @@ namespace {
 std::string operand_sorts(const Program& program, const Node& node) {
   const OpInfo& info = info_of(node.op);
   if (node.is_sum() && node.operands.size() == 1) return "v";
+  if (node.op == Op::pick) return "p" + std::string(std::max<std::size_t>(node.operands.size(), 2) - 1, 'v');
   if (info.op_class != OpClass::read) return std::string(info.operands);
   return std::string(
       node.op == Op::defined ? program.definitions[node.which].rank : program.axes_of.at(node.which).size(),
@@ -35,6 +36,8 @@ void verify_node(const Program& program, std::size_t definition, const Node& nod
     require(sorts[i] == '?' ? operand.sort == node.operands.back().sort
                             : sorts[i] == "vpc"[static_cast<int>(operand.sort)],
             "has an operand of the wrong sort");
+    require(node.op != Op::pick || i == 0 || (operand.op == Op::defined && operand.uses == 0),
+            "has a source that is no definition");
     verify_node(program, definition, operand, i == 0 ? scope | node.reduced : scope);
     uses |= operand.uses & ~node.reduced;
   }

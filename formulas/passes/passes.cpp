@@ -4,8 +4,8 @@
 
 namespace kernlaw::formulas {
 
-Program checked(syntax::Formula written, std::shared_ptr<const Source> source) {
-  Program program = type_checked(std::move(written), std::move(source));
+Program checked(syntax::Formula written, std::shared_ptr<const Source> source, Origin origin) {
+  Program program = type_checked(std::move(written), std::move(source), origin);
   for (const auto pass : {inline_terms, mask_factors, bound_softmaxes, fuse_starts, recognise_sum_forms,
                           find_masks, mark_dead_definitions})
     pass(program);

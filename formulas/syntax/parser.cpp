@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "core/fixed_axes.hpp"
 #include "core/text.hpp"
 #include "formulas/syntax/tokens.hpp"
 #include "formulas/syntax/tree.hpp"
@@ -10,7 +11,7 @@
 namespace kernlaw::formulas::syntax {
 namespace {
 
-constexpr std::size_t most_statements = 100'000;
+constexpr std::size_t most_statements = 1'000'000;
 /// A chain such as a + b + c is as deep as it is long, and whatever reads it recurses.
 constexpr std::size_t most_operators = 500;
 
@@ -67,10 +68,20 @@ class Parser {
     return take();
   }
 
+  /// A name, or a whole number for an axis of that extent.
+  Text axis() {
+    if (next().form != Token::Form::number) return name("the name of an axis");
+    const Index extent = fixed_extent(next().text);
+    if (extent == 0 || extent > UINT32_MAX)
+      source_.fail(next().at, "a fixed extent is a whole number from 1 to 2^32 - 1");
+    return {std::to_string(extent), take().at};
+  }
+
   /// The items up to `closer`, with commas between them.
   template <class Item>
   auto list(std::string_view closer, Item item) {
     std::vector<decltype(item())> items;
+    if (next().text != closer) items.reserve(3);
     while (!accept(closer)) {
       items.push_back(item());
       if (!accept(",") && next().text != closer) expected(fmt::format("',' or '{}'", closer));
@@ -93,7 +104,7 @@ class Parser {
     end_line();
     while (next().form != Token::Form::file_end && !opens_with("operation")) {
       if (formula.statements.size() == most_statements)
-        source_.fail(next().at, "the operation is past the limit of 100,000 statements");
+        source_.fail(next().at, "the operation is past the limit of 1,000,000 statements");
       formula.statements.push_back(statement());
     }
     return formula;
@@ -110,13 +121,13 @@ class Parser {
     Declaration declared;
     declared.is_updated = next(1).form == Token::Form::name && !is_keyword(next(1).text) && accept("updated");
     declared.name = name();
-    if (accept("[")) declared.axes = list("]", [&] { return name("the name of an axis"); });
+    if (accept("[")) declared.axes = list("]", [&] { return axis(); });
     // The colon after the last result ends the heading.
     if (next(1).form == Token::Form::name && accept(":")) {
       declared.type = name();
       if (declared.type->text == "index") {
         expect("(");
-        declared.indexed_axis = name("the name of an axis");
+        declared.indexed_axis = axis();
         expect(")");
       }
     }
@@ -150,8 +161,10 @@ class Parser {
   }
 
   IndexName index_name() {
+    if (next().form == Token::Form::number)
+      source_.fail(next().at, fmt::format("an index needs a name, as in i in {:.40}", next().text));
     const Text own = name("the name of an axis");
-    return {own, accept("in") ? name("the name of an axis") : own};
+    return {own, accept("in") ? axis() : own};
   }
 
   Statement statement() {
@@ -186,6 +199,7 @@ class Parser {
     Expression left = operand(least_binding);
     for (int binding = 0; (binding = binding_of(next().text)) >= least_binding;) {
       Expression joined{Expression::Form::infix, take_operator()};
+      joined.operands.reserve(2);
       joined.operands.push_back(std::move(left));
       joined.operands.push_back(expression(binding + 1));
       if (binding == comparison_binding && binding_of(next().text) == comparison_binding)
@@ -219,7 +233,9 @@ class Parser {
 
   bool indices_follow() const {
     std::size_t ahead = 0;
-    while (next(ahead).form == Token::Form::name || next(ahead).text == ",") ++ahead;
+    while (next(ahead).form == Token::Form::name || next(ahead).form == Token::Form::number ||
+           next(ahead).text == ",")
+      ++ahead;
     return ahead > 0 && next(ahead).text == ":";
   }
 

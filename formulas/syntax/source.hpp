@@ -6,7 +6,7 @@
 
 namespace kernlaw::formulas {
 
-inline constexpr std::size_t most_source_bytes = 8 << 20;
+inline constexpr std::size_t most_source_bytes = 64 << 20;
 
 struct Source {
   /// What messages call it: a file's path.

@@ -11,7 +11,9 @@ namespace kernlaw::formulas {
 namespace {
 
 constexpr std::array<std::string_view, 6> double_symbols{"->", "//", "<=", ">=", "==", "!="};
-constexpr std::string_view single_symbols = "()[],:=+-*/%<>";
+/// No longer symbol starts with one of the first kind.
+constexpr std::string_view lone_symbols = "()[],:+%";
+constexpr std::string_view single_symbols = "=-*/<>";
 
 /// What people write out of habit, and what the language has for it.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 6> habits{
@@ -48,6 +50,8 @@ Token token_at(const Source& source, std::size_t at) {
   if (starts_name(rest[0])) return {Token::Form::name, rest.substr(0, name_length(rest)), at};
   if (is_digit(rest[0]) || (rest[0] == '.' && rest.size() > 1 && is_digit(rest[1])))
     return {Token::Form::number, rest.substr(0, number_length(rest)), at};
+  if (std::ranges::find(lone_symbols, rest[0]) != lone_symbols.end())
+    return {Token::Form::symbol, rest.substr(0, 1), at};
   for (const auto& [habit, ours] : habits) {
     if (rest.starts_with(habit)) source.fail(at, fmt::format("there is no '{}'; use {}", habit, ours));
   }
@@ -76,10 +80,11 @@ void match_bracket(const Source& source, const Token& token, std::vector<Token>&
 
 std::vector<Token> tokens_of(const Source& source) {
   const std::string& text = source.text;
-  if (text.size() > most_source_bytes) throw InputError(source.name + " is past the limit of 8 MiB");
+  if (text.size() > most_source_bytes) throw InputError(source.name + " is past the limit of 64 MiB");
   if (text.find('\0') != std::string::npos)
     throw InputError(source.name + " holds zero bytes, as UTF-16 does; save it as UTF-8");
   std::vector<Token> tokens;
+  tokens.reserve(std::min<std::size_t>(text.size() / 2, 1 << 12));
   std::vector<Token> open;
   const auto end_line = [&](std::size_t at) {
     if (open.empty() && !tokens.empty() && tokens.back().form != Token::Form::line_end)
@@ -87,7 +92,7 @@ std::vector<Token> tokens_of(const Source& source) {
   };
   for (std::size_t at = text.starts_with("\xef\xbb\xbf") ? 3 : 0; at < text.size();) {
     if (text[at] == '#') {
-      at = std::min(text.find_first_of("\r\n", at), text.size());
+      while (at < text.size() && text[at] != '\n' && text[at] != '\r') ++at;
     } else if (text[at] == '\n' || text[at] == '\r') {
       end_line(at++);
     } else if (text[at] == ' ' || text[at] == '\t') {

@@ -66,7 +66,7 @@ Layout Draw::layout_with(unsigned traits, std::size_t rank) {
 void Draw::reshape_for_transpose(Call& call, std::size_t i) {
   const Shape previous = std::get<Tensor>(call.arguments[i - 1]).shape;
   const std::size_t rank = previous.size();
-  const bool has_named_axes = !signature_of(*call.operation).axes.empty();
+  const bool has_named_axes = is_formula(*call.operation) || !signature_of(*call.operation).axes.empty();
   if (rank < 2 || cell_count(previous) == 0 || (has_named_axes && !axis_extents(call))) return;
   const Index rows = previous[rank - 2];
   const Index columns = previous.back();

@@ -36,6 +36,7 @@ class Fitter {
     for (std::size_t axis = 0; axis < ranges_.size(); ++axis) {
       if (signature != nullptr && axis < program.parameter_axes)
         ranges_[axis] = named_range(draw.scope.limits, *signature, program.axes[axis]);
+      if (const Index fixed = program.fixed_extents[axis]; fixed != 0) ranges_[axis] = {fixed, fixed};
       const bool is_indexed = std::ranges::count(program.indexed_axis, axis) > 0;
       ranges_[axis] = ranges_[axis].narrowed(1, is_indexed ? max_integer_cell : max_index, 1);
     }

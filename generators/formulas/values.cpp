@@ -177,16 +177,21 @@ class ValueDrawer {
 
   void draw_positions(std::size_t i) {
     auto& tensor = std::get<Tensor>(call_.arguments[i]);
-    const Index extent = sizes_.extents[*program_.indexed_axis[i]];
+    const ValueDomain& domain = *program_.parameters[i].domain;
+    const std::optional<std::size_t> axis = program_.indexed_axis[i];
+    constexpr auto limit = static_cast<double>(max_integer_cell);
+    const double least = axis ? 0 : std::max<double>(domain.least, -limit);
+    const Index extent =
+        axis ? sizes_.extents[*axis] : static_cast<Index>(std::min<double>(domain.most, limit) - least) + 1;
     const Index way = draw_.below(4);
     const std::array few{telling_place(draw_, extent), draw_.below(extent)};
     tensor.cells.resize(cell_count(tensor.shape));
     for (Index cell = 0; cell < tensor.cells.size(); ++cell) {
       const std::array ways{few[draw_.below(2)], cell % extent, telling_place(draw_, extent),
                             draw_.below(extent)};
-      tensor.cells[cell] = word_of(static_cast<float>(ways[way]));
+      tensor.cells[cell] = word_of(static_cast<float>(least + static_cast<double>(ways[way])));
     }
-    if (const std::optional<Word> besides = program_.parameters[i].domain->besides; besides && is_masked_)
+    if (const std::optional<Word> besides = domain.besides; besides && is_masked_)
       mask_row(draw_, *besides, {reinterpret_cast<float*>(tensor.cells.data()), tensor.cells.size()});
     settle(tensor);
   }

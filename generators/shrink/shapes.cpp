@@ -2,6 +2,7 @@
 // they belong together, so that no operation needs a shrinker of its own.
 #include <set>
 
+#include "core/fixed_axes.hpp"
 #include "generators/shrink/shrink.hpp"
 
 namespace kernlaw::gen {
@@ -65,6 +66,7 @@ std::vector<Group> groups_of(const Call& call) {
     if (axes == nullptr || axes->size() != holders[site.holder].shape->size()) return {};
     return (*axes)[site.axis];
   };
+  std::erase_if(sites, [&](Site site) { return fixed_extent(name(site)) != 0; });
 
   std::vector<Group> groups;
   std::set<std::vector<Site>> seen;

@@ -95,8 +95,9 @@ void follow_axis_rules(Call& call, const Call& before) {
     if (tensor == nullptr) continue;
     if (const Shape shape = sizes->shape_of(program.axes_of[i]); shape != tensor->shape)
       refit(call.arguments[i], shape);
-    if (!program.indexed_axis[i]) continue;
-    const auto last = static_cast<float>(sizes->extents[*program.indexed_axis[i]] - 1);
+    if (!program.parameters[i].holds_integers()) continue;
+    const std::optional<std::size_t> axis = program.indexed_axis[i];
+    const auto last = static_cast<float>(axis ? sizes->extents[*axis] - 1 : max_integer_cell);
     for (Word& cell : tensor->cells) {
       if (cell != program.parameters[i].domain->besides)
         cell = word_of(std::min(std::trunc(float_of(cell)), last));

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/fixed_axes.hpp"
 #include "core/layout.hpp"
 #include "formulas/sizes.hpp"
 
@@ -30,15 +31,20 @@ Geometry::Geometry(const Operation& operation) {
   };
   const auto add = [&](const Axes& axes) {
     AxisList& places = tensors_.emplace_back();
+    Index& fixed = fixed_cells_.emplace_back(1);
     for (const std::string& axis : axes) {
       if (place_of(axis) < names_.size()) places.push_back(place_of(axis));
+      fixed = cell_count({fixed, std::max<Index>(fixed_extent(axis), 1)});
     }
   };
   for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
     const Axes* axes = signature.parameters[i].get<Axes>();
     if (axes == nullptr) continue;
     add(*axes);
-    for (std::size_t axis = 0; axis < axes->size(); ++axis) sources_[place_of((*axes)[axis])] = {i, axis};
+    for (std::size_t axis = 0; axis < axes->size(); ++axis) {
+      if (const std::size_t place = place_of((*axes)[axis]); place < names_.size())
+        sources_[place] = {i, axis};
+    }
   }
   for (const Operand& output : signature.outputs) {
     if (!output.is_in_place() && output.get<Axes>() != nullptr) add(*output.get<Axes>());
@@ -87,13 +93,21 @@ Extents Geometry::by_name(const Extents& extents) const {
           rank > 0 ? extents.back() : 0};
 }
 
+Index Geometry::fixed_cells(const AxisList& axes) const {
+  Index most = 1;
+  for (std::size_t i = 0; i < tensors_.size(); ++i) {
+    if (tensors_[i] == axes) most = std::max(most, fixed_cells_[i]);
+  }
+  return most;
+}
+
 Index Geometry::cells(const Extents& extents) const {
   if (!has_named_axes()) return volume(extents);
   Index most = 0;
-  for (const AxisList& places : tensors_) {
+  for (std::size_t i = 0; i < tensors_.size(); ++i) {
     Shape shape;
-    for (const std::size_t place : places) shape.push_back(extents[place]);
-    most = std::max(most, cell_count(shape));
+    for (const std::size_t place : tensors_[i]) shape.push_back(extents[place]);
+    most = std::max(most, cell_count({cell_count(shape), fixed_cells_[i]}));
   }
   return most;
 }

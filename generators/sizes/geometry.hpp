@@ -31,6 +31,8 @@ class Geometry {
   /// One for each of `axis_names`, and 0 for an axis that the rank lacks. "middle" is the longest inner axis.
   Extents by_name(const Extents& extents) const;
 
+  /// The most cells that fixed axes give to a tensor whose other axes are these.
+  Index fixed_cells(const AxisList& axes) const;
   /// The number of cells in the largest tensor.
   Index cells(const Extents& extents) const;
   /// The multiply-adds of a product. For a formula, those of a product that is as much work.
@@ -44,6 +46,8 @@ class Geometry {
   const formulas::Program* formula_ = nullptr;
   Axes names_{"first", "middle", "last"};
   std::vector<AxisList> tensors_;
+  /// For each of `tensors_`, the product of its fixed extents.
+  std::vector<Index> fixed_cells_;
   std::vector<AxisList> products_;
   /// For each named axis, an argument that has it and its place in that argument's shape.
   std::vector<std::pair<std::size_t, std::size_t>> sources_;

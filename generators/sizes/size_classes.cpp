@@ -397,6 +397,7 @@ class SizeClasses {
   Extents spread_over(const Carrier& carrier, Index cells) {
     Extents extents(carrier.rank, 0);
     AxisList long_axes;
+    if (const Index fixed = geometry_.fixed_cells(carrier.axes); fixed > 1) cells = (cells - 1) / fixed + 1;
     for (const std::size_t axis : carrier.axes) {
       if (is_batch(axis)) {
         extents[axis] = draw_.pick<Index>({1, 1, 2, 3});

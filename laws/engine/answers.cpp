@@ -33,7 +33,9 @@ bool has_varied_inputs(const Call& call) {
 bool is_substantial(const Call& call, const oracle::Model& model) {
   if (model.refused() || call.operation->inner) return false;
   const Signature& signature = signature_of(*call.operation);
-  if (!signature.takes_tensors() || (signature.formula && signature.axes.empty())) return true;
+  if (!signature.takes_tensors()) return true;
+  if (signature.formula && signature.axes.empty())
+    return largest_argument(call) < fewest_substantial_cells || has_varied_inputs(call);
   if (!has_varied_inputs(call)) return false;
   const Index input_cells = largest_argument(call);
   return std::ranges::any_of(model.outputs, [&](const auto& output) {

@@ -39,6 +39,11 @@ void fail_read(const formulas::Program& program, const Node& read, const Shape& 
                   position, axis, name, show(shape), program.axes[axes[axis]]));
 }
 
+void fail_pick(const formulas::Program& program, const Node& pick, Index cells, std::int64_t position) {
+  program.source->fail(
+      pick.at, fmt::format("this picks position {} of {}", position, counted(cells, "cell", "cells")));
+}
+
 ExactTier::ExactTier(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors,
                      CellSource operands)
     : call_(call),
@@ -119,6 +124,17 @@ ExactTier::Truth ExactTier::truth(const Node& node, Scope& scope) {
   return {a.low <= b.high && b.low <= a.high, !(a.is_point() && b.is_point() && a.low == b.low)};
 }
 
+Interval ExactTier::picked(const Node& node, Scope& scope) {
+  std::vector<Index>& starts = pick_starts_[&node];
+  if (starts.empty()) starts = formulas::pick_starts(program_, node, sizes_);
+  const std::int64_t at = position(node.operands[0], scope);
+  if (at < 0 || static_cast<Index>(at) >= starts.back()) fail_pick(program_, node, starts.back(), at);
+  const std::size_t source = formulas::source_at(starts, at);
+  const std::size_t definition = node.operands[1 + source].which;
+  const Index cell = at - starts[source];
+  return operands_ ? operands_(definition, cell) : defined(definition, cell);
+}
+
 Interval ExactTier::reduction(const Node& node, Scope& scope) {
   const Node& term = node.operands[0];
   ExactTotals terms;
@@ -173,6 +189,8 @@ Interval ExactTier::arithmetic(const Node& node, Scope& scope) {
     case Op::sin: return rules_.sin(a);
     case Op::cos: return rules_.cos(a);
     case Op::abs: return abs(a);
+    case Op::floor: return rising(mpfr_rint_floor, a);
+    case Op::round: return rising(mpfr_rint_roundeven, a);
     case Op::maximum: return maximum(a, b);
     case Op::minimum: return minimum(a, b);
     case Op::cast: return rules_.cast(a, node.element.value_or(errors_.element));
@@ -199,6 +217,10 @@ Interval ExactTier::computed(const Node& node, Scope& scope) {
       return rules_.number(node.number);
     case Op::scalar:
       return rules_.number(value_of(std::get<Scalar>(call_.arguments[node.which])));
+    case Op::roundoff:
+      return Interval::point(errors_.roundoff());
+    case Op::pick:
+      return picked(node, scope);
     case Op::converted:
       return rules_.number(static_cast<double>(position(node.operands[0], scope)));
     case Op::argument: {

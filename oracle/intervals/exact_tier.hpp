@@ -43,6 +43,7 @@ class ExactTier {
   Interval value(const formulas::Node& node, Scope& scope);
   Interval computed(const formulas::Node& node, Scope& scope);
   Interval arithmetic(const formulas::Node& node, Scope& scope);
+  Interval picked(const formulas::Node& node, Scope& scope);
   Interval reduction(const formulas::Node& node, Scope& scope);
   Truth truth(const formulas::Node& node, Scope& scope);
   std::int64_t position(const formulas::Node& node, Scope& scope);
@@ -56,6 +57,7 @@ class ExactTier {
   const CellSource operands_;
   std::vector<Shape> shapes_;
   std::vector<std::unordered_map<Index, Interval>> known_;
+  std::map<const formulas::Node*, std::vector<Index>> pick_starts_;
   Index ops_ = 0;
   Index most_ops_ = 0;
 };
@@ -64,6 +66,8 @@ class ExactTier {
 [[noreturn]] void fail_position(const formulas::Program& program, const formulas::Node& node);
 [[noreturn]] void fail_read(const formulas::Program& program, const formulas::Node& read, const Shape& shape,
                             std::size_t axis, std::int64_t position);
+[[noreturn]] void fail_pick(const formulas::Program& program, const formulas::Node& pick, Index cells,
+                            std::int64_t position);
 
 inline double value_of(const Scalar& scalar) { return scalar.given.value_or(float_of(scalar.word)); }
 inline SumKind kind_of_sum(const formulas::Node& sum) {

@@ -99,6 +99,7 @@ class IntervalOutput final : public Output {
       if (info_of(node.op).is_math()) relevant |= freedom::approx_math;
       if (node.adds_products()) relevant |= freedom::truncate;
       if (node.is_matrix_product() && has_float32_argument) relevant |= freedom::tf32;
+      if (node.op == Op::roundoff) relevant |= freedom::tf32;
       if (is_narrow_float(tiers_->element))
         relevant |= node.is_sum() ? freedom::half_sums : freedom::half_steps;
     });

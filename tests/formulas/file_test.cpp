@@ -117,6 +117,14 @@ TEST(FormulaFile, AMistakeInAValueIsNamed) {
            {"sum(n, n: 1)", "n is here twice"},
            {"out[rows]", "out is used before it is assigned"},
            {"exp(eps", "this '(' is never closed"},
+           {"sum(k in 0: 1)", "a fixed extent is a whole number from 1"},
+           {"sum(k in 2.5: 1)", "a fixed extent is a whole number from 1"},
+           {"sum(8: 1)", "an index needs a name, as in i in 8"},
+           {"pick(rows)", "pick takes a position, and then the names"},
+           {"pick(rows, x)", "pick takes no parameter"},
+           {"pick(rows, x[rows, 0])", "by their names alone"},
+           {"pick(eps, x)", "expected a whole number"},
+           {"float16(eps, 1)", "float16 takes 1 argument"},
            {"2eps", "'2eps' is no number"},
            {"1e39", "outside the range of float32"},
            {"1 \xe2\x88\x92 eps", "typographic dash"},
@@ -135,22 +143,48 @@ TEST(FormulaFile, AMistakeInAnOperationIsNamed) {
   EXPECT_THAT(error_in(whole + "axis n = a * b"), HasSubstr("the one unknown factor"));
   EXPECT_THAT(error_in(whole + "axis n = n + 1"), HasSubstr("cannot follow from itself"));
   EXPECT_THAT(error_in("operation f(x[n] in [2, 1]) -> y[n]:"), HasSubstr("the range is empty"));
+  EXPECT_THAT(error_in("operation f(x[n]: int64 in [0, 0.5]) -> y[n]:"), HasSubstr("of whole numbers"));
+  EXPECT_THAT(error_in("operation f(x[n]) -> y[n]: int64:\ny[n] = 1"),
+              HasSubstr("only floating-point values"));
+  EXPECT_THAT(error_in("operation f(x[8]) -> y[8]:\ny[i in 9] = 1"), HasSubstr("y is declared as y[8]"));
   EXPECT_THAT(error_in("operation f(x[n], eps) -> y[n]:"), HasSubstr("eps needs axes"));
   EXPECT_THAT(error_in(std::string("o\0p\0", 4)), HasSubstr("UTF-8"));
+}
+
+TEST(FormulaFile, FixedAxesComeAfterTheNamedAndHaveNoLimit) {
+  const Program program =
+      programs_in({"my.kl", "operation f(x[08, n], w[m, 8]) -> y[n, 3]:\n" +
+                                repeated("a?[i in 1?] = 1\n", 40) + "y[n, j in 3] = x[j, n]"})[0];
+  EXPECT_EQ(program.parameter_axes, 2);
+  EXPECT_EQ(program.axes_of, (std::vector<std::vector<std::size_t>>{{2, 0}, {1, 2}}));
+  EXPECT_EQ(program.fixed_extents[2], 8);
+  EXPECT_THAT(Signature("f", program.parameters, program.results, std::make_shared<Program>(program)).axes,
+              testing::ElementsAre("n", "m"));
+  EXPECT_EQ(programs_in({"my.kl", program.text})[0].text, program.text);
+}
+
+TEST(FormulaFile, AFormulasOwnNamesHideTheBuiltInOnes) {
+  const auto graph_of = [](const std::string& text) { return print_graph(programs_in({"my.kl", text})[0]); };
+  EXPECT_EQ(graph_of("operation pick(floor[round], roundoff: scalar in [0, 1]) -> float16[round]:\n"
+                     "pick = roundoff\nfloat16[round] = floor[round] * pick"),
+            "pick = roundoff\nfloat16 = multiply(floor[i0], pick[])\n");
+  EXPECT_EQ(graph_of("operation f(x[]) -> y[]:\nroundoff = x\ny = roundoff"),
+            "roundoff = x[]\ny = roundoff[]\n");
+  EXPECT_EQ(graph_of("operation f(roundoff[]) -> y[]:\ny = roundoff"), "y = roundoff[]\n");
 }
 
 TEST(FormulaFile, EachLimitIsReachedAndNotPassed) {
   const std::string whole = heading + "out[rows] = 1\n";
   const std::vector<std::tuple<int, std::string, std::function<std::string(int)>>> limits{
-      {8 << 20, "8 MiB", [&](int bytes) { return whole + std::string(bytes - whole.size(), '#'); }},
-      {100'000, "100,000 statements", [&](int count) { return whole + repeated("a? = 1\n", count - 1); }},
+      {64 << 20, "64 MiB", [&](int bytes) { return whole + std::string(bytes - whole.size(), '#'); }},
+      {1'000'000, "1,000,000 statements", [&](int count) { return whole + repeated("a? = 1\n", count - 1); }},
       {64, "limit of 64",
        [&](int deep) { return whole + "a = " + repeated("abs(", deep) + "1" + repeated(")", deep); }},
       {500, "500 operators", [&](int count) { return whole + "a = eps" + repeated(" + 1", count); }},
       {500, "500 operators", [&](int count) { return whole + "a = " + repeated("-", count) + "eps"; }},
       {32, "limit of 32", [&](int count) { return whole + "a = 1" + repeated(" + sum(n: 1)", count); }},
       {8, "limit of 8", [&](int rank) { return whole + "a[" + repeated("j? in n,", rank) + "] = 1"; }},
-      {64, "limit of 64",
+      {4096, "limit of 4,096",
        [](int count) { return "operation f(" + repeated("x?[],", count - 1) + ") -> y[]:\ny = 1"; }}};
   for (const auto& [limit, words, text] : limits) {
     EXPECT_EQ(error_in(text(limit)), "no error");

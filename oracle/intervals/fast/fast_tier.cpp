@@ -44,6 +44,12 @@ IntervalArray FastTier::computed(const Node& node, Scope& scope) {
     operands[i] = evaluate(node.operands[i], scope);
     uses |= operands[i].uses;
   }
+  if (node.op == Op::within && operands[1].uses == 0 && operands[2].uses == 0 && !errors_.prefers_numbers) {
+    IntervalArray result(uses, operands[0].cells);
+    op_loops().within_one_allowance(errors_, operands[0].ends, operands[1].ends, operands[2].ends,
+                                    result.cells, result.ends);
+    return result;
+  }
   std::array<Ends, 3> ends;
   for (std::size_t i = 0; i < node.operands.size(); ++i) {
     operands[i] = spread(std::move(operands[i]), uses, scope.box);
@@ -109,6 +115,10 @@ IntervalArray FastTier::unbounded(const Node& node, Scope& scope) {
       return number(single(node.number));
     case Op::scalar:
       return number(single(value_of(std::get<Scalar>(call_.arguments[node.which]))));
+    case Op::roundoff:
+      return single(errors_.roundoff());
+    case Op::pick:
+      return pick(node, scope);
     case Op::converted:
       return number(evaluate(node.operands[0], scope));
     case Op::truth:

@@ -100,6 +100,17 @@ class FastTier {
   // reads.cpp
   IntervalArray position(const formulas::Node& node, Scope& scope);
   IntervalArray read(const formulas::Node& node, Scope& scope);
+  /// The first position outside [0, extent), among the cells whose enclosing `where` branches may be taken.
+  static std::optional<double> first_stray(const IntervalArray& positions, double extent, const Scope& scope);
+
+  // picks.cpp
+  struct PickedCell {
+    std::size_t source;
+    Index cell;
+    Index position;
+  };
+  IntervalArray pick(const formulas::Node& node, Scope& scope);
+  void pick_from(std::size_t source, std::span<PickedCell> cells, Ends out);
 
   // reductions.cpp
   IntervalArray reduction(const formulas::Node& node, Scope& scope);
@@ -130,6 +141,8 @@ class FastTier {
   std::deque<std::size_t> boxes_;
   Index box_cells_ = 0;
   std::map<const formulas::Node*, Destinations> destinations_;
+  std::map<const formulas::Node*, std::vector<Index>> pick_starts_;
+  mutable std::vector<std::optional<TileAxes>> tile_axes_;
   std::optional<bool> has_finite_arguments_;
   Hook hook_;
 };

@@ -85,6 +85,11 @@ IntervalArray flushed_cells(IntervalArray cells) {
 
 }  // namespace
 
+std::optional<double> FastTier::first_stray(const IntervalArray& positions, double extent,
+                                            const Scope& scope) {
+  return first_reached(positions, scope, [extent](double at) { return at < 0 || at >= extent; });
+}
+
 IntervalArray FastTier::position(const formulas::Node& node, Scope& scope) {
   if (node.op == formulas::Op::index) {
     const Range range = scope.box[node.which];
@@ -133,8 +138,7 @@ IntervalArray FastTier::read(const formulas::Node& node, Scope& scope) {
       continue;
     }
     positions[axis] = evaluate(operand, scope);
-    if (const auto stray =
-            first_reached(positions[axis], scope, [extent](double at) { return at < 0 || at >= extent; }))
+    if (const auto stray = first_stray(positions[axis], extent, scope))
       fail_read(program_, node, shape, axis, static_cast<std::int64_t>(*stray));
     needed[axis] = keep_in_range(positions[axis], shape[axis]);
     ahead[axis] = is_reducing ? held[axis] : needed[axis];

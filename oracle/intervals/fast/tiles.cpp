@@ -63,7 +63,8 @@ FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const ErrorMo
       bound_(bound),
       tile_side_(use == Use::single_cells ? narrow_product_side : product_side),
       panel_side_(tile_side_),
-      caches_(program_.definitions.size()) {
+      caches_(program_.definitions.size()),
+      tile_axes_(caches_.size()) {
   std::vector<std::pair<Index, std::size_t>> by_size;
   for (std::size_t i = 0; i < caches_.size(); ++i)
     by_size.emplace_back(cell_count(sizes.shape_of(program_.definitions[i])), i);
@@ -88,6 +89,7 @@ Box FastTier::whole_box(std::size_t definition) const {
 }
 
 FastTier::TileAxes FastTier::tile_axes_of(std::size_t definition) const {
+  if (tile_axes_[definition]) return *tile_axes_[definition];
   const Box whole = whole_box(definition);
   const Indices own = first_indices(program_.definitions[definition].rank);
   TileAxes axes;
@@ -103,6 +105,7 @@ FastTier::TileAxes FastTier::tile_axes_of(std::size_t definition) const {
     }
   });
   if (axes.left != 0) axes.running = 0;
+  tile_axes_[definition] = axes;
   return axes;
 }
 

@@ -40,7 +40,7 @@ def test_eval_reads_a_file_however_it_was_saved(kernlaw, text):
         ("x[rows, at[rows]]", "x[rows, at[rows] + 1]", "pick.kl:4:"),
         ("operation pick", "operation add", "add is an operation of the specification"),
         ("    picked[rows] =", "    require n > 100000000\n    picked[rows] =", "pick.kl:2:11"),
-        ("# <b>", "#" + "x" * (8 << 20), "8 MiB"),
+        ("# <b>", "#" + "x" * (64 << 20), "64 MiB"),
     ],
     ids=["name", "position", "taken", "work", "length"],
 )

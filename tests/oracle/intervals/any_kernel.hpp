@@ -232,9 +232,19 @@ class AnyKernel {
     return rounded(a + signs[1] * addend(e.operands[1], false));
   }
 
+  double picked(const Expression& e) {
+    auto at = static_cast<Index>(position(e.operands[0]));
+    for (std::size_t source = 1;; ++source) {
+      const std::vector<double>& cells = arrays_.at(e.operands.at(source).head.text).cells;
+      if (at < cells.size()) return flushed(cells[at]);
+      at -= cells.size();
+    }
+  }
+
   double called(const Expression& e) {
     const std::string& name = e.head.text;
     if (name == "where") return value(e.operands[holds(e.operands[0]) ? 1 : 2]);
+    if (name == "pick") return picked(e);
     const double x = value(e.operands[0]);
     const double y = e.operands.size() > 1 ? value(e.operands[1]) : 0;
     const double rough = uses(freedom::approx_math) ? 1 : 0;
@@ -262,6 +272,10 @@ class AnyKernel {
     if (name == "square") return rounded(x * x);
     if (name == "abs") return std::abs(x);
     if (name == "cast") return is_narrow_float(element_) && draws_.one_in(2) ? nearest_value(x, element_) : x;
+    if (name == "bfloat16" || name == "float16")
+      return draws_.one_in(2) ? nearest_value(x, float_dtype_named(name)) : x;
+    if (name == "floor") return std::floor(x);
+    if (name == "round") return std::nearbyint(x);
     if (name != "within") return extreme(name == "maximum", x, y);
     const double allowance = std::abs(x * y) + std::abs(value(e.operands[2]));
     // It leaves room for a rounding to float32.
@@ -274,6 +288,10 @@ class AnyKernel {
     if (is_position(e)) return rounded(position(e));
     if (e.form == Form::number) return rounded(std::stod(head));
     if (e.form == Form::name && head == "pi") return rounded(M_PI);
+    if (e.form == Form::name && head == "roundoff") {
+      const int bits = element_ == Element::bfloat16 ? 8 : element_ == Element::float16 ? 11 : 24;
+      return std::ldexp(1.0, (allowed_ & freedom::tf32) != 0 ? -std::min(bits, 10) : -bits);
+    }
     if (e.form == Form::name && head == "inf") return HUGE_VAL;
     if (e.form == Form::name || e.form == Form::cell) return flushed(cell(e));
     if (e.form == Form::prefix) return -value(e.operands[0]);

@@ -16,6 +16,7 @@ class RandomFormula {
       const Named local{"local" + std::to_string(i), drawn_axes()};
       body += statement(local);
       tensors_.push_back(local);
+      locals_.push_back(local);
     }
     if (updates) body += statement({"z", {"n", "m"}});
     const Named out{"out", draws_.one_in(2) ? Axes{"n", "m"} : drawn_axes()};
@@ -113,7 +114,23 @@ class RandomFormula {
            "[" + listed(positions) + "], 0)";
   }
 
-  std::string cell() { return cell_of(draws_.one_in(3) ? tensors_.back() : draws_.among(tensors_)); }
+  /// A cell of one or two of the tensors that have been assigned.
+  std::string picked() {
+    std::string names;
+    std::string cells = "0";
+    for (Index i = 1 + draws_.below(2); i > 0; --i) {
+      const Named source = draws_.among(locals_);
+      names += ", " + source.name;
+      cells += " + 1";
+      for (const std::string& axis : source.axes) cells += " * size(" + axis + ")";
+    }
+    return "pick((" + filled("P * 7 + P", 0) + ") % (" + cells + ")" + names + ")";
+  }
+
+  std::string cell() {
+    if (!locals_.empty() && draws_.one_in(8)) return picked();
+    return cell_of(draws_.one_in(3) ? tensors_.back() : draws_.among(tensors_));
+  }
 
   std::string condition(int depth) {
     if (depth > 0 && draws_.one_in(3))
@@ -205,13 +222,15 @@ class RandomFormula {
         "exp(A)", "exp(-abs(A))", "log(abs(A))", "log(A)", "sqrt(abs(A))", "sqrt(A)", "rsqrt(square(A) + 1e-5)",
         "rsqrt(A)", "tanh(A)", "erf(A)", "sin(A)", "cos(A)", "pow(abs(A), A)", "pow(A, t)", "pow(A, -3)",
         "pow(A, A)", "square(A)", "abs(A)", "maximum(A, A)", "minimum(A, A)", "within(A, 1e-4, 0)",
-        "within(A, 1e-16, 0)", "within(A, 0, 1e-5 * R)", "exp(where(C, -inf, A))", "sigmoid(A)", "silu(A)", "gelu(A)", "gelu_tanh(A)"}), depth);
+        "within(A, 1e-16, 0)", "within(A, 0, 1e-5 * R)", "exp(where(C, -inf, A))", "sigmoid(A)", "silu(A)", "gelu(A)", "gelu_tanh(A)",
+        "floor(A)", "round(A)", "bfloat16(A)", "float16(A)", "within(A, roundoff, 0)"}), depth);
     // clang-format on
   }
 
   Draws& draws_;
   std::vector<Named> tensors_{{"x", {"n", "k"}},      {"y", {"k", "m"}}, {"v", {"k"}},     {"c", {}},
                               {"q", {"b", "n", "k"}}, {"f", {"m", "n"}}, {"z", {"n", "m"}}};
+  std::vector<Named> locals_;
   std::vector<Bound> scope_;
   int nested_ = 0;
   int indices_ = 0;

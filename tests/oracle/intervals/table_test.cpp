@@ -70,6 +70,42 @@ TEST(ErrorTable, ArithmeticThatFitsIsExact) {
               Spans(0.1F, 0.1F));
 }
 
+TEST(ErrorTable, FloorAndRoundAreExact) {
+  EXPECT_THAT(interval_of("floor(a)", {-2.5}), Spans(-3, -3));
+  EXPECT_THAT(interval_of("round(a) * 10 + round(b)", {2.5, 3.5}), Spans(24, 24));
+  EXPECT_THAT(interval_of("floor(a / b)", {6, 3}), Spans(1, 2));
+}
+
+TEST(ErrorTable, ANamedCastIgnoresTheRunsType) {
+  EXPECT_THAT(interval_of("bfloat16(a)", {1.0F / 3}), IsOffByShare(third, 0x1p-8));
+  EXPECT_THAT(interval_of("float16(a)", {1.0F / 3}), IsOffByShare(third, 0x1p-11));
+}
+
+TEST(ErrorTable, RoundoffIsThatOfTheWorkingType) {
+  for (const auto& [errors, roundoff] : {std::pair(under(freedom::none), 0x1p-24),
+                                         {under(freedom::tf32), 0x1p-10},
+                                         {under(freedom::none, Element::float16), 0x1p-11},
+                                         {under(freedom::tf32, Element::float16), 0x1p-10},
+                                         {under(freedom::tf32, Element::bfloat16), 0x1p-8}})
+    EXPECT_THAT(interval_of("within(a, roundoff, 0)", {3}, errors), IsOffByShare(3, roundoff));
+}
+
+TEST(ErrorTable, PickLaysItsSourcesEndToEnd) {
+  const std::string sources = "\n t[i in 2, j in 3] = 10 * i + j\n out = ";
+  const auto picked = [&](int position) {
+    const Operation& operation = operation_of("operation one(x[1]) -> out[]:\n a = x[0]" + sources + "pick(" +
+                                              std::to_string(position) + ", a, t, a)");
+    const Call call = make_call(operation, row_of({7}));
+    const Model model = model_of(call);
+    EXPECT_EQ(model.outputs[0]->reference().cells[0], model.outputs[0]->reference_at(0));
+    return float_of(model.outputs[0]->reference_at(0));
+  };
+  EXPECT_THAT((Cells{picked(0), picked(1), picked(3), picked(4), picked(6), picked(7)}),
+              testing::ElementsAre(7, 0, 2, 10, 12, 7));
+  EXPECT_THROW(picked(8), InputError);
+  EXPECT_THROW(picked(-1), InputError);
+}
+
 TEST(ErrorTable, AnUnderflowKeepsItsSign) {
   EXPECT_THAT(interval_of("a * a", {0x1p-80F}), Spans(0, 0x1p-160 + 0x1p-150));
   EXPECT_THAT(interval_of("a + a", {-0x1p-140F}, under(freedom::flush)).high.sign(), 0);

@@ -196,6 +196,10 @@ bool exact_op(Op op, const Ends* operands, Index cells, Ends out) {
     each(cells, out, [&](Index i) HWY_ATTR { return negated(a(i)); });
   } else if (op == Op::abs) {
     each(cells, out, [&](Index i) HWY_ATTR { return abs_of(a(i)); });
+  } else if (op == Op::floor) {
+    each(cells, out, [&](Index i) HWY_ATTR { return Lanes{hn::Floor(a(i).low), hn::Floor(a(i).high)}; });
+  } else if (op == Op::round) {
+    each(cells, out, [&](Index i) HWY_ATTR { return Lanes{hn::Round(a(i).low), hn::Round(a(i).high)}; });
   } else if (op == Op::maximum) {
     each(cells, out, [&](Index i) HWY_ATTR { return maximum_of(a(i), b(i)); });
   } else if (op == Op::minimum) {
@@ -268,6 +272,14 @@ void apply(Op op, const ErrorModel& errors, Element to, const Ends* operands, In
   }
 }
 
+void within_one_allowance(const ErrorModel& errors, Ends x, Ends relative, Ends absolute, Index cells,
+                          Ends out) {
+  const VectorRules rules{errors};
+  const Lanes share{all(*relative.low), all(*relative.high)};
+  const Lanes distance{all(*absolute.low), all(*absolute.high)};
+  each(cells, out, [&](Index i) HWY_ATTR { return rules.within(load(x, i), share, distance); });
+}
+
 void exact_product(Ends a, Ends b, Index cells, Ends out) {
   if (b.low == nullptr) return each(cells, out, [&](Index i) HWY_ATTR { return square_of(load(a, i)); });
   each(cells, out, [&](Index i) HWY_ATTR { return product_of(load(a, i), load(b, i)); });
@@ -337,7 +349,8 @@ void take_maxima(Ends terms, Index rows, Index length, Ends maxima) {
 }  // namespace
 
 const OpLoops* target_op_loops() {
-  static const OpLoops table{apply, finish, narrow, exact_product, round_ends, add_terms, take_maxima};
+  static const OpLoops table{apply,         finish,     narrow,    within_one_allowance,
+                             exact_product, round_ends, add_terms, take_maxima};
   return &table;
 }
 

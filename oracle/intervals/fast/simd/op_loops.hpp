@@ -38,6 +38,9 @@ struct OpLoops {
   /// Applies what may happen to the result of any op: overflow, `flush` and `half-steps`.
   void (*finish)(const ErrorModel& errors, Ends x, Index cells, Ends out);
   void (*narrow)(const ErrorModel& errors, const FloatFormat& to, Ends x, Index cells, Ends out);
+  /// `within`, where `relative` and `absolute` have one cell for all.
+  void (*within_one_allowance)(const ErrorModel& errors, Ends x, Ends relative, Ends absolute, Index cells,
+                               Ends out);
   /// a * b with no rounding error, or a * a if `b` is empty.
   void (*exact_product)(Ends a, Ends b, Index cells, Ends out);
   /// Rounds both ends of each interval to the nearest value of the format.
