@@ -240,11 +240,23 @@ void lengthen_reduced_axes(Draw& draw, const Program& program, std::span<Index> 
   });
 }
 
-std::vector<Index> wanted_extents(Draw& draw, const Program& program, const Signature& signature) {
+/// Roundings average out only where no axis is short. A small fault in a deep operation shows only there.
+void widen_every_axis(Draw& draw, const Program& program, std::span<Index> extents) {
+  std::size_t rank = 1;
+  for (const std::vector<std::size_t>& axes : program.axes_of) rank = std::max(rank, axes.size());
+  const double bits = draw.size == Size::medium ? 14 : 18;
+  const auto side = static_cast<Index>(std::exp2(bits / static_cast<double>(rank)));
+  for (Index& extent : extents) extent = draw.between((side + 1) / 2, side);
+}
+
+std::vector<Index> wanted_extents(Draw& draw, const Program& program, const Signature& signature,
+                                  bool is_wide) {
   std::vector<Index> extents(program.axes.size(), 1);
   const std::span of_parameters = std::span(extents).first(program.parameter_axes);
   if (draw.target != nullptr) {
     std::ranges::copy(draw.target->extents, extents.begin());
+  } else if (is_wide) {
+    widen_every_axis(draw, program, of_parameters);
   } else {
     const std::size_t count = std::min(program.parameter_axes, max_rank);
     // With many axes, the usual budget would leave most of them 1.
@@ -276,13 +288,15 @@ double distance_from(const Target& target, const Sizes& sizes) {
 
 }  // namespace
 
-std::optional<Sizes> draw_sizes(Draw& draw, const Program& program, const Signature& signature) {
+std::optional<Sizes> draw_sizes(Draw& draw, const Program& program, const Signature& signature,
+                                Inputs inputs) {
   constexpr int most_moves = 200;
+  const bool is_wide = inputs == Inputs::ordinary && draw.size != Size::small && draw.turn % 3 == 1;
   Fitter fitter(draw, program, &signature);
-  Sizes wanted = fitter.with_integers(wanted_extents(draw, program, signature));
+  Sizes wanted = fitter.with_integers(wanted_extents(draw, program, signature, is_wide));
   const Target* target = draw.target;
-  // A long formula gets more work, or its tensors would have a cell each.
-  const double length = std::max(1.0, static_cast<double>(program.definitions.size()) / 256);
+  // A long formula gets more work, as a wide case does, or its tensors would have a cell each.
+  const double length = std::max(is_wide ? 8.0 : 1.0, static_cast<double>(program.definitions.size()) / 256);
   const double most_work =
       target != nullptr
           ? target->most_work

@@ -3,12 +3,13 @@
 
 #include "formulas/sizes.hpp"
 #include "generators/draw/draw.hpp"
+#include "generators/formulas/values.hpp"
 
 namespace kernlaw::gen {
 
 /// Near the draw's target if it has one, and else of its size. Nothing if the search finds none.
 std::optional<formulas::Sizes> draw_sizes(Draw& draw, const formulas::Program& program,
-                                          const Signature& signature);
+                                          const Signature& signature, Inputs inputs);
 
 /// About the least that the formula has. Throws InputError if none is found, or it is too much work.
 formulas::Sizes smallest_sizes(const formulas::Program& program);

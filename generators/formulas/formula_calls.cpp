@@ -20,7 +20,7 @@ void pad_rows(Draw& draw, Call& call) {
 
 Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& landmarks, Inputs inputs) {
   const formulas::Program& program = formulas::program_of(operation);
-  std::optional<formulas::Sizes> sizes = draw_sizes(draw, program, signature_of(operation));
+  std::optional<formulas::Sizes> sizes = draw_sizes(draw, program, signature_of(operation), inputs);
   // Such a call is outside the limits, so the caller will draw again.
   if (!sizes) sizes = smallest_sizes(program);
   Call call{&operation, {}};

@@ -41,10 +41,19 @@ Result judged(const Call& call, const Outcome& outcome, Freedoms allowed, Accept
                 join(verdict.unusual_sums, "\n") +
                 "\ncheck::laws chooses inputs that can tell, and check::answer_in_worst_case accepts this\n"};
   }
+  if (!verdict.inaccurate_results.empty()) {
+    return {Result::Status::not_checked,
+            "inconclusive: the answer is within the worst-case bound, but further off than a model kernel\n" +
+                join(verdict.inaccurate_results, "\n") +
+                "\ncheck::laws chooses inputs that can tell, and check::answer_in_worst_case turns that law "
+                "off\n"};
+  }
   if (!verdict.blunt_results.empty())
     return {Result::Status::not_checked, "inconclusive: the formula tells little of most cells\n" +
                                              join(verdict.blunt_results, "\n") + "\n"};
-  if (verdict.failures.empty()) return {Result::Status::passed, "the answer conforms\n"};
+  if (verdict.failures.empty())
+    return {Result::Status::passed,
+            "the answer conforms\n" + (verdict.grounds.empty() ? "" : verdict.grounds + "\n")};
   std::string text;
   for (const Failure& failure : verdict.failures)
     text += fmt::format("{}: {}\n", name_of(failure.kind), failure.message);

@@ -35,6 +35,10 @@ struct Answers {
   struct Count {
     Index judged = 0;
     Index declined = 0;
+
+    /// Whether enough calls were judged: most, or ten and a tenth of all, as a kernel may take only some
+    /// layouts.
+    bool is_fair_share() const { return judged > declined || (judged >= 10 && 9 * judged >= declined); }
   };
 
   /// The operations that were judged on a valid call, judged on an invalid one, and declined a valid one.

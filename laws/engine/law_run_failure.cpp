@@ -80,7 +80,22 @@ bool LawRun::is_inconclusive_under(Freedoms allowed, Worker& worker, const StopR
     worker.probe.note_answers(answers);
     return true;
   });
-  return !std::ranges::all_of(answers.sharp_calls[result_.law->cases.operation], &SharpCalls::earn_a_pass);
+  const Operation* operation = result_.law->cases.operation;
+  if (std::ranges::all_of(answers.sharp_calls[operation], &SharpCalls::earn_a_pass)) return false;
+  const auto accuracy = std::ranges::find(all_laws(), std::string(operation->name) + "_accuracy", &Law::name);
+  if (accuracy == all_laws().end() || pools_ != nullptr) return true;
+  std::vector<LawResult> results{{result_.law}, {&*accuracy}};
+  results[0].tally.answers = std::move(answers);
+  const Property other(*accuracy, worker.probe.subject().info(), options_.max_cells, promise::none,
+                       options_.element);
+  for (Index number = 0; number < cases_for_advice / accuracy->one_case_in; ++number) {
+    const gen::Case input = other.case_at(options_.seed, number);
+    const Verdict verdict = input ? other.check(worker.probe, *input, allowed) : Verdict{};
+    if (verdict.failed() || (stop && stop())) return true;
+    results[1].tally.count(verdict, 0, worker.probe);
+  }
+  pool_evidence(results);
+  return status_of(results[0]) == Status::inconclusive;
 }
 
 bool LawRun::all_first_cases(const StopRequest& stop, const std::function<bool(const Call&)>& holds) const {

@@ -8,11 +8,6 @@
 namespace kernlaw {
 namespace {
 
-/// Whether enough calls were judged: most, or ten and a tenth of all, as a kernel may take only some layouts.
-bool is_fair_share(const Answers::Count& count) {
-  return count.judged > count.declined || (count.judged >= 10 && 9 * count.judged >= count.declined);
-}
-
 /// Why some result of a formula earns no pass. Empty if each does.
 std::string why_inconclusive(const LawResult& result) {
   if (!judges_values(*result.law)) return {};
@@ -30,57 +25,6 @@ std::string why_inconclusive(const LawResult& result) {
     }
   }
   return {};
-}
-
-/// The counts of a law's own operation, for each of its results. Empty if it judged no substantial call.
-std::vector<SharpCalls> sharp_calls_of(const LawResult& result) {
-  const auto& all = result.tally.answers.sharp_calls;
-  const auto found = all.find(result.law->cases.operation);
-  return found == all.end() ? std::vector<SharpCalls>() : found->second;
-}
-
-/// For each result, whether the law earns its pass where `other` does not. A law that was dodged earns
-/// nothing.
-std::vector<bool> earned_by(const LawResult& law, const LawResult& other) {
-  const auto& substantial = law.tally.answers.substantial;
-  const auto count = substantial.find(law.law->cases.operation);
-  const bool was_answered = count != substantial.end() && is_fair_share(count->second) &&
-                            is_fair_share({law.tally.cases, law.tally.declined});
-  const std::vector<SharpCalls> others = sharp_calls_of(other);
-  std::vector<bool> earned;
-  for (const SharpCalls& calls : sharp_calls_of(law)) {
-    const bool needs_large = earned.size() < others.size() && others[earned.size()].large_untold >= 10;
-    earned.push_back(was_answered && !law.counterexample && calls.earn_a_pass() &&
-                     (needs_large ? calls.large_sharp : calls.sharp) > 0);
-  }
-  return earned;
-}
-
-bool are_partners(const LawResult& a, const LawResult& b) {
-  return a.law != b.law && a.law->cases.operation == b.law->cases.operation && a.element == b.element &&
-         a.subject == b.subject && judges_values(*a.law) && judges_values(*b.law);
-}
-
-std::string laws_behind(const LawResult& cells, const LawResult& accuracy) {
-  constexpr std::array<std::string_view, 3> grounds{
-      "on both laws", "on cells alone, since accuracy told little",
-      "on accuracy alone, since most of its intervals were blunt"};
-  std::array<std::vector<std::string>, grounds.size()> names;
-  const std::vector<SharpCalls> by_cells = sharp_calls_of(cells);
-  const std::vector<bool>& by_accuracy = cells.earned_by_other_law;
-  for (std::size_t i = 0; i < by_cells.size(); ++i) {
-    const std::size_t ground = !by_cells[i].earn_a_pass()                 ? 2
-                               : i < by_accuracy.size() && by_accuracy[i] ? 0
-                                                                          : 1;
-    names[ground].push_back(signature_of(*accuracy.law->cases.operation).outputs.at(i).name);
-  }
-  std::vector<std::string> parts;
-  for (std::size_t i = 0; i < grounds.size(); ++i) {
-    if (names[i].empty()) continue;
-    const char* verb = !parts.empty() ? "" : names[i].size() == 1 ? " rests" : " rest";
-    parts.push_back(fmt::format("{}{} {}", join(names[i], ", "), verb, grounds[i]));
-  }
-  return join(parts, "; ");
 }
 
 std::string not_judged(const std::string& what, SizeState state) {
@@ -132,37 +76,6 @@ bool lacks_a_type(const std::vector<LawResult>& results) {
 }
 
 }  // namespace
-
-void pool_evidence(std::vector<LawResult>& results) {
-  for (LawResult& one : results) {
-    if (!is_accuracy_law(*one.law)) continue;
-    const auto other = std::ranges::find_if(results, std::bind_front(are_partners, std::cref(one)));
-    if (other == results.end()) continue;
-    for (const auto& [to, from] : {std::pair(&one, &*other), std::pair(&*other, &one)}) {
-      to->earned_by_other_law = earned_by(*from, *to);
-      for (const std::string& name : from->tally.sizes.classes_that_are(SizeState::reached)) {
-        const auto own = to->tally.sizes.classes.find(name);
-        if (own != to->tally.sizes.classes.end() && own->second == SizeState::blunt)
-          own->second = SizeState::reached;
-      }
-    }
-  }
-}
-
-std::vector<std::string> laws_behind_passes(const std::vector<LawResult>& results) {
-  std::vector<std::string> sentences;
-  for (const LawResult& accuracy : results) {
-    if (!is_accuracy_law(*accuracy.law) || accuracy.counterexample) continue;
-    const auto cells = std::ranges::find_if(results, std::bind_front(are_partners, std::cref(accuracy)));
-    if (cells == results.end() || status_of(*cells) != Status::passed || sharp_calls_of(*cells).empty())
-      continue;
-    const std::string type =
-        dtypes_of(results).size() > 1 ? fmt::format(" in {}", name_of(cells->element)) : "";
-    sentences.push_back(
-        fmt::format("Of {}{}, {}.", cells->law->cases.operation->name, type, laws_behind(*cells, accuracy)));
-  }
-  return sentences;
-}
 
 bool fails_the_run(Status status) {
   return status == Status::failed || status == Status::flaky || status == Status::vacuous;
@@ -231,7 +144,7 @@ Standing standing_of(const Operation& operation, const std::vector<LawResult>& r
     return {confined,
             "its limits admit only calls with under 4 cells, an empty result or one term in each sum"};
   const Answers::Count count = of_cells_law.value_or(answers).substantial[&operation];
-  if (count.declined > 0 && !is_fair_share(count)) {
+  if (count.declined > 0 && !count.is_fair_share()) {
     return {declined, fmt::format("it declined {} of the {} valid calls that had several cells to work on",
                                   count.declined, count.judged + count.declined)};
   }

@@ -30,8 +30,16 @@ bool fails_the_run(Status status);
 /// A result earns its pass by OP_cells or by OP_accuracy, and a class of size is reached by either. This
 /// tells each of the two what the other has shown, so call it on a run's results before any status is read.
 void pool_evidence(std::vector<LawResult>& results);
-/// For each operation that both laws passed, which of them its results rest on, such as "out rests on both
-/// laws; dx on accuracy alone, since most of its intervals were blunt".
+
+/// Which of the two laws earned a result its pass.
+struct Grounds {
+  std::string result;
+  bool by_cells = false;
+  bool by_accuracy = false;
+};
+/// Such as "out rests on both laws; dx on accuracy alone, since most of its intervals were blunt".
+std::string grounds_in_words(const std::vector<Grounds>& results);
+/// A sentence like that for each operation that was run under both laws, and passed.
 std::vector<std::string> laws_behind_passes(const std::vector<LawResult>& results);
 
 /// Whether a run's laws have checked an operation, and if not, why.

@@ -59,16 +59,18 @@ struct Measured {
     level = {std::max(level.root_mean_square, times * other.root_mean_square),
              std::max(level.worst, times * other.worst), std::max(level.gain, times * other.gain)};
   }
-  /// Each error as a multiple of its level. A result that cancels to the model's noise has no gain to speak
-  /// of.
+  /// A result that cancels to the model's noise has no gain to speak of.
+  bool has_gain() const { return level.root_mean_square < size; }
+  /// Each error as a multiple of its level.
   ErrorSizes ratios() const {
     return {error.root_mean_square / level.root_mean_square, error.worst / level.worst,
-            level.root_mean_square < size ? error.gain / level.gain : 0};
+            has_gain() ? error.gain / level.gain : 0};
   }
   double excess() const {
     const ErrorSizes times = ratios();
     return std::max({times.root_mean_square, times.worst, times.gain});
   }
+  bool is_mostly_gain() const { return 2 * error.gain * size > error.root_mean_square; }
   bool is_cleared() const { return excess() <= margin; }
   bool is_sharp() const { return error.worst == 0 || 8 * level.root_mean_square < size; }
 
@@ -80,8 +82,9 @@ struct Measured {
     if (times.root_mean_square == excess())
       return against("the root mean square of its error", error.root_mean_square, level.root_mean_square);
     if (times.worst == excess()) return against("its largest error", error.worst, level.worst);
-    return fmt::format("as a whole it is scaled by {:.3g}%, which is {:.3g} times the model kernel's",
-                       100 * error.gain, times.gain);
+    return fmt::format(
+        "its gain, the error that scales all of it, is {:.3g}%, which is {:.3g} times the model kernel's",
+        100 * error.gain, times.gain);
   }
 };
 
@@ -141,6 +144,10 @@ class AccuracyOutput final : public Output {
       (found.is_sharp() && !has_overflowed ? wrong.accuracy.sharp : wrong.accuracy.blunt) = found.cells;
       wrong.accuracy.not_judged = cells - found.cells;
       if (!found.is_cleared()) blame_cells(answer, found, wrong);
+      // Rounding to 16 bits scales a result only in rare sums, so it is a poor account of a gain.
+      const bool has_half_freedom = (allowed & (freedom::half_steps | freedom::half_sums)) != 0;
+      if (search == Search::count && has_half_freedom && found.is_mostly_gain())
+        wrong.unusual = {found.cells, found.worst, found.error.worst, found.level.worst};
     } catch (const CannotJudge&) {
       if (search != Search::first_or_undecided) throw;
       return {.positions = {0}, .is_exact = false};
@@ -155,9 +162,10 @@ class AccuracyOutput final : public Output {
 
   std::string describe_permitted(Index /*position*/, Freedoms /*allowed*/) const override { return {}; }
 
+  /// An integer has one right value, and floats are judged together. See `tolerance`.
   std::vector<WordRange> accepted_ranges(Index /*position*/, Word /*seen*/,
                                          Freedoms /*allowed*/) const override {
-    throw std::logic_error("the accuracy law judges whole results, and no cell alone");
+    return {};
   }
 
   Freedoms relevant_freedoms() const override {
@@ -167,6 +175,21 @@ class AccuracyOutput final : public Output {
   bool is_copy() const override { return false; }
   /// The model kernel has no second arithmetic to be held to.
   void confirm() const override {}
+
+  Tolerance tolerance(Freedoms allowed) const {
+    const fast::DefaultFloatMode float_mode;
+    Tolerance rule{truth(), {}, {DBL_MAX, DBL_MAX, DBL_MAX}};
+    for (Index i = 0; i < rule.truth.cells.size(); ++i)
+      rule.must_be_finite.push_back(is_plainly_wrong(i, infinity, allowed) ? 1 : 0);
+    if (!is_measured()) return rule;
+    Measured found = at_floor(truth());
+    found.error.worst = HUGE_VAL;
+    raise_until_cleared(found, allowed);
+    const auto most = [](double level) { return std::min(margin * level, DBL_MAX); };
+    rule.most = {most(found.level.root_mean_square), most(found.level.worst),
+                 found.has_gain() ? most(found.level.gain) : DBL_MAX};
+    return rule;
+  }
 
  private:
   const Tensor& truth() const { return runs_->kernel->truth(output_); }
@@ -210,13 +233,17 @@ class AccuracyOutput final : public Output {
   /// The answer's error, at the first level that clears it or else at the last.
   Measured measured(const Tensor& answer, Freedoms allowed) const {
     Measured found = at_floor(answer);
+    raise_until_cleared(found, allowed);
+    return found;
+  }
+
+  void raise_until_cleared(Measured& found, Freedoms allowed) const {
     if (!found.is_cleared() && own() != nullptr) found.raise_to(error_sizes(*own(), truth()), 2);
-    if (found.is_cleared()) return found;
+    if (found.is_cleared()) return;
     runs_->find(output_, allowed, [&](const ErrorSizes& errors) {
       found.raise_to(errors);
       return found.is_cleared();
     });
-    return found;
   }
 
   /// Lists the cells that are too far off by themselves or, if none is, those that raise the whole error.
@@ -245,6 +272,11 @@ Model model_of(std::shared_ptr<ModelKernel> kernel, const std::vector<ResultType
   for (std::size_t i = 0; i < results.size(); ++i)
     model.outputs.push_back(std::make_unique<AccuracyOutput>(runs, i, results[i]));
   return model;
+}
+
+std::optional<Tolerance> tolerance_of(const Output& output, Freedoms allowed) {
+  const auto* own = dynamic_cast<const AccuracyOutput*>(&output);
+  return own != nullptr && is_float(output.element) ? std::optional(own->tolerance(allowed)) : std::nullopt;
 }
 
 }  // namespace kernlaw::oracle::accuracy

@@ -19,4 +19,14 @@ struct ResultType {
 /// The model of a valid call. It asks nothing of the kernel until an answer is judged.
 Model model_of(std::shared_ptr<ModelKernel> kernel, const std::vector<ResultType>& results);
 
+/// The rule for one result with every run made, for a program that has no oracle.
+struct Tolerance {
+  Tensor truth;
+  /// For each cell, 1 if it may not be NaN or infinite, and otherwise 0.
+  std::vector<Word> must_be_finite;
+  ErrorSizes most;
+};
+/// Empty unless the output is a floating-point one of `model_of`. Throws CannotJudge if a run cannot be made.
+std::optional<Tolerance> tolerance_of(const Output& output, Freedoms allowed);
+
 }  // namespace kernlaw::oracle::accuracy

@@ -140,6 +140,11 @@ std::string answers_text(const Reproducer& reproducer) {
                         c_words(right.words), wrapped(spans, "    "));
     if (right.second) text += ", .second = " + c_words(*right.second);
     if (right.rejected) text += ", .rejected = " + c_words(*right.rejected);
+    if (const std::optional<RightAsAWhole>& whole = right.whole) {
+      text += fmt::format(", .truth = {}, .must_be_finite = {}, .most = {{{:.17e}, {:.17e}, {:.17e}}}",
+                          c_words(whole->truth), c_words(whole->must_be_finite), whole->most.root_mean_square,
+                          whole->most.worst, whole->most.gain);
+    }
     text +=
         fmt::format(", .must_claim = {:d}, .input_holds_poison = {:d}}},\n", moves, right.input_holds_poison);
   }

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "oracle/accuracy/model_kernel.hpp"
 #include "oracle/output.hpp"
 #include "runner/formats/case_file.hpp"
 
@@ -47,6 +48,13 @@ struct PlacedCall {
   std::vector<Placed> results;
 };
 
+/// See oracle::accuracy::Tolerance. Both lists have words of 32 bits.
+struct RightAsAWhole {
+  Words truth;
+  Words must_be_finite;
+  oracle::accuracy::ErrorSizes most;
+};
+
 struct RightTensor {
   std::string name;
   Element element = Element::float32;
@@ -61,6 +69,8 @@ struct RightTensor {
   std::optional<Words> rejected;
   /// If so, a cell that holds the poison may have been written.
   bool input_holds_poison = false;
+  /// For the `accuracy` law, in place of any ranges.
+  std::optional<RightAsAWhole> whole;
 };
 
 /// It refers to its case, which must outlive it.

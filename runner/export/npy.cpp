@@ -114,6 +114,9 @@ std::string write_arrays(const Counterexample& example, const std::filesystem::p
   std::string script =
       fmt::format("# {}\n# {} failed on {}:\n#   {}\n", export_mark, label_of(*example.law, example.element),
                   string_literal(example.subject), string_literal(example.failure.message));
+  if (is_accuracy_law(*example.law))
+    script +=
+        "# While only the accuracy law rejects the results, they are inconclusive and the status is 2.\n";
   if (right.refusal) {
     script += fmt::format("# The kernel must refuse this call with {}, so every result fails.\n",
                           name_of(*right.refusal));

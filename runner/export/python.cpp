@@ -90,6 +90,11 @@ std::string right_text(const RightTensor& right) {
   if (right.second) more += ", second=" + python_words(*right.second);
   if (right.rejected) more += ", rejected=" + python_words(*right.rejected);
   if (right.input_holds_poison) more += ", input_holds_poison=True";
+  if (const std::optional<RightAsAWhole>& whole = right.whole) {
+    more += fmt::format(", whole=Whole({}, {}, root_mean_square={}, worst={}, gain={})",
+                        python_words(whole->truth), python_words(whole->must_be_finite),
+                        whole->most.root_mean_square, whole->most.worst, whole->most.gain);
+  }
   return fmt::format("        Right(\"{}\", shape={}, words={}, also={{{}}}{}),\n", right.name,
                      tuple_of(right.shape), python_words(right.words), wrapped(cells, "            "), more);
 }
@@ -98,7 +103,8 @@ std::string right_text(const RightTensor& right) {
 std::string case_function(const Reproducer& reproducer) {
   std::string text =
       "def case():\n    from fractions import Fraction\n"
-      "    from _kernlaw.reproducer.case import Call, Case, Format, Node, Right, View, f32, unpack\n\n";
+      "    from _kernlaw.reproducer.case import Call, Case, Format, Node, Right, View, Whole, f32, "
+      "unpack\n\n";
   for (const Element element : reproducer.dtypes()) {
     text += fmt::format("    {} = Format(\"{}\"", constant_name(element), name_of(element));
     for (const auto& [field, value] : format_fields(element)) text += fmt::format(", {}={}", field, value);

@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "formulas/program.hpp"
 #include "laws/memory/frame.hpp"
+#include "oracle/accuracy/accuracy_output.hpp"
 #include "oracle/freedoms.hpp"
 #include "oracle/model.hpp"
 #include "runner/export/export.hpp"
@@ -118,6 +119,12 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
       tensor.input_holds_poison |= std::ranges::count(input.cells, sentinels_of(right.element).poison) > 0;
     });
   }
+  if (!is_float(right.element)) return tensor;
+  if (const auto rule = oracle::accuracy::tolerance_of(output, example.allowed)) {
+    tensor.whole = {words_of(rule->truth.cells, Element::float32),
+                    words_of(rule->must_be_finite, Element::float32), rule->most};
+    return tensor;
+  }
   const Index terms = 1 + steps_of(failing_call(example)) / (cells + 1);
   const Index most_searched = std::clamp<Index>(most_searched_terms / terms, 1, most_listed_words);
   if (cells <= most_searched) {
@@ -183,12 +190,23 @@ Reproducer reproducer_of(const Counterexample& example) {
   Reproducer reproducer{example};
   for (const Call* earlier : earlier_calls(example)) reproducer.calls.push_back(place_call(*earlier));
   reproducer.calls.push_back(place_call(call));
-  const oracle::Model model = oracle::model_of(call);
+  const oracle::Model model = oracle::model_of(call, example.law->criterion);
   reproducer.refusals = model.refusals;
   if (model.refused() && (example.allowed & freedom::check_order) == 0) reproducer.refusals.resize(1);
   reproducer.may_refuse = model.unusual && (example.allowed & freedom::refuse_unusual) != 0;
-  for (std::size_t i = 0; i < model.outputs.size(); ++i)
-    reproducer.right.push_back(right_tensor(output_name(call, i), *model.outputs[i], example));
+  const auto right_by = [&](const oracle::Model& judge) {
+    std::vector<RightTensor> right;
+    for (std::size_t i = 0; i < judge.outputs.size(); ++i)
+      right.push_back(right_tensor(output_name(call, i), *judge.outputs[i], example));
+    return right;
+  };
+  try {
+    reproducer.right = right_by(model);
+  } catch (const oracle::CannotJudge&) {
+    // A stored case has only the runs that its failure needed, and a crash needs none.
+    if (example.failure.kind == FailureKind::wrong_value && is_accuracy_law(*example.law)) throw;
+    reproducer.right = right_by(oracle::model_of(call));
+  }
   return reproducer;
 }
 
@@ -217,8 +235,11 @@ std::vector<std::string> Reproducer::notes() const {
   lines.emplace_back(
       "Exit status: 1 while the kernel is wrong, 0 once it is right, 2 if it could not be called.");
   if (const Operation& operation = *failing_call(example).operation; is_formula(operation)) {
+    const auto is_whole = [](const RightTensor& tensor) { return tensor.whole.has_value(); };
     lines.emplace_back(
-        "Each cell must lie in one of its listed ranges of bits, which follow from this formula:");
+        std::ranges::any_of(right, is_whole)
+            ? "Each result's errors must be within its listed limits, which come from a model kernel of:"
+            : "Each cell must lie in one of its listed ranges of bits, which follow from this formula:");
     // As it is printed, it holds only names, numbers and operators.
     std::istringstream text(formulas::program_of(operation).text);
     for (std::string line; std::getline(text, line);) lines.push_back("  " + line);

@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "core/limits.hpp"
 #include "core/text.hpp"
 #include "laws/engine/failures/cast_advice.hpp"
 #include "laws/engine/pass_rule.hpp"
+#include "oracle/accuracy/formula_kernel.hpp"
 
 namespace kernlaw {
 namespace {
@@ -45,6 +47,32 @@ template <class Judge>
 Fit fit_under(const Judge& judge, Freedoms allowed, Freedoms further) {
   if ((further & lossy_freedoms) == 0) return Fit::good;
   return judge.fit(allowed | (further & ~lossy_freedoms), allowed | further);
+}
+
+/// For a given answer that lies within its intervals, of which `cells` has each result's counts.
+void weigh_both_laws(const Call& call, const Outcome& answer, const std::vector<oracle::Accuracy>& cells,
+                     Freedoms allowed, AcceptedSumError accepted, AnswerVerdict& verdict) {
+  std::vector<oracle::Accuracy> by_model;
+  // A kernel may spread a NaN of its input to any cell.
+  if (!cells.empty() && oracle::accuracy::applies_to(*call.operation) && !has_stray_nan(call)) {
+    const oracle::Model model = oracle::model_of(call, oracle::Criterion::accuracy);
+    Comparison comparison(call, model, answer);
+    std::vector<Failure> failures = comparison.failures(allowed, true);
+    if (failures.empty()) by_model = comparison.accuracy();
+    if (accepted == AcceptedSumError::worst_case) failures.clear();
+    for (Failure& failure : failures) verdict.inaccurate_results.push_back(std::move(failure.message));
+  }
+  std::vector<Grounds> grounds;
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    const bool by_accuracy = !by_model.empty() && !by_model[i].is_mostly_blunt();
+    grounds.push_back({output_name(call, i), !cells[i].is_mostly_blunt(), by_accuracy});
+    verdict.accuracy += cells[i];
+    verdict.unjudged_cells +=
+        std::min(cells[i].not_judged, by_accuracy ? by_model[i].not_judged : UINT64_MAX);
+    if (cells[i].is_mostly_blunt() && !by_accuracy)
+      verdict.blunt_results.push_back(output_name(call, i) + ": " + accuracy_in_words(cells[i]));
+  }
+  if (!by_model.empty()) verdict.grounds = grounds_in_words(grounds);
 }
 
 }  // namespace
@@ -156,12 +184,7 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
   AnswerVerdict verdict{comparison.failures(allowed, true)};
   if (verdict.failures.empty()) {
     if (accepted == AcceptedSumError::usual) verdict.unusual_sums = comparison.unusual_sums();
-    for (std::size_t i = 0; i < comparison.accuracy().size(); ++i) {
-      const oracle::Accuracy& cells = comparison.accuracy()[i];
-      verdict.accuracy += cells;
-      if (cells.is_mostly_blunt())
-        verdict.blunt_results.push_back(output_name(call, i) + ": " + accuracy_in_words(cells));
-    }
+    weigh_both_laws(call, answer, comparison.accuracy(), allowed, accepted, verdict);
     return verdict;
   }
   const Freedoms relevant = oracle::relevant_freedoms(model);
@@ -175,7 +198,7 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
   verdict.cause = {further, fit_under(comparison, allowed, further)};
   if (verdict.cause.explained_by() != freedom::none) {
     const AnswerVerdict wider = judge_answer(call, answer, allowed | further, accepted);
-    if (!wider.unusual_sums.empty() || !wider.blunt_results.empty()) verdict.cause.fit = Fit::blunt;
+    if (wider.is_inconclusive()) verdict.cause.fit = Fit::blunt;
   }
   CastAdvice casts(call, allowed, verdict.cause);
   casts.keep_those_that_pass(call, answer);

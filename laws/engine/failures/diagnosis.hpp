@@ -50,10 +50,20 @@ struct AnswerVerdict {
   std::vector<std::string> unusual_sums{};
   /// A sentence for each result with mostly blunt or unjudged cells. Any makes the answer inconclusive.
   std::vector<std::string> blunt_results{};
+  /// A message for each result that only the `accuracy` law rejects. Any makes the answer inconclusive.
+  std::vector<std::string> inaccurate_results{};
+  /// What the intervals showed, and the cells that neither law judged.
   oracle::Accuracy accuracy{};
+  Index unjudged_cells = 0;
+  /// If both laws judged the answer, which of them each result rests on.
+  std::string grounds{};
+
+  bool is_inconclusive() const {
+    return !unusual_sums.empty() || !blunt_results.empty() || !inaccurate_results.empty();
+  }
 };
 
-/// How much error a sum may have before the answer counts as inconclusive.
+/// How much error an answer may have before it counts as inconclusive.
 enum class AcceptedSumError : std::uint8_t { usual, worst_case };
 
 /// Judges and diagnoses an answer that the user gave, as `verify` does. The call must be well formed.

@@ -62,11 +62,12 @@ std::string conformance_text(const Call& call, const Outcome& answer, const Answ
   Index cells = 0;
   for (const Tensor& tensor : answer.tensors) cells += tensor.cells.size();
   const Element dtype = element_of(call);
-  return fmt::format("conforms: {} checked{}{}\n{}",
-                     counted(cells - verdict.accuracy.not_judged, "cell", "cells"),
+  return fmt::format("conforms: {} checked{}{}\n{}{}",
+                     counted(cells - verdict.unjudged_cells, "cell", "cells"),
                      dtype != default_dtype ? fmt::format(" in {}", name_of(dtype)) : "",
                      allowed == freedom::none ? "" : ", allowing " + join(names_of(allowed), ", "),
-                     verdict.accuracy.cells() > 0 ? accuracy_in_words(verdict.accuracy) + "\n" : "");
+                     verdict.accuracy.cells() > 0 ? accuracy_in_words(verdict.accuracy) + "\n" : "",
+                     verdict.grounds.empty() ? "" : verdict.grounds + "\n");
 }
 
 std::string nonconformance_text(const AnswerVerdict& verdict, Freedoms allowed) {
@@ -99,6 +100,13 @@ Verification verified(const VerifyOptions& options) {
                    "kernlaw check chooses inputs that can tell; {} accepts whatever the worst order could "
                    "give\n",
                    join(verdict.unusual_sums, "\n"), advise("worst-case", "true"))};
+  }
+  if (!verdict.inaccurate_results.empty()) {
+    return {2,
+            fmt::format("inconclusive: the result is within the worst-case bound, but further off than a "
+                        "model kernel\n{}\nThat law is statistical, and sure only of ordinary inputs, which "
+                        "kernlaw check draws; {} turns it off\n",
+                        join(verdict.inaccurate_results, "\n"), advise("worst-case", "true"))};
   }
   if (!verdict.blunt_results.empty()) {
     return {2, fmt::format("inconclusive: on these inputs the formula tells little of most cells\n{}\n",

@@ -68,6 +68,10 @@ typedef struct {
   word_list second;          // For each cell, another word that passes, or the poison.
   word_list rejected;        // If only the cells in `also` have ranges: each rejected word, or the poison.
   int must_claim, input_holds_poison;
+  // For the accuracy law, in place of `also`: the true values as float32, whether each cell must be finite,
+  // and the limits on the error's root mean square, largest cell and gain.
+  word_list truth, must_be_finite;
+  double most[3];
 } answer;
 
 typedef struct {
@@ -158,13 +162,17 @@ static uint32_t magnitude(uint32_t word, const format* dtype) {
 
 static int is_nan(uint32_t word, const format* dtype) { return magnitude(word, dtype) >= dtype->least_nan; }
 
-static void print_word(const char* before, uint32_t word, const format* dtype) {
+static double value_of(uint32_t word, const format* dtype) {
   const uint32_t size = magnitude(word, dtype), field = size >> dtype->fraction_bits;
   const int exponent = field ? (int)field : 1, bias = (1 << (dtype->exponent_bits - 1)) - 1;
   const uint32_t significand = size - ((exponent - 1) << dtype->fraction_bits);
   double value = ldexp(significand, exponent - bias - dtype->fraction_bits);
   if (size > dtype->largest) value = is_nan(word, dtype) ? NAN : INFINITY;
-  complain("%s%.9g (0x%0*x)", before, word == size ? value : -value, 2 * dtype->size, word);
+  return word == size ? value : -value;
+}
+
+static void print_word(const char* before, uint32_t word, const format* dtype) {
+  complain("%s%.9g (0x%0*x)", before, value_of(word, dtype), 2 * dtype->size, word);
 }
 
 static void print_list(const char* before, int count, const int64_t* items) {
@@ -279,6 +287,31 @@ static void check_other_words(const step* call) {
   complain("\n");
 }
 
+// Over the cells in which the answer and the truth are finite. Squares are compared, so libm is not needed.
+static void measure(const answer* a) {
+  const kernlaw_tensor* tensor = a->at->tensor;
+  uint32_t* truth = words_of(a->truth, tensor->cells);
+  double cells = 0, squares = 0, worst = 0, true_squares = 0, along_truth = 0;
+  for (int64_t i = 0; truth && i < tensor->cells; ++i) {
+    float value;
+    memcpy(&value, &truth[i], sizeof value);
+    const double error = value_of(word_at(kernlaw_cell(tensor, i), a->at->dtype), a->at->dtype) - value;
+    if (!isfinite(error)) continue;
+    ++cells, squares += error * error, true_squares += (double)value * value, along_truth += error * value;
+    if (fabs(error) > worst) worst = fabs(error);
+  }
+  free(truth);
+  const char* name = a->at->name;
+  if (cells > 0 && squares / cells > a->most[0] * a->most[0])
+    complain("%s is inaccurate: the mean square of its error is %.3g, and may be %.3g\n", name,
+             squares / cells, a->most[0] * a->most[0]);
+  if (worst > a->most[1])
+    complain("%s is inaccurate: its largest error is %.3g, and may be %.3g\n", name, worst, a->most[1]);
+  if (true_squares > 0 && fabs(along_truth) / true_squares > a->most[2])
+    complain("%s is inaccurate: its gain is %.3g, and may be %.3g\n", name, fabs(along_truth) / true_squares,
+             a->most[2]);
+}
+
 static void compare(const answer* a) {
   const kernlaw_tensor* tensor = a->at->tensor;
   const format* dtype = a->at->dtype;
@@ -286,7 +319,8 @@ static void compare(const answer* a) {
     complain("%s should change its shape, by kernlaw_result\n", a->at->name);
   const int64_t(*also)[3] = a->also;
   uint32_t *right = words_of(a->words, tensor->cells), *second = words_of(a->second, tensor->cells),
-           *rejected = words_of(a->rejected, tensor->cells);
+           *rejected = words_of(a->rejected, tensor->cells),
+           *must_be_finite = words_of(a->must_be_finite, tensor->cells);
   int64_t count = 0, at[KERNLAW_MAX_RANK];
   for (int64_t i = 0; i < tensor->cells; ++i) {
     const uint32_t got = word_at(kernlaw_cell(tensor, i), dtype);
@@ -294,6 +328,8 @@ static void compare(const answer* a) {
     const int is_written_nan = is_nan(got, dtype) && !unwritten;
     const int judged = !rejected || **also == i || unwritten || (got != dtype->poison && got == rejected[i]);
     int passes = got == right[i];
+    if (must_be_finite)
+      passes = !unwritten && (!must_be_finite[i] || magnitude(got, dtype) <= dtype->largest);
     if (second && second[i] != dtype->poison)
       passes |= is_nan(second[i], dtype) ? is_written_nan : got == second[i];
     for (; **also == i; ++also)
@@ -308,7 +344,8 @@ static void compare(const answer* a) {
     print_word(", and should be ", right[i], dtype);
   }
   if (count) complain("\nwrong cells: %lld of %lld\n", (long long)count, (long long)tensor->cells);
-  free(right), free(second), free(rejected);
+  if (!count) measure(a);
+  free(right), free(second), free(rejected), free(must_be_finite);
 }
 
 static void multiple_of(kernlaw_limits* limits, int64_t factor, const char* name, int32_t axis) {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import math
 import zlib
 from typing import Any, NamedTuple
 
@@ -33,15 +32,19 @@ class Format(NamedTuple):
     def is_nan(self, words: Words) -> Words:
         return self.magnitude(words) >= self.least_nan
 
-    def show(self, word: int) -> str:
-        magnitude = self.magnitude(word)
-        exponent = max(magnitude >> self.fraction_bits, 1)
+    def values(self, words: Words) -> Any:
+        """As float64."""
+        words = np.asarray(words, np.int64)
+        magnitude = self.magnitude(words)
+        exponent = np.maximum(magnitude >> self.fraction_bits, 1)
         significand = magnitude - (exponent - 1 << self.fraction_bits)
         bias = (1 << self.exponent_bits - 1) - 1
-        value = math.ldexp(significand, exponent - bias - self.fraction_bits)
-        if magnitude > self.largest:
-            value = math.nan if self.is_nan(word) else math.inf
-        return f"{np.float32(value if word == magnitude else -value)!s} (0x{word:0{2 * self.size}x})"
+        size = np.ldexp(significand.astype(np.float64), exponent - bias - self.fraction_bits)
+        size = np.where(magnitude <= self.largest, size, np.where(self.is_nan(words), np.nan, np.inf))
+        return np.where(words == magnitude, size, -size)
+
+    def show(self, word: int) -> str:
+        return f"{np.float32(self.values(word))!s} (0x{word:0{2 * self.size}x})"
 
 
 class View(NamedTuple):
@@ -86,6 +89,18 @@ class Call(NamedTuple):
     results: list[View]
 
 
+class Whole(NamedTuple):
+    """What the accuracy law asks of one output."""
+
+    #: The true values, as words of float32.
+    truth: Words
+    must_be_finite: Words
+    #: The limits on the error, over the cells in which the output and the truth are finite.
+    root_mean_square: float
+    worst: float
+    gain: float
+
+
 class Right(NamedTuple):
     """What one output must be. Among the other words that pass, a NaN stands for any NaN."""
 
@@ -100,6 +115,8 @@ class Right(NamedTuple):
     rejected: Words = None
     #: If so, an output that holds the poison may have been written.
     input_holds_poison: bool = False
+    #: In place of `also`.
+    whole: Whole | None = None
 
 
 class Case(NamedTuple):

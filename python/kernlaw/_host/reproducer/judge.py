@@ -17,7 +17,7 @@ from ..dtypes import BY_NAME
 from ..errors import REFUSALS, DeviceFailed, DeviceLost, reply_to_device
 from ..tape import Entry, WatchedTape
 from ..wire import DECLINED, DEVICE_FULL, DONE, FAILED, REFUSED, Reply
-from .case import Call, Case, Format, Node, Right, View
+from .case import Call, Case, Format, Node, Right, View, Whole
 
 #: Past the buffer, so that a far stray write harms nothing.
 SPARE_BYTES = 1 << 22
@@ -42,6 +42,23 @@ def rounded_to_page(size: int) -> int:
 
 def host_view(view: View) -> arrays.View:
     return view.first, view.shape, view.strides, BY_NAME[view.dtype.name]
+
+
+def measure(name: str, got: Any, whole: Whole) -> None:
+    """Raises Wrong if the values are inaccurate."""
+    truth = np.array(whole.truth, np.uint32).view(np.float32)
+    counts = np.isfinite(got) & np.isfinite(truth)
+    truth = truth[counts].astype(np.float64)
+    error = got[counts] - truth
+    if not error.any():
+        return
+    for what, size, most in (
+        ("the root mean square of its error", np.sqrt(np.mean(error**2)), whole.root_mean_square),
+        ("its largest error", np.abs(error).max(), whole.worst),
+        ("its gain", abs(error @ truth) / (truth @ truth) if truth.any() else 0, whole.gain),
+    ):
+        if size > most:
+            raise Wrong(f"{name} is inaccurate: {what} is {size:.3g}, and may be {most:.3g}")
 
 
 class Judge:
@@ -223,6 +240,9 @@ class Judge:
         is_written_nan = dtype.is_nan(got) & ~unwritten
 
         passes = got == np.array(right.words, np.uint32)
+        if right.whole is not None:
+            is_finite = dtype.magnitude(got) <= dtype.largest
+            passes = ~unwritten & (is_finite | (np.array(right.whole.must_be_finite) == 0))
         if right.second is not None:
             second = np.array(right.second, np.uint32)
             passes |= (second != dtype.poison) & np.where(dtype.is_nan(second), is_written_nan, got == second)
@@ -242,3 +262,5 @@ class Judge:
             should = dtype.show(int(right.words[first]))
             count = f"wrong cells: {len(wrong)} of {len(got)}"
             raise Wrong(f"{right.name}{where} {found}, and should be {should}\n{count}")
+        if right.whole is not None:
+            measure(right.name, dtype.values(got), right.whole)
