@@ -70,6 +70,9 @@ void LawRun::advise(Worker& worker, const StopRequest& stop) {
   if ((example.explained_by() & lossy_freedoms) != 0 &&
       is_inconclusive_under(example.allowed | example.explained_by(), worker, stop))
     example.cause.fit = Fit::blunt;
+  if (example.explained_by() != freedom::none)
+    example.advice =
+        with_lines(std::move(example.advice), oracle::model_of(example.input), example.explained_by());
 }
 
 bool LawRun::is_inconclusive_under(Freedoms allowed, Worker& worker, const StopRequest& stop) const {

@@ -247,6 +247,11 @@ std::string accuracy_in_words(const oracle::Accuracy& accuracy) {
                               percent(accuracy.not_judged, accuracy.cells())));
   if (accuracy.rechecked > 0)
     parts.push_back(counted(accuracy.rechecked, "interval", "intervals") + " rechecked in MPFR");
+  if (accuracy.distrusted > 0) {
+    parts.push_back(fmt::format(
+        "the intervals of {} missed the float64 run and were set aside, which is a fault of kernlaw's own",
+        counted(accuracy.distrusted, "result", "results")));
+  }
   return join(parts, "; ");
 }
 

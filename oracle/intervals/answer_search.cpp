@@ -29,7 +29,7 @@ struct AnswerSearch {
   const CellJudge& judge;
   const Tensor& answer;
   const Search search;
-  Tiers& tiers = judge.tiers;
+  Tiers& tiers = *judge.tiers;
 
   FastTier& inner(SumBound bound) const { return tiers.inner(judge.allowed, bound); }
 
@@ -46,9 +46,11 @@ struct AnswerSearch {
         screen(tier, judge.definition, answer, judge.output.element,
                {.counted = is_given ? CertainNan::sharp : CertainNan::not_judged,
                 .is_excused = is_given && excused == nullptr ? nullptr : std::function(is_excused),
-                .sampled = seed % answer.cells.size()});
+                .sampled = seed % answer.cells.size(),
+                .recorded = judge.recorded});
+    for (const Index position : found.stray_truths) judge.confirm_truth_outside(position);
     if (rechecks && found.worst.empty())
-      found.accuracy.rechecked = recheck(tiers.call, tiers.sizes, tier, found.sample, seed);
+      found.accuracy.rechecked = recheck(tiers.call, tiers.sizes, tier, found.sample, seed, judge.ops_left);
     return found;
   }
 
@@ -74,8 +76,13 @@ struct AnswerSearch {
     for (std::size_t turn = 0; next != CellSet::npos; ++turn) {
       const Index position = turn < found.worst.size() ? found.worst[turn].position : next;
       const std::optional<bool> wrong = judge.is_wrong(position, answer.cells[position], most_ops);
-      if (wrong != false)
+      if (wrong.value_or(search == Search::first_or_undecided))
         return {.positions = {position}, .is_exact = wrong.has_value(), .accuracy = found.accuracy};
+      // Only a reference's cell is left undecided. It may have been counted as blunt, but seldom is.
+      if (Index& counted = found.accuracy.sharp; !wrong && found.suspects[position] && counted > 0) {
+        --counted;
+        ++found.accuracy.not_judged;
+      }
       found.suspects.reset(position);
       if (position == next) next = found.suspects.find_next(next);
     }
@@ -100,10 +107,10 @@ struct AnswerSearch {
     } catch (const InputError&) {
       // A wider interval made the outer tier read out of range, so every suspect is left to the definition.
     }
-    ExactTier& exact = tiers.exact(judge.allowed);
+    const ExactTier& exact = tiers.exact(judge.allowed);
     Index left = search == Search::count ? ops_to_count : ops_to_list;
     for (Index cell = undecided.find_first(); cell != CellSet::npos; cell = undecided.find_next(cell)) {
-      const std::optional<Interval> interval = exact.cell(judge.definition, cell, left);
+      const std::optional<Interval> interval = judge.exact_interval(cell, left);
       if (!interval || left == 0) return false;
       left -= std::min(left, exact.ops() + 1);
       if (judge.holds(*interval, answer.cells[cell])) suspects.reset(cell);
@@ -145,6 +152,7 @@ struct AnswerSearch {
     CellSet in_worst_case;
     WrongCells wrong = by_worst_case(&in_worst_case);
     if (!wrong.positions.empty()) return wrong;
+    if (judge.ops_left == 0 && wrong.accuracy.sharp < usual.accuracy.sharp) usual.accuracy = wrong.accuracy;
     // A cell that is a suspect even in the worst case owes that to something other than its sums.
     if (usual.suspects.is_subset_of(in_worst_case)) return {.accuracy = usual.accuracy};
     usual = screened(inner(SumBound::usual_or_in_order), false, &in_worst_case);
@@ -156,9 +164,28 @@ struct AnswerSearch {
   }
 };
 
+/// For a reference's output that has no intervals.
+WrongCells search_without_graph(const CellJudge& judge, const Tensor& answer, Search search) {
+  const RecordedCells& recorded = *judge.recorded;
+  const bool lists = search == Search::list || search == Search::count;
+  WrongCells wrong;
+  (recorded.is_exact() ? wrong.accuracy.sharp : wrong.accuracy.not_judged) = answer.cells.size();
+  for (Index cell = 0; cell < answer.cells.size() && (lists || wrong.positions.empty()); ++cell) {
+    const Word word = answer.cells[cell];
+    if (recorded.is_own(cell, word) || judge.is_spread_nan(word)) continue;
+    if (word == poison_word || recorded.is_pinned(cell) ||
+        (!is_finite(word) && recorded.demand(cell, judge.allowed) == Demand::finite_and_interval))
+      wrong.positions.push_back(cell);
+  }
+  if (lists && !wrong.positions.empty())
+    wrong.worst = {.position = wrong.positions[0], .times_permitted = HUGE_VAL};
+  return wrong;
+}
+
 }  // namespace
 
 WrongCells search_answer(const CellJudge& judge, const Tensor& answer, Search search) {
+  if (judge.tiers == nullptr) return search_without_graph(judge, answer, search);
   const AnswerSearch cells{judge, answer, search};
   return search == Search::count ? cells.by_usual_error() : cells.by_worst_case();
 }

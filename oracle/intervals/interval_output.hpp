@@ -1,7 +1,9 @@
 #pragma once
 
+#include "formulas/syntax/source.hpp"
 #include "oracle/error_model.hpp"
 #include "oracle/model.hpp"
+#include "oracle/recording.hpp"
 
 namespace kernlaw::oracle::intervals {
 
@@ -9,5 +11,12 @@ namespace kernlaw::oracle::intervals {
 /// The fast tier multiplies each permitted error by `accepting_scale`. A test makes that too large, to show
 /// that the rechecks notice.
 Model formula_model(const Call& call, double accepting_scale = inner_scale);
+
+/// The `cells` law's model of a reference's call, with an output of the shape and type of each own answer.
+/// The graph's results are the floating-point outputs that have cells, in order.
+Model recorded_model(std::shared_ptr<const Recording> recording);
+
+/// The one formula of the text, as an operation that is in no registry and has no laws. Throws InputError.
+std::shared_ptr<const Operation> recorded_operation(formulas::Source source);
 
 }  // namespace kernlaw::oracle::intervals

@@ -39,7 +39,7 @@ bool lies_inside(const FastCell& cell, const Interval& interval) {
 }  // namespace
 
 Index recheck(const Call& call, const formulas::Sizes& sizes, FastTier& fast, const FastCell& sample,
-              std::uint64_t seed) {
+              std::uint64_t seed, Index most_ops) {
   const formulas::Program& program = formulas::program_of(*call.operation);
   const auto ops_of = [&](std::size_t i) {
     return ops_in(program.definitions[i].value, program.definitions[i], sizes);
@@ -70,7 +70,9 @@ Index recheck(const Call& call, const formulas::Sizes& sizes, FastTier& fast, co
     ++count;
     if (lies_inside(cell, *one_statement.cell(cell.definition, cell.position))) continue;
     // The operands' margin is a heuristic, so a mismatch counts only if the whole definition confirms it.
-    if (lies_inside(cell, *ExactTier(call, sizes, errors).cell(cell.definition, cell.position))) continue;
+    const std::optional<Interval> whole =
+        ExactTier(call, sizes, errors).cell(cell.definition, cell.position, most_ops);
+    if (!whole || lies_inside(cell, *whole)) continue;
     throw std::logic_error(fmt::format(
         "the fast tier permits {} to {} in cell {} of {}, and the definition does not, for {}", cell.low,
         cell.high, cell.position, program.definitions[cell.definition].name, show(call)));

@@ -27,8 +27,9 @@ void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shap
 
 class Screener {
  public:
-  Screener(const Tensor& answer, Element element, const ScreeningOptions& options)
+  Screener(const Tensor& answer, Element element, Freedoms allowed, const ScreeningOptions& options)
       : answer_(answer),
+        allowed_(allowed),
         type_(float_format(element)),
         options_(options),
         found_{CellSet(answer.cells.size())} {}
@@ -46,18 +47,29 @@ class Screener {
 
   /// Whether the cells that may be NaN need a second pass, to find which numbers they may be instead.
   bool needs_numbers() const {
-    return has_number_for_nan_ || (options_.counted == CertainNan::sharp && !may_be_nan_.empty());
+    const bool may_be_certain = options_.recorded == nullptr || !options_.recorded->has_finite_inputs;
+    return has_number_for_nan_ ||
+           (options_.counted == CertainNan::sharp && may_be_certain && !may_be_nan_.empty());
   }
 
   void take_numbers(Ends /*exact*/, Ends stored, Index length, Index first, Index stride) {
     for (Index i = 0; i < length; ++i) {
       const Index position = first + i * stride;
-      if (!may_be_nan_[position]) continue;
+      if (!may_be_nan_[position] || (!unjudged_.empty() && unjudged_[position])) continue;
       const Word word = answer_.cells[position];
       const double answer = float_of(word);
-      const bool is_inside = stored.low[i] <= answer && answer <= stored.high[i];
-      if (word == poison_word || !(is_nan(word) || is_inside))
-        add_suspect(position, answer, stored.low[i], stored.high[i]);
+      double low = stored.low[i];
+      double high = stored.high[i];
+      if (options_.recorded != nullptr) {
+        const Word own = options_.recorded->own.cells[position];
+        if (is_finite(own) || own == word) {
+          low = std::fmin(low, float_of(own));
+          high = std::fmax(high, float_of(own));
+        }
+      }
+      if (!found_.suspects[position] &&
+          (word == poison_word || !(is_nan(word) || (low <= answer && answer <= high))))
+        add_suspect(position, answer, low, high);
       if (options_.counted != CertainNan::sharp || !std::isnan(stored.low[i])) continue;
       may_be_nan_[position] = false;
       --found_.accuracy.not_judged;
@@ -76,13 +88,75 @@ class Screener {
       if (may_be_nan_[position]) found_.not_sharp.push_back(position);
     }
     keep_the_worst();
+    for (const auto& [distance, position] : stray_truths_) found_.stray_truths.push_back(position);
     return std::move(found_);
   }
 
  private:
+  using Lanes = std::array<double, most_compared_cells + lane_padding>;
+
+  void note_truth(Index position, double low, double high) {
+    const double distance = options_.recorded->truth_outside_by(position, low, high);
+    if (distance == 0) return;
+    const double width = std::isfinite(high - low) ? high - low : 0;
+    stray_truths_.emplace_back(distance / (width + ulp * std::min(std::abs(low), ceiling) + DBL_MIN),
+                               position);
+    std::ranges::sort(stray_truths_, std::greater());
+    if (stray_truths_.size() > most_stray_truths) stray_truths_.pop_back();
+  }
+
+  /// Makes one cell's ends what its reference permits. Returns whether its answer is settled without them.
+  bool apply_recording(Index position, Ends exact, Ends stored) {
+    const RecordedCells& recorded = *options_.recorded;
+    const Word word = answer_.cells[position];
+    const Demand demand = recorded.demand(position, allowed_);
+    const bool is_unjudged =
+        demand == Demand::nothing || (demand == Demand::interval_with_nan && !std::isnan(*exact.low));
+    if (is_unjudged) {
+      *exact.low = *exact.high = *stored.low = *stored.high = NAN;
+      unjudged_.resize(answer_.cells.size());
+      unjudged_[position] = true;
+    } else if (!std::isnan(*exact.low)) {
+      note_truth(position, *exact.low, *exact.high);
+      const double own = float_of(recorded.own.cells[position]);
+      if (std::isfinite(own) && own < *stored.low) *exact.low = *stored.low = own;
+      if (std::isfinite(own) && own > *stored.high) *exact.high = *stored.high = own;
+    }
+    if (word != poison_word && (demand != Demand::finite_and_interval || is_finite(word)))
+      return is_unjudged || recorded.is_own(position, word);
+    add_suspect(position, NAN, *stored.low, *stored.high);
+    return true;
+  }
+
+  /// The same for a run, which then has copies of its ends. Returns a bit for each cell that is settled.
+  std::uint64_t apply_recording(Ends& exact, Ends& stored, Index length, Index first, Index stride) {
+    std::uint64_t settled = 0;
+    for (Index i = 0; i < length; ++i) {
+      const Index position = first + i * stride;
+      const double own = float_of(options_.recorded->own.cells[position]);
+      const double truth = float_of(options_.recorded->truth.cells[position]);
+      if (std::isfinite(answers_[i] + truth) && stored.low[i] <= own && own <= stored.high[i] &&
+          exact.low[i] <= truth && truth <= exact.high[i])
+        continue;
+      if (exact.low != copies_[0].data()) {
+        Lanes* copy = copies_.data();
+        for (double** ends : {&exact.low, &exact.high, &stored.low, &stored.high}) {
+          std::copy_n(*ends, length, copy->data());
+          *ends = copy++->data();
+        }
+      }
+      if (apply_recording(position, exact.from(i), stored.from(i))) settled |= std::uint64_t{1} << i;
+    }
+    return settled;
+  }
+
   void take_some(Ends exact, Ends stored, Index length, Index first, Index stride) {
     for (Index i = 0; i < length; ++i) answers_[i] = float_of(answer_.cells[first + i * stride]);
-    const ComparedCells cells = compare_cells(exact, stored, answers_.data(), length, type_, least_kept_);
+    const std::uint64_t settled =
+        options_.recorded != nullptr ? apply_recording(exact, stored, length, first, stride) : 0;
+    ComparedCells cells = compare_cells(exact, stored, answers_.data(), length, type_, least_kept_);
+    cells.outside &= ~settled;
+    cells.far_outside &= ~settled;
     const auto for_each_in = [&](std::uint64_t bits, const auto& visit) {
       for (; bits != 0; bits &= bits - 1)
         visit(std::countr_zero(bits), first + std::countr_zero(bits) * stride);
@@ -99,11 +173,11 @@ class Screener {
     for_each_in(cells.wide, [&](Index i, Index position) {
       wide_.emplace_back(position, static_cast<float>(stored.high[i] - stored.low[i]));
     });
-    for_each_in(cells.may_be_nan, [&](Index, Index position) {
+    for_each_in(cells.may_be_nan, [&](Index i, Index position) {
       may_be_nan_.resize(answer_.cells.size());
       may_be_nan_[position] = true;
       const Word word = answer_.cells[position];
-      has_number_for_nan_ = has_number_for_nan_ || !is_nan(word) || word == poison_word;
+      if ((settled >> i & 1U) == 0 && (!is_nan(word) || word == poison_word)) has_number_for_nan_ = true;
     });
     found_.accuracy += cells.accuracy;
     found_.accuracy.not_judged += std::popcount(cells.may_be_nan);
@@ -136,14 +210,21 @@ class Screener {
   }
 
   static constexpr std::size_t most_ranked = 64;
+  static constexpr std::size_t most_stray_truths = 4;
 
   const Tensor& answer_;
+  const Freedoms allowed_;
   const FloatFormat type_;
   const ScreeningOptions& options_;
   Screening found_;
   /// A suspect joins `worst` only if it is off by more than this many times the permitted error.
   float least_kept_ = 0;
-  std::array<double, most_compared_cells + lane_padding> answers_{};
+  Lanes answers_{};
+  std::array<Lanes, 4> copies_{};
+  /// Each with how far it is outside, beside its interval's width. The furthest is first.
+  std::vector<std::pair<double, Index>> stray_truths_;
+  /// The cells of which a reference demands nothing. The set has size 0 until there is one.
+  CellSet unjudged_;
   /// The position and width of each interval that is wider than an eighth of its midpoint's magnitude.
   std::vector<std::pair<std::uint32_t, float>> wide_;
   /// The cells whose interval is NaN. The set has size 0 until there is one.
@@ -163,7 +244,7 @@ double half_ulp_at(double value, const FloatFormat& type) {
 
 Screening screen(FastTier& tier, std::size_t definition, const Tensor& answer, Element element,
                  const ScreeningOptions& options) {
-  Screener screener(answer, element, options);
+  Screener screener(answer, element, tier.errors().allowed, options);
   for_each_interval(tier, definition, answer.shape, element, std::bind_front(&Screener::take, &screener));
   if (screener.needs_numbers() && !tier.errors().is_outer()) {
     FastTier numbers = tier.preferring_numbers();

@@ -5,6 +5,7 @@
 
 #include "oracle/accuracy.hpp"
 #include "oracle/intervals/fast/fast_tier.hpp"
+#include "oracle/intervals/recorded_cells.hpp"
 
 namespace kernlaw::oracle::intervals {
 
@@ -36,6 +37,8 @@ struct ScreeningOptions {
   std::function<bool(Index position)> is_excused{};
   /// The position of the cell whose interval is kept, for a recheck.
   Index sampled = 0;
+  /// For a reference, what changes each cell's interval before it is compared and counted.
+  const RecordedCells* recorded = nullptr;
 };
 
 struct Screening {
@@ -46,6 +49,8 @@ struct Screening {
   /// The positions of the cells that are blunt or not judged.
   std::vector<std::uint32_t> not_sharp{};
   FastCell sample{};
+  /// For a reference, a few of the cells whose true values lie furthest outside their intervals.
+  std::vector<Index> stray_truths{};
 };
 
 /// `answer` must have the definition's shape, and the dtype `element`.

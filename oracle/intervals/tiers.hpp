@@ -11,11 +11,11 @@ namespace kernlaw::oracle::intervals {
 
 class Tiers {
  public:
-  Tiers(const Call& call, formulas::Sizes sizes, double accepting_scale)
+  Tiers(const Call& call, formulas::Sizes sizes, Element element, double accepting_scale)
       : call(call),
         program(formulas::program_of(*call.operation)),
         sizes(std::move(sizes)),
-        element(element_of(call)),
+        element(element),
         work(formulas::work_of(program, this->sizes)),
         accepting_scale_(accepting_scale) {}
 

@@ -73,7 +73,7 @@ Json accuracy_json(const oracle::Accuracy& accuracy) {
   return {{"sharp", accuracy.sharp},           {"blunt", accuracy.blunt},
           {"not_judged", accuracy.not_judged}, {"measured", accuracy.measured},
           {"most_used", accuracy.most_used},   {"total_used", accuracy.total_used},
-          {"rechecked", accuracy.rechecked}};
+          {"rechecked", accuracy.rechecked},   {"distrusted", accuracy.distrusted}};
 }
 
 oracle::Accuracy accuracy_from_json(const Json& json) {
@@ -82,6 +82,7 @@ oracle::Accuracy accuracy_from_json(const Json& json) {
                             count("measured"), count("most_used"), count("total_used")};
   // Release 0.2.0 did not count these.
   if (json.contains("rechecked")) accuracy.rechecked = count("rechecked");
+  if (json.contains("distrusted")) accuracy.distrusted = count("distrusted");
   return accuracy;
 }
 

@@ -97,6 +97,26 @@ std::string cause_in_words(const Cause& cause) {
          " it would be inconclusive: that permits these cells, but a fault could give them as well.";
 }
 
+std::string with_lines(std::string advice, const oracle::Model& model, Freedoms freedoms) {
+  constexpr std::size_t most_lines = 3;
+  std::vector<std::string> lines;
+  Freedoms acting = freedom::none;
+  // The coarser freedoms have the higher bits, and their lines matter more.
+  for (Freedoms rest = freedoms; rest != freedom::none; rest ^= std::bit_floor(rest)) {
+    for (const auto& output : model.outputs) {
+      for (std::string& line : output->lines_using(std::bit_floor(rest))) {
+        acting |= std::bit_floor(rest);
+        if (lines.size() <= most_lines && std::ranges::count(lines, line) == 0)
+          lines.push_back(std::move(line));
+      }
+    }
+  }
+  if (lines.empty()) return advice;
+  if (lines.size() > most_lines) lines.back() = "and elsewhere";
+  return fmt::format("{}{}In the reference, {} would act at {}", advice, advice.empty() ? "" : "\n",
+                     join(names_of(acting), " and "), join(lines, ", "));
+}
+
 std::vector<Freedoms> Explanations::least_of(std::vector<Freedoms> sets) {
   // In numeric order, every subset of a set comes before it.
   std::ranges::sort(sets);
@@ -202,7 +222,7 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
   }
   CastAdvice casts(call, allowed, verdict.cause);
   casts.keep_those_that_pass(call, answer);
-  verdict.advice = casts.text();
+  verdict.advice = with_lines(casts.text(), model, verdict.cause.explained_by());
   return verdict;
 }
 

@@ -12,6 +12,8 @@ Freedoms widest_freedoms(const Probe& probe, Freedoms allowed);
 Fit fit_of(const Probe& probe, Freedoms allowed, Freedoms further);
 /// "explained by fma and reorder", or that no freedom explains it. Further lines qualify that.
 std::string cause_in_words(const Cause& cause);
+/// `advice`, and then a sentence with the first few lines of a reference at which the freedoms act, if any.
+std::string with_lines(std::string advice, const oracle::Model& model, Freedoms freedoms);
 
 /// The sets of further freedoms under which every case so far passes.
 class Explanations {
@@ -44,7 +46,8 @@ struct AnswerVerdict {
   /// Empty if the answer conforms.
   std::vector<Failure> failures;
   Cause cause{};
-  /// If one `cast` in the formula would do in place of `half-steps`, a sentence that says where.
+  /// Where one `cast` in the formula would do in place of `half-steps`, or where a reference needs the
+  /// freedoms.
   std::string advice{};
   /// A sentence for each result with sums beyond the usual error. Any makes the answer inconclusive.
   std::vector<std::string> unusual_sums{};
