@@ -7,6 +7,7 @@ from ._calls import assert_conforms, expected
 from ._check import check
 from ._errors import Nonconformance, NotChecked
 from ._operation import Operation, define
+from ._reference.descriptions import indices, one_of, scalar, size, tensor
 from ._report import Report
 from ._trace import trace
 
@@ -19,5 +20,10 @@ __all__ = [
     "check",
     "define",
     "expected",
+    "indices",
+    "one_of",
+    "scalar",
+    "size",
+    "tensor",
     "trace",
 ]

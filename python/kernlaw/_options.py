@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from ._host.dtypes import FLOAT_NAMES, float_named
@@ -15,10 +15,17 @@ File = str | os.PathLike[str]
 class CheckOptions(TypedDict, total=False):
     """docs/python.md describes each."""
 
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    backward: bool
+    prepare: Callable[..., Any]
+    vary: bool
+    may_overwrite: bool | Names
+
     dtype: Any
     dtype_of: Mapping[str, Any]
     allow: Names
-    axes: Mapping[Any, int | str | range | Mapping[str, int]]
+    axes: Mapping[Any, int | str | range | Sequence[int] | Mapping[str, int]]
     shapes: Mapping[Any, int] | Sequence[Mapping[Any, int] | str]
     set: Mapping[str, object]
     cases: int
@@ -60,6 +67,14 @@ class CheckOptions(TypedDict, total=False):
 #: Those that the command takes under the same name, with one value or as a flag.
 SINGLE = ("cases", "time", "seed", "known", "max_shapes", "max_cells", "jobs", "timeout", "max_memory")
 FLAGS = ("deterministic", "batch_invariant", "exhaustive", "fence")
+#: Those that only a reference takes, each with why an operation does not.
+REFERENCE_KEYWORDS = {
+    "args": "its signature says what the arguments are",
+    "kwargs": "its signature says what the arguments are",
+    "backward": "its gradient is an operation of its own, such as softmax_backward",
+    "prepare": "its kernel gets the arguments as they are drawn",
+    "vary": "it has no examples; axes= fixes its extents",
+}
 
 
 def reject_unknown(function: str, given: Iterable[str], known: Collection[str]) -> None:
@@ -148,12 +163,19 @@ def check_arguments(options: Mapping[str, Any]) -> list[str]:
 
 def module_settings(operation: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """The variables of a module that would offer the kernel."""
+    for keyword, reason in REFERENCE_KEYWORDS.items():
+        if keyword in options:
+            raise TypeError(
+                f"{keyword}= goes with a PyTorch reference. {operation} is an operation, and {reason}"
+            )
     dtypes = several(options.get("dtype", [])) + several(options.get("dtypes", []))
     implies_torch = "device" in options or any(str(dtype).startswith("torch.") for dtype in dtypes)
     given = mapping(options, "limits")
     limits = {"validates": False, **given.get(operation, given)}
     limits |= {key: options[key] for key in KEYS if key in options and key != "axes"}
     limits |= {key: several(limits[key]) for key in ("layouts", "out_layouts") if key in limits}
+    if isinstance(limits.get("may_overwrite"), str):
+        limits["may_overwrite"] = several(limits["may_overwrite"])
     settings = {
         "ARRAYS": options.get("arrays", "torch" if implies_torch else "numpy"),
         "DEVICE": str(options.get("device", "cpu")),

@@ -92,7 +92,9 @@ def require(package: str) -> ModuleType:
 
 def users_frames(error: BaseException) -> TracebackType | None:
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(
+        (f"{__package__}.", "kernlaw._host.")
+    ):
         frames = frames.tb_next
     return frames
 
@@ -145,6 +147,9 @@ def reply_to(error: BaseException, is_on_device: bool) -> Reply:
         raise DeviceLost(f"the device failed:\n{full_traceback(error)}")
     if DEVICE_FULL_TEXT.search(summary(error)) and (is_on_device or has_gpu_driver()):
         return Reply(DEVICE_FULL, full_traceback(error))
+    # By name, since an isolated kernel brings the package's own copy of the host.
+    if type(error).__name__ == BadResult.__name__:
+        return Reply(FAILED, str(error))
     if isinstance(error, NotImplementedError):
         return Reply(DECLINED, summary(error))
     if is_incidental(error):

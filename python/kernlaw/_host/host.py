@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 def prepare(load: Callable[[], ModuleType], table: str, dtypes: list[str]) -> tuple[Caller, dict[str, Any]]:
     # Everything of ours is imported before the user's folder joins the import path.
     require("numpy")
-    from . import arrays, calls, details, loading, settings
+    from . import adapting, arrays, calls, details, loading, settings
 
     arrays.silence_warnings()
     module = load()
     known = json.loads(table)
-    offers = loading.offers(module, known)
+    offers = [adapting.adapted(module, offer, known[offer.name]) for offer in loading.offers(module, known)]
     operations = settings.declarations(module, offers, known)
     library = settings.array_library(module)
     taken = settings.taken_dtypes(module, dtypes)

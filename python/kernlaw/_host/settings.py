@@ -24,6 +24,7 @@ KEYS = (
     "axes",
     "out_layouts",
     "max_index",
+    "may_overwrite",
 )
 OUT_LAYOUTS = LAYOUTS[:5]
 AXIS_KEYS = ("min", "max", "multiple_of")
@@ -137,7 +138,9 @@ def declarations(module: ModuleType, offers: list[Offer], table: dict[str, Any])
                 entry[setting.lower()] = limit(setting.lower(), getattr(module, setting), setting, offer)
         where = f"LIMITS[{offer.name!r}]"
         for key, value in mapping(limits.get(offer.name, {}), where).items():
-            entry[key] = limit(one_of(key, f"a key of {where}", KEYS), value, f"{where}[{key!r}]", offer)
+            # The host sees to may_overwrite, and the checker never hears of it.
+            if one_of(key, f"a key of {where}", KEYS) != "may_overwrite":
+                entry[key] = limit(key, value, f"{where}[{key!r}]", offer)
         if getattr(module, "ARRAYS", None) == "torch":
             # PyTorch has no negative strides, so a quarter of the cases would be declined.
             entry["layouts"] = [name for name in entry.get("layouts", LAYOUTS) if name != "reversed"]

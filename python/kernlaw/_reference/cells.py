@@ -1,0 +1,77 @@
+"""Flat arguments for the runs that set a check up. The engine draws those of the check itself."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+from .._host.templates import extent_of
+from .inputs import Slot
+
+#: Nearly every function has a value here.
+SAFE_RANGE = (0.25, 0.75)
+#: A larger tensor repeats so many cells. It is a prime, so that rows differ.
+MOST_FRESH_CELLS = 65521
+
+
+def shape_of(slot: Slot, extents: Mapping[str, int]) -> list[int]:
+    return [extent_of(axis, extents) for axis in slot.axes]
+
+
+def tiled(cells: Any, shape: Sequence[int]) -> Any:
+    count = math.prod(shape)
+    return cells.repeat(-(-count // len(cells)))[:count].reshape(shape)
+
+
+def resized(example: Any, shape: Sequence[int]) -> Any:
+    """Cropped or repeated along each axis, so that rows stay what they were."""
+    cropped = example[tuple(slice(extent) for extent in shape)]
+    if list(cropped.shape) != list(shape):
+        copies = [-(-wanted // extent) for wanted, extent in zip(shape, cropped.shape, strict=True)]
+        cropped = cropped.repeat(copies)[tuple(slice(extent) for extent in shape)]
+    return cropped.contiguous()
+
+
+class Cells:
+    def __init__(self, device: str, seed: int = 0) -> None:
+        self.device = device
+        self.generator = torch.Generator().manual_seed(seed)
+
+    def uniform(self, shape: Sequence[int]) -> Any:
+        count = min(math.prod(shape), MOST_FRESH_CELLS)
+        return torch.rand(count, generator=self.generator, dtype=torch.float64, device="cpu")
+
+    def normal(self, shape: Sequence[int]) -> Any:
+        count = min(math.prod(shape), MOST_FRESH_CELLS)
+        return torch.randn(count, generator=self.generator, dtype=torch.float64, device="cpu")
+
+    def tensor(self, slot: Slot, cells: Any, shape: Sequence[int]) -> Any:
+        return tiled(cells.to(self.device, slot.dtype), shape)
+
+    def plain(self, slot: Slot, extents: Mapping[str, int], choices: Mapping[str, int]) -> Any:
+        """The example's own values, or else values that the reference is likely to take."""
+        if slot.kind in ("choice", "extent"):
+            return choices.get(slot.name, 0) if slot.kind == "choice" else extents[slot.name]
+        shape = shape_of(slot, extents)
+        if slot.example is not None:
+            return resized(slot.example, shape)
+        if slot.kind == "upstream":
+            return self.tensor(slot, self.normal(shape), shape)
+        low, high = slot.range or SAFE_RANGE
+        if slot.kind in ("index", "whole"):
+            high = min(high, extent_of(slot.into, extents) - 1) if slot.into else high
+            return self.tensor(slot, (low + self.uniform(shape) * (high - low + 1)).floor(), shape)
+        low, high = moderate(low, high)
+        if slot.kind == "scalar":
+            return float(torch.tensor((low + high) / 2, dtype=torch.float32))
+        return self.tensor(slot, low + self.uniform(shape) * (high - low), shape)
+
+
+def moderate(low: float, high: float) -> tuple[float, float]:
+    """The part of a range that is nearest to zero."""
+    nearest = min(max(0.0, low), high)
+    reach = max(1.0, abs(nearest))
+    return max(low, nearest - reach), min(high, nearest + reach)

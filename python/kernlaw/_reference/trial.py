@@ -1,0 +1,179 @@
+"""Runs the reference while a check is set up, and finds what it returns, writes and differentiates."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+from .._errors import NotChecked
+from .._host.arrays import type_name
+from .._host.convention import Call, Convention, Outcome, same_bits
+from .._host.scratch import copy_of
+from .._host.templates import extent_of
+from .._tensors import dtype_name
+from .cells import Cells, shape_of
+from .inputs import MOST_WHOLE, Inputs
+from .tape import plain_ops, record
+
+Run = Callable[[], list[Any]]
+#: No trial is larger than this, or than four times the examples.
+MOST_CELLS = 2**24
+
+
+class Behaviour(NamedTuple):
+    #: The dtype of each tensor that is returned, and the shape and dtype of those and of the call's own.
+    results: dict[str, str]
+    tensors: dict[str, tuple[list[int], Any]]
+    written: list[str]
+    #: The outputs that depend on a tensor whose gradient is taken.
+    differentiable: list[str]
+    holds_constant: bool
+
+
+def leaves_under(output: Any) -> set[int]:
+    """The ids of the tensors that autograd would give gradients to."""
+    if output.grad_fn is None:
+        return {id(output)} if output.requires_grad else set()
+    seen, waiting = {output.grad_fn}, [output.grad_fn]
+    while waiting:
+        found = {node for node, _ in waiting.pop().next_functions if node is not None} - seen
+        seen |= found
+        waiting += found
+    return {id(node.variable) for node in seen if hasattr(node, "variable")}
+
+
+def check_result(label: str, value: Any) -> None:
+    if not isinstance(value, torch.Tensor):
+        raise NotChecked(f"the reference's {label} is {type_name(value)}, and results must be tensors")
+    if value.is_complex():
+        raise NotChecked(f"the reference's {label} is complex; return torch.view_as_real of it on both sides")
+    if not value.is_floating_point() and value.numel() and value.double().abs().max() > MOST_WHOLE:
+        raise NotChecked(f"the reference's {label} has integers past 2^24, which kernlaw cannot judge")
+
+
+class Trial:
+    def __init__(self, reference: Any, inputs: Inputs, convention: Convention, varies: bool) -> None:
+        self.reference = reference
+        self.inputs = inputs
+        self.convention = convention
+        self.description = convention.description
+        self.places = convention.places_in(reference)
+        #: The value of each one_of, by its identifier, where it is not the first.
+        self.choices: dict[str, int] = {}
+        self.varies = varies
+        #: Whether runs are cheap, once the examples are cut down.
+        held = [
+            slot
+            for slot in inputs.slots
+            if slot.example is not None and (slot.role != "argument" or not varies)
+        ]
+        self.is_light = sum(slot.example.numel() for slot in held) < 2**20
+        self.most_cells = max(
+            [MOST_CELLS, *(4 * slot.example.numel() for slot in inputs.slots if slot.example is not None)]
+        )
+
+    def flat(self, extents: Mapping[str, int]) -> list[Any]:
+        cells = Cells(self.inputs.device)
+        return [cells.plain(slot, extents, self.choices) for slot in self.inputs.slots]
+
+    def staged(self, flat: Sequence[Any], copies: bool = True) -> tuple[list[Any], Run]:
+        """The tensors that the reference reads, and what gives its flat outputs. Those stay as they are."""
+        convention, device = self.convention, self.inputs.device
+        arguments, given = convention.call_of(
+            [one.to(device) if torch.is_tensor(one) else one for one in flat]
+        )
+        tensors = {label: copy_of(one) if copies else one.contiguous() for label, one in given.items()}
+        written = dict(self.description["written"])
+
+        def run() -> list[Any]:
+            own = {label: one.clone() if label in written else one for label, one in tensors.items()}
+            versions = [one._version for one in own.values()]
+            outputs, outcome = convention.outputs(self.reference, self.places, Call(arguments, own), False)
+            for (label, tensor), version in zip(own.items(), versions, strict=True):
+                if tensor._version != version and label not in written:
+                    raise RuntimeError(f"the reference changes {label} in place, and did not on the examples")
+            return outputs + [
+                outcome.tensors[label].detach() for label, at in written.items() if at is not None
+            ]
+
+        return list(tensors.values()), run
+
+    def behaviour(self, flat: Sequence[Any]) -> Behaviour:
+        """Records the forward pass, so that a random or foreign reference raises Unrecordable."""
+        arguments, before = self.convention.call_of(flat)
+        tensors = {label: copy_of(one) for label, one in before.items()}
+        gradients = self.description["gradients"]
+        outcomes: list[Outcome] = []
+
+        def run() -> list[Any]:
+            with torch.enable_grad():
+                outcomes.append(
+                    self.convention.forward(self.reference, self.places, Call(arguments, tensors), before)
+                )
+            return []
+
+        record(run, list(tensors.values()))
+        returned, after, leaves = outcomes[0]
+        for label, value in returned.items():
+            check_result(label, value)
+        parameters = {label for label, _, _, is_parameter, _ in self.description["members"] if is_parameter}
+        written = [
+            label
+            for label, tensor in tensors.items()
+            # Making a tensor no leaf writes it once.
+            if tensor._version > (label in gradients and label not in parameters)
+            or not same_bits(after[label], before[label])
+        ]
+        for label in written:
+            if (after[label].shape, after[label].dtype) != (before[label].shape, before[label].dtype):
+                raise NotChecked(f"the reference changes the shape or the dtype of {label} in place")
+        outputs = returned | {
+            label: after[label]
+            for label in written
+            if label not in parameters and not any(after[label] is one for one in returned.values())
+        }
+        ours = set(map(id, leaves.values()))
+        under = {label: leaves_under(output) for label, output in outputs.items()}
+        return Behaviour(
+            {label: dtype_name(value.dtype) for label, value in returned.items()},
+            {label: (list(one.shape), one.dtype) for label, one in (after | returned).items()},
+            written,
+            [label for label in outputs if under[label] & ours],
+            any(ids - ours for ids in under.values()),
+        )
+
+    def fits(self, extents: Mapping[str, int]) -> bool:
+        for slot in self.inputs.slots:
+            shape = shape_of(slot, extents)
+            if min(shape, default=1) < 1 or math.prod(shape) > self.most_cells:
+                return False
+            if slot.into and slot.range and not 1 <= extent_of(slot.into, extents) <= slot.range[1] + 1:
+                return False
+        return True
+
+    def shapes(self, extents: Mapping[str, int], knows_results: bool = True) -> dict[str, list[int]] | None:
+        """Those of the call's tensors and of the results, or None if the reference refuses the extents."""
+        convention, written = self.convention, dict(self.description["written"])
+        try:
+            if not self.fits(extents):
+                return None
+            with warnings.catch_warnings(), plain_ops():
+                warnings.simplefilter("ignore")
+                arguments, tensors = convention.call_of(self.flat(extents))
+                for label, tensor in tensors.items():
+                    tensors[label] = (
+                        copy_of(tensor) if label in written or not knows_results else tensor.contiguous()
+                    )
+                returned, after, _ = convention.forward(
+                    self.reference, self.places, Call(arguments, tensors), written
+                )
+            if not knows_results:
+                return {}
+            convention.check_results(returned)
+        except Exception:
+            return None
+        return {label: list(tensor.shape) for label, tensor in (after | returned).items()}
