@@ -91,6 +91,7 @@ const Tensor* previous_input(const Call& call, std::size_t i) {
     const Operand& own = signature_of(*call.operation).parameters[i];
     const Operand& previous = signature_of(*call.operation).parameters[i - 1];
     if (own.element || previous.element || own.domain != previous.domain) return nullptr;
+    if (own.is_contiguous || previous.is_contiguous) return nullptr;
   }
   return &std::get<Tensor>(call.arguments[i - 1]);
 }

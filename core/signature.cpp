@@ -25,11 +25,10 @@ bool is_identifier(const std::string& name) {
 
 bool constraint_suits(const Operand& operand, const std::vector<Operand>& parameters, bool is_formula) {
   const Kind kind = operand.kind;
-  const auto is_axis = [&](const std::string& axis) {
-    return is_identifier(axis) || (is_formula && fixed_extent(axis) != 0);
-  };
+  // A formula's axes may be numbers, and a reference's have the user's words, such as x.0.
   if (const Axes* axes = operand.get<Axes>())
-    return operand.is_tensor() && axes->size() <= max_rank && std::ranges::all_of(*axes, is_axis);
+    return operand.is_tensor() && axes->size() <= max_rank &&
+           (is_formula || std::ranges::all_of(*axes, is_identifier));
   if (const IntegerRange* range = operand.get<IntegerRange>())
     return kind == Kind::count && range->least <= range->most && range->most <= max_index;
   if (const EndOfRun* run = operand.get<EndOfRun>()) {
@@ -90,6 +89,15 @@ const Signature& signature_of(const Operation& operation) {
   if (operation.signature == nullptr)
     throw InputError(fmt::format("the operation '{}' is not one of kernlaw's", operation.name));
   return *operation.signature;
+}
+
+std::string label_of(const Operation& operation, std::string_view name) {
+  if (operation.signature == nullptr) return std::string(name);
+  for (const auto* operands : {&operation.signature->parameters, &operation.signature->outputs}) {
+    const auto found = std::ranges::find(*operands, name, &Operand::name);
+    if (found != operands->end()) return found->shown_name();
+  }
+  return std::string(name);
 }
 
 std::string show(const Signature& signature) {

@@ -59,12 +59,19 @@ struct Operand {
   /// A tensor's type, if that is not the run's.
   std::optional<Element> element{};
   std::optional<ValueDomain> domain{};
+  /// The user's word for it, such as "grad of weight", if that is not its name.
+  std::string label{};
+  /// For an integer that chooses among values, the text of each.
+  std::vector<std::string> choices{};
+  /// The tensor is always contiguous and has its own memory, as a module's parameter does.
+  bool is_contiguous = false;
 
   /// Null unless its constraint is of that type.
   template <class Constraint>
   const Constraint* get() const {
     return std::get_if<Constraint>(&constraint);
   }
+  const std::string& shown_name() const { return label.empty() ? name : label; }
   IntegerRange range() const { return get<IntegerRange>() ? *get<IntegerRange>() : IntegerRange{}; }
   bool is_tensor() const { return kind == Kind::tensor || kind == Kind::updated; }
   bool holds_integers() const { return element && is_integer(*element); }
@@ -114,6 +121,9 @@ inline Scalar given_scalar(double number) {
   return {word_of(rounded),
           std::isfinite(rounded) && rounded != number ? std::optional(number) : std::nullopt};
 }
+
+/// The user's word for a parameter or a result. Any other name is given back as it is.
+std::string label_of(const Operation& operation, std::string_view name);
 
 /// "bmm(x[batch, n, k], y[batch, k, m]) -> out[batch, n, m]".
 std::string show(const Signature& signature);

@@ -155,7 +155,7 @@ namespace {
 
 std::string overlap_in_words(const Call& call, std::size_t i) {
   const Layout& layout = std::get<Tensor>(call.arguments[i]).layout;
-  const std::string_view previous = call.operation->parameters[i - 1].name;
+  const std::string previous = label_of(*call.operation, call.operation->parameters[i - 1].name);
   if (layout.overlap == Overlap::transposed) return fmt::format("the transposed view of {}", previous);
   return fmt::format("a view of the same memory, one position {} {} on axis {}",
                      layout.overlap == Overlap::ahead ? "ahead of" : "behind", previous, layout.shifted_axis);
@@ -182,11 +182,20 @@ std::string result_layout_in_words(const Layout& from_last) {
   return join(phrases, ", ");
 }
 
+std::string argument_text(const Call& call, std::size_t i) {
+  const auto* choice = std::get_if<Index>(&call.arguments[i]);
+  if (choice != nullptr && is_formula(*call.operation)) {
+    const std::vector<std::string>& choices = signature_of(*call.operation).parameters[i].choices;
+    if (*choice < choices.size()) return choices[*choice];
+  }
+  return std::visit(ValueText{}, call.arguments[i]);
+}
+
 std::string fence_in_words(const Call& call, const Fence& fence) {
   std::vector<std::string> names = tensor_names(call);
   names.insert(names.end(), call.operation->results.begin(), call.operation->results.end());
   if (fence.tensor >= names.size()) return "";
-  return fmt::format("\n  {} lies just {} an unmapped page", names[fence.tensor],
+  return fmt::format("\n  {} lies just {} an unmapped page", label_of(*call.operation, names[fence.tensor]),
                      fence.after ? "before" : "after");
 }
 
@@ -195,8 +204,8 @@ std::string fence_in_words(const Call& call, const Fence& fence) {
 std::string show(const Call& call) {
   std::string text(call.operation->name);
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-    text += fmt::format("\n  {} = {}", call.operation->parameters[i].name,
-                        std::visit(ValueText{}, call.arguments[i]));
+    text += fmt::format("\n  {} = {}", label_of(*call.operation, call.operation->parameters[i].name),
+                        argument_text(call, i));
     if (overlaps_previous(call, i)) text += ", " + overlap_in_words(call, i);
   }
   const Arrangement& arrangement = call.arrangement;

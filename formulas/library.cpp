@@ -80,7 +80,7 @@ const Operation& register_formula(Program program) {
 void register_shipped_formulas() { shipped_texts(); }
 
 bool replaces_shipped(const Program& program) {
-  return shipped_texts().contains(program.name()) && !is_shipped(program);
+  return !program.reference && shipped_texts().contains(program.name()) && !is_shipped(program);
 }
 
 bool is_shipped(const Program& program) {

@@ -27,6 +27,8 @@ struct Requirement {
   std::string text;
 };
 
+struct Reference;
+
 struct Program {
   std::shared_ptr<const Source> source;
   syntax::Formula written;
@@ -53,6 +55,9 @@ struct Program {
   /// The definition of each of Signature::outputs.
   std::vector<std::size_t> outputs;
 
+  /// If this is set, there are no definitions.
+  std::shared_ptr<const Reference> reference;
+
   const std::string& name() const { return written.name.text; }
   bool is_derived(std::size_t axis) const { return std::ranges::count(rules, axis, &AxisRule::axis) > 0; }
 
@@ -69,6 +74,9 @@ struct Program {
 /// A recorded formula is made anew for each call, so it is not printed, and has no Program::text.
 enum class Origin : std::uint8_t { written, recorded };
 
+/// Only the parameters, the results, and the rules on their axes. Throws InputError.
+Program checked_heading(syntax::Formula written, std::shared_ptr<const Source> source,
+                        Origin origin = Origin::written);
 /// The graph as it is written, with its types checked. Throws InputError, which points into the source.
 Program type_checked(syntax::Formula written, std::shared_ptr<const Source> source,
                      Origin origin = Origin::written);

@@ -5,6 +5,7 @@
 #include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
+#include "formulas/reference.hpp"
 
 namespace kernlaw::formulas {
 namespace {
@@ -134,6 +135,16 @@ double work_in(const Node& node, const Definition& definition, const Sizes& size
   return work;
 }
 
+double work_in(const Outline& outline, const Sizes& sizes) {
+  double work = 0;
+  for (const WorkTerm& term : outline.work) {
+    double steps = term.steps;
+    for (const std::size_t axis : term.axes) steps *= static_cast<double>(sizes.extents[axis]);
+    work += steps;
+  }
+  return work;
+}
+
 }  // namespace
 
 Shape Sizes::shape_of(std::span<const std::size_t> axes) const {
@@ -237,6 +248,7 @@ std::variant<Sizes, Misfit> sizes_of(const Call& call) {
 }
 
 double work_of(const Program& program, const Sizes& sizes) {
+  if (program.reference) return work_in(program.reference->outline, sizes);
   double work = 0;
   for (const Definition& definition : program.definitions) {
     if (definition.is_dead) continue;
@@ -263,6 +275,7 @@ Index multiply_adds_like(const Program& program, const Sizes& sizes) {
 }
 
 std::vector<std::vector<std::size_t>> matrix_products(const Program& program) {
+  if (program.reference) return program.reference->outline.products;
   std::vector<std::vector<std::size_t>> products;
   program.for_each_live_node([&](const Definition& definition, const Node& node) {
     if (!node.is_matrix_product()) return;
@@ -295,6 +308,8 @@ Index most_cells_in(const Program& program, const Sizes& sizes) {
 }
 
 Index longest_reduction(const Program& program, const Sizes& sizes) {
+  // A reference may reduce any axis.
+  if (program.reference) return sizes.extents.empty() ? 0 : std::ranges::max(sizes.extents);
   double longest = 0;
   program.for_each_live_node([&](const Definition& definition, const Node& node) {
     if (node.is_reduction()) longest = std::max(longest, cells_over(node.reduced, definition, sizes));

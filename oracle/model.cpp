@@ -4,9 +4,11 @@
 
 #include "core/layout.hpp"
 #include "formulas/library.hpp"
+#include "formulas/reference.hpp"
 #include "oracle/accuracy/formula_kernel.hpp"
 #include "oracle/bit_exact/models/builders.hpp"
 #include "oracle/intervals/interval_output.hpp"
+#include "oracle/reference/reference_model.hpp"
 
 namespace kernlaw::oracle {
 namespace {
@@ -96,6 +98,7 @@ void register_model(const Operation& operation, std::function<Model(const Call&)
 }
 
 Model model_of(const Call& call, Criterion criterion) {
+  if (formulas::reference_of(*call.operation) != nullptr) return reference_model(call, criterion);
   const auto found = model_table().find(call.operation);
   if (found == model_table().end() && !is_formula(*call.operation))
     throw InputError(std::string(call.operation->name) + " has no model");
@@ -121,6 +124,11 @@ Model model_of(const Call& call, Criterion criterion) {
   return model;
 }
 
+bool is_refused(const Call& call) {
+  return is_formula(*call.operation) ? std::holds_alternative<formulas::Misfit>(formulas::sizes_of(call))
+                                     : model_of(call).refused();
+}
+
 Freedoms relevant_freedoms(const Model& model) {
   Freedoms relevant = freedom::none;
   if (model.refusals.size() > 1) relevant |= freedom::check_order;
@@ -143,7 +151,8 @@ std::unique_ptr<KernelSubject> subject() {
   auto oracle = std::make_unique<KernelSubject>();
   for (const auto& [operation, model] : model_table()) oracle->offer(*operation, answer_in_place);
   for (const Operation* operation : all_operations()) {
-    if (is_formula(*operation)) oracle->offer(*operation, answer_in_place);
+    if (is_formula(*operation) && formulas::reference_of(*operation) == nullptr)
+      oracle->offer(*operation, answer_in_place);
   }
   oracle->info().unbounded = true;
   oracle->info().is_ours = true;

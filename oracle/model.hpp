@@ -15,6 +15,8 @@ struct Model {
   /// In the order of Outcome::tensors.
   std::vector<std::unique_ptr<Output>> outputs;
   std::vector<Natural> numbers;
+  /// A reference raised on the call, or has no recording of it. There are no outputs, and it is not sent.
+  bool is_discarded = false;
 
   /// Notes a refusal if the condition holds, and returns the condition.
   bool refuse_if(bool wrong, Refusal why) {
@@ -34,6 +36,9 @@ enum class Criterion : std::uint8_t { cells, accuracy };
 
 /// Throws InputError if the call's operation has no model. A bit-exact operation has one criterion, `cells`.
 Model model_of(const Call& call, Criterion criterion = Criterion::cells);
+
+/// Whether the call's model refuses it. This does not run a reference.
+bool is_refused(const Call& call);
 
 /// The freedoms that can change the verdict on an answer.
 Freedoms relevant_freedoms(const Model& model);

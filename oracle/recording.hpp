@@ -11,10 +11,10 @@ struct Recording {
   std::vector<Tensor> truth;
   /// The coarsest 16-bit type among the arguments and results, or else float32.
   Element working = Element::float32;
-  /// Whether every input, and every constant of the reference, is finite.
+  /// False if an input is NaN, or if an infinite input or constant may be why a true value is not finite.
   bool has_finite_inputs = true;
-  /// A call of the formula that the reference's steps make. It is absent if some step has no rule. A statement
-  /// may end in a comment that names its line of the reference.
+  /// A call of the formula that the reference's steps make. It is absent if some step has no rule. A
+  /// statement may end in a comment that names its line of the reference.
   std::optional<Call> graph;
   /// The operation of `graph`, which is in no registry.
   std::shared_ptr<const Operation> operation;

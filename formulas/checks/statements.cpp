@@ -89,7 +89,7 @@ void add_size_rules(Program& program) {
 
 }  // namespace
 
-Program type_checked(syntax::Formula written, std::shared_ptr<const Source> source, Origin origin) {
+Program checked_heading(syntax::Formula written, std::shared_ptr<const Source> source, Origin origin) {
   Program program{std::move(source), std::move(written)};
   if (origin == Origin::written) program.text = syntax::print(program.written);
   // A case file carries this text, and must be able to read it back.
@@ -97,6 +97,11 @@ Program type_checked(syntax::Formula written, std::shared_ptr<const Source> sour
     program.source->fail(program.written.name.at, "printed with its spaces, it is past the limit of 64 MiB");
   declare_operands(program);
   add_size_rules(program);
+  return program;
+}
+
+Program type_checked(syntax::Formula written, std::shared_ptr<const Source> source, Origin origin) {
+  Program program = checked_heading(std::move(written), std::move(source), origin);
   Assigned assigned(program.written.statements.size());
   program.definitions.reserve(program.written.statements.size());
   for (const Statement& statement : program.written.statements) {

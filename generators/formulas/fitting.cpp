@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
 #include "core/advice.hpp"
 #include "core/limits.hpp"
+#include "formulas/reference.hpp"
 #include "generators/draw/ranges.hpp"
 
 namespace kernlaw::gen {
@@ -19,6 +21,11 @@ using formulas::Sizes;
 
 /// For a drawn case of each Size.
 constexpr std::array<double, 4> drawn_work{0x1p14, 0x1p18, 0x1p22, 0x1p28};
+
+/// A reference's steps are counted more finely than a formula's, and each call of it costs more anyway.
+constexpr double more_work_for_a_reference = 8;
+/// For a case that keeps some of the examples' extents.
+constexpr double work_near_the_examples = 0x1p21;
 
 /// Each part of a conjunction counts, so that the search can tell when it gets nearer.
 int unmet_in(const Node& condition, const Sizes& sizes) {
@@ -274,6 +281,45 @@ std::vector<Index> wanted_extents(Draw& draw, const Program& program, const Sign
   return extents;
 }
 
+/// A kernel may take only the examples' extents on some axes, mostly the inner ones. So this gives the
+/// examples' extents to all but a few axes, the innermost first, as far as the work allows.
+void move_near_examples(Draw& draw, const Program& program, const Fitter& fitter, double most_work,
+                        Sizes& sizes) {
+  const std::vector<Index>& examples = program.reference->example_extents;
+  std::vector<std::size_t> axes;
+  for (std::size_t from_last = 1; from_last <= max_rank; ++from_last) {
+    for (const std::vector<std::size_t>& own : program.axes_of) {
+      if (from_last > own.size()) continue;
+      const std::size_t axis = own[own.size() - from_last];
+      if (examples[axis] != 0 && std::ranges::count(axes, axis) == 0) axes.push_back(axis);
+    }
+  }
+  const std::vector<Index> drawn = sizes.extents;
+  const auto try_extent = [&](std::size_t axis, Index extent) {
+    const Index before = std::exchange(sizes.extents[axis], extent);
+    if (fitter.is_too_large(sizes, most_work)) sizes.extents[axis] = before;
+  };
+  for (const std::size_t axis : axes) sizes.extents[axis] = std::min(drawn[axis], draw.between(1, 3));
+  std::vector<std::size_t> changed;
+  for (const std::size_t axis : axes) {
+    if (draw.one_in(std::max<Index>(axes.size(), 3))) {
+      changed.push_back(axis);
+    } else {
+      try_extent(axis, examples[axis]);
+    }
+  }
+  for (const std::size_t axis : changed) try_extent(axis, drawn[axis]);
+}
+
+/// The work that is left when every axis is as short as can be, as that of a module's parameters.
+double least_work(const Program& program, const Signature& signature, const Limits& limits, Sizes sizes) {
+  for (std::size_t axis = 0; axis < sizes.extents.size(); ++axis)
+    sizes.extents[axis] = named_range(limits, signature, program.axes[axis]).least_with_cells();
+  formulas::solve_hidden(program, sizes);
+  formulas::derive(program, sizes);
+  return formulas::work_of(program, sizes);
+}
+
 /// How far the sizes are from the target, above all on the axes that it keeps.
 double distance_from(const Target& target, const Sizes& sizes) {
   double distance = 0;
@@ -297,11 +343,18 @@ std::optional<Sizes> draw_sizes(Draw& draw, const Program& program, const Signat
   const Target* target = draw.target;
   // A long formula gets more work, as a wide case does, or its tensors would have a cell each.
   const double length = std::max(is_wide ? 8.0 : 1.0, static_cast<double>(program.definitions.size()) / 256);
-  const double most_work =
-      target != nullptr
-          ? target->most_work
-          : std::min(length * drawn_work[static_cast<std::size_t>(draw.size)], drawn_work.back());
+  const double share = program.reference ? std::max(more_work_for_a_reference, 2 * length) : length;
+  const double fixed_work =
+      program.reference ? 2 * least_work(program, signature, draw.scope.limits, wanted) : 0;
+  double most_work =
+      fixed_work + (target != nullptr ? target->most_work
+                                      : std::min(share * drawn_work[static_cast<std::size_t>(draw.size)],
+                                                 drawn_work.back()));
   fitter.cut_to_fit(wanted, most_work, target);
+  if (program.reference && target == nullptr && !is_wide && draw.one_in(2)) {
+    most_work = std::max(most_work, fixed_work + work_near_the_examples);
+    move_near_examples(draw, program, fitter, most_work, wanted);
+  }
   const bool is_free = program.rules.empty() && program.requirements.empty();
   // The formula's rules may force more work than the budget, but the search must not add to it.
   const bool may_be_large = fitter.is_too_large(wanted, 2 * most_work);
@@ -330,7 +383,7 @@ Sizes smallest_sizes(const Program& program) {
   const std::size_t at = program.written.name.at;
   if (!least) program.source->fail(at, "found no extents that meet its 'axis' and 'require' statements");
   // A run has a thousand cases.
-  if (fitter.is_too_large(*least, drawn_work[3] / 16)) {
+  if (!program.reference && fitter.is_too_large(*least, drawn_work[3] / 16)) {
     program.source->fail(
         at, fmt::format("its smallest case is too much work: {:.3g} steps, and the limit is 2^24. Leave "
                         "large extents to {}",

@@ -40,6 +40,9 @@ Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& 
   const bool may_be_padded =
       draw.size < Size::large && draw.target == nullptr && (draw.scope.limits.layouts & stepped_layout) != 0;
   if (may_be_padded && draw.one_in(10)) pad_rows(draw, call);
+  for (std::size_t i = 0; i < program.parameters.size(); ++i) {
+    if (program.parameters[i].is_contiguous) std::get<Tensor>(call.arguments[i]).layout = {};
+  }
   call = draw.maybe_aliased(std::move(call));
   if (draw.target == nullptr) draw_values(draw, landmarks, *sizes, call, inputs);
   return call;
@@ -77,6 +80,7 @@ Traits formula_traits(const Operation& operation) {
     const std::size_t rank = parameter.get<Axes>()->size();
     if (!parameter.holds_integers()) traits |= traits_of_cells(*parameter.domain);
     if (takes_stray_nan(parameter)) traits |= trait::quiet_nan;
+    if (parameter.is_contiguous) continue;
     if (rank >= 1) traits |= trait::past_tile | of_layout(stepped_layout | reversed_layout);
     if (rank >= 1 && !parameter.is_in_place()) traits |= trait::broadcast;
     if (rank >= 2) traits |= of_layout(permuted_layout);

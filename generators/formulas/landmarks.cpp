@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "formulas/reference.hpp"
+
 namespace kernlaw::gen {
 namespace {
 
@@ -124,6 +126,15 @@ Landmarks::Landmarks(const formulas::Program& program)
   std::vector<std::size_t> sums;
   for (const formulas::Definition& definition : program.definitions)
     sums.push_back(sums_under(definition.value, sums));
+  if (program.reference) {
+    // A reference may reduce any axis, and call any function.
+    const formulas::Outline& outline = program.reference->outline;
+    is_reduced.flip();
+    numbers.insert(numbers.end(), outline.numbers.begin(), outline.numbers.end());
+    for (const Op function : {Op::exp, Op::tanh})
+      std::ranges::copy(edges_of(function), std::back_inserter(numbers));
+    sums.push_back(outline.sums_in_a_row);
+  }
   sums_in_a_row = std::ranges::max(sums);
   std::ranges::sort(numbers);
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());

@@ -4,6 +4,7 @@
 
 #include "core/layout.hpp"
 #include "core/limits.hpp"
+#include "formulas/reference.hpp"
 #include "generators/formulas/rows.hpp"
 
 namespace kernlaw::gen {
@@ -56,6 +57,26 @@ class Bounds {
   const float least_;
   const float most_;
 };
+
+/// Brings normal cells to the scale of a reference's example, or draws them again as the example's lie.
+void follow_example(Draw& draw, const formulas::CellHints& hints, bool is_like_example,
+                    std::span<float> cells) {
+  if (hints.scale == 1 && !is_like_example) return;
+  for (float& cell : cells) {
+    if (!is_like_example) {
+      cell *= hints.scale;
+      continue;
+    }
+    const Index step = draw.below(hints.quantiles.size() - 1);
+    cell = std::lerp(hints.quantiles[step], hints.quantiles[step + 1], draw_fraction(draw));
+  }
+}
+
+void keep_from_zero(const formulas::CellHints& hints, std::span<float> cells) {
+  if (hints.least == 0) return;
+  for (float& cell : cells)
+    cell = cell != 0 && std::abs(cell) < hints.least ? std::copysign(hints.least, cell) : cell;
+}
 
 class ValueDrawer {
  public:
@@ -238,15 +259,19 @@ class ValueDrawer {
     const Bounds bounds(domain, tensor.element);
     tensor.cells.resize(cell_count(tensor.shape));
     const std::span cells(reinterpret_cast<float*>(tensor.cells.data()), tensor.cells.size());
+    static const formulas::CellHints no_hints;
+    const formulas::CellHints& hints = program_.reference ? program_.reference->cells[i] : no_hints;
+    const bool is_like_example = hints.quantiles.size() > 1 && draw_.one_in(2) && kind == RowKind::normal;
     if (is_odd_one && !is_ordinary_ && takes_every_value(tensor)) {
       for (Index cell = 0; cell < cells.size(); ++cell) {
         const Word word = word_from_bits(cell, tensor.element);
         tensor.cells[cell] = is_finite(word) ? word : 0;
       }
+      keep_from_zero(hints, cells);
       return bounds.confine(cells);
     }
     RowStyle style = style_of(kind, tensor.element, is_odd_one);
-    const bool is_masked = is_masked_ && !is_ordinary_ && domain.besides;
+    const bool is_masked = is_masked_ && (!is_ordinary_ || program_.reference) && domain.besides;
     const bool has_rows = !tensor.shape.empty() && (kind > RowKind::ones || is_masked);
     const std::size_t axis = has_rows ? row_axis(i) : 0;
     const Index stride = has_rows ? contiguous(cells.data(), tensor.shape).strides[axis] : 1;
@@ -257,6 +282,9 @@ class ValueDrawer {
       if (rows_differ) style.kind = unusual_row_kind(draw_);
       const std::span<float> filled = has_rows ? row : cells;
       fill_row(draw_, style, filled);
+      if (style.kind == RowKind::normal || style.kind == RowKind::spike)
+        follow_example(draw_, hints, is_like_example, filled);
+      keep_from_zero(hints, filled);
       if (factor != 1) {
         for (float& cell : filled) cell *= factor;
       }

@@ -41,8 +41,8 @@ std::vector<Grounds> grounds_of(const LawResult& cells) {
   std::vector<Grounds> grounds;
   for (const SharpCalls& calls : sharp_calls_of(cells)) {
     const std::size_t i = grounds.size();
-    grounds.push_back({signature_of(*cells.law->cases.operation).outputs.at(i).name, calls.earn_a_pass(),
-                       i < by_accuracy.size() && by_accuracy[i]});
+    grounds.push_back({signature_of(*cells.law->cases.operation).outputs.at(i).shown_name(),
+                       calls.earn_a_pass(), i < by_accuracy.size() && by_accuracy[i]});
   }
   return grounds;
 }

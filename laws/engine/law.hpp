@@ -76,6 +76,12 @@ struct Law {
   /// The law draws only one case for this many of a run's, and so need reach no class of input. It keeps its
   /// real sizes.
   Index one_case_in = 1;
+  /// For a law whose cases may be costly: how many a run draws if the user does not say, and the most that
+  /// a round of its real sizes may cost, as gen::Geometry counts that.
+  std::function<Index(const gen::Scope&)> affordable_cases{};
+  Index most_sized_cost = UINT64_MAX;
+  /// The user's own example, which is case 0 whatever its size.
+  gen::Case first_case{};
 };
 
 /// Whether the law is OP_cells, the one that compares every answer of an operation with the oracle's.

@@ -29,7 +29,8 @@ void note_operations(const Property& property, const SubjectInfo& info, LawResul
       if (std::ranges::count(property.routes(), &route) == 0) continue;
       add(result.through, *operation);
       if (info.unusable.contains(operation)) throw InputError(info.unusable.at(operation));
-      if (is_confined(*operation, info.offers.at(operation))) result.tally.answers.confined.insert(operation);
+      if (is_confined(*operation, info.offers.at(operation), property.element()))
+        result.tally.answers.confined.insert(operation);
     }
   }
 }
@@ -68,7 +69,12 @@ LawRun::LawRun(const Law& law, const std::string& subject, const SubjectInfo& in
   const bool is_impl = subject == "impl";
   const Index asked =
       options.time ? Index{1} << 40 : options.cases.value_or(is_impl ? impl_cases : full_run_cases);
-  const Index share = std::max(asked / law.one_case_in, std::min(asked, fewest_shared_cases));
+  const bool is_by_default = !options.time && !options.cases;
+  const Index affordable =
+      is_by_default && law.affordable_cases ? law.affordable_cases(property_.scope()) : asked;
+  if (affordable < asked) result_.excused = result_.required;
+  const Index share = std::max(std::min(asked, affordable) / law.one_case_in,
+                               std::min({asked, affordable, fewest_shared_cases}));
   cases_ = std::min(share, property_.domain_size().value_or(share));
   const Index least_block = std::max<Index>(64 / law.one_case_in, 1);
   block_size_ = options.time ? least_block : std::clamp<Index>(cases_ / 16, least_block, 4096);

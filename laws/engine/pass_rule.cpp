@@ -18,7 +18,7 @@ std::string why_inconclusive(const LawResult& result) {
       if (calls.earn_a_pass() || (i < earned.size() && earned[i])) continue;
       const bool by_large = calls.are_mostly_sharp();
       return fmt::format("most cells of {} were blunt or not judged in {} of {} cases{}",
-                         signature_of(*operation).outputs.at(i).name,
+                         signature_of(*operation).outputs.at(i).shown_name(),
                          by_large ? calls.large_untold : calls.untold,
                          by_large ? calls.large_sharp + calls.large_untold : calls.sharp + calls.untold,
                          by_large ? " of over 64 cells" : "");

@@ -117,11 +117,11 @@ Reply Probe::reply_to(const Call& call, std::size_t way) {
 
 void Probe::ask(Record& record, std::size_t way) {
   const Call& call = record.call;
-  record.model = oracle::model_of(call, criterion_);
   const auto& offers = subject_.info().offers;
   const auto offer = offers.find(call.operation);
   if (offer == offers.end() || !within(offer->second, call) || !takes_types(subject_.info(), call)) return;
-  if (record.model.refused() && !offer->second.validates) return;
+  record.model = oracle::model_of(call, criterion_);
+  if (record.model.is_discarded || (record.model.refused() && !offer->second.validates)) return;
   output_shapes_.clear();
   for (const auto& output : record.model.outputs) {
     if (cell_count(output->shape) > max_cells) return;

@@ -142,6 +142,11 @@ gen::Case Property::substantial_case(std::uint64_t seed) const {
 }
 
 gen::Case Property::case_at(std::uint64_t seed, Index number) const {
+  if (number == 0 && law_.first_case) {
+    const auto example = std::make_shared<Call>(*law_.first_case);
+    set_element(*example, element());
+    if (admits(*example)) return example;
+  }
   if (gen::Case first = number == 0 ? substantial_case(seed) : nullptr) return first;
   // Each required class has one case of its own. Left to chance, a rare class would be missed on some seeds.
   constexpr Index first_reserved = 482;  // With every eighth number from here, no larger case is displaced.

@@ -6,6 +6,6 @@
 namespace kernlaw {
 
 /// Whether the limits admit no substantial call. Throws InputError if they admit no valid call at all.
-bool is_confined(const Operation& operation, const Limits& limits);
+bool is_confined(const Operation& operation, const Limits& limits, Element dtype);
 
 }  // namespace kernlaw

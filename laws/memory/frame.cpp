@@ -18,7 +18,7 @@ constexpr Index least_dense_cells = 512;
 }  // namespace
 
 std::string output_name(const Call& call, std::size_t i) {
-  if (i < call.operation->results.size()) return std::string(call.operation->results[i]);
+  if (i < call.operation->results.size()) return label_of(*call.operation, call.operation->results[i]);
   const std::vector<std::string> names = tensor_names(call);
   std::vector<std::string> written_names;
   std::size_t seen = 0;
@@ -26,7 +26,7 @@ std::string output_name(const Call& call, std::size_t i) {
     if (written) written_names.push_back(names[seen]);
     ++seen;
   });
-  return written_names.at(i - call.operation->results.size());
+  return label_of(*call.operation, written_names.at(i - call.operation->results.size()));
 }
 
 void Frame::find_dense_ranges(const Call& call) {

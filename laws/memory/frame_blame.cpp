@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "core/signature.hpp"
 #include "core/tensor_names.hpp"
 #include "core/text.hpp"
 #include "laws/memory/frame.hpp"
@@ -17,7 +18,7 @@ void Frame::blame_change(const Call& call) {
   const std::vector<std::string> names = tensor_names(call);
   std::size_t next = 0;
   for_each_tensor(invocation_, [&](const View& view, bool) {
-    Mismatch changed{names[next++], read(pristine_view(view)), read(view)};
+    Mismatch changed{label_of(*call.operation, names[next++]), read(pristine_view(view)), read(view)};
     for (Index position = 0; position < changed.actual.cells.size(); ++position) {
       if (changed.actual.cells[position] != changed.expected.cells[position])
         changed.wrong.push_back(position);
@@ -62,7 +63,8 @@ void Frame::blame_stray(const Call& call, Index byte, bool is_write) const {
                                   : fmt::format("{} {} {}", distance, distance == 1 ? "cell" : "cells",
                                                 stray < low ? "before" : "past the end of");
     const bool is_its_own = plan_.is_sparse && position.territory.holds(byte / bytes_of(1));
-    nearest = std::min(nearest, {!is_its_own, distance, fmt::format("{} {} {}", what, where, names[i])});
+    nearest = std::min(nearest, {!is_its_own, distance,
+                                 fmt::format("{} {} {}", what, where, label_of(*call.operation, names[i]))});
   }
   throw Failure{FailureKind::stray_write, std::get<std::string>(nearest)};
 }

@@ -37,7 +37,15 @@ const Law& law_named(std::string_view name) {
 
 namespace laws {
 
-bool is_valid(const Call& call) { return !oracle::model_of(call).refused(); }
+void replace_laws(Laws laws) {
+  Laws& all = registry();
+  for (Law& law : laws) {
+    const auto replaced = std::ranges::find(all, law.name, &Law::name);
+    (replaced == all.end() ? all.emplace_back() : *replaced) = std::move(law);
+  }
+}
+
+bool is_valid(const Call& call) { return !oracle::is_refused(call); }
 
 std::vector<InputClass> axis_classes() {
   return {{"first axis", [](const Call& c) { return c.index("dim") == 0; }},

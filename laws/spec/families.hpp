@@ -11,6 +11,8 @@ using Laws = std::deque<Law>;
 
 /// What all_laws() gives. Add to it only before any run: it is read without a lock.
 Laws& registry();
+/// Adds each to the registry, in the place of any law of its name.
+void replace_laws(Laws laws);
 
 Laws sgd_descent();
 Laws sgd_refusals();

@@ -121,10 +121,7 @@ const Operation& define_formula(formulas::Program program) {
   }
   gen::smallest_sizes(program);
   const Operation& operation = formulas::register_formula(std::move(program));
-  for (Law& law : laws_of(operation, all)) {
-    const auto replaced = std::ranges::find(all, law.name, &Law::name);
-    (replaced == all.end() ? all.emplace_back() : *replaced) = std::move(law);
-  }
+  replace_laws(laws_of(operation, all));
   try_small_cases(operation);
   return operation;
 }

@@ -155,6 +155,7 @@ class FormulaKernel final : public ModelKernel {
 bool applies_to(const Operation& operation) {
   if (!is_formula(operation)) return false;
   const formulas::Program& program = formulas::program_of(operation);
+  if (program.reference) return true;
   std::vector<Summed> summed;
   for (const formulas::Definition& definition : program.definitions)
     summed.push_back(summed_in(definition.value, summed));

@@ -1,16 +1,23 @@
 """The oracle on one call: its answer, or its verdict on the user's."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ._errors import Nonconformance, NotChecked
 from ._host.errors import CannotStart
+from ._messages import Arrays
 from ._operation import Operation, operation_of
 from ._options import File, Names, reject_unknown, several, types_apart, value_text
 from ._oracle import ask
 from ._overlap import require_apart
-from ._tensors import is_array, is_torch_tensor, packed, require_one_device, unpacked
+from ._tensors import is_array, is_torch_tensor, require_one_device, unpacked
+
+if TYPE_CHECKING:
+    from ._reference.given import GivenCall
 
 
 class Call:
@@ -56,7 +63,9 @@ class Call:
         self, dtype_of: Mapping[str, Any] | None, **request: object
     ) -> tuple[dict[str, Any], list[bytearray]]:
         require_one_device(self.arrays)
-        arrays = [packed(name, array) for name, array in self.arrays.items()]
+        arrays = Arrays()
+        for name, array in self.arrays.items():
+            arrays.add(array, name)
         results = {name: array for name, array in self.arrays.items() if name not in self.inputs}
         require_apart(self.operation.name, results, self.inputs)
         request |= {
@@ -64,9 +73,8 @@ class Call:
             "formula": self.operation._formula,
             "dtype_of": types_apart(dtype_of or {}),
             "arguments": self.arguments,
-            "arrays": [about for about, _ in arrays],
         }
-        return ask(request, [cells for _, cells in arrays])
+        return ask(request, arrays)
 
 
 def bound(
@@ -86,8 +94,37 @@ def bound(
     return dict(zip(parameters, [*arguments, *map(named.get, parameters[len(arguments) :])], strict=True))
 
 
+def raise_unless_conforming(status: int, message: str, arguments: Iterable[Any]) -> None:
+    """`status` is that of `verify`."""
+    __tracebackhide__ = True
+    if status == 1:
+        error = Nonconformance(message)
+        error.arguments = tuple(arguments)
+        raise error
+    if status != 0:
+        raise NotChecked(message)
+
+
+def recorded_call(
+    reference: Callable[..., Any],
+    arguments: Sequence[Any],
+    named: Mapping[str, Any],
+    with_steps: bool,
+    **others: Any,
+) -> GivenCall:
+    """`others` are the keywords that only a named operation takes."""
+    __tracebackhide__ = True
+    if given := [keyword for keyword, value in others.items() if value]:
+        raise TypeError(f"{given[0]} is for a named operation, and this is a reference")
+    if "torch" not in sys.modules:
+        raise TypeError("a reference takes torch tensors; for one in NumPy, use trace")
+    from ._reference.given import GivenCall
+
+    return GivenCall(reference, arguments, named, with_steps)
+
+
 def assert_conforms(
-    op: str | Operation,
+    op: str | Operation | Callable[..., Any],
     result: Any,
     /,
     *arguments: Any,
@@ -99,13 +136,18 @@ def assert_conforms(
 ) -> None:
     """Asserts that `result` is right for `op` on these arguments. It takes the place of `assert_close`.
 
-    The tensors are NumPy's or PyTorch's, in any layout and on any one device. Several results go in a tuple,
-    followed by the new values of any tensors that are updated in place, whose old values are the arguments.
-    No result may share memory with an argument, unless the operation may give a view.
+    `op` is a PyTorch function or module, which is called with the arguments, or an operation. The tensors are
+    PyTorch's, or for an operation also NumPy's, in any layout and on any one device. Several results go in a
+    tuple, followed by the new values of any tensors that are updated in place, whose old values are the
+    arguments. No result may share memory with an argument, unless `op` may give a view.
 
     Raises Nonconformance if the result is wrong, and NotChecked if the arguments do not fit or cannot tell.
     """
     __tracebackhide__ = True
+    if callable(op):
+        given = recorded_call(op, arguments, named, True, dtype_of=dtype_of, formulas=formulas)
+        status, text = given.verdict_on(result, several(allow), worst_case)
+        return raise_unless_conforming(status, f"{given.name}: {text.rstrip()}", arguments)
     operation = operation_of(op, formulas)
     values = bound(
         "assert_conforms", operation, arguments, named, ("allow", "worst_case", "dtype_of", "formulas")
@@ -117,18 +159,12 @@ def assert_conforms(
     reply, _ = call.ask(
         dtype_of, command="verify", results=texts, allow=several(allow), worst_case=worst_case
     )
-    if reply["status"] == 0:
-        return
     message = f"{operation.name}: {reply['text'].rstrip()}"
-    if reply["status"] != 1:
-        raise NotChecked(message)
-    error = Nonconformance(operation._with_advice(message))
-    error.arguments = tuple(values.values())
-    raise error
+    raise_unless_conforming(reply["status"], operation._with_advice(message), values.values())
 
 
 def expected(
-    op: str | Operation,
+    op: str | Operation | Callable[..., Any],
     /,
     *arguments: Any,
     dtype_of: Mapping[str, Any] | None = None,
@@ -141,6 +177,8 @@ def expected(
     arguments are left as they are. Raises NotChecked if they do not fit.
     """
     __tracebackhide__ = True
+    if callable(op):
+        return recorded_call(op, arguments, named, False, dtype_of=dtype_of, formulas=formulas).expected()
     operation = operation_of(op, formulas)
     call = Call(operation, bound("expected", operation, arguments, named, ("dtype_of", "formulas")))
     reply, files = call.ask(dtype_of, command="eval")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ._errors import NotChecked
 from ._host.wire import printable
+from ._messages import Arrays
 from ._options import File
 from ._oracle import ask
 
@@ -49,7 +50,10 @@ class Operation:
 def described(name: str = "", formula: str = "", files: tuple[tuple[str, bytes], ...] = ()) -> Operation:
     """`files` has the name and the bytes of each file of formulas."""
     request = {"command": "describe", "operation": name, "formula": formula}
-    found, _ = ask(request | {"arrays": [file for file, _ in files]}, [memoryview(text) for _, text in files])
+    texts = Arrays()
+    for file, text in files:
+        texts.add_bytes(file, memoryview(text))
+    found, _ = ask(request, texts)
     parameters, tensors, axes = (tuple(found[key]) for key in ("parameters", "tensors", "axes"))
     return Operation(
         found["name"], parameters, tensors, axes, found["signature"], found["max_cells"], found["formula"]
@@ -72,7 +76,8 @@ def define(text: str) -> Operation:
 def operation_of(op: str | Operation, formulas: File | Iterable[File] = ()) -> Operation:
     if not isinstance(op, (str, Operation)) or not op:
         raise TypeError(
-            f"the first argument is an operation's name, or comes from define or trace; got {op!r}"
+            f"the first argument is a PyTorch reference, an operation's name, or comes from define or trace; "
+            f"got {op!r}"
         )
     paths = [formulas] if isinstance(formulas, (str, os.PathLike)) else formulas
     try:

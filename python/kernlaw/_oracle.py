@@ -4,33 +4,17 @@ import atexit
 import json
 import os
 import socket
-import struct
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 from ._errors import NotChecked
+from ._messages import Arrays, receive_text, send_message
 from ._program import executable
 
-LENGTH = struct.Struct("<Q")
-#: Shorter parts of a request are joined, to save system calls.
-LONG_PART = 1 << 16
-
-
-def receive_exactly(link: socket.socket, count: int) -> bytearray:
-    received = bytearray(count)
-    left = memoryview(received)
-    while left:
-        got = link.recv_into(left)
-        if not got:
-            raise EOFError
-        left = left[got:]
-    return received
-
-
-def receive_text(link: socket.socket) -> bytearray:
-    return receive_exactly(link, *LENGTH.unpack(receive_exactly(link, LENGTH.size)))
+#: Gives the arrays that the program asks for in the middle of a request.
+Answering = Callable[[dict[str, Any]], Arrays]
 
 
 class Oracle:
@@ -49,18 +33,12 @@ class Oracle:
                 start_new_session=True,
             )
 
-    def exchange(self, parts: Sequence[memoryview]) -> tuple[dict[str, Any], list[bytearray]]:
-        pending = bytearray()
-        for part in parts:
-            pending += LENGTH.pack(len(part))
-            if len(part) < LONG_PART:
-                pending += part
-            else:
-                self.link.sendall(pending)
-                self.link.sendall(part)
-                pending.clear()
-        self.link.sendall(pending)
-        reply = json.loads(receive_text(self.link))
+    def exchange(
+        self, request: dict[str, Any], arrays: Arrays, answering: Answering
+    ) -> tuple[dict[str, Any], list[bytearray]]:
+        send_message(self.link, request, arrays)
+        while "ask" in (reply := json.loads(receive_text(self.link))):
+            send_message(self.link, {}, answering(reply))
         return reply, [receive_text(self.link) for _ in reply.get("dtypes", ())]
 
     def end(self) -> str:
@@ -75,13 +53,14 @@ class Shared:
     oracle: Oracle | None = None
 
 
-def ask(request: dict[str, Any], arrays: Sequence[memoryview] = ()) -> tuple[dict[str, Any], list[bytearray]]:
+def ask(
+    request: dict[str, Any], arrays: Arrays, answering: Answering = lambda request: Arrays()
+) -> tuple[dict[str, Any], list[bytearray]]:
     """The reply, and the .npy files that come with it."""
-    header = memoryview(json.dumps({"arrays": [], **request}).encode())
     with Shared.lock:
         Shared.oracle = Shared.oracle or Oracle()
         try:
-            reply, files = Shared.oracle.exchange([header, *arrays])
+            reply, files = Shared.oracle.exchange(request, arrays, answering)
         except (EOFError, ConnectionError):
             raise NotChecked(end() or "kernlaw's oracle ended without an answer") from None
         except BaseException:

@@ -14,6 +14,13 @@ class Report:
         self.data = data
         self.html = page
 
+    @classmethod
+    def of_several(cls, reports: "list[Report]") -> "Report":
+        """Of checks that passed. It has the laws and the summaries of all, and otherwise is the last."""
+        laws = [law for report in reports for law in report.data["laws"]]
+        summary = dict.fromkeys(line for report in reports for line in report.data["summary"])
+        return cls(reports[-1].data | {"laws": laws, "summary": list(summary)}, reports[-1].html)
+
     @property
     def conforms(self) -> bool:
         return bool(self.data["exit_status"] == 0)
@@ -35,7 +42,7 @@ class Report:
 
     def _left_out(self) -> str:
         """What a pass does not cover, in one line."""
-        openings = ("Not tried", "Excused", "Still failing")
+        openings = ("Not tried", "Note", "Excused", "Still failing")
         return " ".join(line for line in self.data["summary"] if line.startswith(openings))
 
     def __str__(self) -> str:

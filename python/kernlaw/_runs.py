@@ -18,10 +18,11 @@ from ._endings import TRACEBACK_SIGNAL, errors_of_handlers, last_words, terminat
 from ._host.errors import CannotStart, DeviceLost
 from ._host.host import answer_calls, prepare
 from ._host.memory import Memory
-from ._host.wire import SHARES_MEMORY, TAKES_FENCES, Channel
+from ._host.wire import SHARES_MEMORY, TAKES_FENCES
 from ._memory_files import file_with
-from ._oracle import LENGTH, receive_exactly, receive_text
+from ._messages import LENGTH, receive_exactly, receive_text
 from ._program import executable
+from ._reference_link import Reference, ReferenceLink, SharedChannel
 from ._watch import ending_hangs
 
 ISOLATED_MODULE = Path(__file__).with_name("_isolation") / "_isolated_kernel.py"
@@ -32,11 +33,15 @@ def ends_check(error: BaseException) -> bool:
     return isinstance(error, bdb.BdbQuit) or not isinstance(error, (Exception, SystemExit))
 
 
-def serve(link: socket.socket, replies: socket.socket, variables: dict[str, Any]) -> None:
+def serve(
+    link: socket.socket, replies: socket.socket, variables: dict[str, Any], reference: ReferenceLink | None
+) -> None:
     """Answers as a module with these variables would, until the program closes the socket."""
     module = ModuleType("kernel")
     vars(module).update(variables)
     with contextlib.ExitStack() as stack:
+        if reference:
+            reference.answer_until_readable(link)
         length, descriptors, _, _ = socket.recv_fds(link, LENGTH.size, 1)
         for descriptor in descriptors:
             stack.callback(os.close, descriptor)
@@ -47,7 +52,8 @@ def serve(link: socket.socket, replies: socket.socket, variables: dict[str, Any]
         memory = (
             Memory(TAKES_FENCES | SHARES_MEMORY, *descriptors) if descriptors else Memory(TAKES_FENCES, -1)
         )
-        channel = Channel(os.dup(link.fileno()), os.dup(replies.fileno()))
+        channel = SharedChannel(os.dup(link.fileno()), os.dup(replies.fileno()))
+        channel.reference = reference
         stack.enter_context(channel.requests)
         stack.enter_context(channel.replies)
         # The host silences NumPy's errors for NaN and overflow, which must not outlast the check.
@@ -65,8 +71,13 @@ def serve(link: socket.socket, replies: socket.socket, variables: dict[str, Any]
 class Run:
     """One start of the program, which subjects/python/caller.hpp describes from its side."""
 
-    def __init__(self, stack: contextlib.ExitStack, arguments: list[str], isolated: str) -> None:
+    def __init__(
+        self, stack: contextlib.ExitStack, arguments: list[str], isolated: str, reference: Reference | None
+    ) -> None:
         """`isolated` is the path of a pickled kernel, or empty if the kernel is served from here."""
+        self.reference = ReferenceLink(stack, reference) if reference else None
+        of_reference = [self.reference.theirs.fileno()] if self.reference else []
+        arguments = [*arguments, *(f"--reference={descriptor}" for descriptor in of_reference)]
         pairs = [[stack.enter_context(end) for end in socket.socketpair()] for _ in range(3)]
         for ours, theirs in pairs:
             ours.setblocking(True)
@@ -94,7 +105,7 @@ class Run:
                 stdin=replies.fileno(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                pass_fds=tuple(descriptors.values()),
+                pass_fds=(*descriptors.values(), *of_reference),
                 env=os.environ | {"KERNLAW_ISOLATED": isolated} if isolated else None,
                 start_new_session=True,
             )
@@ -104,6 +115,8 @@ class Run:
         stack.callback(self.process.kill)
         for _, theirs in pairs:
             theirs.close()
+        if self.reference:
+            self.reference.start()
 
     def stop_answering(self) -> None:
         self.replies.shutdown(socket.SHUT_RDWR)
@@ -111,13 +124,15 @@ class Run:
     def let_report(self) -> None:
         """This process is about to end, so the program prints what it has found."""
         self.control.shutdown(socket.SHUT_RDWR)
+        if self.reference:
+            self.reference.ours.shutdown(socket.SHUT_RDWR)
         self.stop_answering()
         self.process.communicate()
 
     def serve(self, variables: dict[str, Any]) -> None:
         with watching_endings(self.let_report), ending_hangs(self.control):
             try:
-                serve(self.requests, self.replies, variables)
+                serve(self.requests, self.replies, variables, self.reference)
             except DeviceLost as lost:
                 os.write(last_words(), str(lost).encode(errors="replace"))
             except (EOFError, ConnectionError):
@@ -125,15 +140,20 @@ class Run:
         self.stop_answering()
 
 
-def run(arguments: list[str], variables: dict[str, Any], isolate: bool = False) -> tuple[bytes, str]:
+def run(
+    arguments: list[str], variables: dict[str, Any], isolate: bool = False, reference: Reference | None = None
+) -> tuple[bytes, str]:
     """Runs a command to its end, on a module with these variables. Gives its output, and its error if any."""
     with contextlib.ExitStack() as stack:
         if isolate:
             from ._isolation.sending import pickled
 
-            started = Run(stack, arguments, stack.enter_context(file_with(pickled(variables))))
+            started = Run(stack, arguments, stack.enter_context(file_with(pickled(variables))), reference)
         else:
-            started = Run(stack, arguments, "")
+            started = Run(stack, arguments, "", reference)
             started.serve(variables)
+        if started.reference:
+            # The program asks for the recordings of its failing cases before it prints them.
+            started.reference.answer_until_readable(started.process.stdout)
         output, errors = started.process.communicate()
     return output, errors.decode(errors="replace").partition("kernlaw: ")[2].strip()

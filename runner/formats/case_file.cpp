@@ -10,13 +10,14 @@
 #include "runner/formats/cells_json.hpp"
 #include "runner/formats/files.hpp"
 #include "runner/formats/own_files.hpp"
+#include "runner/formats/reference_json.hpp"
 
 namespace kernlaw {
 namespace {
 
 constexpr Index latest_case_format = 3;
-/// Of a case with no pitch in any layout. Older versions would ignore a pitch, but can read the rest.
-constexpr Index case_format_without_pitch = 2;
+/// Of a case with no reference, and no pitch in any layout, which older versions can read too.
+constexpr Index plain_case_format = 2;
 
 struct OutdatedCase : InputError {
   using InputError::InputError;
@@ -61,6 +62,16 @@ Json failure_json(const Counterexample& example) {
     if (mismatch->worst) json["mismatch"]["worst"] = *mismatch->worst;
   }
   return json;
+}
+
+Json recordings_of(const Counterexample& example) {
+  std::vector<const Call*> calls{&example.input};
+  if (example.failure.call) calls.push_back(&*example.failure.call);
+  for (const std::vector<Call>* earlier : {&example.before, &example.failure.before}) {
+    for (const Call& call : *earlier) calls.push_back(&call);
+  }
+  if (example.law->criterion == oracle::Criterion::cells) return recordings_json(calls, {});
+  return recordings_json(calls, {freedom::none, example.allowed});
 }
 
 Mismatch mismatch_from_json(const Json& json) {
@@ -137,6 +148,8 @@ Counterexample example_from_json(const Json& json) {
     throw InputError(fmt::format("{} takes a call of {}, not of {}", law.name, law.cases.operation->name,
                                  example.input.operation->name));
   }
+  if (json.contains("recordings") && formulas::reference_of(*example.input.operation) != nullptr)
+    add_stored_recordings(json["recordings"], *example.input.operation);
   example.element =
       json.contains("dtype") ? float_dtype_named(text_of(json["dtype"], "dtype")) : element_of(example.input);
   for_each_tensor_of_run_type(example.input, [&](const Tensor& tensor) {
@@ -154,7 +167,7 @@ Counterexample example_from_json(const Json& json) {
 }  // namespace
 
 std::string case_file_text(const Counterexample& example, bool is_sealed) {
-  Json json{{"format", case_format_without_pitch}};
+  Json json{{"format", plain_case_format}};
   if (is_sealed) json["seal"] = blank_seal;
   json["law"] = example.law->name;
   if (example.element != default_dtype) json["dtype"] = name_of(example.element);
@@ -165,7 +178,9 @@ std::string case_file_text(const Counterexample& example, bool is_sealed) {
   json["input"] = to_json(example.input);
   json["before"] = calls_json(example.before);
   json["failure"] = failure_json(example);
-  if (mentions_pitch(json)) json["format"] = latest_case_format;
+  if (formulas::reference_of(*example.input.operation) != nullptr)
+    json["recordings"] = recordings_of(example);
+  if (mentions_pitch(json) || json.contains("recordings")) json["format"] = latest_case_format;
   return is_sealed ? sealed(dump_json(json)) : dump_json(json);
 }
 

@@ -9,7 +9,9 @@
 #include "core/text.hpp"
 #include "formulas/library.hpp"
 #include "laws/spec/formulas.hpp"
+#include "laws/spec/references.hpp"
 #include "runner/formats/files.hpp"
+#include "runner/formats/reference_json.hpp"
 
 namespace kernlaw {
 
@@ -19,7 +21,9 @@ void load_formula_files(const std::vector<std::string>& files) {
 
 void set_tensor_types(const std::vector<std::string>& assignments, std::vector<const Operation*> operations) {
   if (operations.empty()) operations = all_operations();
-  std::erase_if(operations, [](const Operation* operation) { return !is_formula(*operation); });
+  std::erase_if(operations, [](const Operation* operation) {
+    return !is_formula(*operation) || formulas::reference_of(*operation) != nullptr;
+  });
   for (const std::string& assignment : assignments) {
     const std::size_t equals = assignment.find('=');
     if (equals == std::string::npos)
@@ -47,7 +51,8 @@ Json formulas_json(const std::vector<const Operation*>& operations) {
   Json texts = Json::array();
   for (const Operation* operation : operations) {
     if (!is_formula(*operation)) continue;
-    const std::string& text = formulas::program_of(*operation).text;
+    const formulas::Program& program = formulas::program_of(*operation);
+    const Json text = program.reference ? parse_json(program.reference->document) : Json(program.text);
     if (std::find(texts.begin(), texts.end(), text) == texts.end()) texts.push_back(text);
   }
   return texts;
@@ -56,11 +61,16 @@ Json formulas_json(const std::vector<const Operation*>& operations) {
 bool define_carried(const Json& document, Carried carried) {
   if (!document.contains("formulas")) return false;
   bool gave_way = false;
-  for (std::string& text : texts_of(document["formulas"], "formulas")) {
-    for (formulas::Program& program : formulas::programs_in({"its formula", std::move(text)})) {
+  for (const Json& stored : list_of(document["formulas"], "formulas")) {
+    std::vector<formulas::Program> programs =
+        stored.is_object() ? std::vector{reference_from_json(stored)}
+                           : formulas::programs_in({"its formula", text_of(stored, "each of formulas")});
+    for (formulas::Program& program : programs) {
       const Operation* present = find_operation(program.name());
       if (carried == Carried::gives_way && present != nullptr && is_formula(*present)) {
         gave_way = gave_way || formulas::program_of(*present).text != program.text;
+      } else if (program.reference) {
+        laws::define_reference(std::move(program), nullptr);
       } else {
         laws::define_formula(std::move(program));
       }

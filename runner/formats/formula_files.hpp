@@ -20,7 +20,7 @@ void load_formula_files(const std::vector<std::string>& files);
 /// Applies --dtype-of to the formulas that have the tensor, among `operations` or, if that is empty, all.
 void set_tensor_types(const std::vector<std::string>& assignments, std::vector<const Operation*> operations);
 
-/// The text of each formula among the operations.
+/// The text of each formula among the operations, or for a reference its definition.
 Json formulas_json(const std::vector<const Operation*>& operations);
 
 /// What becomes of a stored formula whose name is already another formula's.

@@ -4,6 +4,7 @@
 #include "core/text.hpp"
 #include "oracle/freedoms.hpp"
 #include "runner/cli/commands/commands.hpp"
+#include "runner/cli/package_link.hpp"
 #include "runner/main/flags.hpp"
 #include "runner/search/narrowing.hpp"
 #include "subjects/python/caller.hpp"
@@ -17,8 +18,11 @@ void add_config(CLI::App& app) {
       ->type_name("FILE");
 }
 
-/// Only the Python package gives this, so it is in no help.
-void add_caller(CLI::App& app) { app.add_option("--caller")->group(""); }
+/// Only the Python package gives these, so they are in no help.
+void add_caller(CLI::App& app) {
+  app.add_option("--caller")->group("");
+  app.add_option("--reference")->group("");
+}
 
 /// Gives whether the caller is a test under pytest.
 bool apply_caller(const CLI::App& app, Settings& settings) {
@@ -49,6 +53,7 @@ std::optional<std::string> settings_file(const CLI::App& app) {
 /// A command on stored cases takes only how to start a subject and what its kernels take, and says so.
 Settings configured(const CLI::App& app, bool is_for_stored_cases = false) {
   Settings settings;
+  if (app.count("--reference") > 0) define_packages_reference(app.get_option("--reference")->as<int>());
   // The file may name their operations.
   load_formula_files(app.get_option("--formulas")->results());
   if (const std::optional<std::string> file = settings_file(app)) {

@@ -5,6 +5,7 @@
 #include "core/advice.hpp"
 #include "core/text.hpp"
 #include "formulas/library.hpp"
+#include "formulas/reference.hpp"
 #include "runner/report/renderings.hpp"
 #include "runner/search/narrowing.hpp"
 
@@ -71,6 +72,22 @@ std::string with_types_checked(const Operation& operation, const Report& report,
   return fmt::format("{} (in {} alone)", operation.name, listed(names_of(checked)));
 }
 
+std::vector<const formulas::Reference*> references_in(const Report& report) {
+  std::vector<const formulas::Reference*> references;
+  for (const Operation* operation : operations_through(report.laws)) {
+    if (const formulas::Reference* reference = formulas::reference_of(*operation))
+      references.push_back(reference);
+  }
+  return references;
+}
+
+std::string how_references_were_taken(const Report& report) {
+  Texts notes;
+  for (const formulas::Reference* reference : references_in(report))
+    notes.insert(notes.end(), reference->notes.begin(), reference->notes.end());
+  return notes.empty() ? "" : "Note: " + join(notes, " ");
+}
+
 std::string what_was_checked(const Report& report) {
   std::vector<Element> types;
   for (const LawResult& result : report.laws) {
@@ -98,7 +115,8 @@ std::string what_was_checked(const Report& report) {
   const std::vector<const Operation*> operations = operations_through(report.laws);
   const auto formulas =
       std::ranges::count_if(operations, [](const Operation* one) { return is_formula(*one); });
-  const char* standard = formulas == 0 ? "against the specification's bits"
+  const char* standard = !references_in(report).empty() ? "within the error that the reference permits"
+                         : formulas == 0                ? "against the specification's bits"
                          : formulas == std::ssize(operations)
                              ? "within the error that the formula permits"
                              : "against the specification's bits and the formulas";
@@ -248,8 +266,8 @@ std::string next_step(const Report& report, const std::vector<NotChecked>& unche
     if (!failed->counterexample) continue;
     const std::string& message = failed->counterexample->failure.message;
     const Operation& operation = *failed->law->cases.operation;
-    const bool is_users_formula =
-        is_formula(operation) && !formulas::is_shipped(formulas::program_of(operation));
+    const bool is_users_formula = is_formula(operation) && formulas::reference_of(operation) == nullptr &&
+                                  !formulas::is_shipped(formulas::program_of(operation));
     return fmt::format(
         "fix {} ({:.120}){}, and try its case again with {}", failed->label(), headline_of(message),
         is_users_formula ? " or its formula (see \"When a right kernel fails\" in docs/own-operation.md)"
@@ -314,6 +332,7 @@ std::vector<std::string> closing_summary(const Report& report) {
               what_passes_rest_on(report),
               what_was_not_checked(report, unchecked),
               what_was_not_tried(report),
+              how_references_were_taken(report),
               what_was_excused(report),
               what_failed(report),
               "Next: " + next_step(report, unchecked)};

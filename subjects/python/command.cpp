@@ -13,6 +13,7 @@
 #include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
+#include "formulas/reference.hpp"
 #include "subjects/files.hpp"
 #include "subjects/process/child.hpp"
 #include "subjects/python/libraries.hpp"
@@ -119,6 +120,12 @@ std::string operation_table(const SubjectOptions& options) {
       parameters[parameter.name] = parameter.get<Axes>() ? *parameter.get<Axes>() : Axes{};
     table[std::string(operation->name)] = {{"parameters", parameters}, {"results", operation->results}};
     if (is_formula(*operation)) table[std::string(operation->name)]["asked"] = options.asks_for(*operation);
+    for (const Operand& output : signature_of(*operation).outputs) {
+      if (output.kind == Kind::updated) table[std::string(operation->name)]["updated"].push_back(output.name);
+    }
+    if (const formulas::Reference* reference = formulas::reference_of(*operation))
+      table[std::string(operation->name)]["convention"] =
+          nlohmann::ordered_json::parse(reference->convention);
   }
   for (const auto& [operation, function] : options.functions) table[operation]["function"] = function;
   return table.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);

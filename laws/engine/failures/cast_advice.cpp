@@ -43,6 +43,7 @@ CastAdvice::CastAdvice(const Call& call, Freedoms allowed, const Cause& cause)
       cause.fit == Fit::gross)
     return;
   const formulas::Program& program = formulas::program_of(*call.operation);
+  if (program.reference) return;
   formulas::syntax::Formula written = program.written;
   std::size_t tried = 0;
   for (formulas::syntax::Statement& statement : written.statements) {

@@ -5,7 +5,7 @@
 #include "core/limits.hpp"
 #include "core/signature.hpp"
 #include "core/text.hpp"
-#include "formulas/sizes.hpp"
+#include "formulas/reference.hpp"
 #include "laws/engine/failures/diagnosis.hpp"
 
 namespace kernlaw {
@@ -24,6 +24,8 @@ std::string indented(std::string_view text, std::string_view indent) {
 
 Index cells_of(const Call& input) {
   Index cells = largest_argument(input);
+  // The shapes of a reference's results would take a run of it to find.
+  if (formulas::reference_of(*input.operation) != nullptr) return cells;
   for (const Shape& shape : oracle::model_of(input).output_shapes())
     cells = std::max(cells, cell_count(shape));
   return cells;

@@ -94,7 +94,7 @@ bool can_tell_its_bug(const KnownCase& known, const std::function<gen::Case(Inde
   const bool speaks_for_itself =
       failure.kind == FailureKind::wrong_shape || failure.kind == FailureKind::stray_write ||
       failure.kind == FailureKind::changed_input || failure.kind == FailureKind::changed_mode ||
-      (failure.kind == FailureKind::wrong_refusal && oracle::model_of(example.input).refused());
+      (failure.kind == FailureKind::wrong_refusal && oracle::is_refused(example.input));
   if (speaks_for_itself || matches_by_freedoms(example) || has(MarkKind::decisive)) return true;
 
   // Most bugs that need a large input fail on the same inputs, so size identifies one only beside a symptom.

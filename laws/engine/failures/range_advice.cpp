@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "core/word.hpp"
+#include "formulas/reference.hpp"
 
 namespace kernlaw {
 
@@ -32,14 +33,17 @@ std::string range_advice(const Counterexample& example, const std::function<bool
       !is_finite(mismatch->expected.cells[mismatch->shown()]))
     return "";
   // The advice names the next range down from the one that passed, to leave a margin for longer sums.
-  constexpr std::array magnitudes{0x1p48F, 0x1p24F, 0x1p16F, 0x1p12F, 0x1p8F, 0x1p4F};
+  constexpr std::array magnitudes{0x1p48F, 0x1p24F, 0x1p16F, 0x1p12F, 0x1p8F, 0x1p4F, 0x1p3F};
   const float largest = largest_magnitude(example.input);
-  for (std::size_t i = 0; i + 1 < magnitudes.size() && largest >= 0x1p10F; ++i) {
-    if (magnitudes[i] >= largest || !passes(magnitudes[i])) continue;
+  const bool is_of_a_reference = formulas::reference_of(*example.input.operation) != nullptr;
+  // No cell that is drawn for a reference is far from 1.
+  const float least_large = is_of_a_reference ? 0x1p4F : 0x1p10F;
+  for (std::size_t i = 0; i + 1 < magnitudes.size() && largest >= least_large; ++i) {
+    if (magnitudes[i] >= largest || magnitudes[i] < least_large / 4 || !passes(magnitudes[i])) continue;
     return fmt::format(
-        "With every input in [-{0}, {0}] it passes. If the kernel never gets more, declare that range in the "
-        "formula.",
-        static_cast<Index>(magnitudes[i + 1]));
+        "With every input in [-{0}, {0}] it passes. If the kernel never gets more, declare that range {1}.",
+        static_cast<Index>(magnitudes[i + 1]),
+        is_of_a_reference ? "with kernlaw.tensor(..., range=...)" : "in the formula");
   }
   return "";
 }

@@ -108,7 +108,7 @@ class Shrinker final : public gen::Descent {
   bool fits(const Call& candidate) override {
     // Making the candidate took a copy of the call.
     spent_ += 1 + largest_argument(call()) / cells_in_a_check / 16;
-    return oracle::model_of(candidate).refused() == oracle::model_of(call()).refused() && may_send(candidate);
+    return oracle::is_refused(candidate) == oracle::is_refused(call()) && may_send(candidate);
   }
 
   bool move_to(Call candidate) override {

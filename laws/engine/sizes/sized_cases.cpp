@@ -21,7 +21,7 @@ SizedCases::SizedCases(const Property& property, std::uint64_t seed, Index round
         gen::size_targets(planner_.geometry(), property.law().sizes, round, draw);
     Index cost = 0;
     for (const gen::SizeTarget& target : targets) cost += planner_.geometry().cost(target.extents);
-    add(targets, draw, most_overrun * cost);
+    add(targets, draw, std::min(most_overrun * cost, property.law().most_sized_cost));
   }
 }
 

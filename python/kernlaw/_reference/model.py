@@ -146,8 +146,7 @@ class Replay:
             if storage.initial is None:
                 cells = torch.empty(self.cell_count(number), dtype=wide, device=storage.device)
             else:
-                cells = torch.empty(0, dtype=storage.dtype, device=storage.device).set_(storage.initial)
-                cells = cells.to(wide, copy=True)
+                cells = storage.first_cells().to(wide, copy=True)
                 if self.noise and storage.is_input and cells.is_floating_point():
                     cells.mul_(self.noise.factors_for(cells, self.noise.working))
             self.shadows[number] = cells

@@ -61,14 +61,20 @@ class Storage:
     initial: Any = None
     is_input: bool = False
 
+    def first_cells(self) -> Any:
+        return torch.empty(0, dtype=self.dtype, device=self.device).set_(self.initial)
+
 
 @dataclass
 class Tape:
     storages: list[Storage] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    inputs: list[Place] = field(default_factory=list)
     results: list[Place] = field(default_factory=list)
     #: Whether Python read a cell, or a shape depended on one. Other values may then give other steps.
     reads_data: bool = False
+    #: Whether it read a float, which then comes back in some step as a constant.
+    reads_floats: bool = False
 
 
 class OpFacts(NamedTuple):
@@ -137,8 +143,9 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         self.overwritten: dict[int, Any] = {}
         #: Kept, since the reference may catch what we raise.
         self.refusal: Unrecordable | None = None
-        for tensor in inputs:
-            self.tape.storages[self.place_of(tensor).storage].is_input = True
+        self.tape.inputs = [self.place_of(tensor) for tensor in inputs]
+        for place in self.tape.inputs:
+            self.tape.storages[place.storage].is_input = True
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -216,6 +223,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         ]
         if isinstance(result, (bool, int, float, complex)):
             self.tape.reads_data = True
+            self.tape.reads_floats |= isinstance(result, float)
             return result * self.read_factor if isinstance(result, float) else result
         if facts.has_dynamic_shape:
             self.tape.reads_data = True

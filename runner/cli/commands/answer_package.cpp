@@ -1,18 +1,20 @@
 // What the Python package asks of the oracle. It keeps one such process, since starting one takes longer than
-// a small verdict. A request is a JSON text and then the bytes of its arrays, and so is a reply. Both ends
-// are always of one version, so this is no stable format.
+// a small verdict. runner/cli/package_link.hpp has the form of the messages.
 #include <fmt/format.h>
+
+#include <boost/scope_exit.hpp>
 
 #include "core/advice.hpp"
 #include "core/dtype.hpp"
 #include "core/operations.hpp"
 #include "formulas/library.hpp"
 #include "laws/spec/formulas.hpp"
+#include "laws/spec/references.hpp"
 #include "oracle/freedoms.hpp"
 #include "runner/cli/commands/tools.hpp"
+#include "runner/cli/package_link.hpp"
 #include "runner/formats/formula_files.hpp"
 #include "runner/formats/npy.hpp"
-#include "subjects/process/parent_link.hpp"
 
 namespace kernlaw::commands {
 namespace {
@@ -89,35 +91,48 @@ Json description_of(const Operation& operation) {
 }
 
 /// An argument names the request's i-th array as "/i".
-VerifyOptions call_options_of(const Json& request, const Operation& operation,
-                              const std::vector<std::string>& arrays) {
-  set_tensor_types(request.at("dtype_of"), {&operation});
+VerifyOptions call_options_of(const PackageMessage& request, const Operation& operation) {
+  set_tensor_types(request.json.at("dtype_of"), {&operation});
   VerifyOptions options;
   options.operation = operation.name;
-  options.arguments = request.at("arguments");
+  options.arguments = request.json.at("arguments");
   options.read_array = [&](const std::string& text, const std::string&, std::optional<Element>) {
-    const std::size_t place = std::stoul(text.substr(1));
-    const Json& array = request.at("arrays").at(place);
-    StoredCells stored{.element = dtype_named(array.at("dtype").get<std::string>())};
-    for (const Json& extent : array.at("shape")) add_extent(stored.shape, extent);
-    if (stored_bytes(stored) != arrays.at(place).size())
-      throw InputError("an array has not the bytes of its shape");
-    ByteSource source = ByteSource::of(arrays[place]);
-    return read_cells(source, stored);
+    return request.tensor(std::stoul(text.substr(1)));
   };
   return options;
+}
+
+/// Judges the results of one call of a reference. The call needs no arguments here, since the package keeps
+/// them.
+Verification verified_by_reference(PackageMessage& request, std::shared_ptr<ParentLink> link) {
+  const Json& json = request.json;
+  Outcome answer;
+  for (const Json& place : json.at("results")) answer.tensors.push_back(request.tensor(place));
+  const auto operation = laws::single_call_operation(json.at("labels"), answer.tensors);
+  const auto recordings = std::make_shared<oracle::Recordings>(package_recorder(std::move(link)));
+  recordings->add({.recording = recording_from_json(json, request.tensor_reader()), .has_steps = true});
+  request.arrays.clear();
+  oracle::register_recordings(*operation, recordings);
+  BOOST_SCOPE_EXIT_ALL(&) { oracle::register_recordings(*operation, nullptr); };
+  return verified({operation.get(), {}}, answer, freedoms_named(json.at("allow")), json.at("worst_case"));
 }
 
 InputError refusal_of(const Operation& operation, std::string_view why) {
   return InputError{fmt::format("the arguments do not fit {}: {}", show(signature_of(operation)), why)};
 }
 
-PackageReply answer(const Json& request, const std::vector<std::string>& arrays, Definitions& definitions) {
+PackageReply answer(PackageMessage& message, const std::shared_ptr<ParentLink>& link,
+                    Definitions& definitions) {
+  const Json& request = message.json;
+  if (request.at("command") == "verify_by_reference") {
+    const Verification verification = verified_by_reference(message, link);
+    return {{{"status", verification.status}, {"text", verification.text}}};
+  }
   // The arrays of this request are files of formulas, each with its name.
   if (request.at("command") == "describe")
-    return {description_of(definitions.operation_among(request, arrays))};
+    return {description_of(definitions.operation_among(request, message.arrays))};
   const Operation& operation = definitions.operation_of(request);
-  VerifyOptions options = call_options_of(request, operation, arrays);
+  VerifyOptions options = call_options_of(message, operation);
   if (request.at("command") == "verify") {
     options.results = request.at("results");
     options.allowed = freedoms_named(request.at("allow"));
@@ -140,21 +155,19 @@ PackageReply answer(const Json& request, const std::vector<std::string>& arrays,
 int answer_package() {
   word_advice_with(as_keyword);
   end_with_parent(STDIN_FILENO);
-  ParentLink link(dup(STDIN_FILENO), STDIN_FILENO);
+  const auto link = std::make_shared<ParentLink>(dup(STDIN_FILENO), STDIN_FILENO);
   Definitions definitions;
   try {
     while (true) {
-      const Json request = parse_json(link.receive_text());
-      std::vector<std::string> arrays(request.at("arrays").size());
-      for (std::string& array : arrays) array = link.receive_text();
+      PackageMessage request = PackageMessage::receive(*link);
       PackageReply reply;
       try {
-        reply = answer(request, arrays, definitions);
+        reply = answer(request, link, definitions);
       } catch (const InputError& error) {
         reply = {{{"error", error.what()}}};
       }
-      link.send_text(reply.json.dump(-1, ' ', false, Json::error_handler_t::replace));
-      for (const std::string& array : reply.arrays) link.send_text(array);
+      link->send_text(reply.json.dump(-1, ' ', false, Json::error_handler_t::replace));
+      for (const std::string& array : reply.arrays) link->send_text(array);
     }
   } catch (const ParentLost&) {
     return 0;

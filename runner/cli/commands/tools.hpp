@@ -41,6 +41,7 @@ struct Verification {
   /// The specification refuses the call, so no result is right.
   bool is_refused = false;
 };
+Verification verified(const Call& call, const Outcome& answer, Freedoms allowed, bool worst_case);
 Verification verified(const VerifyOptions& options);
 int verify(const VerifyOptions& options);
 

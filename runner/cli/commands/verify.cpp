@@ -85,15 +85,10 @@ std::string nonconformance_text(const AnswerVerdict& verdict, Freedoms allowed) 
 
 }  // namespace
 
-Verification verified(const VerifyOptions& options) {
-  const auto [call, answer] = read_call_and_results(options);
-  if (cells_of(call) <= most_confirmed_cells) oracle::confirm(call);
-
-  const AnswerVerdict verdict =
-      judge_answer(call, answer, options.allowed,
-                   options.worst_case ? AcceptedSumError::worst_case : AcceptedSumError::usual);
-  if (!verdict.failures.empty())
-    return {1, nonconformance_text(verdict, options.allowed), oracle::model_of(call).refused()};
+Verification verified(const Call& call, const Outcome& answer, Freedoms allowed, bool worst_case) {
+  const AnswerVerdict verdict = judge_answer(
+      call, answer, allowed, worst_case ? AcceptedSumError::worst_case : AcceptedSumError::usual);
+  if (!verdict.failures.empty()) return {1, nonconformance_text(verdict, allowed), oracle::is_refused(call)};
   if (!verdict.unusual_sums.empty()) {
     return {2, fmt::format(
                    "inconclusive: only a very unlucky order of the sums gives this result\n{}\n"
@@ -112,7 +107,13 @@ Verification verified(const VerifyOptions& options) {
     return {2, fmt::format("inconclusive: on these inputs the formula tells little of most cells\n{}\n",
                            join(verdict.blunt_results, "\n"))};
   }
-  return {0, conformance_text(call, answer, verdict, options.allowed)};
+  return {0, conformance_text(call, answer, verdict, allowed)};
+}
+
+Verification verified(const VerifyOptions& options) {
+  const auto [call, answer] = read_call_and_results(options);
+  if (cells_of(call) <= most_confirmed_cells) oracle::confirm(call);
+  return verified(call, answer, options.allowed, options.worst_case);
 }
 
 int verify(const VerifyOptions& options) {

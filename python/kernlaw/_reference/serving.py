@@ -1,0 +1,96 @@
+"""Runs a reference for the program, during a check.
+
+The program asks for a call's recording, or for one run of the model kernel on it. A request lists the call's
+arguments, and the float32 words of each tensor follow it.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import socket
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._host.errors import brief_traceback
+from .._messages import Arrays, receive_text, send_message
+from .definition import Definition
+from .outline import outline_of
+from .recording import Recording
+from .tape import Unrecordable
+
+
+class ReferenceServer:
+    def __init__(self, definition: Definition) -> None:
+        self.definition = definition
+        self.document = dict(definition.document)
+        small = Recording(
+            functools.partial(definition.staged, definition.ordinary(definition.free_axes)), True
+        )
+        self.document["outline"] = outline_of(definition, small.tape)
+        if small.why_no_formula:
+            self.document["notes"] = [
+                *self.document["notes"],
+                f"The cells have no bound: {small.why_no_formula}.",
+            ]
+        #: The latest call, as it came, and its recording. The model kernel's runs come in a row.
+        self.latest: tuple[object, Recording | None] = None, None
+        #: How many cases the reference has raised on, and the latest of those errors.
+        self.discarded = 0
+        self.latest_error: Exception | None = None
+
+    def reasons_for_no_verdict(self) -> list[str]:
+        if not self.latest_error:
+            return []
+        return [
+            f"The reference raised on {self.discarded} cases, as with {brief_traceback(self.latest_error)}"
+        ]
+
+    def send_definition(self, link: socket.socket) -> None:
+        arrays = Arrays()
+        document = dict(self.document)
+        if self.definition.examples is not None:
+            document["examples"] = [
+                arrays.add(value) if isinstance(value, torch.Tensor) else value
+                for value in self.definition.examples
+            ]
+        send_message(link, {"definition": document}, arrays)
+
+    def record(self, arguments: list[Any], words: list[bytearray], with_steps: bool) -> Recording | None:
+        """None if the reference raises, which discards the case."""
+        cells = iter(words)
+        flat = [
+            torch.from_numpy(np.frombuffer(next(cells), np.float32))
+            .view(argument["shape"])
+            .to(getattr(torch, argument["dtype"]))
+            if isinstance(argument, dict)
+            else argument
+            for argument in arguments
+        ]
+        try:
+            return Recording(functools.partial(self.definition.staged, flat), with_steps)
+        except Unrecordable:
+            raise
+        except Exception as error:
+            self.discarded += 1
+            self.latest_error = error
+            return None
+
+    def answer(self, link: socket.socket) -> None:
+        """Answers one request. Raises EOFError if the program has closed the socket."""
+        request = json.loads(receive_text(link))
+        arguments = request["arguments"]
+        words = [receive_text(link) for argument in arguments if isinstance(argument, dict)]
+        if request["ask"] == "record" or self.latest[0] != (arguments, words):
+            self.latest = None, None  # Its memory is needed.
+            self.latest = (arguments, words), self.record(arguments, words, request.get("with_steps", False))
+        recording = self.latest[1]
+        if recording is None:
+            send_message(link, {}, Arrays())
+        elif request["ask"] == "noisy_run":
+            send_message(link, {}, Arrays(recording.noisy_run(request["run"], request["allowed"])))
+        else:
+            arrays = Arrays()
+            send_message(link, recording.message(arrays), arrays)
