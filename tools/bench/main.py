@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("numpy_python", type=Path, help=argparse.SUPPRESS)
     rows_help = (
-        "only rows that match, such as 'checker', 'package', 'verdicts', 'bmm square' or '^slice .*24 x1'"
+        "only rows that match, such as 'checker', 'package', 'references', 'bmm square' or '^slice .*24 x1'"
     )
     parser.add_argument("--rows", type=pattern, default="", metavar="REGEX", help=rows_help)
     parser.add_argument(
@@ -42,9 +42,10 @@ def main() -> None:
     ratios = list(checker.ratios(options.build, options.rows))
     if re.search(options.rows, "package"):
         ratios += package.ratios(options.build)
-    if re.search(options.rows, "verdicts"):
-        package.use_package_of(options.build)
-        ratios += importlib.import_module("verdicts").ratios()
+    for table in ("verdicts", "references"):
+        if re.search(options.rows, table):
+            package.use_package_of(options.build)
+            ratios += importlib.import_module(table).ratios()
     programs = options.build / "tools/bench/programs"
     timings = kernels.measure(programs, options.numpy_python, options.rows)
     ratios += kernels.ratios(timings)

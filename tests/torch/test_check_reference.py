@@ -1,0 +1,129 @@
+"""check on a reference, from its cases to a stored failure."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import kernlaw
+import pytest
+import torch
+from kernlaw import Nonconformance, NotChecked, check
+from rms_norms import fused_rms_norm, rms_norm
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(1)
+
+
+def norm_examples():
+    return torch.randn(4, 96, dtype=torch.bfloat16), torch.randn(96, dtype=torch.bfloat16)
+
+
+def test_a_pass_says_which_laws_it_rests_on():
+    report = check(rms_norm, fused_rms_norm, args=norm_examples(), backward=True, cases=60)
+    assert "out, grad of x, grad of weight rest on both laws" in str(report)
+
+
+def test_without_a_rule_a_pass_rests_on_accuracy_and_a_fault_still_fails():
+    x = kernlaw.tensor("rows n", torch.float32, range=(0.1, 30))
+    report = check(torch.lgamma, lambda x: x.double().lgamma().float(), args=(x,), cases=60)
+    assert "on accuracy alone" in str(report)
+    assert "aten.lgamma" in str(report)
+    with pytest.raises(Nonconformance, match="accuracy"):
+        check(torch.lgamma, lambda x: x.lgamma() * 1.001, args=(x,), cases=60)
+
+
+def test_the_examples_are_the_first_case_whatever_their_size():
+    x, seen = torch.randn(50, 70), []
+
+    def kernel(x):
+        seen.append(x.clone())
+        return x.exp()
+
+    check(torch.exp, kernel, args=(x,), cases=20, max_cells=64)
+    assert torch.equal(seen[0], x)
+    assert max(one.numel() for one in seen if not torch.equal(one, x)) <= 64
+
+
+def test_a_case_on_which_the_reference_raises_is_never_sent():
+    def reference(x):
+        assert x.flatten()[0].item() > -0.5
+        return x * 2
+
+    def kernel(x):
+        return x * 2 if x.flatten()[0] > -0.5 else None
+
+    check(reference, kernel, args=(torch.rand(4, 8) - 0.4,), cases=60)
+
+
+def test_a_kernel_that_takes_only_the_examples_width_gets_a_verdict():
+    def kernel(x, weight, fault=None):
+        assert x.shape[1] == 96
+        return fused_rms_norm(x, weight, fault=fault)
+
+    assert check(rms_norm, kernel, args=norm_examples(), backward=True, cases=100).conforms
+
+
+def test_a_kernel_that_keeps_a_weight_from_call_to_call_fails_without_any_rule():
+    kept = {}
+
+    def kernel(x, weight):
+        return x * kept.setdefault((weight.data_ptr(), weight.shape), weight.lgamma())
+
+    weight = kernlaw.tensor("n", torch.float32, range=(0.1, 30))
+    x = kernlaw.tensor("rows n", torch.float32)
+    with pytest.raises(Nonconformance):
+        check(lambda x, weight: x * weight.lgamma(), kernel, args=(x, weight), cases=60, law="*_same_bits")
+
+
+def test_a_freedom_that_explains_a_failure_comes_with_the_references_line():
+    def reference(x):
+        return (x.float().exp() + 1).log().to(x.dtype)
+
+    with pytest.raises(Nonconformance, match=r"half-steps(.|\n)*test_check_reference.py:\d+"):
+        x = kernlaw.tensor("rows n", torch.bfloat16, range=(-1, 1))
+        check(reference, lambda x: (x.exp() + 1).log(), args=(x,), cases=60)
+
+
+def test_each_of_several_types_is_checked():
+    def kernel(x):
+        return x.sigmoid() * (1.05 if x.dtype == torch.float16 else 1)
+
+    options = {"args": (torch.randn(4, 8),), "cases": 20}
+    report = check(torch.sigmoid, kernel, dtype=[torch.float32, torch.bfloat16], **options)
+    assert {law["dtype"] for law in report.data["laws"] if law["cases"]} == {"float32", "bfloat16"}
+    with pytest.raises(Nonconformance, match="float16"):
+        check(torch.sigmoid, kernel, dtype=[torch.float32, torch.float16], **options)
+
+
+def test_a_reference_that_is_random_on_some_cases_gets_no_verdict():
+    def reference(x):
+        return x + torch.rand(1) if x.numel() > 2000 else x + 1
+
+    with pytest.raises(NotChecked, match="random"):
+        check(reference, lambda x: x + 1, args=(torch.randn(4, 8),), cases=100)
+
+
+@pytest.mark.parametrize("law", ["cells", "accuracy"])
+def test_a_stored_case_replays_without_the_reference(law, tmp_path):
+    wrong = partial(fused_rms_norm, fault="64 rows")
+    with pytest.raises(Nonconformance, match="grad of weight") as caught:
+        check(rms_norm, wrong, args=norm_examples(), backward=True, cases=200, law=f"*_{law}", out=tmp_path)
+    assert caught.value.arguments[0].shape == (65, 1)
+    (case,) = tmp_path.glob("cases/*/*.json")
+    operation = json.loads(case.read_text())["input"]["operation"]
+    (tmp_path / "mine.py").write_text(
+        f"import sys\nsys.path.append({str(Path(__file__).parent)!r})\n"
+        "from rms_norms import fused_rms_norm as mended\n"
+        "def wrong(x, weight):\n    return mended(x, weight, fault='64 rows')\n"
+    )
+    for function, status in (("wrong", 1), ("mended", 0)):
+        command = [os.environ["KERNLAW"], "replay", case, "--subject", "mine.py", "--python", sys.executable]
+        done = subprocess.run(
+            [*command, "--op", f"{operation}={function}"], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert done.returncode == status, done.stdout + done.stderr
