@@ -19,7 +19,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .arrays import type_name
@@ -51,12 +51,9 @@ class Outcome(NamedTuple):
 def same_bits(first: Any, second: Any) -> bool:
     if (first.shape, first.dtype) != (second.shape, second.dtype):
         return False
-    flat = (one.detach().contiguous().reshape(-1) for one in (first, second))
-    return first.numel() == 0 or bool(
-        sys.modules["torch"].equal(
-            *(one.as_strided(one.shape, (1,)).view(sys.modules["torch"].uint8) for one in flat)
-        )
-    )
+    as_bytes = sys.modules["torch"].uint8
+    one, other = (copy_of(tensor).reshape(-1).view(as_bytes) for tensor in (first, second))
+    return bool(one.equal(other))
 
 
 def fitted(gradient: Any, result: Any) -> Any:
@@ -138,8 +135,11 @@ class Convention:
             tensors[label] = flat[place]
         return Call(arguments, tensors)
 
-    def forward(self, function: Function, places: Mapping[str, int], call: Call, writable: Any) -> Outcome:
-        """The tensors whose labels are in `writable` may be written in place."""
+    @contextlib.contextmanager
+    def forward(
+        self, function: Function, places: Mapping[str, int], call: Call, writable: Collection[str]
+    ) -> Iterator[Outcome]:
+        """The module has our tensors until this ends. Those in `writable` may be written in place."""
         torch, description = self.torch, self.description
         parameters = {label for label, _, _, is_parameter, _ in description["members"] if is_parameter}
         tensors, leaves = dict(call.tensors), {}
@@ -157,11 +157,10 @@ class Convention:
                 leaves.setdefault(label, tensors[label])
         args, kwargs = mapped_arguments(call.arguments, description["names"], tensors.get)
         labels = [label for label, *_ in description["members"]]
-        members = [tensors[label] for label in labels]
-        with swapped(module_of(torch, function), places, members):
+        with swapped(module_of(torch, function), places, [tensors[label] for label in labels]) as members_now:
             returned = callable_of(torch, function)(*args, **kwargs)
-        tensors.update(zip(labels, members))
-        return Outcome(labelled_results(returned, description["root"]), tensors, leaves)
+            tensors.update(zip(labels, members_now()))
+            yield Outcome(labelled_results(returned, description["root"]), tensors, leaves)
 
     def check_results(self, returned: Mapping[str, Any]) -> None:
         wanted = dict(self.description["results"])
@@ -185,8 +184,8 @@ class Convention:
                 upstream.append(fitted(outcome.tensors[gradient], output))
             elif is_kernel:
                 raise BadResult(
-                    f"{label} does not require a gradient, and the reference's does. "
-                    "A kernel with a backward pass is an autograd.Function, or a custom op with register_autograd"
+                    f"{label} does not require a gradient, and the reference's does. A kernel with a "
+                    "backward pass is an autograd.Function, or a custom op with register_autograd"
                 )
         leaves = [outcome.leaves[label] for label in self.description["gradients"]]
         found = self.torch.autograd.grad(outputs, leaves, upstream, allow_unused=True) if outputs else []
@@ -202,17 +201,14 @@ class Convention:
         torch, description = self.torch, self.description
         written = dict(description["written"])
         scratch = description["scratch"] if is_kernel else []
-        labels = [label for label, *_ in description["members"]]
-        with torch.enable_grad() if description["gradients"] else contextlib.nullcontext():
-            outcome = self.forward(function, places, call, {*written, *scratch})
+        grad_mode = torch.enable_grad() if description["gradients"] else contextlib.nullcontext()
+        with grad_mode, self.forward(function, places, call, {*written, *scratch}) as outcome:
             self.check_results(outcome.returned)
             results = [outcome.returned[label] for label, _ in description["results"]]
             results += [outcome.tensors[label] for label, place in written.items() if place is None]
             # The backward pass may overwrite what a result views.
             results = list(detached_results(tuple(results))) if scratch else results
-            # Checkpointing runs the module again in the backward pass.
-            with swapped(module_of(torch, function), places, [outcome.tensors[label] for label in labels]):
-                results += self.gradients(outcome, is_kernel) if description["gradients"] else []
+            results += self.gradients(outcome, is_kernel) if description["gradients"] else []
         return [as_judged(torch, result.detach()) for result in results], outcome
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 
@@ -79,24 +79,32 @@ def put_back(container: Any, saved: Any) -> None:
 
 
 @contextlib.contextmanager
-def swapped(module: Any, places: Mapping[str, int], tensors: list[Any]) -> Iterator[None]:
-    """A tensor that the module replaces meanwhile with one of its shape is replaced in `tensors` too."""
+def swapped(
+    module: Any, places: Mapping[str, int], tensors: Sequence[Any]
+) -> Iterator[Callable[[], list[Any]]]:
+    """Gives a function that lists the tensors, or what the module has since put in the place of each."""
     if module is None:
-        yield
+        yield list
         return
     # A forward may cache what it has made of our tensors, in an attribute or in a container.
     containers = [one for part in module.modules() for one in (vars(part), *vars(part).values())]
     saved = [(one, one.copy()) for one in containers if isinstance(one, (dict, list))]
     held = [(table, key, table[key], places[name]) for name, table, key, _ in holders(module)]
-    given = tensors.copy()
+
+    def present() -> list[Any]:
+        found = list(tensors)
+        for table, key, _, place in held:
+            if (
+                table[key] is not tensors[place]
+                and getattr(table[key], "shape", None) == tensors[place].shape
+            ):
+                found[place] = table[key]
+        return found
+
     try:
         for table, key, _, place in held:
-            table[key] = given[place]
-        yield
-        for table, key, _, place in held:
-            now = table[key]
-            if now is not given[place] and getattr(now, "shape", None) == given[place].shape:
-                tensors[place] = now
+            table[key] = tensors[place]
+        yield present
     finally:
         for table, key, original, _ in held:
             table[key] = original

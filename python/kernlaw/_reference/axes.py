@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import torch
+
 from .._host.templates import extent_of, parsed
 from .inputs import Inputs, Slot
 from .names import unknown
@@ -137,8 +139,8 @@ class Axes:
         inputs = self.inputs
         if not inputs.example_extents or not self.trial.varies:
             return []
-        for label, tensor in inputs.kept.items():
-            if tensor.numel() and not tensor.dtype.is_floating_point and str(tensor.dtype) != "torch.bool":
+        for tensor in inputs.kept.values():
+            if tensor.numel() and not tensor.dtype.is_floating_point and tensor.dtype != torch.bool:
                 return []
         # The reference may ignore such an argument, where a kernel relies on it.
         passed = {n: label for label, n in inputs.whole_numbers.items() if n >= LEAST_EXTENT_ARGUMENT}
@@ -146,7 +148,8 @@ class Axes:
             if same := [name for name, extent in inputs.example_extents.items() if extent == n]:
                 axis = inputs.names.labels[same[0]]
                 notes.append(
-                    f"{label} is {n}, so the extents of {n} stay as they are. If it is one, give it as size({axis!r})."
+                    f"{label} is {n}, so the extents of {n} stay as they are. "
+                    f"If it is one, give it as size({axis!r})."
                 )
         return [name for name, extent in inputs.example_extents.items() if extent not in passed]
 
@@ -177,7 +180,7 @@ class Axes:
         if expression.isidentifier() and expression not in self.integers:
             return expression
         for name, rule in self.rules.items():
-            if rule == expression:
+            if rule.replace(" ", "") == expression.replace(" ", ""):
                 return name
         name = self.inputs.names.axis(label)
         name = self.inputs.names.fresh(label) if name in self.rules or name in self.free else name
@@ -250,7 +253,7 @@ class Axes:
             self.along[head] = [(at, shapes) for at in alone or tried if (shapes := self.trial.shapes(at))]
 
     def of_result(self, label: str, shapes: Mapping[str, list[int]], first: Sequence[int]) -> list[str]:
-        """Expressions of the free axes. `shapes` are those of the small call, and `first` is the examples'."""
+        """Expressions of the free axes. `shapes` are the small call's, and `first` is the examples'."""
         base, shape = self.extents({}), shapes[label]
 
         def extent(axis: int) -> str:

@@ -1,4 +1,4 @@
-"""Fills in what a convention says of the reference: its results, what it writes, and which gradients it has."""
+"""Fills in what a convention says of the reference: its results, its writes and its gradients."""
 
 from __future__ import annotations
 
@@ -145,9 +145,7 @@ def learn_behaviour(trial: Trial, extents: Extents, backward: bool | None, notes
     behaviour = with_unseen_writes(trial, flat, under_each_choice(trial, extents, behaviour, on))
 
     if not behaviour.results and not behaviour.written:
-        raise NotChecked(
-            "the reference returns no tensor and changes none in place, so there is nothing to check"
-        )
+        raise NotChecked("the reference returns no tensor, and changes none in place")
     if backward and not behaviour.differentiable:
         raise NotChecked("backward=True, but no result of the reference has a gradient")
     if gradients and not behaviour.differentiable:
@@ -155,10 +153,14 @@ def learn_behaviour(trial: Trial, extents: Extents, backward: bool | None, notes
         notes.append("No result of the reference has a gradient, so only the forward pass is checked.")
     if description["gradients"] and inputs.frozen:
         notes.append(f"No gradient is checked for the frozen parameters: {', '.join(inputs.frozen)}.")
+    if trial.writes_elsewhere:
+        notes.append(
+            "The reference writes a tensor that is no argument or buffer of its own. That is not checked."
+        )
     if behaviour.holds_constant:
         notes.append(
-            "The reference uses a tensor that requires a gradient and is no argument or parameter of its own. "
-            "It is held constant, and its gradient is not checked."
+            "The reference uses a tensor that requires a gradient and is no argument or parameter of its "
+            "own. It is held constant, and its gradient is not checked."
         )
     notes += [kept_note(label, tensor) for label, tensor in inputs.kept.items() if tensor.numel()]
 

@@ -57,6 +57,18 @@ def takes_keywords(prepare: Any, given: Arguments) -> bool:
         return False
 
 
+def require_fitting_signature(kernel: Any, given: Arguments) -> None:
+    # A decorator may supply arguments, so what it wraps says nothing.
+    signature = signature_of(kernel, follow_wrapped=False)
+    try:
+        if signature is not None:
+            signature.bind(*given.args, **given.kwargs)
+    except TypeError as error:
+        raise NotChecked(
+            f"the kernel takes {signature}, so it cannot be called as the reference is: {error}. Wrap it"
+        ) from None
+
+
 def operation_name(reference: Any) -> str:
     name = name_of(reference, "reference")
     try:
@@ -73,7 +85,7 @@ class Definition:
         given, prepare = arguments_in(options), options.get("prepare")
         inputs = self.inputs = Inputs(reference, given, positional_names(prepare or reference), options)
         self.notes: list[str] = []
-        description = {
+        description: dict[str, Any] = {
             "device": inputs.device,
             "axes": sources_of_variables(inputs),
             "arguments": inputs.arguments,
@@ -85,22 +97,24 @@ class Definition:
         self.convention = Convention(description, inputs.live, prepare)
         self.trial = Trial(reference, inputs, self.convention, options.get("vary", True))
         keywords = Keywords(inputs, options)
-        start = first_extents(self.trial, keywords.hints())
+        with refusing("the reference", "the descriptions"):
+            start = first_extents(self.trial, keywords.hints())
         behaviour = learn_behaviour(self.trial, start, options.get("backward"), self.notes)
         try:
             self.kernel = FlatKernel(self.convention, kernel, name_of(kernel, "kernel"))
         except Unmatched as error:
             raise NotChecked(str(error)) from None
+        require_fitting_signature(kernel, self.convention.call_of(self.trial.flat(start)).arguments)
 
         self.axes = Axes(self.trial, start, list(keywords.pinned()), self.notes)
         results = self.declare_outputs(behaviour)
         description["scratch"] = self.scratch(options.get("may_overwrite", False), behaviour)
         small = self.axes.extents({})
         with refusing("the reference", "the examples' values"):
-            inputs_read, run = self.trial.staged(self.trial.flat(small), copies=False)
             if description["gradients"]:
+                inputs_read, run = self.trial.staged(self.trial.flat(small), copies=False)
                 record(run, inputs_read)
-            require_repeatable(lambda: self.trial.staged(self.trial.flat(small), copies=False)[1]())
+            require_repeatable(self.trial, self.trial.flat(small))
         self.values = values_of(self.trial, small, self.notes)
 
         restated, own = keywords.restated(self.axes)
@@ -209,7 +223,7 @@ class Definition:
         return flat
 
     def users_arguments(self, flat: Sequence[Any]) -> tuple[Any, ...]:
-        """What the kernel was called with. Keywords follow in its order, as far as positions can give them."""
+        """What the kernel was called with. Keywords follow by position, as far as it takes them so."""
         (args, kwargs), _ = self.convention.call_of(flat)
         signature = signature_of(self.kernel.kernel)
         if not kwargs or signature is None:

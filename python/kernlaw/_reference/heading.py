@@ -48,7 +48,8 @@ def parameter_text(slot: Slot, axes: Axes, values: Mapping[str, Values]) -> str:
     besides = "" if also is None else f" or {number(also)}"
     if slot.kind == "index":
         return f"{slot.name}[{', '.join(axes.of_slot[slot.name])}]: index({axes.into[slot.name]}){besides}"
-    return f"{tensor_text(slot.name, axes.of_slot[slot.name], slot.dtype, axes.inputs.dtype)} {between(low, high)}{besides}"
+    declared = tensor_text(slot.name, axes.of_slot[slot.name], slot.dtype, axes.inputs.dtype)
+    return f"{declared} {between(low, high)}{besides}"
 
 
 def heading_of(

@@ -118,8 +118,8 @@ class Inputs:
         floats = {slot.label: slot.dtype for slot in self.slots if slot.kind == "float"}
         if not any(slot.is_tensor for slot in self.slots):
             raise NotChecked(
-                "there is no tensor to draw: give args= floating-point examples of PyTorch's, or descriptions "
-                "such as kernlaw.tensor('rows n', torch.float32). For a NumPy reference there is trace"
+                "there is no tensor to draw: give args= floating-point examples of PyTorch's, or "
+                "descriptions such as kernlaw.tensor('rows n'). For a NumPy reference there is trace"
             )
         for label in self.types_apart.keys() - floats.keys():
             raise unknown("dtype_of", "floating-point argument or parameter", label, floats)
@@ -200,7 +200,7 @@ class Inputs:
             fits = max(least, -MOST_WHOLE) <= low and high <= min(most, MOST_WHOLE)
             if not fits or (low, high) != (int(low), int(high)) or given.requires_grad:
                 raise TypeError(
-                    f"{label} is {name}: it has no gradient, and its range is of values of that type, up to 2^24"
+                    f"{label} is {name}: it has no gradient, and its range is of such values, up to 2^24"
                 )
             place = self.add(label, "whole", dtype=torch.int64, also=given.also, range=(low, high))
         self.slots[place].axes = [self.expression(axis) for axis in given.axes]

@@ -64,10 +64,10 @@ class Keywords:
         self.shapes = [
             self.shape_of(one) for one in (shapes if isinstance(shapes, (list, tuple)) else [shapes])
         ]
-        for keyword, labels in (("axes", self.limits), *(("shapes", shape) for shape in self.shapes)):
-            for label in labels:
-                if label not in self.known:
-                    raise unknown(keyword, "axis", label, self.known)
+        named = [("axes", label) for label in self.limits]
+        for keyword, label in named + [("shapes", label) for shape in self.shapes for label in shape]:
+            if label not in self.known:
+                raise unknown(keyword, "axis", label, self.known)
 
     def shape_of(self, shape: Any) -> dict[str, int]:
         items = [item.partition("=") for item in shape_text(shape).split(",")]
@@ -99,8 +99,8 @@ class Keywords:
             return name
         if not limit.holds(int(name)) or len(limit.listed) > 1:
             raise TypeError(
-                f"{keyword}: {label} is always {name}. It is fixed by the reference, by a module's parameters, "
-                "by an example of integers or by vary=False"
+                f"{keyword}: {label} is always {name}. It is fixed by the reference, by a module's "
+                "parameters, by an example of integers or by vary=False"
             )
         return None
 

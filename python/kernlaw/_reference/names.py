@@ -55,14 +55,14 @@ def name_of(function: Any, otherwise: str) -> str:
     return otherwise if name == "<lambda>" else identifier_in(name) or otherwise
 
 
-def signature_of(function: Any) -> inspect.Signature | None:
-    function = unwrapped(function)
-    takes_context = False
-    if isinstance(function, type) and issubclass(function, torch.autograd.Function):
-        takes_context = function.setup_context is torch.autograd.Function.setup_context
-        function = function.forward
+def signature_of(function: Any, follow_wrapped: bool = True) -> inspect.Signature | None:
+    found: Any = unwrapped(function)
+    is_function_class = torch.autograd.Function in getattr(found, "__mro__", ())
+    takes_context = is_function_class and found.setup_context is torch.autograd.Function.setup_context
+    if is_function_class or isinstance(found, torch.nn.Module):
+        found = found.forward
     try:
-        signature = inspect.signature(function.forward if isinstance(function, torch.nn.Module) else function)
+        signature = inspect.signature(found, follow_wrapped=follow_wrapped)
     except (TypeError, ValueError):
         return None
     return signature.replace(parameters=list(signature.parameters.values())[takes_context:])
@@ -70,8 +70,11 @@ def signature_of(function: Any) -> inspect.Signature | None:
 
 def positional_names(function: Any) -> list[str]:
     """As trees.name_at takes them."""
+    if inspect.isbuiltin(function):
+        # PyTorch's own have no signatures, but it keeps a stand-in for each that has.
+        function = torch.overrides.get_testing_overrides().get(function, function)
     signature = signature_of(function)
-    names = []
+    names: list[str] = []
     for name, parameter in signature.parameters.items() if signature else ():
         if parameter.kind == parameter.VAR_POSITIONAL:
             return [*names, f"*{name}"]

@@ -144,8 +144,8 @@ class Prober:
                 return self.free_parts(rest)
         return axis
 
-    def join(self, stuck: list[Axis]) -> None:
-        """Extents that cannot change alone may keep a ratio, or a difference."""
+    def join(self, stuck: list[Axis]) -> list[Axis]:
+        """Extents that cannot change alone may keep a ratio, or a difference. Gives those that do not."""
         groups = [group for count in (2, 3) for group in itertools.combinations(stuck, count)]
         for group in groups[:MOST_SUBSETS]:
             unit, least = math.gcd(*(one.now for one in group)), min(one.now for one in group)
@@ -157,6 +157,13 @@ class Prober:
                     self.axes.append(axis)
                     stuck = [one for one in stuck if one not in group]
                     break
+
+        return stuck
+
+    def divides_another(self, axis: Axis) -> bool:
+        """As the heads of the keys divide those of the queries."""
+        multiples = [one for one in self.axes if one.first % axis.first == 0]
+        return any(self.takes({axis: 3, one: 6}) and self.takes({axis: 5, one: 15}) for one in multiples)
 
     def relate(self, axis: Axis) -> None:
         """Looks for another axis that this one must be a multiple of, or must not pass."""
@@ -249,7 +256,7 @@ class Prober:
         large = [axis for axis in classes if axis.now > max(SMALL)]
         self.move(dict(zip(large, sorted(self.unused()[: len(large)]), strict=False)))
         stuck = [left for axis in reversed(classes) if (left := self.free_parts(axis))]
-        self.join([axis for axis in stuck if axis.now == axis.first])
+        self.axes += [axis for axis in self.join(stuck) if self.divides_another(axis)]
         for names in ones:
             if names and all(self.takes({tied(names, 1, 1): n}) for n in self.unused()[:2]):
                 self.axes.append(tied(names, 1, 1))

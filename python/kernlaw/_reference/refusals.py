@@ -7,7 +7,7 @@ import os
 import random
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import FrameType
 from typing import Any
 
@@ -16,27 +16,26 @@ import torch
 
 from .._errors import NotChecked
 from .._host.errors import summary
-from .tape import LIBRARY_FOLDERS, Unrecordable, plain_ops
-from .trial import Run
+from .tape import LIBRARY_FOLDERS, Unrecordable
+from .trial import Run, Trial
 
 SWAPPED = "If that is your kernel, the two are swapped: it is check(reference, kernel, ...)"
 
 
+def is_users(file: str) -> bool:
+    return not file.startswith((*LIBRARY_FOLDERS, contextlib.__file__, random.__file__)) and not is_tritons(
+        file
+    )
+
+
 def line_of(error: BaseException) -> str:
     """The innermost line of the user's, or else of a module of torch.nn."""
-    frames = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    found = [
-        one
-        for one in frames
-        if one[0].co_name == "forward" and not one[0].co_filename.startswith(LIBRARY_FOLDERS[1])
+    frames = traceback.extract_tb(error.__traceback__)
+    in_layers = [
+        one for one in frames if one.name == "forward" and one.filename.startswith(LIBRARY_FOLDERS[0])
     ]
-    found += [
-        one
-        for one in frames
-        if not one[0].co_filename.startswith((*LIBRARY_FOLDERS, contextlib.__file__))
-        and not is_tritons(one[0].co_filename)
-    ]
-    return f", at {os.path.basename(found[-1][0].co_filename)}:{found[-1][1]}" if found else ""
+    found = [one for one in frames if is_users(one.filename)] or in_layers
+    return f", at {os.path.basename(found[-1].filename)}:{found[-1].lineno}" if found else ""
 
 
 def is_tritons(file: str) -> bool:
@@ -71,9 +70,7 @@ def line_that_draws(run: Run) -> str:
     def watch(frame: FrameType, event: str, argument: object) -> Any:
         nonlocal line, found
         file = frame.f_code.co_filename
-        if found or file.startswith(
-            (*LIBRARY_FOLDERS, os.path.dirname(random.__file__) + os.sep + "random.py", contextlib.__file__)
-        ):
+        if found or not is_users(file):
             return None
         if random_state() != state:
             found = line
@@ -100,16 +97,17 @@ def agree(first: Any, second: Any) -> bool:
     return bool((one - other).abs().max() <= slack * one.abs().max())
 
 
-def require_repeatable(run: Run) -> None:
-    """`run` stages the call anew, so a random `prepare` shows too."""
-    with plain_ops():
-        before = random_state()
-        first = [result.clone() for result in run()]
-        state = random_state()
-        second = run()
-        # One that seeds a generator leaves it the same after each run.
-        draws = before != state != random_state()
-        if draws or not all(map(agree, first, second)):
-            line = line_that_draws(run) if draws else ""
-            cause = "it draws random numbers" if draws else "two runs on the same arguments differ"
-            raise NotChecked(f"the reference is random, or keeps a state: {cause}{line}")
+def require_repeatable(trial: Trial, flat: Sequence[Any]) -> None:
+    def run() -> list[Any]:
+        """It stages the call anew, so a random `prepare` shows too."""
+        return [result.clone() for result in trial.run(*trial.staged(flat, copies=False))]
+
+    before, first = random_state(), run()
+    between, second = random_state(), run()
+    # One that seeds a generator leaves it the same after each run.
+    draws = before != between != random_state()
+    if draws or not all(map(agree, first, second)):
+        who = "the reference, or prepare," if trial.convention.prepare else "the reference"
+        if draws:
+            raise NotChecked(f"{who} is random: it draws random numbers{line_that_draws(run)}")
+        raise NotChecked(f"{who} is random, or keeps a state: two runs on the same arguments differ")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from .._errors import NotChecked
 from .._host.arrays import type_name
@@ -17,7 +18,8 @@ from .._host.templates import extent_of
 from .._tensors import dtype_name
 from .cells import Cells, shape_of
 from .inputs import MOST_WHOLE, Inputs
-from .tape import plain_ops, record
+from .model import places_in
+from .tape import Tape, Unrecordable, facts_of, plain_ops, record
 
 Run = Callable[[], list[Any]]
 #: No trial is larger than this, or than four times the examples.
@@ -46,13 +48,31 @@ def leaves_under(output: Any) -> set[int]:
     return {id(node.variable) for node in seen if hasattr(node, "variable")}
 
 
+def writes_elsewhere(tape: Tape) -> bool:
+    written = [
+        step.args[at] if at < len(step.args) else step.kwargs.get(name)
+        for step in tape.steps
+        for at, name in facts_of(step.op).written
+    ]
+    storages = (tape.storages[place.storage] for place in places_in(written))
+    return any(storage.initial is not None and not storage.is_input for storage in storages)
+
+
+def check_whole(label: str, value: Any) -> None:
+    """Integers are judged as float32, which holds only so many."""
+    with _disable_current_modes():
+        if not value.is_floating_point() and value.numel() and value.double().abs().max() >= MOST_WHOLE:
+            raise NotChecked(
+                f"the reference's {label} has integers of 2^24 or more, which kernlaw cannot judge"
+            )
+
+
 def check_result(label: str, value: Any) -> None:
     if not isinstance(value, torch.Tensor):
         raise NotChecked(f"the reference's {label} is {type_name(value)}, and results must be tensors")
     if value.is_complex():
         raise NotChecked(f"the reference's {label} is complex; return torch.view_as_real of it on both sides")
-    if not value.is_floating_point() and value.numel() and value.double().abs().max() > MOST_WHOLE:
-        raise NotChecked(f"the reference's {label} has integers past 2^24, which kernlaw cannot judge")
+    check_whole(label, value)
 
 
 class Trial:
@@ -65,6 +85,8 @@ class Trial:
         #: The value of each one_of, by its identifier, where it is not the first.
         self.choices: dict[str, int] = {}
         self.varies = varies
+        #: Whether the reference writes a tensor that it is not given, such as a buffer of a module in a closure.
+        self.writes_elsewhere = False
         #: Whether runs are cheap, once the examples are cut down.
         held = [
             slot
@@ -96,6 +118,10 @@ class Trial:
             for (label, tensor), version in zip(own.items(), versions, strict=True):
                 if tensor._version != version and label not in written:
                     raise RuntimeError(f"the reference changes {label} in place, and did not on the examples")
+            for label, value in (
+                outcome.returned | {label: outcome.tensors[label] for label in written}
+            ).items():
+                check_whole(label, value)
             return outputs + [
                 outcome.tensors[label].detach() for label, at in written.items() if at is not None
             ]
@@ -110,13 +136,15 @@ class Trial:
         outcomes: list[Outcome] = []
 
         def run() -> list[Any]:
-            with torch.enable_grad():
-                outcomes.append(
-                    self.convention.forward(self.reference, self.places, Call(arguments, tensors), before)
-                )
+            call = Call(arguments, tensors)
+            with (
+                torch.enable_grad(),
+                self.convention.forward(self.reference, self.places, call, before) as outcome,
+            ):
+                outcomes.append(outcome)
             return []
 
-        record(run, list(tensors.values()))
+        self.writes_elsewhere |= writes_elsewhere(record(run, list(tensors.values()))[0])
         returned, after, leaves = outcomes[0]
         for label, value in returned.items():
             check_result(label, value)
@@ -155,25 +183,44 @@ class Trial:
                 return False
         return True
 
+    def run(self, inputs: Sequence[Any], run: Run) -> list[Any]:
+        """Recording is slower, but it restores the user's tensors."""
+        if self.writes_elsewhere or not self.description["results"]:
+            return record(run, inputs)[1]
+        with plain_ops():
+            return run()
+
     def shapes(self, extents: Mapping[str, int], knows_results: bool = True) -> dict[str, list[int]] | None:
         """Those of the call's tensors and of the results, or None if the reference refuses the extents."""
         convention, written = self.convention, dict(self.description["written"])
+        found: dict[str, list[int]] = {}
+
+        def run() -> list[Any]:
+            with convention.forward(
+                self.reference, self.places, Call(arguments, tensors), written
+            ) as outcome:
+                if knows_results:
+                    convention.check_results(outcome.returned)
+                    found.update(
+                        {label: list(one.shape) for label, one in (tensors | outcome.returned).items()}
+                    )
+            return []
+
         try:
             if not self.fits(extents):
                 return None
-            with warnings.catch_warnings(), plain_ops():
+            with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 arguments, tensors = convention.call_of(self.flat(extents))
                 for label, tensor in tensors.items():
                     tensors[label] = (
-                        copy_of(tensor) if label in written or not knows_results else tensor.contiguous()
+                        tensor.contiguous() if knows_results and label not in written else copy_of(tensor)
                     )
-                returned, after, _ = convention.forward(
-                    self.reference, self.places, Call(arguments, tensors), written
-                )
+                self.run(list(tensors.values()), run)
+        except Unrecordable:
             if not knows_results:
-                return {}
-            convention.check_results(returned)
+                raise
+            return None
         except Exception:
             return None
-        return {label: list(tensor.shape) for label, tensor in (after | returned).items()}
+        return found

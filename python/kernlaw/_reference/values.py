@@ -14,7 +14,7 @@ from .cells import MOST_FRESH_CELLS, SAFE_RANGE, Cells, moderate, shape_of
 from .inputs import Slot
 from .model import true_values
 from .probing import Extents
-from .tape import plain_ops, record
+from .tape import record
 from .trial import Trial
 
 Range = tuple[float, float]
@@ -124,9 +124,8 @@ class Domain:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 inputs, run = self.trial.staged(self.flat(ranges, seed), copies=False)
-                with plain_ops():
-                    if all(result.float().isfinite().all() for result in run()):
-                        return 0
+                if all(result.float().isfinite().all() for result in self.trial.run(inputs, run)):
+                    return 0
                 results = true_values(record(run, inputs)[0])
         except Exception:
             return math.inf
@@ -163,8 +162,8 @@ class Domain:
             if (low, high) != values.range:
                 values.range = low, high
                 notes.append(
-                    f"{slot.label} is drawn from [{low:.6g}, {high:.6g}], since beyond that the reference raises "
-                    "or has no finite value. tensor(..., range=) gives another range."
+                    f"{slot.label} is drawn from [{low:.7g}, {high:.7g}], since beyond that the reference "
+                    "raises or has no finite value. tensor(..., range=) gives another range."
                 )
 
 
