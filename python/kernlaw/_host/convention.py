@@ -136,7 +136,7 @@ class Convention:
         return Call(arguments, tensors)
 
     @contextlib.contextmanager
-    def forward(
+    def running(
         self, function: Function, places: Mapping[str, int], call: Call, writable: Collection[str]
     ) -> Iterator[Outcome]:
         """The module has our tensors until this ends. Those in `writable` may be written in place."""
@@ -202,7 +202,7 @@ class Convention:
         written = dict(description["written"])
         scratch = description["scratch"] if is_kernel else []
         grad_mode = torch.enable_grad() if description["gradients"] else contextlib.nullcontext()
-        with grad_mode, self.forward(function, places, call, {*written, *scratch}) as outcome:
+        with grad_mode, self.running(function, places, call, {*written, *scratch}) as outcome:
             self.check_results(outcome.returned)
             results = [outcome.returned[label] for label, _ in description["results"]]
             results += [outcome.tensors[label] for label, place in written.items() if place is None]

@@ -157,7 +157,6 @@ class Prober:
                     self.axes.append(axis)
                     stuck = [one for one in stuck if one not in group]
                     break
-
         return stuck
 
     def divides_another(self, axis: Axis) -> bool:

@@ -45,12 +45,13 @@ def fitted_extent(base: Sample, along: Mapping[str, Sequence[Sample]], others: S
     samples = [base, *(sample for group in along.values() for sample in group), *others]
     if not moving:
         return str(max(extent, 1))
-    product = math.prod(at[name] for name in moving)
-    common = math.gcd(product, extent)
-    in_ratio = times(extent // common, " * ".join(moving))
-    in_ratio = in_ratio if product == common else f"{in_ratio} // {product // common}"
-    if all(extent_of(in_ratio, where) == found for where, found in samples):
-        return in_ratio
+    for factors in (*([name] for name in moving), moving):
+        product = math.prod(at[name] for name in factors)
+        common = math.gcd(product, extent)
+        in_ratio = times(extent // common, " * ".join(factors))
+        in_ratio = in_ratio if product == common else f"{in_ratio} // {product // common}"
+        if all(extent_of(in_ratio, where) == found for where, found in samples):
+            return in_ratio
     farthest = {name: max(along[name], key=lambda sample: abs(sample[0][name] - at[name])) for name in moving}
     slopes = {name: (found - extent) / (where[name] - at[name]) for name, (where, found) in farthest.items()}
     for stride in STRIDES:

@@ -113,7 +113,7 @@ def users_line() -> str:
     in_a_layer = ""
     while frame.f_back and frame.f_code is not record.__code__:
         file = frame.f_code.co_filename
-        if not file.startswith(LIBRARY_FOLDERS):
+        if not file.startswith((*LIBRARY_FOLDERS, contextlib.__file__)):
             return f"{os.path.basename(file)}:{frame.f_lineno}"
         if not in_a_layer and frame.f_code.co_name == "forward":
             in_a_layer = f"{os.path.basename(file)}:{frame.f_lineno}"

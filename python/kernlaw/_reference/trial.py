@@ -85,7 +85,7 @@ class Trial:
         #: The value of each one_of, by its identifier, where it is not the first.
         self.choices: dict[str, int] = {}
         self.varies = varies
-        #: Whether the reference writes a tensor that it is not given, such as a buffer of a module in a closure.
+        #: Whether the reference writes a tensor that it is not given, such as one in its closure.
         self.writes_elsewhere = False
         #: Whether runs are cheap, once the examples are cut down.
         held = [
@@ -139,7 +139,7 @@ class Trial:
             call = Call(arguments, tensors)
             with (
                 torch.enable_grad(),
-                self.convention.forward(self.reference, self.places, call, before) as outcome,
+                self.convention.running(self.reference, self.places, call, before) as outcome,
             ):
                 outcomes.append(outcome)
             return []
@@ -196,7 +196,7 @@ class Trial:
         found: dict[str, list[int]] = {}
 
         def run() -> list[Any]:
-            with convention.forward(
+            with convention.running(
                 self.reference, self.places, Call(arguments, tensors), written
             ) as outcome:
                 if knows_results:
