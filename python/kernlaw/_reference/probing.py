@@ -197,9 +197,8 @@ class Prober:
             if all(self.takes({axis: start + step * k}) for k in range(4)):
                 axis.step = step
                 return self.move({axis: start})
-        for step in divisors(axis.first)[:-1]:
-            below = [axis.first - step * k for k in range(3)]
-            if all(self.takes({axis: n}) for n in below if n > 0):
+        for step in divisors(axis.first):
+            if axis.first > 2 * step and all(self.takes({axis: axis.first - step * k}) for k in range(3)):
                 axis.step = step
                 return axis.now % step == 0 or self.move({axis: axis.first})
         return False
