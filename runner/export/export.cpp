@@ -4,6 +4,7 @@
 
 #include "core/dtype.hpp"
 #include "core/text.hpp"
+#include "formulas/reference.hpp"
 #include "runner/cli/commands/tools.hpp"
 #include "runner/formats/own_files.hpp"
 
@@ -81,6 +82,10 @@ int export_case(const ExportOptions& options) {
         "wrote {}\nSave your kernel's results there under the names below, and in that folder run:\n  {}\n",
         folder, command);
     return 0;
+  }
+  if (options.form == "c" && formulas::reference_of(*example.input.operation) != nullptr) {
+    throw InputError("this case is of a PyTorch reference, whose kernel takes Python's arguments and gives its "
+                     "gradients through autograd, so no C program can call it; use --as python or --as npy");
   }
   const Reproducer reproducer = reproducer_of(example);
   const std::string program =

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "oracle/accuracy/model_kernel.hpp"
-#include "oracle/output.hpp"
+#include "oracle/model.hpp"
 #include "runner/formats/case_file.hpp"
 
 namespace kernlaw::commands {
@@ -90,6 +90,8 @@ struct Reproducer {
   std::vector<std::string> notes() const;
 };
 
+/// The call's model. Throws InputError if it is a reference's, and the case has no recording of it.
+oracle::Model recorded_model_of(const Call& call, oracle::Criterion criterion);
 /// The call that showed the failure. Throws InputError if it is of an inner definition.
 const Call& failing_call(const Counterexample& example);
 /// The calls to make before it, in order and in the same memory.

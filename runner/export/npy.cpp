@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "formulas/library.hpp"
+#include "formulas/reference.hpp"
 #include "laws/memory/frame.hpp"
 #include "oracle/freedoms.hpp"
 #include "runner/cli/commands/tools.hpp"
@@ -80,6 +81,13 @@ std::string save_call(const Call& call, ArgumentSaver saver) {
   return words;
 }
 
+/// A reference's labels, such as "grad of x", make poor names of files.
+std::string output_identifier(const Call& call, std::size_t i) {
+  return is_formula(*call.operation) && formulas::reference_of(*call.operation) != nullptr
+             ? signature_of(*call.operation).outputs.at(i).name
+             : output_name(call, i);
+}
+
 }  // namespace
 
 std::string write_arrays(const Counterexample& example, const std::filesystem::path& folder, bool overwrite) {
@@ -90,22 +98,29 @@ std::string write_arrays(const Counterexample& example, const std::filesystem::p
   for (const Call* before : earlier_calls(example)) {
     earlier.push_back(save_call(*before, {files, layouts, fmt::format("before{}.", earlier.size() + 1)}));
   }
+  const bool is_of_reference = formulas::reference_of(*call.operation) != nullptr;
+  if (is_of_reference) recorded_model_of(call, oracle::Criterion::cells);
   const Outcome right = oracle::answer(call);
-  std::string command = "kernlaw verify " + save_call(call, {files, layouts});
+  const std::string arguments = save_call(call, {files, layouts});
+  std::string command = "kernlaw verify " + (is_of_reference ? "case.json" : arguments);
   const std::size_t results = std::max(right.tensors.size(), call.operation->results.size());
   for (std::size_t i = 0; i < results; ++i)
-    command += " --result " + npy_file_name("result." + output_name(call, i));
+    command += " --result " + npy_file_name("result." + output_identifier(call, i));
   for (std::size_t i = 0; i < right.tensors.size(); ++i)
-    files[npy_file_name("expected." + output_name(call, i))] = npy_bytes(right.tensors[i]);
+    files[npy_file_name("expected." + output_identifier(call, i))] = npy_bytes(right.tensors[i]);
   for (std::size_t i = 0; i < std::min(right.tensors.size(), call.operation->results.size()); ++i) {
     const Shape& shape = right.tensors[i].shape;
     const Tensor result{shape, {}, result_layout(call, i, shape.size())};
     if (result.layout != Layout{})
-      layouts.push_back(layout_line(npy_file_name("result." + output_name(call, i)), result));
+      layouts.push_back(layout_line(npy_file_name("result." + output_identifier(call, i)), result));
   }
   const Element element = element_of(call);
   if (element != default_dtype) command += fmt::format(" --dtype {}", name_of(element));
-  if (is_formula(*call.operation) && !formulas::is_shipped(formulas::program_of(*call.operation))) {
+  if (is_of_reference) {
+    files["case.json"] = case_file_text(example);
+    // Only a case that needed the model kernel's runs has them.
+    if (example.law->criterion == oracle::Criterion::cells) command += " --worst-case";
+  } else if (is_formula(*call.operation) && !formulas::is_shipped(formulas::program_of(*call.operation))) {
     files["formula.kl"] = formulas::program_of(*call.operation).text;
     command += " --formulas formula.kl";
   }
@@ -114,6 +129,7 @@ std::string write_arrays(const Counterexample& example, const std::filesystem::p
   std::string script =
       fmt::format("# {}\n# {} failed on {}:\n#   {}\n", export_mark, label_of(*example.law, example.element),
                   string_literal(example.subject), string_literal(example.failure.message));
+  if (is_of_reference) script += "# The call: " + arguments + "\n";
   if (is_accuracy_law(*example.law))
     script +=
         "# While only the accuracy law rejects the results, they are inconclusive and the status is 2.\n";

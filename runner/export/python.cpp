@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "core/text.hpp"
+#include "formulas/reference.hpp"
 #include "runner/export/export.hpp"
 #include "runner/formats/own_files.hpp"
 #include "subjects/files.hpp"
@@ -25,7 +26,7 @@ std::string python_words(const Words& words) {
 }
 
 std::string view_of(const Placed& tensor) {
-  return fmt::format("View(\"{}\", {}, writable={}, first={}, shape={}, strides={}, words={})", tensor.name,
+  return fmt::format("View({}, {}, writable={}, first={}, shape={}, strides={}, words={})", string_literal(tensor.name),
                      constant_name(tensor.element), tensor.role == Placed::Role::input ? "False" : "True",
                      tensor.first, tuple_of(tensor.shape), tuple_of(tensor.strides),
                      python_words(tensor.words));
@@ -95,7 +96,7 @@ std::string right_text(const RightTensor& right) {
                         python_words(whole->truth), python_words(whole->must_be_finite),
                         whole->most.root_mean_square, whole->most.worst, whole->most.gain);
   }
-  return fmt::format("        Right(\"{}\", shape={}, words={}, also={{{}}}{}),\n", right.name,
+  return fmt::format("        Right({}, shape={}, words={}, also={{{}}}{}),\n", string_literal(right.name),
                      tuple_of(right.shape), python_words(right.words), wrapped(cells, "            "), more);
 }
 
@@ -117,13 +118,15 @@ std::string case_function(const Reproducer& reproducer) {
   std::vector<std::string> refusals;
   for (const Refusal refusal : reproducer.refusals) refusals.push_back(string_literal(name_of(refusal)));
   const std::string& subject = reproducer.example.subject;
+  const formulas::Reference* reference = formulas::reference_of(*reproducer.calls.back().call->operation);
   const bool is_loadable =
       python_library(subject) != nullptr || (subject.ends_with(".py") && !subject.starts_with("cmd:"));
   return text +
-         fmt::format("    ]\n    return Case({}, \"{}\", calls, refusals=[{}], may_refuse={}, right=right)\n",
+         fmt::format("    ]\n    return Case({}, \"{}\", calls, refusals=[{}], may_refuse={}, right=right{})\n",
                      is_loadable ? "b" + string_literal(subject) : "None",
                      name_of(reproducer.example.failure.kind), join(refusals, ", "),
-                     reproducer.may_refuse ? "True" : "False");
+                     reproducer.may_refuse ? "True" : "False",
+ reference != nullptr ? ", convention=b" + string_literal(reference->convention) + ".decode()" : "");
 }
 
 }  // namespace

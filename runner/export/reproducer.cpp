@@ -5,7 +5,7 @@
 
 #include "core/dtype.hpp"
 #include "core/text.hpp"
-#include "formulas/program.hpp"
+#include "formulas/reference.hpp"
 #include "laws/memory/frame.hpp"
 #include "oracle/accuracy/accuracy_output.hpp"
 #include "oracle/freedoms.hpp"
@@ -34,9 +34,9 @@ Words words_of(const std::vector<Word>& cells, Element element) {
   return words;
 }
 
-PlacedCall place_call(const Call& call) {
+PlacedCall place_call(const Call& call, oracle::Criterion criterion) {
   Frame frame;
-  const Invocation& laid = frame.lay_out(call, oracle::model_of(call).output_shapes());
+  const Invocation& laid = frame.lay_out(call, recorded_model_of(call, criterion).output_shapes());
   const auto placed = [&](std::string name, Placed::Role role, const View& view) {
     const Index first = (address_of(view) - std::as_bytes(laid.buffer).data()) / dtype_of(view.element).bytes;
     return Placed{std::move(name),
@@ -53,7 +53,7 @@ PlacedCall place_call(const Call& call) {
     const Parameter& parameter = call.operation->parameters[i];
     if (const auto* view = std::get_if<View>(&laid.arguments[i])) {
       whole.tensors.push_back(
-          placed(std::string(parameter.name), parameter.kind == Kind::updated ? updated : input, *view));
+          placed(label_of(*call.operation, parameter.name), parameter.kind == Kind::updated ? updated : input, *view));
     }
     const auto* tape = std::get_if<TapeView>(&laid.arguments[i]);
     for (std::size_t id = 0; tape != nullptr && id < tape->size(); ++id) {
@@ -160,6 +160,13 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
 
 }  // namespace
 
+oracle::Model recorded_model_of(const Call& call, oracle::Criterion criterion) {
+  oracle::Model model = oracle::model_of(call, criterion);
+  if (model.is_discarded)
+    throw InputError("the case lacks a recording of its reference on this call, so nothing says what is right");
+  return model;
+}
+
 const Call& failing_call(const Counterexample& example) {
   const Call& call = example.failure.call ? *example.failure.call : example.input;
   if (!call.operation->inner) return call;
@@ -188,8 +195,8 @@ std::vector<std::string> fence_notes(const Counterexample& example) {
 Reproducer reproducer_of(const Counterexample& example) {
   const Call& call = failing_call(example);
   Reproducer reproducer{example};
-  for (const Call* earlier : earlier_calls(example)) reproducer.calls.push_back(place_call(*earlier));
-  reproducer.calls.push_back(place_call(call));
+  for (const Call* earlier : earlier_calls(example)) reproducer.calls.push_back(place_call(*earlier, example.law->criterion));
+  reproducer.calls.push_back(place_call(call, example.law->criterion));
   const oracle::Model model = oracle::model_of(call, example.law->criterion);
   reproducer.refusals = model.refusals;
   if (model.refused() && (example.allowed & freedom::check_order) == 0) reproducer.refusals.resize(1);
@@ -205,7 +212,7 @@ Reproducer reproducer_of(const Counterexample& example) {
   } catch (const oracle::CannotJudge&) {
     // A stored case has only the runs that its failure needed, and a crash needs none.
     if (example.failure.kind == FailureKind::wrong_value && is_accuracy_law(*example.law)) throw;
-    reproducer.right = right_by(oracle::model_of(call));
+    reproducer.right = right_by(recorded_model_of(call, oracle::Criterion::cells));
   }
   return reproducer;
 }
@@ -234,8 +241,14 @@ std::vector<std::string> Reproducer::notes() const {
   std::ranges::move(fence_notes(example), std::back_inserter(lines));
   lines.emplace_back(
       "Exit status: 1 while the kernel is wrong, 0 once it is right, 2 if it could not be called.");
-  if (const Operation& operation = *failing_call(example).operation; is_formula(operation)) {
-    const auto is_whole = [](const RightTensor& tensor) { return tensor.whole.has_value(); };
+  const auto is_whole = [](const RightTensor& tensor) { return tensor.whole.has_value(); };
+  const Operation& operation = *failing_call(example).operation;
+  if (formulas::reference_of(operation) != nullptr) {
+    lines.push_back(fmt::format("MODULE.py must have the kernel as `{}`, which is called as the reference was.", operation.name));
+    lines.emplace_back(std::ranges::any_of(right, is_whole)
+      ? "Each result's errors must be within its listed limits, which come from the reference's model kernel."
+      : "Each cell must lie in one of its listed ranges of bits, which follow from the reference's steps.");
+  } else if (is_formula(operation)) {
     lines.emplace_back(
         std::ranges::any_of(right, is_whole)
             ? "Each result's errors must be within its listed limits, which come from a model kernel of:"
@@ -243,14 +256,13 @@ std::vector<std::string> Reproducer::notes() const {
     // As it is printed, it holds only names, numbers and operators.
     std::istringstream text(formulas::program_of(operation).text);
     for (std::string line; std::getline(text, line);) lines.push_back("  " + line);
-    if (example.allowed != freedom::none)
-      lines.push_back(fmt::format("The check allowed {}.", join(names_of(example.allowed), ", ")));
   } else {
     lines.emplace_back(
         "Each cell is compared with the specification's bits; any NaN stands for a computed NaN.");
   }
-  if (example.allowed != freedom::none && !is_formula(*failing_call(example).operation)) {
+  if (example.allowed != freedom::none)
     lines.push_back(fmt::format("The check allowed {}.", join(names_of(example.allowed), ", ")));
+  if (example.allowed != freedom::none && !is_formula(operation)) {
     lines.emplace_back("So a cell may also lie in one of its listed ranges of bits, which kernlaw found by");
     lines.emplace_back("searching what those freedoms permit. At the margins, kernlaw replay decides.");
   }

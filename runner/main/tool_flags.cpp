@@ -94,6 +94,7 @@ Action add_eval(CLI::App& app) {
 Action add_verify(CLI::App& app) {
   const auto options = std::make_shared<commands::VerifyOptions>();
   const auto define_formulas = add_call(app, *options);
+  app.get_option("OP")->description("An operation, or a case file whose call is meant");
   app.add_option("--result", options->results, "What the kernel gave; once for each result or updated tensor")
       ->type_name("FILE")
       ->allow_extra_args(false)
@@ -102,7 +103,7 @@ Action add_verify(CLI::App& app) {
   const SettingFlags allow(app, {"allow"});
   return [=] {
     options->allowed = allow.applied_to({}).allowed;
-    define_formulas();
+    if (!options->names_a_case()) define_formulas();
     return commands::verify(*options);
   };
 }

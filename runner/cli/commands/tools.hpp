@@ -34,6 +34,8 @@ struct VerifyOptions : CallOptions {
   std::vector<std::string> results;
   Freedoms allowed = freedom::none;
   bool worst_case = false;
+
+  bool names_a_case() const { return operation.ends_with(".json"); }
 };
 struct Verification {
   int status = 0;

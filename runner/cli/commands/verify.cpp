@@ -11,6 +11,7 @@
 #include "oracle/model.hpp"
 #include "runner/cli/argument_values.hpp"
 #include "runner/cli/commands/tools.hpp"
+#include "runner/export/export.hpp"
 
 namespace kernlaw::commands {
 namespace {
@@ -35,7 +36,17 @@ std::vector<Tensor> read_results(const Call& call, const VerifyOptions& options)
   return results;
 }
 
+std::pair<Call, Outcome> read_case_and_results(const VerifyOptions& options) {
+  if (!options.arguments.empty()) throw InputError("a case file has its own arguments, so give only --result");
+  const Call call = failing_call(read_case_file(options.operation, Carried::replaces));
+  recorded_model_of(call, oracle::Criterion::cells);
+  VerifyOptions typed = options;
+  typed.dtype = element_of(call);
+  return {call, {.tensors = read_results(call, typed)}};
+}
+
 std::pair<Call, Outcome> read_call_and_results(const VerifyOptions& options) {
+  if (options.names_a_case()) return read_case_and_results(options);
   bool reads_a_file = false;
   Call call = parse_call(options.operation, options.arguments, options.dtype, [&](const auto&... file) {
     reads_a_file = true;

@@ -21,7 +21,8 @@ def main(make_case: Callable[[], Case]) -> int:
     try:
         case = make_case()
         if case.subject is None and len(sys.argv) < 2:
-            print(f"usage: {sys.argv[0]} MODULE.py", file=sys.stderr)
+            name = case.calls[-1].operation
+            print(f"usage: {sys.argv[0]} MODULE.py, which has the kernel as `{name}`", file=sys.stderr)
             return NOT_JUDGED
     except Exception as error:
         return not_judged(error)

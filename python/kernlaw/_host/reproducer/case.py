@@ -129,6 +129,8 @@ class Case(NamedTuple):
     refusals: list[str]
     may_refuse: bool
     right: list[Right]
+    #: For an operation that a reference specifies: how its kernel is called, in JSON.
+    convention: str | None = None
 
 
 def f32(word: int) -> Any:

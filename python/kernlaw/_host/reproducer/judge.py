@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import arrays, loading, settings
+from .. import adapting, arrays, loading, settings
 from ..calls import Arguments, Caller
 from ..dtypes import BY_NAME
 from ..errors import REFUSALS, DeviceFailed, DeviceLost, reply_to_device
@@ -66,6 +66,8 @@ class Judge:
         arrays.silence_warnings()
         self.case = case
         self.module = module
+        # A convention chooses the module's arrays, so the offer comes first.
+        self.offer = self.offer_for(case.calls[-1])
         self.arrays = settings.array_library(module)
         self.caller = Caller([], self.arrays)
         # Every call is made in the same memory, since a kernel may remember an address.
@@ -108,7 +110,10 @@ class Judge:
         kernel = kernel if callable(kernel) else getattr(self.module, call.operation)
         results = [view.name for view in call.results] if tape_of(call) is None else []
         ways = loading.ways_to_call(kernel, {"parameters": call.arguments, "results": results})
-        return loading.Offer(call.operation, kernel, ways, call.arguments, results, is_formula=False)
+        offer = loading.Offer(call.operation, kernel, ways, call.arguments, results, is_formula=False)
+        updated = [name for name, view in call.arguments.items() if isinstance(view, View) and view.writable]
+        entry = {"parameters": call.arguments, "updated": updated, "convention": self.case.convention}
+        return adapting.adapted(self.module, offer, entry)
 
     def lay_out(self, call: Call) -> None:
         is_sparse = len(call.segments) > 1
@@ -158,8 +163,7 @@ class Judge:
 
     def judge_last_call(self) -> str:
         """Says what was found. Raises Wrong, or NotImplementedError if every way to call is declined."""
-        call = self.case.calls[-1]
-        offer = self.offer_for(call)
+        call, offer = self.case.calls[-1], self.offer
         replies = []
         for takes_out in offer.ways:
             self.lay_out(call)
