@@ -84,8 +84,9 @@ int export_case(const ExportOptions& options) {
     return 0;
   }
   if (options.form == "c" && formulas::reference_of(*example.input.operation) != nullptr) {
-    throw InputError("this case is of a PyTorch reference, whose kernel takes Python's arguments and gives its "
-                     "gradients through autograd, so no C program can call it; use --as python or --as npy");
+    throw InputError(
+        "this case is of a PyTorch reference, whose kernel takes Python's arguments and gives its "
+        "gradients through autograd, so no C program can call it; use --as python or --as npy");
   }
   const Reproducer reproducer = reproducer_of(example);
   const std::string program =

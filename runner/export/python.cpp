@@ -26,10 +26,10 @@ std::string python_words(const Words& words) {
 }
 
 std::string view_of(const Placed& tensor) {
-  return fmt::format("View({}, {}, writable={}, first={}, shape={}, strides={}, words={})", string_literal(tensor.name),
-                     constant_name(tensor.element), tensor.role == Placed::Role::input ? "False" : "True",
-                     tensor.first, tuple_of(tensor.shape), tuple_of(tensor.strides),
-                     python_words(tensor.words));
+  return fmt::format("View({}, {}, writable={}, first={}, shape={}, strides={}, words={})",
+                     string_literal(tensor.name), constant_name(tensor.element),
+                     tensor.role == Placed::Role::input ? "False" : "True", tensor.first,
+                     tuple_of(tensor.shape), tuple_of(tensor.strides), python_words(tensor.words));
 }
 
 struct PythonArgument {
@@ -122,11 +122,12 @@ std::string case_function(const Reproducer& reproducer) {
   const bool is_loadable =
       python_library(subject) != nullptr || (subject.ends_with(".py") && !subject.starts_with("cmd:"));
   return text +
-         fmt::format("    ]\n    return Case({}, \"{}\", calls, refusals=[{}], may_refuse={}, right=right{})\n",
-                     is_loadable ? "b" + string_literal(subject) : "None",
-                     name_of(reproducer.example.failure.kind), join(refusals, ", "),
-                     reproducer.may_refuse ? "True" : "False",
- reference != nullptr ? ", convention=b" + string_literal(reference->convention) + ".decode()" : "");
+         fmt::format(
+             "    ]\n    return Case({}, \"{}\", calls, refusals=[{}], may_refuse={}, right=right{})\n",
+             is_loadable ? "b" + string_literal(subject) : "None", name_of(reproducer.example.failure.kind),
+             join(refusals, ", "), reproducer.may_refuse ? "True" : "False",
+             reference != nullptr ? ", convention=b" + string_literal(reference->convention) + ".decode()"
+                                  : "");
 }
 
 }  // namespace

@@ -52,8 +52,8 @@ PlacedCall place_call(const Call& call, oracle::Criterion criterion) {
   for (std::size_t i = 0; i < laid.arguments.size(); ++i) {
     const Parameter& parameter = call.operation->parameters[i];
     if (const auto* view = std::get_if<View>(&laid.arguments[i])) {
-      whole.tensors.push_back(
-          placed(label_of(*call.operation, parameter.name), parameter.kind == Kind::updated ? updated : input, *view));
+      whole.tensors.push_back(placed(label_of(*call.operation, parameter.name),
+                                     parameter.kind == Kind::updated ? updated : input, *view));
     }
     const auto* tape = std::get_if<TapeView>(&laid.arguments[i]);
     for (std::size_t id = 0; tape != nullptr && id < tape->size(); ++id) {
@@ -163,7 +163,8 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
 oracle::Model recorded_model_of(const Call& call, oracle::Criterion criterion) {
   oracle::Model model = oracle::model_of(call, criterion);
   if (model.is_discarded)
-    throw InputError("the case lacks a recording of its reference on this call, so nothing says what is right");
+    throw InputError(
+        "the case lacks a recording of its reference on this call, so nothing says what is right");
   return model;
 }
 
@@ -195,7 +196,8 @@ std::vector<std::string> fence_notes(const Counterexample& example) {
 Reproducer reproducer_of(const Counterexample& example) {
   const Call& call = failing_call(example);
   Reproducer reproducer{example};
-  for (const Call* earlier : earlier_calls(example)) reproducer.calls.push_back(place_call(*earlier, example.law->criterion));
+  for (const Call* earlier : earlier_calls(example))
+    reproducer.calls.push_back(place_call(*earlier, example.law->criterion));
   reproducer.calls.push_back(place_call(call, example.law->criterion));
   const oracle::Model model = oracle::model_of(call, example.law->criterion);
   reproducer.refusals = model.refusals;
@@ -244,10 +246,13 @@ std::vector<std::string> Reproducer::notes() const {
   const auto is_whole = [](const RightTensor& tensor) { return tensor.whole.has_value(); };
   const Operation& operation = *failing_call(example).operation;
   if (formulas::reference_of(operation) != nullptr) {
-    lines.push_back(fmt::format("MODULE.py must have the kernel as `{}`, which is called as the reference was.", operation.name));
+    lines.push_back(fmt::format(
+        "MODULE.py must have the kernel as `{}`, which is called as the reference was.", operation.name));
     lines.emplace_back(std::ranges::any_of(right, is_whole)
-      ? "Each result's errors must be within its listed limits, which come from the reference's model kernel."
-      : "Each cell must lie in one of its listed ranges of bits, which follow from the reference's steps.");
+                           ? "Each result's errors must be within its listed limits, which come from the "
+                             "reference's model kernel."
+                           : "Each cell must lie in one of its listed ranges of bits, which follow from the "
+                             "reference's steps.");
   } else if (is_formula(operation)) {
     lines.emplace_back(
         std::ranges::any_of(right, is_whole)

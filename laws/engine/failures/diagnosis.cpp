@@ -53,8 +53,9 @@ Fit fit_under(const Judge& judge, Freedoms allowed, Freedoms further) {
 void weigh_both_laws(const Call& call, const Outcome& answer, const std::vector<oracle::Accuracy>& cells,
                      Freedoms allowed, AcceptedSumError accepted, AnswerVerdict& verdict) {
   std::vector<oracle::Accuracy> by_model;
-  const bool may_matter = accepted == AcceptedSumError::usual ? !cells.empty()
-                                                              : std::ranges::any_of(cells, &oracle::Accuracy::is_mostly_blunt);
+  const bool may_matter = accepted == AcceptedSumError::usual
+                              ? !cells.empty()
+                              : std::ranges::any_of(cells, &oracle::Accuracy::is_mostly_blunt);
   // A kernel may spread a NaN of its input to any cell.
   if (may_matter && oracle::accuracy::applies_to(*call.operation) && !has_stray_nan(call)) {
     const oracle::Model model = oracle::model_of(call, oracle::Criterion::accuracy);

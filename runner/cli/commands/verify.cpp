@@ -37,7 +37,8 @@ std::vector<Tensor> read_results(const Call& call, const VerifyOptions& options)
 }
 
 std::pair<Call, Outcome> read_case_and_results(const VerifyOptions& options) {
-  if (!options.arguments.empty()) throw InputError("a case file has its own arguments, so give only --result");
+  if (!options.arguments.empty())
+    throw InputError("a case file has its own arguments, so give only --result");
   const Call call = failing_call(read_case_file(options.operation, Carried::replaces));
   recorded_model_of(call, oracle::Criterion::cells);
   VerifyOptions typed = options;
