@@ -64,6 +64,24 @@ def test_groups_of_heads():
     ]
 
 
+def test_equal_batches_that_never_meet_are_one():
+    def rotated(q, k, cos):
+        return q * cos, k * cos
+
+    (line,) = heading(rotated, args=(randn(2, 8, 4), randn(2, 8, 4), randn(4)))
+    assert line.startswith("(q[q_0, q_1, q_2], k[q_0, k_1, q_2]")
+    assert "weight[weight_0," in heading(F.conv1d, args=(randn(4, 3, 16), randn(4, 3, 5)))[0]
+
+
+def test_a_name_that_no_shape_gives_away_is_a_parameter():
+    options = {"args": (tensor("k+5"), size("k"))}
+    assert heading(lambda x, k: x[:k], **options) == [
+        "(x[x_0], k: integer in [1, 16]) -> out[out_0]:",
+        "axis x_0 = k+5",
+        "axis out_0 = k",
+    ]
+
+
 def test_least_and_greatest_extents():
     table = randn(50)
     assert heading(lambda x: x + table[: len(x)], args=(randn(20),))[1:] == ["require x_0 <= 50"]

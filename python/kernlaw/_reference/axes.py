@@ -123,6 +123,7 @@ class Axes:
         named = [name for name in inputs.described if name not in pinned]
         tieable = [name for name in named if name in shown] + varying
         found = prober.find_axes(named, tieable, self.leading_ones(varying))
+        found = self.with_one_batch(prober, found)
         found += [Axis({name: (1, 0)}, start[name], start[name]) for name in pinned]
         self.now = prober.now
         self.free = {self.head_of(axis): axis for axis in found[:MOST_FREE_AXES]}
@@ -165,6 +166,41 @@ class Axes:
         fewest = min((slot.example.shape.count(1) for slot in slots), default=0)
         main = [slot for slot in slots if len(slot.axes) == rank and slot.example.shape.count(1) == fewest]
         return [[slot.axes[0] for slot in group] for group in (main, slots)] if main else []
+
+    def with_one_batch(self, prober: Prober, axes: list[Axis]) -> list[Axis]:
+        """Ties equal batches that never meet in a result, as those of the queries and keys in a rotation."""
+        leading = {
+            slot.axes[0] for slot in self.inputs.slots if slot.example is not None and len(slot.axes) > 2
+        }
+        related = {
+            one
+            for axis in axes
+            if axis.at_most or axis.multiple_of
+            for one in (axis, axis.at_most, axis.multiple_of)
+        }
+        batches = [
+            axis
+            for axis in axes
+            if axis not in related
+            and all(name in leading and term == (1, 0) for name, term in axis.terms.items())
+        ]
+
+        def results_along(axis: Axis) -> set[str]:
+            before = self.trial.shapes(prober.now) or {}
+            after = self.trial.shapes(prober.now | axis.at(axis.now + axis.step)) or before
+            return {
+                label
+                for label, _ in self.trial.description["results"]
+                if before.get(label) != after.get(label)
+            }
+
+        for axis, other in itertools.combinations(batches, 2):
+            if axis in axes and other in axes and (axis.first, axis.step) == (other.first, other.step):
+                ours, theirs = results_along(axis), results_along(other)
+                if ours and theirs and not ours & theirs and prober.move({other: axis.now}):
+                    axis.terms |= other.terms
+                    axes = [one for one in axes if one is not other]
+        return axes
 
     def head_of(self, axis: Axis) -> str:
         plain = [name for name, term in axis.terms.items() if term == (1, 0)]

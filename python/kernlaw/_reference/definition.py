@@ -121,7 +121,9 @@ class Definition:
         self.name = operation_name(reference)
         self.options = {key: value for key, value in options.items() if key not in ABSORBED} | restated
         self.options |= {"dtype": inputs.dtype, "device": inputs.device, "arrays": "torch"}
-        self.free_axes = {head: axis.now for head, axis in self.axes.free.items()}
+        self.free_axes = {
+            head: axis.now for head, axis in self.axes.free.items() if head not in self.axes.integers
+        }
         self.examples = None if inputs.is_described else self.trial.flat(self.axes.extents({}, start))
         self.document = self.document_of(results, own)
 

@@ -51,6 +51,8 @@ def unwrapped(function: Any) -> Any:
 
 def name_of(function: Any, otherwise: str) -> str:
     named = unwrapped(getattr(function, "func", function))  # That of a partial.
+    if isinstance(named, torch.nn.Module) and getattr(named.forward, "__name__", "forward") != "forward":
+        named = named.forward  # A decorator has made a module of a function.
     name = str(getattr(named, "__name__", type(named).__name__)).rpartition("::")[2]
     return otherwise if name == "<lambda>" else identifier_in(name) or otherwise
 
