@@ -156,6 +156,12 @@ def test_modules_match_by_name_or_by_order_and_keep_nothing_of_ours():
     assert_sides_agree(defined(nn.LayerNorm(4), reordered, args=(randn(3, 4),), backward=True))
 
 
+def test_a_module_that_is_an_argument_keeps_its_buffers():
+    norm = nn.BatchNorm1d(4)
+    defined(lambda x, layer: layer(x), args=(randn(3, 4), norm)).kernel(randn(3, 4))
+    assert norm.num_batches_tracked == 0 and not norm.running_mean.any()
+
+
 def test_tied_weights_are_one_parameter():
     layers = nn.Sequential(nn.Linear(4, 4, bias=False), nn.Tanh(), nn.Linear(4, 4, bias=False))
     layers[2].weight = layers[0].weight

@@ -82,6 +82,16 @@ def test_a_name_that_no_shape_gives_away_is_a_parameter():
     ]
 
 
+def test_the_first_extents_suit_every_choice():
+    options = {"args": (tensor("n"), one_of(1, 4))}
+    assert heading(lambda x, groups: x.view(groups, -1).flatten(), **options)[0].startswith("(x[n], groups")
+
+
+def test_the_gradient_follows_an_axis_with_listed_extents():
+    options = {"args": (tensor("n"),), "axes": {"n": [64, 128]}, "backward": True}
+    assert "grad[n]" in heading(lambda x: x.view(-1, 64).flatten() * 2, **options)[0]
+
+
 def test_least_and_greatest_extents():
     table = randn(50)
     assert heading(lambda x: x + table[: len(x)], args=(randn(20),))[1:] == ["require x_0 <= 50"]

@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from definitions import both_sides, defined, heading, notes, randn
 from kernlaw import NotChecked, check, one_of, tensor
+from torch import nn
 
 OWN_GENERATOR = random.Random(1)
-from torch import nn
 
 
 def scaled(x, w):
@@ -137,6 +137,15 @@ def test_the_domain_is_learnt():
 def test_refused_references(reference, words):
     with pytest.raises(NotChecked, match=words):
         defined(reference, args=(randn(2, 3),))
+
+
+def test_cells_that_are_never_written_are_not_taken_for_random():
+    def half_written(x):
+        out = torch.empty(2, len(x))
+        out[0] = x
+        return out
+
+    assert heading(half_written, args=(randn(64),)) == ["(x[x_0]) -> out[2, x_0]:"]
 
 
 def test_a_kernel_that_cannot_take_the_call():

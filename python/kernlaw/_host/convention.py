@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 
 from .arrays import type_name
 from .errors import BadResult, is_incidental, summary
-from .modules import Member, matched, module_of, swapped
+from .modules import Member, matched, module_of, swapped, with_own_buffers
 from .scratch import copy_of, detached_results, lent
 from .templates import Filler
 from .trees import Arguments, labelled_arguments, labelled_results, mapped_arguments
@@ -274,7 +274,10 @@ class FlatKernel:
             if id(tensor) not in drawn and label not in written and label not in scratch
         }
         places = [place for place, label in enumerate(tensors) if label in scratch]
-        with lent(list(tensors.values()), places) as given:
+        with lent(list(tensors.values()), places) as given, contextlib.ExitStack() as stack:
+            for value in self.convention.live:
+                if isinstance(value, self.convention.torch.nn.Module):
+                    stack.enter_context(with_own_buffers(value))
             call = Call(arguments, dict(zip(tensors, given)))
             outputs, outcome = self.convention.outputs(self.kernel, self.places, call, is_kernel=True)
             results: tuple[Any, ...] = detached_results(tuple(outputs)) if scratch else tuple(outputs)

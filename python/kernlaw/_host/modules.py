@@ -66,6 +66,13 @@ def matched(ours: Sequence[Member], module: Any) -> dict[str, int]:
     )
 
 
+def with_own_buffers(module: Any) -> contextlib.AbstractContextManager[Any]:
+    """For a module that is an argument. Its parameters are constants, and its buffers must not change."""
+    members = members_of(module)
+    tensors = [tensor if member.is_parameter else tensor.clone() for member, tensor in members]
+    return swapped(module, matched([member for member, _ in members], module), tensors)
+
+
 def put_back(container: Any, saved: Any) -> None:
     """Leaves alone one that has not changed, since compiled code may be watching it."""
     if isinstance(container, dict):

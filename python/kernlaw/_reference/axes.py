@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -11,18 +12,21 @@ from typing import Any
 import torch
 
 from .._host.templates import extent_of, parsed
+from .cells import shape_of
 from .inputs import Inputs, Slot
 from .names import unknown
 from .probing import SMALL, Axis, Extents, Prober, extents_with
 from .result_shapes import Sample, fitted_extent, plus, times
-from .trial import Trial
+from .trial import MOST_LIGHT_CELLS, Trial
 
 NAME = re.compile(r"[A-Za-z_]\w*")
 #: The range of a name in a description that no tensor's extents give away.
 UNSEEN_RANGE = (1, 16)
 #: The language allows 32, and results need some.
 MOST_FREE_AXES = 20
+#: How many sets of extents are tried for descriptions, and how many of those under each value of a one_of.
 MOST_STARTS = 400
+MOST_TAKEN = 16
 #: A smaller int among the arguments is more likely an axis or a count than an extent.
 LEAST_EXTENT_ARGUMENT = 5
 
@@ -98,13 +102,31 @@ def first_extents(trial: Trial, hints: Sequence[Extents]) -> Extents:
     candidates = list(itertools.islice(starts(trial.inputs, hints), MOST_STARTS))
     if not trial.inputs.described:
         return candidates[0]
-    taken = (one for one in candidates if trial.shapes(one, knows_results=False) is not None)
-    return next(taken, candidates[0])
+    choices = [
+        {},
+        *({slot.name: place} for slot in trial.inputs.slots for place in range(1, len(slot.choices))),
+    ]
+
+    def is_taken(extents: Extents, chosen: dict[str, int]) -> bool:
+        trial.choices = chosen
+        try:
+            return trial.shapes(extents, knows_results=False) is not None
+        finally:
+            trial.choices = {}
+
+    taken = list(
+        itertools.islice((one for one in candidates if is_taken(one, {})), MOST_TAKEN if choices[1:] else 1)
+    )
+    # Failing that, the first shows which value of a one_of the reference refuses.
+    by_all = (one for one in taken if all(is_taken(one, chosen) for chosen in choices[1:]))
+    return next(by_all, (taken or candidates)[0])
 
 
 class Axes:
-    def __init__(self, trial: Trial, start: Extents, pinned: Sequence[str], notes: list[str]) -> None:
-        """`pinned` are the names in descriptions whose extents the user has listed."""
+    def __init__(
+        self, trial: Trial, start: Extents, pinned: Mapping[str, Sequence[int]], notes: list[str]
+    ) -> None:
+        """`pinned` has the extents that the user has listed for names in descriptions."""
         inputs = self.inputs = trial.inputs
         self.trial = trial
         self.start = start
@@ -124,7 +146,9 @@ class Axes:
         tieable = [name for name in named if name in shown] + varying
         found = prober.find_axes(named, tieable, self.leading_ones(varying))
         found = self.with_one_batch(prober, found)
-        found += [Axis({name: (1, 0)}, start[name], start[name]) for name in pinned]
+        found += [
+            Axis({name: (1, 0)}, start[name], start[name], listed=list(pinned[name])) for name in pinned
+        ]
         self.now = prober.now
         self.free = {self.head_of(axis): axis for axis in found[:MOST_FREE_AXES]}
         for axis in found[MOST_FREE_AXES:]:
@@ -133,6 +157,7 @@ class Axes:
         self.expressions = {name: name if name in self.unshown else str(self.now[name]) for name in start}
         for head, axis in self.free.items():
             self.expressions |= {name: plus(times(a, head), b) for name, (a, b) in axis.terms.items()}
+        trial.is_light = sum(math.prod(shape_of(slot, self.now)) for slot in inputs.slots) < MOST_LIGHT_CELLS
         self.state_rules()
         self.along: dict[str, list[tuple[Extents, dict[str, list[int]]]]] = {}
 

@@ -106,7 +106,7 @@ class Definition:
             raise NotChecked(str(error)) from None
         require_fitting_signature(kernel, self.convention.call_of(self.trial.flat(start)).arguments)
 
-        self.axes = Axes(self.trial, start, list(keywords.pinned()), self.notes)
+        self.axes = Axes(self.trial, start, keywords.pinned(), self.notes)
         results = self.declare_outputs(behaviour)
         description["scratch"] = self.scratch(options.get("may_overwrite", False), behaviour)
         small = self.axes.extents({})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from .._host.settings import MAX_EXTENT
 from .._host.templates import extent_of
@@ -13,6 +13,8 @@ from .axes import Axes
 from .inputs import Inputs
 from .names import unknown
 from .probing import Extents
+
+T = TypeVar("T")
 
 
 class Limit(NamedTuple):
@@ -75,18 +77,22 @@ class Keywords:
             raise TypeError(f"a shape names its axes, as in {{'x.0': 8, 'x.1': 5120}}; got {shape!r}")
         return {label.strip(): int(extent) for label, _, extent in items}
 
-    def of_descriptions(self, extents: Mapping[str, int]) -> Extents:
+    def of_descriptions(self, extents: Mapping[str, T]) -> dict[str, T]:
         return {
             self.known[label]: n for label, n in extents.items() if self.known[label] in self.inputs.described
         }
 
-    def pinned(self) -> Extents:
-        return self.of_descriptions({label: one.least for label, one in self.limits.items() if one.listed})
+    def pinned(self) -> dict[str, tuple[int, ...]]:
+        return self.of_descriptions({label: one.listed for label, one in self.limits.items() if one.listed})
 
     def hints(self) -> list[Extents]:
         """As first_extents takes them."""
         small = self.of_descriptions({label: limit.small() for label, limit in self.limits.items()})
-        return [self.pinned(), small, *map(self.of_descriptions, self.shapes)]
+        return [
+            {name: listed[0] for name, listed in self.pinned().items()},
+            small,
+            *map(self.of_descriptions, self.shapes),
+        ]
 
     def axis_of(self, keyword: str, label: str, limit: Limit, axes: Axes) -> str | None:
         """The heading's axis, or None if it has one extent only, which the limit allows."""

@@ -16,7 +16,8 @@ import torch
 
 from .._errors import NotChecked
 from .._host.errors import summary
-from .tape import LIBRARY_FOLDERS, Unrecordable
+from .model import true_values
+from .tape import LIBRARY_FOLDERS, Unrecordable, record
 from .trial import Run, Trial
 
 SWAPPED = "If that is your kernel, the two are swapped: it is check(reference, kernel, ...)"
@@ -106,6 +107,17 @@ def require_repeatable(trial: Trial, flat: Sequence[Any]) -> None:
     between, second = random_state(), run()
     # One that seeds a generator leaves it the same after each run.
     draws = before != between != random_state()
+    if not draws and not all(map(agree, first, second)):
+        # A cell that the reference leaves as torch.empty made it has no true value, and is not judged.
+        inputs, staged = trial.staged(flat, copies=False)
+        unwritten = [truth.isnan() for truth in true_values(record(staged, inputs)[0])]
+        first, second = (
+            [
+                one.masked_fill(mask, 0) if one.shape == mask.shape else one
+                for one, mask in zip(side, unwritten, strict=True)
+            ]
+            for side in (first, second)
+        )
     if draws or not all(map(agree, first, second)):
         who = "the reference, or prepare," if trial.convention.prepare else "the reference"
         if draws:

@@ -24,6 +24,7 @@ from .tape import Tape, Unrecordable, facts_of, plain_ops, record
 Run = Callable[[], list[Any]]
 #: No trial is larger than this, or than four times the examples.
 MOST_CELLS = 2**24
+MOST_LIGHT_CELLS = 2**20
 
 
 class Behaviour(NamedTuple):
@@ -93,7 +94,7 @@ class Trial:
             for slot in inputs.slots
             if slot.example is not None and (slot.role != "argument" or not varies)
         ]
-        self.is_light = sum(slot.example.numel() for slot in held) < 2**20
+        self.is_light = sum(slot.example.numel() for slot in held) < MOST_LIGHT_CELLS
         self.most_cells = max(
             [MOST_CELLS, *(4 * slot.example.numel() for slot in inputs.slots if slot.example is not None)]
         )
