@@ -72,6 +72,22 @@ def test_which_gradients_are_taken():
         defined(lambda x: x.detach(), args=(randn(4),), backward=True)
 
 
+def test_an_optimizers_step_has_no_gradient():
+    @torch.no_grad()
+    def step(p, g):
+        return p.sub_(g)
+
+    assert heading(step, args=(nn.Parameter(randn(4)), randn(4))) == ["(updated p[p_0], g[p_0]) -> out[p_0]:"]
+
+
+def test_a_reference_that_refuses_drawn_values_is_told_of_prepare():
+    def sorted_only(x):
+        assert (x.diff() > 0).all()
+        return x + 1
+
+    assert "prepare= can make them valid" in notes(sorted_only, args=(torch.arange(9.0),), vary=False)
+
+
 def test_the_upstream_gradient_is_tiled_where_a_choice_changes_the_shape():
     def total(x, axis):
         return x.sum(axis)

@@ -9,6 +9,7 @@ import torch
 
 from .._errors import NotChecked
 from .._host.convention import Convention, FlatKernel, judged_type
+from .._host.errors import summary
 from .._host.modules import Unmatched
 from .._host.trees import Arguments
 from .._operation import described
@@ -117,6 +118,10 @@ class Definition:
             require_repeatable(self.trial, self.trial.flat(small))
         self.values = values_of(self.trial, small, self.notes)
 
+        self.takes_drawn_values = True
+        if self.trial.is_light:
+            self.try_drawn_values()
+
         restated, own = keywords.restated(self.axes)
         self.name = operation_name(reference)
         self.options = {key: value for key, value in options.items() if key not in ABSORBED} | restated
@@ -126,6 +131,16 @@ class Definition:
         }
         self.examples = None if inputs.is_described else self.trial.flat(self.axes.extents({}, start))
         self.document = self.document_of(results, own)
+
+    def try_drawn_values(self) -> None:
+        try:
+            self.trial.run(*self.staged(self.ordinary({})))
+        except Exception as error:
+            self.takes_drawn_values = False
+            self.notes.append(
+                f"The reference raises on drawn values ({summary(error)}), and such cases are discarded. "
+                "prepare= can make them valid."
+            )
 
     def declare_outputs(self, behaviour: Behaviour) -> list[Result]:
         """Adds the upstream gradients to the parameters, and gives the heading's results."""
@@ -219,7 +234,7 @@ class Definition:
         at = self.axes.extents(extents)
         cells, flat = Cells(self.inputs.device, seed=1), self.trial.flat(at)
         for place, slot in enumerate(self.inputs.slots):
-            if slot.name in self.values:
+            if slot.name in self.values and self.takes_drawn_values:
                 shape = shape_of(slot, at)
                 flat[place] = cells.tensor(slot, ordinary_cells(self.values[slot.name], cells, shape), shape)
         return flat

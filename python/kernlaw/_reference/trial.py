@@ -49,6 +49,11 @@ def leaves_under(output: Any) -> set[int]:
     return {id(node.variable) for node in seen if hasattr(node, "variable")}
 
 
+def is_copy_of(tensor: Any, leaf: Any) -> bool:
+    sources = tensor.grad_fn.next_functions if tensor.grad_fn else ()
+    return any(getattr(node, "variable", None) is leaf for node, _ in sources)
+
+
 def writes_elsewhere(tape: Tape) -> bool:
     written = [
         step.args[at] if at < len(step.args) else step.kwargs.get(name)
@@ -166,7 +171,14 @@ class Trial:
             if label not in parameters and not any(after[label] is one for one in returned.values())
         }
         ours = set(map(id, leaves.values()))
-        under = {label: leaves_under(output) for label, output in outputs.items()}
+        # An optimizer's step writes under no_grad, and so leaves only the gradient that we attached.
+        stepped = [
+            after[label] for label in written if label in leaves and is_copy_of(after[label], leaves[label])
+        ]
+        under = {
+            label: set() if any(output is one for one in stepped) else leaves_under(output)
+            for label, output in outputs.items()
+        }
         return Behaviour(
             {label: dtype_name(value.dtype) for label, value in returned.items()},
             {label: (list(one.shape), one.dtype) for label, one in (after | returned).items()},
