@@ -251,11 +251,14 @@ double work_of(const Program& program, const Sizes& sizes) {
   if (program.reference) return work_in(program.reference->outline, sizes);
   double work = 0;
   for (const Definition& definition : program.definitions) {
-    if (definition.is_dead) continue;
-    work += work_in(definition.value, definition, sizes);
-    work += static_cast<double>(cell_count(sizes.shape_of(definition)));
+    if (!definition.is_dead) work += work_of(definition, sizes);
   }
   return work;
+}
+
+double work_of(const Definition& definition, const Sizes& sizes) {
+  return work_in(definition.value, definition, sizes) +
+         static_cast<double>(cell_count(sizes.shape_of(definition)));
 }
 
 void require_judgeable(const Call& call) {

@@ -65,6 +65,7 @@ inline constexpr Index running_cells = 1 << 16;
 
 /// About how many steps on single cells the fast judge takes.
 double work_of(const Program& program, const Sizes& sizes);
+double work_of(const Definition& definition, const Sizes& sizes);
 
 /// No call of a formula is judged that takes more steps, which is some minutes' worth.
 inline constexpr double most_work_in_a_call = 0x1p37;

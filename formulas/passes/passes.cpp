@@ -9,6 +9,7 @@ Program checked(syntax::Formula written, std::shared_ptr<const Source> source, O
   for (const auto pass : {inline_terms, mask_factors, bound_softmaxes, fuse_starts, recognise_sum_forms,
                           find_masks, mark_dead_definitions})
     pass(program);
+  if (origin == Origin::recorded) inline_single_reads(program);
   verify(program);
   return program;
 }
@@ -22,6 +23,14 @@ void mark_dead_definitions(Program& program) {
       if (node.op == Op::defined) program.definitions[node.which].is_dead = false;
     });
   }
+}
+
+std::vector<int> read_counts(const Program& program) {
+  std::vector<int> reads(program.definitions.size());
+  program.for_each_live_node([&](const Definition&, const Node& node) {
+    if (node.op == Op::defined) ++reads[node.which];
+  });
+  return reads;
 }
 
 bool is_plain_read(const Program& program, const Definition& reader, const Node& node) {

@@ -21,7 +21,11 @@ void recognise_sum_forms(Program& program);
 /// result.
 void find_masks(Program& program);
 void mark_dead_definitions(Program& program);
+/// For a recording: puts a definition that is read once in the place of its name. No interval changes.
+void inline_single_reads(Program& program);
 
+/// For each definition, how many nodes read it.
+std::vector<int> read_counts(const Program& program);
 /// Whether the node reads a definition at bare indices, each over the definition's own axis.
 bool is_plain_read(const Program& program, const Definition& reader, const Node& node);
 /// A copy of an expression in which index i has become `new_index[i]`.

@@ -4,14 +4,6 @@
 namespace kernlaw::formulas {
 namespace {
 
-std::vector<int> read_counts(const Program& program) {
-  std::vector<int> reads(program.definitions.size());
-  program.for_each_live_node([&](const Definition&, const Node& node) {
-    if (node.op == Op::defined) ++reads[node.which];
-  });
-  return reads;
-}
-
 /// Of `where(c, x, 0)` or `where(c, 0, x)`, the place of x among the operands.
 std::optional<std::size_t> unmasked_branch(const Node& node) {
   if (node.op != Op::where || !(node.operands[1].is_literal(0) || node.operands[2].is_literal(0)))

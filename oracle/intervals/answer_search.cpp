@@ -1,6 +1,7 @@
 // Searches an answer for wrong cells. The inner tier finds the suspects, and a CellJudge decides on them.
 #include <boost/container_hash/hash.hpp>
 #include <boost/iterator/function_output_iterator.hpp>
+#include <utility>
 
 #include "oracle/intervals/cell_judge.hpp"
 #include "oracle/intervals/recheck.hpp"
@@ -69,32 +70,51 @@ struct AnswerSearch {
     return {.position = position, .times_permitted = times, .is_near_miss = times < gross};
   }
 
+  /// Only a reference's cells are left undecided. They may have been counted as blunt, but sharp ones go
+  /// first.
+  static void leave_unjudged(Index cells, Accuracy& accuracy) {
+    cells = std::min(cells, accuracy.sharp);
+    accuracy.sharp -= cells;
+    accuracy.not_judged += cells;
+  }
+
+  /// Once the exact tier has spent its budget, one pass of the outer tier is quicker than many probes.
+  void keep_those_that_doubles_reject(Screening& found) const {
+    const Index before = found.suspects.count();
+    if (before <= 256) return;
+    try {
+      found.suspects &= screened(tiers.outer(judge.allowed), false).suspects;
+    } catch (const InputError&) {
+      // A wider interval made the outer tier read out of range, so it can reject nothing.
+      found.suspects.reset();
+    }
+    leave_unjudged(before - found.suspects.count(), found.accuracy);
+  }
+
   /// Judges the suspects, the worst first, until one is wrong. Those found right are removed from `found`.
   WrongCells first_wrong_cell(Screening& found) const {
     const Index most_ops = search == Search::first_or_undecided ? ops_to_explain : UINT64_MAX;
     Index next = found.suspects.find_first();
+    bool has_asked_outer = false;
     for (std::size_t turn = 0; next != CellSet::npos; ++turn) {
       const Index position = turn < found.worst.size() ? found.worst[turn].position : next;
       const std::optional<bool> wrong = judge.is_wrong(position, answer.cells[position], most_ops);
       if (wrong.value_or(search == Search::first_or_undecided))
         return {.positions = {position}, .is_exact = wrong.has_value(), .accuracy = found.accuracy};
-      // Only a reference's cell is left undecided. It may have been counted as blunt, but seldom is.
-      if (Index& counted = found.accuracy.sharp; !wrong && found.suspects[position] && counted > 0) {
-        --counted;
-        ++found.accuracy.not_judged;
-      }
+      if (!wrong && found.suspects[position]) leave_unjudged(1, found.accuracy);
       found.suspects.reset(position);
-      if (position == next) next = found.suspects.find_next(next);
+      if (!wrong && !std::exchange(has_asked_outer, true)) keep_those_that_doubles_reject(found);
+      if (!found.suspects[next]) next = found.suspects.find_next(next);
     }
     return {.accuracy = found.accuracy};
   }
 
   /// Whether a second pass, of the outer tier, is worth its time for an exact count of the wrong cells.
   bool is_worth_an_outer_pass(const CellSet& suspects) const {
-    // The outer tier goes through every term of a scatter-add, for every cell.
+    // The outer tier goes through every term of such a scatter-add, for every cell.
     bool scatters = false;
     tiers.program.for_each_live_node([&](const auto&, const formulas::Node& node) {
-      scatters = scatters || node.op == formulas::Op::scatter_add;
+      scatters = scatters || (node.op == formulas::Op::scatter_add && !is_zero_elsewhere(node));
     });
     return suspects.count() > 1 && (tiers.work <= small_work || (search == Search::count && !scatters));
   }

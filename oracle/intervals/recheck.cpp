@@ -65,7 +65,9 @@ Index recheck(const Call& call, const formulas::Sizes& sizes, FastTier& fast, co
   Index count = 0;
   while (!pending.empty() && count < most_rechecks) {
     const FastCell cell = pending.extract(std::prev(pending.end())).mapped().first;
-    if (std::isnan(cell.low) || ops_of(cell.definition) > credit) continue;
+    if (std::isnan(cell.low) || ops_of(cell.definition) > credit ||
+        !fast.has_operands_at_hand(cell.definition))
+      continue;
     credit -= ops_of(cell.definition);
     ++count;
     if (lies_inside(cell, *one_statement.cell(cell.definition, cell.position))) continue;

@@ -116,15 +116,17 @@ class RecordedOutput final : public IntervalOutput {
   mutable bool is_distrusted_ = false;
 };
 
-/// Null if there is no graph, or it would take too long to judge by.
+/// Null if there is no graph, or it is too large to judge by.
 std::shared_ptr<Tiers> tiers_of(const Recording& recording) {
   if (!recording.graph) return nullptr;
   std::variant<formulas::Sizes, formulas::Misfit> sizes = formulas::sizes_of(*recording.graph);
   if (const auto* misfit = std::get_if<formulas::Misfit>(&sizes))
     throw std::logic_error("a reference's graph does not fit its arguments: " + misfit->cause);
-  auto tiers = std::make_shared<Tiers>(*recording.graph, std::move(std::get<formulas::Sizes>(sizes)),
-                                       recording.working, inner_scale);
-  return tiers->work <= formulas::most_work_in_a_call ? tiers : nullptr;
+  KeepingPlan plan(formulas::program_of(*recording.graph->operation), std::get<formulas::Sizes>(sizes));
+  // Such a plan would take minutes, or over 2 GiB.
+  if (plan.work > formulas::most_work_in_a_call || plan.peak_cells > 0x1p27) return nullptr;
+  return std::make_shared<Tiers>(*recording.graph, std::move(std::get<formulas::Sizes>(sizes)),
+                                 recording.working, inner_scale, std::move(plan));
 }
 
 }  // namespace

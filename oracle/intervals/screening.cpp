@@ -247,7 +247,7 @@ Screening screen(FastTier& tier, std::size_t definition, const Tensor& answer, E
   Screener screener(answer, element, tier.errors().allowed, options);
   for_each_interval(tier, definition, answer.shape, element, std::bind_front(&Screener::take, &screener));
   if (screener.needs_numbers() && !tier.errors().is_outer()) {
-    FastTier numbers = tier.preferring_numbers();
+    FastTier& numbers = tier.preferring_numbers();
     for_each_interval(numbers, definition, answer.shape, element,
                       std::bind_front(&Screener::take_numbers, &screener));
   }

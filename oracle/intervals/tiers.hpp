@@ -11,31 +11,33 @@ namespace kernlaw::oracle::intervals {
 
 class Tiers {
  public:
-  Tiers(const Call& call, formulas::Sizes sizes, Element element, double accepting_scale)
+  Tiers(const Call& call, formulas::Sizes sizes, Element element, double accepting_scale,
+        std::optional<KeepingPlan> plan = {})
       : call(call),
         program(formulas::program_of(*call.operation)),
         sizes(std::move(sizes)),
         element(element),
         work(formulas::work_of(program, this->sizes)),
-        accepting_scale_(accepting_scale) {}
+        accepting_scale_(accepting_scale),
+        plan_(std::move(plan)) {}
 
   ExactTier& exact(Freedoms allowed) { return cached(exact_, {element, allowed}); }
   ExactTier& exact_values() { return cached(exact_values_, {.element = element, .scale = 0}); }
 
   FastTier& inner(Freedoms allowed, SumBound bound) {
     if (whole_ && whole_->bound() != bound) whole_.reset();
-    return cached(whole_, {element, allowed, accepting_scale_}, bound);
+    return fast(whole_, {element, allowed, accepting_scale_}, bound);
   }
   FastTier& outer(Freedoms allowed) {
-    return cached(whole_, {element, allowed, outer_scale}, SumBound::worst_case);
+    return fast(whole_, {element, allowed, outer_scale}, SumBound::worst_case);
   }
-  FastTier& fast_values() { return cached(whole_, {.element = element, .scale = 0}, SumBound::worst_case); }
+  FastTier& fast_values() { return fast(whole_, {.element = element, .scale = 0}, SumBound::worst_case); }
 
   /// One cell's interval in doubles, with each error times `scale`. Both ends are NaN if doubles cannot tell.
   std::pair<double, double> probe(std::size_t definition, Index position, Freedoms allowed, double scale) {
     try {
-      return cached(probes_[scale == 0 ? 0 : 1], {element, allowed, scale}, SumBound::worst_case,
-                    FastTier::Use::single_cells)
+      return fast(probes_[scale == 0 ? 0 : 1], {element, allowed, scale}, SumBound::worst_case,
+                  FastTier::Use::single_cells)
           .cell(definition, position);
     } catch (const InputError&) {
       // A wider interval may leave a condition undecided, and so read where the formula does not.
@@ -61,7 +63,17 @@ class Tiers {
     return *tier;
   }
 
+  FastTier& fast(std::optional<FastTier>& tier, const ErrorModel& errors, SumBound bound,
+                 FastTier::Use use = FastTier::Use::whole_results) {
+    if (std::optional<FastTier>& other = &tier == &whole_ ? probes_[1] : whole_;
+        other && plan_ && plan_->is_large())
+      other->make_room();
+    return cached(tier, errors, bound, use, plan_ ? &*plan_ : nullptr);
+  }
+
   const double accepting_scale_;
+  /// Only a recording has one.
+  const std::optional<KeepingPlan> plan_;
   std::optional<ExactTier> exact_;
   std::optional<ExactTier> exact_values_;
   std::optional<FastTier> whole_;

@@ -9,10 +9,13 @@ namespace kernlaw::oracle::intervals {
 using formulas::Node;
 using formulas::Op;
 
-FastTier FastTier::preferring_numbers() const {
+FastTier& FastTier::preferring_numbers() {
+  if (plan_ != nullptr && plan_->is_large()) make_room();
   ErrorModel errors = errors_;
   errors.prefers_numbers = true;
-  return {call_, sizes_, errors, bound_};
+  if (!numbers_)
+    numbers_ = std::make_unique<FastTier>(call_, sizes_, errors, bound_, Use::whole_results, plan_);
+  return *numbers_;
 }
 
 IntervalArray FastTier::number(IntervalArray exact) const {
@@ -140,8 +143,7 @@ IntervalArray FastTier::unbounded(const Node& node, Scope& scope) {
     case Op::bound:
       return spread(*scope.bound, scope.bound->uses, scope.box);
     case Op::lands_at:
-      // The outer tier evaluates the condition. The other tiers visit only the terms for which it is true.
-      return errors_.is_outer() ? computed(node, scope) : single(1);
+      return (node.operands[1].uses & scope.landed) != 0 ? single(1) : computed(node, scope);
     default:
       if (node.is_reduction()) return reduction(node, scope);
       return node.sort == formulas::Sort::position ? position(node, scope) : computed(node, scope);

@@ -8,6 +8,7 @@
 
 #include "formulas/sizes.hpp"
 #include "oracle/intervals/fast/interval_array.hpp"
+#include "oracle/intervals/fast/keeping_plan.hpp"
 
 namespace kernlaw::oracle::intervals {
 
@@ -17,21 +18,27 @@ enum class SumBound : std::uint8_t { worst_case, usual, usual_or_in_order };
 
 /// The size of a tile, chosen so that an op's operands and result stay in cache.
 inline constexpr Index tile_cells = 1 << 12;
+/// The side of a matrix product's tile.
+inline constexpr Index product_side = 192;
 
 class SumRule;
 
-/// The call and its sizes must outlive the tier.
+/// The call, its sizes and any plan must outlive the tier.
 class FastTier {
  public:
   /// With `single_cells`, the tier uses small tiles, and so computes little more than one cell needs.
   enum class Use : std::uint8_t { whole_results, single_cells };
   FastTier(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors, SumBound bound,
-           Use use = Use::whole_results);
+           Use use = Use::whole_results, const KeepingPlan* plan = nullptr);
 
   const ErrorModel& errors() const { return errors_; }
   SumBound bound() const { return bound_; }
-  /// A new tier like this one, with ErrorModel::prefers_numbers set.
-  FastTier preferring_numbers() const;
+  /// A tier like this one, with ErrorModel::prefers_numbers set.
+  FastTier& preferring_numbers();
+  /// With a plan: drops the cached cells if they are many, since another tier is about to take as much.
+  void make_room();
+  /// False if a cell of the definition would have the tier compute whole definitions again.
+  bool has_operands_at_hand(std::size_t definition) const;
 
   /// Calls visit(tile, values) over all of a definition's cells. Throws InputError if it reads out of range.
   void for_each_tile_of(std::size_t definition, const std::function<void(const Box&, IntervalArray&)>& visit);
@@ -48,6 +55,8 @@ class FastTier {
     const IntervalArray* bound = nullptr;
     /// The indices of the enclosing reductions.
     Indices reducing = 0;
+    /// The indices at which the terms of the enclosing scatter-adds are known to land.
+    Indices landed = 0;
     /// The conditions of the enclosing `where`s, each with whether this is its true branch.
     std::vector<std::pair<const IntervalArray*, bool>> guards{};
   };
@@ -71,6 +80,15 @@ class FastTier {
     /// What this cache adds to `box_cells_`. If that is not 0, the definition is listed in `boxes_`.
     Index counted_cells = 0;
   };
+  /// How far the plan has got with a definition.
+  struct Progress {
+    /// How many of its readers have been computed, and how many are about to be, perhaps again.
+    std::size_t reads = 0;
+    std::size_t awaited = 0;
+    bool is_due = false;
+    bool was_computed = false;
+    bool was_passed_over = false;
+  };
   /// What decides the shape of a definition's tiles: the row and column indices of a matrix product, the
   /// indices that a running sum advances along, and the length of the longest other reduction.
   struct TileAxes {
@@ -87,6 +105,8 @@ class FastTier {
   IntervalArray branched(const formulas::Node& node, Scope& scope);
 
   // tiles.cpp
+  void choose_whole_definitions(Use use);
+  IntervalArray copy_of_cached(std::size_t definition, const Box& box) const;
   Box whole_box(std::size_t definition) const;
   TileAxes tile_axes_of(std::size_t definition) const;
   TileShape tile_of(std::size_t definition, const Box& box) const;
@@ -96,6 +116,13 @@ class FastTier {
   void drop_old_boxes(std::size_t newest);
   void replace_box(std::size_t definition, const Box& box);
   const Cache& cached(std::size_t definition, const Box& needed, const Box& ahead);
+
+  // schedule.cpp
+  /// Calls `read` once the kept definitions that it needs for that one's cells are at hand.
+  void with_sources_of(std::size_t definition, bool is_whole_pass, const std::function<void()>& read);
+  void await_sources(std::size_t reader);
+  void finish_reading(std::size_t reader, bool is_first_time);
+  void release_if_spent(std::size_t definition);
 
   // reads.cpp
   IntervalArray position(const formulas::Node& node, Scope& scope);
@@ -123,6 +150,8 @@ class FastTier {
   // scatter_add.cpp
   /// For each term of a scatter-add, its destination and its row-major position, sorted by destination.
   using Destinations = std::vector<std::pair<double, Index>>;
+  /// Whether the node is a scatter-add of which this tier need compute only the terms that land.
+  bool scatters(const formulas::Node& node) const;
   void scatter_add(const formulas::Node& sum, Scope& scope, const IntervalArray& start, SumRule& rule,
                    IntervalArray& out);
   template <class Visit>
@@ -145,7 +174,17 @@ class FastTier {
   mutable std::vector<std::optional<TileAxes>> tile_axes_;
   std::optional<bool> has_finite_arguments_;
   Hook hook_;
+  std::unique_ptr<FastTier> numbers_;
+  const KeepingPlan* const plan_;
+  /// Empty unless the kept definitions are computed in turn. Otherwise each tile is, when it is first read.
+  std::vector<Progress> progress_;
+  /// The kept definitions that no reader still needs, oldest first, and the cells of all that are at hand.
+  std::deque<std::size_t> spent_;
+  double held_cells_ = 0;
 };
+
+/// Whether each term of a scatter-add is exactly 0 where it does not land. 0 times another factor may be NaN.
+bool is_zero_elsewhere(const formulas::Node& scatter_add);
 
 /// Applies log, pow, tanh, erf, sin or cos. `b` is the exponent of pow. The caller applies `finish`.
 void library_op(formulas::Op op, const ErrorModel& errors, Ends a, Ends b, Index cells, Ends out);

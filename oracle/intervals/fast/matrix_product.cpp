@@ -8,6 +8,8 @@ namespace {
 
 /// How many cells of a factor are computed at a time.
 constexpr Index factor_cells = 1 << 15;
+/// Deep in a blunt formula most factors reach infinity, and so few terms then settle a cell.
+constexpr Index terms_to_try = 16;
 
 /// Which number is taken from each interval of a factor, before the multiplication.
 enum class Part : std::uint8_t { middle, magnitude, radius, size_of_middle, least_size, is_nonzero };
@@ -80,9 +82,13 @@ class MatrixProduct {
     for_each_pair_of_factors([&](const IntervalArray& left, const IntervalArray& right, Index depth) {
       IntervalArray products(0, depth);
       for (DeferredCell& own : deferred) {
-        multiply_terms(tier_.errors(), left.ends.from(own.left * depth), right.ends.from(own.right * depth),
-                       depth, products.ends);
-        op_loops().add_terms(products.ends, 1, depth, &own.totals);
+        for (Index done = 0; done < depth && !is_past_help(own);) {
+          const Index terms = done == 0 && own.has_infinity ? std::min(depth, terms_to_try) : depth - done;
+          multiply_terms(tier_.errors(), left.ends.from(own.left * depth + done),
+                         right.ends.from(own.right * depth + done), terms, products.ends);
+          op_loops().add_terms(products.ends, 1, terms, &own.totals);
+          done += terms;
+        }
       }
     });
     for (const DeferredCell& own : deferred) rule.apply(own.totals, out.low[own.cell], out.high[own.cell]);
@@ -107,7 +113,15 @@ class MatrixProduct {
     Index left;
     Index right;
     TermTotals totals{};
+    bool has_infinity = false;
   };
+
+  /// Whether the terms so far make the cell NaN or unbounded, whatever the others are.
+  bool is_past_help(const DeferredCell& own) const {
+    if (std::isnan(own.totals.low) && std::isnan(own.totals.high)) return true;
+    const bool has_nan = std::isnan(sides_[0].totals[own.left].low + sides_[1].totals[own.right].low);
+    return own.totals.low == -HUGE_VAL && own.totals.high == HUGE_VAL && !has_nan;
+  }
 
   static Index padded(const Side& side) {
     return (side.lines.size() + side.width - 1) / side.width * side.width;
@@ -246,7 +260,8 @@ class MatrixProduct {
   void settle_cell(TermTotals totals, DeferredCell own, const IntervalArray& start, SumRule& rule, Ends out,
                    std::vector<DeferredCell>& deferred) const {
     if (totals.nonzero == 0) totals.grain = HUGE_VAL;
-    bool must_defer = !std::isfinite(totals.low + totals.high + totals.magnitude);
+    own.has_infinity = !std::isfinite(totals.low + totals.high + totals.magnitude);
+    bool must_defer = own.has_infinity;
     // The terms' grain is between the factors' and `coarsest`. The cell is deferred if exactness hangs on it.
     double coarsest =
         totals.low != totals.high ? 0 : std::min(grain_of(totals.positive), grain_of(totals.negative));

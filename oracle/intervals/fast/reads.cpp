@@ -40,6 +40,26 @@ Range keep_in_range(IntervalArray& positions, Index extent) {
   return low > high ? Range{} : Range{static_cast<Index>(low), static_cast<Index>(high - low) + 1};
 }
 
+/// Replaces `a` by a op b, or by NaN where that fails.
+void combine_positions(formulas::Op op, double* a, const double* b, Index cells) {
+  // Doubles are exact up to the limit. Adding 0 turns -0 into 0.
+  const auto in_doubles = [&](auto combine) {
+    for (Index cell = 0; cell < cells; ++cell) {
+      const double value = combine(a[cell], b[cell]) + 0.0;
+      a[cell] = std::abs(value) < static_cast<double>(formulas::position_limit) ? value : NAN;
+    }
+  };
+  if (op == formulas::Op::plus) return in_doubles(std::plus());
+  if (op == formulas::Op::minus) return in_doubles(std::minus());
+  if (op == formulas::Op::times) return in_doubles(std::multiplies());
+  for (Index cell = 0; cell < cells; ++cell) {
+    std::optional<std::int64_t> value;
+    if (!std::isnan(a[cell] + b[cell]))
+      value = formulas::combined(op, static_cast<std::int64_t>(a[cell]), static_cast<std::int64_t>(b[cell]));
+    a[cell] = value ? static_cast<double>(*value) : NAN;
+  }
+}
+
 /// Where a read's cells lie: at `first`, plus a stride for each bare index, plus `table` for other axes.
 struct Addresses {
   Index first = 0;
@@ -103,14 +123,7 @@ IntervalArray FastTier::position(const formulas::Node& node, Scope& scope) {
   }
   IntervalArray result = spread(evaluate(node.operands[0], scope), node.uses, scope.box);
   const IntervalArray second = spread(evaluate(node.operands[1], scope), node.uses, scope.box);
-  for (Index cell = 0; cell < result.cells; ++cell) {
-    double& a = result.ends.low[cell];
-    const double b = second.ends.low[cell];
-    std::optional<std::int64_t> value;
-    if (!std::isnan(a + b))
-      value = formulas::combined(node.op, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
-    a = value ? static_cast<double>(*value) : NAN;
-  }
+  combine_positions(node.op, result.ends.low, second.ends.low, result.cells);
   if (first_reached(result, scope, [](double value) { return std::isnan(value); }))
     fail_position(program_, node);
   return result;

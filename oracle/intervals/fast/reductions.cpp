@@ -130,7 +130,7 @@ IntervalArray FastTier::sum(const formulas::Node& node, Scope& scope) {
   SumRule rule(errors_, bound_, kind_of_sum(node), terms);
   // A product with fewer cells than this would leave most of the micro-kernel's tile empty.
   constexpr Index fewest_in_a_panel = 16;
-  if (node.op == Op::scatter_add && !errors_.is_outer()) {
+  if (scatters(node)) {
     scatter_add(node, scope, start, rule, result);
   } else if (node.is_matrix_product() && bound_ != SumBound::usual_or_in_order &&
              cells_in(scope.box, node.side(0) | node.side(1)) >= fewest_in_a_panel) {

@@ -4,6 +4,18 @@
 
 namespace kernlaw::oracle::intervals {
 
+bool is_zero_elsewhere(const formulas::Node& scatter_add) {
+  const formulas::Node& term = scatter_add.operands[0];
+  const Indices target = landing_of(scatter_add).operands[1].uses;
+  return term.op == formulas::Op::where ||
+         std::ranges::all_of(term.operands,
+                             [&](const formulas::Node& factor) { return (factor.uses & target) != 0; });
+}
+
+bool FastTier::scatters(const formulas::Node& node) const {
+  return node.op == formulas::Op::scatter_add && (!errors_.is_outer() || is_zero_elsewhere(node));
+}
+
 /// Calls visit(cell, term) for each term that lands in the scope's box, in the order of the terms.
 template <class Visit>
 void FastTier::for_each_landing(const formulas::Node& scatter_add, Scope& scope, const Visit& visit) {
@@ -30,6 +42,7 @@ void FastTier::for_each_landing(const formulas::Node& scatter_add, Scope& scope,
   const Indices others = scatter_add.uses & ~formulas::only(target);
   const std::vector<Index> lines = offsets_over(whole, others, of_cells);
   const int last = std::bit_width(reduced) - 1;
+  scope.landed |= formulas::only(target);
   // Each run of consecutive terms is evaluated as one array.
   for (Index first = 0, run = 0; first < landed.size(); first += run) {
     const Index number = landed[first].second;
@@ -48,6 +61,7 @@ void FastTier::for_each_landing(const formulas::Node& scatter_add, Scope& scope,
     }
   }
   scope.box = whole;
+  scope.landed &= ~formulas::only(target);
 }
 
 void FastTier::scatter_add(const formulas::Node& sum, Scope& scope, const IntervalArray& start, SumRule& rule,
@@ -69,11 +83,14 @@ void FastTier::scatter_add(const formulas::Node& sum, Scope& scope, const Interv
     add_term(to.totals, *term.low, *term.high);
     to.in_order += static_cast<float>(*term.low / 2 + *term.high / 2);
   };
+  const auto reach = [&](Index cell) {
+    add(reached.emplace_back(Reached{cell}), out.ends.from(cell));
+    places[cell] = reached.size();
+  };
+  // The definition may round a start that has only zeros added to it.
+  for (Index cell = 0; errors_.is_outer() && cell < start.cells; ++cell) reach(cell);
   for_each_landing(sum, scope, [&](Index cell, Ends term) {
-    if (places[cell] == 0) {
-      add(reached.emplace_back(Reached{cell}), out.ends.from(cell));
-      places[cell] = reached.size();
-    }
+    if (places[cell] == 0) reach(cell);
     add(reached[places[cell] - 1], term);
   });
   for (const auto& [cell, totals, in_order] : reached)

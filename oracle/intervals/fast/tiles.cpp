@@ -9,7 +9,6 @@
 namespace kernlaw::oracle::intervals {
 namespace {
 
-constexpr Index product_side = 192;
 constexpr Index narrow_product_side = 16;
 /// Limits on the cached intervals, of two doubles each: of one definition, of all those that are cached
 /// whole, and of all those that cache only the box of cells that was read last.
@@ -52,22 +51,38 @@ std::vector<bool> read_in_several_places(const formulas::Program& program) {
   return is_shifted;
 }
 
+/// For single cells it is quicker to compute only the tiles that they need, if all that is kept fits at once.
+bool is_scheduled(const KeepingPlan* plan, FastTier::Use use) {
+  return plan != nullptr &&
+         (use == FastTier::Use::whole_results || plan->kept_cells > 0x1p24 || plan->steps.size() > 512);
+}
+
 }  // namespace
 
 FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors, SumBound bound,
-                   Use use)
+                   Use use, const KeepingPlan* plan)
     : call_(call),
       program_(formulas::program_of(*call.operation)),
       sizes_(sizes),
       errors_(errors),
       bound_(bound),
-      tile_side_(use == Use::single_cells ? narrow_product_side : product_side),
+      tile_side_(use == Use::whole_results || is_scheduled(plan, use)
+                     ? product_side
+                     : narrow_product_side * (plan != nullptr ? 3 : 1)),
       panel_side_(tile_side_),
       caches_(program_.definitions.size()),
-      tile_axes_(caches_.size()) {
+      tile_axes_(caches_.size()),
+      plan_(plan),
+      progress_(is_scheduled(plan, use) ? caches_.size() : 0) {
+  if (plan == nullptr) choose_whole_definitions(use);
+  for (std::size_t i = 0; plan != nullptr && i < caches_.size(); ++i)
+    caches_[i].is_whole = plan->steps[i].is_kept;
+}
+
+void FastTier::choose_whole_definitions(Use use) {
   std::vector<std::pair<Index, std::size_t>> by_size;
   for (std::size_t i = 0; i < caches_.size(); ++i)
-    by_size.emplace_back(cell_count(sizes.shape_of(program_.definitions[i])), i);
+    by_size.emplace_back(cell_count(sizes_.shape_of(program_.definitions[i])), i);
   std::ranges::sort(by_size);
   const std::vector<bool> is_scattered = read_in_several_places(program_);
   Index total = 0;
@@ -94,7 +109,7 @@ FastTier::TileAxes FastTier::tile_axes_of(std::size_t definition) const {
   const Indices own = first_indices(program_.definitions[definition].rank);
   TileAxes axes;
   formulas::for_each_node(program_.definitions[definition].value, [&](const formulas::Node& node) {
-    if (node.op == formulas::Op::scatter_add && !errors_.is_outer()) return;
+    if (scatters(node)) return;
     if (node.is_matrix_product() && axes.left == 0 && (node.uses & ~own) == 0) {
       axes.left = node.side(0);
       axes.right = node.side(1);
@@ -231,21 +246,45 @@ std::pair<double, double> FastTier::cell(std::size_t definition, Index position)
   const Shape at = coordinates(position, sizes_.shape_of(program_.definitions[definition]));
   Box box;
   for (std::size_t axis = 0; axis < at.size(); ++axis) box[axis].first = at[axis];
-  panel_side_ = narrow_product_side;
-  const Cache& cache = cached(definition, box, box);
-  panel_side_ = tile_side_;
-  const Index offset =
-      offset_in(cache.box, strides_over(cache.box, first_indices(at.size())), box, at.size());
-  return {cache.values.ends.low[offset], cache.values.ends.high[offset]};
+  std::pair<double, double> ends;
+  with_sources_of(definition, false, [&] {
+    panel_side_ = narrow_product_side;
+    const Cache& cache = cached(definition, box, box);
+    panel_side_ = tile_side_;
+    const Index offset =
+        offset_in(cache.box, strides_over(cache.box, first_indices(at.size())), box, at.size());
+    ends = {cache.values.ends.low[offset], cache.values.ends.high[offset]};
+  });
+  return ends;
+}
+
+IntervalArray FastTier::copy_of_cached(std::size_t definition, const Box& box) const {
+  const Cache& cache = caches_[definition];
+  const std::size_t rank = program_.definitions[definition].rank;
+  const IndexStrides strides = strides_over(cache.box, first_indices(rank));
+  const Ends first = cache.values.ends.from(offset_in(cache.box, strides, box, rank));
+  IntervalArray copy(first_indices(rank), cells_in(box, first_indices(rank)));
+  for_each_run(box, copy.uses, strides, {}, [&](const BoxRun& run) {
+    for (Index i = 0; i < run.length; ++i) {
+      copy.ends.low[run.cell + i] = first.low[run.offset[0] + i * run.stride[0]];
+      copy.ends.high[run.cell + i] = first.high[run.offset[0] + i * run.stride[0]];
+    }
+  });
+  return copy;
 }
 
 void FastTier::for_each_tile_of(std::size_t definition,
                                 const std::function<void(const Box&, IntervalArray&)>& visit) {
   Scope scope{program_.definitions[definition], whole_box(definition)};
   const Indices own = first_indices(scope.definition.rank);
-  for_each_tile(scope.box, own, tile_of(definition, scope.box), [&] {
-    IntervalArray tile = spread(evaluate(scope.definition.value, scope), own, scope.box);
-    visit(scope.box, tile);
+  const bool is_kept = !progress_.empty() && caches_[definition].is_whole;
+  if (numbers_ && plan_ != nullptr && plan_->is_large()) numbers_->make_room();
+  with_sources_of(definition, true, [&] {
+    for_each_tile(scope.box, own, tile_of(definition, scope.box), [&] {
+      IntervalArray tile = is_kept ? copy_of_cached(definition, scope.box)
+                                   : spread(evaluate(scope.definition.value, scope), own, scope.box);
+      visit(scope.box, tile);
+    });
   });
 }
 

@@ -69,7 +69,7 @@ void hold_output_to_definition(Draws& draws, const Trial& trial, std::size_t whi
                 draws.among({SumBound::worst_case, SumBound::worst_case, SumBound::worst_case,
                              SumBound::usual, SumBound::usual_or_in_order}));
   const auto intervals = fast_intervals(fast, definition, output.shape);
-  FastTier of_numbers = fast.preferring_numbers();
+  FastTier& of_numbers = fast.preferring_numbers();
   const auto numbers = fast_intervals(of_numbers, definition, output.shape);
   const ErrorModel outer_errors{trial.element, trial.allowed, outer_scale};
   FastTier outer_tier(trial.call, trial.sizes, outer_errors, SumBound::worst_case);
