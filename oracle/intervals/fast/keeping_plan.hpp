@@ -28,7 +28,7 @@ struct KeepingPlan {
   double work = 0;
 
   /// Whether two tiers that follow it would together hold too much.
-  bool is_large() const { return peak_cells > 0x1p24; }
+  bool is_large() const { return peak_cells > 0x1.8p24; }
   /// The kept definitions to compute before that one, in order. `is_new` is asked about each source that is
   /// met, and must be true only the first time, and only of one that is not at hand.
   std::vector<std::size_t> missing_for(std::size_t definition,
