@@ -142,7 +142,7 @@ class Recording:
             "has_finite_inputs": self.has_finite_inputs(truth),
         }
         if self.formula:
-            floats = [tensor for tensor in self.inputs if tensor.is_floating_point()]
+            floats = [tensor for tensor in self.inputs if tensor.is_floating_point() and tensor.numel()]
             message["formula"] = self.formula.text
             message["formula_arguments"] = list(map(arrays.add, [*floats, *self.formula.constants]))
         return message
