@@ -1,0 +1,1 @@
+"""The audit of PyTorch references, which the program's own audit cannot run."""
