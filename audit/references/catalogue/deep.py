@@ -18,6 +18,11 @@ def cut(cells: Any, bits: int) -> Any:
     return (cells.view(torch.int32) & -(1 << bits)).view(torch.float32)
 
 
+def split_product(a: Any, b: Any) -> Any:
+    half = len(b) // 2
+    return a[:, half:] @ b[half:] + a[:, :half] @ b[:half]
+
+
 def four_layers(x: Any, w1: Any, w2: Any, w3: Any, w4: Any, b1: Any, b2: Any, b3: Any, b4: Any) -> Any:
     for weight, bias in ((w1, b1), (w2, b2), (w3, b3)):
         x = torch.addmm(bias, x, weight).relu()
@@ -31,7 +36,7 @@ def fused_layers(x: Any, *parameters: Any, fault: str = "") -> Any:
         if fault == "tf32-operands":
             hidden, weight = cut(hidden, 13), cut(weight, 13)
         terms = -1 if fault == f"lost-column-in-layer-{layer}" else None
-        hidden = (weight[:terms].T @ hidden[:, :terms].T).T
+        hidden = split_product(hidden[:, :terms], weight[:terms])
         if fault == f"gain-in-layer-{layer}":
             hidden = hidden * 1.01
         if fault != f"lost-bias-in-layer-{layer}":
