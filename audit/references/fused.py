@@ -35,10 +35,10 @@ def read_as_contiguous(tensor: Any) -> Any:
 
 def sum_in_bfloat16(terms: Any) -> Any:
     """Along the first axis, as atomic additions to a bfloat16 buffer give it."""
-    total = terms.new_zeros(terms.shape[1:])
+    total = terms.new_zeros(terms.shape[1:], dtype=torch.bfloat16)
     for term in terms:
-        total = (total + term).bfloat16().float()
-    return total
+        total += term
+    return total.float()
 
 
 def fused(forward: Callable[..., Any], backward: Callable[..., Any]) -> Callable[..., Any]:

@@ -63,12 +63,12 @@ def trials_named(globs: Sequence[str]) -> list[Trial]:
     return [trial for trial in trials if any(fnmatch.fnmatchcase(trial.name, glob) for glob in globs)]
 
 
-def checked(trial: Trial, seed: int, cases: int | None) -> Outcome:
+def checked(trial: Trial, seed: int, **narrowing: Any) -> Outcome:
     entry = trial.entry
     kernel = functools.partial(entry.kernel, fault=trial.fault) if trial.fault else entry.kernel
     described = entry.descriptions
     args = described(getattr(torch, trial.dtype)) if described else entry.arguments(trial.dtype, seed)
-    options: dict[str, Any] = {"args": args, "seed": seed, "cases": cases, **entry.options}
+    options: dict[str, Any] = {"args": args, "seed": seed, **entry.options, **narrowing}
     start = time.monotonic()
     try:
         report = kernlaw.check(entry.reference, kernel, **options)
@@ -86,6 +86,14 @@ def checked(trial: Trial, seed: int, cases: int | None) -> Outcome:
 
 
 def outcome_of(trial: Trial, seed: int, cases: int | None = None) -> Outcome:
-    """A fault that `cases` do not show gets a default run too."""
-    outcome = checked(trial, seed, cases)
-    return checked(trial, seed, None) if trial.fault and cases and not outcome.is_right else outcome
+    """With `cases`, a fault is tried by one law at a time, since shrinking is most of the cost.
+
+    Those cases are the first of a default run, which follows if they show nothing.
+    """
+    if not trial.fault or not cases:
+        return checked(trial, seed, cases=cases)
+    for law in ("*_cells", "*_accuracy"):
+        outcome = checked(trial, seed, cases=cases, law=law)
+        if outcome.is_right:
+            return outcome
+    return checked(trial, seed)

@@ -1,0 +1,50 @@
+"""A quick share of audit/references, which scripts/soak runs in full."""
+
+import dataclasses
+import functools
+import sys
+
+import pytest
+from conftest import ROOT
+
+sys.path.insert(0, str(ROOT))
+
+from audit.references.baseline import Baseline  # noqa: E402
+from audit.references.trials import Trial, outcome_of, trials_named  # noqa: E402
+
+SHARE = trials_named(
+    [
+        "right:flash-attention-bfloat16",
+        "right:chunked-scan-float32",
+        "right:regrouped-products-bfloat16",
+        "right:folded-norm-bfloat16",
+        "right:four-layers-bfloat16",
+        "fault:rms-norm-grad-strides-bfloat16",
+        "fault:cross-entropy-mean-counts-ignored-float32",
+        "fault:four-layers-gain-in-layer-1-bfloat16",
+    ]
+)
+
+
+@pytest.mark.parametrize("trial", SHARE, ids=lambda trial: trial.name)
+def test_kernlaw_gives_the_right_verdict(trial):
+    outcome = outcome_of(trial, seed=1, cases=40)
+    assert outcome.is_right, outcome.text
+
+
+def test_assert_close_catches_a_gross_fault_and_misses_one_of_layout():
+    (trial,) = trials_named(["right:rms-norm-bfloat16"])
+    baseline = Baseline(trial.entry, trial.dtype)
+    assert baseline.catches("lost-term")
+    assert not baseline.catches("grad-strides")
+
+
+def test_a_wrong_kernel_that_is_listed_as_correct_is_an_alarm():
+    (trial,) = trials_named(["right:swiglu-float32"])
+    wrong = dataclasses.replace(trial.entry, kernel=functools.partial(trial.entry.kernel, fault="lost-term"))
+    assert outcome_of(Trial(wrong, trial.dtype, ""), seed=1, cases=8).verdict == "ALARM"
+
+
+def test_a_glob_that_matches_nothing_is_an_error():
+    with pytest.raises(ValueError, match="matches 'fault:rop-"):
+        trials_named(["right:*", "fault:rop-*"])
