@@ -4,6 +4,16 @@ from . import activations, attention, compiled, convolution, deep, embedding, no
 
 ENTRIES = [
     entry
-    for subject in (norms, activations, softmaxes, attention, convolution, embedding, recurrences, deep, compiled)
+    for subject in (
+        norms,
+        activations,
+        softmaxes,
+        attention,
+        convolution,
+        embedding,
+        recurrences,
+        deep,
+        compiled,
+    )
     for entry in subject.ENTRIES
 ]

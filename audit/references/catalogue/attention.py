@@ -18,7 +18,9 @@ def attention(q: Any, k: Any, v: Any) -> Any:
 
 
 def blocks_of(k: Any, v: Any) -> list[tuple[int, Any, Any]]:
-    return [(at, k[..., at : at + BLOCK, :], v[..., at : at + BLOCK, :]) for at in range(0, k.shape[-2], BLOCK)]
+    return [
+        (at, k[..., at : at + BLOCK, :], v[..., at : at + BLOCK, :]) for at in range(0, k.shape[-2], BLOCK)
+    ]
 
 
 def causal_scores(q: Any, keys: Any, first: int) -> Any:

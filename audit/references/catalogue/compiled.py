@@ -34,7 +34,9 @@ def models() -> list[Entry]:
         compiled("convolution", "bfloat16", (2, 3, 8, 8), *convolution),
         compiled("group-norm", "float32", (2, 4, 20), nn.Conv1d(4, 8, 3), nn.GroupNorm(2, 8), nn.Mish()),
         compiled("pooling", "bfloat16", (2, 4, 8, 8), nn.Hardswish(), nn.AvgPool2d(2), nn.Tanh()),
-        compiled("upsampling", "float32", (2, 3, 10), nn.Upsample(scale_factor=2, mode="linear"), nn.Softplus()),
+        compiled(
+            "upsampling", "float32", (2, 3, 10), nn.Upsample(scale_factor=2, mode="linear"), nn.Softplus()
+        ),
         compiled("encoder", "bfloat16", (8, 2, 16), encoder),
     ]
 

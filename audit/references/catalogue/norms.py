@@ -32,7 +32,9 @@ def rms_forward(_: Launch, x: Any, weight: Any) -> Any:
 
 def rms_backward(launch: Launch, grad: Any, x: Any, weight: Any) -> tuple[Any, ...]:
     fault, n = launch.fault, x.shape[-1]
-    root = mean_square(x).sqrt() + RMS_EPS if fault == "eps-outside-root" else (mean_square(x) + RMS_EPS).sqrt()
+    root = (
+        mean_square(x).sqrt() + RMS_EPS if fault == "eps-outside-root" else (mean_square(x) + RMS_EPS).sqrt()
+    )
     normed, weighted = x / root, grad * weight
     along = ((grad if fault == "unweighted-term" else weighted) * normed).sum(-1, keepdim=True)
     along = along / (block_for(n) if fault == "mean-over-block" else n)
