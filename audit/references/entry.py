@@ -13,7 +13,7 @@ TYPES = ("float32", "bfloat16")
 
 @dataclass(frozen=True)
 class Entry:
-    """A reference, and a correct kernel for it in other algebra, which takes a fault as the keyword `fault`."""
+    """A reference, and a correct kernel for it in other algebra, which takes the keyword `fault`."""
 
     name: str
     reference: Callable[..., Any]

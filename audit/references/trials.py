@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 import kernlaw
+import torch
 
 from .baseline import Baseline
 from .catalogue import ENTRIES
@@ -69,6 +68,7 @@ def checked(trial: Trial, seed: int, **narrowing: Any) -> Outcome:
     described = entry.descriptions
     args = described(getattr(torch, trial.dtype)) if described else entry.arguments(trial.dtype, seed)
     options: dict[str, Any] = {"args": args, "seed": seed, **entry.options, **narrowing}
+    report: kernlaw.Report | None
     start = time.monotonic()
     try:
         report = kernlaw.check(entry.reference, kernel, **options)

@@ -44,5 +44,5 @@ def models() -> list[Entry]:
 with torch.random.fork_rng(devices=[]):
     torch.manual_seed(0)
     ENTRIES = models()
-# The models share one frame's limit. With fullgraph, passing it is an error, and no quiet return to eager mode.
+# The models share one frame's limit. Under fullgraph a second compilation of any is then an error.
 torch._dynamo.config.recompile_limit = len(ENTRIES)

@@ -2,10 +2,9 @@
 
 from typing import Any
 
+import kernlaw
 import torch
 import torch.nn.functional as F
-
-import kernlaw
 
 from ..entry import Entry
 from ..fused import Launch, fused
