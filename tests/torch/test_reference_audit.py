@@ -10,6 +10,7 @@ from conftest import ROOT
 sys.path.insert(0, str(ROOT))
 
 from audit.references.baseline import Baseline  # noqa: E402
+from audit.references.entry import normal  # noqa: E402
 from audit.references.trials import Trial, outcome_of, trials_named  # noqa: E402
 
 SHARE = trials_named(
@@ -48,3 +49,12 @@ def test_a_wrong_kernel_that_is_listed_as_correct_is_an_alarm():
 def test_a_glob_that_matches_nothing_is_an_error():
     with pytest.raises(ValueError, match="matches 'fault:rop-"):
         trials_named(["right:*", "fault:rop-*"])
+
+
+@pytest.mark.parametrize(("name", "shape"), [("recurrence", (32, 64)), ("chunked-scan", (2, 1))])
+def test_a_scan_may_regroup_a_loop_that_has_no_outer_product(name, shape):
+    (trial,) = trials_named([f"right:{name}-float32"])
+    shapes = [shape] * len(trial.entry.examples())
+    fixed = dataclasses.replace(trial.entry, examples=lambda: normal(*shapes), options={"vary": False})
+    outcome = outcome_of(Trial(fixed, trial.dtype, ""), seed=1, cases=200 if shape[1] == 1 else 8)
+    assert outcome.is_right, outcome.text

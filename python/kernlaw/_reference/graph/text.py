@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from .indices import Term, head_of, positions_in
+from .recurrences import ADDITION, regrouped_bodies
 from .values import (
     MOST_AXES,
     MOST_POSITIONS,
@@ -50,7 +51,7 @@ def live_values(results: Sequence[Value]) -> list[Value]:
 
 
 def may_be_regrouped(steps: Sequence[Step]) -> bool:
-    """Whether one sum feeds another, and either is a matrix product."""
+    """Whether one sum feeds another, and either is a matrix product. Before one, a + b is a sum too."""
     after_sum: set[Value] = set()
     after_product: set[Value] = set()
     for step in steps:
@@ -58,7 +59,7 @@ def may_be_regrouped(steps: Sequence[Step]) -> bool:
         follows_product = follows_sum and not after_product.isdisjoint(step.reads)
         if (step.sum and follows_product) or (step.sum == Sum.MATRIX_PRODUCT and follows_sum):
             return True
-        if step.sum or follows_sum:
+        if step.sum or follows_sum or ADDITION.fullmatch(step.body):
             after_sum.add(step)
         if step.sum == Sum.MATRIX_PRODUCT or follows_product:
             after_product.add(step)
@@ -89,6 +90,7 @@ class Writer:
                 for value in feeders_of_sums(self.steps)
                 if isinstance(value, Constant) and value.origin != Origin.NUMBERS
             }
+        self.bodies = regrouped_bodies(self.steps)
         #: Constants lie end to end in a few parameters, since a loop may make one at each step.
         self.pools: list[list[Any]] = []
         self.starts: dict[Value, int] = {}
@@ -129,7 +131,7 @@ class Writer:
         return f"within({cell}, roundoff, 0)" if value in self.regrouped else cell
 
     def statement(self, step: Step) -> str:
-        body = step.body.format(*map(self.read, step.reads, step.positions))
+        body = self.bodies.get(step, step.body).format(*map(self.read, step.reads, step.positions))
         if step.rounding:
             body = f"{TYPE_NAMES[step.rounding]}({body})"
         return f"    {self.names[step]}{head_of(step.shape)} = {body}  # {step.line}"
