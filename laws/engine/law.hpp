@@ -80,7 +80,7 @@ struct Law {
   /// a round of its real sizes may cost, as gen::Geometry counts that.
   std::function<Index(const gen::Scope&)> affordable_cases{};
   Index most_sized_cost = UINT64_MAX;
-  /// The user's own example, which is case 0 whatever its size.
+  /// The user's own example, which is case 0 whatever its size. One more case has its shapes.
   gen::Case first_case{};
 };
 

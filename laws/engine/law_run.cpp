@@ -265,6 +265,10 @@ bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& 
     return true;
   }
   Verdict verdict = check(worker, *input, options_.allowed);
+  // The user's example may be no ordinary input, so only a plain inaccuracy counts there.
+  if (number == 0 && result_.law->first_case && is_accuracy_law(*result_.law) && verdict.failed() &&
+      verdict.failure->is_near_miss)
+    return true;
   tally.count(verdict, classes_of(*result_.law, *input), worker.probe);
   if (result_.named_layouts != 0 && (verdict.failed() || verdict.status == Verdict::Status::passed))
     tally.layouts_judged |= gen::layouts_that_show(*input);

@@ -1,5 +1,6 @@
 // What a LawRun does with the failure that it will report: shrinks it, confirms it, and looks for advice.
 #include "core/limits.hpp"
+#include "formulas/reference.hpp"
 #include "laws/engine/failures/cast_advice.hpp"
 #include "laws/engine/failures/range_advice.hpp"
 #include "laws/engine/law_run.hpp"
@@ -63,6 +64,13 @@ void LawRun::confirm_failure(Worker& worker, const StopRequest& stop) {
 void LawRun::advise(Worker& worker, const StopRequest& stop) {
   Counterexample& example = *result_.counterexample;
   example.cause.permitted_by = result_.tally.explanations.smallest();
+  const Failure& failure = example.failure;
+  if (failure.kind == FailureKind::changed_input && failure.mismatch &&
+      formulas::reference_of(*example.input.operation) != nullptr) {
+    example.advice =
+        "If the kernel may use it as scratch, add may_overwrite=[\"" + failure.mismatch->tensor + "\"].";
+    return;
+  }
   if (!result_.repeats || !example.before.empty() || !is_cells_law(*result_.law) ||
       !is_formula(*example.input.operation))
     return;

@@ -142,10 +142,12 @@ gen::Case Property::substantial_case(std::uint64_t seed) const {
 }
 
 gen::Case Property::case_at(std::uint64_t seed, Index number) const {
-  if (number == 0 && law_.first_case) {
+  if (law_.first_case && (number == 0 || number == layout_count + 1)) {
     const auto example = std::make_shared<Call>(*law_.first_case);
     set_element(*example, element());
-    if (admits(*example)) return example;
+    if (number == 0 && admits(*example)) return example;
+    const bool is_drawn = number != 0 && largest_argument(*example) <= scope_.max_cells;
+    if (gen::Case alike = is_drawn ? case_like({example.get()}, seed, number) : nullptr) return alike;
   }
   if (gen::Case first = number == 0 ? substantial_case(seed) : nullptr) return first;
   // Each required class has one case of its own. Left to chance, a rare class would be missed on some seeds.

@@ -40,8 +40,6 @@ Laws laws_of_reference(const Operation& operation) {
                             .cells = "Each cell is what some evaluation of the reference's steps can give.",
                             .valid = gen::formula_calls(operation),
                             .traits = gen::formula_traits(operation)});
-  if (const auto& examples = program.reference->examples)
-    laws[0].first_case = std::make_shared<const Call>(Call{&operation, *examples});
   // Other bits are excused if both answers are right, and only `accuracy` can tell that of every reference.
   Law& same_bits = laws[1];
   same_bits.cases = gen::everyday(ordinary);
@@ -49,6 +47,8 @@ Laws laws_of_reference(const Operation& operation) {
   same_bits.one_case_in = 8;
   add_accuracy_law(laws, source, ordinary, gen::formula_traits(operation));
   for (Law& law : laws) {
+    if (const auto& examples = program.reference->examples; examples && judges_values(law))
+      law.first_case = std::make_shared<const Call>(Call{&operation, *examples});
     law.may_miss_classes = true;
     law.affordable_cases = std::bind_front(affordable_cases, std::cref(operation));
     law.most_sized_cost = cost_of_real_sizes / (judges_values(law) ? 1 : 16);

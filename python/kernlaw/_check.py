@@ -37,6 +37,8 @@ Kernel = Callable[..., object]
 
 def name_of(kernel: Kernel) -> str:
     named = getattr(kernel, "func", kernel)  # That of a partial.
+    if isinstance(owner := getattr(named, "__self__", None), type) and named.__name__ == "apply":
+        named = owner  # An autograd.Function.
     return re.sub(r"\W", "", getattr(named, "__name__", type(named).__name__), flags=re.ASCII) or "kernel"
 
 
@@ -54,8 +56,8 @@ class Standard:
 class Check:
     def __init__(self, standard: Standard, kernel: Kernel, options: dict[str, Any]) -> None:
         self.standard = standard
-        self.kernel_name = name_of(kernel)
         self.kernel = standard.reference.definition.kernel if standard.reference else kernel
+        self.kernel_name = name_of(self.kernel)
         self.options = options
         self.settings = module_settings(standard.name, options)
         context = _context.current

@@ -21,9 +21,12 @@
 namespace kernlaw {
 namespace {
 
-/// Follows bootstrap.py. The arguments are those of `serve`, and then each module's path and source.
+/// Follows bootstrap.py. The arguments are the subject, its types, each module's path and source, and then
+/// the table of operations in parts.
 constexpr const char* start_host =
-    "start('host', dict(zip(sys.argv[4::2], sys.argv[5::2]))).serve(*sys.argv[1:4])";
+    "end = sys.argv.index('--table', 3)\n"
+    "start('host', dict(zip(sys.argv[3:end:2], sys.argv[4:end:2])))"
+    ".serve(sys.argv[1], ''.join(sys.argv[end + 1:]), sys.argv[2])";
 
 bool is_program(const std::string& path) {
   std::error_code ignored;
@@ -123,12 +126,13 @@ std::string operation_table(const SubjectOptions& options) {
     for (const Operand& output : signature_of(*operation).outputs) {
       if (output.kind == Kind::updated) table[std::string(operation->name)]["updated"].push_back(output.name);
     }
+    // The package's kernel has its convention already, which may hold large constants.
     if (const formulas::Reference* reference = formulas::reference_of(*operation))
       table[std::string(operation->name)]["convention"] =
-          nlohmann::ordered_json::parse(reference->convention);
+          nlohmann::ordered_json::parse(options.caller ? R"({"device": "cpu"})" : reference->convention);
   }
   for (const auto& [operation, function] : options.functions) table[operation]["function"] = function;
-  return table.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+  return table.dump(-1, ' ', true, nlohmann::ordered_json::error_handler_t::replace);
 }
 
 std::optional<std::vector<std::string>> python_command(const std::string& name,
@@ -139,17 +143,18 @@ std::optional<std::vector<std::string>> python_command(const std::string& name,
       interpreter(options.python, library != nullptr ? packages_for(name, library->packages, options.elements)
                                                      : packages_for(code_of(name), {}, options.elements));
   // -u, so that what a kernel prints before it crashes is seen.
-  std::vector<std::string> argv{python,
-                                "-u",
-                                "-c",
-                                std::string(host_source("bootstrap")) + start_host,
-                                name,
-                                operation_table(options),
-                                join(names_of(options.elements), " ")};
+  std::vector<std::string> argv{python, "-u",
+                                "-c",   std::string(host_source("bootstrap")) + start_host,
+                                name,   join(names_of(options.elements), " ")};
   std::vector<std::string> modules = modules_that_call(name);
   modules.insert(modules.end(), {"compiling", "details", "host", "memory"});
   for (const std::string& module : modules)
     argv.insert(argv.end(), {module, std::string(host_source(module))});
+  // Linux takes at most 128 KiB in one argument.
+  constexpr std::size_t part = 1 << 16;
+  const std::string table = operation_table(options);
+  argv.emplace_back("--table");
+  for (std::size_t at = 0; at < table.size(); at += part) argv.push_back(table.substr(at, part));
   return argv;
 }
 

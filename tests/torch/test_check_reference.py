@@ -49,6 +49,28 @@ def test_the_examples_are_the_first_case_whatever_their_size():
     assert max(one.numel() for one in seen if not torch.equal(one, x)) <= 64
 
 
+@pytest.mark.parametrize(("gain", "is_on_the_examples_alone"), [(1.01, True), (1.00005, False)])
+def test_accuracy_judges_the_examples_and_their_shapes(gain, is_on_the_examples_alone):
+    example = torch.rand(37, 101) + 0.5
+
+    def kernel(x):
+        is_wrong = x.shape == example.shape and torch.equal(x, example) == is_on_the_examples_alone
+        return x.atan() * (gain if is_wrong else 1)
+
+    with pytest.raises(Nonconformance, match="accuracy"):
+        check(torch.atan, kernel, args=(example,), cases=10, law="*_accuracy")
+
+
+def test_a_large_example_of_integers_reaches_an_isolated_kernel():
+    ids = torch.randint(1000, 2000, (40_000,))
+    check(lambda x, ids: x[ids] * 2, lambda x, ids: 2 * x[ids], args=(torch.randn(2000), ids), cases=4, isolate=True)
+
+
+def test_a_changed_input_comes_with_the_keyword_that_allows_it():
+    with pytest.raises(Nonconformance, match=r'may_overwrite=\["x"\]'):
+        check(lambda x: x * 2, lambda x: x.mul_(2), args=(torch.randn(4, 8),), cases=10, layouts="contiguous")
+
+
 def test_a_case_on_which_the_reference_raises_is_never_sent():
     def reference(x):
         assert x.flatten()[0].item() > -0.5
