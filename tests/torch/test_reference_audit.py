@@ -5,11 +5,15 @@ import functools
 import sys
 
 import pytest
+import torch
 from conftest import ROOT
+from kernlaw._reference.model import noisy_values
+from kernlaw._reference.tape import record
 
 sys.path.insert(0, str(ROOT))
 
 from audit.references.baseline import Baseline  # noqa: E402
+from audit.references.catalogue.attention import attention  # noqa: E402
 from audit.references.entry import normal  # noqa: E402
 from audit.references.trials import Trial, outcome_of, trials_named  # noqa: E402
 
@@ -58,3 +62,12 @@ def test_a_scan_may_regroup_a_loop_that_has_no_outer_product(name, shape):
     fixed = dataclasses.replace(trial.entry, examples=lambda: normal(*shapes), options={"vary": False})
     outcome = outcome_of(Trial(fixed, trial.dtype, ""), seed=1, cases=200 if shape[1] == 1 else 8)
     assert outcome.is_right, outcome.text
+
+
+def test_the_model_kernel_lets_the_two_long_sums_of_flash_attention_drift_apart():
+    v = torch.randn(1, 1, 2**19, generator=torch.Generator().manual_seed(0))
+    q, k = torch.ones(1, 1, 1, requires_grad=True), torch.ones(1, 1, 1)
+    tape, _ = record(lambda: torch.autograd.grad(attention(q, k, v), q, v), [q, k, v])
+    (of_q,) = noisy_values(tape, 0, torch.float32, ())
+    # The true value is 0. Each sum is about 2^19, and drifts by 2^-9 of that.
+    assert 2**9 < of_q.abs().item() < 2**11

@@ -87,6 +87,8 @@ class Noise:
         #: Equal values round alike, so their errors may add up. Every second run shows that.
         self.follows_values = run % 2 == 1
         self.generator = torch.Generator().manual_seed(run)
+        #: The drift of the longest matrix product so far, as a share of its value.
+        self.drift = 0.0
 
     def signs_for(self, cells: Any) -> Any:
         if self.follows_values:
@@ -116,7 +118,10 @@ class Noise:
             size = max(size, self.working)
         terms = terms_in(step, place)
         # A plain float32 loop is biased on a long sum, since small terms are rounded away.
-        size = max(size, terms * UNIT / 16)
+        drift = terms * UNIT / 16
+        size = max(size, drift)
+        if name in FACTORS:
+            self.drift = max(self.drift, drift)
         bias = terms * UNIT / 2 if name in FACTORS and "truncate" in self.allowed else 0
         cells.mul_(self.factors_for(cells, size, bias))
         if "half-sums" in self.allowed and terms > 1:
@@ -185,6 +190,14 @@ class Replay:
         for place in FACTORS.get(facts_of(step.op).name, ()):
             if self.noise and args[place].is_floating_point():
                 args[place] = self.noise.on_operand(args[place])
+        if (
+            self.noise
+            and self.noise.drift > LEAST_NOISE
+            and facts_of(step.op).name == "_softmax_backward_data"
+        ):
+            # The gradient's own error cancels here against that of its weighted sum. Flash attention gets
+            # that sum from another product, whose drift does not cancel.
+            args[1] = args[1] * self.noise.factors_for(args[1], self.noise.drift)
         try:
             return step.op(*args, **{name: self.widened(value) for name, value in step.kwargs.items()})
         except (RuntimeError, TypeError):
