@@ -47,9 +47,14 @@ class Call:
         self.space = storages.space
         self.is_backward = storages.is_backward
         self.op = op
-        #: The real ones. The rule of an op that writes in place runs first, and gets the tensors to be written.
+        #: The real ones. For an op that writes in place the rule runs first, and these are to be written.
         self.results = results
-        self.out = next((result for result in results if result is not None), None)
+        self.out: Any = next((result for result in results if result is not None), None)
+
+    @property
+    def node(self) -> str:
+        """The name of autograd's running node, if any."""
+        return str(torch._C._current_autograd_node().name()) if self.is_backward else ""
 
     def read(self, operand: Any) -> Ref:
         if isinstance(operand, Ref):

@@ -39,7 +39,7 @@ def cuts_along(extent: int, stride: int, shape: Shape) -> list[int]:
 
 
 def factors_of(extent: int, cuts: Sequence[int]) -> list[tuple[int, int]]:
-    """The extent and the step of each index, outermost first. A cut that disagrees with an earlier is lost."""
+    """The extent and the step of each index, outermost first. Of two cuts that clash, the first wins."""
     taken = {1, extent}
     for cut in cuts:
         if all(cut % other == 0 or other % cut == 0 for other in taken):

@@ -72,7 +72,9 @@ class Steps:
         )
         body = template
         if "@" in template:
-            body = body.replace("@", f"{layout.reduced}:") if layout.reduced else REDUCTION.sub("(", body)
+            # A mean is never exact, even of one term.
+            reduced = layout.reduced or ("k0 in 1" if "mean(@" in template else "")
+            body = body.replace("@", f"{reduced}:") if reduced else REDUCTION.sub("(", body)
         positions = [
             positions_in(operand.value.shape, terms, operand.offset)
             for operand, terms in zip(operands, layout.terms, strict=True)
@@ -110,12 +112,16 @@ class Steps:
         """What a kernel may hold once it has stored the cells in that type."""
         if dtype not in HALF_TYPES or dtype in ref.value.fits:
             return ref
-        if ref.value.size <= math.prod(ref.shape):
-            value = ref.value
-            ref = ref.of(self.add(value.shape, "{0}", [value], [bare_indices(len(value.shape))]))
-        else:
-            ref = self.define("{0}", [ref])
-        return self.rounded_in_place(ref, dtype)
+        value = ref.value
+        if value.rounded is None or dtype not in value.rounded.fits:
+            if value.size > math.prod(ref.shape):
+                return self.rounded_in_place(self.define("{0}", [ref]), dtype)
+            copy = self.add(value.shape, "{0}", [value], [bare_indices(len(value.shape))])
+            self.rounded_in_place(ref, dtype)
+            if not isinstance(value, Step):
+                return ref.of(copy)  # A literal is shared between recordings.
+            value.rounded = copy
+        return ref.of(value.rounded)
 
     def stored(self, ref: Ref, dtype: Any) -> Ref:
         """As `rounded`, for a result of the running op, whose unrounded cells nothing else needs."""

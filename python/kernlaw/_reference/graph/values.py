@@ -34,7 +34,7 @@ class Origin(enum.IntEnum):
 
 
 class Value:
-    """A tensor of the formula. Its shape has no extent of 1, and may be finer than that of PyTorch's tensor."""
+    """A tensor of the formula. Its shape has no extent of 1, and may be finer than the real tensor's."""
 
     def __init__(
         self,
@@ -55,6 +55,8 @@ class Value:
         self.loose: Value | None = None
         #: Of a ReLU's result: its operand, with the cells in the same order.
         self.unclamped: Value | None = None
+        #: The same cells in 16 bits, once something has needed them so.
+        self.rounded: Value | None = None
 
 
 class Input(Value):

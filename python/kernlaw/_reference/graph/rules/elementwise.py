@@ -53,6 +53,8 @@ SELECTING_TEMPLATES = {
     "trunc": TRUNCATED,
     "maximum": "maximum({0}, {1})",
     "minimum": "minimum({0}, {1})",
+    "fmax": "where({0} <= inf, where({1} <= inf, maximum({0}, {1}), {0}), {1})",
+    "fmin": "where({0} <= inf, where({1} <= inf, minimum({0}, {1}), {0}), {1})",
 }
 
 
@@ -76,12 +78,12 @@ def require_no_wrapping(call: Call) -> None:
 
 def added(call: Call, sign: str, a: Any, b: Any, alpha: Any) -> Ref:
     require_no_wrapping(call)
-    a, b = (call.read(call.narrowed(operand, call.out.dtype)) for operand in (a, b))
+    x, y = (call.read(call.narrowed(operand, call.out.dtype)) for operand in (a, b))
     if alpha != 1:
-        return call.step(f"{{0}} {sign} {{2}} * {{1}}", a, b, call.narrowed(alpha, call.out.dtype))
-    if b.value is ZERO or (a.value is ZERO and sign == "+"):
-        return (a if b.value is ZERO else b).expand(tuple(call.out.shape))
-    return call.step(f"{{0}} {sign} {{1}}", a, b)
+        return call.step(f"{{0}} {sign} {{2}} * {{1}}", x, y, call.narrowed(alpha, call.out.dtype))
+    if y.value is ZERO or (x.value is ZERO and sign == "+"):
+        return (x if y.value is ZERO else y).expand(tuple(call.out.shape))
+    return call.step(f"{{0}} {sign} {{1}}", x, y)
 
 
 @rule("add")
@@ -113,7 +115,7 @@ def mul(call: Call, a: Any, b: Any) -> Ref:
     # An outer product is a matrix product with one term, as in the state of a linear attention.
     is_outer = call.out.numel() > max(math.prod(x.shape), math.prod(y.shape))
     return call.step(
-        "{0} * {1}", x, y, is_product=is_outer and Origin.NUMBERS < min(x.value.origin, y.value.origin)
+        "{0} * {1}", x, y, is_product=is_outer and min(x.value.origin, y.value.origin) > Origin.NUMBERS
     )
 
 
@@ -222,7 +224,7 @@ def elu(call: Call, x: Any, alpha: Any = 1, scale: Any = 1, input_scale: Any = 1
 
 @rule("softplus")
 def softplus(call: Call, x: Any, beta: Any = 1, threshold: Any = 20) -> Ref:
-    # Past the threshold, a kernel with none is right to within what the other branch may be off by.
+    # Past the threshold, a kernel that has none gives x but for the errors of exp and log.
     scaled = x if beta == 1 else call.step("{0} * {1}", x, beta)
     template = f"where({{0}} > {{2}}, within({{0}}, 6e-7, 0), {SOFTPLUS}) / {{1}}"
     return call.step(template, scaled, beta, threshold)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from ..call import Call, rule
-from ..values import NoRule, Ref, Shape, constant, position_among
+from ..values import NoRule, Origin, Ref, Shape, constant, position_among
 
 COMPARISONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "==", "ne": "!="}
 LOGIC = {
@@ -21,6 +21,8 @@ TIE_COUNTERS = frozenset(
      "LinalgVectorNormBackward0")
 )  # fmt: skip
 
+PRODUCT_NODES = frozenset(("CumprodBackward0", "ProdBackward0", "ProdBackward1"))
+
 
 def loose(operand: str) -> str:
     """A comparison with this is undecided at equality, and nowhere else."""
@@ -28,14 +30,14 @@ def loose(operand: str) -> str:
 
 
 def counts_ties(call: Call) -> bool:
-    return call.is_backward and torch._C._current_autograd_node().name() in TIE_COUNTERS
+    return call.node in TIE_COUNTERS
 
 
 def weighted(call: Call, x: Ref, dims: Shape, chosen: Any, is_largest: bool, grad: Any = 1) -> Ref:
     """`grad` at the largest or the least cell along `dims`, 0 at the others, and either at a tie.
 
-    `chosen` is the reference's own position, with those dimensions kept. That cell is compared with the others,
-    so that its weight is decided wherever it is clearly the largest.
+    `chosen` is the reference's own position, with those dimensions kept. That cell is compared with the
+    others, so that its weight is decided wherever it is clearly the largest.
     """
     place, own = position_among(x.shape, dims), constant(chosen.to("cpu", torch.int64, copy=True))
     signed = "{0}" if is_largest else "-{0}"
@@ -49,7 +51,7 @@ def weighted(call: Call, x: Ref, dims: Shape, chosen: Any, is_largest: bool, gra
 
 
 def ties_of(call: Call, a: Any, b: Any) -> Ref:
-    x, extreme = (a, b) if a.numel() >= b.numel() else (b, a)
+    x, extreme = (a, b) if a.shape == call.out.shape else (b, a)
     shape = extreme.expand(x.shape).stride()
     dims = tuple(dim for dim, stride in enumerate(shape) if stride == 0 or x.shape[dim] == 1)
     kept = [1 if dim in dims else n for dim, n in enumerate(x.shape)]
@@ -59,21 +61,27 @@ def ties_of(call: Call, a: Any, b: Any) -> Ref:
 
 
 @rule(" ".join(COMPARISONS))
-def compare(call: Call, a: Any, b: Any) -> Ref:
+def compare(call: Call, a: Any, b: Any) -> Ref | Origin:
     sign = COMPARISONS[call.op.overloadpacket.__name__]
     if sign == "==" and isinstance(b, torch.Tensor) and counts_ties(call):
         return ties_of(call, a, b)
+    # Autograd looks for zeros among a product's factors only so as not to divide by one.
+    if sign == "==" and call.node in PRODUCT_NODES and (call.storages.is_exact(a) or not call.out.any()):
+        return Origin.NUMBERS
     x, y = call.read(a), call.read(b if isinstance(b, torch.Tensor) else call.narrowed(b, a.dtype))
     if x == y and sign in ("==", "!="):
         return is_nan(call, x) if sign == "!=" else call.truth("{0} <= inf", x)
     strict, undecided = f"{{0}} {sign} {{1}}", f"{loose('{0}')} {sign} {{1}}"
     has_kinks = a.is_floating_point() and call.has_kinks(x, y)
-    if call.is_backward:
-        return call.truth(undecided if has_kinks else strict, x, y)
-    mask = call.truth(strict, x, y)
     # A single point at which the reference differs is no kink.
-    if has_kinks and sign not in ("==", "!="):
-        mask.value.loose = call.truth(undecided, x, y).value
+    if not has_kinks or (sign in ("==", "!=") and not call.is_backward):
+        return call.truth(strict, x, y)
+    loose_mask = call.truth(undecided, x, y)
+    loose_mask.value.is_exact = False
+    if call.is_backward:
+        return loose_mask
+    mask = call.truth(strict, x, y)
+    mask.value.loose = loose_mask.value
     return mask
 
 
@@ -124,9 +132,8 @@ def sign_of(call: Call, x: Any) -> Ref:
 @rule("threshold_backward")
 def threshold_backward(call: Call, grad: Any, x: Any, threshold: Any) -> Ref:
     cells = call.read(x)
-    node = torch._C._current_autograd_node()
     tested = loose("{1}")
-    if node is not None and node.name() == "ReluBackward0":
+    if call.node == "ReluBackward0":
         # This is the ReLU's result, which is at the threshold wherever its operand is below.
         tested = tested if cells.value.unclamped else "{1}"
         cells = cells.of(cells.value.unclamped or cells.value)
@@ -152,6 +159,13 @@ def elu_backward(
     below = "({1} + {2} * {3})" if is_result else "within(exp({1} * {4}), 0, 1.8e-7) * ({2} * {3})"
     template = f"{{0}} * where({loose('{1}')} > 0, {{3}}, {{4}} * {below})"
     return call.step(template, grad, x, alpha, scale, input_scale)
+
+
+@rule("hardshrink_backward softshrink_backward")
+def shrink_backward(call: Call, grad: Any, x: Any, limit: Any) -> Ref:
+    return call.select(
+        f"where({loose('abs({1})')} <= {{2}}, 0, {{0}})", grad, x, call.narrowed(limit, x.dtype)
+    )
 
 
 @rule("hardsigmoid_backward")

@@ -1,4 +1,4 @@
-"""Ops that only move cells, convert them or fill them in. PyTorch says where each goes, if run on addresses."""
+"""Ops that only move cells, convert them or fill them in. Run on addresses, they say where each goes."""
 
 from typing import Any
 

@@ -18,7 +18,7 @@ def rank_of(call: Call) -> int:
 
 
 def crossed(tables: Sequence[Any]) -> list[Any]:
-    """Views of one [places, taps] table for each dimension, which broadcast to all places and then all taps."""
+    """Views of each dimension's [places, taps] table, which broadcast to all places and then all taps."""
     rank = len(tables)
     return [
         table.view([n if at == dim else 1 for n in table.shape for at in range(rank)])

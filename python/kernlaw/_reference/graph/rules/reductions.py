@@ -8,7 +8,7 @@ import torch
 from ..call import Call, dims_of, rule
 from ..values import Origin, Ref, Selection, Shape, position_among
 from .elementwise import require_no_wrapping
-from .kinks import as_mask, counts_ties
+from .kinks import PRODUCT_NODES, as_mask, counts_ties
 from .moves import converted
 
 
@@ -21,7 +21,8 @@ def terms_of(call: Call, x: Any) -> Ref:
 @rule("sum")
 def total(call: Call, x: Any, dims: Any = None, keepdim: bool = False, dtype: Any = None) -> Ref:
     if x.dtype == torch.bool and counts_ties(call):
-        return call.read(1)  # A tied cell's weight is already anything from 0 to 1.
+        # A tied cell's weight is already anything from 0 to 1. It is a step, since the real count differs.
+        return call.step("{0}", 1)
     require_no_wrapping(call)
     return call.step("sum(@ {0})", terms_of(call, x), over=dims_of(dims, x.ndim))
 
@@ -39,7 +40,8 @@ def extreme(call: Call, x: Any, dims: Any = None, keepdim: bool = False) -> Ref:
 @rule("max.dim min.dim", always=True)
 def extreme_with_indices(call: Call, x: Any, dim: int, keepdim: bool = False) -> tuple[Any, Any]:
     if not x.is_floating_point() and call.storages.is_exact(x):
-        return Origin.NUMBERS, call.selection()
+        # PyTorch's own gradients find the first cell of a mask so.
+        return Origin.NUMBERS, Origin.NUMBERS if call.node in PRODUCT_NODES else call.selection()
     among = Selection(call.read(x), dim % max(x.ndim, 1), call.op.overloadpacket.__name__ == "max")
     return extreme(call, x, dim), call.selection(among)
 

@@ -81,6 +81,16 @@ def scatter_adding(call: Call, x: Any, dim: int, index: Any, source: Any) -> Any
     return added_at(call, x, destinations, source)
 
 
+@rule("scatter_reduce")
+def scatter_reduce(
+    call: Call, x: Any, dim: int, index: Any, source: Any, reduce: str, include_self: bool = True
+) -> Any:
+    if reduce != "sum":
+        raise NoRule(f"with reduce={reduce!r}")
+    start = x if include_self else call.at(call.addresses(x).scatter(dim, call.positions(index), 0))
+    return scatter_adding(call, start, dim, index, source)
+
+
 @rule("index_add")
 def index_add(call: Call, x: Any, dim: int, index: Any, source: Any, alpha: Any = 1) -> Any:
     destinations = numbered(x.shape).index_select(dim, call.positions(index)).reshape(source.shape)
@@ -141,8 +151,11 @@ def scatter_at_selection(call: Call, x: Any, dim: int, index: Any, grad: Any) ->
         return None
     value = call.read(index).value
     selection = value.selection if isinstance(value, Missing) else None
-    node = torch._C._current_autograd_node().name()
-    if selection is None or node not in ("MaxBackward0", "MinBackward0") or call.read(x).value is not ZERO:
+    if (
+        selection is None
+        or call.node not in ("MaxBackward0", "MinBackward0")
+        or call.read(x).value is not ZERO
+    ):
         return None
     dims = (selection.dim,) if x.ndim else ()
     return weighted(call, selection.among, dims, index, selection.is_largest, grad)
