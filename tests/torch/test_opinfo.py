@@ -107,6 +107,4 @@ def test_bfloat16(name):
     if torch.bfloat16 not in OPS[name].supported_dtypes("cpu"):
         pytest.skip("PyTorch has no such kernel")
     found = outcomes_of(name, torch.bfloat16, None if RUNS_ALL else 4)
-    require_only(
-        found, {"sharp", "blunt", "skipped", "PyTorch's answer is outside"}
-    )
+    require_only(found, {"sharp", "blunt", "skipped", "PyTorch's answer is outside"})

@@ -31,6 +31,8 @@ def about(op: Any) -> Op:
     rule = None
     if op.namespace == "aten" and not is_out_variant:
         rule = RULES.get(f"{name}.{op._overloadname}") or RULES.get(name)
+    elif op.namespace == "prims":
+        rule = RULES.get(f"prims.{name}")
     # `to`, `reshape` and `contiguous` are composite, claim to be views, and may copy.
     is_view = op.is_view and not has_kernel(op, torch._C.DispatchKey.CompositeImplicitAutograd)
     return Op(name, rule, facts.written, is_view or facts.only_changes_a_view or op.namespace == "profiler")

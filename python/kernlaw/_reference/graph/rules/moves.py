@@ -56,8 +56,8 @@ def converted(call: Call, x: Any, dtype: Any) -> Any:
     return call.steps.rounded(call.read(x), dtype)
 
 
-@rule("_to_copy clone lift_fresh_copy")
-def to_copy(call: Call, x: Any, **options: Any) -> Any:
+@rule("_to_copy clone lift_fresh_copy prims.convert_element_type")
+def to_copy(call: Call, x: Any, *dtype: Any, **options: Any) -> Any:
     return converted(call, x, call.out.dtype)
 
 
