@@ -112,6 +112,8 @@ class Output {
   virtual Freedoms relevant_freedoms() const = 0;
   /// The lines of a reference at which those freedoms act on this output, as "file.py:12", each once.
   virtual std::vector<std::string> lines_using(Freedoms /*freedoms*/) const { return {}; }
+  /// The line of a reference whose step has the largest value on the way to this output. Empty if unknown.
+  virtual std::string line_of_largest_step() const { return {}; }
   /// Whether every cell is a copy, which keeps all its bits.
   virtual bool is_copy() const = 0;
 

@@ -1,6 +1,7 @@
 #include "laws/engine/law_run.hpp"
 
 #include "core/limits.hpp"
+#include "formulas/reference.hpp"
 #include "laws/engine/reach.hpp"
 #include "laws/engine/sweep.hpp"
 
@@ -317,8 +318,11 @@ FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::op
   if (example.explained_by() == freedom::none && kind == FailureKind::wrong_value)
     tally.footprint.add(example.input, example.failure);
 
-  // Each hang costs a whole timeout.
-  const bool ends_search = kind == FailureKind::hang || options_.until == SearchOptions::Until::any_failure ||
+  // Each hang costs a whole timeout, and each inaccurate answer 64 runs of a reference.
+  const bool took_model_runs = example.failure.excess > 0 && !rank.is_permitted && !rank.is_near_miss &&
+                               formulas::reference_of(*example.input.operation) != nullptr;
+  const bool ends_search = kind == FailureKind::hang || took_model_runs ||
+                           options_.until == SearchOptions::Until::any_failure ||
                            (options_.until == SearchOptions::Until::unexplained_failure &&
                             !rank.is_permitted && !rank.is_near_miss);
   const std::lock_guard lock(mutex_);

@@ -19,6 +19,12 @@ std::string comment_after(const std::string& text, std::size_t at) {
   return text.substr(start, text.find_first_of("\r\n", start) - start);
 }
 
+bool is_arithmetic(const formulas::Node& node) {
+  using enum formulas::Op;
+  return node.is_sum() || info_of(node.op).is_math() || node.op == add || node.op == subtract ||
+         node.op == multiply || node.op == divide || node.op == square;
+}
+
 class RecordedOutput final : public IntervalOutput {
  public:
   RecordedOutput(std::shared_ptr<const Recording> recording, std::unique_ptr<const RecordedCells> cells,
@@ -73,9 +79,16 @@ class RecordedOutput final : public IntervalOutput {
     std::set<std::size_t> places;
     for (std::size_t i = definition_ + 1; i-- > 0;) {
       if (!is_needed[i]) continue;
-      for_each_node(program.definitions[i].value, [&](const formulas::Node& node) {
+      const formulas::Node& value = program.definitions[i].value;
+      if ((freedoms & freedom::half_steps) != 0 && is_arithmetic(value)) places.insert(value.at);
+      for_each_node(value, [&](const formulas::Node& node) {
         if (node.op == formulas::Op::defined) is_needed[node.which] = true;
         if ((freedoms_acting_on(node) & freedoms) != 0) places.insert(node.at);
+        if ((freedoms & freedom::half_steps) == 0 || node.op == formulas::Op::cast) return;
+        // These are the steps that the reference does not store in 16 bits.
+        for (const formulas::Node& operand : node.operands) {
+          if (is_arithmetic(operand)) places.insert(operand.at);
+        }
       });
     }
     std::vector<std::string> lines;
@@ -85,6 +98,22 @@ class RecordedOutput final : public IntervalOutput {
       if (seen.insert(line).second) lines.push_back(std::move(line));
     }
     return lines;
+  }
+
+  std::string line_of_largest_step() const override {
+    if (!tiers_) return {};
+    const fast::DefaultFloatMode float_mode;
+    FastTier tier(tiers_->call, tiers_->sizes, {.element = tiers_->element, .scale = 0},
+                  SumBound::worst_case);
+    std::pair<double, std::size_t> largest{0, std::string::npos};
+    tier.set_hook([&](FastTier&, const formulas::Node& node, FastTier::Scope&, IntervalArray& array) {
+      for (Index cell = 0; is_arithmetic(node) && cell < array.cells; ++cell) {
+        const double size = std::abs(array.ends.high[cell]);
+        if (std::isfinite(size) && size > largest.first) largest = {size, node.at};
+      }
+    });
+    tier.for_each_tile_of(definition_, [](const Box&, IntervalArray&) {});
+    return comment_after(tiers_->program.source->text, largest.second);
   }
 
   /// The true values are PyTorch's, and every search holds the intervals to them.

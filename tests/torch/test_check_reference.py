@@ -32,7 +32,7 @@ def test_without_a_rule_a_pass_rests_on_accuracy_and_a_fault_still_fails():
     x = kernlaw.tensor("rows n", torch.float32, range=(0.1, 30))
     report = check(torch.lgamma, lambda x: x.double().lgamma().float(), args=(x,), cases=60)
     assert "on accuracy alone" in str(report)
-    assert "aten.lgamma" in str(report)
+    assert "lgamma has no rule" in str(report)
     with pytest.raises(Nonconformance, match="accuracy"):
         check(torch.lgamma, lambda x: x.lgamma() * 1.001, args=(x,), cases=60)
 
@@ -109,6 +109,19 @@ def test_a_freedom_that_explains_a_failure_comes_with_the_references_line():
     with pytest.raises(Nonconformance, match=r"half-steps(.|\n)*test_check_reference.py:\d+"):
         x = kernlaw.tensor("rows n", torch.bfloat16, range=(-1, 1))
         check(reference, lambda x: (x.exp() + 1).log(), args=(x,), cases=60)
+
+
+def test_a_range_that_explains_a_failure_comes_with_the_references_line():
+    def reference(x):
+        squares = x.float().square()
+        return (squares / (squares + 1)).to(x.dtype)
+
+    def kernel(x):
+        return torch.where((x * x).isinf(), torch.nan, reference(x))
+
+    line = reference.__code__.co_firstlineno
+    with pytest.raises(Nonconformance, match=rf"\[-16, 16\] it passes(.|\n)*reference.py:({line + 1}|{line + 2})"):
+        check(reference, kernel, args=(torch.randn(4, 8, dtype=torch.float16),), cases=100)
 
 
 def test_each_of_several_types_is_checked():

@@ -5,8 +5,22 @@
 #include "core/text.hpp"
 #include "core/word.hpp"
 #include "formulas/reference.hpp"
+#include "laws/memory/frame.hpp"
 
 namespace kernlaw {
+namespace {
+
+std::string where_it_is_largest(const Counterexample& example) {
+  const oracle::Model model = oracle::model_of(example.input);
+  for (std::size_t i = 0; i < model.outputs.size(); ++i) {
+    if (output_name(example.input, i) != example.failure.mismatch->tensor) continue;
+    const std::string line = model.outputs[i]->line_of_largest_step();
+    if (!line.empty()) return "\nThe reference's largest step here is at " + line;
+  }
+  return "";
+}
+
+}  // namespace
 
 float largest_magnitude(const Call& call) {
   Word largest = 0;
@@ -41,9 +55,10 @@ std::string range_advice(const Counterexample& example, const std::function<bool
   for (std::size_t i = 0; i + 1 < magnitudes.size() && largest >= least_large; ++i) {
     if (magnitudes[i] >= largest || magnitudes[i] < least_large / 4 || !passes(magnitudes[i])) continue;
     return fmt::format(
-        "With every input in [-{0}, {0}] it passes. If the kernel never gets more, declare that range {1}.",
+        "With every input in [-{0}, {0}] it passes. If the kernel never gets more, declare that range {1}",
         static_cast<Index>(magnitudes[i + 1]),
-        is_of_a_reference ? "with kernlaw.tensor(..., range=...)" : "in the formula");
+        is_of_a_reference ? "with kernlaw.tensor(..., range=...)." + where_it_is_largest(example)
+                          : "in the formula.");
   }
   return "";
 }

@@ -3,6 +3,7 @@
 #include <rapidcheck/GenerationFailure.h>
 
 #include "core/limits.hpp"
+#include "formulas/reference.hpp"
 #include "generators/shrink/large.hpp"
 #include "laws/engine/failures/diagnosis.hpp"
 #include "oracle/accuracy/accuracy_output.hpp"
@@ -19,16 +20,29 @@ constexpr Index cells_in_a_check = 2048;
 constexpr Index multiply_adds_in_a_cell = 32;
 constexpr Index restart_cost = 60;
 constexpr Index hang_cost = 400;
+/// Each case of a reference is recorded in Python, which takes far longer than judging a small one.
+constexpr Index reference_cost = 12;
 constexpr std::size_t most_compiled_shapes = 40;
 constexpr int most_history_replays = 48;
 
+bool is_of_a_reference(const Call& input) { return formulas::reference_of(*input.operation) != nullptr; }
+
+/// As a multiple of a small case's.
+Index relative_cost_of(const Call& input) {
+  const Index cells = std::max(cells_of(input), steps_of(input) / multiply_adds_in_a_cell);
+  return 1 + cells / cells_in_a_check / (is_of_a_reference(input) ? 8 * reference_cost : 1);
+}
+
 Index cost_of(const Call& input) {
-  return 1 + std::max(cells_of(input), steps_of(input) / multiply_adds_in_a_cell) / cells_in_a_check;
+  return relative_cost_of(input) * (is_of_a_reference(input) ? reference_cost : 1);
 }
 
 /// An inaccurate answer is known to be so only after every run of the model, under two sets of freedoms. A
 /// large case pays for only a few of those, or it could not shrink at all.
-Index cost_of_model_runs(const Call& input) { return oracle::accuracy::model_runs + 2 * cost_of(input); }
+Index cost_of_model_runs(const Call& input) {
+  if (is_of_a_reference(input)) return oracle::accuracy::model_runs * cost_of(input);
+  return oracle::accuracy::model_runs + 2 * cost_of(input);
+}
 
 /// How inaccurate a shrunk case must stay. Among thousands of tries, some would be just past the margin.
 double least_excess_after(const Failure& failure) {
@@ -38,7 +52,7 @@ double least_excess_after(const Failure& failure) {
 }
 
 /// Whether trying every edit in turn would spend the budget before it got far.
-bool needs_search(const Call& input) { return cost_of(input) > 4; }
+bool needs_search(const Call& input) { return relative_cost_of(input) > 4; }
 
 /// How the last check failed, as the example should show it, if it failed as the example did.
 std::optional<Failure> same_failure(const Property& property, Probe& probe, const Call& input,
