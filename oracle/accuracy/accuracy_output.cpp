@@ -72,7 +72,10 @@ struct Measured {
   }
   bool is_mostly_gain() const { return 2 * error.gain * size > error.root_mean_square; }
   bool is_cleared() const { return excess() <= margin; }
-  bool is_sharp() const { return error.worst == 0 || 8 * level.root_mean_square < size; }
+  /// Some results are 0 whatever the inputs, as is the gradient of a bias before a norm. Float64 leaves far
+  /// less of those than a kernel's roundings do.
+  bool is_truly_zero() const { return 0x1p20 * size < level.root_mean_square; }
+  bool is_sharp() const { return error.worst == 0 || 8 * level.root_mean_square < size || is_truly_zero(); }
 
   std::string in_words() const {
     const ErrorSizes times = ratios();

@@ -120,8 +120,22 @@ def test_a_range_that_explains_a_failure_comes_with_the_references_line():
         return torch.where((x * x).isinf(), torch.nan, reference(x))
 
     line = reference.__code__.co_firstlineno
-    with pytest.raises(Nonconformance, match=rf"\[-16, 16\] it passes(.|\n)*reference.py:({line + 1}|{line + 2})"):
+    with pytest.raises(Nonconformance, match=rf"\[-8, 8\] it passes(.|\n)*reference.py:({line + 1}|{line + 2})"):
         check(reference, kernel, args=(torch.randn(4, 8, dtype=torch.float16),), cases=100)
+
+
+def test_a_gradient_that_is_always_0_earns_a_pass_and_a_wrong_one_fails():
+    def reference(x, bias):
+        shifted = x + bias
+        return shifted - shifted.mean(0)
+
+    def leaks(x, bias):
+        return reference(x, bias) + (bias - bias.detach()) / 100
+
+    options = {"args": (torch.randn(16, 8), torch.randn(8)), "backward": True, "cases": 100}
+    check(reference, reference, **options)
+    with pytest.raises(Nonconformance, match="grad of bias"):
+        check(reference, leaks, **options)
 
 
 def test_each_of_several_types_is_checked():
@@ -148,7 +162,7 @@ def test_a_stored_case_replays_without_the_reference(law, tmp_path):
     wrong = partial(fused_rms_norm, fault="64 rows")
     with pytest.raises(Nonconformance, match="grad of weight") as caught:
         check(rms_norm, wrong, args=norm_examples(), backward=True, cases=200, law=f"*_{law}", out=tmp_path)
-    assert caught.value.arguments[0].shape == (65, 1)
+    assert len(caught.value.arguments[0]) == 65
     (case,) = tmp_path.glob("cases/*/*.json")
     operation = json.loads(case.read_text())["input"]["operation"]
     (tmp_path / "mine.py").write_text(

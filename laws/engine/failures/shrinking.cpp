@@ -40,7 +40,7 @@ Index cost_of(const Call& input) {
 /// An inaccurate answer is known to be so only after every run of the model, under two sets of freedoms. A
 /// large case pays for only a few of those, or it could not shrink at all.
 Index cost_of_model_runs(const Call& input) {
-  if (is_of_a_reference(input)) return oracle::accuracy::model_runs * cost_of(input);
+  if (is_of_a_reference(input)) return oracle::accuracy::model_runs / 2 * cost_of(input);
   return oracle::accuracy::model_runs + 2 * cost_of(input);
 }
 
