@@ -11,6 +11,7 @@ import kernlaw
 import pytest
 import torch
 from kernlaw import Nonconformance, NotChecked, check
+from lowered import lowered, with_gradients
 from rms_norms import fused_rms_norm, rms_norm
 
 
@@ -63,7 +64,13 @@ def test_accuracy_judges_the_examples_and_their_shapes(gain, is_on_the_examples_
 
 def test_a_large_example_of_integers_reaches_an_isolated_kernel():
     ids = torch.randint(1000, 2000, (40_000,))
-    check(lambda x, ids: x[ids] * 2, lambda x, ids: 2 * x[ids], args=(torch.randn(2000), ids), cases=4, isolate=True)
+    check(
+        lambda x, ids: x[ids] * 2,
+        lambda x, ids: 2 * x[ids],
+        args=(torch.randn(2000), ids),
+        cases=4,
+        isolate=True,
+    )
 
 
 def test_a_changed_input_comes_with_the_keyword_that_allows_it():
@@ -176,3 +183,43 @@ def test_a_stored_case_replays_without_the_reference(law, tmp_path):
             [*command, "--op", f"{operation}={function}"], cwd=tmp_path, capture_output=True, text=True
         )
         assert done.returncode == status, done.stdout + done.stderr
+
+
+def attention(q, k, v):
+    return (q @ k.T).softmax(-1) @ v
+
+
+class Flash(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, q, k, v):
+        scores = q.float() @ k.float().T
+        out = (scores.softmax(-1) @ v.float()).to(q.dtype)
+        ctx.save_for_backward(q, k, v, out, scores.logsumexp(-1, keepdim=True))
+        return out
+
+    @staticmethod
+    def backward(ctx, grad):
+        q, k, v, out, log_total, g = (one.float() for one in (*ctx.saved_tensors, grad))
+        # The scores again, in another order.
+        shares = (q.flip(1) @ k.flip(1).T - log_total).exp()
+        ds = shares * (g @ v.T - (g * out).sum(-1, keepdim=True))
+        return tuple(one.to(grad.dtype) for one in (ds @ k, ds.T @ q, shares.T @ g))
+
+
+def test_a_gradient_may_work_out_huge_scores_again():
+    # The first score is 2^25 in one order, and 2^25 + 4 in the other.
+    q, k = torch.tensor([[4096.0, 1.5, 1.5]]), torch.tensor([[8192.0, 1, 1], [0, 0, 0]])
+    arguments = [one.requires_grad_() for one in (q, k, torch.ones(2, 3))]
+    answer = with_gradients(Flash.apply, arguments)[1]()
+    assert lowered(attention, *arguments).verdict([one.detach() for one in answer]) in ("right", "blunt")
+
+
+def test_a_gradient_may_take_a_rows_sum_from_the_rounded_result():
+    # Keys with a common part add that one rounding up, where they would average others out.
+    q, k, v = (kernlaw.tensor(axes, torch.bfloat16, range=(0, 1)) for axes in ("n d", "m d", "m d"))
+
+    def in_float32(q, k, v):
+        return attention(q.float(), k.float(), v.float()).to(q.dtype)
+
+    options = {"args": (q, k, v), "backward": True, "axes": {"n": 16, "m": 12, "d": 8}, "cases": 16}
+    check(in_float32, Flash.apply, **options)

@@ -105,6 +105,11 @@ class Noise:
         # A matrix unit cuts a float32 to tf32, which is always toward zero.
         return cells * self.factors_for(cells, self.working, TF32_NOISE if "tf32" in self.allowed else 0)
 
+    def add_to_attention_gradient(self, cells: Any, grad: Any, shares: Any, dim: int) -> None:
+        """Flash attention takes each row's sum of grad * shares from its result, a rounded product."""
+        level = (grad * shares).abs().sum(dim, keepdim=True)
+        cells.add_(shares * level * self.signs_for(level), alpha=max(self.working, self.drift))
+
     def add_to_result(self, step: Step, place: Place, cells: Any) -> None:
         name = facts_of(step.op).name
         size = noise_of(place.dtype)
@@ -186,25 +191,21 @@ class Replay:
         return self.view(value).to(value.dtype) if isinstance(value, Place) else value
 
     def run_op(self, step: Step) -> Any:
-        args = self.widened(step.args)
-        for place in FACTORS.get(facts_of(step.op).name, ()):
+        name, args = facts_of(step.op).name, self.widened(step.args)
+        for place in FACTORS.get(name, ()):
             if self.noise and args[place].is_floating_point():
                 args[place] = self.noise.on_operand(args[place])
-        if (
-            self.noise
-            and self.noise.drift > LEAST_NOISE
-            and facts_of(step.op).name == "_softmax_backward_data"
-        ):
-            # The gradient's own error cancels here against that of its weighted sum. Flash attention gets
-            # that sum from another product, whose drift does not cancel.
-            args[1] = args[1] * self.noise.factors_for(args[1], self.noise.drift)
         try:
-            return step.op(*args, **{name: self.widened(value) for name, value in step.kwargs.items()})
+            given = step.op(*args, **{key: self.widened(value) for key, value in step.kwargs.items()})
         except (RuntimeError, TypeError):
             # Some ops, such as oneDNN's LSTM, have no float64 form.
-            kwargs = {name: self.narrowed(value) for name, value in step.kwargs.items()}
+            kwargs = {key: self.narrowed(value) for key, value in step.kwargs.items()}
             with torch.enable_grad():  # Or it would keep nothing for its gradient.
                 return step.op(*self.narrowed(step.args), **kwargs)
+        # A softmax that follows no matrix product is not that of an attention.
+        if self.noise and self.noise.drift and name == "_softmax_backward_data":
+            self.noise.add_to_attention_gradient(given, *args[:3])
+        return given
 
     def store(self, step: Step, place: Place, cells: Any) -> None:
         if facts_of(step.op).name in EMPTY_OPS and is_inexact(place):

@@ -130,16 +130,27 @@ def softmax_parts(call: Call, x: Any, dims: Shape) -> tuple[Ref, Ref, Ref]:
     return top, exponentials, call.step("sum(@ {0})", exponentials, over=dims)
 
 
+def shares(call: Call, x: Any, dim: int, template: str = "{share}") -> Ref:
+    """A softmax. In the template, {0} is the maximum."""
+    top, exponentials, row_total = softmax_parts(call, x, dims_of(dim, len(x.shape)))
+    scores = call.read(x).value
+    if scores.is_exact or scores.origin != Origin.DIFFERENTIABLE_TENSORS:
+        return call.step(template.format("{0}", share="{1} / {2}"), top, exponentials, row_total)
+    # Flash attention's gradient works the scores out again, and takes the old logsumexp off them. From about
+    # 2^20 on, float32 may round the two so far apart that a share is well over 1.
+    share = "where({0} - {0} > 4194304 * roundoff, exp({3} - {4}), {1} / {2})"
+    log_total = call.step("{0} + log({1})", top, row_total)
+    return call.step(template.format("{0}", share=share), top, exponentials, row_total, x, log_total)
+
+
 @rule("_softmax")
 def softmax(call: Call, x: Any, dim: int, half_to_float: bool) -> Ref:
-    return call.step("{0} / {1}", *softmax_parts(call, x, dims_of(dim, x.ndim))[1:])
+    return shares(call, x, dim)
 
 
 @rule("_safe_softmax")
 def safe_softmax(call: Call, x: Any, dim: int, dtype: Any = None) -> Ref:
-    return call.step(
-        "where({0} == -inf, 0, {1} / {2})", *softmax_parts(call, terms_of(call, x), dims_of(dim, x.ndim))
-    )
+    return shares(call, terms_of(call, x), dim, "where({0} == -inf, 0, {share})")
 
 
 @rule("_log_softmax")
