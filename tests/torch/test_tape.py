@@ -107,3 +107,16 @@ def test_what_cannot_be_followed_is_refused_with_its_line(reference, cause):
     with pytest.raises(Unrecordable, match=rf"{cause}.* at test_tape.py:\d+"):
         record(lambda: with_gradient(reference, x), [x])
     assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(("allowed", "noise"), [((), 2**-16), (("half-steps",), 2**-8)])
+def test_the_model_kernel_rounds_the_mean_that_a_norms_gradient_takes_off(allowed, noise):
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(64, 8, generator=generator).bfloat16().requires_grad_()
+    grad = torch.ones_like(x)
+    tape, _ = record(
+        lambda: torch.autograd.grad(F.batch_norm(x, None, None, training=True), x, grad), [x, grad]
+    )
+    # In this run equal values round alike, so the noise in the inputs leaves the true value, 0.
+    (of_x,) = noisy_values(tape, 1, torch.bfloat16, allowed)
+    assert noise / 2 < of_x.mean().abs() < 2 * noise

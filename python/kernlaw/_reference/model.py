@@ -37,6 +37,8 @@ ABSOLUTE_OPS = {
     "gelu", "gelu_backward", "erf", "erfc", "tanh", "log", "log1p", "expm1", "sin", "cos", "softplus", "mish",
     "mish_backward", "elu", "log_sigmoid_forward", "_log_softmax", "logsumexp",
 }  # fmt: skip
+#: The gradients that take a mean off the upstream gradient.
+NORM_GRADIENTS = {"native_batch_norm_backward", "native_layer_norm_backward", "native_group_norm_backward"}
 
 
 def noise_of(dtype: Any) -> float:
@@ -109,6 +111,13 @@ class Noise:
         """Flash attention takes each row's sum of grad * shares from its result, a rounded product."""
         level = (grad * shares).abs().sum(dim, keepdim=True)
         cells.add_(shares * level * self.signs_for(level), alpha=max(self.working, self.drift))
+
+    def add_to_norm_gradient(self, cells: Any, op: Any, grad: Any, *others: Any) -> None:
+        """The cells add up to 0 for any `grad`, but a kernel rounds the mean that it takes off."""
+        # With random signs little cancels, so these have the size of the terms.
+        signs = torch.empty(grad.shape).random_(2, generator=self.generator).mul_(2).sub_(1)
+        terms = op(grad * signs.to(grad.device), *others)[0].abs().copysign(grad)
+        cells.add_(terms, alpha=self.working if "half-steps" in self.allowed else LEAST_NOISE)
 
     def add_to_result(self, step: Step, place: Place, cells: Any) -> None:
         name = facts_of(step.op).name
@@ -205,6 +214,8 @@ class Replay:
         # A softmax that follows no matrix product is not that of an attention.
         if self.noise and self.noise.drift and name == "_softmax_backward_data":
             self.noise.add_to_attention_gradient(given, *args[:3])
+        if self.noise and name in NORM_GRADIENTS and given[0] is not None:
+            self.noise.add_to_norm_gradient(given[0], step.op, *args)
         return given
 
     def store(self, step: Step, place: Place, cells: Any) -> None:
