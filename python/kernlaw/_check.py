@@ -129,16 +129,20 @@ class Check:
         return "\n".join(lines)
 
     def error_of(self, report: Report) -> Nonconformance | NotChecked | None:
-        if report.conforms:
-            return NotChecked(self.unsaved) if self.unsaved and self.options.get("out") else None
+        reference = self.standard.reference
         error: Nonconformance | NotChecked
-        if failures := report._failures():
+        if report.conforms:
+            if not reference or not reference.has_taken_too_few():
+                return NotChecked(self.unsaved) if self.unsaved and self.options.get("out") else None
+            advice = "That leaves too few to judge. Describe the arguments, or make them valid with prepare=."
+            error = NotChecked("\n".join([*reference.reasons_for_no_verdict(), advice]))
+        elif failures := report._failures():
             error = Nonconformance(self.standard.with_advice(self.failure_text(report)))
             error.arguments = self.arguments_of(self.cases[failures[0]["counterexample"]["file"]])
         else:
             reasons = [f"{item['operation']}: {item['reason']}" for item in report.data["not_checked"]]
             reasons += report._notes() if report.data["incomplete"] else []
-            reasons += self.standard.reference.reasons_for_no_verdict() if self.standard.reference else []
+            reasons += reference.reasons_for_no_verdict() if reference else []
             reasons += [line for line in report.data["summary"] if line.startswith(("Note", "Next"))]
             error = NotChecked(
                 "\n".join([*dict.fromkeys(reasons), *filter(None, str(report).splitlines()[:2])])

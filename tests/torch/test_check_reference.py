@@ -127,7 +127,9 @@ def test_a_range_that_explains_a_failure_comes_with_the_references_line():
         return torch.where((x * x).isinf(), torch.nan, reference(x))
 
     line = reference.__code__.co_firstlineno
-    with pytest.raises(Nonconformance, match=rf"\[-8, 8\] it passes(.|\n)*reference.py:({line + 1}|{line + 2})"):
+    with pytest.raises(
+        Nonconformance, match=rf"\[-8, 8\] it passes(.|\n)*reference.py:({line + 1}|{line + 2})"
+    ):
         check(reference, kernel, args=(torch.randn(4, 8, dtype=torch.float16),), cases=100)
 
 
@@ -223,3 +225,18 @@ def test_a_gradient_may_take_a_rows_sum_from_the_rounded_result():
 
     options = {"args": (q, k, v), "backward": True, "axes": {"n": 16, "m": 12, "d": 8}, "cases": 16}
     check(in_float32, Flash.apply, **options)
+
+
+def test_a_reference_that_raises_on_every_drawn_case_gives_no_verdict():
+    x = torch.randn(3)
+
+    def picky(y):
+        if not torch.equal(y, x):
+            raise ValueError("not the example")
+        return y * 2
+
+    with pytest.raises(
+        NotChecked, match=r"ValueError: not the example, at test_check_reference\.py:"
+    ) as caught:
+        check(picky, lambda y: y * 2, args=(x,), cases=16)
+    assert "Traceback" not in str(caught.value)

@@ -14,12 +14,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._host.errors import brief_traceback
+from .._host.errors import summary
 from .._messages import Arrays, receive_text, send_message
 from .definition import Definition
 from .outline import outline_of
 from .recording import Recording
+from .refusals import line_of
 from .tape import Unrecordable
+
+#: As many as a kernel must answer, if it declines most calls.
+FEWEST_TAKEN = 10
 
 
 class ReferenceServer:
@@ -40,13 +44,18 @@ class ReferenceServer:
         #: How many cases the reference has raised on, and the latest of those errors.
         self.discarded = 0
         self.latest_error: Exception | None = None
+        #: The hashes of the first few calls that it took. The laws repeat some, such as the examples.
+        self.taken: set[int] = set()
+
+    def has_taken_too_few(self) -> bool:
+        """Whether the reference raised on nearly every case, so that a pass would show next to nothing."""
+        return len(self.taken) < FEWEST_TAKEN and 2 * len(self.taken) < self.discarded
 
     def reasons_for_no_verdict(self) -> list[str]:
         if not self.latest_error:
             return []
-        return [
-            f"The reference raised on {self.discarded} cases, as with {brief_traceback(self.latest_error)}"
-        ]
+        error = self.latest_error
+        return [f"The reference raised on {self.discarded} cases, as with {summary(error)}{line_of(error)}"]
 
     def send_definition(self, link: socket.socket) -> None:
         arrays = Arrays()
@@ -70,13 +79,16 @@ class ReferenceServer:
             for argument in arguments
         ]
         try:
-            return Recording(functools.partial(self.definition.staged, flat), with_steps)
+            recording = Recording(functools.partial(self.definition.staged, flat), with_steps)
         except Unrecordable:
             raise
         except Exception as error:
             self.discarded += 1
             self.latest_error = error
             return None
+        if len(self.taken) < FEWEST_TAKEN:
+            self.taken.add(hash((str(arguments), *map(bytes, words))))
+        return recording
 
     def answer(self, link: socket.socket) -> None:
         """Answers one request. Raises EOFError if the program has closed the socket."""
