@@ -78,7 +78,7 @@ std::string grounds_in_words(const std::vector<Grounds>& results) {
     parts.push_back(
         fmt::format("{}{} on {}", join(names, ", "), verb, names.size() == 1 ? of_one : of_several));
   };
-  add(true, true, "both laws", "both laws");
+  add(true, true, "both cells and accuracy", "both cells and accuracy");
   add(true, false, "cells alone, since accuracy told little of it",
       "cells alone, since accuracy told little of them");
   add(false, true, "accuracy alone, since most of its intervals were blunt",
@@ -95,7 +95,7 @@ std::vector<std::string> laws_behind_passes(const std::vector<LawResult>& result
       continue;
     const std::string type =
         dtypes_of(results).size() > 1 ? fmt::format(" in {}", name_of(cells->element)) : "";
-    sentences.push_back(fmt::format("Of {}{}, {}.", cells->law->cases.operation->name, type,
+    sentences.push_back(fmt::format("For {}{}: {}.", cells->law->cases.operation->name, type,
                                     grounds_in_words(grounds_of(*cells))));
   }
   return sentences;

@@ -37,7 +37,8 @@ struct Grounds {
   bool by_cells = false;
   bool by_accuracy = false;
 };
-/// Such as "out rests on both laws; dx on accuracy alone, since most of its intervals were blunt".
+/// Such as "out rests on both cells and accuracy; dx on accuracy alone, since most of its intervals were
+/// blunt".
 std::string grounds_in_words(const std::vector<Grounds>& results);
 /// A sentence like that for each operation that was run under both laws, and passed.
 std::vector<std::string> laws_behind_passes(const std::vector<LawResult>& results);

@@ -75,9 +75,10 @@ def define(text: str) -> Operation:
 
 def operation_of(op: str | Operation, formulas: File | Iterable[File] = ()) -> Operation:
     if not isinstance(op, (str, Operation)) or not op:
+        found = repr(op) if isinstance(op, (str, type(None))) else f"a {type(op).__name__}"
         raise TypeError(
-            f"the first argument is a PyTorch reference, an operation's name, or comes from define or trace; "
-            f"got {op!r}"
+            "the first argument is a PyTorch function or module, an operation's name, or comes from define "
+            f"or trace, as in assert_conforms(reference, result, *arguments); got {found}"
         )
     paths = [formulas] if isinstance(formulas, (str, os.PathLike)) else formulas
     try:

@@ -127,7 +127,7 @@ std::string what_was_checked(const Report& report) {
 
 std::string what_passes_rest_on(const Report& report) {
   const Texts sentences = report.settings.shard ? Texts() : laws_behind_passes(report.laws);
-  return sentences.empty() ? "" : "Laws: " + join(sentences, " ");
+  return join(sentences, " ");
 }
 
 /// Operations that avoided their laws come first. All are named, unless the options left out many.
@@ -205,10 +205,9 @@ std::string what_was_not_tried(const Report& report) {
     if (const Index count = sizes[static_cast<std::size_t>(state)].size(); count > 0)
       parts.push_back(counted(count, "class", "classes") + " of size " + why);
   };
-  add_sizes(SizeState::outside_limits,
-            report.formulas().empty()
-                ? "past the limits or " + advise("max-cells")
-                : "past the limits, " + advise("max-cells") + " or the work that a formula's case may take");
+  add_sizes(SizeState::outside_limits, report.formulas().empty() ? "past the limits or " + advise("max-cells")
+                                                                 : "past the limits, " + advise("max-cells") +
+                                                                       " or the work that one case may take");
   add_sizes(SizeState::not_tried, "that this run was too short for");
   add_sizes(SizeState::too_slow, "too slow for " + advise("timeout"));
   add_sizes(SizeState::declined, "that the subject declined");

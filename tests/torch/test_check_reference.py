@@ -26,7 +26,7 @@ def norm_examples():
 
 def test_a_pass_says_which_laws_it_rests_on():
     report = check(rms_norm, fused_rms_norm, args=norm_examples(), backward=True, cases=60)
-    assert "out, grad of x, grad of weight rest on both laws" in str(report)
+    assert "out, grad of x, grad of weight rest on both cells and accuracy" in str(report)
 
 
 def test_without_a_rule_a_pass_rests_on_accuracy_and_a_fault_still_fails():

@@ -1,5 +1,7 @@
 """assert_conforms and expected, with a reference in the place of an operation."""
 
+import random
+
 import kernlaw
 import pytest
 import torch
@@ -111,9 +113,17 @@ def test_bad_input():
     x = torch.randn(4, 8)
     with pytest.raises(TypeError, match="argument 0 is float64"):
         assert_conforms(torch.exp, x.double().exp(), x.double())
+    with pytest.raises(TypeError, match=r"assert_conforms\(reference, result.*got a Tensor$"):
+        assert_conforms(x.exp(), x.exp())
+    with pytest.raises(TypeError, match="no tolerance"):
+        assert_conforms(torch.exp, x.exp(), x, rtol=1e-3)
+    with pytest.raises(TypeError, match="backward=True"):
+        assert_conforms(torch.exp, x.exp(), x, backward=True)
     with pytest.raises(TypeError, match="use trace"):
         assert_conforms(torch.exp, x.exp().numpy(), x.numpy())
-    with pytest.raises(NotChecked, match=r"raises RuntimeError(.|\n)*test_given.py"):
+    with pytest.raises(NotChecked, match=r"raises on these arguments, at test_given.py:\d+: RuntimeError"):
         assert_conforms(lambda x: x @ x, x, x)
     with pytest.raises(NotChecked, match=r"random.*test_given.py:\d+"):
         assert_conforms(lambda x: F.dropout(x), x + 0, x)
+    with pytest.raises(NotChecked, match="random"):
+        assert_conforms(lambda x: x * random.random(), x / 2, x)

@@ -42,10 +42,10 @@ def main() -> None:
     ratios = list(checker.ratios(options.build, options.rows))
     if re.search(options.rows, "package"):
         ratios += package.ratios(options.build)
-    for table in ("verdicts", "references"):
+    for table, module in (("verdicts", "verdicts"), ("references", "reference_checks")):
         if re.search(options.rows, table):
             package.use_package_of(options.build)
-            ratios += importlib.import_module(table).ratios()
+            ratios += importlib.import_module(module).ratios()
     programs = options.build / "tools/bench/programs"
     timings = kernels.measure(programs, options.numpy_python, options.rows)
     ratios += kernels.ratios(timings)

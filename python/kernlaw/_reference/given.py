@@ -10,13 +10,20 @@ from torch.utils._pytree import keystr, tree_flatten, tree_flatten_with_path, tr
 
 from .._errors import Nonconformance, NotChecked
 from .._host.dtypes import FLOAT_NAMES, float_named
-from .._host.errors import brief_traceback
 from .._messages import Arrays
 from .._oracle import ask
 from .._overlap import require_apart
 from .._tensors import dtype_name, is_array, require_one_device
 from .recording import Recording
-from .tape import Unrecordable
+from .refusals import line_that_draws, random_state, refusing
+from .tape import Unrecordable, record
+from .untouched import untouched
+
+#: What users may pass in the belief that it is ours, and what to tell them.
+MISPLACED_KEYWORDS = {
+    "backward": "only kernlaw.check takes gradients: check(reference, kernel, args=..., backward=True)",
+    **dict.fromkeys(("rtol", "atol"), "kernlaw has no tolerance to set"),
+}
 
 
 def labelled(tree: Any, root: str) -> dict[str, Any]:
@@ -52,11 +59,22 @@ class GivenCall:
         self.returned: Any = None
         self.changed: list[str] = []
         try:
-            self.recording = Recording(self.stage, with_steps)
-        except Unrecordable as error:
-            raise NotChecked(f"{self.name}: {error}") from None
-        except Exception as error:
-            raise NotChecked(f"{self.name}: the reference raises {brief_traceback(error)}") from None
+            with untouched(), refusing(f"{self.name}: the reference", "these arguments"):
+                before = random_state()
+                self.recording = Recording(self.stage, with_steps)
+                # Numbers from NumPy's or Python's generator reach the tape as constants.
+                if before != (between := random_state()):
+                    line = line_that_draws(self.run_again)
+                    if between != random_state():
+                        raise NotChecked(f"the reference is random: it draws random numbers{line}")
+        except NotChecked as error:
+            for keyword in (
+                kwargs.keys() & MISPLACED_KEYWORDS.keys() if isinstance(error.__cause__, TypeError) else ()
+            ):
+                raise TypeError(
+                    f"the reference takes no {keyword}, and {MISPLACED_KEYWORDS[keyword]}"
+                ) from None
+            raise
 
     def add_tensors(self, root: str, argument: Any) -> None:
         for name, leaf in labelled(argument, root).items():
@@ -96,6 +114,10 @@ class GivenCall:
             return results + [copies[name] for name in self.changed]
 
         return list(copies.values()), run
+
+    def run_again(self) -> list[Any]:
+        inputs, run = self.stage()
+        return record(run, inputs)[1]
 
     def expected(self) -> Any:
         recording = self.recording

@@ -52,9 +52,8 @@ class ReferenceServer:
         return len(self.taken) < FEWEST_TAKEN and 2 * len(self.taken) < self.discarded
 
     def reasons_for_no_verdict(self) -> list[str]:
-        if not self.latest_error:
+        if not (error := self.latest_error):
             return []
-        error = self.latest_error
         return [f"The reference raised on {self.discarded} cases, as with {summary(error)}{line_of(error)}"]
 
     def send_definition(self, link: socket.socket) -> None:

@@ -103,7 +103,7 @@ def run(kernlaw, *command):
 def test_four_right_bfloat16_layers_rest_on_both_laws(kernlaw):
     laws = check_mlp(kernlaw, "1", status=0)
     assert (laws["mlp_cells"]["cases"], laws["mlp_accuracy"]["cases"]) == (100, 32)
-    assert "Laws: Of mlp, out rests on both laws." in kernlaw.last.stdout
+    assert "For mlp: out rests on both cells and accuracy." in kernlaw.last.stdout
 
 
 def test_one_percent_under_four_bfloat16_layers_fails_and_is_exported_to_c(kernlaw):
@@ -148,7 +148,9 @@ def check_noisy(kernlaw, *arguments, status, source=NOISY_PY, out="out"):
     return kernlaw.check(*options, *arguments, status=status, out=out)
 
 
-ON_ACCURACY = "twice rests on both laws; out on accuracy alone, since most of its intervals were blunt"
+ON_ACCURACY = (
+    "twice rests on both cells and accuracy; out on accuracy alone, since most of its intervals were blunt"
+)
 
 
 def test_a_blunt_result_earns_its_pass_by_accuracy_also_across_shards(kernlaw):
@@ -231,4 +233,4 @@ def test_the_worst_case_accepts_what_only_accuracy_rejects(kernlaw):
     assert "out is inaccurate" in kernlaw(*command, status=2).stdout
     kernlaw(*command, "--worst-case", status=0)
     np.save(kernlaw.folder / "out.npy", out.astype(np.float16))
-    assert "out rests on both laws" in kernlaw(*command, status=0).stdout
+    assert "out rests on both cells and accuracy" in kernlaw(*command, status=0).stdout
