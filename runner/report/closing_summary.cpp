@@ -165,6 +165,18 @@ bool is_short(const Report& report) {
   return report.settings.cases.value_or(full_run_cases) < full_run_cases;
 }
 
+void add_what_a_reference_left_out(const Report& report, const LawResult& result, Texts& parts) {
+  const Tally& tally = result.tally;
+  if (!is_cells_law(*result.law) || result.counterexample || tally.tried() == 0 ||
+      formulas::reference_of(*result.law->cases.operation) == nullptr)
+    return;
+  if (!report.settings.cases && !report.settings.time && tally.tried() < full_run_cases)
+    parts.push_back(fmt::format("more than {} drawn cases, since each is costly", tally.tried()));
+  if (tally.left_out > 0)
+    parts.push_back(fmt::format("{} of {} cases, on which the reference raised or that were past the limits",
+                                tally.left_out, tally.tried()));
+}
+
 std::string what_was_not_tried(const Report& report) {
   Texts inputs;
   std::array<std::set<std::string>, size_state_names.size()> sizes;
@@ -198,6 +210,7 @@ std::string what_was_not_tried(const Report& report) {
   if (is_short(report)) parts.emplace_back("the sizes of real models");
   if (!limits.empty())
     parts.push_back("calls beyond those that the subject takes (" + first_few(limits, 2, "; ") + ")");
+  for (const LawResult& result : report.laws) add_what_a_reference_left_out(report, result, parts);
   if (declined > 0) parts.push_back(counted(declined, "case", "cases") + " that the subject declined");
   if (!declined_laws.empty()) parts.back() += ", among them all of " + first_few(declined_laws, 6);
   if (!inputs.empty()) parts.push_back("under some laws, inputs of these classes: " + first_few(inputs, 3));

@@ -24,7 +24,7 @@ namespace {
 /// Follows bootstrap.py. The arguments are the subject, its types, each module's path and source, and then
 /// the table of operations in parts.
 constexpr const char* start_host =
-    "end = sys.argv.index('--table', 3)\n"
+    "end = sys.argv.index('--table', 3); "
     "start('host', dict(zip(sys.argv[3:end:2], sys.argv[4:end:2])))"
     ".serve(sys.argv[1], ''.join(sys.argv[end + 1:]), sys.argv[2])";
 

@@ -86,7 +86,8 @@ def test_a_case_on_which_the_reference_raises_is_never_sent():
     def kernel(x):
         return x * 2 if x.flatten()[0] > -0.5 else None
 
-    check(reference, kernel, args=(torch.rand(4, 8) - 0.4,), cases=60)
+    report = check(reference, kernel, args=(torch.rand(4, 8) - 0.4,), cases=60)
+    assert "of 60 cases, on which the reference raised" in str(report)
 
 
 def test_a_kernel_that_takes_only_the_examples_width_gets_a_verdict():
