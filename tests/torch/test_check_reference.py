@@ -86,7 +86,7 @@ def test_a_case_on_which_the_reference_raises_is_never_sent():
     def kernel(x):
         return x * 2 if x.flatten()[0] > -0.5 else None
 
-    report = check(reference, kernel, args=(torch.rand(4, 8) - 0.4,), cases=60)
+    report = check(reference, kernel, args=(kernlaw.tensor("rows n", range=(-2, 2)),), cases=60)
     assert "of 60 cases, on which the reference raised" in str(report)
 
 

@@ -38,9 +38,11 @@ def as_function(op, sample):
     return function, [leaves[at].detach().clone().requires_grad_(leaves[at].requires_grad) for at in places]
 
 
-def spoiled(result):
+def spoiled(result, truth):
+    """Off by a quarter. Where terms cancel to 0 throughout, off by more than their rounding leaves."""
     cells = result.nan_to_num(0, 0, 0).double()
-    return (cells + (cells.abs() + cells.square().mean().sqrt()) / 4 + 1e-3).to(result.dtype)
+    least = 1e-3 if (truth.abs() > 1e-9).any() else max(1e-3, 32 * torch.finfo(result.dtype).eps)
+    return (cells + (cells.abs() + cells.square().mean().sqrt()) / 4 + least).to(result.dtype)
 
 
 def outcome_of(op, sample, dtype):
@@ -61,8 +63,8 @@ def outcome_of(op, sample, dtype):
     if own not in ("right", "blunt"):
         return "PyTorch's answer is outside", own
     if true == "right":
-        for at, result in enumerate(case.own):
-            if case.verdict([*case.own[:at], spoiled(result), *case.own[at + 1 :]]) == "right":
+        for at, (result, truth) in enumerate(zip(case.own, case.true(), strict=True)):
+            if case.verdict([*case.own[:at], spoiled(result, truth), *case.own[at + 1 :]]) == "right":
                 return "a spoiled answer passes", f"result {at}"
     return "sharp" if true == "right" else "blunt", ""
 
