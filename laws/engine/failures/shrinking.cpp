@@ -52,7 +52,9 @@ double least_excess_after(const Failure& failure) {
 }
 
 /// Whether trying every edit in turn would spend the budget before it got far.
-bool needs_search(const Call& input) { return relative_cost_of(input) > 4; }
+bool needs_search(const Call& input) {
+  return relative_cost_of(input) > 4 || cells_of(input) >= 4 * cells_in_a_check;
+}
 
 /// How the last check failed, as the example should show it, if it failed as the example did.
 std::optional<Failure> same_failure(const Property& property, Probe& probe, const Call& input,
