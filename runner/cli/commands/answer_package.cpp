@@ -1,6 +1,7 @@
 // What the Python package asks of the oracle. It keeps one such process, since starting one takes longer than
 // a small verdict. runner/cli/package_link.hpp has the form of the messages.
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <boost/scope_exit.hpp>
 
@@ -155,6 +156,10 @@ PackageReply answer(PackageMessage& message, const std::shared_ptr<ParentLink>& 
 int answer_package() {
   word_advice_with(as_keyword);
   end_with_parent(STDIN_FILENO);
+  // Keeping one request's memory for the next saves page faults, which are a quarter of a large verdict's
+  // time.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
   const auto link = std::make_shared<ParentLink>(dup(STDIN_FILENO), STDIN_FILENO);
   Definitions definitions;
   try {
