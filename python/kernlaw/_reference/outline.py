@@ -25,6 +25,12 @@ MOST_NUMBERS = 32
 
 def work_in(step: Step) -> float:
     work = STEPS_FOR_A_CELL * max((math.prod(place.shape) for place in places_of(step)), default=0)
+    if facts_of(step.op).name == "convolution_backward":
+        # Each cell of the input meets every tap, also those that a stride skips, in a product that is narrow.
+        _, given, weight = (place.shape for place in step.args[:3])
+        return work + math.prod(given) * math.prod(weight) / given[1] / min(
+            given[1], 1 / STEPS_FOR_A_MULTIPLY_ADD
+        )
     result = next(places_in(step.results), None)
     if result and facts_of(step.op).name in FACTORS:
         return work + STEPS_FOR_A_MULTIPLY_ADD * terms_in(step, result) * math.prod(result.shape)
