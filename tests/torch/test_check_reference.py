@@ -98,6 +98,17 @@ def test_a_kernel_that_takes_only_the_examples_width_gets_a_verdict():
     assert check(rms_norm, kernel, args=norm_examples(), backward=True, cases=100).conforms
 
 
+def test_an_assertion_on_values_is_not_taken_for_a_refusal_of_extents():
+    example = torch.randn(64, 4096)
+
+    def kernel(x):
+        assert x.shape == example.shape or x.exp().isfinite().all()
+        return x.softmax(-1)
+
+    with pytest.raises(Nonconformance, match="AssertionError"):
+        check(lambda x: x.softmax(-1), kernel, args=(example,), cases=100)
+
+
 def test_a_kernel_that_keeps_a_weight_from_call_to_call_fails_without_any_rule():
     kept = {}
 

@@ -245,7 +245,7 @@ class FlatKernel:
             ours = self.convention.description["ours"]
             if not is_refusal(error) or all(flat[place].shape[axis] in own for place, axis, own in ours):
                 raise
-            if self.takes_contiguous_copies(flat):
+            if self.takes_contiguous_copies(flat) or self.takes_plain_values(flat):
                 raise
             raise NotImplementedError(
                 f"it refuses extents that are not the examples': {summary(error)}"
@@ -258,6 +258,24 @@ class FlatKernel:
             )
         except Exception as error:
             return not is_refusal(error) and not isinstance(error, NotImplementedError)
+        return True
+
+    def takes_plain_values(self, flat: Sequence[Any]) -> bool:
+        """If it does, it refused the case's values and not its extents, as a check for NaN would."""
+        torch = self.convention.torch
+
+        def plain(value: Any) -> Any:
+            if not isinstance(value, torch.Tensor):
+                return value
+            if not value.is_floating_point():
+                return copy_of(value)
+            cells = torch.linspace(0.25, 0.75, value.numel(), device=value.device)
+            return cells.to(value.dtype).reshape(value.shape)
+
+        try:
+            self.outputs(list(map(plain, flat)))
+        except Exception:
+            return False
         return True
 
     def outputs(self, flat: Sequence[Any]) -> tuple[Any, ...]:
