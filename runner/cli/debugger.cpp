@@ -12,6 +12,7 @@
 #include "core/descriptor.hpp"
 #include "laws/memory/frame.hpp"
 #include "oracle/model.hpp"
+#include "runner/formats/files.hpp"
 #include "subjects/process/process.hpp"
 #include "subjects/protocol/protocol.hpp"
 
@@ -36,6 +37,15 @@ std::string requests(const std::vector<Call>& calls, const std::vector<const Ope
   return bytes;
 }
 
+Descriptor memory_file_with(const std::string& bytes) {
+  Descriptor file(memfd_create("for gdb", MFD_CLOEXEC));
+  if (!file || ::write(file.get(), bytes.data(), bytes.size()) != std::ssize(bytes))
+    throw InputError(fmt::format("cannot keep the calls for gdb: {}", std::strerror(errno)));
+  return file;
+}
+
+std::string path_of(const Descriptor& file) { return fmt::format("/proc/{}/fd/{}", getpid(), file.get()); }
+
 }  // namespace
 
 void run_under_gdb(const std::string& subject, const SubjectOptions& options, const std::vector<Call>& calls,
@@ -43,18 +53,17 @@ void run_under_gdb(const std::string& subject, const SubjectOptions& options, co
   std::vector<std::string> program = subject_command(subject, options);
   const std::string bytes = requests(calls, greeted_operations(program, options));
   if (program[0] == "/proc/self/exe") program[0] = std::filesystem::read_symlink(program[0]);
-  const Descriptor input(memfd_create("requests", MFD_CLOEXEC));
-  if (!input || ::write(input.get(), bytes.data(), bytes.size()) != static_cast<ssize_t>(bytes.size())) {
-    throw InputError(fmt::format("cannot keep the calls for gdb: {}", std::strerror(errno)));
-  }
-  const std::string wrapper = fmt::format(
-      "set exec-wrapper sh -c 'exec \"$@\" </proc/{}/fd/{} >/dev/null' sh", getpid(), input.get());
+  const Descriptor input = memory_file_with(bytes);
+  // gdb hands a program's arguments to a shell as one word, which the Python host's sources are too long for.
+  std::string command = "exec";
+  for (const std::string& word : program) command += " " + shell_word(word);
+  const Descriptor script = memory_file_with(fmt::format("{} <{} >/dev/null\n", command, path_of(input)));
+  const std::string wrapper = "set exec-wrapper sh " + path_of(script);
   std::vector<std::string> words{"gdb", "-q", "-ex", wrapper, "-ex", "set breakpoint pending on"};
   // gdb would count the shell of a command as the program, and stay with it.
   if (subject.starts_with("cmd:")) words.insert(words.end(), {"-ex", "set follow-fork-mode child"});
   words.insert(words.end(), gdb_arguments.begin(), gdb_arguments.end());
-  words.emplace_back("--args");
-  words.insert(words.end(), program.begin(), program.end());
+  words.insert(words.end(), {"--args", program[0]});
   std::vector<char*> argv;
   for (std::string& word : words) argv.push_back(word.data());
   argv.push_back(nullptr);

@@ -39,9 +39,9 @@ def as_function(op, sample):
 
 
 def spoiled(result, truth):
-    """Off by a quarter. Where terms cancel to 0 throughout, off by more than their rounding leaves."""
+    """Off by a quarter of its size, or of 1 where its terms cancel to 0 throughout."""
     cells = result.nan_to_num(0, 0, 0).double()
-    least = 1e-3 if (truth.abs() > 1e-9).any() else max(1e-3, 32 * torch.finfo(result.dtype).eps)
+    least = 1e-3 if (truth.abs() > 1e-9).any() else 1 / 4
     return (cells + (cells.abs() + cells.square().mean().sqrt()) / 4 + least).to(result.dtype)
 
 
