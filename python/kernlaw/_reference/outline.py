@@ -28,9 +28,8 @@ def work_in(step: Step) -> float:
     if facts_of(step.op).name == "convolution_backward":
         # Each cell of the input meets every tap, also those that a stride skips, in a product that is narrow.
         _, given, weight = (place.shape for place in step.args[:3])
-        return work + math.prod(given) * math.prod(weight) / given[1] / min(
-            given[1], 1 / STEPS_FOR_A_MULTIPLY_ADD
-        )
+        multiply_adds: float = math.prod(given) * math.prod(weight) / given[1]
+        return work + multiply_adds * max(1 / int(given[1]), STEPS_FOR_A_MULTIPLY_ADD)
     result = next(places_in(step.results), None)
     if result and facts_of(step.op).name in FACTORS:
         return work + STEPS_FOR_A_MULTIPLY_ADD * terms_in(step, result) * math.prod(result.shape)

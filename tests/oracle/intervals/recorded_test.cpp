@@ -48,7 +48,7 @@ struct Recorded {
     const Tensor answer = tensor_of(cells, element);
     const Model model = recorded_model(recording());
     const Output& output = *model.outputs[0];
-    const WrongCells wrong = output.wrong_cells(answer, allowed, Search::list);
+    WrongCells wrong = output.wrong_cells(answer, allowed, Search::list);
     EXPECT_EQ(output.wrong_cells(answer, allowed, Search::count).positions, wrong.positions);
     EXPECT_EQ(output.wrong_cells(answer, allowed, Search::first).positions.empty(), wrong.positions.empty());
     EXPECT_EQ(wrong.accuracy.cells(), cells.size());
