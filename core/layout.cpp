@@ -114,7 +114,7 @@ Placement placement(const Tensor& tensor) {
   const auto& axes = tensor.layout.axes;
   const std::size_t rank = tensor.shape.size();
   const Index count = cell_count(tensor.shape);
-  if (is_row_major(tensor.layout) && count <= max_live_span)
+  if (is_row_major(tensor.layout) && count <= max_dense_span)
     return {view_of(tensor).strides, tensor.layout.offset, tensor.layout.offset + count};
   const bool empty = count == 0;
   std::array<std::uint8_t, max_rank> inside_out{};
@@ -168,7 +168,7 @@ Slices slices_of(const Shape& shape, const Strides& strides) {
 
 std::string_view exceeded_span_limit(const Shape& shape, const Placement& placed) {
   if (placed.span <= max_live_span) return {};
-  if (!placed.is_far) return "2^30 cells";
+  if (!placed.is_far) return placed.span > max_dense_span ? "2^33 cells" : "";
   if (placed.span > max_far_span) return "2^34 cells, with its holes";
   const Slices slices = slices_of(shape, placed.strides);
   return cell_count(slices.grid) * slices.span > max_live_span ? "2^30 cells, without its holes" : "";
@@ -181,6 +181,63 @@ unsigned layout_traits(const Tensor& tensor) {
   if (layout.overlap != Overlap::none) traits |= aliased_layout;
   if (is_shift(layout.overlap)) traits |= offset_layout;
   return traits | axis_traits(layout, tensor.shape.size(), std::less());
+}
+
+std::size_t innermost_axis(const Layout& layout, std::size_t rank) {
+  std::size_t innermost = rank;
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (layout.axes[axis].step == 0) continue;
+    if (innermost == rank || layout.axes[axis].depth >= layout.axes[innermost].depth) innermost = axis;
+  }
+  return innermost;
+}
+
+bool has_unit_stride(const Layout& layout, std::size_t rank) {
+  const std::size_t axis = innermost_axis(layout, rank);
+  return axis == rank || (std::abs(layout.axes[axis].step) == 1 && layout.axes[axis].pitch_log2 == 0);
+}
+
+bool is_among(unsigned layouts, const Tensor& tensor) {
+  return (layout_traits(tensor) & ~traits_among(layouts)) == 0 &&
+         (!is_only_padded(layouts) || has_unit_stride(tensor.layout, tensor.shape.size()));
+}
+
+bool has_aligned_rows(const Tensor& tensor, Index alignment) {
+  if (alignment == 1 || cell_count(tensor.shape) == 0) return true;
+  const Strides strides = placement(tensor).strides;
+  const std::size_t innermost = innermost_axis(tensor.layout, strides.size());
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    if (axis != innermost && std::abs(strides[axis]) % alignment != 0) return false;
+  }
+  return true;
+}
+
+void align_rows(Layout& layout, std::size_t rank, Index alignment) {
+  const std::size_t innermost = innermost_axis(layout, rank);
+  const auto log2 = static_cast<std::uint8_t>(std::countr_zero(alignment));
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (axis != innermost) layout.axes[axis].pitch_log2 = std::max(layout.axes[axis].pitch_log2, log2);
+  }
+}
+
+bool can_be_reused(const Call& call, std::size_t argument) {
+  const auto traits_at = [&](std::size_t i) {
+    const auto* tensor = i < call.arguments.size() ? std::get_if<Tensor>(&call.arguments[i]) : nullptr;
+    return tensor != nullptr ? layout_traits(*tensor) : 0;
+  };
+  return argument < call.arguments.size() && call.operation->parameters[argument].kind == Kind::tensor &&
+         (traits_at(argument) & (broadcast_layout | aliased_layout)) == 0 &&
+         (traits_at(argument + 1) & aliased_layout) == 0 && call.arrangement.repeats.empty();
+}
+
+const Tensor* reused_argument(const Call& call, std::size_t i, const Shape& shape) {
+  const std::optional<Reuse>& reuse = call.arrangement.reuse;
+  if (!reuse || reuse->result != i || i >= call.operation->results.size() ||
+      !can_be_reused(call, reuse->argument))
+    return nullptr;
+  const auto& tensor = std::get<Tensor>(call.arguments[reuse->argument]);
+  const bool is_alike = tensor.shape == shape && tensor.element == output_element(call, i);
+  return is_alike && cell_count(shape) > 0 ? &tensor : nullptr;
 }
 
 void settle(Tensor& tensor) {
@@ -243,7 +300,13 @@ unsigned result_traits(const Call& call) {
 bool arranged_within(const Limits& limits, const Call& call) {
   const Arrangement& arrangement = call.arrangement;
   const unsigned traits = result_traits(call);
-  if ((traits & ~limits.out_layouts) != 0) return false;
+  if ((traits & ~traits_among(limits.out_layouts)) != 0) return false;
+  if (const std::optional<Reuse>& reuse = arrangement.reuse) {
+    if ((limits.out_layouts & aliased_layout) == 0) return false;
+    if (can_be_reused(call, reuse->argument) &&
+        !is_among(limits.out_layouts, std::get<Tensor>(call.arguments[reuse->argument])))
+      return false;
+  }
   if (!arrangement.fence && limits.alignment == 1) return true;
   const Element element = element_of(call);
   const Index alignment = alignment_in_cells(limits, element);

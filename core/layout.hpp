@@ -19,7 +19,8 @@ inline Index alignment_in_cells(const Limits& limits, Element dtype) {
 
 /// A stride is far from 2^far_log2 cells on, if the layout asks for such a pitch.
 inline constexpr int far_log2 = 20;
-/// The cells that a tensor may span: without the holes that far strides leave, and with them.
+/// The cells that a tensor may span: if it has no far stride, and else without its holes and with them.
+inline constexpr Index max_dense_span = Index{1} << 33;
 inline constexpr Index max_live_span = Index{1} << 30;
 inline constexpr Index max_far_span = Index{1} << 34;
 
@@ -52,6 +53,33 @@ std::string_view exceeded_span_limit(const Shape& shape, const Placement& placed
 
 /// The LayoutTraits that the tensor's layout has.
 unsigned layout_traits(const Tensor& tensor);
+
+/// The LayoutTraits that a tensor may have, where Limits name these layouts.
+constexpr unsigned traits_among(unsigned layouts) {
+  return (layouts & any_layout) | ((layouts & padded_layout) != 0 ? stepped_layout : 0U);
+}
+constexpr bool is_only_padded(unsigned layouts) {
+  return (layouts & (padded_layout | stepped_layout)) == padded_layout;
+}
+/// The axis along which cells lie closest, or `rank` if every step is 0.
+std::size_t innermost_axis(const Layout& layout, std::size_t rank);
+/// Whether the innermost stride is 1 or -1, or there is none.
+bool has_unit_stride(const Layout& layout, std::size_t rank);
+/// Whether a tensor's layout is among those that Limits name. Its alignment is not looked at.
+bool is_among(unsigned layouts, const Tensor& tensor);
+
+/// The cells of which every stride but the innermost must be a multiple, where Limits name these layouts.
+inline Index row_alignment(const Limits& limits, unsigned layouts, Element dtype) {
+  return is_only_padded(layouts) ? alignment_in_cells(limits, dtype) : 1;
+}
+bool has_aligned_rows(const Tensor& tensor, Index alignment);
+/// Pads the rows so, whatever the extents.
+void align_rows(Layout& layout, std::size_t rank, Index alignment);
+
+/// The argument in whose cells the call's i-th result lies, given its shape. Null if it has its own.
+const Tensor* reused_argument(const Call& call, std::size_t i, const Shape& shape);
+/// Whether an argument is a read-only tensor with a cell of its own at each position.
+bool can_be_reused(const Call& call, std::size_t argument);
 
 /// Makes an edited tensor valid again: cells that share an address become equal, and far strides that now
 /// span too much go.

@@ -7,19 +7,23 @@
 
 #include "core/fixed_axes.hpp"
 #include "core/layout.hpp"
+#include "core/repeats.hpp"
 #include "core/text.hpp"
 
 namespace kernlaw {
 namespace {
 
-bool within(const Limits& limits, std::string_view argument, const Tensor& tensor) {
-  if ((layout_traits(tensor) & ~limits.layouts) != 0) return false;
+bool within(const Limits& limits, const Operand& parameter, const Tensor& tensor) {
+  if (!is_among(limits.layouts, tensor)) return false;
+  if (!parameter.is_contiguous &&
+      !has_aligned_rows(tensor, row_alignment(limits, limits.layouts, tensor.element)))
+    return false;
   const Index alignment = alignment_in_cells(limits, tensor.element);
   if (alignment > 1 && placement(tensor).origin % alignment != 0) return false;
   for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     const Index extent = tensor.shape[axis];
     if (extent < limits.min_extent || extent > limits.max_extent) return false;
-    if (extent % required_factor(limits, argument, axis, tensor.shape.size()) != 0) return false;
+    if (extent % required_factor(limits, parameter.name, axis, tensor.shape.size()) != 0) return false;
   }
   return true;
 }
@@ -228,22 +232,22 @@ void set_fixed_arguments(const Limits& limits, Call& call) {
 bool within(const Limits& limits, const Call& call) {
   if (!arranged_within(limits, call)) return false;
   if (takes_any_arguments(limits)) return true;
+  if (!call.arrangement.repeats.empty()) return within(limits, whole_outline(call));
   const auto leads = [&](const Tensor& tensor) {
     return (limits.ranks >> tensor.shape.size() & 1U) != 0 && places_hold(limits, tensor.shape);
   };
   const Tensor* first = nullptr;
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-    const std::string_view name = call.operation->parameters[i].name;
+    const Operand& parameter = signature_of(*call.operation).parameters[i];
     if (const auto* tensor = std::get_if<Tensor>(&call.arguments[i])) {
       if (first == nullptr) first = tensor;
       if (!leads(*first) || (limits.same_shape && tensor->shape != first->shape)) return false;
-      if (!within(limits, name, *tensor)) return false;
-      if (limits.axes.empty()) continue;
-      if (!names_hold(limits, signature_of(*call.operation).parameters[i], tensor->shape)) return false;
+      if (!within(limits, parameter, *tensor)) return false;
+      if (!limits.axes.empty() && !names_hold(limits, parameter, tensor->shape)) return false;
     } else if (const auto* tape = std::get_if<Tape>(&call.arguments[i])) {
       for (const Entry& entry : *tape) {
-        if (!leads(entry.value) || !within(limits, name, entry.value)) return false;
-        if (entry.grad && !within(limits, name, *entry.grad)) return false;
+        if (!leads(entry.value) || !within(limits, parameter, entry.value)) return false;
+        if (entry.grad && !within(limits, parameter, *entry.grad)) return false;
         if (entry.grad && limits.same_shape && entry.grad->shape != entry.value.shape) return false;
       }
     }

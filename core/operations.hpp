@@ -26,8 +26,10 @@ const Operation& replace_operation(Signature signature);
 /// Null if there is none of that name.
 const Operation* find_operation(std::string_view name);
 
-/// The limits on what users hand us.
+/// The largest tensor that needs no asking. See core/room.hpp for larger ones.
 inline constexpr Index max_cells = Index{1} << 28;
+/// The limits on what users hand us.
+inline constexpr Index cell_limit = Index{1} << 32;
 inline constexpr Index max_adam_step = 1'000'000'000;
 inline constexpr std::size_t max_number_bits = 4096;
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -27,6 +28,13 @@ std::span<float> SharedMemory::first(Index count) {
     if (!pages_.map(wanted, file_.get())) return {};
   }
   return cells().first(count);
+}
+
+Index SharedMemory::cells_to_map(Index buffer_cells, bool is_sparse) {
+  if (is_sparse) return cells().size();
+  if (buffer_cells + spare_cells > dense_cells_)
+    dense_cells_ = std::min<Index>(with_slack(buffer_cells) / spare_cells * spare_cells, cells().size());
+  return dense_cells_;
 }
 
 template <class Visit>
@@ -56,6 +64,35 @@ std::optional<Index> SharedMemory::touched_hole(const std::vector<std::span<floa
   std::optional<Index> lowest;
   for_each_touched_hole(segments, [&](off_t, off_t, off_t touched) { lowest = lowest.value_or(touched); });
   return lowest;
+}
+
+void make_hole(std::span<std::byte> pages) { madvise(pages.data(), pages.size(), MADV_REMOVE); }
+
+bool is_touched(std::span<std::byte> page) {
+  unsigned char state = 0;
+  return mincore(page.data(), 1, &state) != 0 || (state & 1U) != 0;
+}
+
+bool memory_has_holes() {
+  static const bool has_holes = [] {
+    SharedMemory memory;
+    const std::span<std::byte> page = std::as_writable_bytes(memory.first(getpagesize() / sizeof(float)));
+    if (page.empty()) return false;
+    page[0] = std::byte{1};
+    const bool was_touched = is_touched(page);
+    make_hole(page);
+    return was_touched && !is_touched(page);
+  }();
+  return has_holes;
+}
+
+bool can_map_far_strides() {
+  // Each worker maps such a buffer twice, so no cap that anyone would set is sure to be enough.
+  rlimit addresses{};
+  rlimit file_size{};
+  return getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur == RLIM_INFINITY &&
+         getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur >= Index{1} << 38 &&
+         memory_has_holes();
 }
 
 }  // namespace kernlaw

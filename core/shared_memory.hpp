@@ -18,6 +18,9 @@ class SharedMemory {
   /// All of it, which is more than was asked for.
   std::span<float> cells() const { return pages_.cells(); }
 
+  /// How many cells a subject is to map for a buffer. A far stride's many are not asked of it again.
+  Index cells_to_map(Index buffer_cells, bool is_sparse);
+
   /// Frees every page outside the segments. Throws InputError if the system cannot.
   void clear_holes(const std::vector<std::span<float>>& segments);
   /// The first page outside the segments that has been read or written since, in bytes from the start.
@@ -30,6 +33,15 @@ class SharedMemory {
 
   Descriptor file_;
   Pages pages_;
+  Index dense_cells_ = 0;
 };
+
+/// Frees some whole pages of a SharedMemory, so that `is_touched` can tell of any access to them.
+void make_hole(std::span<std::byte> pages);
+bool is_touched(std::span<std::byte> page);
+/// Whether that works on this system.
+bool memory_has_holes();
+/// Whether it also lets us map the tens of GiB that a far stride spans.
+bool can_map_far_strides();
 
 }  // namespace kernlaw

@@ -213,6 +213,16 @@ std::string show(const Call& call) {
     const std::string words = result_layout_in_words(arrangement.results[i]);
     if (!words.empty()) text += fmt::format("\n  {} has {}", call.operation->results[i], words);
   }
+  if (const std::optional<Reuse>& reuse = arrangement.reuse;
+      reuse && reuse->result < call.operation->results.size() && can_be_reused(call, reuse->argument)) {
+    text += fmt::format("\n  {} lies in the buffer of {}",
+                        label_of(*call.operation, call.operation->results[reuse->result]),
+                        label_of(*call.operation, call.operation->parameters[reuse->argument].name));
+  }
+  for (const Repeat& repeat : arrangement.repeats) {
+    text += fmt::format("\n  the kernel gets {} = {}: these slices, repeated in an irregular order",
+                        signature_of(*call.operation).axes[repeat.axis], repeat.extent);
+  }
   return arrangement.fence ? text + fence_in_words(call, *arrangement.fence) : text;
 }
 

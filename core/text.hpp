@@ -6,8 +6,8 @@
 namespace kernlaw {
 
 /// The names of the LayoutTraits, lowest bit first.
-inline constexpr std::array<std::string_view, 6> layout_names{"offset",   "permuted",  "stepped",
-                                                              "reversed", "broadcast", "aliased"};
+inline constexpr std::array<std::string_view, 7> layout_names{"offset",    "permuted", "stepped", "reversed",
+                                                              "broadcast", "aliased",  "padded"};
 
 /// "0x3dcccccd", or the 16 bits of a cell of that type. An int64 is in decimal.
 std::string hex(Word word, Element element = Element::float32);

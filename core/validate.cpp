@@ -2,6 +2,8 @@
 
 #include "core/layout.hpp"
 #include "core/operations.hpp"
+#include "core/repeats.hpp"
+#include "core/room.hpp"
 #include "core/tensor_names.hpp"
 #include "core/text.hpp"
 
@@ -18,7 +20,7 @@ void validate_shape(const Shape& shape, std::string_view name) {
 void validate_tensor(const Tensor& tensor, std::string_view name, bool written) {
   validate_shape(tensor.shape, name);
   const Index count = cell_count(tensor.shape);
-  if (count > max_cells) throw InputError(fmt::format("{} is past the limit of 2^28 cells", name));
+  if (count > cell_limit) require_room(count, name);
   if (count != tensor.cells.size()) {
     throw InputError(fmt::format("{} has {} cells, but its shape {} has {}", name, tensor.cells.size(),
                                  show(tensor.shape), count));
@@ -130,8 +132,30 @@ void validate_dtypes(const Call& call) {
   });
 }
 
+void validate_repeats(const Call& call) {
+  const Axes& axes = signature_of(*call.operation).axes;
+  const std::optional<AxisExtents> extents = axis_extents(call);
+  for (const Repeat& repeat : call.arrangement.repeats) {
+    if (!extents || repeat.axis >= axes.size() ||
+        std::ranges::count(call.arrangement.repeats, repeat.axis, &Repeat::axis) > 1)
+      throw InputError("each repeat needs a named axis of its own");
+    const Index distinct = extents->at(axes[repeat.axis]);
+    if (distinct == 0 || distinct > std::min(repeat.extent, most_distinct_slices) ||
+        repeat.extent > max_index)
+      throw InputError(fmt::format("{} cannot repeat {} slices {} times in all", axes[repeat.axis], distinct,
+                                   repeat.extent));
+  }
+  const Call whole = whole_outline(call);
+  for_each_tensor(whole, [](const Tensor& tensor, bool) {
+    require_room(cell_count(tensor.shape), "a tensor with its repeats", bytes_for_a_repeated_cell);
+    if ((layout_traits(tensor) & aliased_layout) != 0)
+      throw InputError("in a call with repeats, no tensor may be a view of another");
+  });
+}
+
 void validate_arrangement(const Call& call) {
   const Arrangement& arrangement = call.arrangement;
+  if (!arrangement.repeats.empty()) validate_repeats(call);
   if ((result_traits(call) & broadcast_layout) != 0)
     throw InputError("a result is written, so its layout may not have a step of 0");
   const std::optional<Fence>& fence = arrangement.fence;

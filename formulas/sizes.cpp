@@ -4,6 +4,7 @@
 
 #include "core/dtype.hpp"
 #include "core/operations.hpp"
+#include "core/room.hpp"
 #include "core/text.hpp"
 #include "formulas/reference.hpp"
 
@@ -267,8 +268,7 @@ void require_judgeable(const Call& call) {
   const std::variant<Sizes, Misfit> found = sizes_of(call);
   const auto* sizes = std::get_if<Sizes>(&found);
   if (sizes == nullptr) return;
-  if (most_cells_in(program, *sizes) > max_cells)
-    throw InputError("a result is past the limit of 2^28 cells");
+  require_room(most_cells_in(program, *sizes), "a result");
   if (const double work = work_of(program, *sizes); work > most_work_in_a_call)
     throw InputError(fmt::format("judging it would take {:.3g} steps, and the limit is 2^37", work));
 }

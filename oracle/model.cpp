@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "core/layout.hpp"
+#include "core/room.hpp"
 #include "formulas/library.hpp"
 #include "formulas/reference.hpp"
 #include "oracle/accuracy/formula_kernel.hpp"
@@ -37,7 +38,7 @@ Outcome outcome_of(const Model& model, const Arithmetic* arithmetic) {
   Outcome outcome{std::nullopt, {}, model.numbers};
   if (model.refused()) outcome.refusal = model.refusals.front();
   for (const auto& output : model.outputs) {
-    if (cell_count(output->shape) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
+    require_room(cell_count(output->shape), "the result");
     const auto* stated = dynamic_cast<const BitExactOutput*>(output.get());
     Tensor& tensor = outcome.tensors.emplace_back(
         stated != nullptr && arithmetic != nullptr ? stated->cells_in(*arithmetic) : output->reference());

@@ -62,15 +62,8 @@ std::vector<std::string> subject_command(const std::string& name, const SubjectO
 
 std::unique_ptr<Subject> open_subject(const std::string& name, const SubjectOptions& options) {
   if (options.caller) return open_caller(options);
-  ProcessKind kind{.is_our_host = !name.starts_with("cmd:")};
-  if ((name == "oracle" || name == "impl") && options.functions.empty()) {
-    std::unique_ptr<Subject> subject = open_in_process(name);
-    // Meeting a fence ends a process, which must not be ours.
-    if (!options.fence) return subject;
-    kind.is_ours = subject->info().is_ours;
-    kind.unbounded = subject->info().unbounded;
-  }
-  return start_process(subject_command(name, options), options, kind);
+  if ((name == "oracle" || name == "impl") && options.functions.empty()) return open_in_process(name);
+  return start_process(subject_command(name, options), options, {.is_our_host = !name.starts_with("cmd:")});
 }
 
 std::unique_ptr<Subject> open_in_process(const std::string& name) {

@@ -18,8 +18,9 @@ struct SubjectOptions {
   std::string python;
   /// In bytes, of the resident memory of a subject's processes together.
   Index max_memory = Index{4} << 30U;
-  /// Some cases put an operand against an unmapped page. A subject that cannot take that does not open.
-  bool fence = false;
+  /// Some cases put an operand against an unmapped page, unless this is false. If it is true, a subject that
+  /// cannot take that does not open.
+  std::optional<bool> fence{};
   /// The function of a Python module that offers an operation, where it is not named after it.
   std::map<std::string, std::string> functions{};
   /// The types that the user has named, if any. A Python module that declares none takes these.

@@ -20,8 +20,6 @@ struct Fault {
   bool two_conditions = false;
   /// It crashes, hangs or changes the floating-point mode, so it must be run through open_subject.
   bool needs_own_process = false;
-  /// It shows only under --fence, where it crashes.
-  bool needs_fence = false;
   /// What its subject declares for the operation.
   Limits limits{};
   /// The one type that its subject takes.

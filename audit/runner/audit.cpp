@@ -47,7 +47,6 @@ LawResult search(const Law& law, Subject& subject, SearchOptions options, Search
 
 std::unique_ptr<Subject> open_fault(const Fault& fault) {
   if (!fault.needs_own_process) return subject_with(fault);
-  if (fault.needs_fence) return open_subject("fault:" + fault.name, {.fence = true});
   return open_subject("fault:" + fault.name, {.timeout = hang_timeout});
 }
 

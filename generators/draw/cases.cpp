@@ -21,6 +21,9 @@ constexpr Index dense_period = 32;
 /// The case numbers from here on repeat the schedule, with every large case even for the oracle.
 constexpr Index reserved_from = Index{1} << 30;
 
+constexpr Index opening_from = reserved_from + reserved_from / 2;
+constexpr Index opening_cases = 32;
+
 /// Large cases cost a thousand times more than small ones, so they thin out after the first 1,000 cases.
 SizeAndTurn size_of_case(Index number, Size largest, bool is_oracle) {
   constexpr Index sparse_period = 1024;
@@ -77,6 +80,11 @@ rc::Seq<rc::Shrinkable<Case>> ShrinkNode::shrinks() const {
 
 Index large_case_number(Index turn) { return reserved_from + turn * dense_period + dense_period - 2; }
 
+Index with_opening(Index number) {
+  const Index place = number - number / 3 - 1;
+  return number % 3 != 0 && place < opening_cases ? opening_from + place : number;
+}
+
 rc::Shrinkable<Case> shrinkable(const Call& call) {
   return node_of(std::make_shared<const Call>(call), nullptr);
 }
@@ -103,10 +111,14 @@ rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& p
     if (!family.draw) return node_of(number < enumerated.size() ? enumerated[number] : nullptr, keep);
     if (number % 2 == 1 && number / 2 < enumerated.size()) return node_of(enumerated[number / 2], keep);
     rc::Random seeds = random;
+    const bool is_opening = number >= opening_from && number - opening_from < opening_cases;
     const SizeAndTurn due =
-        size_of_case(number % reserved_from, family.largest, scope.unbounded && number < reserved_from);
+        is_opening
+            ? SizeAndTurn{std::min(Size::medium, family.largest), number - opening_from}
+            : size_of_case(number % reserved_from, family.largest, scope.unbounded && number < reserved_from);
     for (int attempt = 0; attempt < 200; ++attempt) {
       Draw draw(seeds.next(), attempt < 8 ? due.size : Size::small, due.turn + attempt, scope);
+      if (is_opening) draw.open_with(number - opening_from);
       auto call = std::make_shared<Call>(family.draw(draw));
       if (!scope.limits.fixed.empty() && !within(scope.limits, *call)) {
         // Families build in the fixed arguments that shapes depend on, and may leave the others to this.

@@ -21,6 +21,10 @@ rc::Gen<Case> cases(const Family& family, const Scope& scope, const Predicate& p
 /// The number of one of the first large cases.
 Index large_case_number(Index turn);
 
+/// Two in three of a law's first cases may follow a script, so that a short run has tried the most telling
+/// values. This gives the number to draw in place of `number`.
+Index with_opening(Index number);
+
 /// A case with all its structural shrinks, whatever premise they break.
 rc::Shrinkable<Case> shrinkable(const Call& call);
 

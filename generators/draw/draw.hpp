@@ -38,8 +38,8 @@ struct Scope {
   Index max_cells = kernlaw::max_cells;
   /// Numbers may pass 2^64.
   bool unbounded = false;
-  /// Some cases have a Fence.
-  bool fences = false;
+  /// One case in this many has a Fence, or none if it is 0.
+  Index fence_odds = 0;
   Element element = Element::float32;
 };
 
@@ -47,12 +47,27 @@ struct Scope {
 /// varies, the shape of the largest tensor.
 using Extents = std::vector<Index>;
 
+/// Which of a case's tensor arguments get a layout.
+enum class Operands : std::uint8_t { some, all, first, all_but_first };
+
+/// One axis of one tensor, which counts as for a Fence.
+struct TensorAxis {
+  std::size_t tensor = 0;
+  std::size_t axis = 0;
+};
+
 /// What a case is to be, where it is built to a plan. Its tensors are drawn without cells, which `refill`
 /// adds once the shapes and layouts are right.
 struct Target {
   Extents extents;
   /// The layouts that the case must show. With none it is contiguous.
   Traits layouts = 0;
+  /// Unless these are `some`, a permuted operand is a transpose.
+  Operands operands = Operands::some;
+  /// The axis that has a far stride. A result's axes count back from its last.
+  std::optional<TensorAxis> far{};
+  /// The values of some flags, by their places among the parameters.
+  std::map<std::size_t, Index> flags{};
   /// A strided result is the transpose of a contiguous one, if the subject takes that.
   bool transposes_result = false;
   /// No operand is broadcast.
@@ -64,6 +79,8 @@ struct Target {
   double most_work = 0x1p27;
   std::set<std::size_t> kept;
   bool may_be_cut = true;
+  /// The extents are known to meet a formula's rules and the limits, and to be worth their work.
+  bool is_fitted = false;
 
   /// For a family that has at most max_rank axes.
   Shape shape() const {
@@ -100,6 +117,8 @@ class Draw {
   // words.cpp
   /// Any of the palettes that small cases have.
   void choose_palette();
+  /// Makes this the case at that place of a law's opening, in which the palettes take turns.
+  void open_with(Index place);
   Word word();
   /// A float32 of the palette, or any other, of either sign.
   Word rate();
@@ -116,7 +135,10 @@ class Draw {
   bool wants(Traits layout) const { return target != nullptr && (target->layouts & layout) != 0; }
   /// Now and then makes an input a view of the one before it: the same, transposed or shifted.
   Call maybe_aliased(Call call);
-  /// Draws the call's Arrangement: the layouts of its results, its guards and its fence.
+  /// Makes each row the first cells of a longer one.
+  void pad_rows(Layout& layout, std::size_t rank);
+  /// Draws the call's Arrangement: the layouts of its results, its guards and its fence. It aligns every row,
+  /// if the subject needs that.
   void lay_out_results(Call& call);
 
   // shapes.cpp
@@ -154,12 +176,18 @@ class Draw {
   Index exact_most = 2;
   int exact_scale = 0;
   const Target* target = nullptr;
+  /// For one of a law's first cases, which follow a script: its place there.
+  std::optional<Index> opening;
   /// What `shape` has made of the target.
   Shape target_as_limited;
 
  private:
   Layout layout(const Shape& shape, bool written);
-  Layout layout_with(unsigned traits, std::size_t rank);
+  Layout layout_with(unsigned traits, std::size_t rank, unsigned taken);
+  Layout planned_layout(std::size_t rank, bool written);
+  void add_far_stride(Call& call) const;
+  void maybe_reuse_input(Call& call);
+  void maybe_add_fence(Call& call);
   Layout result_layout(std::size_t rank);
   void reshape_for_transpose(Call& call, std::size_t i);
   void maybe_tie(Call& call, std::size_t i);
@@ -181,6 +209,7 @@ class Draw {
   std::array<Word, 4> recent_{};
   Index words_drawn_ = 0;
   Index tensors_filled_ = 0;
+  Index layouts_drawn_ = 0;
   /// One word in this many is the odd one out, in the palettes that have such words.
   Index rarity_ = 4;
 };

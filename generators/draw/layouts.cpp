@@ -18,18 +18,77 @@ std::size_t likely_rank(const Call& call, const Operand& output) {
   return rank;
 }
 
+/// A result's axes count back from the last.
+Layout reversed_axes(Layout layout, std::size_t rank) {
+  std::reverse(layout.axes.begin(), layout.axes.begin() + static_cast<std::ptrdiff_t>(rank));
+  return layout;
+}
+
+/// For a subject that takes only aligned rows. A result's extents are not known, so its rows are all padded.
+void align_every_row(const Limits& limits, Call& call) {
+  const Signature& signature = signature_of(*call.operation);
+  if (is_only_padded(limits.layouts)) {
+    for_each_tensor(call, [&](Tensor& tensor, bool) {
+      const Index alignment = alignment_in_cells(limits, tensor.element);
+      if (!has_aligned_rows(tensor, alignment)) align_rows(tensor.layout, tensor.shape.size(), alignment);
+    });
+    for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+      if (signature.parameters[i].is_contiguous) std::get<Tensor>(call.arguments[i]).layout = {};
+    }
+    tie_views(call);
+  }
+  for (std::size_t i = 0; i < call.operation->results.size() && is_only_padded(limits.out_layouts); ++i) {
+    const std::size_t rank = likely_rank(call, signature.outputs[i]);
+    Layout layout = result_layout(call, i, rank);
+    align_rows(layout, rank, alignment_in_cells(limits, output_element(call, i)));
+    call.arrangement.results.resize(call.operation->results.size());
+    call.arrangement.results[i] = reversed_axes(layout, rank);
+  }
+}
+
 }  // namespace
 
 Layout Draw::layout(const Shape& shape, bool written) {
-  if ((target == nullptr && plain_layouts_) || one_in(4)) return {};
+  if (target != nullptr) return planned_layout(shape.size(), written);
+  if (plain_layouts_ || one_in(4)) return {};
   // One trait or any set of them, but for the last, which takes two tensors.
-  auto traits = static_cast<unsigned>(one_in(2) ? 1U << below(std::countr_zero(unsigned{aliased_layout}))
-                                                : below(aliased_layout));
-  if (target != nullptr) traits = target->layouts >> trait::first_layout_bit;
-  return layout_with(traits & scope.limits.layouts & (written ? ~broadcast_layout : ~0U), shape.size());
+  const auto traits = static_cast<unsigned>(
+      one_in(2) ? 1U << below(std::countr_zero(unsigned{aliased_layout})) : below(aliased_layout));
+  // A stride of 0 would undo the values of an opening.
+  return layout_with(traits & (written || opening ? ~broadcast_layout : ~0U), shape.size(),
+                     scope.limits.layouts);
 }
 
-Layout Draw::layout_with(unsigned traits, std::size_t rank) {
+Layout Draw::planned_layout(std::size_t rank, bool written) {
+  const bool is_first = layouts_drawn_++ == 0;
+  const Operands operands = target->operands;
+  if (operands == Operands::some ? one_in(4)
+                                 : operands != Operands::all && is_first != (operands == Operands::first))
+    return {};
+  Layout layout;
+  if (wants(trait::padded)) {
+    pad_rows(layout, rank);
+  } else if (wants(trait::permuted) && operands != Operands::some && rank >= 2) {
+    // A batch of heads is often a view with its heads and its tokens exchanged.
+    const std::size_t outer = rank >= 4 && one_in(2) ? rank - 3 : rank - 2;
+    for (std::size_t axis = outer; axis < rank; ++axis) layout.axes[axis].depth = axis == outer + 1 ? 0 : 1;
+  } else {
+    const unsigned traits = target->layouts >> trait::first_layout_bit;
+    layout = layout_with(traits & (written ? ~broadcast_layout : ~0U), rank, scope.limits.layouts);
+  }
+  return layout;
+}
+
+void Draw::pad_rows(Layout& layout, std::size_t rank) {
+  const std::size_t innermost = innermost_axis(layout, rank);
+  if (rank < 2 || innermost == rank) return;
+  layout.axes[innermost].gap = pick<std::uint8_t>({1, 3, 8, 8, 16, 64});
+  // The rows of one matrix may be apart from those of the next too.
+  if (rank > 2 && one_in(3)) layout.axes[below(rank)].gap = pick<std::uint8_t>({8, 24, 64});
+}
+
+Layout Draw::layout_with(unsigned traits, std::size_t rank, unsigned taken) {
+  traits &= traits_among(taken);
   Layout layout;
   const Index unit = alignment_in_cells(scope.limits, scope.element);
   if ((traits & offset_layout) != 0 && unit <= UINT8_MAX) {
@@ -45,8 +104,11 @@ Layout Draw::layout_with(unsigned traits, std::size_t rank) {
   }
   const int most_axes = size >= Size::large ? 1 : 2;
   for (int i = one_in(2) ? 1 : most_axes; i > 0; --i) {
-    if ((traits & stepped_layout) != 0) {
-      if (one_in(3)) {
+    if ((traits & stepped_layout) != 0 && !is_only_padded(taken)) {
+      // Padded rows are a class of their own among the planned cases.
+      if (target != nullptr && target->operands != Operands::some) {
+        layout.axes[rank - 1].step = 2;
+      } else if (one_in(3)) {
         some_axis().gap = pick<std::uint8_t>({1, 1, 2, 3, 8});
       } else {
         some_axis().step = pick<std::int8_t>({2, 2, 3});
@@ -58,6 +120,7 @@ Layout Draw::layout_with(unsigned traits, std::size_t rank) {
     }
     if ((traits & broadcast_layout) != 0) layout.axes[below(rank)].step = 0;
   }
+  if ((traits & stepped_layout) != 0 && is_only_padded(taken)) pad_rows(layout, rank);
   return layout;
 }
 
@@ -94,7 +157,8 @@ void Draw::reshape_for_transpose(Call& call, std::size_t i) {
 
 void Draw::maybe_tie(Call& call, std::size_t i) {
   const auto chosen = [&](Traits view, unsigned layout, Index odds) {
-    return (scope.limits.layouts & layout) != 0 && (target != nullptr ? wants(view) : one_in(odds));
+    return (scope.limits.layouts & layout) != 0 &&
+           (target != nullptr ? wants(view) : !opening && one_in(odds));
   };
   const auto operand = [&](std::size_t which) -> Tensor& { return std::get<Tensor>(call.arguments[which]); };
   const Shape shape = operand(i - 1).shape;
@@ -125,7 +189,7 @@ Call Draw::maybe_aliased(Call call) {
 }
 
 Layout Draw::result_layout(std::size_t rank) {
-  unsigned taken = scope.limits.out_layouts & ~(broadcast_layout | aliased_layout);
+  unsigned taken = traits_among(scope.limits.out_layouts) & ~(broadcast_layout | aliased_layout);
   if (alignment_in_cells(scope.limits, scope.element) > 1) taken &= ~reversed_layout;
   if (rank < 2) taken &= ~permuted_layout;
   if (rank == 0) taken &= offset_layout;
@@ -139,24 +203,50 @@ Layout Draw::result_layout(std::size_t rank) {
   unsigned traits = 0;
   while (taken != 0 && (traits & needed) == 0)
     traits = static_cast<unsigned>(below(broadcast_layout)) & taken;
-  Layout layout = layout_with(traits, rank);
-  std::reverse(layout.axes.begin(), layout.axes.begin() + static_cast<std::ptrdiff_t>(rank));
-  return layout;
+  return reversed_axes(layout_with(traits, rank, scope.limits.out_layouts), rank);
 }
 
-void Draw::lay_out_results(Call& call) {
-  Arrangement& arrangement = call.arrangement;
-  arrangement.wide_guards = target != nullptr || size != Size::small || one_in(16);
-  const Limits& limits = scope.limits;
-  if (limits.out_layouts != 0 && (target != nullptr ? wants(trait::strided_result) : one_in(3))) {
-    arrangement.results.clear();
-    for (const Operand& output : signature_of(*call.operation).outputs) {
-      if (!output.is_in_place()) arrangement.results.push_back(result_layout(likely_rank(call, output)));
-    }
-    if (result_traits(call) == 0) arrangement.results.clear();
-  }
-  if (!scope.fences || one_in(2)) return;
+void Draw::add_far_stride(Call& call) const {
+  const auto [which, axis] = *target->far;
+  // Past 2^32 cells in all, so that an offset wraps whether it is signed or not.
+  const auto pitch_for = [](Index slices) {
+    return static_cast<std::uint8_t>(std::clamp<int>(33 - std::bit_width(slices - 1), far_log2, 30));
+  };
+  std::size_t seen = 0;
+  for_each_tensor(call, [&](Tensor& tensor, bool) {
+    if (seen++ != which || axis >= tensor.shape.size() || tensor.shape[axis] < 2) return;
+    Shape outer;
+    std::copy_n(tensor.shape.begin(), axis + 1, std::back_inserter(outer));
+    tensor.layout.axes[axis].pitch_log2 = pitch_for(cell_count(outer));
+  });
+  if (which < seen || which - seen >= call.operation->results.size()) return;
+  call.arrangement.results.resize(call.operation->results.size());
+  call.arrangement.results[which - seen].axes[axis].pitch_log2 = pitch_for(std::ranges::max(target->extents));
+}
 
+/// Only an input with the result's own axes: no kernel can transpose in place by accident.
+void Draw::maybe_reuse_input(Call& call) {
+  const Signature& signature = signature_of(*call.operation);
+  std::vector<Reuse> choices;
+  for (std::uint8_t result = 0; result < call.operation->results.size(); ++result) {
+    for (std::size_t i = 0; i < std::min<std::size_t>(call.arguments.size(), UINT8_MAX); ++i) {
+      const Axes* own = signature.parameters[i].get<Axes>();
+      const Axes* results = signature.outputs[result].get<Axes>();
+      if (can_be_reused(call, i) &&
+          (own == nullptr || results == nullptr ? own == results : *own == *results) &&
+          signature.parameters[i].element == signature.outputs[result].element)
+        choices.push_back({result, static_cast<std::uint8_t>(i)});
+    }
+  }
+  if (choices.empty()) return;
+  call.arrangement.reuse = choices[below(choices.size())];
+  auto& input = std::get<Tensor>(call.arguments[call.arrangement.reuse->argument]);
+  if (!is_among(scope.limits.out_layouts, input)) input.layout = {};
+}
+
+void Draw::maybe_add_fence(Call& call) {
+  if (scope.fence_odds == 0 || !one_in(scope.fence_odds)) return;
+  const Limits& limits = scope.limits;
   Index tensors = 0;
   for_each_tensor(call, [&](const Tensor&, bool) { ++tensors; });
   const Index results = call.operation->results.size();
@@ -164,11 +254,35 @@ void Draw::lay_out_results(Call& call) {
   const bool is_result = results > 0 && (tensors == 0 || one_in(6));
   const Index which = is_result ? tensors + below(results) : below(tensors);
   if (tensors + results == 0 || which > UINT8_MAX) return;
-  const bool takes_offset = ((is_result ? limits.out_layouts : limits.layouts) & offset_layout) != 0;
-  const Index alignment =
-      takes_offset ? alignment_in_cells(limits, scope.element) : aligned_cells(scope.element);
-  arrangement.fence =
+  // A case that is planned to be contiguous must stay on a kernel's path for aligned tensors.
+  const bool may_move = ((is_result ? limits.out_layouts : limits.layouts) & offset_layout) != 0 &&
+                        (target == nullptr || target->layouts != 0);
+  const Index alignment = may_move ? alignment_in_cells(limits, scope.element) : aligned_cells(scope.element);
+  call.arrangement.fence =
       Fence{static_cast<std::uint8_t>(which), !one_in(3), static_cast<std::uint16_t>(alignment)};
+}
+
+void Draw::lay_out_results(Call& call) {
+  Arrangement& arrangement = call.arrangement;
+  arrangement.wide_guards = target != nullptr || size != Size::small || one_in(16);
+  const Limits& limits = scope.limits;
+  if ((limits.out_layouts & ~aliased_layout) != 0 &&
+      (target != nullptr ? wants(trait::strided_result) : one_in(3))) {
+    arrangement.results.clear();
+    for (const Operand& output : signature_of(*call.operation).outputs) {
+      if (!output.is_in_place()) arrangement.results.push_back(result_layout(likely_rank(call, output)));
+    }
+  }
+  if ((limits.out_layouts & aliased_layout) != 0 &&
+      (target != nullptr ? wants(trait::reused_input) : one_in(3)))
+    maybe_reuse_input(call);
+  if (target != nullptr && target->far) {
+    add_far_stride(call);
+  } else {
+    maybe_add_fence(call);
+  }
+  if (limits.alignment > 1) align_every_row(limits, call);
+  if (result_traits(call) == 0) arrangement.results.clear();
 }
 
 }  // namespace kernlaw::gen

@@ -1,6 +1,7 @@
 #include "generators/draw/traits.hpp"
 
 #include "core/layout.hpp"
+#include "core/repeats.hpp"
 #include "core/word.hpp"
 
 namespace kernlaw::gen {
@@ -47,6 +48,28 @@ Traits traits_of_bits(std::size_t bits) {
   return (bits > 31 ? trait::past_31_bits : 0) | (bits > 64 ? trait::past_64_bits : 0);
 }
 
+bool has_far_pitch(const Layout& layout) {
+  return has_pitch(layout) && std::ranges::any_of(layout.axes, [](const AxisLayout& along) {
+           return along.pitch_log2 >= far_log2;
+         });
+}
+
+Traits traits_of_steps(const Tensor& tensor) {
+  if (has_far_pitch(tensor.layout)) return trait::far_stride;
+  return tensor.shape.size() >= 2 && has_unit_stride(tensor.layout, tensor.shape.size()) ? trait::padded : 0;
+}
+
+Traits traits_of_arrangement(const Call& call) {
+  const Arrangement& arrangement = call.arrangement;
+  Traits traits = result_traits(call) != 0 ? trait::strided_result : 0;
+  if (std::ranges::any_of(arrangement.results, has_far_pitch)) traits |= trait::far_stride;
+  if (arrangement.reuse) traits |= trait::reused_input;
+  if (arrangement.repeats.empty()) return traits;
+  const Call whole = whole_outline(call);
+  for_each_tensor(whole, [&](const Tensor& tensor, bool) { traits |= traits_of(tensor.shape); });
+  return traits;
+}
+
 }  // namespace
 
 Traits layouts_ruled_out(const Limits& limits, Element dtype) {
@@ -56,6 +79,7 @@ Traits layouts_ruled_out(const Limits& limits, Element dtype) {
   if ((lacking & (aliased_layout | permuted_layout)) != 0) traits |= trait::transposed_view;
   if ((lacking & (aliased_layout | offset_layout)) != 0) traits |= trait::shifted_view;
   // A result may have too few axes to be permuted.
+  if (row_alignment(limits, limits.layouts, dtype) > 1) traits |= trait::contiguous;
   const unsigned for_any_result = offset_layout | stepped_layout | (is_aligned ? 0U : reversed_layout);
   if ((limits.out_layouts & for_any_result) == 0) traits |= trait::strided_result;
   return traits;
@@ -83,7 +107,9 @@ Traits traits_of(const Call& call) {
     has_tensors = true;
     has_words = has_words || !tensor.cells.empty();
     const Layout& layout = tensor.layout;
-    layouts |= layout_traits(tensor) & (layout.same_as_previous ? any_layout : ~aliased_layout);
+    const unsigned own = layout_traits(tensor);
+    layouts |= own & (layout.same_as_previous ? any_layout : ~aliased_layout);
+    if ((own & stepped_layout) != 0) traits |= traits_of_steps(tensor);
     if (layout.overlap != Overlap::none)
       traits |= layout.overlap == Overlap::transposed ? trait::transposed_view : trait::shifted_view;
     traits |= traits_of(tensor.shape);
@@ -104,7 +130,7 @@ Traits traits_of(const Call& call) {
       traits |= traits_of(std::get<Shape>(value));
     }
   }
-  if (result_traits(call) != 0) traits |= trait::strided_result;
+  traits |= traits_of_arrangement(call);
   if (has_words && (traits & (trait::infinite | trait::quiet_nan | trait::signalling_nan)) == 0) {
     traits |= trait::all_finite;
   }

@@ -29,11 +29,17 @@ inline constexpr Traits contiguous = 1U << 17;
 /// The LayoutTraits follow in their own order.
 inline constexpr unsigned first_layout_bit = 18;
 inline constexpr Traits offset = offset_layout << first_layout_bit;
+inline constexpr Traits permuted = permuted_layout << first_layout_bit;
+inline constexpr Traits stepped = stepped_layout << first_layout_bit;
+inline constexpr Traits reversed = reversed_layout << first_layout_bit;
 inline constexpr Traits broadcast = broadcast_layout << first_layout_bit;
 inline constexpr Traits aliased = aliased_layout << first_layout_bit;
 inline constexpr Traits transposed_view = 1U << 24;
 inline constexpr Traits shifted_view = 1U << 25;
 inline constexpr Traits strided_result = 1U << 26;
+inline constexpr Traits padded = 1U << 27;
+inline constexpr Traits far_stride = 1U << 28;
+inline constexpr Traits reused_input = 1U << 29;
 
 inline constexpr Traits words =
     all_finite | negative_zero | subnormal | largest | infinite | quiet_nan | signalling_nan;
@@ -43,7 +49,7 @@ inline constexpr Traits large = parallel | long_axis;
 inline constexpr Traits plain = all_finite | rank_zero | contiguous;
 }  // namespace trait
 
-inline constexpr std::array<std::string_view, 27> trait_names{"all words finite",
+inline constexpr std::array<std::string_view, 30> trait_names{"all words finite",
                                                               "negative zero",
                                                               "subnormal",
                                                               "largest finite",
@@ -69,7 +75,10 @@ inline constexpr std::array<std::string_view, 27> trait_names{"all words finite"
                                                               "aliased inputs",
                                                               "a transposed view of another input",
                                                               "a shifted view of another input",
-                                                              "a result that is not contiguous"};
+                                                              "a result that is not contiguous",
+                                                              "padded rows",
+                                                              "a far stride",
+                                                              "a result in an input's buffer"};
 
 Traits traits_of(const Call& call);
 

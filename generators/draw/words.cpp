@@ -44,6 +44,14 @@ void Draw::choose_palette() {
                   any_exponent, edges, edges, finite_edges, tiny, vast, ties, cancelling, zeros});
 }
 
+void Draw::open_with(Index place) {
+  using enum Palette;
+  constexpr std::array turns{edges,        ordinary,   zeros,     tiny,         vast,    ties,
+                             finite_edges, cancelling, sprinkled, any_exponent, integers};
+  opening = place;
+  palette = turns[place % turns.size()];
+}
+
 inline Word Draw::word_between(int low_exponent, int high_exponent) {
   const std::uint64_t random = bits();
   const auto exponent =

@@ -105,14 +105,20 @@ class Fitter {
     for (std::size_t axis = 0; axis < program_.parameter_axes; ++axis)
       sizes.extents[axis] = std::max(sizes.extents[axis], wanted.extents[axis]);
     return formulas::work_of(program_, sizes) > most_work ||
-           formulas::most_cells_in(program_, sizes) > draw_.scope.max_cells;
+           formulas::most_cells_in(program_, sizes) > most_cells();
   }
 
  private:
+  Index most_cells() const {
+    const bool is_named = draw_.target != nullptr && !draw_.target->may_be_cut;
+    return is_named && draw_.scope.max_cells == max_cells ? cell_limit : draw_.scope.max_cells;
+  }
+
   Index drawn_integer(std::size_t place) {
     const Operand& parameter = program_.parameters[place];
     if (const std::optional<Index> fixed = fixed_value<Index>(draw_.scope.limits, parameter.name))
       return *fixed;
+    if (draw_.target != nullptr && draw_.target->flags.contains(place)) return draw_.target->flags.at(place);
     if (parameter.kind != Kind::count) return parameter.kind == Kind::flag ? draw_.below(2) : 0;
     const Index least = parameter.range().least;
     const Index most = std::clamp(draw_.scope.limits.max_index, least, parameter.range().most);
@@ -257,11 +263,13 @@ void widen_every_axis(Draw& draw, const Program& program, std::span<Index> exten
 }
 
 std::vector<Index> wanted_extents(Draw& draw, const Program& program, const Signature& signature,
-                                  bool is_wide) {
+                                  bool is_wide, std::span<const Index> given) {
   std::vector<Index> extents(program.axes.size(), 1);
   const std::span of_parameters = std::span(extents).first(program.parameter_axes);
   if (draw.target != nullptr) {
     std::ranges::copy(draw.target->extents, extents.begin());
+  } else if (!given.empty()) {
+    std::ranges::copy(given, extents.begin());
   } else if (is_wide) {
     widen_every_axis(draw, program, of_parameters);
   } else {
@@ -334,13 +342,21 @@ double distance_from(const Target& target, const Sizes& sizes) {
 
 }  // namespace
 
-std::optional<Sizes> draw_sizes(Draw& draw, const Program& program, const Signature& signature,
-                                Inputs inputs) {
+std::optional<Sizes> draw_sizes(Draw& draw, const Program& program, const Signature& signature, Inputs inputs,
+                                std::span<const Index> wanted_by_caller) {
   constexpr int most_moves = 200;
   const bool is_wide = inputs == Inputs::ordinary && draw.size != Size::small && draw.turn % 3 == 1;
   Fitter fitter(draw, program, &signature);
-  Sizes wanted = fitter.with_integers(wanted_extents(draw, program, signature, is_wide));
+  Sizes wanted = fitter.with_integers(wanted_extents(draw, program, signature, is_wide, wanted_by_caller));
   const Target* target = draw.target;
+  if (target != nullptr && target->is_fitted) {
+    // The integers that were drawn may break a rule that the least ones meet.
+    Sizes planned = wanted;
+    formulas::solve_hidden(program, planned);
+    if (formulas::derive(program, planned) &&
+        std::equal(target->extents.begin(), target->extents.end(), planned.extents.begin()))
+      return planned;
+  }
   // A long formula gets more work, as a wide case does, or its tensors would have a cell each.
   const double length = std::max(is_wide ? 8.0 : 1.0, static_cast<double>(program.definitions.size()) / 256);
   const double share = program.reference ? std::max(more_work_for_a_reference, 2 * length) : length;
@@ -351,7 +367,7 @@ std::optional<Sizes> draw_sizes(Draw& draw, const Program& program, const Signat
                                       : std::min(share * drawn_work[static_cast<std::size_t>(draw.size)],
                                                  drawn_work.back()));
   fitter.cut_to_fit(wanted, most_work, target);
-  if (program.reference && target == nullptr && !is_wide && draw.one_in(2)) {
+  if (program.reference && target == nullptr && !is_wide && wanted_by_caller.empty() && draw.one_in(2)) {
     most_work = std::max(most_work, fixed_work + work_near_the_examples);
     move_near_examples(draw, program, fitter, most_work, wanted);
   }

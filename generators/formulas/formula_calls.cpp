@@ -3,6 +3,7 @@
 #include "core/layout.hpp"
 #include "core/limits.hpp"
 #include "generators/formulas/fitting.hpp"
+#include "generators/formulas/opening.hpp"
 
 namespace kernlaw::gen {
 namespace {
@@ -13,14 +14,15 @@ void pad_rows(Draw& draw, Call& call) {
   for_each_tensor(call, [&](Tensor& tensor, bool) {
     if (tensor.shape.size() < 2) return;
     tensor.layout = {};
-    if (!draw.one_in(3))
-      tensor.layout.axes[tensor.shape.size() - 1].gap = draw.pick<std::uint8_t>({1, 3, 8, 64});
+    if (!draw.one_in(3)) draw.pad_rows(tensor.layout, tensor.shape.size());
   });
 }
 
 Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& landmarks, Inputs inputs) {
   const formulas::Program& program = formulas::program_of(operation);
-  std::optional<formulas::Sizes> sizes = draw_sizes(draw, program, signature_of(operation), inputs);
+  const std::vector<Index> scripted =
+      draw.opening ? opening_extents(draw, program, landmarks) : std::vector<Index>();
+  std::optional<formulas::Sizes> sizes = draw_sizes(draw, program, signature_of(operation), inputs, scripted);
   // Such a call is outside the limits, so the caller will draw again.
   if (!sizes) sizes = smallest_sizes(program);
   Call call{&operation, {}};
@@ -37,8 +39,8 @@ Call draw_formula_call(Draw& draw, const Operation& operation, const Landmarks& 
       call.arguments.emplace_back(sizes->integers[i]);
     }
   }
-  const bool may_be_padded =
-      draw.size < Size::large && draw.target == nullptr && (draw.scope.limits.layouts & stepped_layout) != 0;
+  const bool may_be_padded = draw.size < Size::large && draw.target == nullptr &&
+                             (traits_among(draw.scope.limits.layouts) & stepped_layout) != 0;
   if (may_be_padded && draw.one_in(10)) pad_rows(draw, call);
   for (std::size_t i = 0; i < program.parameters.size(); ++i) {
     if (program.parameters[i].is_contiguous) std::get<Tensor>(call.arguments[i]).layout = {};

@@ -5,6 +5,7 @@
 #include "core/layout.hpp"
 #include "core/limits.hpp"
 #include "formulas/reference.hpp"
+#include "generators/formulas/opening.hpp"
 #include "generators/formulas/rows.hpp"
 
 namespace kernlaw::gen {
@@ -87,9 +88,10 @@ class ValueDrawer {
         call_(call),
         program_(formulas::program_of(*call.operation)),
         numbers_(landmarks.numbers),
-        is_exact_(draw.palette == Palette::exact || draw.palette == Palette::integers),
+        scene_(draw.opening ? std::optional(scene_at(*draw.opening)) : std::nullopt),
+        is_exact_(!scene_ && (draw.palette == Palette::exact || draw.palette == Palette::integers)),
         is_ordinary_(inputs == Inputs::ordinary),
-        is_masked_(draw.one_in(3)) {}
+        is_masked_(scene_ ? scene_->twist == Scene::Twist::masked : draw.one_in(3)) {}
 
   void run() {
     std::vector<std::size_t> tensors;
@@ -99,6 +101,33 @@ class ValueDrawer {
       if (parameter.holds_integers()) draw_positions(i);
       if (parameter.is_tensor() && !parameter.holds_integers()) tensors.push_back(i);
     }
+    if (scene_) {
+      draw_scene(tensors);
+    } else {
+      draw_tensors(tensors);
+    }
+    for (const std::size_t i : tensors) settle(std::get<Tensor>(call_.arguments[i]));
+    tie_views(call_);
+  }
+
+ private:
+  static constexpr Index stray_nan_odds = 16;
+  static constexpr Index large_scores_odds = 12;
+
+  void draw_scene(const std::vector<std::size_t>& tensors) {
+    // A gradient's first tensor is mostly dy, so the scenes go to every tensor of that rank.
+    const auto rank_of = [&](std::size_t i) { return program_.axes_of[i].size(); };
+    const bool is_deep = landmarks_.sums_in_a_row > 2;
+    for (const std::size_t i : tensors) {
+      const bool is_odd =
+          scene_->is_everywhere || (rank_of(i) >= rank_of(tensors[0]) && (!is_deep || i == tensors[0]));
+      draw_cells(i, is_odd ? scene_->rows : RowKind::normal, is_odd);
+    }
+    if (scene_->twist == Scene::Twist::large_scores) enlarge_scores(tensors);
+    if (scene_->twist == Scene::Twist::stray_nan) put_stray_nan(tensors);
+  }
+
+  void draw_tensors(const std::vector<std::size_t>& tensors) {
     // The first tensor is the one that most kernels work hardest on.
     const std::size_t odd_one =
         tensors.empty() ? 0 : tensors[draw_.one_in(4) ? 0 : draw_.below(tensors.size())];
@@ -123,21 +152,16 @@ class ValueDrawer {
         draw_cells(i, i == odd_one || all_are_odd ? unusual_row_kind(draw_) : of_the_rest, i == odd_one);
       }
     }
-    if (draw_.size < Size::large && !is_exact_ && draw_.palette != Palette::ordinary) enlarge_scores(tensors);
+    if (draw_.size < Size::large && !is_exact_ && draw_.palette != Palette::ordinary &&
+        draw_.one_in(large_scores_odds))
+      enlarge_scores(tensors);
     // One NaN can blind a whole case, and the large cases are few.
     if (!is_large && !is_ordinary_ && draw_.one_in(stray_nan_odds)) put_stray_nan(tensors);
-    for (const std::size_t i : tensors) settle(std::get<Tensor>(call_.arguments[i]));
-    tie_views(call_);
   }
-
- private:
-  static constexpr Index stray_nan_odds = 16;
-  static constexpr Index large_scores_odds = 12;
 
   /// In float16 a score is huge only if all its factors are, which rows drawn apart seldom give.
   void enlarge_scores(std::vector<std::size_t> tensors) {
     std::erase_if(tensors, [&](std::size_t i) { return !landmarks_.is_scored[i]; });
-    if (tensors.empty() || !draw_.one_in(large_scores_odds)) return;
     for (const std::size_t i : tensors) {
       auto& tensor = std::get<Tensor>(call_.arguments[i]);
       const Bounds bounds(*program_.parameters[i].domain, tensor.element);
@@ -221,6 +245,12 @@ class ValueDrawer {
   std::size_t row_axis(std::size_t i) {
     const std::vector<std::size_t>& axes = program_.axes_of[i];
     std::vector<std::size_t> choices{axes.size() - 1};
+    if (scene_) {
+      const auto worth = [&](std::size_t axis) {
+        return std::pair(bool{landmarks_.is_reduced[axis]}, sizes_.extents[axis]);
+      };
+      return std::ranges::max_element(axes, {}, worth) - axes.begin();
+    }
     for (std::size_t axis = 0; axis < axes.size(); ++axis) {
       if (landmarks_.is_reduced[axes[axis]]) choices.insert(choices.end(), 3, axis);
     }
@@ -276,7 +306,7 @@ class ValueDrawer {
     const std::size_t axis = has_rows ? row_axis(i) : 0;
     const Index stride = has_rows ? contiguous(cells.data(), tensor.shape).strides[axis] : 1;
     std::vector<float> row(has_rows ? tensor.shape[axis] : 0);
-    const bool rows_differ = kind > RowKind::unit_peak && draw_.one_in(4);
+    const bool rows_differ = kind > RowKind::unit_peak && !scene_ && draw_.one_in(4);
     const float factor = tempering(i);
     for (Index number = 0; number < (has_rows ? cells.size() / row.size() : 1); ++number) {
       if (rows_differ) style.kind = unusual_row_kind(draw_);
@@ -302,6 +332,7 @@ class ValueDrawer {
   const formulas::Program& program_;
   /// The formula's landmarks, and the case's scalars.
   std::vector<float> numbers_;
+  const std::optional<Scene> scene_;
   const bool is_exact_;
   const bool is_ordinary_;
   const bool is_masked_;

@@ -70,7 +70,7 @@ void simplify_cells(Descent& descent) {
 void simplify_contents(Descent& descent) {
   descent.try_edit([](Call& call) {
     for_each_tensor(call, [](Tensor& tensor, bool) { tensor.layout = {}; });
-    call.arrangement = {};
+    call.arrangement = {.repeats = call.arrangement.repeats};
   });
   simplify_cells(descent);
   descent.try_each(add_layout_edits);

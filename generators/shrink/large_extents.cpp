@@ -21,6 +21,21 @@ void add_integer_dials(const Call& call, std::vector<Dial>& dials) {
   }
 }
 
+/// The longest first. Each goes down to the number of its distinct slices.
+std::vector<Dial> repeat_dials(const Call& call) {
+  std::vector<Dial> dials;
+  for (std::size_t i = 0; i < call.arrangement.repeats.size(); ++i) {
+    const auto set = [i](Call& smaller, Index value) { smaller.arrangement.repeats[i].extent = value; };
+    const std::string& axis = signature_of(*call.operation).axes[call.arrangement.repeats[i].axis];
+    dials.push_back({.least = axis_extents(call)->at(axis),
+                     .value = [i](const Call& now) { return now.arrangement.repeats[i].extent; },
+                     .set_bare = set,
+                     .keep_first = set});
+  }
+  std::ranges::stable_sort(dials, std::greater(), [&](const Dial& dial) { return dial.value(call); });
+  return dials;
+}
+
 /// The distance to the next lower value that the limits admit, or 0 if there is none.
 Index step_of(const Dial& dial, Call call, const Limits& limits) {
   constexpr Index longest_step = Index{1} << 16;
@@ -128,7 +143,8 @@ class ThresholdSearch {
 
 /// Returns whether any dial went down.
 bool turn_dials(Descent& descent, const Limits& limits, Passes& passes) {
-  std::vector<Dial> dials = extent_dials(descent.call());
+  std::vector<Dial> dials = repeat_dials(descent.call());
+  std::ranges::move(extent_dials(descent.call()), std::back_inserter(dials));
   add_integer_dials(descent.call(), dials);
   bool moved = false;
   for (const Dial& dial : dials) {
@@ -171,7 +187,7 @@ void shrink_extents(Descent& descent, const Limits& limits) {
   descent.try_each(add_tape_edits);
   for (bool moved = true; moved && descent.has_budget();) {
     moved = turn_dials(descent, limits, passes);
-    if (descent.try_each(add_axis_edits)) moved = true;
+    if (descent.call().arrangement.repeats.empty() && descent.try_each(add_axis_edits)) moved = true;
   }
 }
 

@@ -46,6 +46,7 @@ void add_edits_of_matrices(const Tensor& view, std::vector<Edit>& edits) {
 
 void add_edits_of_arrangement(const Arrangement& arrangement, std::vector<Edit>& edits) {
   if (arrangement.fence) edits.emplace_back([](Call& call) { call.arrangement.fence.reset(); });
+  if (arrangement.reuse) edits.emplace_back([](Call& call) { call.arrangement.reuse.reset(); });
   if (arrangement.wide_guards) edits.emplace_back([](Call& call) { call.arrangement.wide_guards = false; });
   if (!arrangement.results.empty()) edits.emplace_back([](Call& call) { call.arrangement.results.clear(); });
   for (std::size_t i = 0; i < arrangement.results.size(); ++i) {

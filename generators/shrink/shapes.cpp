@@ -280,6 +280,7 @@ std::vector<Index> shapes_in(const Call& call) {
     shapes.push_back(holder.shape->size());
     shapes.insert(shapes.end(), holder.shape->begin(), holder.shape->end());
   }
+  for (const Repeat& repeat : call.arrangement.repeats) shapes.push_back(repeat.extent);
   return shapes;
 }
 

@@ -38,7 +38,7 @@ struct Dial {
 /// The longest extent first. The dials are valid while the call keeps its ranks and its tape's entries.
 std::vector<Dial> extent_dials(const Call& call);
 
-/// The rank and the extents of each tensor and each shape argument.
+/// The rank and the extents of each tensor and each shape argument, and then those of the repeats.
 std::vector<Index> shapes_in(const Call& call);
 
 using TensorEdit = std::function<void(Tensor&)>;

@@ -4,6 +4,7 @@
 
 #include "core/fixed_axes.hpp"
 #include "core/layout.hpp"
+#include "formulas/batch.hpp"
 #include "formulas/sizes.hpp"
 
 namespace kernlaw::gen {
@@ -11,6 +12,9 @@ namespace {
 
 /// Vector units make a multiply-add this much cheaper than moving a cell in and out of a subject.
 constexpr Index multiply_adds_in_a_cell = 64;
+/// A repeated cell is only copied and compared. Its multiply-adds cost nothing but the kernel's own time.
+constexpr Index repeats_in_a_cell = 8;
+constexpr Index repeated_multiply_adds_in_a_cell = 1024;
 
 }  // namespace
 
@@ -20,7 +24,30 @@ Index volume(const Extents& extents) {
   });
 }
 
-Geometry::Geometry(const Operation& operation) {
+AxisList independent_axes(const Operation& operation) {
+  const Signature& signature = signature_of(operation);
+  const formulas::Program* formula = signature.formula.get();
+  const auto is_independent = [&](std::size_t axis) {
+    if (formula == nullptr)
+      return &operation == &op::bmm &&
+             std::ranges::count(*signature.outputs[0].get<Axes>(), signature.axes[axis]) > 0;
+    const auto is_its_extent = [&](const formulas::Node& node) {
+      return node.op == formulas::Op::extent && node.which == axis;
+    };
+    const auto speaks_of_it = [&](const formulas::Requirement& requirement) {
+      return formulas::has_node(requirement.condition, is_its_extent);
+    };
+    return !formula->reference && std::ranges::none_of(formula->requirements, speaks_of_it) &&
+           std::ranges::count(formulas::outputs_batched_over(*formula, axis), false) == 0;
+  };
+  AxisList axes;
+  for (std::size_t axis = 0; axis < std::min<std::size_t>(signature.axes.size(), UINT8_MAX); ++axis) {
+    if (is_independent(axis)) axes.push_back(axis);
+  }
+  return axes;
+}
+
+Geometry::Geometry(const Operation& operation) : independent_(independent_axes(operation)) {
   const Signature& signature = signature_of(operation);
   formula_ = signature.formula.get();
   if (signature.axes.empty()) return;
@@ -72,6 +99,7 @@ Extents Geometry::extents_of(const Call& call) const {
     const Shape& shape = std::get<Tensor>(call.arguments[argument]).shape;
     extents.push_back(axis < shape.size() ? shape[axis] : 0);
   }
+  for (const Repeat& repeat : call.arrangement.repeats) extents[repeat.axis] = repeat.extent;
   if (has_named_axes()) return extents;
   std::optional<Index> most;
   const auto consider = [&](const Shape& shape) {
@@ -124,6 +152,24 @@ Index Geometry::steps(const Extents& extents) const {
 
 Index Geometry::cost(const Extents& extents) const {
   return std::max(cells(extents), steps(extents) / multiply_adds_in_a_cell);
+}
+
+Extents Geometry::corner_of(const Extents& extents) const {
+  const auto cut_to = [&](Index distinct) {
+    Extents corner = extents;
+    for (const std::size_t axis : independent_) corner[axis] = std::min(corner[axis], distinct);
+    return corner;
+  };
+  Extents corner = cut_to(7);
+  return cells(corner) <= Index{1} << 16 ? corner : cut_to(3);
+}
+
+Index Geometry::cost_with_repeats(const Extents& extents) const {
+  if (!can_repeat()) return cost(extents);
+  const Extents corner = corner_of(extents);
+  if (corner == extents) return cost(extents);
+  return cost(corner) +
+         std::max(cells(extents) / repeats_in_a_cell, steps(extents) / repeated_multiply_adds_in_a_cell);
 }
 
 }  // namespace kernlaw::gen

@@ -11,6 +11,9 @@ using AxisList = std::vector<std::size_t>;
 /// The product of the extents, or UINT64_MAX if that overflows.
 Index volume(const Extents& extents);
 
+/// The named axes along which each slice of every output follows from that slice of the arguments alone.
+AxisList independent_axes(const Operation& operation);
+
 class Geometry {
  public:
   explicit Geometry(const Operation& operation);
@@ -40,6 +43,11 @@ class Geometry {
   /// About how long a case takes to draw, run and judge, in units of one cell.
   Index cost(const Extents& extents) const;
 
+  /// The extents of the distinct slices, for a case that has repeats wherever it can.
+  Extents corner_of(const Extents& extents) const;
+  Index cost_with_repeats(const Extents& extents) const;
+  bool can_repeat() const { return !independent_.empty(); }
+
  private:
   void find_products();
 
@@ -49,6 +57,7 @@ class Geometry {
   /// For each of `tensors_`, the product of its fixed extents.
   std::vector<Index> fixed_cells_;
   std::vector<AxisList> products_;
+  AxisList independent_;
   /// For each named axis, an argument that has it and its place in that argument's shape.
   std::vector<std::pair<std::size_t, std::size_t>> sources_;
 };

@@ -13,15 +13,12 @@ namespace {
 
 constexpr std::array<Index, 7> model_widths{768, 1600, 4096, 5120, 7168, 14336, 32000};
 
-constexpr Traits permuted_operand = permuted_layout << trait::first_layout_bit;
-constexpr Traits stepped_operand = stepped_layout << trait::first_layout_bit;
-constexpr Traits reversed_operand = reversed_layout << trait::first_layout_bit;
 constexpr std::array<Traits, 9> large_layouts{
-    trait::offset,  permuted_operand,       stepped_operand,     reversed_operand,     trait::broadcast,
+    trait::offset,  trait::permuted,        trait::stepped,      trait::reversed,      trait::broadcast,
     trait::aliased, trait::transposed_view, trait::shifted_view, trait::strided_result};
 /// Each has several cases, since the operand and the axis that get the layout are drawn.
 constexpr std::array<std::pair<Traits, Index>, 4> long_layouts{
-    {{permuted_operand, 5}, {stepped_operand, 5}, {reversed_operand, 2}, {trait::strided_result, 3}}};
+    {{trait::permuted, 5}, {trait::stepped, 5}, {trait::reversed, 2}, {trait::strided_result, 3}}};
 
 /// Which side of a product gets which length.
 enum class SideOrder : std::uint8_t { shuffled, each_rotation };
@@ -229,7 +226,7 @@ class SizeClasses {
       // In a square, an operand can be any view of another, its transpose included.
       const bool is_square = (layout & (trait::aliased | trait::transposed_view | trait::shifted_view)) != 0;
       // An operand may have an axis fewer than the target, and it takes two axes to permute.
-      for (Index i = 0; i < (layout == permuted_operand && power >= 20 ? 2 : count); ++i) {
+      for (Index i = 0; i < (layout == trait::permuted && power >= 20 ? 2 : count); ++i) {
         const Carrier& carrier = is_formula() ? next_carrier() : low[i % low.size()];
         const Extents extents = is_product() || (is_square && carrier.axes.size() >= 2)
                                     ? squares_in(carrier, power, is_square)
@@ -251,7 +248,7 @@ class SizeClasses {
     for (const auto& [layout, count] : long_layouts) {
       for (Index turn = 0; turn < count; ++turn) {
         // An operand may have an axis fewer than the target, and it takes two axes to permute.
-        const std::size_t rank = layout == permuted_operand && turn % 2 == 1 ? ranks.back() : ranks.front();
+        const std::size_t rank = layout == trait::permuted && turn % 2 == 1 ? ranks.back() : ranks.front();
         for (const std::size_t axis : matrix_axes_or({0, rank - 1})) {
           const std::string end = axis == 0 ? "first axis" : "last axis";
           SizeTarget& size =
@@ -316,12 +313,16 @@ class SizeClasses {
 
   /// `given` has the shape at each rank that is to be tried.
   void add_users_shape(const std::string& size_class, const std::vector<Extents>& given) {
-    const bool is_cheap = volume(with_short_axes(given[0], 18)) <= Index{1} << 20;
-    const std::size_t count = is_cheap ? 72 : 2 * large_layouts.size();
+    const Extents typical = with_short_axes(given[0], 18);
+    const bool is_cheap = volume(typical) <= Index{1} << 20;
+    const Index cells = geometry_.cells(typical);
+    // The largest get the first two layouts alone, which take no more memory than a contiguous tensor.
+    const std::size_t count = is_cheap ? 72 : cells > Index{1} << 26 ? 4 : 2 * large_layouts.size();
     for (std::size_t i = 0; i < count; ++i) {
       SizeTarget& size =
           add_exactly(size_class, given[i / 2 % given.size()], is_cheap && i % 3 == 2 ? 70 : 18);
       size.may_be_cut = false;
+      size.has_repeats = cells > Index{1} << 24;
       size.turn = i / 2;
       size.one_shape = i % 8 < 6;
       if (i % 2 == 1) size.layouts = large_layouts[i / 2 % large_layouts.size()];

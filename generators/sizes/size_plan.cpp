@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "core/layout.hpp"
 #include "core/limits.hpp"
+#include "core/repeats.hpp"
 
 namespace kernlaw::gen {
 namespace {
@@ -48,6 +50,16 @@ Call SizePlanner::outline(const PlannedCase& planned, Draw& draw) const {
   draw.target = &planned.target;
   Call call = family_.draw(draw);
   draw.lay_out_results(call);
+  bool has_views = false;
+  for_each_tensor(call, [&](const Tensor& tensor, bool) {
+    has_views = has_views || (layout_traits(tensor) & aliased_layout) != 0;
+  });
+  if (!planned.target.has_repeats || !geometry_.can_repeat() || has_views) return call;
+  const Extents whole = geometry_.extents_of(call);
+  const Extents corner = geometry_.corner_of(whole);
+  for (std::size_t axis = 0; axis < whole.size(); ++axis) {
+    if (corner[axis] < whole[axis]) repeat_along(call, axis, corner[axis]);
+  }
   return call;
 }
 
@@ -61,8 +73,10 @@ Call SizePlanner::build(const PlannedCase& planned) const {
   Call call = outline(planned, draw);
   // An operation that only copies keeps its distinct cells, which show a wrong index best.
   if (draw.palette != Palette::distinct || planned.target.values >= Values::every_value) {
+    const Extents judged =
+        call.arrangement.repeats.empty() ? planned.extents : geometry_.corner_of(planned.extents);
     choose_cells(draw, planned.target.values,
-                 geometry_.is_product() ? std::ranges::max(planned.extents) : volume(planned.extents));
+                 geometry_.is_product() ? std::ranges::max(judged) : volume(judged));
   }
   family_.refill(draw, call);
   return call;
@@ -92,19 +106,28 @@ void SizePlanner::fit_to_power(PlannedCase& planned) const {
 }
 
 std::optional<PlannedCase> SizePlanner::plan(SizeTarget target, std::uint64_t seed) const {
-  const Index target_cost = geometry_.cost(target.extents);
   if (target.power && Index{1} << *target.power > scope_.max_cells) return std::nullopt;
   for (std::size_t axis = 0; axis < target.extents.size(); ++axis) {
     if (target.least[axis] != 0 || target.exactly[axis] != 0) target.kept.insert(axis);
   }
   PlannedCase planned{std::move(target), seed};
-  planned.extents = fitted_extents(planned);
+  const bool is_fitted = planned.target.is_fitted && geometry_.has_named_axes();
+  planned.extents = is_fitted ? planned.target.extents : fitted_extents(planned);
   if (planned.target.power) fit_to_power(planned);
   const Index cells = geometry_.cells(planned.extents);
   planned.is_of_its_class = meets(planned.target, planned.extents, cells);
-  if (cells == 0 || cells > scope_.max_cells) return std::nullopt;
-  if (!planned.is_of_its_class && geometry_.cost(planned.extents) > 2 * target_cost) return std::nullopt;
+  // A shape that the user names has been held to max_cells already, if that was set too.
+  if (cells == 0 || (cells > scope_.max_cells && !is_users_shape(planned.target.size_class)))
+    return std::nullopt;
+  if (!planned.is_of_its_class &&
+      geometry_.cost(planned.extents) > 2 * geometry_.cost(planned.target.extents))
+    return std::nullopt;
+  std::optional<PlannedCase> found = with_layouts(std::move(planned));
+  if (found) found->cost = cost_of(found->target, found->extents);
+  return found;
+}
 
+std::optional<PlannedCase> SizePlanner::with_layouts(PlannedCase planned) const {
   const Traits layouts = planned.target.layouts;
   for (int attempt = 0; attempt < layout_tries; ++attempt, ++planned.seed) {
     const Call call = outline(planned);

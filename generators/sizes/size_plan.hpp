@@ -13,6 +13,8 @@ struct PlannedCase {
   Extents extents;
   /// False if the limits cut the case short. Such a case is still run, as the largest that the subject takes.
   bool is_of_its_class = true;
+  /// As Geometry counts it.
+  Index cost = 0;
 };
 
 /// The family and the scope must outlive the planner.
@@ -22,6 +24,9 @@ class SizePlanner {
       : family_(family), scope_(scope), geometry_(*family.operation) {}
 
   const Geometry& geometry() const { return geometry_; }
+  Index cost_of(const SizeTarget& target, const Extents& extents) const {
+    return target.has_repeats ? geometry_.cost_with_repeats(extents) : geometry_.cost(extents);
+  }
 
   /// Nothing if no call comes near the target.
   std::optional<PlannedCase> plan(SizeTarget target, std::uint64_t seed) const;
@@ -31,6 +36,7 @@ class SizePlanner {
 
  private:
   Call outline(const PlannedCase& planned, Draw& draw) const;
+  std::optional<PlannedCase> with_layouts(PlannedCase planned) const;
   /// The extents that the family draws for the target, within the limits.
   Extents fitted_extents(const PlannedCase& planned) const;
   void fit_to_power(PlannedCase& planned) const;

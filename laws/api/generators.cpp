@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "core/limits.hpp"
+#include "core/room.hpp"
 #include "core/text.hpp"
 #include "generators/draw/cases.hpp"
 #include "generators/families/sgd.hpp"
@@ -76,7 +77,7 @@ rc::Gen<Word> words() {
 rc::Gen<Tensor> tensors(Element element) { return arguments_of(valid_calls("flatten", {}, element)); }
 
 rc::Gen<Tensor> tensors_of(const Shape& shape, Element element) {
-  if (cell_count(shape) > max_cells) throw InputError(show(shape) + " is past the limit of 2^28 cells");
+  require_room(cell_count(shape), show(shape));
   const auto draw = [shape](gen::Draw& from) { return make_call(op::flatten, from.tensor(shape)); };
   return arguments_of(drawn({&op::flatten, draw},
                             [shape](const Call& call) { return call.tensor("x").shape == shape; },

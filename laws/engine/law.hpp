@@ -5,6 +5,7 @@
 
 #include "generators/draw/cases.hpp"
 #include "generators/draw/traits.hpp"
+#include "generators/sizes/covering.hpp"
 #include "generators/sizes/size_classes.hpp"
 #include "laws/engine/probe.hpp"
 
@@ -80,6 +81,8 @@ struct Law {
   /// a round of its real sizes may cost, as gen::Geometry counts that.
   std::function<Index(const gen::Scope&)> affordable_cases{};
   Index most_sized_cost = UINT64_MAX;
+  /// For a law that gets all the real sizes.
+  gen::CoveringBudget covering{};
   /// The user's own example, which is case 0 whatever its size. One more case has its shapes.
   gen::Case first_case{};
 };

@@ -9,10 +9,6 @@ namespace kernlaw {
 namespace {
 
 constexpr Index impl_cases = 10'000;
-/// A long run gets one more round of real sizes for each of these spans of cases or of time.
-constexpr Index cases_in_a_round = 50'000;
-constexpr std::chrono::seconds time_for_a_round{20};
-constexpr Index most_rounds = 8;
 /// A law that takes a share of the cases still gets this many, unless the whole run has fewer.
 constexpr Index fewest_shared_cases = 32;
 constexpr std::size_t longest_history = 2048;
@@ -82,7 +78,9 @@ LawRun::LawRun(const Law& law, const std::string& subject, const SubjectInfo& in
   if (asked < std::min(full_run_cases, property_.domain_size().value_or(UINT64_MAX)))
     result_.excused = result_.required;
   if (options.exhaustive) plan_enumeration(is_impl);
-  plan_sizes(info, asked);
+  // The oracle, which is the unbounded subject, treats all sizes alike, so it needs no real sizes.
+  if (law.sizes != gen::SizeDepth::none && !info.unbounded) geometry_.emplace(*law.cases.operation);
+  asked_ = asked;
 }
 
 void LawRun::plan_enumeration(bool is_impl) {
@@ -97,30 +95,6 @@ void LawRun::plan_enumeration(bool is_impl) {
   }
   sweeps_ = is_impl && element == Element::float32 && is_sweepable(*result_.law);
   if (enumeration_ || sweeps_) result_.exhausted = sweeps_ ? "all 2^32 float32 values" : enumeration_->bound;
-}
-
-void LawRun::plan_sizes(const SubjectInfo& info, Index asked) {
-  const Law& law = *result_.law;
-  const ShapePool* pool = pools_ != nullptr ? pools_->of(law.cases.operation) : nullptr;
-  if (pools_ != nullptr) result_.excused = result_.required;
-  if (pool != nullptr && law.cases.draw) {
-    pooled_.emplace();
-    for (const Call& call : pool->small) {
-      if (!law.premise || law.premise(call)) pooled_->push_back(&call);
-    }
-  }
-  // The oracle, which is the unbounded subject, treats all sizes alike, so it needs no real sizes.
-  if (law.sizes == gen::SizeDepth::none || info.unbounded) return;
-  Index rounds = 1 + (options_.time ? *options_.time / time_for_a_round : asked / cases_in_a_round);
-  if (!options_.real_sizes || asked < full_run_cases) rounds = 0;
-  sized_.emplace(property_, options_.seed, std::min(rounds, most_rounds), options_.shapes);
-  result_.tally.sizes = sized_->before_any_case();
-  if (pool != nullptr && law.sizes == gen::SizeDepth::all) {
-    sized_->replace_plan(pool->large);
-  } else if (pool != nullptr) {
-    sized_.reset();
-    result_.tally.sizes = {};
-  }
 }
 
 KnownFailure& LawRun::record_of(const KnownCase& known) {
@@ -171,8 +145,8 @@ Index LawRun::block_count() const {
 }
 
 gen::Case LawRun::drawn_case(Index number) const {
-  return pooled_ ? property_.case_like(*pooled_, options_.seed, number)
-                 : property_.case_at(options_.seed, number);
+  return pooled_ && number >= opened_ ? property_.case_like(*pooled_, options_.seed, number)
+                                      : property_.case_at(options_.seed, number);
 }
 
 gen::Case LawRun::case_at(Index number) const {
@@ -196,7 +170,8 @@ void LawRun::run_block(Worker& worker, Index block, const StopRequest& stop) {
       tally.cases = swept.rates;
       if (swept.suspect) judge(worker, std::make_shared<const Call>(*swept.suspect), first, tally);
     } else {
-      for (Index number = first; number < std::min<Index>(first + block_size_, end_); ++number) {
+      for (Index number = std::max(first, opened_); number < std::min<Index>(first + block_size_, end_);
+           ++number) {
         if ((stop && stop()) || !judge(worker, case_at(number), number, tally)) break;
       }
     }
@@ -214,42 +189,8 @@ void LawRun::add(const Tally& tally, std::chrono::steady_clock::time_point start
   result_.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-void LawRun::run_sized(Worker& worker, Index i) {
-  const Index number = first_sized() + i;
-  {
-    const std::lock_guard lock(mutex_);
-    // The first sized case decides for all, before any has added to the tally.
-    if (!has_unexplained_drawn_case_)
-      has_unexplained_drawn_case_ =
-          result_.counterexample && (!shown_.is_permitted || result_.tally.is_misfit());
-    if (*has_unexplained_drawn_case_) return;
-  }
-  if (number >= end_) return;
-  const gen::PlannedCase& planned = sized_->plan()[i];
-  const auto start = std::chrono::steady_clock::now();
-  Tally tally;
-  SizeState state = SizeState::too_slow;
-  // A case must fit in half of the timeout, since the estimate is rough and a timeout counts as a hang.
-  const bool is_named = gen::is_users_shape(planned.target.size_class);
-  if (is_named ||
-      sized_->expected_seconds(i) < std::chrono::duration<double>(options_.longest_call).count() / 2) {
-    judge(worker, sized_->at(i), number, tally);
-    state = tally.cases > 0      ? SizeState::reached
-            : tally.declined > 0 ? SizeState::declined
-                                 : SizeState::outside_limits;
-  }
-  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  if (state == SizeState::reached) sized_->note_seconds(i, seconds);
-  if (state == SizeState::reached && judges_values(*result_.law) && tally.has_only_blunt_calls())
-    state = SizeState::blunt;
-  tally.count_apart_as_sized();
-  if (!is_named) tally.answers.substantial.clear();
-  if (planned.is_of_its_class) tally.sizes.note(planned.target.size_class, state);
-  add(tally, start);
-}
-
 Verdict LawRun::check(Worker& worker, const Call& input, Freedoms allowed) const {
-  if (pools_ == nullptr) return property_.check(worker.probe, input, allowed);
+  if (!is_pooled()) return property_.check(worker.probe, input, allowed);
   worker.probe.set_filter([this](const Call& call) { return pools_->hold(call); });
   Verdict verdict = property_.check(worker.probe, input, allowed);
   worker.probe.set_filter({});
@@ -273,8 +214,8 @@ bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& 
   tally.count(verdict, classes_of(*result_.law, *input), worker.probe);
   if (result_.named_layouts != 0 && (verdict.failed() || verdict.status == Verdict::Status::passed))
     tally.layouts_judged |= gen::layouts_that_show(*input);
-  if (sized_ && (verdict.failed() || verdict.status == Verdict::Status::passed)) {
-    const gen::Geometry& geometry = sized_->planner().geometry();
+  if (geometry_ && (verdict.failed() || verdict.status == Verdict::Status::passed)) {
+    const gen::Geometry& geometry = *geometry_;
     const gen::Extents extents = geometry.extents_of(*input);
     if (gen::volume(extents) > 0) tally.extents.add(geometry.by_name(extents));
     const Call* first = worker.probe.first_call();
@@ -354,11 +295,10 @@ LawResult LawRun::take_result() {
 LawResult run_law(const Law& law, Subject& subject, const SearchOptions& options,
                   const std::string& subject_name) {
   Worker worker(subject);
-  std::optional<ShapePools> pools;
-  if (options.max_shapes)
-    pools.emplace(subject.info(), *options.max_shapes, options.seed, options.max_cells, options.shapes,
-                  options.element);
-  LawRun run(law, subject_name, subject.info(), options, {}, pools ? &*pools : nullptr);
+  ShapePools pools(subject.info(), options.seed, options.max_cells, options.shapes, options.element);
+  if (options.max_shapes) pools.add_every_operation(*options.max_shapes);
+  LawRun run(law, subject_name, subject.info(), options, {}, &pools);
+  run.plan(subject.info());
   for (Index block = 0; block < run.block_count(); ++block) run.run_block(worker, block);
   for (Index i = 0; i < run.sized_count(); ++i) run.run_sized(worker, i);
   // Whoever stops at any failure asks only whether there is one.

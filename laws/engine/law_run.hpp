@@ -7,6 +7,7 @@
 
 #include "laws/engine/failures/shrinking.hpp"
 #include "laws/engine/pass_rule.hpp"
+#include "laws/engine/sizes/pace.hpp"
 #include "laws/engine/sizes/shape_pool.hpp"
 
 namespace kernlaw {
@@ -21,7 +22,7 @@ struct SearchOptions {
   /// Also enumerate whatever can be.
   bool exhaustive = false;
   Index max_cells = kernlaw::max_cells;
-  /// Whether a full run goes on from its drawn cases to the sizes of real models.
+  /// Whether a run goes on from its drawn cases to the sizes of real models.
   bool real_sizes = true;
   /// Extents to try as well, each by its axis's name or place.
   std::vector<std::map<std::string, Index>> shapes;
@@ -73,6 +74,12 @@ class LawRun {
   bool has_earlier_cases() const { return !known_.empty() || stored_.has_value(); }
   void try_earlier_cases(Worker& worker);
 
+  /// Runs the first few cases, and tells whether the subject compiles for each shape. They are counted only
+  /// if `is_counted`.
+  bool compiles_for_each_shape(Worker& worker, bool is_counted, const StopRequest& stop = {});
+  /// Plans the cases. The pools may have grown since the constructor, and must not from now on.
+  void plan(const SubjectInfo& info);
+
   /// The number of blocks of cases, which is 0 if the law is not offered.
   Index block_count() const;
   void run_block(Worker& worker, Index block, const StopRequest& stop = {});
@@ -91,7 +98,7 @@ class LawRun {
   void confirm_failure(Worker& worker, const StopRequest& stop = {});
 
   bool has_failure() const { return result_.counterexample.has_value(); }
-  /// For a formula: runs cases again, to test a cast, a range or the freedoms before they are suggested.
+  /// Runs cases again, to test a cast, a range, a layout or the freedoms before they are suggested.
   void advise(Worker& worker, const StopRequest& stop = {});
 
   LawResult take_result();
@@ -125,7 +132,8 @@ class LawRun {
   gen::Case drawn_case(Index number) const;
   gen::Case case_at(Index number) const;
   void plan_enumeration(bool is_impl);
-  void plan_sizes(const SubjectInfo& info, Index asked);
+  bool is_pooled() const;
+  void stop_covering_after(Index i, const Tally& tally);
   Index first_sized() const { return block_count() * block_size_; }
   Verdict check(Worker& worker, const Call& input, Freedoms allowed) const;
   /// False if the case ends its block.
@@ -135,6 +143,8 @@ class LawRun {
   void choose_for_report(Found found);
   bool all_first_cases(const StopRequest& stop, const std::function<bool(const Call&)>& holds) const;
   bool is_inconclusive_under(Freedoms allowed, Worker& worker, const StopRequest& stop) const;
+  void advise_on_values(Worker& worker, const StopRequest& stop);
+  std::string advice_on_memory(const Counterexample& example, Worker& worker) const;
   std::string advice_on(const Counterexample& example, Worker& worker, const StopRequest& stop) const;
   void add(const Tally& tally, std::chrono::steady_clock::time_point start);
   KnownFailure& record_of(const KnownCase& known);
@@ -145,10 +155,17 @@ class LawRun {
   const ShapePools* const pools_;
   /// The small calls of the pool that the law takes, if it has a pool.
   std::optional<std::vector<const Call*>> pooled_;
+  /// Only for a law that has real sizes.
+  std::optional<gen::Geometry> geometry_;
   std::optional<SizedCases> sized_;
+  std::optional<SizePace> pace_;
   std::optional<gen::Enumeration> enumeration_;
   bool sweeps_ = false;
+  /// The run's cases for each law, and this law's share of them.
+  Index asked_ = 0;
   Index cases_ = 0;
+  /// The cases before this one have been run already.
+  Index opened_ = 0;
   Index block_size_ = 0;
   std::vector<const KnownCase*> known_;
   std::vector<KnownCase> still_failing_;
@@ -156,6 +173,8 @@ class LawRun {
   bool is_stored_bug_unchanged_ = false;
   /// No case from here on is run.
   std::atomic<Index> end_ = UINT64_MAX;
+  /// Nor is a sized case of the covering from this one on.
+  std::atomic<Index> covering_end_ = UINT64_MAX;
 
   std::mutex mutex_;
   LawResult result_;

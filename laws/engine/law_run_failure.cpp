@@ -1,7 +1,10 @@
 // What a LawRun does with the failure that it will report: shrinks it, confirms it, and looks for advice.
 #include "core/limits.hpp"
+#include "core/text.hpp"
 #include "formulas/reference.hpp"
 #include "laws/engine/failures/cast_advice.hpp"
+#include "laws/engine/failures/device_advice.hpp"
+#include "laws/engine/failures/layout_advice.hpp"
 #include "laws/engine/failures/range_advice.hpp"
 #include "laws/engine/law_run.hpp"
 
@@ -20,7 +23,7 @@ void LawRun::shrink_failure(Worker& worker, const StopRequest& stop) {
   shrunk_ = *result_.counterexample;
   shrink(property_, worker.probe, shrunk_,
          property_.shrinks_of(shrunk_.input, options_.seed, result_.found_at), still_failing_, stop,
-         options_.max_shapes.has_value());
+         is_pooled());
   worker.is_fresh = false;
 }
 
@@ -61,7 +64,26 @@ void LawRun::confirm_failure(Worker& worker, const StopRequest& stop) {
   if (example.failure.call) oracle::confirm(*example.failure.call);
 }
 
+std::string LawRun::advice_on_memory(const Counterexample& example, Worker& worker) const {
+  if (!is_cells_law(*result_.law) || !example.before.empty() || example.cause.is_permitted()) return "";
+  return layout_advice(property_.limits(), example, [&](const Call& variant) -> std::optional<bool> {
+    worker.is_fresh = false;
+    const Verdict verdict = property_.check(worker.probe, variant, options_.allowed | freedom::gpu);
+    if (!verdict.failed() && verdict.status != Verdict::Status::passed) return std::nullopt;
+    return !verdict.failed();
+  });
+}
+
 void LawRun::advise(Worker& worker, const StopRequest& stop) {
+  Counterexample& example = *result_.counterexample;
+  advise_on_values(worker, stop);
+  std::vector<std::string> lines{example.advice, result_.repeats ? advice_on_memory(example, worker) : "",
+                                 device_advice(worker.probe.subject().info(), example)};
+  std::erase(lines, "");
+  example.advice = join(lines, "\n");
+}
+
+void LawRun::advise_on_values(Worker& worker, const StopRequest& stop) {
   Counterexample& example = *result_.counterexample;
   example.cause.permitted_by = result_.tally.explanations.smallest();
   const Failure& failure = example.failure;
@@ -94,7 +116,7 @@ bool LawRun::is_inconclusive_under(Freedoms allowed, Worker& worker, const StopR
   const Operation* operation = result_.law->cases.operation;
   if (std::ranges::all_of(answers.sharp_calls[operation], &SharpCalls::earn_a_pass)) return false;
   const auto accuracy = std::ranges::find(all_laws(), std::string(operation->name) + "_accuracy", &Law::name);
-  if (accuracy == all_laws().end() || pools_ != nullptr) return true;
+  if (accuracy == all_laws().end() || is_pooled()) return true;
   std::vector<LawResult> results{{result_.law}, {&*accuracy}};
   results[0].tally.answers = std::move(answers);
   const Property other(*accuracy, worker.probe.subject().info(), options_.max_cells, promise::none,

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <chrono>
+
 #include "core/advice.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
@@ -24,6 +26,11 @@ bool takes_types(const SubjectInfo& subject, const Call& call) {
             std::ranges::count(subject.elements, tensor.element) > 0;
   });
   return takes;
+}
+
+CallTime time_so_far(Subject& subject) {
+  return {std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(),
+          subject.processor_seconds()};
 }
 
 }  // namespace
@@ -109,7 +116,13 @@ Reply Probe::reply_to(const Call& call, std::size_t way) {
     const Invocation& laid_out = frame_.lay_out(call, output_shapes_, &subject_);
     std::optional<Invocation> another_way;
     if (way != 0) another_way.emplace(laid_out).way = way;
+    const CallTime before = is_timed_ ? time_so_far(subject_) : CallTime{};
     Reply reply = subject_.run(another_way ? *another_way : laid_out);
+    if (is_timed_) {
+      const CallTime after = time_so_far(subject_);
+      time_in_subject_.seconds += after.seconds - before.seconds;
+      time_in_subject_.processor_seconds += after.processor_seconds - before.processor_seconds;
+    }
     if (reply.retry == Reply::Retry::no) return reply;
     ++(reply.retry == Reply::Retry::with_more_time ? incidents_.slow_calls : incidents_.memory_restarts);
   }
@@ -124,11 +137,10 @@ void Probe::ask(Record& record, std::size_t way) {
   if (record.model.is_discarded || (record.model.refused() && !offer->second.validates)) return;
   output_shapes_.clear();
   for (const auto& output : record.model.outputs) {
-    if (cell_count(output->shape) > max_cells) return;
+    if (cell_count(output->shape) > std::max<Index>(max_cells, largest_argument(call))) return;
     output_shapes_.push_back(output->shape);
   }
-  if (call.arrangement.fence && !subject_.info().takes_fences) return;
-  if (!far_strides_fit(call, output_shapes_, subject_.info().takes_sparse)) return;
+  if (!takes_buffer(subject_.info(), call, output_shapes_)) return;
   if (filter_ && !filter_(call)) return;
 
   Reply reply = reply_to(call, way);
@@ -139,6 +151,7 @@ void Probe::ask(Record& record, std::size_t way) {
         record.words = std::move(reply.message);
         record.answer = frame_.collect(call, reply, !record.model.refused());
         record.comparison.emplace(call, record.model, std::get<Outcome>(record.answer));
+        for (Outcome& other : frame_.take_other_answers()) keep_if_worse(record, std::move(other));
         return;
       case Reply::Status::declined:
         record.answer = Unjudged::declined;
@@ -156,6 +169,14 @@ void Probe::ask(Record& record, std::size_t way) {
     failure.call = call;
     record.answer = std::make_unique<const Failure>(std::move(failure));
   }
+}
+
+CallTime Probe::time_of(const std::function<void()>& calls) {
+  time_in_subject_ = {};
+  is_timed_ = true;
+  calls();
+  is_timed_ = false;
+  return time_in_subject_;
 }
 
 void Probe::send(const Call& call) {

@@ -46,6 +46,12 @@ struct Incidents {
   Incidents& operator+=(const Incidents& other);
 };
 
+struct CallTime {
+  double seconds = 0;
+  /// See Subject::processor_seconds.
+  double processor_seconds = 0;
+};
+
 /// Every method throws Failure when the law is broken.
 class Probe {
  public:
@@ -106,6 +112,8 @@ class Probe {
   const Incidents& incidents() const { return incidents_; }
   /// Makes a call only for what it does to the subject's state.
   void send(const Call& call);
+  /// The time that the subject takes over the calls that the function makes.
+  CallTime time_of(const std::function<void()>& calls);
   /// The case's calls so far.
   std::vector<Call> calls() const;
   /// What the subject printed during one of them, or said as it refused.
@@ -128,6 +136,10 @@ class Probe {
     std::optional<Comparison> comparison;
   };
 
+  enum class Badness : std::uint8_t { unjudged, right, explained, wrong, broken };
+  Badness badness_of(const Record& record, const Outcome& answer) const;
+  Badness badness_of(const Record& record) const;
+  void keep_if_worse(Record& record, Outcome other) const;
   /// In each of the kernel's ways, keeping the worst answer.
   void ask(Record& record);
   void ask(Record& record, std::size_t way);
@@ -150,6 +162,8 @@ class Probe {
   Promises demanded_ = promise::none;
   Detail detail_ = Detail::full;
   Incidents incidents_;
+  bool is_timed_ = false;
+  CallTime time_in_subject_;
 };
 
 }  // namespace kernlaw

@@ -9,8 +9,6 @@
 namespace kernlaw {
 namespace {
 
-enum class Badness : std::uint8_t { unjudged, right, explained, wrong, broken };
-
 bool have_same_bits(const Outcome& a, const Outcome& b) {
   return a.refusal == b.refusal && a.numbers == b.numbers && a.tensors == b.tensors;
 }
@@ -27,6 +25,26 @@ std::size_t lot_of(const Call& call) {
 
 }  // namespace
 
+Probe::Badness Probe::badness_of(const Record& record, const Outcome& answer) const {
+  // The record's own comparison is left fresh for the law.
+  Comparison comparison(record.call, record.model, answer);
+  if (!comparison.first_kind(allowed_)) return Badness::right;
+  return comparison.first_kind(all_freedoms) ? Badness::wrong : Badness::explained;
+}
+
+Probe::Badness Probe::badness_of(const Record& record) const {
+  if (std::holds_alternative<std::unique_ptr<const Failure>>(record.answer)) return Badness::broken;
+  return record.comparison ? badness_of(record, std::get<Outcome>(record.answer)) : Badness::unjudged;
+}
+
+void Probe::keep_if_worse(Record& record, Outcome other) const {
+  const Badness own = badness_of(record, other);
+  if (own == Badness::right || own <= badness_of(record)) return;
+  record.comparison.reset();
+  record.answer = std::move(other);
+  record.comparison.emplace(record.call, record.model, std::get<Outcome>(record.answer));
+}
+
 void Probe::ask(Record& record) {
   ask(record, 0);
   const auto found = subject_.info().ways.find(record.call.operation);
@@ -34,14 +52,6 @@ void Probe::ask(Record& record) {
   const std::vector<std::string>& ways = found->second;
   const auto is_broken = [](const Record& one) {
     return std::holds_alternative<std::unique_ptr<const Failure>>(one.answer);
-  };
-  const auto badness_of = [&](const Record& one) {
-    if (is_broken(one)) return Badness::broken;
-    if (!one.comparison) return Badness::unjudged;
-    // The record's own comparison is left fresh for the law.
-    Comparison comparison(one.call, one.model, std::get<Outcome>(one.answer));
-    if (!comparison.first_kind(allowed_)) return Badness::right;
-    return comparison.first_kind(all_freedoms) ? Badness::wrong : Badness::explained;
   };
   // Of right answers, a whole case gets those of one way. Its promises of the same bits hold within a way.
   const std::size_t favourite = lot_of(records_.empty() ? record.call : records_.front().call) % ways.size();

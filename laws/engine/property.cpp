@@ -61,7 +61,9 @@ Property::Property(const Law& law, const SubjectInfo& subject, Index most_cells,
   if (routes_.empty() || cases_) return;
   scope_.max_cells = most_cells;
   scope_.unbounded = subject.unbounded;
-  scope_.fences = subject.wants_fences;
+  // A fence costs a few system calls, which is more than a small case costs on impl.
+  if (subject.wants_fences && takes_fences(subject) && !subject.unbounded)
+    scope_.fence_odds = subject.is_ours ? 64 : 2;
   // Cases are steered by the limits of the first operation that they are sent to.
   if (!routes_[0]->uses.empty()) {
     const bool sent_as_it_is = subject.offers.contains(law.cases.operation);
@@ -117,7 +119,7 @@ gen::Case Property::case_of_class(std::uint64_t seed, Index number, Classes want
 
 Classes Property::named_layout_of(Index number) const {
   // A subject that names no layout takes them all, except the negative strides that its library may lack.
-  const unsigned taken = scope_.limits.layouts;
+  const unsigned taken = traits_among(scope_.limits.layouts);
   if ((taken | reversed_layout) == any_layout || !law_.cases.draw || number == 0 || number > layout_count)
     return 0;
   return law_.traits & (taken & 1U << (number - 1)) << gen::trait::first_layout_bit;
@@ -157,7 +159,9 @@ gen::Case Property::case_at(std::uint64_t seed, Index number) const {
   const Classes ruled_out = is_reserved ? gen::layouts_ruled_out(scope_.limits, scope_.element) : 0;
   const Classes wanted = is_reserved ? required() & ~ruled_out & Classes{1} << bit : named_layout_of(number);
   const gen::Case built = wanted != 0 ? case_of_class(seed, number, wanted) : nullptr;
-  return built ? built : drawn(seed, number, number).value();
+  if (built) return built;
+  const bool is_scripted = is_cells_law(law_) && law_.cases.draw && !law_.supplied_cases;
+  return drawn(seed, number, is_scripted ? gen::with_opening(number) : number).value();
 }
 
 std::uint64_t Property::seed_for_sizes(std::uint64_t seed) const {
@@ -165,13 +169,15 @@ std::uint64_t Property::seed_for_sizes(std::uint64_t seed) const {
 }
 
 gen::Traits Property::possible_layouts() const {
-  const unsigned taken = scope_.limits.layouts;
+  const unsigned taken = traits_among(scope_.limits.layouts);
   const auto takes_all = [taken](unsigned layouts) { return (taken & layouts) == layouts; };
   gen::Traits possible = law_.traits & taken << gen::trait::first_layout_bit;
   if ((possible & gen::trait::aliased) != 0 && takes_all(permuted_layout))
     possible |= gen::trait::transposed_view;
   if ((possible & gen::trait::aliased) != 0 && takes_all(offset_layout)) possible |= gen::trait::shifted_view;
-  if (scope_.limits.out_layouts != 0) possible |= gen::trait::strided_result;
+  if ((possible & gen::trait::stepped) != 0) possible |= gen::trait::padded;
+  if ((scope_.limits.out_layouts & ~aliased_layout) != 0) possible |= gen::trait::strided_result;
+  if ((scope_.limits.out_layouts & aliased_layout) != 0) possible |= gen::trait::reused_input;
   return possible;
 }
 
@@ -195,7 +201,7 @@ std::optional<Index> Property::domain_size() const {
 Classes Property::required() const {
   if (law_.one_case_in > 1) return 0;
   const Classes own = ((Classes{1} << law_.needs.size()) - 1) << first_own_class;
-  const Classes unasked = scope_.limits.out_layouts == 0 ? gen::trait::strided_result : 0;
+  const Classes unasked = (scope_.limits.out_layouts & ~aliased_layout) == 0 ? gen::trait::strided_result : 0;
   return (own | law_.traits) & ~unasked & ~Classes{scope_.unbounded ? 0 : gen::trait::past_64_bits};
 }
 

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "core/operations.hpp"
+#include "core/repeats.hpp"
+#include "core/shared_memory.hpp"
 #include "laws/memory/far_ranges.hpp"
 
 namespace kernlaw {
@@ -98,7 +100,7 @@ class Planner {
     plan_.positions.push_back({base + placed.origin, placed.strides, reach, territory, tensor.element});
     for (const Tensor* view : views) {
       Position position = plan_.positions.back();
-      position.repeats_previous = true;
+      position.shares_cells = true;
       if (!view->layout.same_as_previous) {
         position = {position.origin + shift,
                     placement(*view).strides,
@@ -109,6 +111,12 @@ class Planner {
       }
       plan_.positions.push_back(position);
     }
+  }
+
+  /// Places a result in the cells of an argument.
+  void reuse(std::size_t position) {
+    plan_.positions.push_back(Position(plan_.positions[position]));
+    plan_.positions.back().shares_cells = true;
   }
 
   /// Ends the list of segments.
@@ -195,17 +203,33 @@ Index page_bytes() {
   return bytes;
 }
 
-bool far_strides_fit(const Call& call, const std::vector<Shape>& output_shapes, bool takes_sparse) {
-  bool fits = true;
-  const auto check = [&](const Tensor& tensor, bool /*is_written*/) {
+bool takes_fences(const SubjectInfo& subject) {
+  return subject.takes_fences && (subject.unmaps_fences || memory_has_holes());
+}
+
+bool takes_far_strides(const SubjectInfo& subject) { return subject.takes_sparse && can_map_far_strides(); }
+
+bool takes_buffer(const SubjectInfo& subject, const Call& call, const std::vector<Shape>& output_shapes) {
+  bool takes = !call.arrangement.fence || takes_fences(subject);
+  const auto check_far = [&](const Tensor& tensor, bool /*is_written*/) {
     if (!has_pitch(tensor.layout)) return;
     const Placement placed = placement(tensor);
-    if (placed.is_far && !(takes_sparse && exceeded_span_limit(tensor.shape, placed).empty())) fits = false;
+    if (placed.is_far && !(subject.takes_sparse && exceeded_span_limit(tensor.shape, placed).empty()))
+      takes = false;
   };
-  if (!takes_sparse) for_each_tensor(call, check);
-  for (std::size_t i = 0; i < std::min(call.arrangement.results.size(), output_shapes.size()); ++i)
-    check({output_shapes[i], {}, result_layout(call, i, output_shapes[i].size())}, true);
-  return fits;
+  if (!subject.takes_sparse) for_each_tensor(call, check_far);
+  const Limits& limits = subject.offers.at(call.operation);
+  if (call.arrangement.results.empty() && !is_only_padded(limits.out_layouts)) return takes;
+  for (std::size_t i = 0; i < std::min(call.operation->results.size(), output_shapes.size()); ++i) {
+    const Shape shape = whole_shape(call, signature_of(*call.operation).outputs[i], output_shapes[i]);
+    const Tensor* reused = reused_argument(call, i, shape);
+    const Tensor result{shape, {}, reused != nullptr ? reused->layout : result_layout(call, i, shape.size())};
+    check_far(result, true);
+    if (!is_only_padded(limits.out_layouts)) continue;
+    takes = takes && has_unit_stride(result.layout, shape.size()) &&
+            has_aligned_rows(result, alignment_in_cells(limits, output_element(call, i)));
+  }
+  return takes;
 }
 
 void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, BufferPlan& plan) {
@@ -213,9 +237,15 @@ void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, Buff
   Planner planner(call, plan);
   const Index input_guards = planner.input_guards();
   const std::vector<Value>& arguments = call.arguments;
+  const std::optional<Reuse>& reuse = call.arrangement.reuse;
+  const Tensor* reused = reuse && reuse->result < result_shapes.size()
+                             ? reused_argument(call, reuse->result, result_shapes[reuse->result])
+                             : nullptr;
+  std::size_t reused_position = 0;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (const auto* tensor = std::get_if<Tensor>(&arguments[i])) {
-      const bool is_written = call.operation->parameters[i].kind == Kind::updated;
+      if (tensor == reused) reused_position = plan.positions.size();
+      const bool is_written = call.operation->parameters[i].kind == Kind::updated || tensor == reused;
       std::vector<const Tensor*> views;
       while (i + 1 < arguments.size() && (is_alias(call, i + 1) || overlaps_previous(call, i + 1)))
         views.push_back(&std::get<Tensor>(arguments[++i]));
@@ -231,7 +261,9 @@ void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, Buff
   plan.results_from = plan.size;
   for (std::size_t i = 0; i < result_shapes.size(); ++i) {
     const Shape& shape = result_shapes[i];
-    if (i < call.operation->results.size()) {
+    if (reused != nullptr && i == reuse->result) {
+      planner.reuse(reused_position);
+    } else if (i < call.operation->results.size()) {
       const Layout layout = cell_count(shape) == 0 ? Layout{} : result_layout(call, i, shape.size());
       const Element dtype = is_formula(*call.operation) ? output_element(call, i) : plan.unit;
       planner.add({shape, {}, layout, dtype}, output_guards, true);

@@ -25,8 +25,8 @@ struct Position {
   /// The reach and the guards that are the tensor's own, with any holes among them.
   CellRange territory;
   Element dtype = Element::float32;
-  /// It has no cell but those of the tensor before it.
-  bool repeats_previous = false;
+  /// It has no cell but those of an earlier tensor.
+  bool shares_cells = false;
 };
 
 struct BufferPlan {
@@ -49,9 +49,12 @@ struct BufferPlan {
 constexpr Index rounded_up(Index cells, Index unit) { return (cells + unit - 1) & ~(unit - 1); }
 Index page_bytes();
 
-/// False if the call has a far stride that the subject does not take, or that makes a result span too much.
-/// `output_shapes` begin with those of its results.
-bool far_strides_fit(const Call& call, const std::vector<Shape>& output_shapes, bool takes_sparse);
+/// What `within` cannot tell: whether the subject takes the call's fence, its far strides, and its results as
+/// they lie at these shapes. `output_shapes` begin with those of its results.
+bool takes_buffer(const SubjectInfo& subject, const Call& call, const std::vector<Shape>& output_shapes);
+/// On this system, as it is set up.
+bool takes_fences(const SubjectInfo& subject);
+bool takes_far_strides(const SubjectInfo& subject);
 
 /// Fills `plan`, whose storage is reused. Throws InputError if a result's layout spans too many cells.
 void plan_buffer(const Call& call, const std::vector<Shape>& result_shapes, BufferPlan& plan);

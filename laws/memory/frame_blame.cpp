@@ -10,7 +10,7 @@
 
 namespace kernlaw {
 
-void Frame::blame_change(const Call& call) {
+void Frame::blame_changed_input(const Call& call) {
   for (const auto& [range, cells] : dense_ranges_) {
     const void* before = cells != nullptr ? static_cast<const void*>(cells) : base_ + bytes_of(range.first);
     std::memcpy(pristine_ + bytes_of(range.first), before, bytes_of(range.count));
@@ -26,7 +26,11 @@ void Frame::blame_change(const Call& call) {
     if (!changed.wrong.empty())
       throw Failure{FailureKind::changed_input, "the input " + changed.tensor + " was changed", {}, changed};
   });
-  for (const CellRange segment : plan_.segments) {
+}
+
+void Frame::blame_change(const Call& call) {
+  if (corners_.empty()) blame_changed_input(call);
+  for (const CellRange segment : guarded_ranges_) {
     std::byte* end = base_ + bytes_of(segment.end());
     const Index first = bytes_of(segment.first);
     const std::byte* changed = std::mismatch(base_ + first, end, pristine_ + first).first;
@@ -44,6 +48,10 @@ void Frame::blame_hole(const Call& call, Index page) const {
 }
 
 void Frame::blame_stray(const Call& call, Index byte, bool is_write) const {
+  // A page before a tensor is met at its end.
+  if (!is_write && watches_fence_ && !call.arrangement.fence->after &&
+      plan_.unmapped.holds(byte / bytes_of(1)))
+    byte += page_bytes() - 1;
   std::vector<std::string> names = tensor_names(call);
   for (std::size_t i = 0; i < invocation_.results.size(); ++i) names.push_back(output_name(call, i));
   // A wrapped offset may land nearer to another tensor than to its own, so the territory comes first.
@@ -57,7 +65,9 @@ void Frame::blame_stray(const Call& call, Index byte, bool is_write) const {
     const Index distance = stray < low ? low - stray : stray < end ? 0 : stray - end + 1;
     const Word written = read(view_at(base_ + stray * bytes, {}, {}, position.dtype)).cells.front();
     const std::string what = is_write ? show_word(written, position.dtype) + " was written"
-                                      : "0 was written, or a cell was read, in the page that starts";
+                             : byte % page_bytes() == 0
+                                 ? "a cell was read, or 0 was written, in the page that starts"
+                                 : "a cell was read, or 0 was written, in the page that ends";
     const std::string where = distance == 0
                                   ? "between the cells of"
                                   : fmt::format("{} {} {}", distance, distance == 1 ? "cell" : "cells",

@@ -4,12 +4,15 @@
 
 namespace kernlaw {
 
-std::byte* Storage::reserve(const BufferPlan& plan) {
+bool Storage::has_room_for_holes(const BufferPlan& plan) {
+  if (!sparse_) sparse_.emplace();
+  return !sparse_->first(plan.bytes_of(plan.size) / sizeof(float)).empty();
+}
+
+std::byte* Storage::reserve(const BufferPlan& plan, bool needs_holes) {
   const Index bytes = plan.bytes_of(plan.size);
-  if (plan.is_sparse) {
-    if (!sparse_) sparse_.emplace();
-    const std::span<float> cells = sparse_->first(bytes / sizeof(float));
-    if (!cells.empty()) return std::as_writable_bytes(cells).data();
+  if (plan.is_sparse || needs_holes) {
+    if (has_room_for_holes(plan)) return std::as_writable_bytes(sparse_->cells()).data();
     throw InputError(fmt::format(
         "a far stride cannot be tried: its buffer of {} MiB, nearly all of it holes, could not be "
         "mapped. See ulimit -v and ulimit -f",

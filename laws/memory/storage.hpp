@@ -12,7 +12,9 @@ namespace kernlaw {
 class Storage {
  public:
   /// At an aligned address. What it held is lost. Throws InputError if a sparse buffer cannot be mapped.
-  std::byte* reserve(const BufferPlan& plan);
+  std::byte* reserve(const BufferPlan& plan, bool needs_holes = false);
+  /// A limit on the size of files may forbid such a buffer.
+  bool has_room_for_holes(const BufferPlan& plan);
   /// Where the last sparse buffer lies.
   SharedMemory& sparse() { return sparse_.value(); }
 

@@ -23,15 +23,16 @@ void expect_same_bits(Probe& subject, const Call& call, const Outcome& first, co
 }
 
 void check_contiguous(Probe& subject, const Call& call, const Outcome& first) {
-  bool is_plain = call.arrangement.results.empty();
+  const bool has_plain_results = call.arrangement.results.empty() && !call.arrangement.reuse;
+  bool is_plain = has_plain_results;
   for_each_tensor(call,
                   [&](const Tensor& tensor, bool) { is_plain = is_plain && tensor.layout == Layout{}; });
   if (is_plain) return;
   Call plain = call;
   for_each_tensor(plain, [](Tensor& tensor, bool) { tensor.layout = {}; });
   plain.arrangement.results.clear();
-  const char* when =
-      call.arrangement.results.empty() ? "with contiguous inputs, " : "with contiguous tensors, ";
+  plain.arrangement.reuse.reset();
+  const char* when = has_plain_results ? "with contiguous inputs, " : "with contiguous tensors, ";
   expect_same_bits(subject, call, first, when, subject.accepted(std::move(plain)));
 }
 
@@ -99,6 +100,11 @@ gen::Traits with_views_and_results(gen::Traits traits, const Operation& operatio
   return traits;
 }
 
+/// A run has one formula or a few, but dozens of bit-exact operations.
+Index covering_cost(const Operation& operation) {
+  return Index{1} << (is_formula(operation) ? 29 : &operation == &op::bmm ? 27 : 24);
+}
+
 }  // namespace
 
 void add_operation_laws(Laws& laws, const OperationLaws& operation) {
@@ -114,7 +120,8 @@ void add_operation_laws(Laws& laws, const OperationLaws& operation) {
        .traits = with_views_and_results(operation.traits, *subject_of),
        .needs = operation.needs,
        .routes = {{{subject_of}, &Probe::conforms}},
-       .sizes = has_sizes ? gen::SizeDepth::all : gen::SizeDepth::none});
+       .sizes = has_sizes ? gen::SizeDepth::all : gen::SizeDepth::none,
+       .covering = {.cost = covering_cost(*subject_of)}});
 
   laws.push_back(
       {.name = name + "_same_bits",
@@ -162,7 +169,8 @@ void add_accuracy_law(Laws& laws, const Source& source, gen::Family ordinary, ge
                   .routes = {{{&operation}, &Probe::conforms}},
                   .sizes = gen::SizeDepth::all,
                   .criterion = oracle::Criterion::accuracy,
-                  .one_case_in = 4});
+                  .one_case_in = 4,
+                  .covering = {.cost = Index{1} << 24, .cases = 300}});
 }
 
 const Operation& define_operation(Signature signature, std::string cells,

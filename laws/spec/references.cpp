@@ -31,6 +31,15 @@ Index affordable_cases(const Operation& operation, const gen::Scope& scope) {
   return static_cast<Index>(std::max(work_of_a_run / (work + 1), fewest_cases));
 }
 
+/// Each case is recorded in Python, which takes as long as judging a large one.
+gen::CoveringBudget covering_of(const Law& law, const formulas::Outline& outline) {
+  const double share = is_cells_law(law) ? 1 : 0.125;
+  const double cases = std::clamp(work_of_a_run / (outline.overhead + 1), fewest_cases, 1500.0);
+  return {.cost = static_cast<Index>(share * 0x1p27),
+          .cases = static_cast<Index>(share * cases),
+          .cost_of_a_call = Index{1} << 16};
+}
+
 Laws laws_of_reference(const Operation& operation) {
   const formulas::Program& program = formulas::program_of(operation);
   const Source source = derived(document::formulas, program.name());
@@ -52,6 +61,7 @@ Laws laws_of_reference(const Operation& operation) {
     law.may_miss_classes = true;
     law.affordable_cases = std::bind_front(affordable_cases, std::cref(operation));
     law.most_sized_cost = cost_of_real_sizes / (judges_values(law) ? 1 : 16);
+    law.covering = covering_of(law, program.reference->outline);
     if (program.parameter_axes == 0) law.sizes = gen::SizeDepth::none;
   }
   return laws;

@@ -41,8 +41,8 @@ class Call:
             # Before it is copied, since a view that takes no memory may be of any size.
             if math.prod(value.shape) > (limit := self.operation._max_cells):
                 raise NotChecked(
-                    f"{name} has shape {list(value.shape)}, which is past the limit of "
-                    f"2^{limit.bit_length() - 1} cells"
+                    f"{name} has shape {list(value.shape)}, which is past the limit. "
+                    f"That is 2^32 cells, and the free memory is enough for {limit}"
                 )
             self.arrays[name] = value
             return f'"/{len(self.arrays) - 1}"'

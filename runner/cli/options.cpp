@@ -114,15 +114,18 @@ const std::vector<Option>& check_options() {
       flag_option("exhaustive",
                   "Also enumerate all small cases, and on impl all rates and all pairs of 16-bit values",
                   [](Settings& s, bool is_on) { s.exhaustive = is_on; }),
-      flag_option("fence", "Put operands against unmapped pages, so that stray reads crash",
+      flag_option("fence",
+                  "Put operands against unmapped pages, to show stray reads (default; --fence=false)",
                   [](Settings& s, bool is_on) { s.subject_options.fence = is_on; }),
       single("jobs", "N", "Cases to run at once (default: one for each core, or 1 on a device)",
              [](Settings& s, Text text) { s.jobs = parse_count(advise("jobs"), text, 1, 1024); }),
       single("shard", "I/N", "Run part I of N, for kernlaw merge",
              [](Settings& s, Text text) { s.shard = parse_shard(text); }),
-      single(
-          "max-cells", "N", "The largest tensor to try",
-          [](Settings& s, Text text) { s.max_cells = parse_count(advise("max-cells"), text, 1, max_cells); }),
+      single("max-cells", "N",
+             "The largest tensor to try (default: 2^28). Past 2^31, one that large is tried",
+             [](Settings& s, Text text) {
+               s.max_cells = parse_count(advise("max-cells"), text, 1, cell_limit);
+             }),
       {"require", "OP,...", "Fail if one of these operations goes unchecked", commas,
        [](Settings& s, Texts names) {
          s.required.clear();

@@ -170,6 +170,9 @@ oracle::Model recorded_model_of(const Call& call, oracle::Criterion criterion) {
 
 const Call& failing_call(const Counterexample& example) {
   const Call& call = example.failure.call ? *example.failure.call : example.input;
+  if (!call.arrangement.repeats.empty())
+    throw InputError(
+        "this case is too large to export, since it repeats its rows past 2^26 cells; use kernlaw replay");
   if (!call.operation->inner) return call;
   throw InputError(fmt::format(
       "this case fails in {}, an inner definition of the specification, which no C or Python subject "
@@ -188,9 +191,12 @@ std::vector<const Call*> earlier_calls(const Counterexample& example) {
 }
 
 std::vector<std::string> fence_notes(const Counterexample& example) {
-  if (example.failure.kind != FailureKind::crash || !failing_call(example).arrangement.fence) return {};
-  return {"The kernel crashed with a tensor against an unmapped page. No page is unmapped here, so a read",
-          "out of bounds may go unseen and the kernel seem right. kernlaw replay repeats the crash."};
+  const FailureKind kind = example.failure.kind;
+  if ((kind != FailureKind::crash && kind != FailureKind::stray_write) ||
+      !failing_call(example).arrangement.fence)
+    return {};
+  return {"The kernel failed with a tensor against an unmapped page. No page is unmapped here, so a read",
+          "out of bounds may go unseen and the kernel seem right. kernlaw replay repeats the failure."};
 }
 
 Reproducer reproducer_of(const Counterexample& example) {

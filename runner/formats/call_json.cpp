@@ -3,6 +3,7 @@
 
 #include "core/layout.hpp"
 #include "core/operations.hpp"
+#include "core/room.hpp"
 #include "core/text.hpp"
 #include "runner/formats/cells_json.hpp"
 
@@ -105,6 +106,10 @@ Json arrangement_json(const Arrangement& arrangement) {
   if (arrangement.moved) json["moved"] = true;
   if (const std::optional<Fence>& fence = arrangement.fence)
     json["fence"] = {{"tensor", fence->tensor}, {"after", fence->after}, {"alignment", fence->alignment}};
+  if (const std::optional<Reuse>& reuse = arrangement.reuse)
+    json["reuse"] = {{"result", reuse->result}, {"argument", reuse->argument}};
+  for (const Repeat& repeat : arrangement.repeats)
+    json["repeats"].push_back({{"axis", repeat.axis}, {"extent", repeat.extent}});
   return json;
 }
 
@@ -141,7 +146,7 @@ Layout layout_from_json(const Json& json, std::size_t rank) {
 }
 
 Arrangement arrangement_from_json(const Json& json) {
-  check_keys(json, {"results", "wide_guards", "moved", "fence"});
+  check_keys(json, {"results", "wide_guards", "moved", "fence", "reuse", "repeats"});
   Arrangement arrangement{.wide_guards = flag_from_json(json, "wide_guards"),
                           .moved = flag_from_json(json, "moved")};
   const Json results = json.value("results", Json::array());
@@ -150,6 +155,18 @@ Arrangement arrangement_from_json(const Json& json) {
     const std::size_t rank = list_of(member(layout, "axes"), "a layout's axes").size();
     if (rank > max_rank) throw InputError("a result's layout is past the limit of rank 8");
     arrangement.results.push_back(layout_from_json(layout, rank));
+  }
+  const auto place_in = [](const Json& object, const char* key) {
+    return static_cast<std::uint8_t>(index_of(member(object, key), key, UINT8_MAX));
+  };
+  if (json.contains("reuse")) {
+    check_keys(json["reuse"], {"result", "argument"});
+    arrangement.reuse = Reuse{place_in(json["reuse"], "result"), place_in(json["reuse"], "argument")};
+  }
+  const Json repeats = json.value("repeats", Json::array());
+  for (const Json& repeat : list_of(repeats, "repeats")) {
+    check_keys(repeat, {"axis", "extent"});
+    arrangement.repeats.push_back({place_in(repeat, "axis"), index_of(member(repeat, "extent"), "extent")});
   }
   if (!json.contains("fence")) return arrangement;
   const Json& fence = json["fence"];
@@ -233,8 +250,7 @@ Tensor tensor_from_json(const Json& json, std::string_view what) {
   const std::string dtype = text_of(member(json, "dtype"), "dtype");
   const Element element = dtype_named(dtype);
   Tensor tensor{shape_from_json(member(json, "shape"), what), {}, {}, element};
-  if (cell_count(tensor.shape) > max_cells)
-    throw InputError(fmt::format("{} is past the limit of 2^28 cells", what));
+  require_room(cell_count(tensor.shape), what);
   read_cells(json, what, tensor);
   if (json.contains("layout")) tensor.layout = layout_from_json(json["layout"], tensor.shape.size());
   return tensor;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/limits.hpp"
+#include "core/room.hpp"
 #include "core/text.hpp"
 #include "formulas/sizes.hpp"
 #include "laws/engine/result.hpp"
@@ -96,7 +97,8 @@ Mismatch mismatch_from_json(const Json& json) {
 Call bounded_call(const Json& json) {
   Call call = call_from_json(json);
   formulas::require_judgeable(call);
-  if (cells_of(call) > max_cells) throw InputError("a result is past the limit of 2^28 cells");
+  require_room(cells_of(call), "a result",
+               call.arrangement.repeats.empty() ? bytes_for_a_cell : bytes_for_a_repeated_cell);
   return call;
 }
 

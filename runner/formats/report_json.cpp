@@ -141,6 +141,34 @@ Answers answers_from_json(const Json& law, const LawResult& result) {
   return answers;
 }
 
+Json pairs_json(const gen::PairMap& pairs) {
+  Json factors = Json::array();
+  for (const gen::Factor& factor : pairs.factors)
+    factors.push_back({{"name", factor.name}, {"classes", factor.classes}});
+  return {{"due", pairs.due.count()},
+          {"met", pairs.met.count()},
+          {"factors", factors},
+          {"due_map", pairs.due.rows},
+          {"met_map", pairs.met.rows}};
+}
+
+gen::PairMap pairs_from_json(const Json& json) {
+  std::vector<gen::Factor> factors;
+  for (const Json& factor : list_of(member(json, "factors"), "factors")) {
+    factors.push_back({text_of(member(factor, "name"), "a factor's name"), texts_in(factor, "classes")});
+    if (factors.back().classes.size() > 64) throw InputError("a factor has more than 64 classes");
+  }
+  if (!factors.empty()) factors.back().is_layout = true;
+  gen::PairMap pairs(std::move(factors));
+  for (const auto& [key, set] : {std::pair{"due_map", &pairs.due}, {"met_map", &pairs.met}}) {
+    if (list_of(member(json, key), key).size() != set->rows.size())
+      throw InputError(std::string(key) + " does not fit its factors");
+    std::ranges::transform(json[key], set->rows.begin(),
+                           [name = key](const Json& row) { return index_of(row, name); });
+  }
+  return pairs;
+}
+
 Json sizes_json(const LawResult& result) {
   const Tally& tally = result.tally;
   Json json{{"cases", tally.sizes.cases},
@@ -150,6 +178,7 @@ Json sizes_json(const LawResult& result) {
             {"extent_map", tally.extents.rows}};
   for (std::size_t state = 0; state < size_state_names.size(); ++state)
     json[std::string(size_state_names[state])] = tally.sizes.classes_that_are(static_cast<SizeState>(state));
+  if (!tally.sizes.pairs.factors.empty()) json["pairs"] = pairs_json(tally.sizes.pairs);
   return json;
 }
 
@@ -157,6 +186,7 @@ void read_sizes(const Json& json, Tally& tally) {
   tally.sizes = {count_in(json, "cases"), count_in(json, "failures")};
   for (const Json& extent : list_of(member(json, "largest"), "largest"))
     tally.largest.push_back(index_of(extent, "largest"));
+  if (json.contains("pairs")) tally.sizes.pairs = pairs_from_json(json["pairs"]);
   tally.extents.rows = member(json, "extent_map").get<std::vector<std::uint32_t>>();
   for (std::size_t state = 0; state < size_state_names.size(); ++state) {
     for (const std::string& name :
@@ -324,6 +354,7 @@ Report report_from_json(const Json& json, const std::filesystem::path& folder, C
   for (const Json& subject : list_of(member(json, "subjects"), "subjects")) {
     report.subjects.push_back({member(subject, "name"), member(subject, "details"),
                                member(subject, "operations"), subject.value("unusable", Json::object())});
+    report.subjects.back().compiled = texts_of(subject.value("compiled", Json::array()), "compiled");
     if (subject.contains("dtypes")) report.subjects.back().elements = dtypes_in(subject, "dtypes");
     settings.subjects.push_back(report.subjects.back().name);
   }
@@ -368,6 +399,7 @@ Json to_json(const Report& report) {
                         {"operations", subject.operations},
                         {"dtypes", names_of(subject.elements)}});
     if (!subject.unusable.empty()) subjects.back()["unusable"] = subject.unusable;
+    if (!subject.compiled.empty()) subjects.back()["compiled"] = subject.compiled;
   }
   Json laws = Json::array();
   for (const LawResult& result : report.laws) laws.push_back(law_json(result, settings.shard.has_value()));

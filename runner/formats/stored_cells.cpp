@@ -8,6 +8,7 @@
 
 #include "core/layout.hpp"
 #include "core/operations.hpp"
+#include "core/room.hpp"
 #include "core/text.hpp"
 #include "runner/formats/files.hpp"
 
@@ -68,8 +69,7 @@ void add_extent(Shape& shape, Index extent) {
 
 Index stored_bytes(const StoredCells& stored) {
   const Index count = cell_count(stored.shape);
-  if (count > max_cells)
-    throw InputError(fmt::format("its shape {} is past the limit of 2^28 cells", show(stored.shape)));
+  require_room(count, "its shape " + show(stored.shape));
   return count * (stored.is_int32 ? sizeof(std::int32_t) : dtype_of(stored.element).bytes);
 }
 

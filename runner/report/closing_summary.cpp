@@ -182,11 +182,13 @@ std::string what_was_not_tried(const Report& report) {
   std::array<std::set<std::string>, size_state_names.size()> sizes;
   Texts declined_laws;
   Index declined = 0;
+  Index unmet_pairs = 0;
   for (const LawResult& result : report.laws) {
     declined += result.tally.declined;
     if (status_of(result) == Status::declined) add_once(declined_laws, result.label());
     if (!result.offered || result.counterexample || result.partial) continue;
     for (const std::string& name : classes_not_tried(result)) add_once(inputs, name);
+    unmet_pairs += result.tally.sizes.pairs.due.count() - result.tally.sizes.pairs.met.count();
     for (const auto& [name, state] : result.tally.sizes.classes)
       sizes[static_cast<std::size_t>(state)].insert(name);
   }
@@ -207,7 +209,9 @@ std::string what_was_not_tried(const Report& report) {
   Texts parts;
   if (!report.settings.laws.empty() || !report.settings.skip.empty())
     parts.push_back(fmt::format("the laws that {} or {} leaves out", advise("law"), advise("skip")));
-  if (is_short(report)) parts.emplace_back("the sizes of real models");
+  if (is_short(report)) parts.emplace_back("most sizes of real models");
+  if (unmet_pairs > 0 && !is_short(report))
+    parts.push_back(counted(unmet_pairs, "pair", "pairs") + " of classes of shape");
   if (!limits.empty())
     parts.push_back("calls beyond those that the subject takes (" + first_few(limits, 2, "; ") + ")");
   for (const LawResult& result : report.laws) add_what_a_reference_left_out(report, result, parts);
@@ -221,6 +225,9 @@ std::string what_was_not_tried(const Report& report) {
   add_sizes(SizeState::outside_limits, report.formulas().empty() ? "past the limits or " + advise("max-cells")
                                                                  : "past the limits, " + advise("max-cells") +
                                                                        " or the work that one case may take");
+  if (!sizes[static_cast<std::size_t>(SizeState::unmapped)].empty())
+    parts.emplace_back(
+        "far offsets, since the address space is capped or the subject takes no sparse buffer");
   add_sizes(SizeState::not_tried, "that this run was too short for");
   add_sizes(SizeState::too_slow, "too slow for " + advise("timeout"));
   add_sizes(SizeState::declined, "that the subject declined");

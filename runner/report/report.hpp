@@ -18,6 +18,8 @@ struct SubjectRecord {
   std::map<std::string, std::string> unusable{};
   /// The types that the run tried on it, whether or not it takes them.
   std::vector<Element> elements{Element::float32};
+  /// The operations for which it was found to compile each shape, and which got few.
+  std::vector<std::string> compiled{};
 };
 
 struct NotChecked {

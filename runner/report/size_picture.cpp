@@ -15,13 +15,12 @@ constexpr std::array<std::pair<unsigned, std::string_view>, 5> ticks{
     {{0, "1"}, {6, "64"}, {12, "4K"}, {18, "256K"}, {24, "16M"}}};
 
 /// One bar for each run of reached bins.
-std::string bars(std::uint32_t reached, unsigned top, unsigned height) {
+std::string bars(std::uint64_t reached, std::size_t top, unsigned height, unsigned left = label_width) {
   std::string path;
-  for (unsigned bin = 0; reached >> bin != 0;) {
+  for (unsigned bin = 0; bin < 64 && reached >> bin != 0;) {
     bin += std::countr_zero(reached >> bin);
     const unsigned length = std::countr_one(reached >> bin);
-    path +=
-        fmt::format("M{0} {1}h{2}v{3}h-{2}z", label_width + bin * bin_size, top, length * bin_size, height);
+    path += fmt::format("M{0} {1}h{2}v{3}h-{2}z", left + bin * bin_size, top, length * bin_size, height);
     bin += length;
   }
   return path;
@@ -62,6 +61,39 @@ std::string pair_plot(const ExtentMap& extents, const Axes& names, std::size_t i
   return plot(plot_size, path, labels, fmt::format("{} (up) with {} (across)", names[i], names[j]));
 }
 
+/// A square for each pair of classes in the set, with those of factor i upwards.
+std::string squares(const gen::PairSet& pairs, std::size_t i, std::size_t rows, std::size_t j) {
+  std::string path;
+  for (unsigned a = 0; a < rows; ++a)
+    path += bars(pairs.row(i, a, j), (rows - 1 - a) * bin_size, bin_size, 0);
+  return path;
+}
+
+std::string pairs_picture(const gen::PairMap& pairs) {
+  if (pairs.factors.empty()) return "";
+  std::string html = fmt::format(
+      "<details><summary class=soft>Pairs of classes met: {} of the {} that a full run has</summary>"
+      "<p>A dark square was met, and a pale one was due. The rest are past the limits or the budget.<div "
+      "class=sizes>",
+      pairs.met.count(), pairs.due.count());
+  for (std::size_t j = 0; j < pairs.factors.size(); ++j) {
+    for (std::size_t i = 0; i < j; ++i) {
+      const std::size_t rows = pairs.factors[i].classes.size();
+      html += fmt::format(
+          "<figure><svg width={0} height={1} role=img><rect width={0} height={1} /><path opacity=0.25 "
+          "d=\"{2}\"/>"
+          "<path d=\"{3}\"/></svg><figcaption>{4} (up) with {5} (across)</figcaption></figure>",
+          pairs.factors[j].classes.size() * bin_size, rows * bin_size, squares(pairs.due, i, rows, j),
+          squares(pairs.met, i, rows, j), escaped(pairs.factors[i].name), escaped(pairs.factors[j].name));
+    }
+  }
+  html += "</div>";
+  for (const gen::Factor& factor : pairs.factors)
+    html += fmt::format("<p class=soft>The classes of {}: {}.", escaped(factor.name),
+                        escaped(join(factor.classes, "; ")));
+  return html + "</details>";
+}
+
 }  // namespace
 
 std::string size_picture(const LawResult& result) {
@@ -74,9 +106,14 @@ std::string size_picture(const LawResult& result) {
   for (std::size_t i = 0; i < names.size(); ++i) {
     for (std::size_t j = i + 1; j < names.size(); ++j) html += pair_plot(tally.extents, names, i, j);
   }
-  html += "</div>";
-  constexpr std::array<std::string_view, size_state_names.size()> phrases{
-      "outside its limits", "not tried", "not tried, as too slow", "declined", "blunt", "reached"};
+  html += "</div>" + pairs_picture(tally.sizes.pairs);
+  constexpr std::array<std::string_view, size_state_names.size()> phrases{"outside its limits",
+                                                                          "not tried, for want of addresses",
+                                                                          "not tried",
+                                                                          "not tried, as too slow",
+                                                                          "declined",
+                                                                          "blunt",
+                                                                          "reached"};
   for (std::size_t state = phrases.size(); state-- > 0;) {
     const std::vector<std::string> classes = tally.sizes.classes_that_are(static_cast<SizeState>(state));
     if (classes.empty()) continue;

@@ -4,6 +4,7 @@
 
 #include "core/advice.hpp"
 #include "core/limits.hpp"
+#include "core/room.hpp"
 #include "core/text.hpp"
 #include "formulas/library.hpp"
 #include "laws/spec/families.hpp"
@@ -25,6 +26,7 @@ class NarrowedSubject : public Subject {
   void restart() override { whole_->restart(); }
   void set_patient(bool patient) override { whole_->set_patient(patient); }
   std::span<float> shared_buffer(Index cells) override { return whole_->shared_buffer(cells); }
+  double processor_seconds() override { return whole_->processor_seconds(); }
 
  private:
   std::unique_ptr<Subject> whole_;
@@ -84,6 +86,16 @@ Index fewest_cells(const Limits& limits, const Signature& signature, const Opera
   return fewest;
 }
 
+/// Whether a large tensor can be made of a few distinct slices.
+bool can_repeat(const Operation& operation, const Operand& operand) {
+  const Axes* own = operand.get<Axes>();
+  if (own == nullptr) return false;
+  const auto is_own = [&](std::size_t axis) {
+    return std::ranges::count(*own, signature_of(operation).axes[axis]) > 0;
+  };
+  return std::ranges::any_of(gen::independent_axes(operation), is_own);
+}
+
 /// Adds the limits on axes that the operation has, and throws if they leave no call that can be sent.
 void add_axes(Limits& limits, const Operation& operation, const std::vector<AxisLimit>& axes,
               Index most_cells) {
@@ -96,7 +108,8 @@ void add_axes(Limits& limits, const Operation& operation, const std::vector<Axis
   for (const auto* operands : {&signature.parameters, &signature.outputs}) {
     for (const Operand& operand : *operands) {
       const Index cells = fewest_cells(limits, signature, operand);
-      if (cells > max_cells) throw InputError(operand.name + " would be past the limit of 2^28 cells");
+      require_room(cells, operand.name,
+                   can_repeat(operation, operand) ? bytes_for_a_repeated_cell : bytes_for_a_cell);
       if (cells > most_cells && operands == &signature.parameters)
         throw InputError(
             fmt::format("{} would have {} cells, past {}", operand.name, cells, advise("max-cells")));
@@ -191,7 +204,7 @@ void narrow_offers(Offers& offers, const Operations& operations, const Settings&
       require_one_has_all(operations, extents);
     });
     for_each_offer(advise("shape") + " " + text, [&](Limits limits, const Operation& operation) {
-      add_axes(limits, operation, extents, settings.max_cells);
+      add_axes(limits, operation, extents, settings.max_cells == max_cells ? cell_limit : settings.max_cells);
     });
   }
   for_each_offer(advise("set"), require_valid_calls);
@@ -316,12 +329,14 @@ std::unique_ptr<Subject> open_narrowed(const std::string& name, const Settings& 
   const SubjectOptions options = subject_options_of(settings);
   std::unique_ptr<Subject> subject = open_subject(name, options);
   SubjectInfo info = subject->info();
+  info.wants_fences = options.fence.value_or(true);
   for (const auto& [operation, limits] : subject->info().offers) {
     if (!info.is_ours || !is_formula(*operation) || options.asks_for(*operation)) continue;
     info.offers.erase(operation);
     info.unusable[operation] = not_asked_for;
   }
-  if (settings.narrowing == Narrowing{} && info.offers.size() == subject->info().offers.size())
+  if (settings.narrowing == Narrowing{} && info.offers.size() == subject->info().offers.size() &&
+      info.wants_fences == subject->info().wants_fences)
     return subject;
   const bool is_listed = names_some(settings.narrowing);
   const Operations operations =

@@ -55,6 +55,8 @@ class Search {
     const bool has_searched = fits_in_memory([&] {
       for_runs("replaying", &LawRun::has_earlier_cases,
                [](LawRun& run, Worker& worker) { run.try_earlier_cases(worker); });
+      find_compiled_operations(report);
+      plan_cases();
       search();
     });
     const bool has_shrunk = fits_in_memory([&] {
@@ -168,6 +170,7 @@ class Search {
     for (std::size_t subject = 0; subject < settings_.subjects.size(); ++subject) {
       const std::string& name = settings_.subjects[subject];
       const SubjectInfo& info = instance(0, subject).subject->info();
+      infos_.push_back(&info);
       // Each process on a device takes memory from the others, and some devices admit only one.
       if (settings_.jobs == 0 && info.details.contains("device")) jobs_ = 1;
       require_named(report.settings, info);
@@ -183,17 +186,44 @@ class Search {
       record.elements = elements_for(info, settings_.subject_options.elements);
       for (const Element dtype : record.elements) {
         options.element = dtype;
-        const ShapePools* pools = nullptr;
-        if (options.max_shapes)
-          pools = &pools_.emplace_back(info, *options.max_shapes, options.seed, options.max_cells,
-                                       options.shapes, dtype);
+        ShapePools& pools = pools_.emplace_back(info, options.seed, options.max_cells, options.shapes, dtype);
+        subject_of_pools_.push_back(subject);
+        if (options.max_shapes) pools.add_every_operation(*options.max_shapes);
         for (const Law* law : laws_) {
           if (is_reported(*law, record, report.settings))
-            add_stored_case(runs_.emplace_back(*law, name, info, options, known_, pools));
+            add_stored_case(runs_.emplace_back(*law, name, info, options, known_, &pools));
         }
       }
       subject_of_run_.resize(runs_.size(), subject);
     }
+  }
+
+  /// Such an operation gets a fixed number of shapes, in every type. Its first law of cells tells.
+  void find_compiled_operations(Report& report) {
+    std::set<std::pair<std::size_t, const Operation*>> tried;
+    for (std::size_t run = 0; run < runs_.size() && !settings_.max_shapes; ++run) {
+      const LawResult& result = runs_[run].result_so_far();
+      const std::size_t subject = subject_of_run_[run];
+      const Operation& operation = *result.law->cases.operation;
+      if (!result.offered || result.is_ours || !judges_values(*result.law) ||
+          result.law->sizes == gen::SizeDepth::none || !tried.emplace(subject, &operation).second)
+        continue;
+      if (progress_) progress_(note_ = {"checking", 0, result.label()});
+      if (!runs_[run].compiles_for_each_shape(worker_for(0, run), first_block(run) == 0, between_cases()))
+        continue;
+      for (std::size_t i = 0; i < pools_.size(); ++i) {
+        if (subject_of_pools_[i] == subject) pools_[i].add(operation, shapes_for_a_compiler);
+      }
+      const std::lock_guard lock(watched_mutex_);
+      for (Report* each : {&report, &*planned_})
+        each->subjects[subject].compiled.emplace_back(operation.name);
+    }
+  }
+
+  void plan_cases() {
+    const auto item = [&](Index run) { return runs_[run].result_so_far().label(); };
+    share_out({"planning", runs_.size(), item},
+              [&](unsigned, Index run) { runs_[run].plan(*infos_[subject_of_run_[run]]); });
   }
 
   /// A shard takes every N-th block of a law, and the laws start at different shards.
@@ -334,7 +364,11 @@ class Search {
   std::vector<const Law*> laws_;
   std::vector<KnownCase> known_;
   std::vector<std::unique_ptr<Instance>> instances_;
+  /// Of each subject's first instance.
+  std::vector<const SubjectInfo*> infos_;
+  /// For each subject and each type.
   std::deque<ShapePools> pools_;
+  std::vector<std::size_t> subject_of_pools_;
   Clock::time_point start_;
   /// For each subject and each type, one for each law.
   std::deque<LawRun> runs_;

@@ -13,7 +13,8 @@ namespace {
 static_assert(KERNLAW_MAX_RANK == max_rank);
 static_assert(unsigned{KERNLAW_OFFSET} == offset_layout && unsigned{KERNLAW_PERMUTED} == permuted_layout &&
               unsigned{KERNLAW_STEPPED} == stepped_layout && unsigned{KERNLAW_REVERSED} == reversed_layout &&
-              unsigned{KERNLAW_BROADCAST} == broadcast_layout && unsigned{KERNLAW_ALIASED} == aliased_layout);
+              unsigned{KERNLAW_BROADCAST} == broadcast_layout &&
+              unsigned{KERNLAW_ALIASED} == aliased_layout && unsigned{KERNLAW_PADDED} == padded_layout);
 
 static_assert(KERNLAW_FLOAT32 == c_dtype(Element::float32) &&
               KERNLAW_BFLOAT16 == c_dtype(Element::bfloat16) &&

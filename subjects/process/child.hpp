@@ -59,6 +59,7 @@ class Child {
   Child& operator=(const Child&) = delete;
   ~Child();
 
+  pid_t id() const { return id_; }
   /// Starts the clock for what follows.
   void allow(std::chrono::milliseconds time);
   /// The largest buffer that it is given does not count against its memory limit.

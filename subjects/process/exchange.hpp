@@ -31,9 +31,9 @@ Reply exchange_over(Link& link, const protocol::Greeting& greeting, SharedMemory
                     protocol::Field serial, const Invocation& call) {
   const auto place = std::ranges::find(greeting.operations, call.operation) - greeting.operations.begin();
   const bool is_shared = !call.buffer.empty() && call.buffer.data() == memory.cells().data();
-  const protocol::Fields request =
-      protocol::encode_request(serial, place, call, is_shared ? memory.cells().size() : 0);
   const bool is_sparse = !call.segments.empty();
+  const protocol::Fields request = protocol::encode_request(
+      serial, place, call, is_shared ? memory.cells_to_map(call.buffer.size(), is_sparse) : 0);
   if (is_sparse) memory.clear_holes(call.segments);
   link.send(std::as_bytes(std::span(request)),
             std::as_bytes(call.buffer.first(is_shared ? 0 : call.buffer.size())));
@@ -53,7 +53,10 @@ Reply exchange_over(Link& link, const protocol::Greeting& greeting, SharedMemory
   return reply;
 }
 
-/// Throws InputError if fences are wanted, and the subject takes none.
-void note_abilities(SubjectInfo& info, protocol::Field abilities, bool wants_fences);
+/// Throws InputError if the user has asked for fences, and the subject takes none.
+void note_abilities(SubjectInfo& info, protocol::Field abilities, std::optional<bool> wants_fences);
+
+/// The processor time of a process, or 0 if it has gone.
+double processor_seconds_of(pid_t process);
 
 }  // namespace kernlaw

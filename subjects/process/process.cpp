@@ -49,17 +49,15 @@ class ProcessSubject : public Subject {
       : argv_(std::move(argv)),
         options_(std::move(options)),
         timing_(timing_of(argv_)),
-        offers_memory_(kind.is_our_host || options_.fence) {
+        offers_memory_(kind.is_our_host || options_.fence == true) {
     greeting_ = start("the subject did not start: ");
     // Another's program gets nothing new until it has asked.
     if (!offers_memory_ && (abilities_ & protocol::shares_memory) != 0) {
       offers_memory_ = true;
       greeting_ = start("the subject did not start again: ");
     }
-    SubjectInfo& info = greeting_.info;
-    info.is_ours = kind.is_ours;
-    info.unbounded = kind.unbounded;
-    note_abilities(info, abilities_, options_.fence);
+    greeting_.info.unmaps_fences = true;
+    note_abilities(greeting_.info, abilities_, options_.fence);
   }
 
   std::span<float> shared_buffer(Index cells) override {
@@ -70,6 +68,7 @@ class ProcessSubject : public Subject {
   const SubjectInfo& info() const override { return greeting_.info; }
   const std::vector<const Operation*>& operations() const { return greeting_.operations; }
   void set_patient(bool patient) override { is_patient_ = patient; }
+  double processor_seconds() override { return child_ ? processor_seconds_of(child_->id()) : 0; }
   void restart() override {
     if (!called_.empty()) child_.reset();
   }
@@ -200,16 +199,25 @@ class ProcessSubject : public Subject {
 
 }  // namespace
 
-void note_abilities(SubjectInfo& info, protocol::Field abilities, bool wants_fences) {
+void note_abilities(SubjectInfo& info, protocol::Field abilities, std::optional<bool> wants_fences) {
   info.takes_sparse = (abilities & protocol::takes_sparse) != 0 && (abilities & protocol::shares_memory) != 0;
-  info.takes_fences = (abilities & protocol::takes_fences) != 0;
-  info.wants_fences = wants_fences;
-  if (wants_fences && !info.takes_fences) {
+  info.takes_fences = (abilities & protocol::takes_fences) != 0 &&
+                      (info.unmaps_fences || (abilities & protocol::shares_memory) != 0);
+  info.wants_fences = wants_fences.value_or(true);
+  info.is_in_process = false;
+  if (wants_fences == true && !info.takes_fences) {
     throw InputError(
         advise("fence", "true") +
         " needs a subject that can unmap a page of its buffer: one in C or Python on the CPU, or a "
         "command whose greeting says so (protocol version 2)");
   }
+}
+
+double processor_seconds_of(pid_t process) {
+  clockid_t clock = 0;
+  timespec time{};
+  if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &time) != 0) return 0;
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
 }
 
 std::vector<const Operation*> greeted_operations(std::vector<std::string> argv,

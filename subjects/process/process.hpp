@@ -16,9 +16,6 @@ inline std::chrono::milliseconds time_for_retry(std::chrono::milliseconds timeou
 struct ProcessKind {
   /// It is kernlaw's C or Python host, and so can be offered shared memory at once.
   bool is_our_host = false;
-  /// As in SubjectInfo. No greeting can claim these.
-  bool is_ours = false;
-  bool unbounded = false;
 };
 
 /// Runs a program that speaks the protocol, and runs it afresh after it crashes or hangs.

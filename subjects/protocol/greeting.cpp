@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/dtype.hpp"
+#include "core/layout.hpp"
 #include "core/limits.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
@@ -69,7 +70,7 @@ unsigned layouts_from(const Json& names) {
     if (found == known.end()) throw InputError(unknown_name("layout", name, known));
     layouts |= 1U << (found - known.begin());
   }
-  return layouts & any_layout;
+  return layouts & (is_only_padded(layouts) ? any_layout | padded_layout : any_layout);
 }
 
 Multiple multiple_from(const Json& json, const Operation& operation) {
@@ -91,8 +92,8 @@ Multiple multiple_from(const Json& json, const Operation& operation) {
 
 unsigned out_layouts_from(const Json& names) {
   const unsigned layouts = layouts_from(names);
-  if ((layouts & (broadcast_layout | aliased_layout)) != 0)
-    reject(names, "out_layouts", "among contiguous, offset, permuted, stepped and reversed");
+  if ((layouts & broadcast_layout) != 0)
+    reject(names, "out_layouts", "among contiguous, offset, permuted, padded, stepped, reversed and aliased");
   return layouts;
 }
 

@@ -137,6 +137,7 @@ class CallerSubject : public Subject {
   }
 
   const SubjectInfo& info() const override { return greeting_.info; }
+  double processor_seconds() override { return processor_seconds_of(getppid()); }
   std::span<float> shared_buffer(Index cells) override {
     return (abilities_ & protocol::shares_memory) != 0 ? memory_.first(cells) : std::span<float>();
   }

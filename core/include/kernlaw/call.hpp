@@ -172,6 +172,9 @@ enum LayoutTrait : unsigned {
   broadcast_layout = 16,
   aliased_layout = 32,
   any_layout = 63,
+  /// Only for Limits: the stepped layouts whose innermost stride is 1. With an alignment, and without the
+  /// other stepped layouts, every row of every tensor is aligned.
+  padded_layout = 64,
 };
 
 /// Extents that must be multiples of `factor`.
@@ -221,9 +224,9 @@ struct Limits {
   /// False for a raw kernel, which gets only valid calls.
   bool validates = true;
   std::vector<AxisLimit> axes{};
-  /// The LayoutTraits that a result may have. With none it is contiguous.
+  /// The LayoutTraits that a result may have. With none it is contiguous. An aliased one lies in an input.
   unsigned out_layouts = 0;
-  /// The largest position, step or count.
+  /// The largest position, step or count. Below the default, it rules out far strides too.
   Index max_index = UINT32_MAX;
   std::vector<FixedArgument> fixed{};
 
@@ -239,8 +242,8 @@ struct SubjectInfo {
   /// It is `oracle` or `impl`, for which laws that call no subject count too.
   bool is_ours = false;
   /// It takes calls that have a Fence, and such calls are to be drawn for it.
-  bool takes_fences = false;
-  bool wants_fences = false;
+  bool takes_fences = true;
+  bool wants_fences = true;
   /// Why an operation that it has cannot be called. If it is offered, a law that needs it is a usage error.
   std::map<const Operation*, std::string> unusable{};
   /// The types that its public operations take. No other is sent to it. Unless a run names its types, they
@@ -250,6 +253,10 @@ struct SubjectInfo {
   std::map<const Operation*, std::vector<std::string>> ways{};
   /// It takes calls whose buffer is sparse.
   bool takes_sparse = true;
+  /// It unmaps a fence's page itself, and so crashes there. Otherwise the page is a hole that we watch.
+  bool unmaps_fences = false;
+  /// It works on the buffer that it is given, wherever that lies.
+  bool is_in_process = true;
 };
 
 /// Whatever is being checked. One object is used by one thread at a time.
@@ -268,6 +275,8 @@ class Subject {
   virtual void set_patient(bool /*patient*/) {}
   /// Where to lay out the next call so that it need not be copied, if there is such a place.
   virtual std::span<float> shared_buffer(Index /*cells*/) { return {}; }
+  /// The processor time that its process has used so far, or 0 if that is not known.
+  virtual double processor_seconds() { return 0; }
 };
 
 using Kernel = std::function<Reply(const Invocation&)>;

@@ -181,6 +181,24 @@ struct Fence {
   bool operator==(const Fence&) const = default;
 };
 
+/// A result that lies in an input's own cells, if the two have one shape and type.
+struct Reuse {
+  std::uint8_t result = 0;
+  std::uint8_t argument = 0;
+
+  bool operator==(const Reuse&) const = default;
+};
+
+/// An axis along which the call's tensors hold only their distinct slices. A subject gets `extent` slices,
+/// which repeat those in an irregular order. So a large call costs little to draw and to judge.
+struct Repeat {
+  /// Its place among the named axes of the signature.
+  std::uint8_t axis = 0;
+  Index extent = 0;
+
+  bool operator==(const Repeat&) const = default;
+};
+
 /// How a call lies in memory, besides its arguments' layouts. It too holds for any extents.
 struct Arrangement {
   /// Of each result, which is contiguous if it has none. Their axes count back from the last.
@@ -190,6 +208,8 @@ struct Arrangement {
   /// Every tensor lies at another address than it would have.
   bool moved = false;
   std::optional<Fence> fence{};
+  std::optional<Reuse> reuse{};
+  std::vector<Repeat> repeats{};
 
   bool operator==(const Arrangement&) const = default;
 };

@@ -24,6 +24,10 @@ std::string indented(std::string_view text, std::string_view indent) {
 
 Index cells_of(const Call& input) {
   Index cells = largest_argument(input);
+  if (!input.arrangement.repeats.empty()) {
+    const gen::Geometry geometry(*input.operation);
+    return geometry.cells(geometry.extents_of(input));
+  }
   // The shapes of a reference's results would take a run of it to find.
   if (formulas::reference_of(*input.operation) != nullptr) return cells;
   for (const Shape& shape : oracle::model_of(input).output_shapes())

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/limits.hpp"
+#include "core/room.hpp"
 #include "core/text.hpp"
 #include "laws/engine/failures/cast_advice.hpp"
 #include "laws/engine/pass_rule.hpp"
@@ -192,9 +193,7 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
                            AcceptedSumError accepted) {
   const oracle::Model model = oracle::model_of(call);
   for (const auto& output : model.outputs) output->is_given = true;
-  for (const Shape& shape : model.output_shapes()) {
-    if (cell_count(shape) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
-  }
+  for (const Shape& shape : model.output_shapes()) require_room(cell_count(shape), "the result");
   const bool may_refuse = refuses_unusual_call(call, model, answer);
   if (may_refuse && (allowed & freedom::refuse_unusual) != 0) return {};
   if (answer.refusal.has_value() == model.refused() && answer.tensors.size() != model.outputs.size()) {

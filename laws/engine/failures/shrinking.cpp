@@ -3,6 +3,7 @@
 #include <rapidcheck/GenerationFailure.h>
 
 #include "core/limits.hpp"
+#include "core/repeats.hpp"
 #include "formulas/reference.hpp"
 #include "generators/shrink/large.hpp"
 #include "laws/engine/failures/diagnosis.hpp"
@@ -22,6 +23,8 @@ constexpr Index restart_cost = 60;
 constexpr Index hang_cost = 400;
 /// Each case of a reference is recorded in Python, which takes far longer than judging a small one.
 constexpr Index reference_cost = 12;
+constexpr Index most_written_cells = Index{1} << 26;
+constexpr Index most_written_steps = Index{1} << 35;
 constexpr std::size_t most_compiled_shapes = 40;
 constexpr int most_history_replays = 48;
 
@@ -29,6 +32,10 @@ bool is_of_a_reference(const Call& input) { return formulas::reference_of(*input
 
 /// As a multiple of a small case's.
 Index relative_cost_of(const Call& input) {
+  if (!input.arrangement.repeats.empty()) {
+    const gen::Geometry geometry(*input.operation);
+    return 1 + geometry.cost_with_repeats(geometry.extents_of(input)) / cells_in_a_check;
+  }
   const Index cells = std::max(cells_of(input), steps_of(input) / multiply_adds_in_a_cell);
   return 1 + cells / cells_in_a_check / (is_of_a_reference(input) ? 8 * reference_cost : 1);
 }
@@ -102,6 +109,15 @@ class Shrinker final : public gen::Descent {
     if (example_.input == start.input) return;
     // Listing the wrong cells costs far more than finding one, so it is left until now.
     if (!kind_of_failure(example_.input) || !update_failure(example_.input)) example_ = start;
+  }
+
+  /// A reader and an export need every cell, so the repeats go if the case is small enough by now.
+  void write_out_repeats() {
+    if (cells_of(example_.input) > most_written_cells ||
+        steps_of(whole_outline(example_.input)) > most_written_steps)
+      return;
+    Call whole = written_out(example_.input);
+    if (kind_of_failure(whole) && update_failure(whole)) example_.input = std::move(whole);
   }
 
   void walk(const rc::Shrinkable<gen::Case>& tree) {
@@ -234,7 +250,12 @@ void shrink(const Property& property, Probe& probe, Counterexample& example,
   probe.subject().set_patient(example.failure.kind != FailureKind::hang);
   Shrinker shrinker(property, probe, example, known, stop, few_shapes);
   // A user's generator may keep rules that no premise states, so only its own shrinks will do.
-  if (property.law().supplied_cases || !(few_shapes || needs_search(example.input))) {
+  if (!example.input.arrangement.repeats.empty()) {
+    shrinker.search();
+    shrinker.write_out_repeats();
+    if (example.input.arrangement.repeats.empty() && !needs_search(example.input))
+      shrinker.walk(gen::shrinkable(example.input));
+  } else if (property.law().supplied_cases || !(few_shapes || needs_search(example.input))) {
     shrinker.walk(tree);
   } else {
     shrinker.search();

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <unordered_map>
+
+#include "core/repeats.hpp"
 #include "core/text.hpp"
 
 namespace kernlaw {
@@ -11,9 +14,11 @@ constexpr Index drawn_candidates = 1000;
 constexpr Index fewest_candidates = 24;
 constexpr Index most_small_cells = 4096;
 constexpr Index kinds_of_values = 6;
+constexpr Index most_pooled_cost = Index{1} << 23;
 
 /// The call's text, with every cell and scalar left out.
 std::string key_of(const Call& call) {
+  if (!call.arrangement.repeats.empty()) return key_of(whole_outline(call));
   std::string key;
   for_each_tensor(call, [&](const Tensor& tensor, bool) {
     key += show(Tensor{tensor.shape, {}, tensor.layout});
@@ -49,6 +54,11 @@ Candidate candidate_of(const Call& call, Classes classes, const gen::Geometry& g
   const gen::Extents named = geometry.by_name(extents);
   for (std::size_t i = 0; i < named.size(); ++i) {
     candidate.classes.push_back(fmt::format("axis {} of 8^{}", i, (std::bit_width(named[i]) + 1) / 3));
+    if (named[i] > 16)
+      candidate.classes.push_back(fmt::format("axis {} {}", i,
+                                              named[i] % 64 == 0  ? "in tiles"
+                                              : named[i] % 8 == 0 ? "aligned"
+                                                                  : "ragged"));
     for (const Index past : {1, 128, 512}) {
       for (std::size_t j = 0; j < i; ++j) {
         if (std::min(named[i], named[j]) > past)
@@ -65,7 +75,7 @@ Candidate candidate_of(const Call& call, Classes classes, const gen::Geometry& g
 /// indices of those chosen.
 std::vector<std::size_t> choose(const std::vector<Candidate>& candidates, Index size, ShapePool& pool) {
   std::vector<std::size_t> chosen;
-  std::map<std::string_view, int> covered;
+  std::unordered_map<std::string_view, int> covered;
   while (pool.keys.size() < size) {
     std::optional<std::size_t> best;
     double best_gain = 0;
@@ -120,7 +130,7 @@ class SmallCalls {
 
 /// Contiguous tensors, with enough cells for a fault to show.
 bool is_ordinary(const Call& call) {
-  bool is_contiguous = call.arrangement.results.empty();
+  bool is_contiguous = call.arrangement.results.empty() && !call.arrangement.reuse;
   for_each_tensor(
       call, [&](const Tensor& tensor, bool) { is_contiguous = is_contiguous && tensor.layout == Layout{}; });
   return is_contiguous && is_substantial(call, oracle::model_of(call));
@@ -145,46 +155,52 @@ void add_first_calls(const SmallCalls& calls, const Property& property, std::uin
 
 void add_large(const SizedCases& sized, Index size, ShapePool& pool) {
   std::vector<Candidate> candidates;
+  std::vector<const gen::PlannedCase*> cases;
   for (const gen::PlannedCase& planned : sized.plan()) {
+    if (planned.cost > most_pooled_cost && !gen::is_users_shape(planned.target.size_class)) continue;
+    cases.push_back(&planned);
     const Call call = sized.planner().outline(planned);
     Candidate& candidate =
         candidates.emplace_back(candidate_of(call, gen::traits_of(call), sized.planner().geometry()));
     // Each of the user's shapes comes before anything else, and contiguous first.
     if (gen::is_users_shape(planned.target.size_class) && planned.target.layouts == 0)
       candidate.classes.insert(candidate.classes.end(), 64, planned.target.size_class);
+    // Compiled kernels are the ones that form their offsets in 32 bits, and mostly those of rows.
+    if (const auto& far = planned.target.far; far && far->axis == 0)
+      candidate.classes.insert(candidate.classes.end(), 6, fmt::format("far {}", far->tensor));
   }
   for (const std::size_t i : choose(candidates, size, pool)) {
     for (Index values = 0; values < kinds_of_values; ++values)
-      pool.large.emplace_back(sized.plan()[i]).target.values = static_cast<gen::Values>(values);
+      pool.large.emplace_back(*cases[i]).target.values = static_cast<gen::Values>(values);
   }
 }
 
 }  // namespace
 
-ShapePools::ShapePools(const SubjectInfo& subject, Index most, std::uint64_t seed, Index most_cells,
-                       const UsersShapes& shapes, Element element) {
-  if (std::ranges::count(subject.elements, element) == 0) return;
-  for (const auto& [operation, limits] : subject.offers) {
-    const std::string name(operation->name);
-    if (operation->inner || law_named(name + "_cells").sizes == gen::SizeDepth::none) continue;
-    ShapePool& pool = pools_[operation];
-    const Property valid(law_named(name + "_cells"), subject, most_cells, promise::none, element);
-    add_large(SizedCases(valid, seed, 0, shapes), std::min(most, std::max<Index>(shapes.size(), most / 4)),
-              pool);
-    const SmallCalls small(valid, seed, most);
-    add_first_calls(small, valid, seed, most, pool);
-    const SizedCases sized(valid, seed, 1, {});
-    add_large(sized, pool.keys.size() + (most - pool.keys.size()) * 2 / 5, pool);
-    std::ranges::stable_sort(pool.large, {}, [&](const auto& planned) {
-      return sized.planner().geometry().cost(planned.extents);
-    });
+void ShapePools::add(const Operation& operation, Index most) {
+  const std::string name(operation.name);
+  if (std::ranges::count(subject_.elements, element_) == 0 || operation.inner ||
+      law_named(name + "_cells").sizes == gen::SizeDepth::none)
+    return;
+  ShapePool& pool = pools_[&operation];
+  const Property valid(law_named(name + "_cells"), subject_, most_cells_, promise::none, element_);
+  add_large(SizedCases(valid, seed_, {.rounds = 0}, shapes_),
+            std::min(most, std::max<Index>(shapes_.size(), most / 4)), pool);
+  const SmallCalls small(valid, seed_, most);
+  add_first_calls(small, valid, seed_, most, pool);
+  const SizedCases sized(valid, seed_, {.takes_far_strides = takes_far_strides(subject_)});
+  add_large(sized, pool.keys.size() + (most - pool.keys.size()) * 3 / 5, pool);
+  std::ranges::stable_sort(pool.large, {}, &gen::PlannedCase::cost);
 
-    const auto refusals = std::ranges::find(all_laws(), name + "_refusals", &Law::name);
-    if (refusals != all_laws().end() && limits.validates)
-      SmallCalls(Property(*refusals, subject, most_cells, promise::none, element), seed, most)
-          .add_to(pool, pool.keys.size() + (most - pool.keys.size()) / 6);
-    small.add_to(pool, most);
-  }
+  const auto refusals = std::ranges::find(all_laws(), name + "_refusals", &Law::name);
+  if (refusals != all_laws().end() && subject_.offers.at(&operation).validates)
+    SmallCalls(Property(*refusals, subject_, most_cells_, promise::none, element_), seed_, most)
+        .add_to(pool, pool.keys.size() + (most - pool.keys.size()) / 4);
+  small.add_to(pool, most);
+}
+
+void ShapePools::add_every_operation(Index most) {
+  for (const auto& [operation, limits] : subject_.offers) add(*operation, most);
 }
 
 const ShapePool* ShapePools::of(const Operation* operation) const {

@@ -1,4 +1,4 @@
-// The few shapes and layouts that a subject gets under --max-shapes, since it compiles for each.
+// The few shapes and layouts that a subject gets if it compiles for each.
 #pragma once
 
 #include <set>
@@ -6,6 +6,9 @@
 #include "laws/engine/sizes/sized_cases.hpp"
 
 namespace kernlaw {
+
+/// How many an operation gets, if the user has not said.
+inline constexpr Index shapes_for_a_compiler = 20;
 
 /// The shapes of one operation. All its laws share them, and each fills them with its own values.
 struct ShapePool {
@@ -16,16 +19,30 @@ struct ShapePool {
 
 class ShapePools {
  public:
-  /// Chooses at most `most` for each operation that the subject offers, to cover the most classes.
-  ShapePools(const SubjectInfo& subject, Index most, std::uint64_t seed, Index most_cells,
-             const UsersShapes& shapes, Element element);
+  /// The subject must outlive it.
+  ShapePools(const SubjectInfo& subject, std::uint64_t seed, Index most_cells, UsersShapes shapes,
+             Element element)
+      : subject_(subject),
+        seed_(seed),
+        most_cells_(most_cells),
+        shapes_(std::move(shapes)),
+        element_(element) {}
 
-  /// Null for an operation with no tensors, which has no shapes to count.
+  /// Chooses at most `most` shapes for an operation that the subject offers, to cover the most classes.
+  void add(const Operation& operation, Index most);
+  void add_every_operation(Index most);
+
+  /// Null unless the operation was added, and has tensors whose shapes can be counted.
   const ShapePool* of(const Operation* operation) const;
   /// Whether the call may be sent. Its integers count as part of its shape, as they do for a compiler.
   bool hold(const Call& call) const;
 
  private:
+  const SubjectInfo& subject_;
+  const std::uint64_t seed_;
+  const Index most_cells_;
+  const UsersShapes shapes_;
+  const Element element_;
   std::map<const Operation*, ShapePool> pools_;
 };
 

@@ -50,6 +50,7 @@ SizeTally& SizeTally::operator+=(const SizeTally& other) {
   cases += other.cases;
   failures += other.failures;
   for (const auto& [name, state] : other.classes) note(name, state);
+  pairs += other.pairs;
   return *this;
 }
 

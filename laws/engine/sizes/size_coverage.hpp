@@ -2,6 +2,7 @@
 #pragma once
 
 #include "generators/sizes/geometry.hpp"
+#include "generators/sizes/pair_map.hpp"
 
 namespace kernlaw {
 
@@ -24,16 +25,26 @@ class ExtentMap {
   std::vector<std::uint32_t> rows;
 };
 
-/// What became of a class of size. When its cases differ, the state that is later in this list is kept.
-enum class SizeState : std::uint8_t { outside_limits, not_tried, too_slow, declined, blunt, reached };
-inline constexpr std::array<std::string_view, 6> size_state_names{"outside_limits", "not_tried", "too_slow",
-                                                                  "declined",       "blunt",     "reached"};
+/// What became of a class of size. When its cases differ, the state that is later in this list is kept. A
+/// far stride is `unmapped` if the address space is capped, or the subject takes no sparse buffer.
+enum class SizeState : std::uint8_t {
+  outside_limits,
+  unmapped,
+  not_tried,
+  too_slow,
+  declined,
+  blunt,
+  reached
+};
+inline constexpr std::array<std::string_view, 7> size_state_names{
+    "outside_limits", "unmapped", "not_tried", "too_slow", "declined", "blunt", "reached"};
 
 /// The cases that were built to the plan of sizes, which are counted apart from the drawn ones.
 struct SizeTally {
   Index cases = 0;
   Index failures = 0;
   std::map<std::string, SizeState> classes;
+  gen::PairMap pairs{};
 
   void note(const std::string& size_class, SizeState state);
   std::vector<std::string> classes_that_are(SizeState state) const;

@@ -2,30 +2,88 @@
 
 #include <set>
 
+#include "generators/sizes/far_strides.hpp"
+#include "generators/sizes/model_shapes.hpp"
+
 namespace kernlaw {
 namespace {
 
 /// Limits that force large extents can make every case costly. A round may cost this many times as much as
 /// its targets would have.
 constexpr Index most_overrun = 2;
+/// Far strides are few and cheap, so a run of this share of the cases has them all.
+constexpr double share_for_far_strides = 0.03;
 
 }  // namespace
 
-SizedCases::SizedCases(const Property& property, std::uint64_t seed, Index rounds, const UsersShapes& shapes)
+SizedCases::SizedCases(const Property& property, std::uint64_t seed, const SizeOptions& options,
+                       const UsersShapes& shapes)
     : property_(property), planner_(property.law().cases, property.scope()) {
   gen::Draw draw(property.seed_for_sizes(seed), gen::Size::large, 0, property.scope());
+  const auto add_in_rising_order = [&](const auto& add) {
+    const std::ptrdiff_t first = std::ssize(plan_);
+    add();
+    std::ranges::stable_sort(plan_.begin() + first, plan_.end(), {}, &gen::PlannedCase::cost);
+  };
   for (const auto& extents : shapes)
-    add(gen::shape_targets(planner_.geometry(), extents, draw), draw, UINT64_MAX);
-  for (Index round = 0; round < rounds; ++round) {
-    const std::vector<gen::SizeTarget> targets =
-        gen::size_targets(planner_.geometry(), property.law().sizes, round, draw);
-    Index cost = 0;
-    for (const gen::SizeTarget& target : targets) cost += planner_.geometry().cost(target.extents);
-    add(targets, draw, std::min(most_overrun * cost, property.law().most_sized_cost));
+    add_in_rising_order(
+        [&] { add_classes(gen::shape_targets(planner_.geometry(), extents, draw), draw, UINT64_MAX); });
+  for (Index round = 0; round < options.rounds; ++round)
+    add_in_rising_order([&] { add_round(round, options, draw); });
+}
+
+void SizedCases::add_round(Index round, const SizeOptions& options, gen::Draw& draw) {
+  const Law& law = property_.law();
+  const gen::Geometry& geometry = planner_.geometry();
+  // A run of half the cases should take under half the time, so the costly cases thin out faster.
+  const double share = options.share * options.share;
+  const auto thinned = [&](std::vector<gen::SizeTarget> targets) {
+    std::erase_if(targets, [&](const gen::SizeTarget& target) {
+      return share < 1 && (static_cast<double>(planner_.cost_of(target, target.extents)) > share * 0x1p26 ||
+                           !gen::is_kept(options.share, 0, draw));
+    });
+    return targets;
+  };
+  const std::vector<gen::SizeTarget> targets = thinned(gen::size_targets(geometry, law.sizes, round, draw));
+  Index cost = 0;
+  for (const gen::SizeTarget& target : targets) cost += geometry.cost(target.extents);
+  add_classes(targets, draw, std::min(most_overrun * cost, law.most_sized_cost));
+  if (law.covering.cost == 0 || law.sizes != gen::SizeDepth::all) return;
+
+  // The accuracy of a result is a mean over its cells, which must not be copies of each other.
+  const gen::ShapeSpace space(*law.cases.operation, geometry, property_.scope(), is_cells_law(law));
+  add_covering(gen::cover(space, property_.possible_layouts(), law.covering, share, draw), draw);
+  for (const gen::SizeTarget& target : thinned(gen::model_shapes(space, law.covering.cost / 64, draw)))
+    add_exactly(target, draw);
+  if (!is_cells_law(law)) return;
+  for (const gen::SizeTarget& target : gen::far_stride_targets(space, draw)) {
+    if (!gen::is_kept(options.share / share_for_far_strides, 0, draw) || !add_exactly(target, draw) ||
+        options.takes_far_strides)
+      continue;
+    plan_.pop_back();
+    untried_.classes[target.size_class] = SizeState::unmapped;
   }
 }
 
-void SizedCases::add(const std::vector<gen::SizeTarget>& targets, gen::Draw& draw, Index most_cost) {
+bool SizedCases::add_exactly(const gen::SizeTarget& target, gen::Draw& draw) {
+  std::optional<gen::PlannedCase> planned = planner_.plan(target, draw.bits());
+  if (!planned || !planned->is_of_its_class) return false;
+  untried_.note(target.size_class, SizeState::not_tried);
+  plan_.push_back(std::move(*planned));
+  return true;
+}
+
+void SizedCases::add_covering(gen::Covering covering, gen::Draw& draw) {
+  gen::PairSet possible(covering.pairs.factors);
+  gen::PairSet impossible(covering.pairs.factors);
+  for (const gen::SizeTarget& target : covering.targets)
+    (add_exactly(target, draw) ? possible : impossible).add(target.levels);
+  covering.pairs.due.remove(impossible);
+  covering.pairs.due += possible;
+  untried_.pairs += covering.pairs;
+}
+
+void SizedCases::add_classes(const std::vector<gen::SizeTarget>& targets, gen::Draw& draw, Index most_cost) {
   std::vector<gen::PlannedCase> round;
   std::set<std::pair<std::vector<Index>, gen::Traits>> cut_short;
   for (const gen::SizeTarget& target : targets) {
@@ -42,12 +100,9 @@ void SizedCases::add(const std::vector<gen::SizeTarget>& targets, gen::Draw& dra
         cut_short.insert({{extents.begin(), extents.end()}, target.layouts}).second)
       round.push_back(std::move(*planned));
   }
-  const auto cost = [&](const gen::PlannedCase& planned) {
-    return planner_.geometry().cost(planned.extents);
-  };
-  std::ranges::stable_sort(round, {}, cost);
+  std::ranges::stable_sort(round, {}, &gen::PlannedCase::cost);
   Index total = 0;
-  for (const gen::PlannedCase& planned : round) total += cost(planned);
+  for (const gen::PlannedCase& planned : round) total += planned.cost;
   // A round that costs too much is thinned, counting from the end so that the largest case stays.
   const Index stride = total / std::max<Index>(most_cost, 1) + 1;
   for (std::size_t i = 0; i < round.size(); ++i) {
@@ -58,31 +113,6 @@ void SizedCases::add(const std::vector<gen::SizeTarget>& targets, gen::Draw& dra
 gen::Case SizedCases::at(Index number) const {
   auto call = std::make_shared<const Call>(planner_.build(plan_[number]));
   return property_.admits(*call) ? call : nullptr;
-}
-
-double SizedCases::expected_seconds(Index number) const {
-  const auto times_as_large = [&](const gen::Extents& extents, const gen::Extents& other) {
-    const auto ratio = [](Index a, Index b) { return static_cast<double>(a) / static_cast<double>(b); };
-    const gen::Geometry& geometry = planner_.geometry();
-    return std::max({1.0, ratio(geometry.cells(extents), geometry.cells(other)),
-                     ratio(geometry.steps(extents), geometry.steps(other))});
-  };
-  // Each timed case gives an estimate. Compiling and a busy machine only add time, so the least is the best.
-  const std::lock_guard lock(mutex_);
-  std::optional<double> least;
-  for (const auto& [earlier, seconds] : timed_) {
-    const double bound = seconds * times_as_large(plan_[number].extents, plan_[earlier].extents);
-    least = std::min(least.value_or(bound), bound);
-  }
-  return least.value_or(0);
-}
-
-void SizedCases::note_seconds(Index number, double seconds) {
-  // A subject's time may grow faster than the size of its cases, so only the latest timings are kept.
-  constexpr std::size_t most_timed = 24;
-  const std::lock_guard lock(mutex_);
-  if (timed_.size() == most_timed) timed_.erase(timed_.begin());
-  timed_.emplace_back(number, seconds);
 }
 
 }  // namespace kernlaw

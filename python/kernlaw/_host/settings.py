@@ -11,7 +11,7 @@ from .dtypes import DEFAULT, FLOAT_NAMES, FLOATS, DType, float_named
 from .errors import CannotStart, require, summary
 from .loading import Offer, suggestion, wrong_signature
 
-LAYOUTS = ("contiguous", "offset", "permuted", "stepped", "reversed", "broadcast", "aliased")
+LAYOUTS = ("contiguous", "offset", "permuted", "stepped", "reversed", "broadcast", "aliased", "padded")
 KEYS = (
     "layouts",
     "validates",
@@ -26,7 +26,7 @@ KEYS = (
     "max_index",
     "may_overwrite",
 )
-OUT_LAYOUTS = LAYOUTS[:5]
+OUT_LAYOUTS = tuple(name for name in LAYOUTS if name != "broadcast")
 AXIS_KEYS = ("min", "max", "multiple_of")
 #: As max_rank and max_index in core/.
 MAX_RANK = 8

@@ -8,6 +8,7 @@
 #include "core/advice.hpp"
 #include "core/dtype.hpp"
 #include "core/operations.hpp"
+#include "core/room.hpp"
 #include "formulas/library.hpp"
 #include "laws/spec/formulas.hpp"
 #include "laws/spec/references.hpp"
@@ -80,7 +81,7 @@ Json description_of(const Operation& operation) {
   Json json{{"name", operation.name},
             {"signature", show(signature)},
             {"formula", signature.formula ? signature.formula->text : ""},
-            {"max_cells", max_cells},
+            {"max_cells", cells_that_fit()},
             {"tensors", Json::array()},
             {"axes", Json::array()}};
   for (const Operand& parameter : signature.parameters) {

@@ -44,7 +44,7 @@ SubjectOptions subject_options_for(const Counterexample& example, const ReplayOp
 std::unique_ptr<Subject> open_for(const Counterexample& example, const ReplayOptions& options) {
   Settings settings;
   settings.subject_options = subject_options_for(example, options);
-  settings.subject_options.fence = example.input.arrangement.fence.has_value();
+  if (example.input.arrangement.fence) settings.subject_options.fence = true;
   settings.narrowing = options.narrowing;
   if (!is_named(settings.narrowing, *example.law)) settings.narrowing.operations.clear();
   return open_narrowed(example.subject, settings, chosen_laws({}));

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "core/advice.hpp"
+#include "core/room.hpp"
 #include "core/text.hpp"
 #include "formulas/folding.hpp"
 #include "laws/engine/failures/counterexample.hpp"
@@ -54,7 +55,7 @@ std::pair<Call, Outcome> read_call_and_results(const VerifyOptions& options) {
     return options.read_array(file...);
   });
   const std::vector<Shape> unfolded = formulas::fold_arguments(call);
-  if (cells_of(call) > max_cells) throw InputError("the result is past the limit of 2^28 cells");
+  require_room(cells_of(call), "the result");
   Outcome answer{.tensors = read_results(call, options)};
   // Lists and numbers have no type of their own, so only a result's file can give one.
   if (!options.dtype && !reads_a_file && !answer.tensors.empty() &&

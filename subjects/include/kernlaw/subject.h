@@ -223,7 +223,8 @@ enum {
   KERNLAW_STEPPED = 4,
   KERNLAW_REVERSED = 8,
   KERNLAW_BROADCAST = 16,
-  KERNLAW_ALIASED = 32
+  KERNLAW_ALIASED = 32,
+  KERNLAW_PADDED = 64 /* Stepped, but the innermost stride is 1. With an alignment, every row is aligned. */
 };
 
 enum { KERNLAW_EVERY_AXIS = INT32_MIN };
@@ -268,7 +269,8 @@ static inline void kernlaw_axis(kernlaw_limits* limits, const char* axis, int64_
                                 int64_t factor) {
   limits->axis(limits, axis, least, most, factor);
 }
-/* Results may come in these layouts too: any of offset, permuted, stepped and reversed, joined with |. */
+/* Results may come in these layouts too, joined with |: any but broadcast. An aliased result lies in an
+ * input. */
 static inline void kernlaw_out_layouts(kernlaw_limits* limits, uint32_t layouts) {
   limits->out_layouts = layouts;
 }

@@ -67,8 +67,6 @@ TEST(CatalogueDeathTest, IsBuiltAfterAnOperationIsRegistered) {
 TEST(Catalogue, EachWitnessFailsOnItsFaultAndPassesOnACorrectKernel) {
   const auto ours = impl::subject();
   for (const Fault& fault : all_faults()) {
-    // A fence needs a process of its own, which the audit gives it.
-    if (fault.needs_fence) continue;
     Fault mended = fault;
     mended.kernel = [&](const Invocation& call) { return ours->run(call); };
     if (is_formula(*fault.operation))

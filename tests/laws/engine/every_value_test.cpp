@@ -23,7 +23,7 @@ TEST(EveryValue, GoesThroughEachOperandOfEachCellByCellOperation) {
     for (const Element element : {Element::bfloat16, Element::float16}) {
       const Property property(law_named(std::string(name) + "_cells"), info, max_cells, promise::none,
                               element);
-      const SizedCases sized(property, 1, 1, {});
+      const SizedCases sized(property, 1, {});
       int cases = 0;
       for (Index i = 0; i < sized.plan().size(); ++i) {
         if (sized.plan()[i].target.size_class != "every 16-bit value") continue;

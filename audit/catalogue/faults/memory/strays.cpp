@@ -60,12 +60,9 @@ Fault drops_read(const Operation& operation) {
     calls.back().arrangement.fence = Fence{};
     return calls;
   };
-  Fault fault{fault_name(operation, "paired-load"),
-              "At stride 2 it reads one cell past the first operand, and drops it.", &operation,
-              spoiled(load_pairs), fenced};
-  fault.needs_own_process = true;
-  fault.needs_fence = true;
-  return fault;
+  return {fault_name(operation, "paired-load"),
+          "At stride 2 it reads one cell past the first operand, and drops it.", &operation,
+          spoiled(load_pairs), fenced};
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ TEST(RealSizes, EveryClassIsBuiltForEveryOperationOnEverySeed) {
     const SubjectInfo own = is_formula(operation) ? taking(operation, {}) : info;
     const Property property(law, own);
     for (std::uint64_t seed = 1; seed <= (is_formula(operation) ? 1 : 5); ++seed) {
-      const SizedCases sized(property, seed, 1, {});
+      const SizedCases sized(property, seed, {});
       // A formula's rules, and its budget of work, rule some classes out.
       if (!is_formula(operation)) {
         EXPECT_THAT(sized.before_any_case().classes_that_are(SizeState::outside_limits), IsEmpty())
@@ -43,7 +43,7 @@ TEST(RealSizes, EveryClassIsBuiltForEveryOperationOnEverySeed) {
 TEST(RealSizes, FillEveryPowerOfTwoWithinLimits) {
   const Property property(law_named("add_cells"),
                           taking(op::add, {.ranks = 1U << 2, .min_extent = 16, .multiples = {{16}}}));
-  const SizedCases sized(property, 1, 1, {});
+  const SizedCases sized(property, 1, {});
   const std::vector<std::string> built = sized.before_any_case().classes_that_are(SizeState::not_tried);
   for (int power = 8; power <= 22; ++power)
     EXPECT_THAT(built, Contains("2^" + std::to_string(power) + " cells at rank 2"));
@@ -53,8 +53,8 @@ TEST(RealSizes, FillEveryPowerOfTwoWithinLimits) {
 
 TEST(RealSizes, ClimbPast2To24InALongerRun) {
   const Property property(law_named("sum_all_cells"), taking(op::sum_all, {}));
-  const SizedCases one_round(property, 1, 1, {});
-  const SizedCases two_rounds(property, 1, 2, {});
+  const SizedCases one_round(property, 1, {});
+  const SizedCases two_rounds(property, 1, {.rounds = 2});
   EXPECT_EQ(std::bit_width(one_round.cost_of(one_round.plan().size() - 1)), 23U);
   EXPECT_GT(two_rounds.cost_of(two_rounds.plan().size() - 1), Index{1} << 24);
 }

@@ -1,0 +1,20 @@
+// The classes of extent that kernels tell apart.
+#pragma once
+
+#include "core/limits.hpp"
+
+namespace kernlaw::gen {
+
+struct AxisClass {
+  enum class Sort : std::uint8_t { few, decoding, usual, aligned, odd, model };
+
+  std::string name;
+  Sort sort = Sort::few;
+  /// Rising, and never empty.
+  std::vector<Index> extents;
+};
+
+/// Those that have an extent in the range, with just those extents, by their least.
+std::vector<AxisClass> axis_classes(const ExtentRange& range);
+
+}  // namespace kernlaw::gen
