@@ -144,7 +144,9 @@ void Probe::ask(Record& record, std::size_t way) {
         record.answer = Unjudged::declined;
         return;
       case Reply::Status::error:
-        throw Failure{FailureKind::error, reply.message};
+        // A subject may have guards of its own, around what its kernel allocates.
+        throw Failure{reply.refusal == Refusal::out_of_range ? FailureKind::stray_write : FailureKind::error,
+                      reply.message};
       case Reply::Status::changed_mode:
         throw Failure{FailureKind::changed_mode, reply.message};
       case Reply::Status::crashed:

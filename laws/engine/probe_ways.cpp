@@ -50,6 +50,8 @@ void Probe::ask(Record& record) {
   for (std::size_t way = 1; way < ways.size() && !is_broken(record); ++way) {
     Record other{Call(record.call)};
     ask(other, way);
+    // A way may take only some calls, as a device's side stream does.
+    if (record.comparison && !other.comparison && !is_broken(other)) continue;
     if (record.comparison && other.comparison &&
         have_same_bits(std::get<Outcome>(record.answer), std::get<Outcome>(other.answer)))
       continue;

@@ -57,12 +57,15 @@ class Additions {
   off_t start_;
 };
 
-/// A traceback of Python's faulthandler has the latest call first. This keeps the kernel's frames.
+/// A traceback of Python's faulthandler has the latest call first. This keeps the kernel's frames. Any other
+/// text stays whole: that of an exception has the error after its frames.
 std::string without_own_frames(const std::string& text) {
   std::string kept;
   std::istringstream lines(text);
+  bool is_latest_first = false;
   for (std::string line; std::getline(lines, line);) {
-    const bool is_frame = line.starts_with("  File ");
+    is_latest_first = is_latest_first || line.ends_with("(most recent call first):");
+    const bool is_frame = is_latest_first && line.starts_with("  File ");
     if (is_frame && line.find("/kernlaw/_host/") != std::string::npos) break;
     if (!is_frame || line.find("/kernlaw/_") == std::string::npos) add_line(kept, line);
   }

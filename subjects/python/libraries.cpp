@@ -36,7 +36,9 @@ const PythonLibrary* python_library(std::string_view subject) {
 std::vector<std::string> modules_that_call(std::string_view subject) {
   const PythonLibrary* library = python_library(subject);
   std::vector<std::string> modules = library != nullptr ? library->modules : std::vector<std::string>{};
-  modules.insert(modules.end(), {"adapting", "arrays", "calls", "convention", "device", "dtypes", "errors",
+  modules.insert(modules.end(), {"allocations", "allocators", "storages"});
+  modules.insert(modules.end(), {"device", "precision", "side_stream", "ways"});
+  modules.insert(modules.end(), {"adapting", "arrays", "calls", "convention", "dtypes", "errors",
                                  "float_mode", "libraries/__init__", "loading", "modules", "request",
                                  "scratch", "settings", "tape", "templates", "trees", "wire"});
   return modules;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 import warnings
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .errors import BadResult, Unrepresentable, summary
 from .wire import Segments, Shape
 
 ALIGNMENT = 256
+PLAIN_CALL = nullcontext()
 
 #: The position of the first cell, the shape and the strides, all in cells of the type that follows.
 View = tuple[int, Shape, Shape, DType]
@@ -36,6 +38,7 @@ def type_name(value: object) -> str:
 
 class NumpyArrays:
     is_on_cpu = True
+    has_side_stream = False
 
     def __init__(self) -> None:
         self.pages: mmap.mmap | None = None
@@ -63,8 +66,20 @@ class NumpyArrays:
     def send(self) -> None:
         """Brings the buffer to where the kernel runs."""
 
+    def suits_side_stream(self) -> bool:
+        """Whether to make the call, whose tensors have been made, on a side stream as well."""
+        return False
+
+    def calling(self, on_side_stream: bool) -> AbstractContextManager[None]:
+        """Surrounds the kernel's call."""
+        return PLAIN_CALL
+
     def fetch(self) -> None:
-        """Brings it back."""
+        """Brings the buffer back."""
+
+    def is_alive(self) -> bool:
+        """After an error, whether there can be further calls."""
+        return True
 
     def in_buffer(self, view: View, held_as: Any) -> Any:
         first, shape, strides, dtype = view

@@ -7,6 +7,8 @@ import linecache
 import re
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType, TracebackType
 
 from .wire import DECLINED, DEVICE_FULL, FAILED, REFUSED, Reply
@@ -38,12 +40,13 @@ INCIDENTAL_TYPES = {
 DEVICE_FULL_TEXT = re.compile(r"out.?of.?memory|_STATUS_ALLOC_FAILED|RESOURCE_EXHAUSTED", re.IGNORECASE)
 #: After one of these, CUDA gives the same error for all further work of the process.
 DEVICE_DEAD_TEXT = re.compile(
-    r"illegal.?(memory access|address|instruction)|misaligned.?address|launch.?fail|device-side assert",
+    r"illegal.?(memory access|address|instruction)|misaligned.?address|device-side assert"
+    r"|unspecified launch failure|error_?launch_?fail",
     re.IGNORECASE,
 )
 INCIDENTAL_TEXT = re.compile(
     r"can't allocate memory|not enough memory|bad_alloc|can't start new thread|INTERNAL ASSERT FAILED"
-    r"|\b(CUDA|HIP|Triton)( driver| runtime)?[ _]?error|(CU|HIP)(BLAS|DNN)_STATUS_"
+    r"|launch.?fail|\b(CUDA|HIP|Triton)( driver| runtime)?[ _]?error|(CU|HIP)(BLAS|DNN)_STATUS_"
     f"|{DEVICE_FULL_TEXT.pattern}|{DEVICE_DEAD_TEXT.pattern}",
     re.IGNORECASE,
 )
@@ -69,6 +72,14 @@ class DeviceLost(Exception):
     """A device that has faulted would fail every later call, so this process can answer no more."""
 
 
+@contextmanager
+def on_device(when: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise DeviceFailed(when) from error
+
+
 def missing_package(package: str, error: Exception) -> CannotStart:
     known_as = {
         "numpy": "NumPy",
@@ -91,9 +102,10 @@ def require(package: str) -> ModuleType:
 
 
 def users_frames(error: BaseException) -> TracebackType | None:
+    """Those after the host's first ones, among which a context manager of ours puts contextlib's."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(
-        (f"{__package__}.", "kernlaw._host.")
+        (f"{__package__}.", "kernlaw._host.", "contextlib")
     ):
         frames = frames.tb_next
     return frames
@@ -134,16 +146,22 @@ def has_gpu_driver() -> bool:
         return re.search(rb"/(libcuda|libamdhip64)\.so", maps.read()) is not None
 
 
-def reply_to_device(failure: DeviceFailed) -> Reply:
+def reply_to_device(failure: DeviceFailed, raised: str, is_alive: bool) -> Reply:
+    """`raised` is what the kernel had raised before, if anything."""
     cause = summary(failure.__cause__ or failure)
     why = f"the device failed {failure}: {cause}"
+    if raised:
+        why = f"{raised}\n{why}"
     if DEVICE_FULL_TEXT.search(cause):
         return Reply(DEVICE_FULL, why)
+    if is_alive:
+        return Reply(FAILED, why)
     raise DeviceLost(why)
 
 
 def reply_to(error: BaseException, is_on_device: bool) -> Reply:
-    if DEVICE_DEAD_TEXT.search(summary(error)) and (is_on_device or has_gpu_driver()):
+    # A device of ours is asked afterwards whether it lives. Of another there is only the error's word.
+    if not is_on_device and DEVICE_DEAD_TEXT.search(summary(error)) and has_gpu_driver():
         raise DeviceLost(f"the device failed:\n{full_traceback(error)}")
     if DEVICE_FULL_TEXT.search(summary(error)) and (is_on_device or has_gpu_driver()):
         return Reply(DEVICE_FULL, full_traceback(error))

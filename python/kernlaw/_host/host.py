@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from .compiling import recompile_limit_lifted
-from .errors import CannotStart, DeviceFailed, DeviceLost, reply_to_device, require
+from .errors import CannotStart, DeviceLost, require
 from .memory import Memory
 from .wire import DECLINED, TAKES_FENCES, Channel, Reply
 
@@ -33,7 +33,11 @@ def prepare(load: Callable[[], ModuleType], table: str, dtypes: list[str]) -> tu
     for dtype in taken:
         if not dtypes or dtype.name in dtypes:
             library.prepare_for(dtype)
-    return calls.Caller(offers, library), {
+    caller = calls.Caller(offers, library)
+    for operation, (_, ways) in zip(operations, caller.offers):
+        if len(ways) > 1:
+            operation["ways"] = [way.phrase for way in ways]
+    return caller, {
         "operations": operations,
         "dtypes": [dtype.name for dtype in taken],
         "details": details.gather() | library.details() | settings.details(module),
@@ -41,7 +45,9 @@ def prepare(load: Callable[[], ModuleType], table: str, dtypes: list[str]) -> tu
 
 
 def answer_calls(caller: Caller, greeting: dict[str, Any], channel: Channel, memory: Memory) -> None:
-    with recompile_limit_lifted:
+    from .allocators import allocators
+
+    with recompile_limit_lifted, allocators:
         channel.greet(greeting, memory.abilities & ~(0 if caller.arrays.is_on_cpu else TAKES_FENCES))
         answer_requests(caller, channel, memory)
 
@@ -65,8 +71,6 @@ def answer_requests(caller: Caller, channel: Channel, memory: Memory) -> None:
             memory.set_fence(pages, first_unmapped, unmapped_cells, True)
         try:
             reply = caller.call(fields)
-        except DeviceFailed as failure:
-            reply = reply_to_device(failure)
         finally:
             if unmapped_cells:
                 memory.set_fence(pages, first_unmapped, unmapped_cells, False)

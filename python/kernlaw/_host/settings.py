@@ -144,8 +144,6 @@ def declarations(module: ModuleType, offers: list[Offer], table: dict[str, Any])
         if getattr(module, "ARRAYS", None) == "torch":
             # PyTorch has no negative strides, so a quarter of the cases would be declined.
             entry["layouts"] = [name for name in entry.get("layouts", LAYOUTS) if name != "reversed"]
-        if len(offer.ways) > 1:
-            entry["ways"] = ["with out" if takes_out else "without out" for takes_out in offer.ways]
         if complaint := wrong_signature(offer):
             entry["unusable"] = complaint
         declared.append(entry)

@@ -14,6 +14,8 @@ VERSION = 2
 SHARES_MEMORY, TAKES_FENCES, TAKES_SPARSE = 1, 2, 4
 PREAMBLE, SEGMENTS = -1, -2
 DONE, REFUSED, DECLINED, FAILED, CHANGED_MODE, DEVICE_FULL = range(6)
+#: The refusal out-of-range, as the reason for FAILED.
+STRAY_WRITE = 3
 TEXT_LIMIT = 16_000
 
 Shape = tuple[int, ...]

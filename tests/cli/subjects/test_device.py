@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from conftest import TORCH_PYTHON, needs_torch
+from test_far_strides import replay, write_case
 
 # Work is queued, as on a side stream, and only a wait for the whole device runs it.
 DEVICE = """
@@ -149,6 +150,34 @@ def add(a, b):
     laws = check_with_driver(source, *BOTH, status=1)
     assert (laws["add_cells"]["counterexample"]["kind"], laws["mul_cells"]["status"]) == ("crash", "passed")
     assert 'kernels.py", line' in kernlaw.last.stdout
+
+
+def test_a_wrappers_own_words_are_no_dead_context(check_with_driver):
+    source = """
+def add(a, b):
+    raise RuntimeError("launch failed: too many blocks")
+"""
+    law = check_with_driver(source, "--law", "add_cells", status=1)["add_cells"]
+    assert law["counterexample"]["kind"] == "error"
+
+
+@needs_torch
+@pytest.mark.parametrize(
+    ("pitch_log2", "habit", "status"),
+    [
+        (30, "", 2),
+        (21, "torch.cpu.mem_get_info = lambda device: (1 << 24, 1 << 40)", 2),
+        (21, "torch.cpu.mem_get_info = lambda device: (1 << 27, 1 << 40)", 0),
+        (21, "torch.empty = lambda *_, **__: raise_(torch.OutOfMemoryError('16 MiB'))", 2),
+    ],
+)
+def test_a_far_stride_is_declined_where_the_device_cannot_spare_its_memory(
+    kernlaw, pitch_log2, habit, status
+):
+    (kernlaw.folder / "kernel.py").write_text(f"{DEVICE}\nadd = torch.add\n{habit}")
+    write_case(kernlaw, "kernel.py", pitch_log2)
+    shown = replay(kernlaw, status, TORCH_PYTHON, most_mebibytes=1000)
+    assert ("the subject declined it" in shown) == (status == 2)
 
 
 def test_memory_that_earlier_calls_kept_blames_no_case(check_with_driver):

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from .. import adapting, arrays, loading, settings
+from ..allocators import allocators
 from ..calls import Arguments, Caller
 from ..dtypes import BY_NAME
-from ..errors import REFUSALS, DeviceFailed, DeviceLost, reply_to_device
+from ..errors import REFUSALS, DeviceLost
 from ..tape import Entry, WatchedTape
+from ..ways import Way, ways_of
 from ..wire import DECLINED, DEVICE_FULL, DONE, FAILED, REFUSED, Reply
 from .case import Call, Case, Format, Node, Right, View, Whole
 
@@ -142,12 +144,10 @@ class Judge:
             tape = WatchedTape(entries, self.arrays)
         return list(map(given, call.arguments.values())), list(map(host_view, call.results)), tape
 
-    def make(self, call: Call, offer: loading.Offer, takes_out: bool) -> Reply:
+    def make(self, call: Call, offer: loading.Offer, way: Way) -> Reply:
         try:
-            try:
-                return self.caller.call_with(offer, takes_out, lambda: self.arguments_of(call))
-            except DeviceFailed as failure:
-                return reply_to_device(failure)
+            with allocators:
+                return self.caller.call_with(offer, way, lambda: self.arguments_of(call))
         except DeviceLost as lost:
             return Reply(FAILED, str(lost))
 
@@ -157,26 +157,26 @@ class Judge:
                 offer = self.offer_for(call)
             except AttributeError:
                 continue
-            for takes_out in offer.ways:
+            for way in ways_of(offer, self.arrays):
                 self.lay_out(call)
-                self.make(call, offer, takes_out)
+                self.make(call, offer, way)
 
     def judge_last_call(self) -> str:
         """Says what was found. Raises Wrong, or NotImplementedError if every way to call is declined."""
         call, offer = self.case.calls[-1], self.offer
         replies = []
-        for takes_out in offer.ways:
+        for way in ways_of(offer, self.arrays):
             self.lay_out(call)
             before = self.live_cells(call, call.narrowest)
-            reply = self.make(call, offer, takes_out)
+            reply = self.make(call, offer, way)
             if reply.status in (DECLINED, DEVICE_FULL):
                 continue
             replies.append(reply)
             try:
                 self.check_reply(call, reply, before)
             except Wrong as wrong:
-                way = f"\nthe kernel was called {'with' if takes_out else 'without'} out"
-                raise Wrong(f"{wrong}{way if len(offer.ways) > 1 else ''}") from None
+                how = f"\nthe kernel was called {way.phrase}" if way.phrase else ""
+                raise Wrong(f"{wrong}{how}") from None
         if not replies:
             raise NotImplementedError(reply.text)
         if self.case.may_refuse and any(reply.status == REFUSED for reply in replies):
