@@ -172,6 +172,7 @@ class CallerSubject : public Subject {
 
   Reply answer_to(const Invocation& call) {
     waited_ = {};
+    caller_.note_work();
     try {
       return exchange_over(link_, greeting_, memory_, ++serial_, call);
     } catch (const Late&) {
@@ -193,6 +194,7 @@ class CallerSubject : public Subject {
 
   void count_wait() {
     waited_ = caller_.is_held() ? std::chrono::milliseconds{} : waited_ + ParentLink::tick;
+    if (waited_.count() > 0) caller_.note_work();
     if (waited_ >= time_allowed()) throw Late{};
   }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 
 #include "subjects/open.hpp"
 
@@ -52,6 +53,12 @@ class Caller {
   /// Sends a signal to the thread that calls the kernel.
   void signal(int number) const;
 
+  /// `action` is run before each call and now and then during one, but not while a debugger holds it.
+  void while_working(std::function<void()> action) { while_working_ = std::move(action); }
+  void note_work() const {
+    if (while_working_) while_working_();
+  }
+
   void set_in_call(bool is_in_call) { is_in_call_ = is_in_call; }
   void note_leaving() { state_ = State::left; }
   /// After a call that gave no reply: waits to learn whether Python has returned, has died or is stuck.
@@ -64,6 +71,7 @@ class Caller {
   const int process_;
   std::atomic<State> state_ = State::serving;
   std::atomic<bool> is_in_call_ = false;
+  std::function<void()> while_working_;
   bool is_debugged_ = false;
   bool has_returned_ = false;
 };

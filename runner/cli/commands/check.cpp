@@ -55,21 +55,30 @@ int check(const Settings& settings, bool is_under_pytest) {
   require_a_kernel(settings);
   catch_interrupts();
   prepare_folder(settings);
-  const Caller* caller = settings.subject_options.caller.get();
+  Caller* caller = settings.subject_options.caller.get();
   const auto publisher = caller != nullptr ? publish_to_package : publish;
   std::mutex mutex;
   std::optional<ProgressDisplay> display;
   if (caller == nullptr) display.emplace();
   if (caller != nullptr && is_under_pytest) display.emplace(caller->links().terminal, true);
+  std::optional<ProgressNote> latest;
   const auto show = [&](const ProgressNote& note) {
     const std::lock_guard lock(mutex);
-    if (display) display->show(note);
+    if (display) display->show(latest.emplace(note));
   };
+  // A kernel may compile for minutes within one step, such as the shrinking of a failure.
+  if (caller != nullptr && display) {
+    caller->while_working([&] {
+      const std::lock_guard lock(mutex);
+      if (display && latest) display->show(*latest);
+    });
+  }
   const Report report = run_checks(settings, show, [&](const Report& so_far) {
     const std::lock_guard lock(mutex);
     display.reset();
     publish_and_exit(publisher, so_far);
   });
+  if (caller != nullptr) caller->while_working({});
   display.reset();
   return publisher(report);
 }

@@ -52,6 +52,20 @@ def test_the_summary_says_what_a_pass_leaves_out_and_a_long_check_shows_progress
     assert line.startswith("test_k.py::test_right: tanh on lambda. Not tried: the sizes of real models")
 
 
+def test_progress_is_shown_while_one_call_takes_long(tmp_path):
+    source = """
+import time, kernlaw, pytest
+
+def test_compiling():
+    def kernel(x):
+        time.sleep(3.6)
+        pytest.skip("this call is the only one")
+
+    kernlaw.check("tanh", kernel)
+"""
+    assert "kernlaw: checking: 0%; on tanh_" in run_pytest(tmp_path, source=source, status=0)
+
+
 @pytest.mark.parametrize("trouble", ["cannot be made", "is full", "is damaged"])
 def test_trouble_with_the_cache_changes_no_verdict(tmp_path, trouble):
     source = TESTS
