@@ -34,7 +34,8 @@ LIMITS = {
 
 @triton.jit  # type: ignore[untyped-decorator]
 def add_kernel(a: tl.tensor, b: tl.tensor, out: tl.tensor, cells: tl.tensor, BLOCK: tl.constexpr) -> None:
-    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    # In 32 bits, an offset would wrap past 2^31 cells.
+    at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     inside = at < cells
     total = tl.load(a + at, inside).to(tl.float32) + tl.load(b + at, inside).to(tl.float32)
     tl.store(out + at, total.to(out.dtype.element_ty), inside)
@@ -61,7 +62,7 @@ def bmm_kernel(
     DEPTH: tl.constexpr,
 ) -> None:
     # One program makes one tile. The grid has one axis, since CUDA's other two end at 65,535.
-    tile = tl.program_id(0)
+    tile = tl.program_id(0).to(tl.int64)
     tiles_down, tiles_across = tl.cdiv(n, TILE), tl.cdiv(m, TILE)
     batch = tile // (tiles_down * tiles_across)
     rows = (tile // tiles_across % tiles_down * TILE + tl.arange(0, TILE))[:, None]
@@ -71,7 +72,7 @@ def bmm_kernel(
 
     total = tl.zeros((TILE, TILE), tl.float32)
     for start in range(0, k, DEPTH):
-        terms = start + tl.arange(0, DEPTH)
+        terms = start + tl.arange(0, DEPTH).to(tl.int64)
         left = tl.load(x_rows + terms[None, :] * x_strides[2], (rows < n) & (terms[None, :] < k), 0.0)
         right = tl.load(y_columns + terms[:, None] * y_strides[1], (terms[:, None] < k) & (columns < m), 0.0)
         # By default, a GPU would cut float32 operands to tf32.

@@ -102,8 +102,11 @@ def keep_from_compiler(torch: Any, function: Function) -> None:
         frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
 
 
-def wants_guards(frame: FrameType) -> bool:
-    if not allocators.calls or str(frame.f_globals.get("__name__")).partition(".")[0] in LIBRARIES:
+def wants_guards(frame: FrameType | None) -> bool:
+    """A thread of C code may have no frame."""
+    if frame is None or not allocators.calls:
+        return False
+    if str(frame.f_globals.get("__name__")).partition(".")[0] in LIBRARIES:
         return False
     code = frame.f_code
     return code.co_code[frame.f_lasti] in ATTRIBUTE_LOADS and code.co_name not in NAMING_CODE
@@ -137,7 +140,7 @@ class InModule:
         if self.name not in vars(module):
             raise AttributeError(self.name)
         function = vars(module)[self.name]
-        if not wants_guards(sys._getframe(1)):
+        if not wants_guards(sys._getframe().f_back):
             return function
         return guarding(function, f"{module.__name__}.{self.name}")
 
@@ -156,6 +159,6 @@ class InClass:
     def __get__(self, tensor: object, kind: type) -> object:
         if tensor is None:
             return self.method
-        if not wants_guards(sys._getframe(1)):
+        if not wants_guards(sys._getframe().f_back):
             return self.method.__get__(tensor, kind)
         return MethodType(guarding(self.method, self.name), tensor)

@@ -24,7 +24,7 @@ View = tuple[int, Shape, Shape, DType]
 def silence_warnings() -> None:
     """Overflow and NaN are what the cases are made of."""
     np.seterr(all="ignore")
-    warnings.filterwarnings("ignore", "Mean of empty slice", RuntimeWarning)
+    warnings.filterwarnings("ignore", "Mean of empty slice|All-NaN slice", RuntimeWarning)
 
 
 def type_name(value: object) -> str:

@@ -10,6 +10,8 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
+from .side_stream import own_streams
+
 #: Less than the size of PyTorch's StorageImpl.
 STORAGE_BYTES = 80
 GRAPH_RECORDER = "torch._inductor.cudagraph_trees"
@@ -42,11 +44,6 @@ def is_making_a_graph(backend: Any) -> bool:
     )
 
 
-@functools.cache
-def own_stream(backend: Any, device: Any) -> Any:
-    return backend.Stream(device)
-
-
 @contextlib.contextmanager
 def filling(device: Any, count: int, dtype: Any) -> Iterator[Any]:
     """Gives new memory on a device. What is done to it in the block is finished when that ends.
@@ -55,7 +52,7 @@ def filling(device: Any, count: int, dtype: Any) -> Iterator[Any]:
     """
     torch = sys.modules["torch"]
     backend = getattr(torch, device.type)
-    stream, done = own_stream(backend, device), backend.Event()
+    stream, done = own_streams(backend, device).for_guards, backend.Event()
     with backend.stream(stream):
         memory = torch.empty(count, dtype=dtype, device=device)
         yield memory

@@ -132,7 +132,7 @@ def test_the_triton_example_passes_and_its_copy_with_a_wrong_mask_fails(tmp_path
     wrong = source.replace('other=-float("inf")', "other=0")
     assert wrong != source
     (tmp_path / "test_wrong.py").write_text(wrong)
-    printed = run_pytest(tmp_path, "--kernlaw-cases=8", "-k", "float32", source=source, status=1)
+    printed = run_pytest(tmp_path, "--kernlaw-cases=8", source=source, status=1)
     assert "1 failed, 1 passed" in printed and "test_wrong.py::" in printed
     failure = re.findall("^E .*", printed, re.MULTILINE)
     assert len(failure) < 12 and re.search(r"x = shape \[1, [1-3]\]", printed)
