@@ -57,12 +57,15 @@ class Additions {
   off_t start_;
 };
 
-/// A traceback of Python's faulthandler has the latest call first. This keeps the kernel's frames.
+/// A traceback of Python's faulthandler has the latest call first. This keeps the kernel's frames. Any other
+/// text stays whole: that of an exception has the error after its frames.
 std::string without_own_frames(const std::string& text) {
   std::string kept;
   std::istringstream lines(text);
+  bool is_latest_first = false;
   for (std::string line; std::getline(lines, line);) {
-    const bool is_frame = line.starts_with("  File ");
+    is_latest_first = is_latest_first || line.ends_with("(most recent call first):");
+    const bool is_frame = is_latest_first && line.starts_with("  File ");
     if (is_frame && line.find("/kernlaw/_host/") != std::string::npos) break;
     if (!is_frame || line.find("/kernlaw/_") == std::string::npos) add_line(kept, line);
   }
@@ -170,6 +173,7 @@ class CallerSubject : public Subject {
 
   Reply answer_to(const Invocation& call) {
     waited_ = {};
+    caller_.note_work();
     try {
       return exchange_over(link_, greeting_, memory_, ++serial_, call);
     } catch (const Late&) {
@@ -191,6 +195,7 @@ class CallerSubject : public Subject {
 
   void count_wait() {
     waited_ = caller_.is_held() ? std::chrono::milliseconds{} : waited_ + ParentLink::tick;
+    if (waited_.count() > 0) caller_.note_work();
     if (waited_ >= time_allowed()) throw Late{};
   }
 

@@ -52,6 +52,20 @@ def test_the_summary_says_what_a_pass_leaves_out_and_a_long_check_shows_progress
     assert line.startswith("test_k.py::test_right: tanh on lambda. Not tried: the sizes of real models")
 
 
+def test_progress_is_shown_while_one_call_takes_long(tmp_path):
+    source = """
+import time, kernlaw, pytest
+
+def test_compiling():
+    def kernel(x):
+        time.sleep(3.6)
+        pytest.skip("this call is the only one")
+
+    kernlaw.check("tanh", kernel)
+"""
+    assert "kernlaw: checking: 0%; on tanh_" in run_pytest(tmp_path, source=source, status=0)
+
+
 @pytest.mark.parametrize("trouble", ["cannot be made", "is full", "is damaged"])
 def test_trouble_with_the_cache_changes_no_verdict(tmp_path, trouble):
     source = TESTS
@@ -118,7 +132,7 @@ def test_the_triton_example_passes_and_its_copy_with_a_wrong_mask_fails(tmp_path
     wrong = source.replace('other=-float("inf")', "other=0")
     assert wrong != source
     (tmp_path / "test_wrong.py").write_text(wrong)
-    printed = run_pytest(tmp_path, "--kernlaw-cases=8", "-k", "float32", source=source, status=1)
+    printed = run_pytest(tmp_path, "--kernlaw-cases=8", source=source, status=1)
     assert "1 failed, 1 passed" in printed and "test_wrong.py::" in printed
     failure = re.findall("^E .*", printed, re.MULTILINE)
     assert len(failure) < 12 and re.search(r"x = shape \[1, [1-3]\]", printed)
