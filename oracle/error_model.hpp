@@ -22,6 +22,9 @@ inline constexpr double exp_limit = 200;
 /// The end of an interval that is nearer to zero is capped at this, so that products fit in a double.
 inline constexpr double ceiling = 0x1p256;
 
+/// The relative error that PTX promises of tanh.approx.f32.
+inline constexpr double hardware_tanh_error = 0x1p-11;
+
 /// The fast tier takes a little less than each permitted error to accept, and a little more to reject. Either
 /// margin is far more than the rounding of its doubles.
 inline constexpr double inner_scale = 1 - 0x1p-10;
@@ -135,6 +138,12 @@ struct ErrorModel {
   /// The relative error of tanh, erf, sin and cos.
   double curve() const { return 5 * ulp; }
   double curve_absolute() const { return is_approximate() ? 0x1p-20 : 0; }
+  double tanh() const { return curve() + (has(freedom::approx_tanh) ? hardware_tanh_error : 0); }
+  /// For `by_tanh`: the relative error of a multiple of a tanh. `half-steps` may round both.
+  double scaled_tanh() const {
+    const double step = has_half_steps() ? float_format(element).relative() : 0;
+    return (1 + tanh()) * (1 + step) * (1 + step) - 1;
+  }
 
   /// The sum has `terms` terms, of which `nonzero` may be other than 0. The caller applies `scale`.
   SumErrorBound of_sum(SumKind kind, double nonzero, double terms) const;

@@ -43,6 +43,10 @@ std::string warning_about(Freedoms freedoms) {
     costs.emplace_back("half-sums lets a long sum lose whole terms, and hides faults that do so");
   if ((freedoms & freedom::half_overflow) != 0)
     costs.emplace_back("half-overflow lets a step past 65,504 spoil a result that float16 can hold");
+  if ((freedoms & freedom::half_flush) != 0)
+    costs.emplace_back("half-flush drops each product with a float16 factor under 6.1e-5");
+  if ((freedoms & freedom::approx_tanh) != 0)
+    costs.emplace_back("approx-tanh keeps 11 bits of a tanh, and none of a sigmoid or a GELU far below 0");
   if (costs.empty()) return "";
   return "Warning: this loses accuracy, so allow it only if that is meant: " + join(costs, "; ") +
          ". If the kernel does no such thing, it has another fault that costs as much.";

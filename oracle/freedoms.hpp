@@ -6,14 +6,18 @@
 
 namespace kernlaw {
 
-inline constexpr std::array<std::string_view, 15> freedom_names{
-    "fma",        "reorder",    "zero-sign",    "double-scalars", "check-order", "refuse-unusual",
-    "reciprocal", "approx-div", "flush",        "tf32",           "truncate",    "approx-math",
-    "half-steps", "half-sums",  "half-overflow"};
+inline constexpr std::array<std::string_view, 17> freedom_names{
+    "fma",        "reorder",    "zero-sign",     "double-scalars", "check-order", "refuse-unusual",
+    "reciprocal", "approx-div", "flush",         "tf32",           "truncate",    "approx-math",
+    "half-steps", "half-sums",  "half-overflow", "half-flush",     "approx-tanh"};
 inline constexpr Freedoms all_freedoms = (1U << freedom_names.size()) - 1;
 /// The freedoms that cost more accuracy than users tend to expect. Advice to allow one comes with a warning.
-inline constexpr Freedoms lossy_freedoms =
-    freedom::tf32 | freedom::half_steps | freedom::half_sums | freedom::half_overflow;
+inline constexpr Freedoms lossy_freedoms = freedom::tf32 | freedom::half_steps | freedom::half_sums |
+                                           freedom::half_overflow | freedom::half_flush |
+                                           freedom::approx_tanh;
+/// Those of them that permit many a plain fault too. `half-flush` touches only subnormal factors, and may
+/// rightly take all of a cell.
+inline constexpr Freedoms fault_hiding_freedoms = lossy_freedoms & ~freedom::half_flush;
 
 /// Whether an intermediate that `half-steps` or `half-sums` rounds to `dtype` may overflow. bfloat16 has
 /// float32's range, so there it always may. float16 needs the freedom `half-overflow`.

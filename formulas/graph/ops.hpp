@@ -54,6 +54,7 @@ enum class OpClass : std::uint8_t {
   OP(minimum, function, value, "vv")                                                                     \
   OP(cast, function, value, "v")                                                                         \
   OP(within, function, value, "vvv")                                                                     \
+  OP(by_tanh, function, value, "vv")                                                                     \
   /* With conditions as its branches, `where` is one too. That is how `and`, `or` and `not` are held. */ \
   OP(where, function, value, "c??")                                                                      \
   OP(sqrt, vector_math, value, "v")                                                                      \

@@ -208,7 +208,7 @@ bool Comparison::is_beyond_explaining(Freedoms allowed, Freedoms widest) const {
   return std::ranges::any_of(std::array{suspects_.front().second, largest}, [&](Index position) {
     const Word word = actual.cells[position];
     if (!is_gross(word, output.reference_at(position), actual.element, scale, 1.0 / 4) ||
-        !output.is_plainly_wrong(position, word, allowed | (widest & ~lossy_freedoms)))
+        !output.is_plainly_wrong(position, word, allowed | (widest & ~fault_hiding_freedoms)))
       return false;
     // A cell that only an overflow of float16 permits gets a hint of its own.
     return (output.relevant_freedoms() & freedom::half_overflow) == 0 ||

@@ -62,10 +62,12 @@ class FormulaKernel final : public ModelKernel {
   }
 
   std::optional<std::vector<ErrorSizes>> errors_in_run(Index run, Freedoms allowed) override {
-    const NodeNoise noise = noise_of_nodes(program_, sizes_, {element_of(call_), allowed}, working_);
+    const NodeNoise noise = noise_of_nodes(call_, sizes_, {element_of(call_), allowed}, working_);
     const std::vector<Tensor> results =
         results_with([&](FastTier& tier, const Node& node, FastTier::Scope& scope, IntervalArray& array) {
           if (node.op == Op::within) add_allowance(tier, node, scope, run, array);
+          if (node.op == Op::by_tanh && (allowed & freedom::approx_tanh) != 0)
+            add_tanh_noise(tier, node, scope, run, array);
           const auto found = noise.find(&node);
           if (found == noise.end()) return;
           rewrite(array, [&](std::span<double> values) {
@@ -101,6 +103,24 @@ class FormulaKernel final : public ModelKernel {
     };
     const Noise allowance{.spread = amount(1), .absolute = amount(2), .source = ~node.at};
     rewrite(array, [&](std::span<double> values) { allowance.apply(run, values); });
+  }
+
+  /// The noise of `by_tanh`, which is in proportion to each value's distance from its centre.
+  static void add_tanh_noise(FastTier& tier, const Node& node, FastTier::Scope& scope, Index run,
+                             IntervalArray& array) {
+    IntervalArray centres = tier.evaluate(node.operands[1], scope);
+    const formulas::Indices uses = array.uses | centres.uses;
+    centres = spread(std::move(centres), uses, scope.box);
+    array = spread(std::move(array), uses, scope.box);
+    rewrite(array, [&](std::span<double> values) {
+      const auto move_by = [&](double sign) {
+        for (Index i = 0; i < values.size(); ++i)
+          values[i] += std::isfinite(centres.ends.high[i]) ? sign * centres.ends.high[i] : 0;
+      };
+      move_by(-1);
+      tanh_noise(node).apply(run, values);
+      move_by(1);
+    });
   }
 
   /// A step's value as a kernel may have it, if that is at the edge of the step's range or past it.

@@ -2,6 +2,7 @@
 
 #include "core/layout.hpp"
 #include "oracle/accuracy/model_kernel.hpp"
+#include "oracle/intervals/half_flush.hpp"
 
 namespace kernlaw::oracle::accuracy {
 namespace {
@@ -22,11 +23,14 @@ Noise rounding_to(Element dtype) {
 
 class NoisePlanner {
  public:
-  NoisePlanner(const formulas::Program& program, const formulas::Sizes& sizes, const ErrorModel& errors,
-               Element working)
-      : sizes_(sizes), errors_(errors), working_(rounding_to(working)), sources_(program.parameters.size()) {
+  NoisePlanner(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors, Element working)
+      : call_(call),
+        sizes_(sizes),
+        errors_(errors),
+        working_(rounding_to(working)),
+        sources_(call.arguments.size()) {
     if (errors.has(freedom::tf32)) working_.spread = std::max(working_.spread, tf32_format.relative());
-    program.for_each_live_node(std::bind_front(&NoisePlanner::plan, this));
+    formulas::program_of(*call.operation).for_each_live_node(std::bind_front(&NoisePlanner::plan, this));
   }
 
   NodeNoise noise;
@@ -70,6 +74,7 @@ class NoisePlanner {
     if (node.op == Op::tanh || node.op == Op::erf || node.op == Op::sin || node.op == Op::cos)
       rounding.absolute = errors_.curve_absolute();
     add(node, rounding);
+    if (node.op == Op::tanh && errors_.has(freedom::approx_tanh)) noise[&node].push_back(tanh_noise(node));
   }
 
   /// No kernel rounds before it compares an input with a number, and noise would turn `mask == 1` false.
@@ -92,6 +97,10 @@ class NoisePlanner {
       if (errors_.has(freedom::tf32)) operand.bias = tf32_format.relative() / 2;
       for (const Node& factor : term.operands) add(factor, operand);
     }
+    for (std::size_t i = 0; term.op == Op::multiply && i < term.operands.size(); ++i) {
+      if (const double limit = intervals::flushed_below(call_, errors_, term.operands[i]); limit > 0)
+        noise[&term.operands[i]].push_back({.flushed_below = limit});
+    }
     // A sum that cancels errs by the size of its terms and not by its own, so they share its noise. The
     // products of a sum are no node that is evaluated, and one factor stands for them.
     const auto add_to_both = [&](double spread, double bias) {
@@ -109,6 +118,7 @@ class NoisePlanner {
     }
   }
 
+  const Call& call_;
   const formulas::Sizes& sizes_;
   const ErrorModel& errors_;
   Noise working_;
@@ -123,7 +133,14 @@ void Noise::apply(Index run, std::span<double> values) const {
   const double kept = run % 2 == 0 || (salt & 1U) != 0 ? 1 - bias : 1;
   const auto first = static_cast<std::uint32_t>(salt >> 32) | 1U;
   const auto second = static_cast<std::uint32_t>(salt >> 1) | 1U;
+  if (may_be_one_sided && run % 2 == 1) {
+    for (double& value : values) value *= run % 4 == 1 ? 1 - spread : 1 + spread;
+    return;
+  }
+  // The first run loses nothing, so that a kernel which flushes little is not cleared by a blunt one.
+  const double least_kept = run % 2 == 1 ? flushed_below : 0;
   for (double& value : values) {
+    if (std::abs(value) < least_kept) value = 0;
     std::uint32_t hash = (word_of(static_cast<float>(value)) + second) * first;
     hash = (hash ^ hash >> 16) * 0x7feb352dU;
     hash = (hash ^ hash >> 15) * 0x846ca68bU;
@@ -133,9 +150,9 @@ void Noise::apply(Index run, std::span<double> values) const {
   }
 }
 
-NodeNoise noise_of_nodes(const formulas::Program& program, const formulas::Sizes& sizes,
-                         const ErrorModel& errors, Element working) {
-  return NoisePlanner(program, sizes, errors, working).noise;
+NodeNoise noise_of_nodes(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors,
+                         Element working) {
+  return NoisePlanner(call, sizes, errors, working).noise;
 }
 
 }  // namespace kernlaw::oracle::accuracy

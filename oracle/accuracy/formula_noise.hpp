@@ -16,6 +16,10 @@ struct Noise {
   double absolute = 0;
   /// A small value may also be off by this much, or by all of itself.
   double underflow = 0;
+  /// In every second run, a value under this is lost, as `half-flush` permits.
+  double flushed_below = 0;
+  /// The error is that of a table, not of a rounding. So in every second run all values get one sign.
+  bool may_be_one_sided = false;
   /// Roundings of one source round equal values alike. An input is one source, wherever it is read.
   std::uint64_t source = 0;
 
@@ -25,8 +29,13 @@ struct Noise {
 
 using NodeNoise = std::unordered_map<const formulas::Node*, std::vector<Noise>>;
 
-/// The roundings of each node that has any, but for `within`, whose amounts are values.
-NodeNoise noise_of_nodes(const formulas::Program& program, const formulas::Sizes& sizes,
-                         const ErrorModel& errors, Element working);
+/// The noise of the hardware's tanh at that node.
+inline Noise tanh_noise(const formulas::Node& node) {
+  return {.spread = hardware_tanh_error, .may_be_one_sided = true, .source = ~node.at};
+}
+
+/// The roundings of each node that has any, but for `within` and `by_tanh`, whose amounts are values.
+NodeNoise noise_of_nodes(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors,
+                         Element working);
 
 }  // namespace kernlaw::oracle::accuracy

@@ -39,13 +39,15 @@ class ModelKernel {
   /// Each output's error in one noisy run. The caller keeps what it gets. Empty if the run cannot be made, as
   /// for a stored case under freedoms that it was not recorded with.
   virtual std::optional<std::vector<ErrorSizes>> errors_in_run(Index run, Freedoms allowed) = 0;
-  /// The noisy freedoms that a diagnosis may name. By default, all that the working type can have.
+  /// The noisy freedoms that a diagnosis may name. By default, those of the working type that need no
+  /// particular op.
   virtual Freedoms relevant_freedoms();
 };
 
 /// The freedoms that add noise to a run. No other changes `errors_in_run`.
-inline constexpr Freedoms noisy_freedoms =
-    freedom::tf32 | freedom::truncate | freedom::approx_math | freedom::half_steps | freedom::half_sums;
+inline constexpr Freedoms noisy_freedoms = freedom::tf32 | freedom::truncate | freedom::approx_math |
+                                           freedom::half_steps | freedom::half_sums | freedom::half_flush |
+                                           freedom::approx_tanh;
 
 ErrorSizes error_sizes(const Tensor& answer, const Tensor& truth);
 

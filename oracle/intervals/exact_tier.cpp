@@ -7,6 +7,7 @@
 #include "core/layout.hpp"
 #include "core/text.hpp"
 #include "oracle/intervals/deep_stack.hpp"
+#include "oracle/intervals/half_flush.hpp"
 
 namespace kernlaw::oracle::intervals {
 namespace {
@@ -139,11 +140,17 @@ Interval ExactTier::reduction(const Node& node, Scope& scope) {
   const Node& term = node.operands[0];
   ExactTotals terms;
   RunningMax largest;
+  std::array<double, 2> limits{};
+  for (std::size_t i = 0; term.op == Op::multiply && i < limits.size(); ++i)
+    limits[i] = flushed_below(call_, errors_, term.operands[i]);
+  const auto factor = [&](std::size_t i) {
+    return IntervalRules::flushed(value(term.operands[i], scope), limits[i]);
+  };
   const auto take_term = [&] {
     if (node.op == Op::max || node.op == Op::min) {
       largest.add(node.op == Op::max ? value(term, scope) : -value(term, scope));
     } else if (term.op == Op::multiply) {
-      rules_.add_product(terms, value(term.operands[0], scope), value(term.operands[1], scope));
+      rules_.add_product(terms, factor(0), factor(1));
     } else if (term.op == Op::square) {
       rules_.add_square(terms, value(term.operands[0], scope));
     } else {
@@ -195,6 +202,7 @@ Interval ExactTier::arithmetic(const Node& node, Scope& scope) {
     case Op::minimum: return minimum(a, b);
     case Op::cast: return rules_.cast(a, node.element.value_or(errors_.element));
     case Op::within: return rules_.within(a, b, value(node.operands[2], scope));
+    case Op::by_tanh: return rules_.by_tanh(a, b);
     default: throw std::logic_error("an op of a formula has no rule");
       // clang-format on
   }
@@ -238,6 +246,8 @@ Interval ExactTier::computed(const Node& node, Scope& scope) {
       scope.bound = outer;
       return result;
     }
+    case Op::by_tanh:
+      return errors_.has(freedom::approx_tanh) ? arithmetic(node, scope) : value(node.operands[0], scope);
     case Op::bound:
       return *scope.bound;
     case Op::where: {

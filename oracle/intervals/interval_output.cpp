@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "oracle/intervals/formula_output.hpp"
+#include "oracle/intervals/half_flush.hpp"
 #include "oracle/intervals/screening.hpp"
 
 namespace kernlaw::oracle::intervals {
@@ -96,6 +97,8 @@ Freedoms freedoms_acting_on(const formulas::Node& node) {
   Freedoms acting = freedom::none;
   if (node.op == Op::divide || node.op == Op::mean) acting |= freedom::approx_div;
   if (info_of(node.op).is_math()) acting |= freedom::approx_math;
+  if (node.op == Op::tanh || node.op == Op::by_tanh) acting |= freedom::approx_tanh;
+  if (node.is_sum() && node.operands[0].op == Op::multiply) acting |= freedom::half_flush;
   if (node.is_sum()) acting |= freedom::half_sums;
   if (node.adds_products()) acting |= freedom::truncate;
   if (node.is_matrix_product()) acting |= freedom::tf32;
@@ -110,8 +113,15 @@ Freedoms IntervalOutput::relevant_freedoms() const {
   });
   Freedoms relevant = freedom::flush | freedom::half_steps;
   bool has_roundoff = false;
+  const auto may_be_flushed = [&](const formulas::Node& factor) {
+    return flushed_below(tiers_->call, {tiers_->element, freedom::half_flush}, factor) > 0;
+  };
   tiers_->program.for_each_live_node([&](const formulas::Definition&, const formulas::Node& node) {
-    relevant |= freedoms_acting_on(node);
+    Freedoms acting = freedoms_acting_on(node);
+    if ((acting & freedom::half_flush) != 0 &&
+        std::ranges::none_of(node.operands[0].operands, may_be_flushed))
+      acting &= ~freedom::half_flush;
+    relevant |= acting;
     has_roundoff = has_roundoff || node.op == formulas::Op::roundoff;
   });
   if (!has_float32_argument) relevant &= ~freedom::tf32;

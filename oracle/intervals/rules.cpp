@@ -68,11 +68,14 @@ Interval IntervalRules::narrowed(const Interval& x, const FloatFormat& to) const
   return with_overflow(x, to.largest, with_sign_of(x, off_by(x, to.relative(), to.least_normal)));
 }
 
-Interval IntervalRules::flushed(Interval x) const {
-  if (!errors_.has(freedom::flush)) return x;
-  if (x.low.sign() > 0 && x.low < float32_format.least_normal) x.low = 0;
-  if (x.high.sign() < 0 && x.high > -float32_format.least_normal) x.high = 0;
+Interval IntervalRules::flushed(Interval x, double limit) {
+  if (x.low.sign() > 0 && x.low < limit) x.low = 0;
+  if (x.high.sign() < 0 && x.high > -limit) x.high = 0;
   return x;
+}
+
+Interval IntervalRules::flushed(const Interval& x) const {
+  return errors_.has(freedom::flush) ? flushed(x, float32_format.least_normal) : x;
 }
 
 Interval IntervalRules::finished(const Interval& x) const {
@@ -153,10 +156,10 @@ Interval IntervalRules::pow(const Interval& base, const Interval& exponent) cons
   return base.high.sign() < 0 ? below : hull(below, pow_of_magnitude({0, abs(base.high)}, exponent));
 }
 
-Interval IntervalRules::curve(const Interval& exact, const Real& argument) const {
+Interval IntervalRules::curve(const Interval& exact, double relative, const Real& argument) const {
   if (exact.is_nan() || exact.reaches_infinity()) return exact;
   const Real absolute = times(errors_.curve_absolute(), std::max<Real>(argument, 1), up);
-  return finished(moved_out(off_by(exact, errors_.curve()), absolute));
+  return finished(moved_out(off_by(exact, relative), absolute));
 }
 
 Interval IntervalRules::cast(const Interval& x, Element element) const {
@@ -172,6 +175,14 @@ Interval IntervalRules::within(const Interval& x, const Interval& relative, cons
   const Interval result = moved_out(hull(x, further), absolute.magnitude());
   return with_overflow(result, float32_format.largest, result)
       .or_nan_if(relative.may_be_nan || absolute.may_be_nan);
+}
+
+Interval IntervalRules::by_tanh(const Interval& x, const Interval& centre) const {
+  if (!errors_.has(freedom::approx_tanh) || x.is_nan()) return x;
+  if (centre.is_nan()) return Interval::everything_or_nan();
+  const Real part = x.reaches_infinity() || centre.reaches_infinity() ? HUGE_VAL : (x + -centre).magnitude();
+  const Real error = times(errors_.scaled_tanh(), part, up);
+  return within(x, {}, {error, error, centre.may_be_nan});
 }
 
 void ExactTotals::add(const Interval& term, const Real& size) {

@@ -55,12 +55,16 @@ class IntervalRules {
   Interval exp(const Interval& x) const;
   Interval log(const Interval& x) const;
   Interval pow(const Interval& base, const Interval& exponent) const;
-  Interval tanh(const Interval& x) const { return curve(rising(mpfr_tanh, x), 1); }
-  Interval erf(const Interval& x) const { return curve(rising(mpfr_erf, x), 1); }
-  Interval sin(const Interval& x) const { return curve(sine(x), x.magnitude()); }
-  Interval cos(const Interval& x) const { return curve(cosine(x), x.magnitude()); }
+  Interval tanh(const Interval& x) const { return curve(rising(mpfr_tanh, x), errors_.tanh(), 1); }
+  Interval erf(const Interval& x) const { return curve(rising(mpfr_erf, x), errors_.curve(), 1); }
+  Interval sin(const Interval& x) const { return curve(sine(x), errors_.curve(), x.magnitude()); }
+  Interval cos(const Interval& x) const { return curve(cosine(x), errors_.curve(), x.magnitude()); }
   Interval cast(const Interval& x, Element element) const;
   Interval within(const Interval& x, const Interval& relative, const Interval& absolute) const;
+  /// x, which a kernel may work out as `centre` plus a multiple of a tanh.
+  Interval by_tanh(const Interval& x, const Interval& centre) const;
+  /// Extends x to 0 if some of its values are nearer to that than `limit`.
+  static Interval flushed(Interval x, double limit);
 
   /// These add the unrounded product as a term. The sum's error bound covers its rounding.
   void add_product(ExactTotals& terms, const Interval& a, const Interval& b) const;
@@ -73,11 +77,11 @@ class IntervalRules {
   Interval off_by(const Interval& x, const Real& relative, double least_value = least_full_value) const;
   Interval moved_out(const Interval& x, const Real& distance) const;
   Interval narrowed(const Interval& x, const FloatFormat& to) const;
-  Interval flushed(Interval x) const;
+  Interval flushed(const Interval& x) const;
   /// Applies what may happen to the result of any op: overflow, `flush` and `half-steps`.
   Interval finished(const Interval& x) const;
   Interval rounded(const Interval& exact) const;
-  Interval curve(const Interval& exact, const Real& argument) const;
+  Interval curve(const Interval& exact, double relative, const Real& argument) const;
   Interval pow_of_magnitude(const Interval& base, const Interval& exponent) const;
   Real aligned_size(const Interval& factor) const;
   Interval in_any_order(const ExactTotals& terms, SumKind kind) const;

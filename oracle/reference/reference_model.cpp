@@ -17,6 +17,9 @@ class ReferenceKernel final : public accuracy::ModelKernel {
   Element working_dtype() override { return call_->recording->working; }
   const Tensor& truth(std::size_t output) override { return call_->recording->truth[output]; }
   const Tensor* own_answer(std::size_t output) override { return &call_->recording->own[output]; }
+  Freedoms relevant_freedoms() override {
+    return ModelKernel::relevant_freedoms() | call_->recording->op_freedoms;
+  }
   std::optional<std::vector<accuracy::ErrorSizes>> errors_in_run(Index run, Freedoms allowed) override {
     return recordings_->errors_in_run(*call_, run, allowed);
   }

@@ -127,6 +127,7 @@ Json recording_json(const oracle::Recording& recording) {
             {"truth", tensors_json(recording.truth)},
             {"working", name_of(recording.working)},
             {"has_finite_inputs", recording.has_finite_inputs}};
+  if (recording.op_freedoms != freedom::none) json["op_freedoms"] = names_of(recording.op_freedoms);
   if (!recording.graph) return json;
   json["formula"] = formulas::program_of(*recording.operation).source->text;
   json["formula_arguments"] = Json::array();
@@ -199,6 +200,8 @@ std::shared_ptr<const oracle::Recording> recording_from_json(const Json& json,
                               .truth = tensors_from_json(member(json, "truth"), read_tensor),
                               .working = float_dtype_named(text_of(member(json, "working"), "working")),
                               .has_finite_inputs = member(json, "has_finite_inputs") == true};
+  if (json.contains("op_freedoms"))
+    recording.op_freedoms = freedoms_named(texts_of(json["op_freedoms"], "op_freedoms"));
   if (json.contains("formula")) {
     recording.operation =
         oracle::intervals::recorded_operation({"its recording", text_of(json["formula"], "formula")});

@@ -109,8 +109,10 @@ void add_functions(Section& section) {
   section.plain("silu", cellwise(silu));
   section.right("by-sigmoid", "It multiplies by the sigmoid.",
                 cellwise([](float x) { return x * sigmoid(x); }));
-  section.fault("by-tanh", "Its sigmoid is (1 + tanh(x / 2)) / 2, which cancels far below 0.",
-                cellwise([](float x) { return x * (0.5F + 0.5F * std::tanh(0.5F * x)); }), {one_cell(-16)});
+  section
+      .fault("by-tanh", "Its sigmoid is (1 + tanh(x / 2)) / 2, which cancels far below 0.",
+             cellwise([](float x) { return x * (0.5F + 0.5F * std::tanh(0.5F * x)); }), {one_cell(-16)})
+      .permitted_by = freedom::approx_tanh;
 
   section.fault("hides-nan", "NaN becomes 0, so a diverged model looks healthy.",
                 cellwise([](float x) { return std::isnan(x) ? 0 : silu(x); }), {one_cell(NAN)});

@@ -72,6 +72,8 @@ void Section::plain(std::string_view formula, const Body& body) {
   if (!is_narrow_float(element)) pitch_ignored();
 }
 
+void Section::resume(std::string_view formula) { operation_ = &operation_named(formula); }
+
 void Section::right(std::string_view kind, std::string says, const Body& body) {
   entries_.right_kernels.push_back(
       {name_for(kind), std::move(says), operation_, kernel_of(body), freedom::none,
@@ -123,7 +125,7 @@ const Entries& all_entries() {
     formulas::register_shipped_formulas();
     Entries entries;
     for (const auto add : {add_products, add_convolution, add_softmaxes, add_norms, add_activations, add_rope,
-                           add_attention, add_scans, add_adamw}) {
+                           add_attention, add_scans, add_adamw, add_hardware_forms}) {
       for (const Element dtype : bit_exact_dtypes) {
         Section section(entries, dtype);
         add(section);

@@ -42,6 +42,8 @@ class Section {
 
   /// Starts on a formula.
   void plain(std::string_view formula, const Body& body);
+  /// Goes back to a formula, to add more kernels and faults.
+  void resume(std::string_view formula);
   void right(std::string_view kind, std::string says, const Body& body);
   /// One that needs freedoms.
   void taking(Freedoms needs, std::string_view kind, std::string says, const Body& body, const Shown& shown);
@@ -71,5 +73,6 @@ void add_rope(Section& section);
 void add_attention(Section& section);
 void add_scans(Section& section);
 void add_adamw(Section& section);
+void add_hardware_forms(Section& section);
 
 }  // namespace kernlaw::formula_kernels

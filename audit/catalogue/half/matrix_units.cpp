@@ -101,6 +101,34 @@ Kernel product_on(const Unit& unit, Element dtype) {
   });
 }
 
+/// In float16 the products are exact. It adds them in blocks of 4, and takes a subnormal factor as 0.
+void product_on_mi200(const Invocation& call) {
+  const View& out = call.results[0];
+  faults::Cells rows = faults::cells_of(call.tensor("x"));
+  faults::Cells columns = faults::cells_of(faults::swapped(call.tensor("y"), 1, 2));
+  for (faults::Cells* cells : {&rows, &columns})
+    std::ranges::replace_if(
+        *cells, [](float cell) { return std::abs(cell) < 0x1p-14F; }, 0.0F);
+  const Index k = call.tensor("x").shape[2];
+  const Index m = out.shape[2];
+  for (Index cell = 0; cell < cell_count(out.shape); ++cell) {
+    const float* row = rows.data() + cell / m * k;
+    const float* column = columns.data() + (cell / m / out.shape[1] * m + cell % m) * k;
+    const auto term = [&](Index t) { return t < k ? row[t] * column[t] : 0; };
+    float sum = 0;
+    for (Index t = 0; t < k; t += 4) sum += (term(t) + term(t + 1)) + (term(t + 2) + term(t + 3));
+    out.data[cell] = sum;
+  }
+}
+
+/// The first column of y shows the flush, and the second the order.
+Call mi200_witness() {
+  const std::vector<float> y{0x1p-15F, 0x1p-14F, 0, 0, 0, 4096, 0, -4096};
+  return in_type(Element::float16,
+                 faults::witness(op::bmm, faults::tensor({1, 1, 4}, {1}), faults::tensor({1, 4, 2}, y)))()
+      .front();
+}
+
 /// Each column of y shows one departure: two ways of cutting a small term, a flush, and tf32.
 faults::Witness unit_witness(Element dtype) {
   constexpr Index k = 17;
@@ -134,6 +162,11 @@ std::vector<RightKernel> matrix_units_in(Element dtype) {
          fmt::format("A model of the matrix unit of {}.", unit.says), &op::bmm,
          is_narrow_float(dtype) ? widening(product) : product, needs,
          [calls = unit_witness(dtype)] { return calls().front(); }, dtype, few_cells});
+  }
+  if (dtype == Element::float16) {
+    kernels.push_back({"bmm-unit-mi200-float16", "Subnormal factors become zero, as on AMD's MI200.",
+                       &op::bmm, widening(right_kernels::computing(product_on_mi200)),
+                       freedom::half_flush | freedom::reorder, mi200_witness, dtype, few_cells});
   }
   return kernels;
 }

@@ -26,9 +26,9 @@ void for_each_rounding_op(Expression& expression, const Visit& visit) {
   using enum Expression::Form;
   if (expression.form == number || expression.form == name || expression.form == cell) return;
   for (Expression& operand : expression.operands) for_each_rounding_op(operand, visit);
-  static const std::set<std::string_view> exact{"abs",   "maximum", "minimum",  "max",    "min",
-                                                "cast",  "within",  "where",    "size",   "floor",
-                                                "round", "pick",    "bfloat16", "float16"};
+  static const std::set<std::string_view> exact{"abs",   "maximum", "minimum",  "max",     "min",
+                                                "cast",  "within",  "where",    "size",    "floor",
+                                                "round", "pick",    "bfloat16", "float16", "by_tanh"};
   const std::string& head = expression.head.text;
   if (expression.form == infix ? head.find_first_of("+-*/") == 0
                                : expression.form != prefix && !exact.contains(head))

@@ -15,10 +15,15 @@ bool holds_one_of(Freedoms set, const std::vector<Freedoms>& subsets) {
   return std::ranges::any_of(subsets, [set](Freedoms subset) { return (subset & ~set) == 0; });
 }
 
+/// A coarse freedom admits much of what several harmless ones do together. The coarsest come first.
+constexpr std::array coarse_freedoms{freedom::half_overflow, freedom::half_sums,  freedom::half_steps,
+                                     freedom::approx_tanh,   freedom::half_flush, freedom::truncate,
+                                     freedom::tf32};
+
 bool is_preferred(Freedoms a, Freedoms b) {
-  // A coarse freedom admits much of what several harmless ones do together, and the higher its bit the more.
-  constexpr Freedoms coarse = lossy_freedoms | freedom::truncate;
-  if ((a & coarse) != (b & coarse)) return (a & coarse) < (b & coarse);
+  for (const Freedoms coarse : coarse_freedoms) {
+    if ((a & coarse) != (b & coarse)) return (b & coarse) != 0;
+  }
   if (std::popcount(a) != std::popcount(b)) return std::popcount(a) < std::popcount(b);
   return std::countr_zero(a & ~b) < std::countr_zero(b & ~a);
 }
@@ -42,11 +47,11 @@ Freedoms widest_given(Freedoms relevant, Freedoms allowed) {
   return (all_freedoms & ~freedom::tf32) | relevant | allowed;
 }
 
-/// The lossy freedoms permit so much that many faults pass under them, so only they have their fit tested.
+/// Most lossy freedoms permit so much that many faults pass under them, so only they have their fit tested.
 template <class Judge>
 Fit fit_under(const Judge& judge, Freedoms allowed, Freedoms further) {
-  if ((further & lossy_freedoms) == 0) return Fit::good;
-  return judge.fit(allowed | (further & ~lossy_freedoms), allowed | further);
+  if ((further & fault_hiding_freedoms) == 0) return Fit::good;
+  return judge.fit(allowed | (further & ~fault_hiding_freedoms), allowed | further);
 }
 
 /// For a given answer that lies within its intervals, of which `cells` has each result's counts.
@@ -104,7 +109,7 @@ std::string with_lines(std::string advice, const oracle::Model& model, Freedoms 
   constexpr std::size_t most_lines = 3;
   std::vector<std::string> lines;
   Freedoms acting = freedom::none;
-  // The coarser freedoms have the higher bits, and their lines matter more.
+  // The lossy freedoms have the higher bits, and their lines matter more.
   for (Freedoms rest = freedoms; rest != freedom::none; rest ^= std::bit_floor(rest)) {
     for (const auto& output : model.outputs) {
       for (std::string& line : output->lines_using(std::bit_floor(rest))) {
@@ -185,7 +190,14 @@ Cause Explanations::add(const Property& property, Probe& probe, const Call& inpu
 }
 
 Freedoms Explanations::smallest() const {
-  return least_.empty() ? freedom::none : std::ranges::min(least_, is_preferred);
+  std::vector<Freedoms> sets = least_;
+  // The model kernel's noise under `tf32` covers a hardware tanh too, so the narrower account goes first.
+  constexpr Freedoms wider =
+      freedom::tf32 | freedom::half_steps | freedom::half_sums | freedom::half_overflow;
+  if (std::ranges::any_of(
+          sets, [](Freedoms set) { return (set & (freedom::approx_tanh | wider)) == freedom::approx_tanh; }))
+    std::erase_if(sets, [](Freedoms set) { return (set & freedom::tf32) != 0; });
+  return sets.empty() ? freedom::none : std::ranges::min(sets, is_preferred);
 }
 
 AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms allowed,

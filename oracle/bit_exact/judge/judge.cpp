@@ -112,6 +112,7 @@ Freedoms relevant_freedoms(const CellExpr& expr) {
   if (term == Term::Form::product) {
     // No 16-bit type has more fraction bits than tf32.
     if (!expr.from_buffer && !in_half) sums |= freedom::tf32;
+    if (!expr.from_buffer && has_short_range(expr.element)) sums |= freedom::half_flush;
     return sums | freedom::fma | freedom::truncate;
   }
   return term == Term::Form::word || term == Term::Form::negated ? sums : sums | freedom::fma | of_division;

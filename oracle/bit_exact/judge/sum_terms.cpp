@@ -79,7 +79,7 @@ TermValues values_of(const Term& term, const SetArithmetic& in, bool is_matrix_p
       values.include(integer_arithmetic.sub(0, term.a));
       break;
     case Term::Form::product:
-      if (!in.has(freedom::flush) && !in.has(freedom::tf32)) {
+      if (!in.has(freedom::flush) && !in.has(freedom::tf32) && !in.has(freedom::half_flush)) {
         values.include_product(term.a, term.b, in);
       } else if (is_matrix_product) {
         values.include_products(in.matrix_operand(term.a), in.matrix_operand(term.b), in);

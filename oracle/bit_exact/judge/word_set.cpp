@@ -232,6 +232,9 @@ WordSet SetArithmetic::after_addition(const WordSet& words) const {
 
 WordSet SetArithmetic::matrix_operand(Word word) const {
   WordSet words(word);
+  if (has(freedom::half_flush) && has_short_range(element) &&
+      magnitude(word) < dtype_of(element).least_normal)
+    words.insert(word & sign_bit);
   if (!has(freedom::tf32)) return words;
   constexpr int dropped_bits = 23 - 10;  // The fraction bits of float32, less those of tf32.
   constexpr Word last_kept = 1U << dropped_bits;

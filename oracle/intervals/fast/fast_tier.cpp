@@ -38,7 +38,8 @@ IntervalArray FastTier::number(IntervalArray exact) const {
 IntervalArray FastTier::computed(const Node& node, Scope& scope) {
   const Element to = node.element.value_or(errors_.element);
   const bool is_allowance = node.op == Op::cast || node.op == Op::within;
-  if ((is_allowance && errors_.is_true_value()) || (node.op == Op::cast && !is_narrow_float(to)))
+  if ((is_allowance && errors_.is_true_value()) || (node.op == Op::cast && !is_narrow_float(to)) ||
+      (node.op == Op::by_tanh && !errors_.has(freedom::approx_tanh)))
     return evaluate(node.operands[0], scope);
 
   std::array<IntervalArray, 3> operands;

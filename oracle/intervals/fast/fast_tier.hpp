@@ -32,6 +32,7 @@ class FastTier {
            Use use = Use::whole_results, const KeepingPlan* plan = nullptr);
 
   const ErrorModel& errors() const { return errors_; }
+  const Call& call() const { return call_; }
   SumBound bound() const { return bound_; }
   /// A tier like this one, with ErrorModel::prefers_numbers set.
   FastTier& preferring_numbers();

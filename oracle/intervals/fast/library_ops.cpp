@@ -91,7 +91,7 @@ void library_op(formulas::Op op, const ErrorModel& errors, Ends a, Ends b, Index
     } else if (op == formulas::Op::pow) {
       result = power_over(x, {b.low[cell], b.high[cell]}, errors);
     } else if (op == formulas::Op::tanh) {
-      result = moved_out(at_ends(std::tanh, x), errors.curve(), errors.curve_absolute(), errors);
+      result = moved_out(at_ends(std::tanh, x), errors.tanh(), errors.curve_absolute(), errors);
     } else if (op == formulas::Op::erf) {
       result = moved_out(at_ends(std::erf, x), errors.curve(), errors.curve_absolute(), errors);
     } else if (op == formulas::Op::sin) {

@@ -61,6 +61,8 @@ Numbers besides_nan(formulas::Op op, Numbers a, Numbers b, Numbers c) {
       return a.are_none() || a.are_one() ? no_number : any_number;
     case within:
       return a.are_none() || b.are_none() || c.are_none() ? a : any_number;
+    case by_tanh:
+      return a;
     case maximum:
     case minimum:
       return !a.are_none() ? a : !b.are_none() ? b : any_number;

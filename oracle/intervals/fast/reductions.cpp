@@ -3,6 +3,7 @@
 #include "core/layout.hpp"
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/intervals/fast/sums.hpp"
+#include "oracle/intervals/half_flush.hpp"
 
 namespace kernlaw::oracle::intervals {
 namespace {
@@ -69,7 +70,13 @@ void multiply_terms(const ErrorModel& errors, Ends a, Ends b, Index cells, Ends 
 
 IntervalArray factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
                         FastTier::Scope& scope) {
-  IntervalArray factor = tier.evaluate(sum.operands[0].operands[which], scope);
+  const formulas::Node& node = sum.operands[0].operands[which];
+  IntervalArray factor = tier.evaluate(node, scope);
+  if (const double limit = flushed_below(tier.call(), tier.errors(), node); limit > 0) {
+    IntervalArray flushed(factor.uses, factor.cells);
+    op_loops().flush_below(limit, factor.ends, factor.cells, flushed.ends);
+    factor = std::move(flushed);
+  }
   if (tier.errors().has(freedom::tf32)) {
     IntervalArray cut(factor.uses, factor.cells);
     op_loops().narrow(tier.errors(), tf32_format, factor.ends, factor.cells, cut.ends);

@@ -16,7 +16,7 @@ void for_each_chunk(const formulas::Node& reduction, FastTier::Scope& scope, Ind
   scope.reducing &= ~reduction.reduced;
 }
 
-/// Factor `which` of a sum of products, broadcast to `indices`, and widened for `tf32` if that is allowed.
+/// Factor `which` of a sum of products, broadcast to `indices`, and widened for `half-flush` and `tf32`.
 IntervalArray factor_of(FastTier& tier, const formulas::Node& sum, std::size_t which, Indices indices,
                         FastTier::Scope& scope);
 

@@ -8,12 +8,15 @@ from typing import Any
 
 import torch
 
+from .tanh_forms import FORMS, has_tanh_form
 from .tape import Place, Step, Tape, Unrecordable, facts_of
 
 #: The unit roundoff of float32, and the least noise that a step gets.
 UNIT = 2.0**-24
 LEAST_NOISE = 2.0**-16
 TF32_NOISE = 2.0**-11
+#: What PTX promises of tanh.approx.f32.
+TANH_NOISE = 2.0**-11
 
 #: The ops whose results are cells of their operands, or their like, and so get no noise.
 EXACT_OPS = {
@@ -80,11 +83,28 @@ def terms_in(step: Step, result: Place) -> float:
     return max(math.prod(first_operand.shape) / cells, 1)
 
 
+def may_be_flushed(factor: Place, working: Any) -> bool:
+    """Whether a matrix unit could get that factor in float16."""
+    return torch.float16 in (factor.dtype, working)
+
+
+def op_freedoms(tape: Tape, working: Any) -> list[str]:
+    """See the member of that name in oracle/recording.hpp."""
+    factors = (step.args[place] for step in tape.steps for place in FACTORS.get(facts_of(step.op).name, ()))
+    acts = {
+        "half-flush": any(may_be_flushed(factor, working) for factor in factors),
+        "approx-tanh": any(map(has_tanh_form, tape.steps)),
+    }
+    return [name for name in acts if acts[name]]
+
+
 class Noise:
     """The noise of one run of the model kernel."""
 
     def __init__(self, run: int, working: Any, allowed: Collection[str]) -> None:
+        self.run = run
         self.allowed = allowed
+        self.working_type = working
         self.working = max(noise_of(working), TF32_NOISE if "tf32" in allowed else 0)
         #: Equal values round alike, so their errors may add up. Every second run shows that.
         self.follows_values = run % 2 == 1
@@ -103,7 +123,16 @@ class Noise:
     def factors_for(self, cells: Any, size: float, bias: float = 0) -> Any:
         return self.signs_for(cells).mul_(size).add_(1 - bias)
 
-    def on_operand(self, cells: Any) -> Any:
+    def tanh(self, cells: Any) -> Any:
+        """Its error is that of a table, not of a rounding. So in every second run all cells get one sign."""
+        exact = cells.tanh()
+        signs = self.signs_for(exact) if self.run % 2 == 0 else self.run % 4 - 2
+        return exact * (1 + signs * TANH_NOISE)
+
+    def on_operand(self, place: Place, cells: Any) -> Any:
+        # The first run loses nothing, so that a kernel which flushes little is not cleared by a blunt one.
+        if "half-flush" in self.allowed and self.run % 2 == 1 and may_be_flushed(place, self.working_type):
+            cells = cells.masked_fill(cells.abs() < torch.finfo(torch.float16).smallest_normal, 0)
         # A matrix unit cuts a float32 to tf32, which is always toward zero.
         return cells * self.factors_for(cells, self.working, TF32_NOISE if "tf32" in self.allowed else 0)
 
@@ -203,7 +232,9 @@ class Replay:
         name, args = facts_of(step.op).name, self.widened(step.args)
         for place in FACTORS.get(name, ()):
             if self.noise and args[place].is_floating_point():
-                args[place] = self.noise.on_operand(args[place])
+                args[place] = self.noise.on_operand(step.args[place], args[place])
+        if self.noise and "approx-tanh" in self.noise.allowed and has_tanh_form(step):
+            return FORMS[name](self.noise.tanh, *args)
         try:
             given = step.op(*args, **{key: self.widened(value) for key, value in step.kwargs.items()})
         except (RuntimeError, TypeError):

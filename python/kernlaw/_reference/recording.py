@@ -13,7 +13,7 @@ from .._errors import NotChecked
 from .._messages import Arrays
 from .._tensors import dtype_name
 from .graph import Lowering, NoRule
-from .model import noise_of, noisy_values, true_values
+from .model import noise_of, noisy_values, op_freedoms, true_values
 from .tape import Place, Tape, Unrecordable, record
 
 #: Makes fresh inputs, and gives them with the function that runs the reference on them.
@@ -140,6 +140,7 @@ class Recording:
             "truth": list(map(arrays.add, truth)),
             "working": dtype_name(self.working),
             "has_finite_inputs": self.has_finite_inputs(truth),
+            "op_freedoms": op_freedoms(self.tape, self.working),
         }
         if self.formula:
             floats = [tensor for tensor in self.inputs if tensor.is_floating_point() and tensor.numel()]

@@ -3,6 +3,7 @@
 #include "audit/catalogue/half/parts.hpp"
 #include "kernlaw/impl.hpp"
 #include "laws/engine/law_run.hpp"
+#include "oracle/freedoms.hpp"
 
 namespace kernlaw {
 namespace {
@@ -39,7 +40,7 @@ TEST(MatrixUnits, PassUnderTheGpuFreedoms) {
     const Freedoms allowed = is_narrow_float(element) ? freedom::gpu : freedom::gpu | freedom::tf32;
     for (const RightKernel& unit : half::matrix_units_in(element)) {
       const LawResult result = run_law(law_named("bmm_cells"), *subject_with(unit),
-                                       {.allowed = allowed,
+                                       {.allowed = allowed | (unit.needs & freedom::half_flush),
                                         .seed = 24,
                                         .cases = cases,
                                         .max_cells = 1024,
@@ -50,7 +51,7 @@ TEST(MatrixUnits, PassUnderTheGpuFreedoms) {
       judged += result.tally.cases;
     }
   }
-  EXPECT_GE(judged, 15 * cases * 99 / 100);
+  EXPECT_GE(judged, 16 * cases * 99 / 100);
   std::cout << judged << " cases were judged\n";
 }
 
@@ -62,6 +63,19 @@ TEST(Catalogue, TheGpuFreedomsHideNoFaultOfSixteenBitsOrOfAFormula) {
     probe.rewind(freedom::gpu & ~fault.permitted_by);
     EXPECT_THROW(probe.conforms(fault.witness().back()), Failure) << fault.name;
   }
+}
+
+TEST(Catalogue, AFreedomHidesNoFaultThatIsToBeCaughtDespiteIt) {
+  int tried = 0;
+  for (const Fault& fault : all_faults()) {
+    if ((fault.despite & lossy_freedoms) == 0) continue;
+    const auto subject = subject_with(fault);
+    Probe probe(*subject);
+    probe.rewind(freedom::gpu | fault.despite);
+    EXPECT_THROW(probe.conforms(fault.witness().back()), Failure) << fault.name;
+    ++tried;
+  }
+  EXPECT_GE(tried, 12);
 }
 
 }  // namespace

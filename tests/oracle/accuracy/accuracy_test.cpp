@@ -230,6 +230,52 @@ TEST(FormulaKernel, CatchesAGainThatIsLostInTheNoise) {
   EXPECT_THAT(layers.judged(1.01F).inaccuracy.value().in_words, HasSubstr("gain"));
 }
 
+/// Whether out = step(x) @ v is accurate, where a kernel gives `step_of` for the formula's `step`.
+bool is_accurate(TwoLayers layers, const std::string& step, const std::function<double(double)>& step_of,
+                 Freedoms allowed) {
+  const Call call = make_call(defined("operation activated(x[n, k], v[k, m]) -> out[n, m]:\n"
+                                      "  h[n, k] = " +
+                                      step +
+                                      "(x[n, k])\n"
+                                      "  out[n, m] = sum(k: h[n, k] * v[k, m])"),
+                              layers.x, layers.v);
+  for (Word& cell : layers.x.cells) cell = word_of(static_cast<float>(step_of(float_of(cell))));
+  const Model model = accuracy::formula_model(call, oracle::model_of(call));
+  return model.outputs[0]
+      ->wrong_cells(layers.product(layers.x, layers.v, 1), allowed, Search::list)
+      .positions.empty();
+}
+
+TEST(FormulaKernel, HasTheNoiseOfAHardwareTanhOnlyUnderApproxTanh) {
+  std::mt19937 random(1);
+  const TwoLayers layers(random, Element::float32, 24, 24, 24);
+  for (const std::string step : {"tanh", "sigmoid", "silu"}) {
+    const auto off_by = [&](double share) {
+      return [&step, share](double x) {
+        if (step == "tanh") return std::tanh(x) * (1 + share);
+        return (step == "silu" ? x : 1) * (1 + std::tanh(x / 2) * (1 + share)) / 2;
+      };
+    };
+    for (const double share : {0x1p-11, -0x1p-11}) {
+      EXPECT_FALSE(is_accurate(layers, step, off_by(share), freedom::gpu)) << step;
+      EXPECT_TRUE(is_accurate(layers, step, off_by(share), freedom::approx_tanh)) << step;
+      EXPECT_FALSE(is_accurate(layers, step, off_by(2 * share), freedom::approx_tanh)) << step;
+    }
+  }
+}
+
+TEST(FormulaKernel, LosesSubnormalFactorsOnlyUnderHalfFlush) {
+  std::mt19937 random(1);
+  TwoLayers layers(random, Element::float16, 24, 24, 24);
+  for (Word& cell : layers.x.cells) cell = layers.stored(float_of(cell) * 0x1p-12F);
+  const auto zero_under = [](double least) {
+    return [least](double x) { return std::abs(x) < least ? 0 : x; };
+  };
+  EXPECT_FALSE(is_accurate(layers, "cast", zero_under(0x1p-14), freedom::gpu));
+  EXPECT_TRUE(is_accurate(layers, "cast", zero_under(0x1p-14), freedom::half_flush));
+  EXPECT_FALSE(is_accurate(layers, "cast", zero_under(0x1p-13), freedom::half_flush));
+}
+
 TEST(FormulaKernel, LeavesACastThatOverflowsUnjudged) {
   std::mt19937 random(1);
   TwoLayers layers(random, Element::float16, 2, 1, 1);

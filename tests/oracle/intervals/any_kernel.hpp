@@ -76,6 +76,9 @@ class AnyKernel {
     return rounded(x + draws_.sign() * (std::abs(x) * (ulps - 0.51) * 0x1p-23 + 0.9 * absolute));
   }
 
+  /// As far off as PTX permits.
+  double hardware_tanh(double x) { return rounded(std::tanh(x) * (1 + draws_.sign() * 0x1p-11)); }
+
   Tensor written_out(Array& array, const Operand& output) {
     Tensor tensor{array.shape, {}, {}, output.element.value_or(element_)};
     const bool is_read_back = output.is_in_place() && is_narrow_float(tensor.element) && draws_.one_in(2);
@@ -159,6 +162,8 @@ class AnyKernel {
     if (e.form != Form::infix || e.head.text != "*" || is_position(e)) return value(e);
     const auto factor = [&](const Expression& operand) {
       const double x = value(operand);
+      if (is_term && element_ == Element::float16 && std::abs(x) < 0x1p-14 && uses(freedom::half_flush))
+        return 0.0;
       const bool is_cut = is_term && std::isfinite(x) && x == static_cast<float>(x) && uses(freedom::tf32);
       return is_cut ? float_of(word_of(static_cast<float>(x)) & ~Word{0x1fff}) : x;
     };
@@ -252,11 +257,19 @@ class AnyKernel {
     const auto exp_of = [&](double of) {
       return sloppy(std::exp(of), 4 + rough * 2 * std::min(std::abs(of), 200.0));
     };
+    if ((name == "sigmoid" || name == "silu") && std::isfinite(x) && uses(freedom::approx_tanh)) {
+      const double half = name == "silu" ? accumulated(0.5 * x) : 0.5;
+      const double product = half * hardware_tanh(accumulated(0.5 * x));
+      return rounded(half + (fuses_ ? product : rounded(product)));
+    }
+    if (name == "tanh" && uses(freedom::approx_tanh)) return hardware_tanh(x);
     if (name == "sigmoid" || name == "silu") return quotient(name == "silu" ? x : 1, rounded(1 + exp_of(-x)));
     if (name == "gelu" || name == "gelu_tanh") {
       const double cubic = rounded(x + rounded(rounded(0.044715) * rounded(rounded(x * x) * x)));
-      const double curve = name == "gelu" ? std::erf(rounded(x * rounded(M_SQRT1_2)))
-                                          : std::tanh(rounded(rounded(std::sqrt(2 / M_PI)) * cubic));
+      const double inner = rounded(rounded(std::sqrt(2 / M_PI)) * cubic);
+      if (name == "gelu_tanh" && uses(freedom::approx_tanh))
+        return rounded(product_of(rounded(0.5 * x), rounded(1 + hardware_tanh(inner))));
+      const double curve = name == "gelu" ? std::erf(rounded(x * rounded(M_SQRT1_2))) : std::tanh(inner);
       return rounded(product_of(rounded(0.5 * x), rounded(1 + sloppy(curve, 5, rough * 0x1p-20))));
     }
     if (name == "exp") return exp_of(x);

@@ -159,9 +159,9 @@ inline Call drawn_call(Draws& draws, const Operation& operation, const formulas:
 inline Freedoms drawn_freedoms(Draws& draws) {
   if (draws.one_in(2)) return freedom::none;
   Freedoms allowed = freedom::none;
-  for (const Freedoms one :
-       {freedom::approx_div, freedom::flush, freedom::tf32, freedom::truncate, freedom::approx_math,
-        freedom::half_steps, freedom::half_sums, freedom::half_overflow}) {
+  for (const Freedoms one : {freedom::approx_div, freedom::flush, freedom::tf32, freedom::truncate,
+                             freedom::approx_math, freedom::half_steps, freedom::half_sums,
+                             freedom::half_overflow, freedom::half_flush, freedom::approx_tanh}) {
     if (draws.one_in(3)) allowed |= one;
   }
   return allowed;

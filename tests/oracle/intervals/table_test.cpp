@@ -135,6 +135,39 @@ TEST(ErrorTable, ApproxMathWidensThem) {
   EXPECT_THAT(interval_of("pow(a, b)", {1, 1000}, rough), IsAround(1, 1000 * 0x1p-21 + 4 * ulp));
 }
 
+TEST(ErrorTable, ApproxTanhWidensTanhAndWhatIsMadeOfIt) {
+  const ErrorModel rough = under(freedom::approx_tanh);
+  constexpr double share = 0x1p-11 + 5 * ulp;
+  EXPECT_THAT(interval_of("tanh(a)", {0x1p-20F}, rough), IsOffByShare(0x1p-20, share));
+  EXPECT_THAT(interval_of("sigmoid(a)", {-30}, rough), IsAround(0, share / 2));
+  EXPECT_THAT(interval_of("silu(a)", {-30}, rough), IsAround(0, 15 * share));
+  EXPECT_THAT(interval_of("by_tanh(a, b)", {5, 3}, rough), IsAround(5, 2 * share));
+  EXPECT_THAT(interval_of("by_tanh(a, b)", {5, 3}, under(freedom::gpu)), Spans(5, 5));
+  EXPECT_THAT(interval_of("silu(inf)", {0}, rough), Spans(HUGE_VAL, HUGE_VAL));
+  EXPECT_LT(interval_of("sigmoid(a)", {0}, rough).high, 0.500001) << "the tanh of 0 has no error to speak of";
+  EXPECT_THAT(interval_of("erf(a)", {1}, rough), IsOffByShare(std::erf(1), 5 * ulp));
+}
+
+TEST(ErrorTable, HalfFlushTakesOnlySubnormalFloat16FactorsOfSums) {
+  const ErrorModel half = under(freedom::half_flush, Element::float16);
+  const auto may_be_zero = [](const std::string& expression, float x, const ErrorModel& errors) {
+    return interval_of(expression, {x}, errors, {word_of(-4.0F)}).holds_zero();
+  };
+  const std::string product = "sum(n: x[n] * 1024)";
+  EXPECT_TRUE(may_be_zero(product, 0x1.ff8p-15F, half));
+  EXPECT_TRUE(may_be_zero(product, -0x1.ff8p-15F, half));
+  EXPECT_FALSE(may_be_zero(product, 0x1p-14F, half));
+  EXPECT_FALSE(may_be_zero(product, 0x1p-15F, under(freedom::gpu, Element::float16)));
+  EXPECT_FALSE(may_be_zero(product, 0x1p-15F, under(freedom::half_flush, Element::bfloat16)));
+  EXPECT_FALSE(may_be_zero(product, 0x1p-15F, under(freedom::half_flush)));
+  EXPECT_TRUE(may_be_zero("sum(n: float16(x[n]) * 1024)", 0x1p-15F, under(freedom::half_flush)));
+  EXPECT_FALSE(may_be_zero("a * 1024", 0x1p-15F, half));
+  EXPECT_FALSE(may_be_zero("sum(n: x[n])", 0x1p-15F, half));
+  EXPECT_FALSE(may_be_zero("sum(n: x[n] * x[n])", 0x1p-8F, half)) << "a subnormal result stays";
+  EXPECT_TRUE(may_be_zero("sum(n: s * x[n] * 1024)", 0x1p-15F, half)) << "the sum may be scaled instead";
+  EXPECT_FALSE(may_be_zero("sum(n: s * x[n] * 1024)", 0x1p-14F, half));
+}
+
 TEST(ErrorTable, ExpMayGiveAnythingBelowItsFloor) {
   EXPECT_THAT(interval_of("exp(a)", {-87}), Spans(0, 0x1p-125));
   EXPECT_THAT(interval_of("exp(-inf)", {0}), Spans(0, 0x1p-125));

@@ -66,6 +66,8 @@ std::vector<EvalMode> uncommon_modes(const Bulk& bulk, Freedoms allowed) {
   if ((allowed & freedom::tf32) != 0 && bulk.is_matrix_product && !is_narrow_float(bulk.element)) {
     for (const Tf32 tf32 : {Tf32::cut, Tf32::nearest_away, Tf32::nearest_even}) add({.tf32 = tf32});
   }
+  if ((allowed & freedom::half_flush) != 0 && bulk.is_matrix_product && has_short_range(bulk.element))
+    add({.least_operand = dtype_of(bulk.element).least_normal});
   const int divisions = divisions_in(bulk);
   if ((allowed & freedom::reciprocal) != 0 && divisions > 0) add({.uses_reciprocal = true});
   if ((allowed & freedom::approx_div) != 0 && divisions > 0) {
@@ -102,6 +104,10 @@ void take_as_operands(const Word* words, Index count, const EvalMode& mode, Word
       const Word rounded = (words[i] + bias + (words[i] >> dropped_bits & odd_mask)) & ~dropped;
       to[i] = is_finite(words[i]) ? rounded : words[i];
     }
+    words = to;
+  }
+  if (const Word least = mode.least_operand; least != 0) {
+    for (Index i = 0; i < count; ++i) to[i] = magnitude(words[i]) < least ? words[i] & sign_bit : words[i];
     words = to;
   }
   if (mode.flushes) flush_subnormals(words, count, to);

@@ -16,6 +16,8 @@ struct EvalMode {
   bool uses_reciprocal = false;
   /// Subnormal operands and final results become zero.
   bool flushes = false;
+  /// For `half-flush`: an operand whose magnitude is under this word becomes zero.
+  Word least_operand = 0;
   /// For `approx-div`: how many ulps from zero a cell's or term's last quotient is moved, and the one before.
   int ulp_offset = 0;
   int inner_ulp_offset = 0;
@@ -26,7 +28,7 @@ struct EvalMode {
   /// If false, a value that would overflow in those dtypes is left unrounded.
   bool may_overflow = true;
 
-  bool changes_operands() const { return flushes || tf32 != Tf32::unused; }
+  bool changes_operands() const { return flushes || least_operand != 0 || tf32 != Tf32::unused; }
 };
 
 /// The modes that need only the common freedoms, the likeliest first. They include the specification's.

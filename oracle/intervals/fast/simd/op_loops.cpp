@@ -131,8 +131,7 @@ struct VectorRules {
                          chosen(is_exact_in(to, x), x, off_by(x, to.relative(), to.least_normal)));
   }
 
-  HWY_INLINE Lanes flushed(Lanes x) const {
-    const Vec least = all(float32_format.least_normal);
+  static HWY_INLINE Lanes flushed(Lanes x, Vec least) {
     return {hn::IfThenZeroElse(hn::And(x.low > all(0), x.low < least), x.low),
             hn::IfThenZeroElse(hn::And(x.high<all(0), x.high> hn::Neg(least)), x.high)};
   }
@@ -160,6 +159,13 @@ struct VectorRules {
     return nan_where(hn::Or(factor == all(HUGE_VAL), either_is_nan(result.low, result.high)),
                      with_overflow(result, FLT_MAX, result));
   }
+
+  HWY_INLINE Lanes by_tanh(Lanes x, Lanes centre) const {
+    const Mask is_unbounded = hn::Or(size_of(x) == all(HUGE_VAL), size_of(centre) == all(HUGE_VAL));
+    const Vec part = hn::IfThenElse(is_unbounded, all(HUGE_VAL), size_of(sum_of(x, negated(centre))));
+    const Vec error = all(errors.scaled_tanh()) * part;
+    return nan_where(hn::IsNaN(centre.low), within(x, {all(0), all(0)}, {error, error}));
+  }
 };
 
 template <class Function>
@@ -176,9 +182,12 @@ void narrow(const ErrorModel& errors, const FloatFormat& type, Ends x, Index cel
   each(cells, out, [&, to = type](Index i) HWY_ATTR { return rules.narrowed(load(x, i), to); });
 }
 
+void flush_below(double limit, Ends x, Index cells, Ends out) {
+  each(cells, out, [&](Index i) HWY_ATTR { return VectorRules::flushed(load(x, i), all(limit)); });
+}
+
 void flush(const ErrorModel& errors, Index cells, Ends x) {
-  const VectorRules rules{errors};
-  if (errors.has(freedom::flush)) each(cells, x, [&](Index i) HWY_ATTR { return rules.flushed(load(x, i)); });
+  if (errors.has(freedom::flush)) flush_below(float32_format.least_normal, x, cells, x);
 }
 
 void finish(const ErrorModel& errors, Ends x, Index cells, Ends out) {
@@ -267,6 +276,9 @@ void apply(Op op, const ErrorModel& errors, Element to, const Ends* operands, In
     each(cells, out, [&](Index i) HWY_ATTR {
       return rules.within(load(operands[0], i), load(operands[1], i), load(operands[2], i));
     });
+  } else if (op == Op::by_tanh) {
+    each(cells, out,
+         [&](Index i) HWY_ATTR { return rules.by_tanh(load(operands[0], i), load(operands[1], i)); });
   } else if (!exact_op(op, operands, cells, out)) {
     rounding_op(op, rules, operands, cells, out);
   }
@@ -349,7 +361,7 @@ void take_maxima(Ends terms, Index rows, Index length, Ends maxima) {
 }  // namespace
 
 const OpLoops* target_op_loops() {
-  static const OpLoops table{apply,         finish,     narrow,    within_one_allowance,
+  static const OpLoops table{apply,         finish,     narrow,    flush_below, within_one_allowance,
                              exact_product, round_ends, add_terms, take_maxima};
   return &table;
 }

@@ -38,6 +38,8 @@ struct OpLoops {
   /// Applies what may happen to the result of any op: overflow, `flush` and `half-steps`.
   void (*finish)(const ErrorModel& errors, Ends x, Index cells, Ends out);
   void (*narrow)(const ErrorModel& errors, const FloatFormat& to, Ends x, Index cells, Ends out);
+  /// Extends to 0 each interval with a value that is nearer to that than `limit`.
+  void (*flush_below)(double limit, Ends x, Index cells, Ends out);
   /// `within`, where `relative` and `absolute` have one cell for all.
   void (*within_one_allowance)(const ErrorModel& errors, Ends x, Ends relative, Ends absolute, Index cells,
                                Ends out);

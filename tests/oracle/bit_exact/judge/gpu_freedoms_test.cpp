@@ -1,4 +1,4 @@
-// The judge in 16-bit types, and the freedoms truncate, half-steps and half-sums.
+// The judge in 16-bit types, and the freedoms truncate, half-steps, half-sums and half-flush.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -255,10 +255,30 @@ TEST(HalfResults, AreRoundedAfterEachUpdateOfAParameter) {
   EXPECT_FALSE(passes(cell, 258, freedom::gpu));
 }
 
+TEST(HalfFlush, DropsOnlySubnormalFactorsOfAMatrixProductInFloat16) {
+  const Factors factors{{0x1p-15F, 1024}, {1, 1}};
+  for (const Freedoms order : {freedom::none, freedom::gpu}) {
+    const Freedoms allowed = order | freedom::half_flush;
+    EXPECT_FALSE(passes(products(factors, float16), 1, order));
+    EXPECT_TRUE(passes(products(factors, float16), 1, allowed));
+    EXPECT_TRUE(passes(products(factors, float16), 1.03125F, allowed));
+    EXPECT_FALSE(passes(products(factors, float16), 1 - 0x1p-11F, allowed));
+    EXPECT_TRUE(passes(products({{INFINITY, -0x1p-24F}}, float16), NAN, allowed));
+    EXPECT_FALSE(passes(products({{0x1p-14F, 1024}}, float16), 0, allowed));
+    EXPECT_FALSE(passes(products({{0x1p-8F, 0x1p-8F}}, float16), 0, allowed)) << "a subnormal result stays";
+    EXPECT_FALSE(passes(products(factors, bfloat16), 1, allowed));
+    EXPECT_FALSE(passes(products(factors, float16, 0), 1, allowed)) << "no unit adds up a gradient";
+    EXPECT_FALSE(passes(addends({0x1p-15F}, float16), 0, allowed));
+  }
+}
+
 TEST(Gpu, LeavesOutTheFreedomsThatLoseAccuracy) {
   EXPECT_EQ(freedoms_named({"gpu"}),
-            all_freedoms & ~freedoms_named({"tf32", "half-steps", "half-sums", "half-overflow"}));
+            all_freedoms & ~freedoms_named({"tf32", "half-steps", "half-sums", "half-overflow", "half-flush",
+                                            "approx-tanh"}));
   EXPECT_EQ(warning_about(freedom::gpu), "");
+  for (const std::string& name : names_of(all_freedoms & ~freedom::gpu))
+    EXPECT_NE(warning_about(freedoms_named({name})).find(name), std::string::npos) << name;
   EXPECT_EQ(allow_text(freedom::gpu | freedom::tf32), "gpu,tf32");
 }
 

@@ -192,7 +192,8 @@ TEST(FastJudge, AcceptsOnlyWhatTheExactTierDoes) {
       SCOPED_TRACE(name_of(element));
       for_each_output(arithmetic_calls(Maker(seed, values, element)), [&](const BitExactOutput& output) {
         const Freedoms some = random() & all_freedoms;
-        for (const Freedoms allowed : {common, reorder | half_steps, some}) check(output, allowed);
+        for (const Freedoms allowed : {common, reorder | half_steps, reorder | half_flush, some})
+          check(output, allowed);
       });
     }
   }
