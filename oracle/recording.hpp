@@ -14,7 +14,7 @@ struct Recording {
   Element working = Element::float32;
   /// False if an input is NaN, or if an infinite input or constant may be why a true value is not finite.
   bool has_finite_inputs = true;
-  /// Of `approx-tanh` and `half-flush`, those that act on some op that the reference called.
+  /// Of `tf32`, `half-flush` and `approx-tanh`, those that act on some op that the reference called.
   Freedoms op_freedoms = freedom::none;
   /// A call of the formula that the reference's steps make. It is absent if some step has no rule. A
   /// statement may end in a comment that names its line of the reference.

@@ -67,7 +67,9 @@ class RecordedOutput final : public IntervalOutput {
   }
 
   Freedoms relevant_freedoms() const override {
-    return (tiers_ ? IntervalOutput::relevant_freedoms() : freedom::none) |
+    // With one row or one column, a matrix product looks like any other sum in the graph.
+    const Freedoms of_products = recording_->op_freedoms & freedom::tf32;
+    return (tiers_ ? IntervalOutput::relevant_freedoms() | of_products : freedom::none) |
            (cells_->may_overflow_float16() ? freedom::half_overflow : freedom::none);
   }
 

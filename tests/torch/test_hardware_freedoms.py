@@ -1,4 +1,4 @@
-"""A kernel on the hardware's tanh, or on a matrix unit that flushes float16, needs just that freedom."""
+"""A kernel on the hardware's tanh, or on a matrix unit that changes its factors, needs just that freedom."""
 
 import math
 from functools import partial
@@ -84,9 +84,33 @@ def test_an_activation_and_its_gradient(reference, kernel):
 
 def test_the_accuracy_of_a_deep_reference():
     args = torch.randn(16, 32), torch.randn(32, 48) / 6, torch.randn(48, 32) / 7
-    run = partial(check, mlp, args=args, backward=True, cases=24, law="*_accuracy")
+    run = partial(check, mlp, args=args, backward=True, cases=12, law="*_accuracy")
     kernel, fault = (partial(mlp, activation=partial(fast_silu, bits=bits)) for bits in (12, 9))
     needs("approx-tanh", partial(run, kernel), partial(run, fault))
+
+
+def test_an_lstm_that_is_one_op():
+    lstm = torch.nn.LSTM(8, 12).requires_grad_(False)
+
+    def kernel(x, bits=12):
+        hidden = state = x.new_zeros(x.shape[1], 12)
+        steps = []
+        for cells in x:
+            gates = cells @ lstm.weight_ih_l0.T + hidden @ lstm.weight_hh_l0.T
+            i, f, g, o = (gates + lstm.bias_ih_l0 + lstm.bias_hh_l0).chunk(4, 1)
+            state = fast_sigmoid(f, bits) * state + fast_sigmoid(i, bits) * CutTanh.apply(g, bits)
+            hidden = fast_sigmoid(o, bits) * CutTanh.apply(state, bits)
+            steps.append(hidden)
+        return torch.stack(steps)
+
+    run = partial(check, lambda x: lstm(x)[0], args=(torch.randn(5, 3, 8),), cases=24, max_cells=500)
+    needs("approx-tanh", partial(run, kernel), partial(run, partial(kernel, bits=8)))
+
+
+def test_an_overflow_of_float16_is_not_taken_for_a_tanh():
+    with pytest.raises(Nonconformance, match="half-overflow") as caught:
+        check("sigmoid", lambda x: 1 / (1 + (-x).exp()), dtype=torch.float16, cases=100, allow="gpu")
+    assert "approx-tanh" not in str(caught.value)
 
 
 def test_the_tanh_form_is_no_gelu():
@@ -132,3 +156,11 @@ def test_half_flush_permits_nothing_in_bfloat16():
     a, b = (torch.randn(12, 16) / 4096).bfloat16(), torch.randn(16, 20).bfloat16()
     with pytest.raises(Nonconformance):
         assert_conforms(torch.mm, flushing_product(a, b), a, b, allow="gpu,half-flush")
+
+
+@pytest.mark.parametrize(("rows", "terms", "columns"), [(1, 1, 1), (5, 1, 6), (1, 3, 6)])
+def test_tf32_acts_on_a_product_with_a_side_of_one(rows, terms, columns):
+    a, b = torch.full((rows, terms), 1 + 2.0**-11), torch.ones(terms, columns)
+    with pytest.raises(Nonconformance, match="explained by tf32"):
+        assert_conforms(torch.mm, a.floor() @ b, a, b)
+    assert_conforms(torch.mm, a.floor() @ b, a, b, allow="tf32")

@@ -126,7 +126,9 @@ void add_functions(Section& section) {
   section.plain("gelu_tanh", cellwise(gelu_tanh));
   section.right("by-sigmoid", "It is x times the sigmoid of twice the inner term.",
                 cellwise([](float x) { return x * sigmoid(2 * gelu_inner(x)); }));
-  section.fault("erf-form", "The erf form stands in for tanh.", cellwise(gelu), {one_cell(-3)});
+  // What approx-tanh leaves of the difference is too little for float16 to show.
+  section.fault("erf-form", "The erf form stands in for tanh.", cellwise(gelu), {one_cell(-3)}).permitted_by =
+      section.element == Element::float16 ? freedom::approx_tanh : freedom::none;
   section.fault("overflows", "Its tanh is a quotient of exponentials, which is NaN for an x past 10.",
                 cellwise([](float x) { return 0.5F * x * (1 + overflowing_tanh(gelu_inner(x))); }),
                 {one_cell(11)});

@@ -191,12 +191,16 @@ Cause Explanations::add(const Property& property, Probe& probe, const Call& inpu
 
 Freedoms Explanations::smallest() const {
   std::vector<Freedoms> sets = least_;
+  // Drops the sets that have all of `doubtful`, if some set has all of `wanted` and none of `unwanted`.
+  const auto drop = [&](Freedoms doubtful, Freedoms wanted, Freedoms unwanted) {
+    if (std::ranges::any_of(sets, [&](Freedoms set) { return (set & (wanted | unwanted)) == wanted; }))
+      std::erase_if(sets, [&](Freedoms set) { return (set & doubtful) == doubtful; });
+  };
+  // An eager sigmoid whose exp overflows float16 gives 0 far below 0, as one that is made of a tanh may.
+  drop(freedom::approx_tanh | freedom::half_steps, freedom::none, freedom::approx_tanh);
   // The model kernel's noise under `tf32` covers a hardware tanh too, so the narrower account goes first.
-  constexpr Freedoms wider =
-      freedom::tf32 | freedom::half_steps | freedom::half_sums | freedom::half_overflow;
-  if (std::ranges::any_of(
-          sets, [](Freedoms set) { return (set & (freedom::approx_tanh | wider)) == freedom::approx_tanh; }))
-    std::erase_if(sets, [](Freedoms set) { return (set & freedom::tf32) != 0; });
+  drop(freedom::tf32, freedom::approx_tanh,
+       freedom::tf32 | freedom::half_steps | freedom::half_sums | freedom::half_overflow);
   return sets.empty() ? freedom::none : std::ranges::min(sets, is_preferred);
 }
 

@@ -40,6 +40,11 @@ ABSOLUTE_OPS = {
     "gelu", "gelu_backward", "erf", "erfc", "tanh", "log", "log1p", "expm1", "sin", "cos", "softplus", "mish",
     "mish_backward", "elu", "log_sigmoid_forward", "_log_softmax", "logsumexp",
 }  # fmt: skip
+#: The ops that are a whole LSTM or GRU cell, or a layer of them, with sigmoids and tanhs inside.
+GATED_OPS = {
+    "mkldnn_rnn_layer", "mkldnn_rnn_layer_backward", "_cudnn_rnn", "_cudnn_rnn_backward",
+    "_thnn_fused_lstm_cell", "_thnn_fused_gru_cell",
+}  # fmt: skip
 #: The gradients that take a mean off the upstream gradient.
 NORM_GRADIENTS = {"native_batch_norm_backward", "native_layer_norm_backward", "native_group_norm_backward"}
 
@@ -90,10 +95,11 @@ def may_be_flushed(factor: Place, working: Any) -> bool:
 
 def op_freedoms(tape: Tape, working: Any) -> list[str]:
     """See the member of that name in oracle/recording.hpp."""
-    factors = (step.args[place] for step in tape.steps for place in FACTORS.get(facts_of(step.op).name, ()))
+    factors = [step.args[place] for step in tape.steps for place in FACTORS.get(facts_of(step.op).name, ())]
     acts = {
+        "tf32": working == torch.float32 and any(factor.dtype == working for factor in factors),
         "half-flush": any(may_be_flushed(factor, working) for factor in factors),
-        "approx-tanh": any(map(has_tanh_form, tape.steps)),
+        "approx-tanh": any(has_tanh_form(step) or facts_of(step.op).name in GATED_OPS for step in tape.steps),
     }
     return [name for name in acts if acts[name]]
 
@@ -123,11 +129,12 @@ class Noise:
     def factors_for(self, cells: Any, size: float, bias: float = 0) -> Any:
         return self.signs_for(cells).mul_(size).add_(1 - bias)
 
-    def tanh(self, cells: Any) -> Any:
+    def tanh_factors(self, cells: Any) -> Any:
         """Its error is that of a table, not of a rounding. So in every second run all cells get one sign."""
-        exact = cells.tanh()
-        signs = self.signs_for(exact) if self.run % 2 == 0 else self.run % 4 - 2
-        return exact * (1 + signs * TANH_NOISE)
+        return 1 + TANH_NOISE * (self.signs_for(cells) if self.run % 2 == 0 else self.run % 4 - 2)
+
+    def tanh(self, cells: Any) -> Any:
+        return cells.tanh() * self.tanh_factors(cells)
 
     def on_operand(self, place: Place, cells: Any) -> Any:
         # The first run loses nothing, so that a kernel which flushes little is not cleared by a blunt one.
@@ -170,6 +177,9 @@ class Noise:
         if "half-sums" in self.allowed and terms > 1:
             typical = cells.nan_to_num(0, 0, 0).abs().square().mean().sqrt()
             cells.add_(self.signs_for(cells) * (self.working * math.sqrt(terms) * typical))
+        if name in GATED_OPS and "approx-tanh" in self.allowed:
+            # A result is made of two tanhs and of gates, which together err about as much as a third.
+            cells.mul_(self.tanh_factors(cells) ** 3)
         if name in ABSOLUTE_OPS:
             cells.add_(self.signs_for(cells), alpha=2.0**-20 if "approx-math" in self.allowed else 2.0**-21)
 

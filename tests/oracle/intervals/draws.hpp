@@ -159,10 +159,15 @@ inline Call drawn_call(Draws& draws, const Operation& operation, const formulas:
 inline Freedoms drawn_freedoms(Draws& draws) {
   if (draws.one_in(2)) return freedom::none;
   Freedoms allowed = freedom::none;
-  for (const Freedoms one : {freedom::approx_div, freedom::flush, freedom::tf32, freedom::truncate,
-                             freedom::approx_math, freedom::half_steps, freedom::half_sums,
-                             freedom::half_overflow, freedom::half_flush, freedom::approx_tanh}) {
+  for (const Freedoms one :
+       {freedom::approx_div, freedom::flush, freedom::tf32, freedom::truncate, freedom::approx_math,
+        freedom::half_steps, freedom::half_sums, freedom::half_overflow}) {
     if (draws.one_in(3)) allowed |= one;
+  }
+  // These act on few formulas, so they have their own stream and leave a seed's call as it is.
+  Draws aside(Draws(draws).below(1 << 30));
+  for (const Freedoms one : {freedom::half_flush, freedom::approx_tanh}) {
+    if (aside.one_in(2)) allowed |= one;
   }
   return allowed;
 }

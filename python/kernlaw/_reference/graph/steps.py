@@ -72,8 +72,8 @@ class Steps:
         )
         body = template
         if "@" in template:
-            # A mean is never exact, even of one term.
-            reduced = layout.reduced or ("k0 in 1" if "mean(@" in template else "")
+            # Even of one term, a mean is never exact, and a matrix unit may change a product's factors.
+            reduced = layout.reduced or ("k0 in 1" if is_product or "mean(@" in template else "")
             body = body.replace("@", f"{reduced}:") if reduced else REDUCTION.sub("(", body)
         positions = [
             positions_in(operand.value.shape, terms, operand.offset)
