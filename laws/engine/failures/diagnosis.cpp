@@ -20,6 +20,8 @@ constexpr std::array coarse_freedoms{freedom::half_overflow, freedom::half_sums,
                                      freedom::approx_tanh,   freedom::half_flush, freedom::truncate,
                                      freedom::tf32};
 
+constexpr Freedoms half_roundings = freedom::half_steps | freedom::half_sums | freedom::half_overflow;
+
 bool is_preferred(Freedoms a, Freedoms b) {
   for (const Freedoms coarse : coarse_freedoms) {
     if ((a & coarse) != (b & coarse)) return (b & coarse) != 0;
@@ -199,8 +201,7 @@ Freedoms Explanations::smallest() const {
   // An eager sigmoid whose exp overflows float16 gives 0 far below 0, as one that is made of a tanh may.
   drop(freedom::approx_tanh | freedom::half_steps, freedom::none, freedom::approx_tanh);
   // The model kernel's noise under `tf32` covers a hardware tanh too, so the narrower account goes first.
-  drop(freedom::tf32, freedom::approx_tanh,
-       freedom::tf32 | freedom::half_steps | freedom::half_sums | freedom::half_overflow);
+  drop(freedom::tf32, freedom::approx_tanh, freedom::tf32 | half_roundings);
   return sets.empty() ? freedom::none : std::ranges::min(sets, is_preferred);
 }
 
@@ -232,7 +233,10 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
     return (may_refuse && (freedoms & freedom::refuse_unusual) != 0) || !comparison.first_kind(freedoms);
   };
   Explanations explanations;
-  explanations.add(passes, relevant, allowed);
+  // A large answer is slow to judge under `half-sums`, which is not named if a milder freedom will do.
+  const Freedoms milder = relevant & ~half_roundings;
+  const bool milder_will_do = (milder & freedom::half_flush) != 0 && passes(allowed | milder);
+  explanations.add(passes, milder_will_do ? milder : relevant, allowed);
   const Freedoms further = explanations.smallest();
   verdict.cause = {further, fit_under(comparison, allowed, further)};
   if (verdict.cause.explained_by() != freedom::none) {
