@@ -128,7 +128,7 @@ const Entries& all_entries() {
     formulas::register_shipped_formulas();
     Entries entries;
     for (const auto add : {add_products, add_convolution, add_softmaxes, add_norms, add_activations, add_rope,
-                           add_attention, add_scans, add_adamw, add_dispatch_faults}) {
+                           add_attention, add_scans, add_adamw, add_hardware_forms, add_dispatch_faults}) {
       for (const Element dtype : bit_exact_dtypes) {
         Section section(entries, dtype);
         add(section);

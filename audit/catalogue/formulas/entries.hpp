@@ -42,7 +42,7 @@ class Section {
 
   /// Starts on a formula.
   void plain(std::string_view formula, const Body& body);
-  /// Goes back to one, and gives its plain kernel.
+  /// Goes back to one, to add more kernels and faults. It gives its plain kernel.
   Kernel resume(std::string_view formula);
   void right(std::string_view kind, std::string says, const Body& body);
   /// One that needs freedoms.
@@ -73,6 +73,7 @@ void add_rope(Section& section);
 void add_attention(Section& section);
 void add_scans(Section& section);
 void add_adamw(Section& section);
+void add_hardware_forms(Section& section);
 void add_dispatch_faults(Section& section);
 
 }  // namespace kernlaw::formula_kernels

@@ -8,12 +8,15 @@ from typing import Any
 
 import torch
 
+from .tanh_forms import FORMS, has_tanh_form
 from .tape import Place, Step, Tape, Unrecordable, facts_of
 
 #: The unit roundoff of float32, and the least noise that a step gets.
 UNIT = 2.0**-24
 LEAST_NOISE = 2.0**-16
 TF32_NOISE = 2.0**-11
+#: What PTX promises of tanh.approx.f32.
+TANH_NOISE = 2.0**-11
 
 #: The ops whose results are cells of their operands, or their like, and so get no noise.
 EXACT_OPS = {
@@ -36,6 +39,11 @@ FACTORS = {
 ABSOLUTE_OPS = {
     "gelu", "gelu_backward", "erf", "erfc", "tanh", "log", "log1p", "expm1", "sin", "cos", "softplus", "mish",
     "mish_backward", "elu", "log_sigmoid_forward", "_log_softmax", "logsumexp",
+}  # fmt: skip
+#: The ops that are a whole LSTM or GRU cell, or a layer of them, with sigmoids and tanhs inside.
+GATED_OPS = {
+    "mkldnn_rnn_layer", "mkldnn_rnn_layer_backward", "_cudnn_rnn", "_cudnn_rnn_backward",
+    "_thnn_fused_lstm_cell", "_thnn_fused_gru_cell",
 }  # fmt: skip
 #: The gradients that take a mean off the upstream gradient.
 NORM_GRADIENTS = {"native_batch_norm_backward", "native_layer_norm_backward", "native_group_norm_backward"}
@@ -80,11 +88,29 @@ def terms_in(step: Step, result: Place) -> float:
     return max(math.prod(first_operand.shape) / cells, 1)
 
 
+def may_be_flushed(factor: Place, working: Any) -> bool:
+    """Whether a matrix unit could get that factor in float16."""
+    return torch.float16 in (factor.dtype, working)
+
+
+def op_freedoms(tape: Tape, working: Any) -> list[str]:
+    """See the member of that name in oracle/recording.hpp."""
+    factors = [step.args[place] for step in tape.steps for place in FACTORS.get(facts_of(step.op).name, ())]
+    acts = {
+        "tf32": working == torch.float32 and any(factor.dtype == working for factor in factors),
+        "half-flush": any(may_be_flushed(factor, working) for factor in factors),
+        "approx-tanh": any(has_tanh_form(step) or facts_of(step.op).name in GATED_OPS for step in tape.steps),
+    }
+    return [name for name in acts if acts[name]]
+
+
 class Noise:
     """The noise of one run of the model kernel."""
 
     def __init__(self, run: int, working: Any, allowed: Collection[str]) -> None:
+        self.run = run
         self.allowed = allowed
+        self.working_type = working
         self.working = max(noise_of(working), TF32_NOISE if "tf32" in allowed else 0)
         #: Equal values round alike, so their errors may add up. Every second run shows that.
         self.follows_values = run % 2 == 1
@@ -103,7 +129,17 @@ class Noise:
     def factors_for(self, cells: Any, size: float, bias: float = 0) -> Any:
         return self.signs_for(cells).mul_(size).add_(1 - bias)
 
-    def on_operand(self, cells: Any) -> Any:
+    def tanh_factors(self, cells: Any) -> Any:
+        """Its error is that of a table, not of a rounding. So in every second run all cells get one sign."""
+        return 1 + TANH_NOISE * (self.signs_for(cells) if self.run % 2 == 0 else self.run % 4 - 2)
+
+    def tanh(self, cells: Any) -> Any:
+        return cells.tanh() * self.tanh_factors(cells)
+
+    def on_operand(self, place: Place, cells: Any) -> Any:
+        # The first run loses nothing, so that a kernel which flushes little is not cleared by a blunt one.
+        if "half-flush" in self.allowed and self.run % 2 == 1 and may_be_flushed(place, self.working_type):
+            cells = cells.masked_fill(cells.abs() < torch.finfo(torch.float16).smallest_normal, 0)
         # A matrix unit cuts a float32 to tf32, which is always toward zero.
         return cells * self.factors_for(cells, self.working, TF32_NOISE if "tf32" in self.allowed else 0)
 
@@ -141,6 +177,9 @@ class Noise:
         if "half-sums" in self.allowed and terms > 1:
             typical = cells.nan_to_num(0, 0, 0).abs().square().mean().sqrt()
             cells.add_(self.signs_for(cells) * (self.working * math.sqrt(terms) * typical))
+        if name in GATED_OPS and "approx-tanh" in self.allowed:
+            # A result is made of two tanhs and of gates, which together err about as much as a third.
+            cells.mul_(self.tanh_factors(cells) ** 3)
         if name in ABSOLUTE_OPS:
             cells.add_(self.signs_for(cells), alpha=2.0**-20 if "approx-math" in self.allowed else 2.0**-21)
 
@@ -203,7 +242,9 @@ class Replay:
         name, args = facts_of(step.op).name, self.widened(step.args)
         for place in FACTORS.get(name, ()):
             if self.noise and args[place].is_floating_point():
-                args[place] = self.noise.on_operand(args[place])
+                args[place] = self.noise.on_operand(step.args[place], args[place])
+        if self.noise and "approx-tanh" in self.noise.allowed and has_tanh_form(step):
+            return FORMS[name](self.noise.tanh, *args)
         try:
             given = step.op(*args, **{key: self.widened(value) for key, value in step.kwargs.items()})
         except (RuntimeError, TypeError):

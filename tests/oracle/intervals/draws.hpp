@@ -164,6 +164,11 @@ inline Freedoms drawn_freedoms(Draws& draws) {
         freedom::half_steps, freedom::half_sums, freedom::half_overflow}) {
     if (draws.one_in(3)) allowed |= one;
   }
+  // These act on few formulas, so they have their own stream and leave a seed's call as it is.
+  Draws aside(Draws(draws).below(1 << 30));
+  for (const Freedoms one : {freedom::half_flush, freedom::approx_tanh}) {
+    if (aside.one_in(2)) allowed |= one;
+  }
   return allowed;
 }
 

@@ -85,7 +85,6 @@ Faults stray_faults() {
        freedom::none,
        false,
        false,
-       false,
        {.layouts = 0}},
       drops_read(op::add),
       drops_read(op::sum_all),
