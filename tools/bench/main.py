@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("numpy_python", type=Path, help=argparse.SUPPRESS)
     rows_help = (
-        "only rows that match, such as 'checker', 'package', 'references', 'bmm square' or '^slice .*24 x1'"
+        "only rows that match, such as 'checker', 'package', 'references', 'defaults' or '^slice .*24 x1'"
     )
     parser.add_argument("--rows", type=pattern, default="", metavar="REGEX", help=rows_help)
     parser.add_argument(
@@ -46,6 +46,9 @@ def main() -> None:
         if re.search(options.rows, table):
             package.use_package_of(options.build)
             ratios += importlib.import_module(module).ratios()
+    if re.search(options.rows, "defaults"):
+        package.use_package_of(options.build)
+        ratios += importlib.import_module("default_checks").ratios(options.build)
     programs = options.build / "tools/bench/programs"
     timings = kernels.measure(programs, options.numpy_python, options.rows)
     ratios += kernels.ratios(timings)
