@@ -1,7 +1,12 @@
 """A kernel on the hardware's tanh, or on a matrix unit that changes its factors, needs just that freedom."""
 
+import json
 import math
+import os
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 
 import kernlaw
 import pytest
@@ -87,6 +92,26 @@ def test_the_accuracy_of_a_deep_reference():
     run = partial(check, mlp, args=args, backward=True, cases=12, law="*_accuracy")
     kernel, fault = (partial(mlp, activation=partial(fast_silu, bits=bits)) for bits in (12, 9))
     needs("approx-tanh", partial(run, kernel), partial(run, fault))
+
+
+def test_a_stored_case_keeps_the_noise_of_its_tanh(tmp_path):
+    options = {"cases": 12, "law": "*_accuracy", "allow": "approx-tanh", "out": tmp_path}
+    with pytest.raises(Nonconformance):
+        check(torch.sigmoid, partial(fast_sigmoid, bits=6), args=(torch.randn(4, 8),), **options)
+    (case,) = tmp_path.glob("cases/*/*.json")
+    operation = json.loads(case.read_text())["input"]["operation"]
+    (tmp_path / "mine.py").write_text(
+        f"import sys\nsys.path += {[str(Path(__file__).parent), str(Path(kernlaw.__file__).parents[1])]}\n"
+        "import torch\nfrom test_hardware_freedoms import fast_sigmoid as mended\n"
+    )
+    command = [os.environ["KERNLAW"], "replay", case, "--subject", "mine.py", "--python", sys.executable]
+    done = subprocess.run(
+        [*command, "--op", f"{operation}=mended", "--allow", "approx-tanh"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_an_lstm_that_is_one_op():
