@@ -66,7 +66,7 @@ void LawRun::confirm_failure(Worker& worker, const StopRequest& stop) {
 
 std::string LawRun::advice_on_memory(const Counterexample& example, Worker& worker) const {
   if (!is_cells_law(*result_.law) || !example.before.empty() || example.cause.is_permitted()) return "";
-  return layout_advice(property_.limits(), example, [&](const Call& variant) -> std::optional<bool> {
+  return layout_advice(example, [&](const Call& variant) -> std::optional<bool> {
     worker.is_fresh = false;
     const Verdict verdict = property_.check(worker.probe, variant, options_.allowed | freedom::gpu);
     if (!verdict.failed() && verdict.status != Verdict::Status::passed) return std::nullopt;

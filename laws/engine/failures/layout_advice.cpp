@@ -1,9 +1,8 @@
 #include "laws/engine/failures/layout_advice.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "core/layout.hpp"
-#include "core/text.hpp"
 
 namespace kernlaw {
 namespace {
@@ -30,25 +29,9 @@ bool has_misaligned_start(const Call& call) {
          });
 }
 
-/// The layouts that the subject takes, less those that the call has.
-std::string layouts_without(const Limits& limits, const Call& call) {
-  unsigned left = limits.layouts;
-  for_each_tensor(call, [&](const Tensor& tensor, bool) {
-    const unsigned own = layout_traits(tensor);
-    if ((own & stepped_layout) != 0) {
-      const bool is_padded = tensor.shape.size() >= 2 && has_unit_stride(tensor.layout, tensor.shape.size());
-      left = is_padded ? left & ~padded_layout : left | ((left & stepped_layout) != 0 ? padded_layout : 0U);
-    }
-    left &= ~own;
-  });
-  std::vector<std::string_view> names{"contiguous"};
-  if ((left & padded_layout) != 0) names.emplace_back("padded");
-  return fmt::format("layouts=[\"{}\"]", fmt::join(names, "\", \""));
-}
-
 }  // namespace
 
-std::string layout_advice(const Limits& limits, const Counterexample& example, const Trial& passes) {
+std::string layout_advice(const Counterexample& example, const Trial& passes) {
   const Call& input = example.input;
   const FailureKind kind = example.failure.kind;
   // No contract lets a kernel reach outside its tensors.
@@ -69,8 +52,8 @@ std::string layout_advice(const Limits& limits, const Counterexample& example, c
   Call contiguous = input;
   for_each_tensor(contiguous, [](Tensor& tensor, bool) { tensor.layout = {}; });
   if (contiguous == input || passes(contiguous) != true) return "";
-  return fmt::format("It passes on contiguous copies. If the kernel is not meant for such views, declare {}.",
-                     layouts_without(limits, input));
+  return "It passes on contiguous copies. If the kernel is not meant for such views, name those that it "
+         "takes, as in layouts=[\"contiguous\"].";
 }
 
 }  // namespace kernlaw

@@ -9,6 +9,6 @@ namespace kernlaw {
 using Trial = std::function<std::optional<bool>(const Call&)>;
 
 /// Empty if there is none.
-std::string layout_advice(const Limits& limits, const Counterexample& example, const Trial& passes);
+std::string layout_advice(const Counterexample& example, const Trial& passes);
 
 }  // namespace kernlaw
