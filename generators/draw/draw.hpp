@@ -47,8 +47,8 @@ struct Scope {
 /// varies, the shape of the largest tensor.
 using Extents = std::vector<Index>;
 
-/// Which of a case's tensor arguments get a layout.
-enum class Operands : std::uint8_t { some, all, first, all_but_first };
+/// Which of a case's tensor arguments get a layout. If they are `mixed`, each gets a usual one of its own.
+enum class Operands : std::uint8_t { some, all, first, all_but_first, mixed };
 
 /// One axis of one tensor, which counts as for a Fence.
 struct TensorAxis {

@@ -62,18 +62,24 @@ Layout Draw::layout(const Shape& shape, bool written) {
 Layout Draw::planned_layout(std::size_t rank, bool written) {
   const bool is_first = layouts_drawn_++ == 0;
   const Operands operands = target->operands;
-  if (operands == Operands::some ? one_in(4)
-                                 : operands != Operands::all && is_first != (operands == Operands::first))
+  if ((operands == Operands::some && one_in(4)) || (operands == Operands::first && !is_first) ||
+      (operands == Operands::all_but_first && is_first))
     return {};
+  Traits wanted = target->layouts;
+  if (operands == Operands::mixed) {
+    wanted = pick({trait::offset, trait::permuted, trait::stepped, trait::stepped}) &
+             traits_among(scope.limits.layouts) << trait::first_layout_bit;
+    if (wanted == trait::stepped && !one_in(3)) wanted = trait::padded;
+  }
   Layout layout;
-  if (wants(trait::padded)) {
+  if ((wanted & trait::padded) != 0) {
     pad_rows(layout, rank);
-  } else if (wants(trait::permuted) && operands != Operands::some && rank >= 2) {
+  } else if ((wanted & trait::permuted) != 0 && operands != Operands::some && rank >= 2) {
     // A batch of heads is often a view with its heads and its tokens exchanged.
     const std::size_t outer = rank >= 4 && one_in(2) ? rank - 3 : rank - 2;
     for (std::size_t axis = outer; axis < rank; ++axis) layout.axes[axis].depth = axis == outer + 1 ? 0 : 1;
   } else {
-    const unsigned traits = target->layouts >> trait::first_layout_bit;
+    const unsigned traits = wanted >> trait::first_layout_bit;
     layout = layout_with(traits & (written ? ~broadcast_layout : ~0U), rank, scope.limits.layouts);
   }
   return layout;
@@ -93,6 +99,8 @@ Layout Draw::layout_with(unsigned traits, std::size_t rank, unsigned taken) {
   const Index unit = alignment_in_cells(scope.limits, scope.element);
   if ((traits & offset_layout) != 0 && unit <= UINT8_MAX) {
     layout.offset = static_cast<std::uint8_t>(unit * between(1, std::min<Index>(19, UINT8_MAX / unit)));
+    // A planned case may be its class's only one, so it is as misaligned as can be.
+    if (target != nullptr && layout.offset / unit % 2 == 0) layout.offset -= unit;
   }
   if (rank == 0) return layout;
   const auto some_axis = [&]() -> AxisLayout& { return layout.axes[one_in(3) ? rank - 1 : below(rank)]; };

@@ -41,7 +41,7 @@ void Draw::fill_to_just_overflow(std::vector<Word>& cells) {
   std::ranges::fill(cells, 0);
   cells[below(cells.size())] = sign | format.largest;
   cells[below(cells.size())] =
-      sign | (half_ulp_of_largest(format) + pick({0, 1, 1, -1}) * format.word_step());
+      sign | (half_ulp_of_largest(format) + (opening ? 1 : pick({0, 1, 1, -1})) * format.word_step());
 }
 
 }  // namespace kernlaw::gen

@@ -176,7 +176,8 @@ void Draw::fill_from_table(std::vector<Word>& cells) {
 
 void Draw::fill(std::vector<Word>& cells) {
   if (palette >= Palette::every_value) return fill_with_every_value(cells);
-  if (palette == Palette::vast && is_narrow_float(scope.element) && recent_[0] % 4 == 2)
+  if (palette == Palette::vast && is_narrow_float(scope.element) &&
+      (opening ? *opening % 2 == 0 : recent_[0] % 4 == 2))
     return fill_to_just_overflow(cells);
   if (palette == Palette::exact && cells.size() > 4096) return fill_from_table(cells);
   // The palettes of large cases get a loop each, on a copy whose state can stay in registers.

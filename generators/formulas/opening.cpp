@@ -20,8 +20,8 @@ Scene scene_at(Index place) {
       {sorted, masked},
       {spike},
       {mixed_magnitudes},
-      {integers, masked},
-      {shifted},
+      {scaled, large_scalars},
+      {shifted, large_scores},
   }};
   Scene scene = scenes[place % scenes.size()];
   scene.is_everywhere = place >= scenes.size();
@@ -41,6 +41,12 @@ std::vector<Index> opening_extents(Draw& draw, const formulas::Program& program,
   if (reduced.empty()) return extents;
   if (count <= 3 && !others.empty()) extents[others[draw.below(others.size())]] = draw.between(16, 24);
   const Index place = draw.opening.value_or(0);
+  if (scene_at(place).twist == Scene::Twist::large_scores) {
+    // A score is the larger, the more terms it has.
+    for (const std::vector<std::size_t>& axes : landmarks.scored_over) {
+      if (!axes.empty() && axes[0] < count) reduced = {axes[0]};
+    }
+  }
   extents[reduced[(place + place / 16) % reduced.size()]] = draw.pick<Index>({19, 41, 67, 67, 100, 131});
   return extents;
 }

@@ -7,7 +7,7 @@
 namespace kernlaw::gen {
 
 struct Scene {
-  enum class Twist : std::uint8_t { none, masked, large_scores, stray_nan };
+  enum class Twist : std::uint8_t { none, masked, large_scalars, large_scores, stray_nan };
 
   RowKind rows = RowKind::normal;
   Twist twist = Twist::none;

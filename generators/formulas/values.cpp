@@ -188,6 +188,8 @@ class ValueDrawer {
   }
 
   float scalar_in(const ValueDomain& domain) {
+    // An eps shows only beside cells that are as small.
+    if (scene_ && scene_->twist == Scene::Twist::large_scalars && domain.most <= 1) return domain.most;
     if (!is_exact_ && !is_ordinary_ && draw_.one_in(5)) return draw_.one_in(2) ? domain.least : domain.most;
     for (int tries = is_exact_ || draw_.one_in(2) ? 12 : 0; tries > 0; --tries) {
       if (const float number = everyday_number(); domain.holds(word_of(number))) return number;

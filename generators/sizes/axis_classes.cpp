@@ -24,7 +24,7 @@ AxisClass odd_class(unsigned power, const ExtentRange& range) {
 
 }  // namespace
 
-std::vector<AxisClass> axis_classes(const ExtentRange& range) {
+std::vector<AxisClass> axis_classes(const ExtentRange& range, bool has_widths) {
   using enum AxisClass::Sort;
   std::vector<AxisClass> classes{
       {"a decoding batch", decoding, {12, 20, 28, 44, 52, 60}},
@@ -37,6 +37,9 @@ std::vector<AxisClass> axis_classes(const ExtentRange& range) {
   for (Index extent = 1; extent <= 8; ++extent) classes.push_back({std::to_string(extent), few, {extent}});
   for (const Index extent : {16, 32, 64, 80, 96, 128, 192, 256})
     classes.push_back({std::to_string(extent), usual, {extent}});
+  for (const Index extent : {512, 768, 1024, 2048, 4096, 5120, 7168, 8192, 14336, 32000, 128256}) {
+    if (has_widths) classes.push_back({std::to_string(extent), width, {extent}});
+  }
   for (unsigned power = 3; power <= highest_odd_power; ++power) classes.push_back(odd_class(power, range));
 
   for (AxisClass& one : classes)

@@ -6,7 +6,7 @@
 namespace kernlaw::gen {
 
 struct AxisClass {
-  enum class Sort : std::uint8_t { few, decoding, usual, aligned, odd, model };
+  enum class Sort : std::uint8_t { few, decoding, usual, aligned, odd, model, width };
 
   std::string name;
   Sort sort = Sort::few;
@@ -15,6 +15,7 @@ struct AxisClass {
 };
 
 /// Those that have an extent in the range, with just those extents, by their least.
-std::vector<AxisClass> axis_classes(const ExtentRange& range);
+/// With `has_widths`, each of the commonest widths of models is a class of its own too.
+std::vector<AxisClass> axis_classes(const ExtentRange& range, bool has_widths);
 
 }  // namespace kernlaw::gen

@@ -10,9 +10,12 @@ namespace {
 /// The pairs grow with the square of the factors.
 constexpr std::size_t most_axis_factors = 8;
 constexpr std::size_t most_flag_factors = 4;
-/// No model has thousands of heads, so such pairs are the first to go when the budget is short.
-constexpr Index longest_usual_outer_axis = 256;
-constexpr Index weight_of_a_long_outer_axis = 16;
+/// No model has thousands of heads, or heads so wide. Such pairs are the first to go when the budget is
+/// short.
+constexpr Index longest_short_axis = 264;
+constexpr Index weight_of_an_unusual_axis = 32;
+/// A width's dearer pairs are left to the class of widths that it is in.
+constexpr Index share_for_a_width = 1024;
 /// Other layouts need more memory, and are slower to fill and to compare.
 constexpr Index most_strided_cells = Index{1} << 21;
 constexpr Index sampled_triples = 240;
@@ -24,7 +27,7 @@ struct LayoutClass {
   Operands operands = Operands::all;
 };
 
-constexpr std::array<LayoutClass, 11> layout_classes{{
+constexpr std::array<LayoutClass, 12> layout_classes{{
     {"contiguous"},
     {"offset", trait::offset},
     {"transposed", trait::permuted},
@@ -33,6 +36,7 @@ constexpr std::array<LayoutClass, 11> layout_classes{{
     {"padded", trait::padded},
     {"stepped", trait::stepped},
     {"reversed", trait::reversed},
+    {"each its own", 0, Operands::mixed},
     {"stride 0", trait::broadcast, Operands::some},
     {"a strided result", trait::strided_result},
     {"a result in an input", trait::reused_input},
@@ -118,7 +122,10 @@ class Coverer {
         std::ranges::count_if(signature_of(space_.operation()).parameters, &Operand::is_tensor);
     Factor& factor = factors.emplace_back(Factor{.name = "layout", .is_layout = true});
     for (const LayoutClass& layout : layout_classes) {
-      const bool needs_two = layout.operands == Operands::first || layout.operands == Operands::all_but_first;
+      const bool needs_two = layout.operands > Operands::all;
+      if (layout.operands == Operands::mixed &&
+          (possible & (trait::offset | trait::permuted | trait::padded)) == 0)
+        continue;
       if ((layout.traits & ~possible) != 0 || (needs_two && tensors < 2)) continue;
       layouts_.push_back(layout);
       factor.classes.emplace_back(layout.name);
@@ -159,10 +166,17 @@ class Coverer {
     return row;
   }
 
+  bool is_width(std::size_t factor, std::size_t level) const {
+    return factor < axes_.size() && axis_of(factor).classes[level].sort == AxisClass::Sort::width;
+  }
+
   Index weight_of(std::size_t factor, std::size_t level) const {
-    const bool is_unusual = factor < axes_.size() && !axis_of(factor).is_inner &&
-                            axis_of(factor).classes[level].extents.front() > longest_usual_outer_axis;
-    return is_unusual ? weight_of_a_long_outer_axis : 1;
+    if (factor >= axes_.size()) return 1;
+    const FreeAxis& axis = axis_of(factor);
+    const bool is_short_in_models = !axis.is_inner || (axis.is_last && space_.has_heads());
+    return is_short_in_models && axis.classes[level].extents.front() > longest_short_axis
+               ? weight_of_an_unusual_axis
+               : 1;
   }
 
   /// By rising cost. One limit on a case's cost decides which they are.
@@ -177,7 +191,9 @@ class Coverer {
             if (cost == UINT64_MAX) continue;
             const Index weighted = cost * weight_of(i, a) * weight_of(j, b);
             if (weighted > dearest && j < axes_.size()) break;
-            if (weighted <= dearest) pairs.push_back({i, a, j, b, cost, weighted});
+            const bool has_a_width = is_width(i, a) || is_width(j, b);
+            if (weighted <= dearest && (!has_a_width || cost <= budget_.cost / share_for_a_width))
+              pairs.push_back({i, a, j, b, cost, weighted});
           }
         }
       }

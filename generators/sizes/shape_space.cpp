@@ -27,7 +27,7 @@ ShapeSpace::ShapeSpace(const Operation& operation, const Geometry& geometry, con
     add_placed_axes();
   }
   for (FreeAxis& axis : axes_) {
-    axis.classes = axis_classes(axis.range);
+    axis.classes = axis_classes(axis.range, axis.is_inner && !has_heads());
     base_.push_back(axis.range.rounded(axis.is_inner ? 2 : 1));
   }
   if (!geometry.is_formula() || axes_.empty() || extents_of(base_)) return;

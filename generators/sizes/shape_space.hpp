@@ -36,6 +36,8 @@ class ShapeSpace {
   const Scope& scope() const { return scope_; }
   const std::vector<FreeAxis>& axes() const { return axes_; }
   bool can_repeat() const { return can_repeat_; }
+  /// With so many axes there are heads or windows, and none is as wide as a model.
+  bool has_heads() const { return axes_.size() > 4; }
   /// Short on every axis, but with two terms in a sum and two rows in a matrix.
   const Choice& base() const { return base_; }
 

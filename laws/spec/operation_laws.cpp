@@ -102,7 +102,9 @@ gen::Traits with_views_and_results(gen::Traits traits, const Operation& operatio
 
 /// A run has one formula or a few, but dozens of bit-exact operations.
 Index covering_cost(const Operation& operation) {
-  return Index{1} << (is_formula(operation) ? 29 : &operation == &op::bmm ? 27 : 24);
+  if (!is_formula(operation)) return Index{1} << (&operation == &op::bmm ? 27 : 24);
+  // With many axes there are thousands of cases, each of which is slower to judge than its cost says.
+  return signature_of(operation).axes.size() > 4 ? Index{1} << 28 : Index{3} << 28;
 }
 
 }  // namespace

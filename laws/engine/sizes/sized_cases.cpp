@@ -11,8 +11,9 @@ namespace {
 /// Limits that force large extents can make every case costly. A round may cost this many times as much as
 /// its targets would have.
 constexpr Index most_overrun = 2;
-/// Far strides are few and cheap, so a run of this share of the cases has them all.
-constexpr double share_for_far_strides = 0.03;
+/// Far strides and every 16-bit value take few and cheap cases, so a run of this share of a full one has
+/// them.
+constexpr double share_for_cheap_classes = 0.03;
 
 }  // namespace
 
@@ -39,6 +40,8 @@ void SizedCases::add_round(Index round, const SizeOptions& options, gen::Draw& d
   const double share = options.share * options.share;
   const auto thinned = [&](std::vector<gen::SizeTarget> targets) {
     std::erase_if(targets, [&](const gen::SizeTarget& target) {
+      if (target.values >= gen::Values::every_value)
+        return !gen::is_kept(options.share / share_for_cheap_classes, 0, draw);
       return share < 1 && (static_cast<double>(planner_.cost_of(target, target.extents)) > share * 0x1p26 ||
                            !gen::is_kept(options.share, 0, draw));
     });
@@ -57,7 +60,7 @@ void SizedCases::add_round(Index round, const SizeOptions& options, gen::Draw& d
     add_exactly(target, draw);
   if (!is_cells_law(law)) return;
   for (const gen::SizeTarget& target : gen::far_stride_targets(space, draw)) {
-    if (!gen::is_kept(options.share / share_for_far_strides, 0, draw) || !add_exactly(target, draw) ||
+    if (!gen::is_kept(options.share / share_for_cheap_classes, 0, draw) || !add_exactly(target, draw) ||
         options.takes_far_strides)
       continue;
     plan_.pop_back();

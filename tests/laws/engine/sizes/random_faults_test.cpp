@@ -23,13 +23,14 @@ struct Condition {
   Index least = 1;
 };
 
-Condition on_extent(gen::Draw& draw, const std::string& axis, bool is_outer) {
+Condition on_extent(gen::Draw& draw, const std::string& axis, bool is_of_attention) {
+  const bool is_outer = axis == "batch" || axis.ends_with("heads");
   const auto made = [&](const char* relation, Index number, Index least, auto test) {
     return Condition{axis, fmt::format("{} {} {}", axis, relation, number),
                      [=](const Sighting& seen) { return test(seen.extents.at(axis), number); }, least};
   };
   const Index tile = Index{1} << (is_outer ? draw.between(1, 3) : draw.between(3, 7));
-  switch (draw.below(is_outer ? 5 : 6)) {
+  switch (draw.below(is_of_attention ? 5 : 6)) {
     case 0: {
       const Index usual = is_outer ? draw.pick<Index>({1, 2, 3, 4, 8, 16, 32})
                                    : draw.pick<Index>({1, 2, 4, 8, 16, 32, 64, 80, 96, 128, 192, 256});
@@ -44,8 +45,10 @@ Condition on_extent(gen::Draw& draw, const std::string& axis, bool is_outer) {
     case 3:
       return made("is a multiple of", tile, tile, [](Index extent, Index of) { return extent % of == 0; });
     case 4:
-      return made("has a tail past", tile, tile + 1, [](Index extent, Index of) { return extent > of && extent % of != 0; });
+      return made("has a tail past", tile, tile + 1,
+                  [](Index extent, Index of) { return extent > of && extent % of != 0; });
     default: {
+      // No axis of attention is a model's width.
       const auto width = draw.pick<Index>({768, 1024, 2048, 4096, 5120, 7168, 14336, 32000});
       return made("==", width, width, std::equal_to());
     }
@@ -75,7 +78,7 @@ Condition on_layout(gen::Draw& draw, const std::string& name) {
 Condition draw_condition(gen::Draw& draw, const Signature& signature) {
   if (!draw.one_in(4)) {
     const std::string& axis = signature.axes[draw.below(signature.axes.size())];
-    return on_extent(draw, axis, axis == "batch" || axis.ends_with("heads"));
+    return on_extent(draw, axis, signature.name == "attention");
   }
   while (true) {
     const Operand& parameter = signature.parameters[draw.below(signature.parameters.size())];
@@ -89,7 +92,8 @@ Condition draw_condition(gen::Draw& draw, const Signature& signature) {
 
 /// Past 2^25 cells in a tensor, a default run promises nothing. The heads are a multiple of the kv_heads.
 bool can_be_met(const Operation& operation, const Condition& first, const Condition& second) {
-  if (first.about == second.about || (first.about.ends_with("heads") && second.about.ends_with("heads"))) return false;
+  if (first.about == second.about || (first.about.ends_with("heads") && second.about.ends_with("heads")))
+    return false;
   gen::Extents extents;
   for (const std::string& axis : signature_of(operation).axes)
     extents.push_back(axis == first.about ? first.least : axis == second.about ? second.least : 1);
@@ -127,7 +131,8 @@ TEST(RandomFaults, ADefaultRunReaches95PercentOf300) {
       const Condition second = draw_condition(draw, signature_of(*law.cases.operation));
       if (!can_be_met(*law.cases.operation, first, second)) continue;
       ++faults;
-      if (std::ranges::none_of(seen, [&](const Sighting& one) { return first.holds(one) && second.holds(one); }))
+      if (std::ranges::none_of(seen,
+                               [&](const Sighting& one) { return first.holds(one) && second.holds(one); }))
         missed.push_back(fmt::format("{}: {} and {}", name, first.text, second.text));
     }
   }
