@@ -7,6 +7,8 @@
 namespace kernlaw {
 
 inline constexpr Index most_distinct_slices = 255;
+/// No call with a larger tensor is written out. A default run has none.
+inline constexpr Index most_written_cells = Index{5} << 24;
 
 /// The whole shape of a parameter or an output of the call.
 Shape whole_shape(const Call& call, const Operand& operand, Shape corner);

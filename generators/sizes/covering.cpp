@@ -1,5 +1,6 @@
 #include "generators/sizes/covering.hpp"
 
+#include <cmath>
 #include <numeric>
 
 #include "core/layout.hpp"
@@ -341,7 +342,7 @@ class Coverer {
 
 bool is_kept(double share, Index cost, Draw& draw) {
   if (share >= 1) return true;
-  return static_cast<double>(cost) <= share * 0x1p26 &&
+  return static_cast<double>(cost) <= share * std::sqrt(share) * 0x1p26 &&
          static_cast<double>(draw.below(1 << 20)) < share * 0x1p20;
 }
 

@@ -1,6 +1,7 @@
 #include "laws/engine/law_run.hpp"
 
 #include "core/limits.hpp"
+#include "core/repeats.hpp"
 #include "formulas/reference.hpp"
 #include "laws/engine/reach.hpp"
 #include "laws/engine/sweep.hpp"
@@ -223,7 +224,7 @@ bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& 
   }
   if (verdict.failed()) {
     FailureKind kind = verdict.failure->kind;
-    const KnownCase* known = absorber_of(still_failing_, property_, worker.probe, *input, options_.allowed);
+    const KnownCase* known = absorber_of_case(worker, *input);
     if (known != nullptr) {
       const std::lock_guard lock(mutex_);
       ++record_of(*known).absorbed;
@@ -243,6 +244,37 @@ bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& 
   return true;
 }
 
+std::optional<Call> LawRun::failing_whole(Worker& worker, const Call& input, Index most_cells) const {
+  if (cells_of(input) > most_cells) return std::nullopt;
+  Call whole = written_out(input);
+  worker.probe.start_case();
+  return property_.fails_under(worker.probe, whole, options_.allowed) ? std::optional(std::move(whole))
+                                                                      : std::nullopt;
+}
+
+const KnownCase* LawRun::absorber_of_case(Worker& worker, const Call& input) const {
+  const auto absorber = [&](const Call& call) {
+    return absorber_of(still_failing_, property_, worker.probe, call, options_.allowed);
+  };
+  const bool needs_places = !input.arrangement.repeats.empty() && !still_failing_.empty() &&
+                            property_.fails_under(worker.probe, input, all_freedoms);
+  if (!needs_places) return absorber(input);
+  const std::optional<Call> whole = failing_whole(worker, input, most_written_cells);
+  const KnownCase* known = whole ? absorber(*whole) : nullptr;
+  // The diagnosis goes on from the probe's last case.
+  if (known == nullptr) check(worker, input, options_.allowed);
+  return known;
+}
+
+void LawRun::add_footprint(Worker& worker, const Counterexample& example, Tally& tally) const {
+  if (example.input.arrangement.repeats.empty()) return tally.footprint.add(example.input, example.failure);
+  const std::optional<Call> whole = failing_whole(worker, example.input, most_written_cells / 8);
+  if (!whole) return;
+  const Verdict verdict =
+      property_.check_again(worker.probe, *whole, widest_freedoms(worker.probe, options_.allowed));
+  if (verdict.failed()) tally.footprint.add(*whole, *verdict.failure);
+}
+
 FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::optional<Index> number,
                                  Tally& tally) {
   example.allowed = options_.allowed;
@@ -257,7 +289,7 @@ FailureKind LawRun::note_failure(Worker& worker, Counterexample example, std::op
   tally.lacked_by_some(rank.is_permitted, kind) |= ~classes_of(*result_.law, example.input);
   if (rank.is_permitted) ++tally.fits[static_cast<std::size_t>(example.cause.fit)];
   if (example.explained_by() == freedom::none && kind == FailureKind::wrong_value)
-    tally.footprint.add(example.input, example.failure);
+    add_footprint(worker, example, tally);
 
   // Each hang costs a whole timeout, and each inaccurate answer 64 runs of a reference.
   const bool took_model_runs = example.failure.excess > 0 && !rank.is_permitted && !rank.is_near_miss &&
@@ -298,8 +330,9 @@ LawResult run_law(const Law& law, Subject& subject, const SearchOptions& options
   ShapePools pools(subject.info(), options.seed, options.max_cells, options.shapes, options.element);
   if (options.max_shapes) pools.add_every_operation(*options.max_shapes);
   LawRun run(law, subject_name, subject.info(), options, {}, &pools);
-  run.plan(subject.info());
+  run.take_pool();
   for (Index block = 0; block < run.block_count(); ++block) run.run_block(worker, block);
+  run.plan_sizes(subject.info());
   for (Index i = 0; i < run.sized_count(); ++i) run.run_sized(worker, i);
   // Whoever stops at any failure asks only whether there is one.
   if (run.has_fresh_failure() && options.until != SearchOptions::Until::any_failure) {

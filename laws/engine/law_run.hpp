@@ -77,8 +77,8 @@ class LawRun {
   /// Runs the first few cases, and tells whether the subject compiles for each shape. They are counted only
   /// if `is_counted`.
   bool compiles_for_each_shape(Worker& worker, bool is_counted, const StopRequest& stop = {});
-  /// Plans the cases. The pools may have grown since the constructor, and must not from now on.
-  void plan(const SubjectInfo& info);
+  /// The pools may have grown since the constructor, and must not from now on.
+  void take_pool();
 
   /// The number of blocks of cases, which is 0 if the law is not offered.
   Index block_count() const;
@@ -87,6 +87,7 @@ class LawRun {
   bool run_case(Worker& worker, const gen::Case& input, Index number);
 
   /// The cases of real sizes. They run after every block, since a law with an unexplained failure skips them.
+  void plan_sizes(const SubjectInfo& info);
   Index sized_count() const { return sized_ ? sized_->plan().size() : 0; }
   Index sized_cost(Index i) const { return sized_->cost_of(i); }
   const gen::Extents& sized_extents(Index i) const { return sized_->plan()[i].extents; }
@@ -138,6 +139,11 @@ class LawRun {
   Verdict check(Worker& worker, const Call& input, Freedoms allowed) const;
   /// False if the case ends its block.
   bool judge(Worker& worker, const gen::Case& input, Index number, Tally& tally);
+  /// The marks of a failure say where its wrong cells lie, so a call with repeats is written out and sent
+  /// again. Nothing if it is too large for that, or passes.
+  std::optional<Call> failing_whole(Worker& worker, const Call& input, Index most_cells) const;
+  const KnownCase* absorber_of_case(Worker& worker, const Call& input) const;
+  void add_footprint(Worker& worker, const Counterexample& example, Tally& tally) const;
   /// Gives the kind of failure that is shown.
   FailureKind note_failure(Worker& worker, Counterexample example, std::optional<Index> number, Tally& tally);
   void choose_for_report(Found found);

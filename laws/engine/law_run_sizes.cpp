@@ -9,7 +9,7 @@ constexpr Index cases_in_a_round = 50'000;
 constexpr std::chrono::seconds time_for_a_round{20};
 constexpr Index most_rounds = 8;
 /// After an unexplained failure, this many more cases are enough to tell what the failures have in common.
-constexpr Index covering_cases_after_a_failure = 64;
+constexpr Index covering_cases_after_a_failure = 32;
 
 /// A subject compiles for each shape if this many of its first calls are far slower than their repeats.
 constexpr Index most_opening_cases = 12;
@@ -56,7 +56,7 @@ bool LawRun::is_pooled() const {
          });
 }
 
-void LawRun::plan(const SubjectInfo& info) {
+void LawRun::take_pool() {
   if (!result_.offered) return;
   const Law& law = *result_.law;
   const ShapePool* pool = pools_ != nullptr ? pools_->of(law.cases.operation) : nullptr;
@@ -68,7 +68,14 @@ void LawRun::plan(const SubjectInfo& info) {
     }
   }
   if (pool != nullptr && law.sizes != gen::SizeDepth::all) geometry_.reset();
+  // A run that ends before its sizes are planned must not seem to have had them all.
+  const std::lock_guard lock(mutex_);
+  if (geometry_ && options_.real_sizes) result_.tally.sizes.note("every class", SizeState::not_tried);
+}
+
+void LawRun::plan_sizes(const SubjectInfo& info) {
   if (!geometry_) return;
+  const ShapePool* pool = pools_ != nullptr ? pools_->of(result_.law->cases.operation) : nullptr;
   const Index rounds = 1 + (options_.time ? *options_.time / time_for_a_round : asked_ / cases_in_a_round);
   const SizeOptions sizes{
       .rounds = options_.real_sizes && pool == nullptr ? std::min(rounds, most_rounds) : 0,
@@ -99,7 +106,7 @@ void LawRun::run_sized(Worker& worker, Index i) {
   }
   const gen::PlannedCase& planned = sized_->plan()[i];
   const gen::Levels& levels = planned.target.levels;
-  if (number >= end_ || (i >= covering_end_ && !levels.empty() && !is_pooled())) return;
+  if (number >= end_ || (i >= covering_end_ && planned.target.is_fitted && !is_pooled())) return;
   const auto start = std::chrono::steady_clock::now();
   Tally tally;
   SizeState state = SizeState::too_slow;
@@ -108,7 +115,8 @@ void LawRun::run_sized(Worker& worker, Index i) {
     state = tally.cases > 0      ? SizeState::reached
             : tally.declined > 0 ? SizeState::declined
                                  : SizeState::outside_limits;
-    if (state == SizeState::reached) pace_->note(planned, taken.seconds);
+    if (state == SizeState::reached && !gen::is_users_shape(planned.target.size_class))
+      pace_->note(planned, taken.seconds);
   }
   stop_covering_after(i, tally);
   if (state == SizeState::reached && !levels.empty()) {

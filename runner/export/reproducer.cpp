@@ -172,7 +172,7 @@ const Call& failing_call(const Counterexample& example) {
   const Call& call = example.failure.call ? *example.failure.call : example.input;
   if (!call.arrangement.repeats.empty())
     throw InputError(
-        "this case is too large to export, since it repeats its rows past 2^26 cells; use kernlaw replay");
+        "this case is too large to export, and holds only its distinct rows; use kernlaw replay");
   if (!call.operation->inner) return call;
   throw InputError(fmt::format(
       "this case fails in {}, an inner definition of the specification, which no C or Python subject "

@@ -212,6 +212,12 @@ std::string what_was_not_tried(const Report& report) {
   if (is_short(report)) parts.emplace_back("most sizes of real models");
   if (unmet_pairs > 0 && !is_short(report))
     parts.push_back(counted(unmet_pairs, "pair", "pairs") + " of classes of shape");
+  for (const SubjectRecord& subject : report.subjects) {
+    if (subject.compiled.empty()) continue;
+    parts.push_back(fmt::format(
+        "more than {} shapes, since {} compiles {} for each shape ({} sets that number)",
+        shapes_for_a_compiler, subject.name, first_few(subject.compiled, 6), advise("max-shapes")));
+  }
   if (!limits.empty())
     parts.push_back("calls beyond those that the subject takes (" + first_few(limits, 2, "; ") + ")");
   for (const LawResult& result : report.laws) add_what_a_reference_left_out(report, result, parts);

@@ -105,13 +105,6 @@ std::vector<std::string> verdict_notes(const Report& report) {
 
 std::vector<std::string> law_notes(const Report& report) {
   std::vector<std::string> notes;
-  for (const SubjectRecord& subject : report.subjects) {
-    if (subject.compiled.empty()) continue;
-    notes.push_back(
-        fmt::format("{} compiles {} for each shape, so it got only the {} shapes that cover the most. {} "
-                    "sets another number.",
-                    subject.name, join(subject.compiled, ", "), shapes_for_a_compiler, advise("max-shapes")));
-  }
   Incidents incidents;
   for (const LawResult& result : report.laws) {
     incidents += result.tally.incidents;

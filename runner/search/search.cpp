@@ -56,7 +56,7 @@ class Search {
       for_runs("replaying", &LawRun::has_earlier_cases,
                [](LawRun& run, Worker& worker) { run.try_earlier_cases(worker); });
       find_compiled_operations(report);
-      plan_cases();
+      for (LawRun& run : runs_) run.take_pool();
       search();
     });
     const bool has_shrunk = fits_in_memory([&] {
@@ -220,10 +220,10 @@ class Search {
     }
   }
 
-  void plan_cases() {
+  void plan_sizes() {
     const auto item = [&](Index run) { return runs_[run].result_so_far().label(); };
     share_out({"planning", runs_.size(), item},
-              [&](unsigned, Index run) { runs_[run].plan(*infos_[subject_of_run_[run]]); });
+              [&](unsigned, Index run) { runs_[run].plan_sizes(*infos_[subject_of_run_[run]]); });
   }
 
   /// A shard takes every N-th block of a law, and the laws start at different shards.
@@ -236,6 +236,7 @@ class Search {
   void search() {
     start_ = Clock::now();
     const Index next_block = run_blocks(0, 0.5);
+    plan_sizes();
     run_sized_cases();
     if (settings_.time) run_blocks(next_block, 1);
   }

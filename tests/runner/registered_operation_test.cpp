@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "core/layout.hpp"
+#include "core/text.hpp"
 #include "generators/families/named_axes.hpp"
 #include "laws/engine/law_run.hpp"
 #include "laws/spec/families.hpp"
@@ -99,7 +100,8 @@ TEST(RegisteredOperation, AWrongKernelIsCaughtShrunkStoredAndReplayed) {
   const AxisExtents extents = axis_extents(input).value();
   EXPECT_EQ(extents.at("rows"), 1);
   EXPECT_LE(extents.at("n"), 9);
-  EXPECT_EQ(input.index("t"), Index{1} << 31);
+  // A shorter row fails only where adding its column takes t round 2^64.
+  EXPECT_TRUE(extents.at("n") < 7 ? input.index("t") > max_index - 7 : input.index("t") == Index{1} << 31) << show(input);
   EXPECT_EQ(input.index("depth"), 29);
 
   const Counterexample stored = parse_case_file(case_file_text(*result.counterexample));

@@ -252,3 +252,18 @@ def test_a_reference_that_raises_on_every_drawn_case_gives_no_verdict():
     ) as caught:
         check(picky, lambda y: y * 2, args=(x,), cases=16)
     assert "Traceback" not in str(caught.value)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_factor_may_move_inside_a_sum_and_no_term_may_be_lost(dtype):
+    def reference(a, b):
+        return (a @ b + a.sum(-1, keepdim=True)) * 0.3
+
+    def inside(a, b, most_terms=None):
+        scaled = a.float()[:, :most_terms] * 0.3
+        return (scaled @ b.float()[:most_terms] + scaled.sum(-1, keepdim=True)).to(dtype)
+
+    options = {"args": (torch.randn(4, 96, dtype=dtype), torch.randn(96, 8, dtype=dtype)), "cases": 100}
+    check(reference, inside, **options)
+    with pytest.raises(Nonconformance):
+        check(reference, lambda a, b: inside(a, b, 4096), shapes={"a_1": 4097}, **options)

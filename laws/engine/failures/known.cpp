@@ -135,10 +135,17 @@ const KnownCase* absorber_of(std::span<const KnownCase> known, const Property& p
   Freedoms accepted = allowed;
   for (const KnownCase& candidate : known)
     accepted |= matches_by_freedoms(candidate.example) ? candidate.example.cause.permitted_by : freedom::none;
+  if (known.empty()) return nullptr;
+  Classes classes = classes_of(property.law(), input);
+  // Small operands can broadcast to a result that is past a tile, and meet the same bug.
+  if (const oracle::Model* model = probe.first_model()) {
+    for (const Shape& shape : model->output_shapes())
+      classes |= cell_count(shape) > 64 ? gen::trait::past_tile : 0;
+  }
   std::optional<Failure> failure;
   for (const KnownCase& candidate : known) {
     const Counterexample& example = candidate.example;
-    if ((candidate.classes & ~classes_of(property.law(), input)) != 0) continue;
+    if ((candidate.classes & ~classes) != 0) continue;
     if (matches_by_freedoms(example)) {
       if (property.fails_under(probe, input, allowed) == example.failure.kind &&
           !property.fails_under(probe, input, allowed | example.cause.permitted_by))

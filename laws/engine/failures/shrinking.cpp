@@ -23,7 +23,6 @@ constexpr Index restart_cost = 60;
 constexpr Index hang_cost = 400;
 /// Each case of a reference is recorded in Python, which takes far longer than judging a small one.
 constexpr Index reference_cost = 12;
-constexpr Index most_written_cells = Index{1} << 26;
 constexpr Index most_written_steps = Index{1} << 35;
 constexpr std::size_t most_compiled_shapes = 40;
 constexpr int most_history_replays = 48;

@@ -32,6 +32,10 @@ std::string key_of(const Call& call) {
       for (const Index id : *ids) key += fmt::format(" {}", id);
     }
   }
+  // A fence may move its tensor to an address of another alignment.
+  if (const std::optional<Fence>& fence = call.arrangement.fence;
+      fence && fence->alignment < aligned_cells(element_of(call)))
+    key += fmt::format(" fence {} {}", fence->tensor, fence->after);
   for (const Layout& layout : call.arrangement.results)
     key += show(Tensor{Shape::filled(max_rank, 2), {}, layout});
   return key;

@@ -42,7 +42,8 @@ void SizedCases::add_round(Index round, const SizeOptions& options, gen::Draw& d
     std::erase_if(targets, [&](const gen::SizeTarget& target) {
       if (target.values >= gen::Values::every_value)
         return !gen::is_kept(options.share / share_for_cheap_classes, 0, draw);
-      return share < 1 && (static_cast<double>(planner_.cost_of(target, target.extents)) > share * 0x1p26 ||
+      return share < 1 && (static_cast<double>(planner_.cost_of(target, target.extents)) >
+                               share * options.share * 0x1p26 ||
                            !gen::is_kept(options.share, 0, draw));
     });
     return targets;

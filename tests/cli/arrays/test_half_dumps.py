@@ -107,7 +107,7 @@ def test_one_tensor_of_a_large_file(kernlaw):
         file.seek(size, 1)
         file.write(np.arange(50000, dtype="<u4").tobytes())
     assert flat(kernlaw, "m.safetensors:t258")[1] == ["0x0102", "0x0000"]
-    assert "2^28" in kernlaw("eval", "flatten", "x=m.safetensors:big", status=2).stderr
+    assert "2^32" in kernlaw("eval", "flatten", "x=m.safetensors:big", status=2).stderr
     assert "and 49981 more" in kernlaw("eval", "flatten", "x=m.safetensors", status=2).stderr
     (kernlaw.folder / "m.safetensors").unlink()
 
@@ -136,7 +136,7 @@ BAD_FILES = [
     ("gap", safetensors({"x": entry(data_offsets=[2, 6])}, bytes(6))),
     ("takes 6 bytes", safetensors({"x": entry(shape=[3])})),
     ("whole numbers", safetensors({"x": entry(shape=[-2])})),
-    ("2^28", safetensors({"x": entry(shape=[2**31, 2**31, 4])})),
+    ("2^32", safetensors({"x": entry(shape=[2**31, 2**31, 4])})),
     ("rank 8", safetensors({"x": entry(shape=[1] * 8 + [2])})),
     ("no dtype", safetensors({"x": entry(dtype=None)})),
     ("'?[2J'", safetensors({"\x1b[2J": entry(dtype="F8_E4M3")})),

@@ -116,7 +116,7 @@ def test_usage_of_the_commands_that_take_cases(kernlaw):
         (lambda text: text.replace('"format": 1', '"format": 4'), "format 4"),
         (lambda text: text.replace("sgd_update_cells", "sgd_update_cell"), "did you mean 'sgd_update_cells'"),
         (lambda text: text.replace('"shape": [9]', '"shape": [8]', 1), "9 words"),
-        (lambda text: text.replace('"shape": [9]', '"shape": [65536, 65536]', 1), "2^28 cells"),
+        (lambda text: text.replace('"shape": [9]', '"shape": [65536, 65537]', 1), "2^32 cells"),
         (lambda text: text.replace('"lr": "0x3f800000"', '"lr": "0xbf800000"'), "premise"),
         (lambda text: text.replace('"lr":', '"lr": 1, "lr":'), "twice"),
         (lambda text: text.replace('"lr":', '"rl":'), "unknown key 'rl'"),

@@ -99,7 +99,7 @@ def test_the_last_lines_of_a_failing_run_say_what_to_do(kernlaw, case):
     for said in (
         "Checked: add,",
         "Not checked: 64 operations",
-        "the sizes of real models",
+        "most sizes of real models",
         "Failed: add_cells.",
         "Next: fix add_cells",
     ):

@@ -125,7 +125,7 @@ def test_failure_shrinks_inside_and_replays(kernlaw):
         ("--op bmm --shape n=1,n=2", "n is both 1 and 2"),
         ("--op bmm --axis n=16..64/16 --shape n=17", "no extent of n"),
         ("--op bmm --shape k=100", "k from 0 to 64"),
-        ("--op bmm --shape n=20000,m=20000", "out would be past the limit of 2^28 cells"),
+        ("--op bmm --shape n=70000,m=70000", "out is past the limit of 2^32 cells"),
         ("--op bmm --shape n=4294967296", "from 0 to 4294967295"),
         ("--op bmm --shape n=100,k=2 --max-cells 150", "past --max-cells"),
         ("--op bmm --set x=1", "x is a tensor"),
@@ -150,7 +150,7 @@ def test_bad_input_shows_the_signature(kernlaw, options, message):
         ("", "OPERATIONS = {'slise': my_slice}", "did you mean 'slice'?"),
         ("", "OPERATIONS = {'slice': 'my_slice'}", "must be a function"),
         ("--op add=bad_add", "LIMITS = {'add': {'axes': {'n': 3}}}", "unknown axis 'n'"),
-        ("--op add=bad_add", "LIMITS = {'add': {'out_layouts': ['aliased']}}", "must be one of"),
+        ("--op add=bad_add", "LIMITS = {'add': {'out_layouts': ['broadcast']}}", "must be one of"),
     ],
 )
 def test_other_bad_input(kernlaw, options, settings, message):

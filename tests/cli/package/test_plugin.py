@@ -49,7 +49,7 @@ def test_the_summary_says_what_a_pass_leaves_out_and_a_long_check_shows_progress
     assert re.search(r"^kernlaw: (checking|real sizes): \d+%", printed, re.MULTILINE)
     printed = run_pytest(tmp_path, "--kernlaw-cases=20", "-k", "not long", status=1)
     (line,) = re.findall("^test_k.py::.*Not tried.*", printed, re.MULTILINE)
-    assert line.startswith("test_k.py::test_right: tanh on lambda. Not tried: the sizes of real models")
+    assert line.startswith("test_k.py::test_right: tanh on lambda. Not tried: most sizes of real models")
 
 
 def test_progress_is_shown_while_one_call_takes_long(tmp_path):

@@ -161,7 +161,7 @@ def test_one_result_may_come_in_a_tuple():
 
 def test_a_view_past_the_limit_is_refused_uncopied(torch):
     for huge in np.broadcast_to(np.float32(1), (2**24, 2**24)), torch.ones(1).expand(2**24, 2**24):
-        with pytest.raises(kernlaw.NotChecked, match=r"x has shape .* limit of 2\^28 cells"):
+        with pytest.raises(kernlaw.NotChecked, match=r"x has shape .* limit. That is 2\^32 cells"):
             kernlaw.expected("exp", huge)
         with pytest.raises(kernlaw.NotChecked, match="the result has shape"):
             kernlaw.assert_conforms("exp", huge, normal(2))

@@ -51,7 +51,7 @@ TEST(EarnedPass, CountsOtherBitsAndCanForbidThem) {
   check::Options options{.allowed = freedom::common, .cases = 200};
   const check::Result excused = check::laws(subject, "sum_all_same_bits", options);
   EXPECT_TRUE(excused.passed());
-  EXPECT_THAT(excused.text, HasSubstr("sum_all_same_bits excused: 200 cases; other bits in"));
+  EXPECT_THAT(excused.text, testing::ContainsRegex("sum_all_same_bits excused: 200 cases.*; other bits in"));
   options.deterministic = true;
   EXPECT_EQ(check::laws(subject, "sum_all_same_bits", options).status, failed);
 }

@@ -134,7 +134,7 @@ TEST(FarStride, NoAccessToAHolePasses) {
   EXPECT_EQ(message_after([](const Invocation& call) { call.results[0].data[12'345'678] = 1; }),
             "1 (0x3f800000) was written between the cells of out");
   EXPECT_EQ(message_after([](const Invocation& call) { call.tensor("a").data[12'345'678] = 0; }),
-            "0 was written, or a cell was read, in the page that starts between the cells of a");
+            "a cell was read, or 0 was written, in the page that starts between the cells of a");
   EXPECT_THAT(message_after([](const Invocation& call) { call.buffer.data()[call.buffer.size() + 99] = 1; }),
               testing::EndsWith("past the end of out"));
   EXPECT_EQ(message_after([](const Invocation& call) { call.results[0].data[(1 << 30) + 8] = 0; }),

@@ -8,6 +8,7 @@ import torch
 
 from .indices import Term, head_of, positions_in
 from .recurrences import ADDITION, regrouped_bodies
+from .scaled_sums import bodies_of_scaled_sums
 from .values import (
     MOST_AXES,
     MOST_POSITIONS,
@@ -91,6 +92,8 @@ class Writer:
                 if isinstance(value, Constant) and value.origin != Origin.NUMBERS
             }
         self.bodies = regrouped_bodies(self.steps)
+        if not self.regrouped:
+            self.bodies |= bodies_of_scaled_sums(self.steps)
         #: Constants lie end to end in a few parameters, since a loop may make one at each step.
         self.pools: list[list[Any]] = []
         self.starts: dict[Value, int] = {}

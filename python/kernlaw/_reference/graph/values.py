@@ -85,6 +85,7 @@ class Literal(Value):
         cell = torch.tensor(number, dtype=torch.float64, device="cpu")
         fits = frozenset(to for to in HALF_TYPES if math.isnan(number) or cell.to(to).item() == number)
         super().__init__((), is_exact=is_exact, fits=fits)
+        self.number = number
         self.text = "(0.0 / 0.0)" if math.isnan(number) else f"({number!r})" if number < 0 else repr(number)
         if not is_exact:
             # Kernels work out a number such as 1 / sqrt(d) in float32.
