@@ -116,7 +116,7 @@ void LawRun::run_sized(Worker& worker, Index i) {
             : tally.declined > 0 ? SizeState::declined
                                  : SizeState::outside_limits;
     if (state == SizeState::reached && !gen::is_users_shape(planned.target.size_class))
-      pace_->note(planned, taken.seconds);
+      pace_->note(planned, taken.seconds, is_pooled() && planned.target.values <= gen::Values::ones_and_twos);
   }
   stop_covering_after(i, tally);
   if (state == SizeState::reached && !levels.empty()) {

@@ -47,11 +47,12 @@ bool SizePace::is_too_slow(const gen::PlannedCase& planned) const {
          std::none_of(timed_.rbegin(), timed_.rbegin() + static_cast<std::ptrdiff_t>(count), is_soon_enough);
 }
 
-void SizePace::note(const gen::PlannedCase& planned, double seconds) {
+void SizePace::note(const gen::PlannedCase& planned, double seconds, bool may_have_compiled) {
   const Timed timed = measured(planned, seconds);
   const double usual = seconds_for_a_call +
                        std::max(seconds_for_a_cell * timed.cells, seconds_for_a_multiply_add * timed.steps);
   const std::lock_guard lock(mutex_);
+  if (may_have_compiled && seconds > usual) return;
   timed_.push_back(timed);
   excess_ += std::max(0.0, seconds - usual);
 }

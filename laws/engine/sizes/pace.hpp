@@ -15,7 +15,8 @@ class SizePace {
       : geometry_(geometry), timeout_(timeout.count()) {}
 
   bool is_too_slow(const gen::PlannedCase& planned) const;
-  void note(const gen::PlannedCase& planned, double seconds);
+  /// `may_have_compiled` says that the time is only an upper bound on the kernel's own.
+  void note(const gen::PlannedCase& planned, double seconds, bool may_have_compiled);
 
  private:
   struct Timed {

@@ -8,7 +8,7 @@
 namespace kernlaw {
 
 /// How many an operation gets, if the user has not said.
-inline constexpr Index shapes_for_a_compiler = 20;
+inline constexpr Index shapes_for_a_compiler = 32;
 
 /// The shapes of one operation. All its laws share them, and each fills them with its own values.
 struct ShapePool {

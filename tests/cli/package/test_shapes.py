@@ -58,7 +58,7 @@ def shapes_sent(busy_for, sleep_for=0.0):
 
 def test_a_kernel_that_compiles_gets_the_same_few_shapes_at_any_speed():
     (quick, said), (slow, _) = shapes_sent(0.02), shapes_sent(0.05)
-    assert quick == slow and len(quick) < 30
+    assert quick == slow and len(quick) < 42
     assert "compiles tanh for each shape" in said
 
 
