@@ -66,3 +66,23 @@ def test_a_kernel_that_is_merely_slow_gets_every_shape():
     (quick, _), (slow, said) = shapes_sent(0), shapes_sent(0, 0.003)
     assert quick == slow and len(quick) > 60
     assert "compiles" not in said
+
+
+NORM = """
+operation norm(x[batch, tokens, heads, d] in [-1e15, 1e15]) -> out[batch, tokens, heads, d]:
+    centre[batch, tokens, heads] = mean(d: x[batch, tokens, heads, d])
+    spread[batch, tokens, heads] = mean(d: square(x[batch, tokens, heads, d] - centre[batch, tokens, heads]))
+    out[batch, tokens, heads, d] = ((x[batch, tokens, heads, d] - centre[batch, tokens, heads])
+                                    * rsqrt(spread[batch, tokens, heads] + 1e-5))
+"""
+
+
+@pytest.mark.parametrize("seed", range(1, 9))
+def test_a_variance_in_one_pass_shows_within_30_cases(seed):
+    def one_pass(x):
+        centre = x.mean(-1, keepdims=True)
+        spread = np.maximum((x * x).mean(-1, keepdims=True) - centre * centre, 0)
+        return (x - centre) / np.sqrt(spread + np.float32(1e-5))
+
+    with pytest.raises(package.Nonconformance, match="wrong-value"):
+        package.check(package.define(NORM), one_pass, cases=30, seed=seed, law="norm_cells")
