@@ -119,6 +119,9 @@ class Draw {
   void choose_palette();
   /// Makes this the case at that place of a law's opening, in which the palettes take turns.
   void open_with(Index place);
+  /// Whether this is an opening that passes one view twice. A shortcut for x - x is wrong only on edge
+  /// values.
+  bool opens_with_one_view() const { return opening.value_or(0) > 0 && palette == Palette::edges; }
   Word word();
   /// A float32 of the palette, or any other, of either sign.
   Word rate();

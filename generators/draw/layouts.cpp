@@ -164,9 +164,11 @@ void Draw::reshape_for_transpose(Call& call, std::size_t i) {
 }
 
 void Draw::maybe_tie(Call& call, std::size_t i) {
+  const bool is_one_view = opens_with_one_view() && !is_formula(*call.operation);
   const auto chosen = [&](Traits view, unsigned layout, Index odds) {
-    return (scope.limits.layouts & layout) != 0 &&
-           (target != nullptr ? wants(view) : !opening && one_in(odds));
+    return (scope.limits.layouts & layout) != 0 && (target != nullptr ? wants(view)
+                                                    : opening         ? is_one_view && view == trait::aliased
+                                                                      : one_in(odds));
   };
   const auto operand = [&](std::size_t which) -> Tensor& { return std::get<Tensor>(call.arguments[which]); };
   const Shape shape = operand(i - 1).shape;

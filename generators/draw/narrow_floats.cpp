@@ -39,9 +39,18 @@ void Draw::fill_to_just_overflow(std::vector<Word>& cells) {
   const DType& format = dtype_of(scope.element);
   const Word sign = one_in(2) ? sign_bit : 0;
   std::ranges::fill(cells, 0);
-  cells[below(cells.size())] = sign | format.largest;
-  cells[below(cells.size())] =
-      sign | (half_ulp_of_largest(format) + (opening ? 1 : pick({0, 1, 1, -1})) * format.word_step());
+  if (!opening) {
+    cells[below(cells.size())] = sign | format.largest;
+    cells[below(cells.size())] =
+        sign | (half_ulp_of_largest(format) + pick({0, 1, 1, -1}) * format.word_step());
+    return;
+  }
+  // However two operands broadcast, their last cells meet in a sum and their first in a difference.
+  const Word shared_sign = recent_[1] & sign_bit;
+  const Word rest = half_ulp_of_largest(format) + format.word_step();
+  const bool is_first = tensors_filled_++ % 2 == 0;
+  cells.front() = shared_sign ^ (is_first ? rest : sign_bit | format.largest);
+  cells.back() = shared_sign | (is_first ? format.largest : rest);
 }
 
 }  // namespace kernlaw::gen

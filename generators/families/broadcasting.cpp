@@ -34,7 +34,8 @@ Call draw_broadcasting(Draw& draw, const Operation& operation) {
   const Shape drawn = draw.shape(operation.parameters[0].name);
   const Shape whole = draw.maybe_huge(drawn);
   if (whole != drawn) return draw_call(draw, operation, whole, draw.one_in(2) ? whole : Shape{});
-  if (keeps_one_shape(draw) && (&operation != &op::sum_to || draw.target->sums_nothing))
+  if (draw.opens_with_one_view() ||
+      (keeps_one_shape(draw) && (&operation != &op::sum_to || draw.target->sums_nothing)))
     return draw_call(draw, operation, whole, whole);
   Shape a = whole;
   Shape b = draw.broadcastable(whole);

@@ -40,6 +40,11 @@ void draw_range(Draw& draw, Request& request, Index extent) {
     request.stop = draw.around(extent);
     if (request.start > request.stop && draw.one_in(2)) std::swap(request.start, request.stop);
   }
+  if (draw.opening.value_or(0) % 10 == 9) {
+    // The length of such a slice wraps if it is rounded up in 32 bits.
+    request = {request.shape, request.dim, 0, extent, max_index};
+    return;
+  }
   const bool everyday = draw.size >= Size::large || !draw.one_in(3);
   request.step = everyday ? draw.pick<Index>({1, 1, 2, 2, 3}) : std::max<Index>(1, draw.around(extent));
 }

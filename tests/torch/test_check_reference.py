@@ -266,4 +266,4 @@ def test_a_factor_may_move_inside_a_sum_and_no_term_may_be_lost(dtype):
     options = {"args": (torch.randn(4, 96, dtype=dtype), torch.randn(96, 8, dtype=dtype)), "cases": 100}
     check(reference, inside, **options)
     with pytest.raises(Nonconformance):
-        check(reference, lambda a, b: inside(a, b, 4096), shapes={"a_1": 4097}, **options)
+        check(reference, lambda a, b: inside(a, b, 4096), shapes={"a.1": 4097}, law="*_cells", **options)

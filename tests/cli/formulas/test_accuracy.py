@@ -108,7 +108,7 @@ def test_four_right_bfloat16_layers_rest_on_both_laws(kernlaw):
 
 def test_one_percent_under_four_bfloat16_layers_fails_and_is_exported_to_c(kernlaw):
     # No exact case shows this fault, as it is only in layers that are wide and dense.
-    scale = "(k > 16 && m > 16 && w[0] * 8 != (int)(w[0] * 8) && w[1] && w[m] ? 1.01f : 1)"
+    scale = "(k > 16 && m > 16 && w[0] * 8 != (int)(w[0] * 8) && w[1] && w[m] && h[0] && h[1] ? 1.01f : 1)"
     laws = check_mlp(kernlaw, scale, status=1)
     law = laws["mlp_accuracy"]
     assert laws["mlp_cells"]["status"] == "passed" and law["explained_by"] == []
