@@ -90,7 +90,7 @@ void LawRun::plan_sizes(const SubjectInfo& info) {
 
 void LawRun::stop_covering_after(Index i, const Tally& tally) {
   const std::lock_guard lock(mutex_);
-  if (tally.failures > 0 && !shown_.is_permitted && !shown_.is_near_miss)
+  if (tally.failures > 0 && !shown_.is_permitted)
     covering_end_ = std::min<Index>(covering_end_, i + covering_cases_after_a_failure);
 }
 
