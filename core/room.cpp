@@ -8,6 +8,8 @@
 namespace kernlaw {
 namespace {
 
+constexpr Index assumed_bytes = max_cells * bytes_for_a_cell;
+
 Index free_bytes() {
   Index bytes = UINT64_MAX;
   std::ifstream memory("/proc/meminfo");
@@ -23,11 +25,11 @@ Index free_bytes() {
 }  // namespace
 
 Index cells_that_fit(Index bytes_each) {
-  return std::clamp(free_bytes() / bytes_each, max_cells, cell_limit);
+  return std::min(std::max(free_bytes(), assumed_bytes) / bytes_each, cell_limit);
 }
 
 void require_room(Index cells, std::string_view what, Index bytes_each) {
-  if (cells <= max_cells) return;
+  if (cells <= assumed_bytes / bytes_each) return;
   if (cells > cell_limit) throw InputError(fmt::format("{} is past the limit of 2^32 cells", what));
   const Index most = cells_that_fit(bytes_each);
   if (cells <= most) return;

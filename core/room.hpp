@@ -9,8 +9,10 @@ namespace kernlaw {
 inline constexpr Index bytes_for_a_cell = 16;
 /// A cell that repeats another lies only in the buffer, and in the kernel's own copies.
 inline constexpr Index bytes_for_a_repeated_cell = 6;
+/// A reference also keeps its steps, and is run in float64. A softmax takes 115, and a weight 58.
+inline constexpr Index bytes_for_a_cell_of_a_reference = 128;
 
-/// From max_cells to cell_limit, by the memory that is free now.
+/// At most cell_limit, by the memory that is free now. Any machine is taken to have 4 GiB.
 Index cells_that_fit(Index bytes_each = bytes_for_a_cell);
 
 /// Throws InputError, which says how many cells would fit, if these do not.

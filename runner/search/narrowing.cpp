@@ -7,6 +7,7 @@
 #include "core/room.hpp"
 #include "core/text.hpp"
 #include "formulas/library.hpp"
+#include "formulas/reference.hpp"
 #include "laws/spec/families.hpp"
 #include "runner/cli/option_values.hpp"
 
@@ -96,6 +97,11 @@ bool can_repeat(const Operation& operation, const Operand& operand) {
   return std::ranges::any_of(gen::independent_axes(operation), is_own);
 }
 
+Index bytes_for_each_cell(const Operation& operation, const Operand& operand) {
+  if (formulas::reference_of(operation) != nullptr) return bytes_for_a_cell_of_a_reference;
+  return can_repeat(operation, operand) ? bytes_for_a_repeated_cell : bytes_for_a_cell;
+}
+
 /// Adds the limits on axes that the operation has, and throws if they leave no call that can be sent.
 void add_axes(Limits& limits, const Operation& operation, const std::vector<AxisLimit>& axes,
               Index most_cells) {
@@ -108,8 +114,7 @@ void add_axes(Limits& limits, const Operation& operation, const std::vector<Axis
   for (const auto* operands : {&signature.parameters, &signature.outputs}) {
     for (const Operand& operand : *operands) {
       const Index cells = fewest_cells(limits, signature, operand);
-      require_room(cells, operand.name,
-                   can_repeat(operation, operand) ? bytes_for_a_repeated_cell : bytes_for_a_cell);
+      require_room(cells, operand.name, bytes_for_each_cell(operation, operand));
       if (cells > most_cells && operands == &signature.parameters)
         throw InputError(
             fmt::format("{} would have {} cells, past {}", operand.name, cells, advise("max-cells")));

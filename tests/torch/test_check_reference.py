@@ -267,3 +267,11 @@ def test_a_factor_may_move_inside_a_sum_and_no_term_may_be_lost(dtype):
     check(reference, inside, **options)
     with pytest.raises(Nonconformance):
         check(reference, lambda a, b: inside(a, b, 4096), shapes={"a.1": 4097}, law="*_cells", **options)
+
+
+def test_a_shape_that_memory_cannot_hold_is_refused_before_any_call():
+    def never(x):
+        raise AssertionError("called")
+
+    with pytest.raises(NotChecked, match=r"need about 513 GiB\. The free memory is enough for \d+ cells"):
+        check(torch.exp, never, args=(torch.randn(3, 5),), shapes={"input.0": 2**16, "input.1": 2**16})

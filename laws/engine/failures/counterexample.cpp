@@ -81,6 +81,8 @@ std::string describe(const Counterexample& example) {
     if (const std::string where = where_wrong(mismatch.actual.shape, mismatch.wrong); !where.empty())
       add("where:", where);
     if (!mismatch.permitted.empty()) add("", mismatch.permitted);
+    if (!example.input.arrangement.repeats.empty())
+      add("", "these positions count the distinct slices: the fault may be in any repeat of them");
   }
   add("cause:", cause_in_words(example.cause));
   if (const std::string warning = warning_about(example.explained_by()); !warning.empty()) add("", warning);

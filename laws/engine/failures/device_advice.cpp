@@ -57,8 +57,7 @@ std::string device_advice(const SubjectInfo& subject, const Counterexample& exam
       !example.cause.is_permitted()) {
     lines.push_back(
         fmt::format("triton.autotune calls a kernel several times, and this one updates {} in place. If it "
-                    "is tuned, list "
-                    "that tensor in restore_value.",
+                    "is tuned, list that tensor in restore_value.",
                     label_of(operation, updated->name)));
   }
   return join(lines, "\n");
