@@ -238,14 +238,15 @@ void Draw::add_far_stride(Call& call) const {
 void Draw::maybe_reuse_input(Call& call) {
   const Signature& signature = signature_of(*call.operation);
   std::vector<Reuse> choices;
-  for (std::uint8_t result = 0; result < call.operation->results.size(); ++result) {
+  for (std::size_t result = 0; result < std::min<std::size_t>(call.operation->results.size(), UINT8_MAX);
+       ++result) {
     for (std::size_t i = 0; i < std::min<std::size_t>(call.arguments.size(), UINT8_MAX); ++i) {
       const Axes* own = signature.parameters[i].get<Axes>();
       const Axes* results = signature.outputs[result].get<Axes>();
       if (can_be_reused(call, i) &&
           (own == nullptr || results == nullptr ? own == results : *own == *results) &&
           signature.parameters[i].element == signature.outputs[result].element)
-        choices.push_back({result, static_cast<std::uint8_t>(i)});
+        choices.push_back({static_cast<std::uint8_t>(result), static_cast<std::uint8_t>(i)});
     }
   }
   if (choices.empty()) return;

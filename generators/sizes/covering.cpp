@@ -133,8 +133,10 @@ class Coverer {
     }
   }
 
-  std::size_t layout_factor() const { return axes_.size() + flags_.size(); }
-  std::size_t class_count(std::size_t factor) const { return covering_.pairs.factors[factor].classes.size(); }
+  std::uint8_t layout_factor() const { return static_cast<std::uint8_t>(axes_.size() + flags_.size()); }
+  std::uint8_t class_count(std::size_t factor) const {
+    return static_cast<std::uint8_t>(covering_.pairs.factors[factor].classes.size());
+  }
   const FreeAxis& axis_of(std::size_t factor) const { return space_.axes()[axes_[factor]]; }
   bool is_contiguous(const Row& row) const { return row.levels.back() == 0; }
 

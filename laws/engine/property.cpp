@@ -158,7 +158,7 @@ gen::Case Property::case_at(std::uint64_t seed, Index number) const {
   const bool is_reserved = number >= first_reserved && number % 8 == 2 && bit < 64 && law_.cases.draw;
   const Classes ruled_out = is_reserved ? gen::layouts_ruled_out(scope_.limits, scope_.element) : 0;
   const Classes wanted = is_reserved ? required() & ~ruled_out & Classes{1} << bit : named_layout_of(number);
-  const gen::Case built = wanted != 0 ? case_of_class(seed, number, wanted) : nullptr;
+  gen::Case built = wanted != 0 ? case_of_class(seed, number, wanted) : nullptr;
   if (built) return built;
   const bool is_scripted = is_cells_law(law_) && law_.cases.draw && !law_.supplied_cases;
   return drawn(seed, number, is_scripted ? gen::with_opening(number) : number).value();

@@ -151,7 +151,9 @@ def check_arguments(options: Mapping[str, Any]) -> list[str]:
         raise TypeError(f"{keyword} needs isolate=True, since otherwise the kernel runs in this process")
     arguments = narrowing_arguments(options)
     arguments += [f"--{key.replace('_', '-')}={options[key]}" for key in SINGLE if key in options]
-    arguments += [f"--{key.replace('_', '-')}={str(bool(options[key])).lower()}" for key in FLAGS if key in options]
+    arguments += [
+        f"--{key.replace('_', '-')}={str(bool(options[key])).lower()}" for key in FLAGS if key in options
+    ]
     arguments += [f"--dtype={type_name(dtype)}" for dtype in several(options.get("dtype", []))]
     for key in ("allow", "law", "skip"):
         arguments += [f"--{key}={name}" for name in several(options.get(key, []))]

@@ -101,7 +101,8 @@ TEST(RegisteredOperation, AWrongKernelIsCaughtShrunkStoredAndReplayed) {
   EXPECT_EQ(extents.at("rows"), 1);
   EXPECT_LE(extents.at("n"), 9);
   // A shorter row fails only where adding its column takes t round 2^64.
-  EXPECT_TRUE(extents.at("n") < 7 ? input.index("t") > max_index - 7 : input.index("t") == Index{1} << 31) << show(input);
+  EXPECT_TRUE(extents.at("n") < 7 ? input.index("t") > max_index - 7 : input.index("t") == Index{1} << 31)
+      << show(input);
   EXPECT_EQ(input.index("depth"), 29);
 
   const Counterexample stored = parse_case_file(case_file_text(*result.counterexample));

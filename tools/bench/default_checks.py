@@ -44,7 +44,9 @@ def default_check(name: str) -> tuple[float, float]:
 def ratios(build: Path) -> Iterator[Ratio]:
     for name, (_, most_seconds) in KERNELS.items():
         seconds, peak = in_a_new_process(default_check, name)
-        yield Ratio(f"{most_seconds} s / a default check of {name}", most_seconds / seconds, 1, f"{seconds:.1f} s")
+        yield Ratio(
+            f"{most_seconds} s / a default check of {name}", most_seconds / seconds, 1, f"{seconds:.1f} s"
+        )
         yield Ratio(f"2 GiB / a default check of {name}", 2 / peak, 1, f"{peak:.2f} GiB")
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()

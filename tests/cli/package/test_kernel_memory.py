@@ -69,7 +69,9 @@ def test_padded_rows_have_a_unit_stride_and_are_aligned(alignment):
         gaps.add(x.strides[0] // 4 - x.shape[1])
         softmax(x, out)
 
-    package.check("softmax", kernel, layouts=["padded"], out_layouts=["padded"], alignment=alignment, cases=300)
+    package.check(
+        "softmax", kernel, layouts=["padded"], out_layouts=["padded"], alignment=alignment, cases=300
+    )
     assert {0, 8, 64} <= gaps
 
 
@@ -117,7 +119,11 @@ def test_far_offsets_are_reported_as_not_tried_under_a_cap(tmp_path):
     )
     path = os.pathsep.join([PACKAGE_PATH, *sys.path])
     done = subprocess.run(
-        [sys.executable, "-B", "-c", code], cwd=tmp_path, env={**os.environ, "PYTHONPATH": path}, capture_output=True, text=True
+        [sys.executable, "-B", "-c", code],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": path},
+        capture_output=True,
+        text=True,
     )
     assert "far offsets, since the address space is capped" in done.stdout, done.stderr
     (law,) = json.loads((tmp_path / "out/report.json").read_text())["laws"]

@@ -51,9 +51,12 @@ TEST(Repeats, AKernelGetsWhatTheCallWrittenOutHolds) {
       const Call call = repeated_product(element, layout);
       const Call whole = written_out(call);
       ASSERT_EQ(whole.tensor("y").shape, (Shape{2, 2, 70}));
-      EXPECT_EQ(complaint_of_repeats(call, [&](const Invocation& given) {
-        for (const char* name : {"x", "y"}) EXPECT_EQ(read(given.tensor(name)).cells, whole.tensor(name).cells);
-      }), "");
+      EXPECT_EQ(complaint_of_repeats(call,
+                                     [&](const Invocation& given) {
+                                       for (const char* name : {"x", "y"})
+                                         EXPECT_EQ(read(given.tensor(name)).cells, whole.tensor(name).cells);
+                                     }),
+                "");
     }
   }
 }
@@ -70,7 +73,8 @@ TEST(Repeats, OneWrongCellShowsWhereverItIs) {
   const Call call = repeated_product(Element::bfloat16);
   for (Index position = 0; position < Index{2} * 50 * 70; position += 97) {
     for (const Word word : {word_of(-1.0F), word_of(4096.0F), quiet_nan, infinity}) {
-      EXPECT_THAT(complaint_of_repeats(call, [&](const Invocation& given) { set_cell(given.results[0], position, word); }),
+      EXPECT_THAT(complaint_of_repeats(
+                      call, [&](const Invocation& given) { set_cell(given.results[0], position, word); }),
                   testing::StartsWith("wrong-value"))
           << position;
     }
@@ -79,7 +83,8 @@ TEST(Repeats, OneWrongCellShowsWhereverItIs) {
 
 TEST(Repeats, AChangedInputShowsPastTheCorner) {
   const auto spoil = [](const Invocation& given) { set_cell(given.tensor("x"), 199, 0); };
-  EXPECT_EQ(complaint_of_repeats(repeated_product(Element::float32), spoil), "changed-input: the input x was changed");
+  EXPECT_EQ(complaint_of_repeats(repeated_product(Element::float32), spoil),
+            "changed-input: the input x was changed");
 }
 
 TEST(Repeats, MustFitTheirAxes) {
