@@ -64,7 +64,7 @@ def test_numpy_departs_as_listed(kernlaw):
 
 @needs_torch
 def test_torch_departs_as_listed(kernlaw):
-    names = listed_departures(kernlaw, "torch")
+    names = listed_departures(kernlaw, "torch", "--max-cells", 2**16)
     assert names >= {"cat_refusals", "transpose_refusals"} and "sgd_update_cells" not in names
 
 
@@ -110,8 +110,7 @@ def test_foreach_sgd_departs_as_listed(kernlaw):
 @needs_torch
 def test_fused_sgd_departs_as_listed(kernlaw):
     # Strides fail most of its laws alike. The next test has them all, on contiguous tensors.
-    laws = ("--law", "sgd_update_cells", "--law", "sgd_step_cells")
-    assert "sgd_update_cells" in listed_departures(kernlaw, "torch:fused", *laws)
+    assert listed_departures(kernlaw, "torch:fused", "--law", "sgd_update_cells") == {"sgd_update_cells"}
 
 
 @needs_torch
