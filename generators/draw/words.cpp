@@ -193,6 +193,12 @@ void Draw::fill(std::vector<Word>& cells) {
   if (palette == sparse) return fill_from(std::integral_constant<Palette, sparse>());
   if (palette == distinct) return fill_from(std::integral_constant<Palette, distinct>());
   for (Word& cell : cells) cell = word_from(palette);
+  if (palette == zeros && opening && *opening % 2 == 1 && !cells.empty()) {
+    // However two operands broadcast, an infinity meets a zero at each end, in either order.
+    const bool is_first = tensors_filled_++ % 2 == 0;
+    cells.front() = is_first ? 0 : infinity;
+    cells.back() = is_first ? infinity : 0;
+  }
 }
 
 Word Draw::rate() {
