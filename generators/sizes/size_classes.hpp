@@ -17,5 +17,9 @@ std::vector<SizeTarget> shape_targets(const Geometry& geometry, const std::map<s
 
 /// Whether the class is one of the user's own shapes.
 inline bool is_users_shape(std::string_view size_class) { return size_class.starts_with("--shape"); }
+/// Whether the class takes an offset past 2^31.
+inline bool has_far_offsets(std::string_view size_class) {
+  return size_class.starts_with("a far stride") || size_class.starts_with("contiguous, past 2^31");
+}
 
 }  // namespace kernlaw::gen

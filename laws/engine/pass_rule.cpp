@@ -28,9 +28,11 @@ std::string why_inconclusive(const LawResult& result) {
 }
 
 std::string not_judged(const std::string& what, SizeState state) {
-  constexpr std::array<std::string_view, size_state_names.size() - 1> why{
-      "no call within the limits has it", "the run had no room for it", "it was too slow",
-      "the subject declined it", "most of its cells were blunt"};
+  constexpr std::array why{
+      "no call within the limits has it", "its buffer could not be mapped",
+      "the run had no room for it",       "it was too slow",
+      "the subject declined it",          "the bound was too wide to tell at most of its cells"};
+  static_assert(why.size() == static_cast<std::size_t>(SizeState::reached));
   return fmt::format("{} was not judged, as {}", what, why.at(static_cast<std::size_t>(state)));
 }
 

@@ -355,6 +355,7 @@ Report report_from_json(const Json& json, const std::filesystem::path& folder, C
     report.subjects.push_back({member(subject, "name"), member(subject, "details"),
                                member(subject, "operations"), subject.value("unusable", Json::object())});
     report.subjects.back().compiled = texts_of(subject.value("compiled", Json::array()), "compiled");
+    report.subjects.back().has_fences = subject.value("fences", true);
     if (subject.contains("dtypes")) report.subjects.back().elements = dtypes_in(subject, "dtypes");
     settings.subjects.push_back(report.subjects.back().name);
   }
@@ -400,6 +401,7 @@ Json to_json(const Report& report) {
                         {"dtypes", names_of(subject.elements)}});
     if (!subject.unusable.empty()) subjects.back()["unusable"] = subject.unusable;
     if (!subject.compiled.empty()) subjects.back()["compiled"] = subject.compiled;
+    if (!subject.has_fences) subjects.back()["fences"] = false;
   }
   Json laws = Json::array();
   for (const LawResult& result : report.laws) laws.push_back(law_json(result, settings.shard.has_value()));

@@ -183,14 +183,19 @@ std::string what_was_not_tried(const Report& report) {
   Texts declined_laws;
   Index declined = 0;
   Index unmet_pairs = 0;
+  bool has_sizes = false;
+  bool has_far_offsets = false;
   for (const LawResult& result : report.laws) {
     declined += result.tally.declined;
     if (status_of(result) == Status::declined) add_once(declined_laws, result.label());
     if (!result.offered || result.counterexample || result.partial) continue;
     for (const std::string& name : classes_not_tried(result)) add_once(inputs, name);
     unmet_pairs += result.tally.sizes.pairs.due.count() - result.tally.sizes.pairs.met.count();
-    for (const auto& [name, state] : result.tally.sizes.classes)
+    for (const auto& [name, state] : result.tally.sizes.classes) {
       sizes[static_cast<std::size_t>(state)].insert(name);
+      has_sizes = has_sizes || is_cells_law(*result.law);
+      has_far_offsets = has_far_offsets || gen::has_far_offsets(name);
+    }
   }
   Texts limits;
   for (const SubjectRecord& subject : report.subjects) {
@@ -220,6 +225,9 @@ std::string what_was_not_tried(const Report& report) {
   }
   if (!limits.empty())
     parts.push_back("calls beyond those that the subject takes (" + first_few(limits, 2, "; ") + ")");
+  if (has_sizes && !has_far_offsets) parts.emplace_back("offsets past 2^31");
+  if (!std::ranges::all_of(report.subjects, &SubjectRecord::has_fences))
+    parts.emplace_back("fences, which show a stray read that changes no result");
   for (const LawResult& result : report.laws) add_what_a_reference_left_out(report, result, parts);
   if (declined > 0) parts.push_back(counted(declined, "case", "cases") + " that the subject declined");
   if (!declined_laws.empty()) parts.back() += ", among them all of " + first_few(declined_laws, 6);

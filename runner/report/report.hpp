@@ -20,6 +20,7 @@ struct SubjectRecord {
   std::vector<Element> elements{Element::float32};
   /// The operations for which it was found to compile each shape, and which got few.
   std::vector<std::string> compiled{};
+  bool has_fences = true;
 };
 
 struct NotChecked {

@@ -87,19 +87,18 @@ Index fewest_cells(const Limits& limits, const Signature& signature, const Opera
   return fewest;
 }
 
-/// Whether a large tensor can be made of a few distinct slices.
-bool can_repeat(const Operation& operation, const Operand& operand) {
-  const Axes* own = operand.get<Axes>();
-  if (own == nullptr) return false;
-  const auto is_own = [&](std::size_t axis) {
-    return std::ranges::count(*own, signature_of(operation).axes[axis]) > 0;
-  };
-  return std::ranges::any_of(gen::independent_axes(operation), is_own);
-}
-
-Index bytes_for_each_cell(const Operation& operation, const Operand& operand) {
+/// A large tensor is cheaper if it has many independent slices, since a few distinct ones make it.
+Index bytes_for_each_cell(const Limits& limits, const Operation& operation, const Operand& operand) {
+  constexpr Index many_slices = 64;
   if (formulas::reference_of(operation) != nullptr) return bytes_for_a_cell_of_a_reference;
-  return can_repeat(operation, operand) ? bytes_for_a_repeated_cell : bytes_for_a_cell;
+  const Signature& signature = signature_of(operation);
+  const Axes* own = operand.get<Axes>();
+  Shape slices;
+  for (const std::size_t axis : gen::independent_axes(operation)) {
+    if (own != nullptr && std::ranges::count(*own, signature.axes[axis]) > 0)
+      slices.push_back(named_range(limits, signature, signature.axes[axis]).least_with_cells());
+  }
+  return cell_count(slices) >= many_slices ? bytes_for_a_repeated_cell : bytes_for_a_cell;
 }
 
 /// Adds the limits on axes that the operation has, and throws if they leave no call that can be sent.
@@ -114,7 +113,7 @@ void add_axes(Limits& limits, const Operation& operation, const std::vector<Axis
   for (const auto* operands : {&signature.parameters, &signature.outputs}) {
     for (const Operand& operand : *operands) {
       const Index cells = fewest_cells(limits, signature, operand);
-      require_room(cells, operand.name, bytes_for_each_cell(operation, operand));
+      require_room(cells, operand.name, bytes_for_each_cell(limits, operation, operand));
       if (cells > most_cells && operands == &signature.parameters)
         throw InputError(
             fmt::format("{} would have {} cells, past {}", operand.name, cells, advise("max-cells")));

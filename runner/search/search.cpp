@@ -180,6 +180,7 @@ class Search {
       }
       for (const auto& [operation, reason] : info.unusable)
         record.unusable[std::string(operation->name)] = reason;
+      record.has_fences = info.wants_fences && takes_fences(info);
       SearchOptions options = settings_;
       options.is_library = python_library(name) != nullptr;
       options.longest_call = settings_.subject_options.timeout;

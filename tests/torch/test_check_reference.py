@@ -269,6 +269,16 @@ def test_a_factor_may_move_inside_a_sum_and_no_term_may_be_lost(dtype):
         check(reference, lambda a, b: inside(a, b, 4096), shapes={"a.1": 4097}, law="*_cells", **options)
 
 
+def test_layouts_of_a_result_are_refused_since_a_reference_returns_its_own():
+    with pytest.raises(NotChecked, match="out_layouts cannot be tried"):
+        check(
+            torch.exp,
+            lambda x, out=None: torch.exp(x, out=out),
+            args=(torch.randn(3, 5),),
+            out_layouts=["aliased"],
+        )
+
+
 def test_a_shape_that_memory_cannot_hold_is_refused_before_any_call():
     def never(x):
         raise AssertionError("called")

@@ -144,6 +144,11 @@ def declarations(module: ModuleType, offers: list[Offer], table: dict[str, Any])
         if getattr(module, "ARRAYS", None) == "torch":
             # PyTorch has no negative strides, so a quarter of the cases would be declined.
             entry["layouts"] = [name for name in entry.get("layouts", LAYOUTS) if name != "reversed"]
+        if offer.results and True not in offer.ways and set(entry.get("out_layouts", [])) - {"contiguous"}:
+            entry["unusable"] = (
+                "out_layouts cannot be tried, since the kernel is given no result to fill. That takes a "
+                "parameter `out`, and a named operation or a formula in place of a PyTorch reference"
+            )
         if complaint := wrong_signature(offer):
             entry["unusable"] = complaint
         declared.append(entry)

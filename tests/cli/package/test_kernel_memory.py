@@ -128,3 +128,30 @@ def test_far_offsets_are_reported_as_not_tried_under_a_cap(tmp_path):
     assert "far offsets, since the address space is capped" in done.stdout, done.stderr
     (law,) = json.loads((tmp_path / "out/report.json").read_text())["laws"]
     assert "a far stride on axis 0 of x" in law["sizes"]["unmapped"]
+
+
+def test_layouts_of_a_result_that_the_kernel_never_gets_are_refused():
+    with pytest.raises(package.NotChecked, match="out_layouts cannot be tried"):
+        package.check("softmax", lambda x: softmax(x), out_layouts=["aliased"], **FEW)
+
+
+def test_a_pass_says_if_it_had_no_fences_or_no_far_offsets():
+    whole = str(package.check("softmax", into, **FEW))
+    assert "fences" not in whole and "2^31" not in whole
+    narrowed = str(package.check("softmax", into, layouts=["contiguous"], fence=False, **FEW))
+    assert "offsets past 2^31; fences, which show a stray read" in narrowed
+
+
+def test_a_named_shape_that_is_declined_is_said_to_be():
+    def kernel(x):
+        if x.shape[1] == 777:
+            raise NotImplementedError
+        return softmax(x)
+
+    with pytest.raises(package.NotChecked, match="n=777 was not judged, as the subject declined it"):
+        package.check("softmax", kernel, shapes={"n": 777}, **FEW)
+
+
+def test_one_row_is_priced_as_a_row_that_cannot_repeat():
+    with pytest.raises(package.NotChecked, match="need about 64 GiB"):
+        package.check("softmax", into, shapes={"rows": 1, "n": 2**32 - 1})
