@@ -34,7 +34,8 @@ def my_rms_norm(x, w, eps):
 
 def my_gemma_norm(x, w, eps):
     y = x.double()
-    return (y * torch.rsqrt(y.pow(2).mean(-1, keepdim=True) + eps)).to(x.dtype) * (1 + w)
+    normed = (y * torch.rsqrt(y.pow(2).mean(-1, keepdim=True) + eps)).to(x.dtype)
+    return (normed * (1 + w.double())).to(x.dtype)  # A traced 1 + w is not rounded to 16 bits.
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
