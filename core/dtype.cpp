@@ -5,33 +5,28 @@
 #include <cctype>
 #include <sstream>
 
+#include "core/advice.hpp"
 #include "core/simd/float16.hpp"
 #include "core/text.hpp"
 
 namespace kernlaw {
 namespace {
 
-/// The table can state more than the conversions below, the oracle's rounding and the sentinels implement.
-constexpr bool is_implemented(const DType& format) {
-  if (format.kind != DType::Class::floating) return format.kind == DType::Class::integer && format.bits == 64;
-  return format.specials == DType::Specials::ieee && format.overflow == DType::Overflow::infinity &&
-         format.bits == 1 + format.exponent_bits + format.fraction_bits && format.exponent_bits <= 8 &&
-         format.fraction_bits >= 2 && (format.bits == 8 || format.bits == 16 || format.bits == 32);
-}
-static_assert(std::ranges::all_of(dtype_table, is_implemented));
-
 constexpr Word either(bool first, Word a, Word b) {
   const Word mask = -static_cast<Word>(first);
   return (a & mask) | (b & ~mask);
 }
 
-/// One type's conversions. They have no branches, so that loops over them are vectorised. Their float
+template <Element dtype>
+using CellOf = std::tuple_element_t<std::countr_zero(dtype_of(dtype).bytes),
+                                    std::tuple<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>>;
+
+/// An IEEE type's conversions. They have no branches, so that loops over them are vectorised. Their float
 /// arithmetic is exact and meets no subnormal that matters, so the floating-point mode cannot change it.
 template <Element dtype>
-struct Codec {
+struct IeeeCodec {
   static constexpr DType format = dtype_of(dtype);
-  using Cell = std::tuple_element_t<std::countr_zero(format.bytes),
-                                    std::tuple<std::uint8_t, std::uint16_t, std::uint32_t, std::int64_t>>;
+  using Cell = CellOf<dtype>;
 
   static constexpr int missing_bits = 32 - format.bits;
   static constexpr int dropped_bits = 23 - format.fraction_bits;
@@ -41,9 +36,7 @@ struct Codec {
   static constexpr Word rebias = (127 - format.bias()) * smallest_normal;
 
   static Word widen(Cell cell) {
-    if constexpr (is_integer(dtype)) {
-      return word_of(static_cast<float>(cell));
-    } else if constexpr (!has_short_range(dtype)) {
+    if constexpr (!has_short_range(dtype)) {
       return Word{cell} << missing_bits;
     } else {
       const auto size = static_cast<std::int32_t>(cell & (top_exponent | fraction));
@@ -55,9 +48,7 @@ struct Codec {
   }
 
   static Cell narrow(Word word) {
-    if constexpr (is_integer(dtype)) {
-      return static_cast<Cell>(float_of(word));
-    } else if constexpr (!has_short_range(dtype)) {
+    if constexpr (!has_short_range(dtype)) {
       return static_cast<Cell>(word >> missing_bits);
     } else {
       const auto size = static_cast<std::int32_t>(magnitude(word));
@@ -71,6 +62,69 @@ struct Codec {
     }
   }
 };
+
+/// The conversions of a float that has no infinity, and fits in a byte.
+template <Element dtype>
+struct FiniteCodec {
+  static constexpr DType format = dtype_of(dtype);
+  using Cell = std::uint8_t;
+
+  static constexpr Word sign = format.is_signed ? 1U << (format.bits - 1) : 0;
+  static constexpr Word nan = format.specials == DType::Specials::nan_for_zero ? sign
+                              : format.loses_last_fraction()                   ? sign - 1
+                                                                               : 0xff;
+
+  /// A byte with more bits than the type has counts as NaN.
+  static constexpr Word word_at(Word code) {
+    const Word own_sign = (code & sign) != 0 ? sign_bit : 0;
+    if (code == nan || code >> format.bits != 0) return quiet_nan;
+    if ((code & ~sign) == nan) return own_sign | quiet_nan;
+    const Word size = code & ~sign;
+    const auto field = static_cast<int>(size >> format.fraction_bits);
+    if (field == 0 && format.has_zero())
+      return own_sign | word_of(static_cast<float>(size) * float_of(format.least));
+    return own_sign | (power_of_two_word(field - format.bias()) +
+                       size % (1U << format.fraction_bits) * format.word_step());
+  }
+  static constexpr auto words = [] {
+    std::array<Word, 256> all{};
+    for (Word code = 0; code < all.size(); ++code) all[code] = word_at(code);
+    return all;
+  }();
+
+  static Word widen(Cell cell) { return words[cell]; }
+
+  static Cell narrow(Word word) {
+    const Word own_sign = has_sign(word) ? sign : 0;
+    if (is_nan(word)) return static_cast<Cell>(nan | own_sign);
+    const Word size = std::min(magnitude(word), format.largest);
+    const Word code = format.has_zero() && size < format.least_normal
+                          ? static_cast<Word>(float_of(size) / float_of(format.least))
+                          : (size + (format.bias() - 127) * smallest_normal) / format.word_step();
+    return static_cast<Cell>((code | own_sign) == nan ? 0 : code | own_sign);
+  }
+};
+
+template <Element dtype>
+struct IntegerCodec {
+  using Cell = CellOf<dtype>;
+  using Value = std::conditional_t<dtype_of(dtype).is_signed, std::make_signed_t<Cell>, Cell>;
+
+  static Word widen(Cell cell) {
+    const auto value = static_cast<Value>(cell);
+    return sizeof(Cell) < sizeof(Word) ? word_of(static_cast<float>(value)) : word_of_integer(value);
+  }
+  static Cell narrow(Word word) {
+    using Wide = std::conditional_t<sizeof(Cell) < sizeof(Word), std::int32_t, std::int64_t>;
+    return static_cast<Cell>(
+        static_cast<Wide>(float_of(word == poison_word ? sentinels_of(dtype).poison : word)));
+  }
+};
+
+template <Element dtype>
+using Codec = std::conditional_t<
+    is_integer(dtype), IntegerCodec<dtype>,
+    std::conditional_t<dtype_of(dtype).has_infinity(), IeeeCodec<dtype>, FiniteCodec<dtype>>>;
 
 /// Calls visit(codec) with the type's Codec.
 template <class Visit>
@@ -113,15 +167,19 @@ bool are_normal_or_zero(std::span<const Word> words, const DType& format) {
 std::string_view name_of(Element dtype) { return dtype_of(dtype).name; }
 
 bool numpy_has(const DType& format) {
-  return format.name ==
-         fmt::format("{}{}", format.kind == DType::Class::floating ? "float" : "int", format.bits);
+  return format.kind == DType::Class::floating ? format.name == fmt::format("float{}", format.bits)
+                                               : format.kind != DType::Class::pair;
+}
+
+std::vector<Element> all_dtypes() {
+  std::vector<Element> dtypes;
+  for (std::size_t row = 0; row < dtype_table.size(); ++row) dtypes.push_back(static_cast<Element>(row));
+  return dtypes;
 }
 
 std::vector<Element> float_dtypes() {
-  std::vector<Element> dtypes;
-  for (std::size_t row = 0; row < dtype_table.size(); ++row) {
-    if (is_float(static_cast<Element>(row))) dtypes.push_back(static_cast<Element>(row));
-  }
+  std::vector<Element> dtypes = all_dtypes();
+  std::erase_if(dtypes, std::not_fn(is_run_dtype));
   return dtypes;
 }
 
@@ -130,7 +188,17 @@ std::optional<Element> find_dtype(const std::function<bool(const DType&)>& match
   return row < std::ssize(dtype_table) ? std::optional(static_cast<Element>(row)) : std::nullopt;
 }
 
-Element float_dtype_named(std::string_view name) {
+std::string ambiguity_of(const std::string& name) {
+  const std::string family = name.starts_with("fp")  ? "float" + name.substr(2)
+                             : name.starts_with('e') ? "_" + name
+                                                     : name;
+  std::vector<std::string> candidates = names_of(all_dtypes());
+  std::erase_if(candidates, [&](const std::string& each) { return each.find(family) == std::string::npos; });
+  if (family.size() < 5 || candidates.size() < 2) return "";
+  return fmt::format("the type '{}' is ambiguous; it may be {}", name, join(candidates, ", "));
+}
+
+Element dtype_named(std::string_view name) {
   // What follows the last dot, as in torch.bfloat16 and np.float16.
   std::string bare(name.substr(name.rfind('.') + 1));
   for (char& letter : bare) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -141,14 +209,17 @@ Element float_dtype_named(std::string_view name) {
     }
     return row.name == bare;
   });
-  if (found && is_float(*found)) return *found;
+  if (found) return *found;
+  if (const std::string ambiguity = ambiguity_of(bare); !ambiguity.empty()) throw InputError(ambiguity);
   throw InputError(
-      fmt::format("unknown dtype '{:.100}'; the choices are {}", name, join(names_of(float_dtypes()), ", ")));
+      fmt::format("unknown dtype '{:.100}'; the choices are {}", name, join(names_of(all_dtypes()), ", ")));
 }
 
-Element dtype_named(std::string_view name) {
-  const std::optional<Element> found = find_dtype([&](const DType& row) { return row.name == name; });
-  return found ? *found : float_dtype_named(name);
+Element float_dtype_named(std::string_view name) {
+  const Element dtype = dtype_named(name);
+  if (is_run_dtype(dtype)) return dtype;
+  throw InputError(fmt::format("a whole run cannot be of {}; {} gives it to single tensors of a formula",
+                               name_of(dtype), advise("dtype-of")));
 }
 
 std::vector<std::string> names_of(std::span<const Element> dtypes) {
@@ -159,9 +230,19 @@ std::vector<std::string> names_of(std::span<const Element> dtypes) {
 
 Word word_of_integer(std::int64_t integer) {
   constexpr auto most = static_cast<std::int64_t>(max_integer_cell);
-  if (integer < -most || integer > most)
-    throw InputError("the position " + std::to_string(integer) + " is past the limit of 2^24");
-  return word_of(static_cast<float>(integer));
+  // 2^24 + 1 would round to the limit, and 2^63 - 1 past int64.
+  if (integer == most + 1 || integer == -most - 1) integer += integer / most;
+  return word_of(std::min(static_cast<float>(integer), 0x1.fffffep62F));
+}
+
+std::pair<float, float> limits_of(Element dtype) {
+  const DType& format = dtype_of(dtype);
+  const float largest = float_of(format.largest);
+  if (is_float(dtype)) return {format.is_signed ? -largest : float_of(format.least), largest};
+  if (format.kind == DType::Class::truth) return {0, 1};
+  if (format.bits > 24) return {-float{max_integer_cell}, float{max_integer_cell}};
+  const auto codes = static_cast<float>(1 << format.bits);
+  return format.is_signed ? std::pair(-codes / 2, codes / 2 - 1) : std::pair(0.0F, codes - 1);
 }
 
 Word word_from_bits(Word bits, Element dtype) {
@@ -198,7 +279,8 @@ void cells_from_words(const Word* words, Index count, Element dtype, void* cells
 
 void cut_to(std::span<Word> words, Element dtype) {
   if (!is_narrow_float(dtype)) return;
-  if (!has_short_range(dtype) || are_normal_or_zero(words, dtype_of(dtype))) {
+  if (dtype_of(dtype).has_infinity() &&
+      (!has_short_range(dtype) || are_normal_or_zero(words, dtype_of(dtype)))) {
     const Word kept = ~(dtype_of(dtype).word_step() - 1);
     for (Word& word : words) word &= kept;
     return;
@@ -209,9 +291,11 @@ void cut_to(std::span<Word> words, Element dtype) {
 }
 
 bool is_value_of(Element dtype, Word word) {
-  if (is_float(dtype)) return cut_to(word, dtype) == word;
-  return magnitude(word) <= word_of(float{max_integer_cell}) &&
-         word_of(static_cast<float>(static_cast<std::int64_t>(float_of(word)))) == word;
+  if (is_float(dtype)) return cut_to(word, dtype) == word && (!is_nan(word) || dtype_of(dtype).has_nan());
+  const auto [least, most] = limits_of(dtype);
+  const float value = float_of(word);
+  return least <= value && value <= most &&
+         word_of(static_cast<float>(static_cast<std::int64_t>(value))) == word;
 }
 
 }  // namespace kernlaw

@@ -136,7 +136,7 @@ auto with_first_cell(AnyView& view, Visit visit) {
     case 2:
       return visit(view.halves);
     case 4:
-      return visit(view.data);
+      return is_float(view.element) ? visit(view.data) : visit(view.int32s);
     default:
       return visit(view.integers);
   }

@@ -256,8 +256,8 @@ bool within(const Limits& limits, const Call& call) {
 }
 
 bool takes_stray_nan(const Operand& parameter) {
-  return parameter.is_tensor() && !parameter.holds_integers() && parameter.domain &&
-         !parameter.domain->has_range() && !parameter.domain->holds(quiet_nan);
+  return parameter.is_tensor() && dtype_of(parameter.element.value_or(default_dtype)).has_nan() &&
+         parameter.domain && !parameter.domain->has_range() && !parameter.domain->holds(quiet_nan);
 }
 
 bool has_stray_nan(const Call& call) {

@@ -218,8 +218,8 @@ std::vector<Tensor> extreme_repeats(const View& whole, const Shape& corner) {
   with_bits(whole, [&]<class Cell>(Cell* first) {
     const auto add = [&](Cell bits, Index place) {
       if (!extremes) extremes.emplace(first_answer);
-      Word word = static_cast<Word>(bits);
-      if constexpr (sizeof(Cell) != sizeof(Word)) words_from_cells(&bits, 1, whole.element, &word);
+      Word word = 0;
+      words_from_cells(&bits, 1, whole.element, &word);
       extremes->add(place, word);
     };
     RepeatWalk<Cell>(whole, corner)

@@ -109,7 +109,7 @@ inline bool is_formula(const Operation& operation) {
 
 /// Whether the operation's tensors of values may have the type.
 inline bool takes_dtype(const Operation& operation, Element dtype) {
-  return is_formula(operation) ? is_float(dtype) : has_bit_exact_operations(dtype);
+  return is_formula(operation) ? is_run_dtype(dtype) : has_bit_exact_operations(dtype);
 }
 /// The reason to give for a float that an operation does not take.
 inline constexpr std::string_view only_formulas_take_it =

@@ -119,11 +119,16 @@ std::string axis_phrase(const AxisLimit& limit) {
 std::string_view name_of(Refusal refusal) { return refusal_names.at(static_cast<std::size_t>(refusal)); }
 
 std::string hex(Word word, Element dtype) {
-  if (is_integer(dtype)) return fmt::format("{:.0f}", float_of(word));
+  if (is_integer(dtype) && !is_pair(dtype))
+    return fmt::format("{:.0f}", float_of(word == poison_word ? sentinels_of(dtype).poison : word) + 0.0F);
   return fmt::format("0x{:0{}x}", bits_from_word(word, dtype), 2 * dtype_of(dtype).bytes);
 }
 std::string decimal(Word word) { return fmt::format("{}", float_of(word)); }
 std::string show_word(Word word, Element dtype) {
+  if (is_pair(dtype)) {
+    const auto [first, second] = halves_of_pair(word);
+    return fmt::format("{} and {} ({})", decimal(first), decimal(second), hex(word, dtype));
+  }
   if (is_integer(dtype)) return hex(word, dtype);
   return fmt::format("{} ({})", decimal(word), hex(word, dtype));
 }

@@ -98,19 +98,20 @@ void validate_cells(const Tensor& tensor, const std::string& name) {
   // Cutting them all at once is the quicker way to find that every cell is a value.
   std::vector<Word> values = tensor.cells;
   cut_to(values, tensor.element);
-  if (is_float(tensor.element) && values == tensor.cells) return;
+  if (dtype_of(tensor.element).has_nan() && values == tensor.cells) return;
   for (const Word cell : tensor.cells) {
     if (is_value_of(tensor.element, cell)) continue;
     throw InputError(fmt::format("{} holds {}, which is no {}{}", name, show_word(cell),
-                                 name_of(tensor.element), is_float(tensor.element) ? "" : " up to 2^24"));
+                                 name_of(tensor.element),
+                                 dtype_of(tensor.element).bits < 32 ? "" : " up to 2^24"));
   }
 }
 
 void validate_dtypes(const Call& call) {
   const std::vector<std::string> names = tensor_names(call);
   const Element dtype = element_of(call);
-  if (!is_float(dtype))
-    throw InputError(fmt::format("only a formula's tensor of positions can be {}", name_of(dtype)));
+  if (!is_run_dtype(dtype))
+    throw InputError(fmt::format("only a tensor that its formula declares so can be {}", name_of(dtype)));
   if (!takes_dtype(*call.operation, dtype))
     throw InputError(
         fmt::format("{} takes no {}: {}", call.operation->name, name_of(dtype), only_formulas_take_it));

@@ -13,8 +13,8 @@ namespace formulas {
 namespace {
 
 /// In the order in which they are listed.
-constexpr std::array shipped_files{"products.kl",  "softmax.kl", "norms.kl",   "activations.kl",
-                                   "attention.kl", "losses.kl",  "training.kl"};
+constexpr std::array shipped_files{"products.kl",  "softmax.kl", "norms.kl",    "activations.kl",
+                                   "attention.kl", "losses.kl",  "training.kl", "serving.kl"};
 
 const std::map<std::string, std::string>& shipped_texts() {
   static const std::map<std::string, std::string> texts = [] {
@@ -104,7 +104,9 @@ std::vector<std::string> tensors_of_values(const Program& program) {
   std::vector<std::string> names;
   for (const auto* list : {&program.parameters, &program.results}) {
     for (const Operand& operand : *list) {
-      if (operand.is_tensor() && !operand.holds_integers()) names.push_back(operand.name);
+      const std::size_t place = program.operand_places.at(operand.name);
+      if (operand.is_tensor() && (place >= program.structures.size() || !program.indexed_axis[place]))
+        names.push_back(operand.name);
     }
   }
   return names;

@@ -27,6 +27,9 @@ struct Requirement {
   std::string text;
 };
 
+/// What a tensor of integers says about an axis.
+enum class Structure : std::uint8_t { none, indices, distinct_indices, offsets, lengths };
+
 struct Reference;
 
 struct Program {
@@ -45,8 +48,9 @@ struct Program {
   /// By name: the place of each axis, and of each operand among the parameters and then the results.
   std::unordered_map<std::string, std::size_t> axis_places;
   std::unordered_map<std::string, std::size_t> operand_places;
-  /// For each parameter, its axes; and if it holds positions, the axis that they lie along.
+  /// For each parameter, its axes; and if it is an index structure, which one, and the axis that it is about.
   std::vector<std::vector<std::size_t>> axes_of;
+  std::vector<Structure> structures;
   std::vector<std::optional<std::size_t>> indexed_axis;
   std::vector<AxisRule> rules;
   std::vector<Requirement> requirements;

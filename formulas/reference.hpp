@@ -32,6 +32,8 @@ struct Outline {
   /// The numbers that the reference computes with.
   std::vector<float> numbers;
   std::size_t sums_in_a_row = 0;
+  /// Whether it rounds to a quantised type.
+  bool quantises = false;
 };
 
 struct Reference {

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include "core/dtype.hpp"
+#include "core/layout.hpp"
 #include "core/operations.hpp"
 #include "core/room.hpp"
 #include "core/text.hpp"
 #include "formulas/reference.hpp"
+#include "formulas/structures.hpp"
 
 namespace kernlaw::formulas {
 namespace {
@@ -79,21 +81,31 @@ std::optional<std::string> apply_rules(const Program& program, Sizes& sizes) {
   return std::nullopt;
 }
 
-std::optional<std::string> check_stored_positions(const Program& program, const Call& call,
-                                                  const Sizes& sizes) {
-  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-    const std::optional<std::size_t> axis = program.indexed_axis[i];
-    if (!axis) continue;
-    const Index extent = sizes.extents[*axis];
-    for (const Word cell : std::get<Tensor>(call.arguments[i]).cells) {
-      if ((float_of(cell) >= 0 && float_of(cell) < static_cast<double>(extent)) ||
-          cell == program.parameters[i].domain->besides)
-        continue;
-      return fmt::format("{} holds {}, which is no position along {} = {}", program.parameters[i].name,
-                         show_word(cell, Element::int64), program.axes[*axis], extent);
-    }
+/// Of the cells that a read of a tensor of integers may meet.
+Bounds range_of_stored(const Node& read, const Call& call, const Sizes& sizes,
+                       const std::function<Bounds(std::size_t)>& of_index) {
+  constexpr Index most_scanned_cells = 256;
+  const auto& tensor = std::get<Tensor>(call.arguments[read.which]);
+  Shape first;
+  Shape box;
+  for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    const auto [least, most] = range_of(read.operands[axis], call, sizes, of_index);
+    const auto last = static_cast<std::int64_t>(tensor.shape[axis]) - 1;
+    first.push_back(std::clamp<std::int64_t>(least, 0, last));
+    box.push_back(std::clamp<std::int64_t>(most, 0, last) + 1 - first.back());
   }
-  return std::nullopt;
+  constexpr auto limit = static_cast<std::int64_t>(max_integer_cell);
+  if (cell_count(box) > most_scanned_cells) return {-limit, limit};
+  Bounds found{limit, -limit};
+  Shape at = Shape::filled(box.size(), 0);
+  do {
+    Index position = 0;
+    for (std::size_t axis = 0; axis < box.size(); ++axis)
+      position = position * tensor.shape[axis] + first[axis] + at[axis];
+    const auto value = static_cast<std::int64_t>(float_of(tensor.cells[position]));
+    found = {std::min(found.least, value), std::max(found.most, value)};
+  } while (advance(at, box));
+  return found;
 }
 
 double cells_over(Indices indices, const Definition& definition, const Sizes& sizes) {
@@ -184,18 +196,25 @@ std::optional<std::int64_t> value_of(const Node& node, const Sizes& sizes) {
   return combined(node.op, *a, *b);
 }
 
-Bounds range_of(const Node& node, const Sizes& sizes, const std::function<Bounds(std::size_t)>& of_index) {
+Bounds range_of(const Node& node, const Call& call, const Sizes& sizes,
+                const std::function<Bounds(std::size_t)>& of_index) {
   if (node.op == Op::index) return of_index(node.which);
+  if (node.op == Op::stored_position) return range_of_stored(node, call, sizes, of_index);
   if (node.operands.empty()) return {*value_of(node, sizes), *value_of(node, sizes)};
-  const Bounds a = range_of(node.operands[0], sizes, of_index);
-  const Bounds b = range_of(node.operands[1], sizes, of_index);
+  const Bounds a = range_of(node.operands[0], call, sizes, of_index);
+  if (node.op == Op::segment) {
+    const auto& offsets = std::get<Tensor>(call.arguments[node.which]);
+    return {segment_at(offsets, static_cast<double>(a.least)),
+            segment_at(offsets, static_cast<double>(a.most))};
+  }
+  const Bounds b = range_of(node.operands[1], call, sizes, of_index);
   if (node.op == Op::plus) return {a.least + b.least, a.most + b.most};
   if (node.op == Op::minus) return {a.least - b.most, a.most - b.least};
   if (node.op == Op::less) return {a.most < b.least, a.least < b.most};
   if (node.op == Op::less_or_equal) return {a.most <= b.least, a.least <= b.most};
   if (node.op != Op::where)
     return {a.most <= b.least && b.most <= a.least, a.least <= b.most && b.least <= a.most};
-  const Bounds c = range_of(node.operands[2], sizes, of_index);
+  const Bounds c = range_of(node.operands[2], call, sizes, of_index);
   return a.least == 1 ? b : a.most == 0 ? c : Bounds{std::min(b.least, c.least), std::max(b.most, c.most)};
 }
 
@@ -243,8 +262,11 @@ std::variant<Sizes, Misfit> sizes_of(const Call& call) {
   if (auto cause = read_extents(program, call, sizes))
     return Misfit{Refusal::shape_mismatch, std::move(*cause)};
   if (auto cause = apply_rules(program, sizes)) return Misfit{Refusal::shape_mismatch, std::move(*cause)};
-  if (auto cause = check_stored_positions(program, call, sizes))
-    return Misfit{Refusal::out_of_range, std::move(*cause)};
+  for (std::size_t i = 0; i < call.arguments.size(); ++i) {
+    const auto* tensor = std::get_if<Tensor>(&call.arguments[i]);
+    if (auto cause = tensor != nullptr ? breach_of_structure(program, i, *tensor, sizes) : std::nullopt)
+      return Misfit{Refusal::out_of_range, std::move(*cause)};
+  }
   return sizes;
 }
 

@@ -32,7 +32,8 @@ struct Bounds {
   std::int64_t most;
 };
 /// Bounds a reduction's mask, given bounds on each index.
-Bounds range_of(const Node& node, const Sizes& sizes, const std::function<Bounds(std::size_t)>& of_index);
+Bounds range_of(const Node& node, const Call& call, const Sizes& sizes,
+                const std::function<Bounds(std::size_t)>& of_index);
 
 /// What a rule's extent would be if one of its axes were 1. 0 if that is no extent.
 Index extent_without(const AxisRule& rule, std::size_t axis, Sizes sizes);
@@ -57,7 +58,7 @@ struct Misfit {
   std::string cause;
 };
 
-/// The sizes of a call, from its arguments. Cells that are positions must lie along their axes.
+/// The sizes of a call, from its arguments. Index structures must be valid, unless they have no cells yet.
 std::variant<Sizes, Misfit> sizes_of(const Call& call);
 
 /// The fast judge works out so many cells of a running sum together, and tallies the terms before them anew.

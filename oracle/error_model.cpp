@@ -19,6 +19,7 @@ double half_steps_in(SumKind kind) { return (kind.has_products ? 1 : 0) + (kind.
 }  // namespace
 
 SumErrorBound ErrorModel::of_sum(SumKind kind, double nonzero, double terms) const {
+  if (kind.is_whole) return {};
   // Welford's mean rounds at every term, and may divide each by their number.
   const double n = kind.is_mean ? terms + 3 : nonzero;
   SumErrorBound error{.is_truncated = has(freedom::truncate) && kind.has_products};
@@ -37,6 +38,14 @@ SumErrorBound ErrorModel::of_sum(SumKind kind, double nonzero, double terms) con
   }
   error.absolute *= 1 + error.relative;
   error.least_grain = std::max(error.partial.least(), has(freedom::flush) ? 0x1p-126 : 0);
+  if (const double run = fp8_run(kind, nonzero); run > 1) {
+    // Each term is cut once, and in each block so are the accumulator and the sum. See docs/verdicts.md.
+    const double cuts = run + 2 * std::min(run, std::ceil(fp8_run(kind, terms) / fp8_block_terms));
+    const int kept_bits = fp8_sum_fraction_bits - (kind.fp8_factors == Fp8Factors::subnormal ? 3 : 0);
+    error.relative = compounded(error.relative, std::ldexp(cuts, -kept_bits));
+    error.partial.precision = std::min(error.partial.precision, kept_bits + 1);
+    error.is_truncated = true;
+  }
   return error;
 }
 
@@ -46,7 +55,10 @@ UsualError ErrorModel::usual_in_sum(SumKind kind, double nonzero) const {
   double relative = 4 * std::sqrt(n) * u + (kind.is_mean ? 3 * u : 0);
   if (has(freedom::half_steps)) relative += half_steps_in(kind) * half;
   if (has(freedom::half_sums)) relative += 4 * std::sqrt(n) * half;
-  return {.of_magnitude = relative, .of_sum = has(freedom::truncate) && kind.has_products ? 2 * n * u : 0};
+  const double run = fp8_run(kind, n);
+  return {.of_magnitude = relative + std::ldexp(2 * std::sqrt(run), -fp8_sum_fraction_bits),
+          .of_sum = (has(freedom::truncate) && kind.has_products ? 2 * n * u : 0) +
+                    std::ldexp(run, -fp8_sum_fraction_bits)};
 }
 
 }  // namespace kernlaw::oracle

@@ -45,7 +45,9 @@ struct FloatFormat {
 inline constexpr FloatFormat float32_format{.precision = 24, .least_normal = 0x1p-126, .largest = FLT_MAX};
 inline constexpr FloatFormat tf32_format{
     .precision = 11, .least_normal = 0x1p-126, .largest = FLT_MAX, .half_ulps_off = 2};
+/// Integers are the subnormals of a format whose last place is 1.
 inline FloatFormat float_format(Element element) {
+  if (is_integer(element)) return {.precision = 24, .least_normal = 0x1p23, .largest = FLT_MAX};
   const DType& format = dtype_of(element);
   return {format.precision(), float_of(format.least_normal), float_of(format.largest)};
 }
@@ -58,10 +60,22 @@ inline double grain_of(double number) {
   return size - std::bit_cast<double>(bits & (bits - 1));
 }
 
+/// Whether both factors of a sum's products are 8-bit floats, perhaps scaled, and whether some may be
+/// subnormal.
+enum class Fp8Factors : std::uint8_t { none, normal, subnormal };
+/// A matrix unit keeps so many fraction bits of a sum of those. A careful kernel moves it to float32 after so
+/// many terms, and no unit takes fewer than the last number in one block.
+inline constexpr int fp8_sum_fraction_bits = 13;
+inline constexpr double fp8_promotion_terms = 128;
+inline constexpr double fp8_block_terms = 16;
+
 struct SumKind {
   bool has_products = false;
   bool has_start = false;
   bool is_mean = false;
+  /// It is a sum in integers, and so exact.
+  bool is_whole = false;
+  Fp8Factors fp8_factors = Fp8Factors::none;
 };
 
 /// The most roundings that one of n terms passes through: one for each addition, and one for its product.
@@ -135,6 +149,9 @@ struct ErrorModel {
   /// The further relative error of exp, for each unit of its argument's magnitude.
   double exp_growth() const { return is_approximate() ? 2 * ulp : 0; }
   double log_absolute() const { return is_approximate() ? 0x1p-21 : 0; }
+  /// A kernel may take log2 as a multiple of log, and exp2 as exp of a multiple.
+  double log2() const { return function() + 2 * ulp; }
+  double exp2(double size) const { return function() + (2 * ulp + exp_growth()) * size; }
   /// The relative error of tanh, erf, sin and cos.
   double curve() const { return 5 * ulp; }
   double curve_absolute() const { return is_approximate() ? 0x1p-20 : 0; }
@@ -143,6 +160,12 @@ struct ErrorModel {
   double scaled_tanh() const {
     const double step = has_half_steps() ? float_format(element).relative() : 0;
     return (1 + tanh()) * (1 + step) * (1 + step) - 1;
+  }
+
+  /// How many terms of such a sum may meet in a matrix unit's accumulator of 14 bits.
+  double fp8_run(SumKind kind, double terms) const {
+    if (kind.fp8_factors == Fp8Factors::none) return 0;
+    return has(freedom::fp8_sums) ? terms : has(freedom::truncate) ? std::min(terms, fp8_promotion_terms) : 0;
   }
 
   /// The sum has `terms` terms, of which `nonzero` may be other than 0. The caller applies `scale`.

@@ -47,6 +47,8 @@ std::string warning_about(Freedoms freedoms) {
     costs.emplace_back("half-flush drops each product with a float16 factor under 6.1e-5");
   if ((freedoms & freedom::approx_tanh) != 0)
     costs.emplace_back("approx-tanh keeps 11 bits of a tanh, and none of a sigmoid or a GELU far below 0");
+  if ((freedoms & freedom::fp8_sums) != 0)
+    costs.emplace_back("fp8-sums keeps 14 bits of a whole sum of 8-bit products, so a long one loses terms");
   if (costs.empty()) return "";
   return "Warning: this loses accuracy, so allow it only if that is meant: " + join(costs, "; ") +
          ". If the kernel does no such thing, it has another fault that costs as much.";

@@ -6,15 +6,15 @@
 
 namespace kernlaw {
 
-inline constexpr std::array<std::string_view, 17> freedom_names{
+inline constexpr std::array<std::string_view, 18> freedom_names{
     "fma",        "reorder",    "zero-sign",     "double-scalars", "check-order", "refuse-unusual",
     "reciprocal", "approx-div", "flush",         "tf32",           "truncate",    "approx-math",
-    "half-steps", "half-sums",  "half-overflow", "half-flush",     "approx-tanh"};
+    "half-steps", "half-sums",  "half-overflow", "half-flush",     "approx-tanh", "fp8-sums"};
 inline constexpr Freedoms all_freedoms = (1U << freedom_names.size()) - 1;
 /// The freedoms that cost more accuracy than users tend to expect. Advice to allow one comes with a warning.
 inline constexpr Freedoms lossy_freedoms = freedom::tf32 | freedom::half_steps | freedom::half_sums |
                                            freedom::half_overflow | freedom::half_flush |
-                                           freedom::approx_tanh;
+                                           freedom::approx_tanh | freedom::fp8_sums;
 /// Those of them that permit many a plain fault too. `half-flush` touches only subnormal factors, and may
 /// rightly take all of a cell.
 inline constexpr Freedoms fault_hiding_freedoms = lossy_freedoms & ~freedom::half_flush;

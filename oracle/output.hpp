@@ -108,6 +108,9 @@ class Output {
   /// a NaN stands for any NaN. They may be off at the ends, but hold `seen` only if it is accepted.
   virtual std::vector<WordRange> accepted_ranges(Index position, Word seen, Freedoms allowed) const = 0;
 
+  /// For indices, a number for each cell: cells with the same number must differ, where the reference's do.
+  virtual std::vector<Word> distinct_within() const { return {}; }
+
   /// The freedoms that can change the verdict on an answer, and that a diagnosis may name.
   virtual Freedoms relevant_freedoms() const = 0;
   /// The lines of a reference at which those freedoms act on this output, as "file.py:12", each once.

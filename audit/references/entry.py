@@ -28,6 +28,8 @@ class Entry:
     #: For a type, the descriptions that `check` gets in place of examples with integers.
     descriptions: Callable[[Any], tuple[Any, ...]] | None = None
     types: tuple[str, ...] = TYPES
+    #: The places of the examples that stay float32 in every type.
+    kept: tuple[int, ...] = ()
     #: Other keywords of `check`.
     options: Mapping[str, Any] = field(default_factory=dict)
 
@@ -37,7 +39,7 @@ class Entry:
             drawn = self.examples()
         return tuple(
             one.to(getattr(torch, dtype)).requires_grad_(place in self.gradients)
-            if one.is_floating_point()
+            if one.dtype == torch.float32 and place not in self.kept
             else one
             for place, one in enumerate(drawn)
         )

@@ -28,7 +28,7 @@ Node leaf(Op op, std::size_t at, std::size_t which) {
 }
 
 /// The functions that are neither a row of the table of ops nor in the library.
-constexpr std::array<std::string_view, 4> special_functions{"size", "pick", "bfloat16", "float16"};
+constexpr std::array<std::string_view, 5> special_functions{"size", "pick", "segment", "bfloat16", "float16"};
 
 /// The op that the language calls by that name, as a reduction or as a function.
 const OpInfo* op_named(std::string_view name, bool is_reduction) {
@@ -179,6 +179,8 @@ class ExpressionChecker {
   Node called(const Expression& call) {
     const std::string& name = call.head.text;
     if (name == "pick") return picked(call);
+    if (name == "segment") return segment(call);
+    if (name == "cast" && call.operands.size() == 2) return cast_to_type(call);
     const bool names_a_type = name == "bfloat16" || name == "float16";
     const auto body = library_functions().find(name);
     const OpInfo* function = names_a_type ? &info_of(Op::cast) : op_named(name, false);
@@ -196,6 +198,43 @@ class ExpressionChecker {
       node.uses |= node.operands.back().uses;
     }
     return node;
+  }
+
+  Node cast_to_type(const Expression& call) {
+    const Expression& type = call.operands[1];
+    if (type.form != Expression::Form::name) fail(type.head, "expected a type, as in cast(x, float8_e4m3fn)");
+    const Element dtype = type_named(*program_.source, type.head);
+    if (is_pair(dtype)) fail(type.head, "one value of such a pair is float4_e2m1fn");
+    return cast_to(dtype, call.head.at, as(Sort::value, call.operands[0]));
+  }
+
+  static Node cast_to(std::optional<Element> dtype, std::size_t at, Node value) {
+    Node node = node_of(dtype && is_quantised(*dtype) ? Op::quantise : Op::cast, at, std::move(value));
+    node.element = dtype;
+    return node;
+  }
+
+  Node segment(const Expression& call) {
+    const bool is_named = call.operands.size() == 2 && call.operands[0].form == Expression::Form::name;
+    const std::optional<std::size_t> offsets =
+        is_named ? parameter_named(call.operands[0].head) : std::nullopt;
+    if (!offsets || program_.structures[*offsets] != Structure::offsets)
+      fail(call.head, "segment takes the name of a parameter of offsets, and a position");
+    Node node = node_of(Op::segment, call.head.at, as(Sort::position, call.operands[1]));
+    node.which = *offsets;
+    return node;
+  }
+
+  /// A product of two tensors of integers is then one that a matrix product can be made of.
+  Node term_of(const Expression& expression) {
+    Node term = any(expression);
+    const auto is_stored = [](const Node& factor) {
+      return has_node(factor, [](const Node& node) { return node.op == Op::stored_position; });
+    };
+    if (term.op != Op::times || !std::ranges::all_of(term.operands, is_stored))
+      return as(Sort::value, std::move(term));
+    return node_of(Op::multiply, term.at, as(Sort::value, term.operands[0]),
+                   as(Sort::value, term.operands[1]));
   }
 
   Node picked(const Expression& call) {
@@ -228,7 +267,7 @@ class ExpressionChecker {
     if (function == nullptr) fail_unknown_function(reduction);
     const std::size_t outer = scope_.size();
     const Indices bound = bind(reduction.indices);
-    Node node = node_of(function->op, reduction.head.at, as(Sort::value, reduction.operands[0]));
+    Node node = node_of(function->op, reduction.head.at, term_of(reduction.operands[0]));
     scope_.resize(outer);
     node.reduced = bound;
     node.uses &= ~bound;
@@ -309,22 +348,25 @@ class ExpressionChecker {
     } else {
       fail_unknown_name(name);
     }
-    if (read.operands.size() != axes.size()) {
+    const bool reads_pair =
+        node.op == Op::stored_position && is_pair(*program_.parameters[*parameter].element);
+    if (read.operands.size() != axes.size() + (reads_pair ? 1 : 0)) {
       std::vector<std::string> names;
       for (const std::size_t axis : axes) names.push_back(program_.axes[axis]);
-      fail(name, fmt::format("{0} has {1}: {0}[{2}]", name.text, counted(axes.size(), "axis", "axes"),
-                             join(names, ", ")));
+      fail(name, fmt::format("{0} has {1}: {0}[{2}]{3}", name.text, counted(axes.size(), "axis", "axes"),
+                             join(names, ", "),
+                             reads_pair ? ", and a last position, 0 or 1, picks from a pair" : ""));
     }
     node.operands.reserve(axes.size());
-    for (const Expression& position : read.operands) {
+    for (const Expression& position : std::span(read.operands).first(axes.size())) {
       node.operands.push_back(as(Sort::position, position));
       node.uses |= node.operands.back().uses;
     }
+    if (reads_pair)
+      return node_of(Op::unpacked, name.at, std::move(node), as(Sort::position, read.operands.back()));
     if (node.op != Op::defined || !parameter) return node;
     // An updated tensor's new value may be read back from memory.
-    Node stored = node_of(Op::cast, name.at, std::move(node));
-    stored.element = program_.parameters[*parameter].element;
-    return stored;
+    return cast_to(program_.parameters[*parameter].element, name.at, std::move(node));
   }
 
   Program& program_;

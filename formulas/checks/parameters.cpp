@@ -66,16 +66,46 @@ Operand number_operand(const Source& source, const Declaration& declared) {
   return {name.text, Kind::scalar, {}, {}, domain_of(source, declared)};
 }
 
-void check_integers(const Source& source, const Declaration& declared) {
-  if (declared.indexed_axis && (declared.is_updated || declared.range))
+Structure structure_of(const Declaration& declared) {
+  if (!declared.indexed_axis) return Structure::none;
+  if (declared.type->text != "index")
+    return declared.type->text == "offsets" ? Structure::offsets : Structure::lengths;
+  return std::ranges::count(declared.options, Text{"distinct"}) > 0 ? Structure::distinct_indices
+                                                                    : Structure::indices;
+}
+
+Element type_of_structure(const Source& source, const Declaration& declared) {
+  const Structure structure = structure_of(declared);
+  if (declared.is_updated || (declared.range && structure != Structure::lengths))
     source.fail(declared.name.at, "a tensor of positions is not updated, and has no range but its axis");
+  if (declared.besides && declared.type->text != "index")
+    source.fail(declared.besides->at, declared.type->text + " have no 'or'");
+  if (structure == Structure::offsets && declared.axes->size() != 1)
+    source.fail(declared.name.at, "offsets have one axis, which is one longer than the number of sequences");
+  if (structure == Structure::lengths && declared.range && number_in(declared.range->first) < 0)
+    source.fail(declared.range->first.at, "no length is negative");
+  Element dtype = Element::int64;
+  for (const Text& option : declared.options) {
+    if (option.text == "distinct" && structure == Structure::distinct_indices) continue;
+    if (option.text != "distinct") dtype = type_named(source, option);
+    if (option.text == "distinct" || dtype_of(dtype).kind != DType::Class::integer)
+      source.fail(option.at, "expected an integer type, such as int32; only an index can be distinct too");
+  }
+  return dtype;
+}
+
+void check_integers(const Source& source, const Declaration& declared, Element dtype) {
+  if (is_pair(dtype) && (declared.is_updated || declared.range || declared.besides))
+    source.fail(declared.name.at, "a tensor of pairs is not updated, and has no range or 'or'");
   if (declared.range) {
     const auto [least, most] = range_of(source, declared);
-    if (least != std::floor(least) || most != std::floor(most) || std::max(-least, most) > max_integer_cell)
-      source.fail(declared.range->first.at, "the range of an int64 tensor is of whole numbers, up to 2^24");
+    if (least != std::floor(least) || most != std::floor(most) ||
+        std::max(-least, std::isinf(most) ? least : most) > max_integer_cell)
+      source.fail(declared.range->first.at,
+                  "the range of a tensor of integers is of whole numbers, up to 2^24");
   }
-  if (declared.besides && !is_value_of(Element::int64, *domain_of(source, declared).besides))
-    source.fail(declared.besides->at, "expected a whole number, up to 2^24");
+  if (declared.besides && !is_value_of(dtype, *domain_of(source, declared).besides))
+    source.fail(declared.besides->at, fmt::format("expected a value of {}, up to 2^24", name_of(dtype)));
 }
 
 Operand tensor_operand(const Source& source, const Declaration& declared) {
@@ -84,17 +114,14 @@ Operand tensor_operand(const Source& source, const Declaration& declared) {
   for (const Text& axis : *declared.axes) axes.push_back(axis.text);
   Operand operand{declared.name.text, declared.is_updated ? Kind::updated : Kind::tensor, axes};
   operand.domain = domain_of(source, declared);
-  if (declared.indexed_axis || (declared.type && declared.type->text == "int64")) {
-    check_integers(source, declared);
-    operand.element = Element::int64;
-  } else if (declared.type) {
-    std::vector<std::string> types = names_of(float_dtypes());
-    if (std::ranges::count(types, declared.type->text) == 0) {
-      types.insert(types.end(), {"index", "int64"});
-      source.fail(declared.type->at, unknown_name("type", declared.type->text, types));
-    }
-    operand.element = float_dtype_named(declared.type->text);
-  }
+  if (!declared.type) return operand;
+  const Element dtype =
+      declared.indexed_axis ? type_of_structure(source, declared) : type_named(source, *declared.type);
+  operand.element = dtype;
+  if (is_integer(dtype)) check_integers(source, declared, dtype);
+  const auto [least, most] = limits_of(dtype);
+  if (operand.domain->least > most || operand.domain->most < least)
+    source.fail(declared.name.at, fmt::format("its range has no value of {}", name_of(dtype)));
   return operand;
 }
 
@@ -140,6 +167,15 @@ void add_parameter_axes(Program& program) {
 
 }  // namespace
 
+Element type_named(const Source& source, const Text& type) {
+  std::vector<std::string> types = names_of(all_dtypes());
+  if (std::ranges::count(types, type.text) > 0) return dtype_named(type.text);
+  if (const std::string ambiguity = ambiguity_of(type.text); !ambiguity.empty())
+    source.fail(type.at, ambiguity);
+  types.insert(types.end(), {"index", "offsets", "lengths"});
+  source.fail(type.at, unknown_name("type", type.text, types));
+}
+
 double number_in(const Text& text) {
   double number = 0;
   std::from_chars(text.text.data(), text.text.data() + text.text.size(), number);
@@ -164,6 +200,7 @@ void declare_operands(Program& program) {
   for (const Declaration& declared : program.written.parameters) {
     program.parameters.push_back(declared.axes ? tensor_operand(source, declared)
                                                : number_operand(source, declared));
+    program.structures.push_back(structure_of(declared));
   }
   add_parameter_axes(program);
   if (std::ranges::none_of(program.parameters, &Operand::is_tensor))

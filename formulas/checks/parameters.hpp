@@ -11,6 +11,9 @@ std::size_t axis_named(Program& program, const syntax::Text& name);
 void declare_operands(Program& program);
 
 /// The text is that of a number, of inf or of nan, with any sign.
+/// Throws InputError, with the choices.
+Element type_named(const Source& source, const syntax::Text& type);
+
 double number_in(const syntax::Text& text);
 
 }  // namespace kernlaw::formulas

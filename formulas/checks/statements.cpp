@@ -3,6 +3,7 @@
 #include "core/text.hpp"
 #include "formulas/checks/expressions.hpp"
 #include "formulas/checks/parameters.hpp"
+#include "formulas/structures.hpp"
 
 namespace kernlaw::formulas {
 namespace {
@@ -55,9 +56,13 @@ void check_target(const Program& program, const Statement& statement, const Assi
                                                      : &program.results[found->second - parameters];
   if (!output->is_in_place() && found->second < parameters)
     fail(name + " is a parameter; only a tensor that is declared 'updated' can be assigned");
-  if (output->holds_integers()) fail(name + " is int64, and a statement gives only floating-point values");
   Axes axes;
   for (const syntax::IndexName& index : statement.indices) axes.push_back(index.axis.text);
+  if (output->element && is_pair(*output->element)) {
+    if (axes.empty() || axes.back() != "2")
+      fail(name + " holds pairs, so its statement has one more index at the end, as in i in 2");
+    axes.pop_back();
+  }
   if (axes != *output->get<Axes>())
     fail(fmt::format("{0} is declared as {0}[{1}]", name, join(*output->get<Axes>(), ", ")));
 }
@@ -67,6 +72,15 @@ void add_output(Program& program, const syntax::Declaration& declared, const Ass
   if (found == assigned.end())
     program.source->fail(declared.name.at, declared.name.text + " is never assigned");
   program.outputs.push_back(found->second);
+  const std::optional<Element> dtype =
+      declared.type ? std::optional(dtype_named(declared.type->text)) : std::nullopt;
+  Node& value = program.definitions[found->second].value;
+  const auto is_whole = [](const Node& node) { return node.op == Op::converted; };
+  // No kernel adds in floating point when both its terms and its result are integers.
+  if (dtype && is_integer(*dtype) && value.op == Op::sum &&
+      (is_whole(value.operands[0]) ||
+       (value.operands[0].op == Op::multiply && std::ranges::all_of(value.operands[0].operands, is_whole))))
+    value.element = dtype;
 }
 
 void add_size_rules(Program& program) {
@@ -85,6 +99,7 @@ void add_size_rules(Program& program) {
     program.indexed_axis.emplace_back();
     if (parameter.indexed_axis) program.indexed_axis.back() = known_axis(program, *parameter.indexed_axis);
   }
+  add_requirements_of_structures(program);
 }
 
 }  // namespace

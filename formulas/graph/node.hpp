@@ -37,7 +37,7 @@ struct Node {
   std::size_t which = 0;
   /// Of a literal, a whole number or a truth.
   double number = 0;
-  /// What a cast rounds to, if that is not the run's type.
+  /// What a cast rounds to, if that is not the run's type. A sum has an integer type if it is exact.
   std::optional<Element> element{};
   /// The indices that it depends on, and those that it reduces.
   Indices uses = 0;

@@ -38,6 +38,10 @@ enum class OpClass : std::uint8_t {
   /* After the position, a `pick` has a `defined` read of the first cell of each of its sources. */      \
   OP(pick, plain, value, "pv")                                                                           \
   OP(converted, plain, value, "p")                                                                       \
+  /* One half of a byte of float4_e2m1fn_x2: its operands are the byte, and 0 or 1. */                   \
+  OP(unpacked, plain, value, "pp")                                                                       \
+  /* `cast` to a quantised type, which every kernel must do. */                                          \
+  OP(quantise, plain, value, "v")                                                                        \
   /* `let` evaluates its first operand once, and each `bound` in its second stands for that. */          \
   OP(let, plain, value, "vv")                                                                            \
   OP(bound, leaf, value, "")                                                                             \
@@ -61,6 +65,8 @@ enum class OpClass : std::uint8_t {
   OP(rsqrt, vector_math, value, "v")                                                                     \
   OP(exp, vector_math, value, "v")                                                                       \
   OP(log, library_math, value, "v")                                                                      \
+  OP(log2, library_math, value, "v")                                                                     \
+  OP(exp2, library_math, value, "v")                                                                     \
   OP(pow, library_math, value, "vv")                                                                     \
   OP(tanh, library_math, value, "v")                                                                     \
   OP(erf, library_math, value, "v")                                                                      \
@@ -79,6 +85,8 @@ enum class OpClass : std::uint8_t {
   OP(extent, leaf, position, "")                                                                         \
   OP(integer, leaf, position, "")                                                                        \
   OP(stored_position, read, position, "")                                                                \
+  /* The sequence that holds a position, by the offsets in the parameter `Node::which`. */               \
+  OP(segment, plain, position, "p")                                                                      \
   OP(plus, plain, position, "pp")                                                                        \
   OP(minus, plain, position, "pp")                                                                       \
   OP(times, plain, position, "pp")                                                                       \

@@ -14,8 +14,8 @@ struct Masked {
 /// Whether `range_of` can bound the condition over a box of indices.
 bool is_simple(const Node& condition) {
   return !has_node(condition, [](const Node& node) {
-    return node.sort == Sort::value || node.op == Op::stored_position || node.op == Op::times ||
-           node.op == Op::quotient || node.op == Op::remainder;
+    return node.sort == Sort::value || node.op == Op::times || node.op == Op::quotient ||
+           node.op == Op::remainder;
   });
 }
 

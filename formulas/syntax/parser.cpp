@@ -125,9 +125,11 @@ class Parser {
     // The colon after the last result ends the heading.
     if (next(1).form == Token::Form::name && accept(":")) {
       declared.type = name();
-      if (declared.type->text == "index") {
+      const std::string& type = declared.type->text;
+      if (type == "index" || type == "offsets" || type == "lengths") {
         expect("(");
         declared.indexed_axis = axis();
+        while (accept(",")) declared.options.push_back(name("an integer type, or 'distinct'"));
         expect(")");
       }
     }

@@ -35,7 +35,11 @@ std::string declaration_text(const Declaration& declared) {
   if (declared.axes)
     text += "[" + with_commas(*declared.axes, [](const Text& axis) { return axis.text; }) + "]";
   if (declared.type) text += ": " + declared.type->text;
-  if (declared.indexed_axis) text += "(" + declared.indexed_axis->text + ")";
+  if (declared.indexed_axis) {
+    text += "(" + declared.indexed_axis->text;
+    for (const Text& option : declared.options) text += ", " + option.text;
+    text += ")";
+  }
   if (declared.range)
     text += fmt::format(" in [{}, {}]", declared.range->first.text, declared.range->second.text);
   return declared.besides ? text + " or " + declared.besides->text : text;

@@ -42,9 +42,11 @@ struct Declaration {
   Text name;
   /// Absent unless it is a tensor.
   std::optional<std::vector<Text>> axes;
-  /// What follows the colon, and the axis of `index(n)`.
+  /// What follows the colon. Of an index structure such as `index(n, int32)`, also its axis and the other
+  /// words.
   std::optional<Text> type;
   std::optional<Text> indexed_axis;
+  std::vector<Text> options;
   std::optional<std::pair<Text, Text>> range;
   std::optional<Text> besides;
 

@@ -80,11 +80,12 @@ Traits formula_traits(const Operation& operation) {
   for (const Operand& parameter : signature_of(operation).parameters) {
     if (!parameter.is_tensor()) continue;
     const std::size_t rank = parameter.get<Axes>()->size();
-    if (!parameter.holds_integers()) traits |= traits_of_cells(*parameter.domain);
+    if (dtype_of(parameter.element.value_or(default_dtype)).has_infinity())
+      traits |= traits_of_cells(*parameter.domain);
     if (takes_stray_nan(parameter)) traits |= trait::quiet_nan;
     if (parameter.is_contiguous) continue;
     if (rank >= 1) traits |= trait::past_tile | of_layout(stepped_layout | reversed_layout);
-    if (rank >= 1 && !parameter.is_in_place()) traits |= trait::broadcast;
+    if (rank >= 1 && !parameter.is_in_place() && !parameter.holds_integers()) traits |= trait::broadcast;
     if (rank >= 2) traits |= of_layout(permuted_layout);
   }
   return traits;

@@ -25,6 +25,7 @@ std::vector<float> edges_of(formulas::Op op) {
       return {quarter_turn / 2, quarter_turn,       2 * quarter_turn,
               4 * quarter_turn, 200 * quarter_turn, 105615.0F};
     case log:
+    case log2:
     case pow:
       return {1, 2, std::numbers::sqrt2_v<float>, std::numbers::sqrt2_v<float> / 2, 0x1p-126F};
     case square:
@@ -112,6 +113,7 @@ Landmarks::Landmarks(const formulas::Program& program)
   ScoreFinder(program, *this);
   program.for_each_live_node([&](const formulas::Definition& definition, const Node& node) {
     std::ranges::copy(edges_of(node.op), std::back_inserter(numbers));
+    quantises = quantises || node.op == Op::quantise;
     if (node.op == Op::literal && std::isfinite(node.number))
       numbers.push_back(static_cast<float>(std::abs(node.number)));
     formulas::for_each_index(node.reduced,
@@ -134,6 +136,11 @@ Landmarks::Landmarks(const formulas::Program& program)
     for (const Op function : {Op::exp, Op::tanh})
       std::ranges::copy(edges_of(function), std::back_inserter(numbers));
     sums.push_back(outline.sums_in_a_row);
+    quantises = outline.quantises;
+  }
+  for (const Operand& result : program.results) {
+    const DType& format = dtype_of(result.element.value_or(default_dtype));
+    quantises = quantises || (format.bits <= 8 && format.kind != DType::Class::truth);
   }
   sums_in_a_row = std::ranges::max(sums);
   std::ranges::sort(numbers);

@@ -21,6 +21,8 @@ struct Landmarks {
   std::vector<bool> is_scored;
   /// The most sums of products that a value passes through on its way to a result.
   std::size_t sums_in_a_row = 0;
+  /// Whether it rounds to a quantised type.
+  bool quantises = false;
 };
 
 }  // namespace kernlaw::gen

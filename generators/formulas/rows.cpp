@@ -139,7 +139,7 @@ void fill_row(Draw& draw, const RowStyle& style, std::span<float> row) {
       return fill_with([&] { return value += stride * draw_fraction(draw); });
     }
     case RowKind::mixed_magnitudes: {
-      const int spread = std::min(draw.pick({4, 8, 24}), format.max_exponent() - 3);
+      const int spread = std::min(draw.pick({4, 8, 24}), std::max(format.max_exponent() - 3, 1));
       return fill_with([&] { return draw_normal(draw) * two_to_between(draw, -spread, spread); });
     }
     case RowKind::sweep: {

@@ -6,7 +6,9 @@
 #include "core/limits.hpp"
 #include "formulas/reference.hpp"
 #include "generators/formulas/opening.hpp"
+#include "generators/formulas/quantiser_rows.hpp"
 #include "generators/formulas/rows.hpp"
+#include "generators/formulas/structures.hpp"
 
 namespace kernlaw::gen {
 namespace {
@@ -48,6 +50,7 @@ class Bounds {
   /// The type's nearest value in that direction.
   float inward(float end, int direction) const {
     const DType& format = dtype_of(element_);
+    end = std::clamp(end, limits_of(element_).first, limits_of(element_).second);
     const Word cut = cut_to(word_of(end), element_);
     const bool fell_outside = direction > 0 ? float_of(cut) < end : float_of(cut) > end;
     if (!fell_outside || magnitude(cut) == format.largest) return float_of(cut);
@@ -98,7 +101,7 @@ class ValueDrawer {
     for (std::size_t i = 0; i < call_.arguments.size(); ++i) {
       const Operand& parameter = program_.parameters[i];
       if (parameter.kind == Kind::scalar) draw_scalar(i);
-      if (parameter.holds_integers()) draw_positions(i);
+      if (parameter.holds_integers()) draw_integers(draw_, sizes_, call_, i, is_masked_, is_ordinary_);
       if (parameter.is_tensor() && !parameter.holds_integers()) tensors.push_back(i);
     }
     if (scene_) {
@@ -106,6 +109,9 @@ class ValueDrawer {
     } else {
       draw_tensors(tensors);
     }
+    if (!is_ordinary_ && landmarks_.quantises && !tensors.empty() && draw_.one_in(3))
+      aim_at_quantiser(tensors[0]);
+    if (!is_ordinary_) enlarge_dead_cells(draw_, sizes_, call_);
     for (const std::size_t i : tensors) settle(std::get<Tensor>(call_.arguments[i]));
     tie_views(call_);
   }
@@ -157,6 +163,14 @@ class ValueDrawer {
       enlarge_scores(tensors);
     // One NaN can blind a whole case, and the large cases are few.
     if (!is_large && !is_ordinary_ && draw_.one_in(stray_nan_odds)) put_stray_nan(tensors);
+  }
+
+  void aim_at_quantiser(std::size_t i) {
+    auto& tensor = std::get<Tensor>(call_.arguments[i]);
+    const std::span cells(reinterpret_cast<float*>(tensor.cells.data()), tensor.cells.size());
+    const Index length = tensor.shape.empty() ? 1 : tensor.shape[tensor.shape.size() - 1];
+    fill_quantiser_rows(draw_, {.element = tensor.element, .landmarks = numbers_}, length, cells);
+    Bounds(*program_.parameters[i].domain, tensor.element).confine(cells);
   }
 
   /// In float16 a score is huge only if all its factors are, which rows drawn apart seldom give.
@@ -220,27 +234,6 @@ class ValueDrawer {
     scalar = fixed_value<Scalar>(draw_.scope.limits, parameter.name).value_or(scalar);
     call_.arguments[i] = scalar;
     if (is_finite(scalar.word)) numbers_.push_back(std::abs(float_of(scalar.word)));
-  }
-
-  void draw_positions(std::size_t i) {
-    auto& tensor = std::get<Tensor>(call_.arguments[i]);
-    const ValueDomain& domain = *program_.parameters[i].domain;
-    const std::optional<std::size_t> axis = program_.indexed_axis[i];
-    constexpr auto limit = static_cast<double>(max_integer_cell);
-    const double least = axis ? 0 : std::max<double>(domain.least, -limit);
-    const Index extent =
-        axis ? sizes_.extents[*axis] : static_cast<Index>(std::min<double>(domain.most, limit) - least) + 1;
-    const Index way = draw_.below(4);
-    const std::array few{telling_place(draw_, extent), draw_.below(extent)};
-    tensor.cells.resize(cell_count(tensor.shape));
-    for (Index cell = 0; cell < tensor.cells.size(); ++cell) {
-      const std::array ways{few[draw_.below(2)], cell % extent, telling_place(draw_, extent),
-                            draw_.below(extent)};
-      tensor.cells[cell] = word_of(static_cast<float>(least + static_cast<double>(ways[way])));
-    }
-    if (const std::optional<Word> besides = domain.besides; besides && is_masked_)
-      mask_row(draw_, *besides, {reinterpret_cast<float*>(tensor.cells.data()), tensor.cells.size()});
-    settle(tensor);
   }
 
   /// Mostly one that the formula reduces.

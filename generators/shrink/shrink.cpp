@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/layout.hpp"
-#include "formulas/sizes.hpp"
+#include "formulas/structures.hpp"
 
 namespace kernlaw::gen {
 namespace {
@@ -71,6 +71,7 @@ void follow_axis_rules(Call& call, const Call& before) {
   std::variant<formulas::Sizes, formulas::Misfit> earlier = formulas::sizes_of(before);
   auto* sizes = std::get_if<formulas::Sizes>(&earlier);
   if (!extents || sizes == nullptr) return;
+  const std::vector<Index> old_extents = sizes->extents;
   for (std::size_t axis = 0; axis < program.parameter_axes; ++axis)
     sizes->extents[axis] = extents->at(program.axes[axis]);
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
@@ -95,12 +96,13 @@ void follow_axis_rules(Call& call, const Call& before) {
     if (tensor == nullptr) continue;
     if (const Shape shape = sizes->shape_of(program.axes_of[i]); shape != tensor->shape)
       refit(call.arguments[i], shape);
-    if (!program.parameters[i].holds_integers()) continue;
-    const std::optional<std::size_t> axis = program.indexed_axis[i];
-    const auto last = static_cast<float>(axis ? sizes->extents[*axis] - 1 : max_integer_cell);
-    for (Word& cell : tensor->cells) {
-      if (cell != program.parameters[i].domain->besides)
-        cell = word_of(std::min(std::trunc(float_of(cell)), last));
+    if (program.parameters[i].holds_integers()) {
+      // Mending offsets after an edit of their values would undo it, so such an edit stays invalid.
+      if (program.structures[i] <= formulas::Structure::indices || sizes->extents != old_extents)
+        formulas::mend_structure(program, i, *tensor, *sizes);
+    } else if (is_quantised(tensor->element)) {
+      if (!dtype_of(tensor->element).has_zero()) std::ranges::replace(tensor->cells, Word{0}, one);
+      cut_to(tensor->cells, tensor->element);
     }
   }
 }

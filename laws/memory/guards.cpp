@@ -12,7 +12,7 @@ static_assert(sizeof(wchar_t) == sizeof(Word));
 void fill_bytes(std::byte* base, Index first, Index end, Word word, Element dtype) {
   if (first >= end) return;
   Word pattern = bits_from_word(word, dtype);
-  for (int width = dtype_of(dtype).bits; width < 32; width *= 2) pattern |= pattern << width;
+  for (Index width = 8 * dtype_of(dtype).bytes; width < 32; width *= 2) pattern |= pattern << width;
   const auto pattern_bytes = std::bit_cast<std::array<std::byte, sizeof(Word)>>(pattern);
   // The cells at either end may share a word with some that are not ours to fill.
   for (; first < end && first % sizeof(Word) != 0; ++first) base[first] = pattern_bytes[first % sizeof(Word)];
@@ -37,24 +37,26 @@ void fill_guards(const BufferPlan& plan, std::byte* base, std::span<const CellRa
   // Read as a float of another type, the unit's guard may be a number, which a mask of 0 would hide. So such
   // a tensor gets guards of its own type, half way to its neighbours.
   for (const Position& position : plan.positions) {
-    if (position.dtype == plan.unit || !is_float(position.dtype)) continue;
-    const Sentinels own = sentinels_of(position.dtype);
-    fill(position.territory, position.origin >= plan.results_from ? own.result_guard : own.guard,
-         position.dtype);
+    if (position.dtype == plan.unit) continue;
+    // A pattern has 32 bits.
+    const Element dtype = dtype_of(position.dtype).bytes > sizeof(Word) ? Element::int32 : position.dtype;
+    const Sentinels own = sentinels_of(dtype);
+    fill(position.territory, position.origin >= plan.results_from ? own.result_guard : own.guard, dtype);
   }
 }
 
 void fill_poison(const BufferPlan& plan, std::byte* base, const Position& position, const View& result) {
   const Index cells = cell_count(result.shape);
   const Word poison = sentinels_of(result.element).poison;
-  if (plan.bytes_of(position.reach.count) != cells * dtype_of(result.element).bytes)
+  const Index bytes = dtype_of(result.element).bytes;
+  if (plan.bytes_of(position.reach.count) != cells * bytes || bytes > sizeof(Word))
     return write(result, std::vector<Word>(cells, poison));
   fill_bytes(base, plan.bytes_of(position.reach.first), plan.bytes_of(position.reach.end()), poison,
              result.element);
 }
 
 void mark_unwritten(const Call& call, Tensor& result) {
-  if (!is_narrow_float(result.element)) return;
+  if (result.element == accumulator_dtype || !has_own_poison(result.element)) return;
   const Word poison = sentinels_of(result.element).poison;
   const auto holds_poison = [poison](const Tensor& tensor) {
     const auto* cells = reinterpret_cast<const wchar_t*>(tensor.cells.data());

@@ -8,6 +8,7 @@
 #include "oracle/arithmetic/arithmetic.hpp"
 #include "oracle/bit_exact/judge/fast/hardware.hpp"
 #include "oracle/error_model.hpp"
+#include "oracle/intervals/rules.hpp"
 
 namespace kernlaw::oracle::accuracy {
 namespace {
@@ -109,7 +110,10 @@ class AccuracyOutput final : public Output {
   Word reference_at(Index position) const override {
     if (!is_float(element) && own() != nullptr) return own()->cells[position];
     const Word value = truth().cells[position];
-    return is_narrow_float(element) ? integer_arithmetic.round_to_half(value, element) : value;
+    if (!is_quantised(element))
+      return is_narrow_float(element) ? integer_arithmetic.round_to_half(value, element) : value;
+    return intervals::stored_word(is_nan(value) ? value : intervals::nearest_word(float_of(value), element),
+                                  element);
   }
 
   bool accepts(Index position, Word answer, Freedoms allowed) const override {
@@ -122,7 +126,6 @@ class AccuracyOutput final : public Output {
 
   bool is_plainly_wrong(Index position, Word answer, Freedoms allowed) const override {
     if (answer == poison_word) return true;
-    if (!is_float(element)) return float_of(answer) != float_of(reference_at(position));
     return !is_finite(answer) && must_be_finite(position) && !may_overflow(allowed);
   }
 
@@ -133,13 +136,13 @@ class AccuracyOutput final : public Output {
     bool has_overflowed = false;
     for (Index i = 0; i < cells; ++i) {
       const Word word = answer.cells[i];
-      if (is_finite(word) && is_float(element)) continue;
+      if (is_finite(word)) continue;
       if (is_plainly_wrong(i, word, allowed)) wrong.positions.push_back(i);
-      has_overflowed = has_overflowed || (is_float(element) && must_be_finite(i));
+      has_overflowed = has_overflowed || must_be_finite(i);
     }
     if (!wrong.positions.empty()) wrong.worst = {wrong.positions.front(), HUGE_VAL};
     if (wrong.worst || !is_measured()) {
-      (wrong.worst || !is_float(element) ? wrong.accuracy.sharp : wrong.accuracy.not_judged) = cells;
+      (wrong.worst ? wrong.accuracy.sharp : wrong.accuracy.not_judged) = cells;
       return wrong;
     }
     try {
@@ -165,7 +168,7 @@ class AccuracyOutput final : public Output {
 
   std::string describe_permitted(Index /*position*/, Freedoms /*allowed*/) const override { return {}; }
 
-  /// An integer has one right value, and floats are judged together. See `tolerance`.
+  /// The cells are judged together. See `tolerance`.
   std::vector<WordRange> accepted_ranges(Index /*position*/, Word /*seen*/,
                                          Freedoms /*allowed*/) const override {
     return {};
@@ -197,7 +200,10 @@ class AccuracyOutput final : public Output {
  private:
   const Tensor& truth() const { return runs_->kernel->truth(output_); }
   const Tensor* own() const { return runs_->kernel->own_answer(output_); }
-  bool is_measured() const { return is_float(element) && dtype_of(element).bits >= 16; }
+  /// A reference's integers are rounded in its noisy runs too, and a formula's are not.
+  bool is_measured() const {
+    return is_float(element) ? !is_quantised(element) : own() != nullptr && !is_pair(element);
+  }
 
   bool must_be_finite(Index position) const {
     return std::abs(float_of(truth().cells[position])) < float_of(dtype_of(element).largest) / 4 &&
@@ -206,7 +212,7 @@ class AccuracyOutput final : public Output {
 
   bool may_overflow(Freedoms allowed) const {
     return (allowed & freedom::half_overflow) != 0 &&
-           (has_short_range(element) || has_short_range(runs_->kernel->working_dtype()));
+           (is_short_half(element) || is_short_half(runs_->kernel->working_dtype()));
   }
 
   /// The answer's error, at the level that the noise of the last step alone would give.
@@ -279,7 +285,7 @@ Model model_of(std::shared_ptr<ModelKernel> kernel, const std::vector<ResultType
 
 std::optional<Tolerance> tolerance_of(const Output& output, Freedoms allowed) {
   const auto* own = dynamic_cast<const AccuracyOutput*>(&output);
-  return own != nullptr && is_float(output.element) ? std::optional(own->tolerance(allowed)) : std::nullopt;
+  return own != nullptr ? std::optional(own->tolerance(allowed)) : std::nullopt;
 }
 
 }  // namespace kernlaw::oracle::accuracy

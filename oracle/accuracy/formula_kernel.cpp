@@ -87,7 +87,11 @@ class FormulaKernel final : public ModelKernel {
     std::vector<Tensor> results;
     for (const std::size_t definition : program_.outputs) {
       const Shape shape = sizes_.shape_of(program_.definitions[definition]);
-      results.push_back({shape, upper_ends_of(tier, definition, shape, Element::float32)});
+      const Output& output = *intervals_.outputs[results.size()];
+      // Nothing is measured of pairs.
+      results.push_back({output.shape, is_pair(output.element)
+                                           ? std::vector(cell_count(output.shape), quiet_nan)
+                                           : upper_ends_of(tier, definition, shape, Element::float32)});
     }
     return results;
   }
@@ -176,6 +180,12 @@ bool applies_to(const Operation& operation) {
   if (!is_formula(operation)) return false;
   const formulas::Program& program = formulas::program_of(operation);
   if (program.reference) return true;
+  // A matrix unit's sum of 8-bit products has a worst case that shows little.
+  const auto is_fp8 = [](const Operand& operand) {
+    return operand.element && is_fp8_dtype(*operand.element);
+  };
+  if (std::ranges::count_if(program.parameters, is_fp8) > 1 && !formulas::matrix_products(program).empty())
+    return true;
   std::vector<Summed> summed;
   for (const formulas::Definition& definition : program.definitions)
     summed.push_back(summed_in(definition.value, summed));

@@ -3,6 +3,7 @@
 #include "core/layout.hpp"
 #include "oracle/accuracy/model_kernel.hpp"
 #include "oracle/intervals/half_flush.hpp"
+#include "oracle/intervals/sum_kinds.hpp"
 
 namespace kernlaw::oracle::accuracy {
 namespace {
@@ -70,7 +71,7 @@ class NoisePlanner {
     if (node.is_sum()) plan_sum(owner, node);
     if (!node.is_sum() && !info_of(node.op).is_math()) return;
     Noise rounding = rounding_to(step);
-    if (node.op == Op::log) rounding.absolute = errors_.log_absolute();
+    if (node.op == Op::log || node.op == Op::log2) rounding.absolute = errors_.log_absolute();
     if (node.op == Op::tanh || node.op == Op::erf || node.op == Op::sin || node.op == Op::cos)
       rounding.absolute = errors_.curve_absolute();
     add(node, rounding);
@@ -110,6 +111,9 @@ class NoisePlanner {
     // A plain loop in float32 rounds like terms alike, and drops the small ones of a long sum.
     if (const double drift = n * u / 16; drift > least_noise / 4) add_to_both(drift, drift);
     if (errors_.has(freedom::truncate) && sum.adds_products()) add_to_both(n * u, 2 * n * u);
+    if (const double run = errors_.fp8_run(sum_kinds_.of(sum), n); run > 1)
+      add_to_both(std::ldexp(std::sqrt(run), -fp8_sum_fraction_bits),
+                  std::ldexp(run / 2, -fp8_sum_fraction_bits));
     if (errors_.has_half_steps() && sum.adds_products()) add(term.operands[0], rounding_to(errors_.element));
     if (errors_.has(freedom::half_sums) && is_narrow_float(errors_.element)) {
       // From 1 / h terms on, a partial sum may be too large for the next term to change it.
@@ -121,6 +125,7 @@ class NoisePlanner {
   const Call& call_;
   const formulas::Sizes& sizes_;
   const ErrorModel& errors_;
+  intervals::SumKinds sum_kinds_{call_, errors_.allowed};
   Noise working_;
   std::uint64_t sources_;
 };

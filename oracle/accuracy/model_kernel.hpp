@@ -45,9 +45,9 @@ class ModelKernel {
 };
 
 /// The freedoms that add noise to a run. No other changes `errors_in_run`.
-inline constexpr Freedoms noisy_freedoms = freedom::tf32 | freedom::truncate | freedom::approx_math |
-                                           freedom::half_steps | freedom::half_sums | freedom::half_flush |
-                                           freedom::approx_tanh;
+inline constexpr Freedoms noisy_freedoms = freedom::tf32 | freedom::truncate | freedom::fp8_sums |
+                                           freedom::approx_math | freedom::half_steps | freedom::half_sums |
+                                           freedom::half_flush | freedom::approx_tanh;
 
 ErrorSizes error_sizes(const Tensor& answer, const Tensor& truth);
 

@@ -88,8 +88,20 @@ std::uint64_t round_to(const Exact& value, Format format, Direction direction) {
 }
 
 Word round_word(const Exact& value, Element dtype) {
-  const std::uint64_t bits = round_to(value, format_for(dtype));
-  return word_from_bits(static_cast<Word>(bits), dtype);
+  const DType& format = dtype_of(dtype);
+  if (format.has_infinity())
+    return word_from_bits(static_cast<Word>(round_to(value, format_for(dtype))), dtype);
+  // Any other type rounds as an IEEE format of its precision does, once their subnormals are lined up.
+  // An integer is a subnormal of one whose last place is 1.
+  const Format wide{.exponent_bits = 11, .fraction_bits = is_float(dtype) ? format.fraction_bits : 23};
+  const std::int64_t shift = smallest_exponent(wide) - (is_float(dtype) ? format.min_exponent() : 23);
+  Exact scaled = value;
+  scale_by_power_of_two(scaled, shift);
+  scaled = decode(round_to(scaled, wide), wide);
+  scale_by_power_of_two(scaled, -shift);
+  const auto size = static_cast<Word>(round_to(abs(scaled)));
+  if (is_integer(dtype)) return size != 0 && value.sign() < 0 ? sign_bit | size : size;
+  return (value.sign() < 0 ? sign_bit : 0) | (size > format.largest ? infinity : size);
 }
 
 }  // namespace kernlaw::oracle

@@ -34,7 +34,8 @@ Exact decode(std::uint64_t bits, Format format = binary32);
 std::uint64_t round_to(const Exact& value, Format format = binary32,
                        Direction direction = Direction::nearest_even);
 
-/// Rounds to the nearest value of `dtype`, and returns that value as a float32 word.
+/// Rounds to the nearest value of `dtype`, and returns that value as a float32 word. A float overflows to
+/// infinity and underflows to 0, even if it has none, and an integer is not held to its range.
 Word round_word(const Exact& value, Element dtype);
 
 }  // namespace kernlaw::oracle

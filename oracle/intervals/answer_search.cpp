@@ -189,7 +189,9 @@ WrongCells search_without_graph(const CellJudge& judge, const Tensor& answer, Se
   const RecordedCells& recorded = *judge.recorded;
   const bool lists = search == Search::list || search == Search::count;
   WrongCells wrong;
-  (recorded.is_exact() ? wrong.accuracy.sharp : wrong.accuracy.not_judged) = answer.cells.size();
+  for (Index cell = 0; recorded.is_exact() && cell < answer.cells.size(); ++cell)
+    wrong.accuracy.sharp += recorded.is_pinned(cell) ? 1 : 0;
+  wrong.accuracy.not_judged = answer.cells.size() - wrong.accuracy.sharp;
   for (Index cell = 0; cell < answer.cells.size() && (lists || wrong.positions.empty()); ++cell) {
     const Word word = answer.cells[cell];
     if (recorded.is_own(cell, word) || judge.is_spread_nan(word)) continue;

@@ -7,7 +7,9 @@
 namespace kernlaw::oracle::intervals {
 
 Interval CellJudge::permitted(Index position, const Interval& interval) const {
-  return recorded != nullptr ? recorded->permitted(position, interval, allowed) : interval;
+  const bool is_rounded = tiers != nullptr && is_quantised(output.element);
+  const Interval stored = is_rounded ? IntervalRules({}).quantise(interval, output.element) : interval;
+  return recorded != nullptr ? recorded->permitted(position, stored, allowed) : stored;
 }
 
 std::optional<Interval> CellJudge::exact_interval(Index position, Index most_ops) const {
@@ -38,8 +40,7 @@ Interval CellJudge::reported_interval(Index position) const {
 }
 
 WordRange CellJudge::stored_ends(const Interval& interval) const {
-  const Element type = recorded != nullptr ? recorded->stored_type() : output.element;
-  return {nearest_word(interval.low, type), nearest_word(interval.high, type)};
+  return {nearest_word(interval.low, output.element), nearest_word(interval.high, output.element)};
 }
 
 bool CellJudge::holds(const Interval& interval, Word answer) const {

@@ -6,6 +6,7 @@
 
 #include "core/layout.hpp"
 #include "core/text.hpp"
+#include "formulas/structures.hpp"
 #include "oracle/intervals/deep_stack.hpp"
 #include "oracle/intervals/half_flush.hpp"
 
@@ -94,6 +95,10 @@ std::int64_t ExactTier::position(const Node& node, Scope& scope) {
     const auto& tensor = std::get<Tensor>(call_.arguments[node.which]);
     return static_cast<std::int64_t>(float_of(tensor.cells[position_read(node, tensor.shape, scope)]));
   }
+  if (node.op == Op::segment) {
+    return formulas::segment_at(std::get<Tensor>(call_.arguments[node.which]),
+                                static_cast<double>(position(node.operands[0], scope)));
+  }
   const std::optional<std::int64_t> result =
       node.operands.empty()
           ? formulas::value_of(node, sizes_)
@@ -172,7 +177,8 @@ Interval ExactTier::reduction(const Node& node, Scope& scope) {
   if (node.op == Op::max) return largest.interval();
   if (node.op == Op::min) return -largest.interval();
   if (node.operands.size() > 1) terms.add(value(node.operands[1], scope));
-  return node.op == Op::mean ? rules_.mean(terms, kind_of_sum(node)) : rules_.sum(terms, kind_of_sum(node));
+  const SumKind kind = sum_kinds_.of(node);
+  return node.op == Op::mean ? rules_.mean(terms, kind) : rules_.sum(terms, kind);
 }
 
 Interval ExactTier::arithmetic(const Node& node, Scope& scope) {
@@ -190,6 +196,8 @@ Interval ExactTier::arithmetic(const Node& node, Scope& scope) {
     case Op::rsqrt: return rules_.rsqrt(a);
     case Op::exp: return rules_.exp(a);
     case Op::log: return rules_.log(a);
+    case Op::log2: return rules_.log2(a);
+    case Op::exp2: return rules_.exp2(a);
     case Op::pow: return rules_.pow(a, b);
     case Op::tanh: return rules_.tanh(a);
     case Op::erf: return rules_.erf(a);
@@ -201,6 +209,7 @@ Interval ExactTier::arithmetic(const Node& node, Scope& scope) {
     case Op::maximum: return maximum(a, b);
     case Op::minimum: return minimum(a, b);
     case Op::cast: return rules_.cast(a, node.element.value_or(errors_.element));
+    case Op::quantise: return rules_.quantise(a, *node.element);
     case Op::within: return rules_.within(a, b, value(node.operands[2], scope));
     case Op::by_tanh: return rules_.by_tanh(a, b);
     default: throw std::logic_error("an op of a formula has no rule");
@@ -231,6 +240,9 @@ Interval ExactTier::computed(const Node& node, Scope& scope) {
       return picked(node, scope);
     case Op::converted:
       return rules_.number(static_cast<double>(position(node.operands[0], scope)));
+    case Op::unpacked:
+      return Interval::point(unpacked_half(static_cast<double>(position(node.operands[0], scope)),
+                                           static_cast<double>(position(node.operands[1], scope))));
     case Op::argument: {
       const auto& tensor = std::get<Tensor>(call_.arguments[node.which]);
       return rules_.cell(tensor.cells[position_read(node, tensor.shape, scope)]);

@@ -5,6 +5,7 @@
 
 #include "formulas/sizes.hpp"
 #include "oracle/intervals/rules.hpp"
+#include "oracle/intervals/sum_kinds.hpp"
 
 namespace kernlaw::oracle::intervals {
 
@@ -54,6 +55,7 @@ class ExactTier {
   const formulas::Sizes& sizes_;
   const ErrorModel errors_;
   const IntervalRules rules_;
+  SumKinds sum_kinds_{call_, errors_.allowed};
   const CellSource operands_;
   std::vector<Shape> shapes_;
   std::vector<std::unordered_map<Index, Interval>> known_;
@@ -69,11 +71,10 @@ class ExactTier {
 [[noreturn]] void fail_pick(const formulas::Program& program, const formulas::Node& pick, Index cells,
                             std::int64_t position);
 
-inline double value_of(const Scalar& scalar) { return scalar.given.value_or(float_of(scalar.word)); }
-inline SumKind kind_of_sum(const formulas::Node& sum) {
-  return {.has_products = sum.adds_products(),
-          .has_start = sum.operands.size() > 1,
-          .is_mean = sum.op == formulas::Op::mean};
+/// The first value of a pair of 4-bit floats, or for an odd `half` the second.
+inline double unpacked_half(double byte, double half) {
+  return float_of(halves_of_pair(word_of(static_cast<float>(byte)))[static_cast<std::int64_t>(half) & 1]);
 }
+inline double value_of(const Scalar& scalar) { return scalar.given.value_or(float_of(scalar.word)); }
 
 }  // namespace kernlaw::oracle::intervals

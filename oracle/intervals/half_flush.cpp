@@ -16,7 +16,7 @@ class FactorTracer {
 
  private:
   static double limit_in(Element dtype) {
-    return has_short_range(dtype) ? float_format(dtype).least_normal : 0;
+    return is_short_half(dtype) ? float_format(dtype).least_normal : 0;
   }
 
   double limit_from_operands(const formulas::Node& node) {

@@ -2,10 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "core/layout.hpp"
+#include "core/operations.hpp"
 #include "core/text.hpp"
 #include "oracle/intervals/formula_output.hpp"
 #include "oracle/intervals/half_flush.hpp"
 #include "oracle/intervals/screening.hpp"
+#include "oracle/pair_output.hpp"
 
 namespace kernlaw::oracle::intervals {
 
@@ -27,10 +30,12 @@ Word IntervalOutput::reference_at(Index position) const {
   const std::optional<Interval> exact = tiers_->exact_values().cell(definition_, position, most_ops);
   if (!exact) {
     const double value = tiers_->probe(definition_, position, freedom::none, 0).second;
-    return std::isnan(value) ? quiet_nan : nearest_word(value, element);
+    return stored_word(std::isnan(value) ? quiet_nan : nearest_word(value, element), element);
   }
-  if (exact->may_be_nan) return quiet_nan;
-  return nearest_word(exact->holds_zero() && !exact->reaches_infinity() ? Real() : exact->high, element);
+  if (exact->may_be_nan) return stored_word(quiet_nan, element);
+  return stored_word(
+      nearest_word(exact->holds_zero() && !exact->reaches_infinity() ? Real() : exact->high, element),
+      element);
 }
 
 bool IntervalOutput::accepts(Index position, Word answer, Freedoms allowed) const {
@@ -113,6 +118,7 @@ Freedoms IntervalOutput::relevant_freedoms() const {
   });
   Freedoms relevant = freedom::flush | freedom::half_steps;
   bool has_roundoff = false;
+  SumKinds sum_kinds(tiers_->call, freedom::fp8_sums);
   const auto may_be_flushed = [&](const formulas::Node& factor) {
     return flushed_below(tiers_->call, {tiers_->element, freedom::half_flush}, factor) > 0;
   };
@@ -122,6 +128,7 @@ Freedoms IntervalOutput::relevant_freedoms() const {
         std::ranges::none_of(node.operands[0].operands, may_be_flushed))
       acting &= ~freedom::half_flush;
     relevant |= acting;
+    if (node.is_sum() && sum_kinds.of(node).fp8_factors != Fp8Factors::none) relevant |= freedom::fp8_sums;
     has_roundoff = has_roundoff || node.op == formulas::Op::roundoff;
   });
   if (!has_float32_argument) relevant &= ~freedom::tf32;
@@ -150,8 +157,10 @@ Model formula_model(const Call& call, double accepting_scale) {
                                              element_of(call), accepting_scale);
   Model model;
   for (const std::size_t definition : tiers->program.outputs) {
-    model.outputs.push_back(std::make_unique<IntervalOutput>(
-        tiers->sizes.shape_of(tiers->program.definitions[definition]), tiers, definition));
+    std::unique_ptr<Output> output = std::make_unique<IntervalOutput>(
+        tiers->sizes.shape_of(tiers->program.definitions[definition]), tiers, definition);
+    if (is_pair(output_element(call, model.outputs.size()))) output = in_pairs(std::move(output));
+    model.outputs.push_back(std::move(output));
   }
   return model;
 }

@@ -13,8 +13,10 @@ namespace kernlaw::oracle::intervals {
 Model formula_model(const Call& call, double accepting_scale = inner_scale);
 
 /// The `cells` law's model of a reference's call, with an output of the shape and type of each own answer.
-/// The graph's results are the floating-point outputs that have cells, in order.
 Model recorded_model(std::shared_ptr<const Recording> recording);
+
+/// The lower and the upper ends of the first result of a recording's graph. Nothing if that is too large.
+std::optional<std::array<Tensor, 2>> bounds_of_result(const Recording& recording, Freedoms allowed);
 
 /// The one formula of the text, as an operation that is in no registry and has no laws. Throws InputError.
 std::shared_ptr<const Operation> recorded_operation(formulas::Source source);

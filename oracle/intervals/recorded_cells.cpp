@@ -4,10 +4,10 @@ namespace kernlaw::oracle::intervals {
 
 RecordedCells::RecordedCells(const Recording& recording, std::size_t output)
     : own(recording.own.at(output)),
-      truth(is_integer(own.element) ? own : recording.truth.at(output)),
+      truth(recording.truth.at(output)),
       has_finite_inputs(recording.has_finite_inputs),
-      may_overflow_float16_(!is_exact() &&
-                            (has_short_range(recording.working) || has_short_range(own.element))) {
+      is_exact_(recording.is_exact.at(output)),
+      may_overflow_float16_(!is_exact_ && (is_short_half(recording.working) || is_short_half(own.element))) {
   if (truth.cells.size() != own.cells.size())
     throw std::logic_error("a reference's float64 run has another shape than its own answer");
   double squares = 0;
@@ -23,15 +23,17 @@ RecordedCells::RecordedCells(const Recording& recording, std::size_t output)
 
 Word RecordedCells::true_word(Index position) const {
   const Word word = truth.cells[position];
-  if (is_nan(word)) return quiet_nan;
-  return is_narrow_float(own.element) ? nearest_word(float_of(word), own.element) : word;
+  if (is_exact_ || (is_nan(word) && is_integer(own.element))) return own.cells[position];
+  const bool is_stored = is_nan(word) || own.element == Element::float32;
+  return stored_word(is_stored ? word : nearest_word(float_of(word), own.element), own.element);
 }
 
 Demand RecordedCells::demand(Index position, Freedoms allowed) const {
   const Word true_value = truth.cells[position];
   if (!has_finite_inputs) return is_nan(true_value) ? Demand::interval_with_nan : Demand::interval;
   if (!is_finite(true_value)) return Demand::nothing;
-  const bool is_well_inside = std::abs(float_of(true_value)) <= float_of(dtype_of(stored_type()).largest) / 4;
+  if (is_integer(own.element)) return Demand::interval;
+  const bool is_well_inside = std::abs(float_of(true_value)) <= float_of(dtype_of(own.element).largest) / 4;
   const bool may_overflow = may_overflow_float16_ && (allowed & freedom::half_overflow) != 0;
   return is_finite(own.cells[position]) && is_well_inside && !may_overflow ? Demand::finite_and_interval
                                                                            : Demand::interval;
@@ -55,14 +57,14 @@ Interval RecordedCells::permitted(Index position, Interval interval, Freedoms al
   const float own_value = float_of(own.cells[position]);
   if (!std::isinf(own_value)) interval = hull(interval, Interval::point(own_value));
   if (due != Demand::finite_and_interval) return interval;
-  const Real largest = float_of(dtype_of(stored_type()).largest);
+  const Real largest = float_of(dtype_of(own.element).largest);
   return {std::max(interval.low, -largest), std::min(interval.high, largest)};
 }
 
 bool RecordedCells::is_pinned(Index position) const {
   const Word true_value = truth.cells[position];
-  return is_exact() ||
-         (!has_finite_inputs && std::isinf(float_of(true_value)) && own.cells[position] == true_value);
+  if (is_exact_) return !is_nan(true_value) || is_nan(own.cells[position]);
+  return (!has_finite_inputs && std::isinf(float_of(true_value)) && own.cells[position] == true_value);
 }
 
 }  // namespace kernlaw::oracle::intervals

@@ -28,9 +28,7 @@ class RecordedCells {
   const Tensor& truth;
   const bool has_finite_inputs;
 
-  bool is_exact() const { return is_integer(own.element); }
-  /// The type that an interval's ends are rounded to. An integer is held as a float32.
-  Element stored_type() const { return is_exact() ? Element::float32 : own.element; }
+  bool is_exact() const { return is_exact_; }
   bool may_overflow_float16() const { return may_overflow_float16_; }
   bool has_nan_truth() const { return has_nan_truth_; }
   Word true_word(Index position) const;
@@ -52,6 +50,7 @@ class RecordedCells {
   bool is_pinned(Index position) const;
 
  private:
+  const bool is_exact_;
   const bool may_overflow_float16_;
   bool has_nan_truth_ = false;
   /// What PyTorch's float64 run may be off by in any cell.

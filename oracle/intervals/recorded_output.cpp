@@ -7,6 +7,8 @@
 #include "core/unregistered.hpp"
 #include "oracle/intervals/formula_output.hpp"
 #include "oracle/intervals/interval_output.hpp"
+#include "oracle/intervals/screening.hpp"
+#include "oracle/reference/selection_output.hpp"
 
 namespace kernlaw::oracle::intervals {
 namespace {
@@ -86,6 +88,7 @@ class RecordedOutput final : public IntervalOutput {
       for_each_node(value, [&](const formulas::Node& node) {
         if (node.op == formulas::Op::defined) is_needed[node.which] = true;
         if ((freedoms_acting_on(node) & freedoms) != 0) places.insert(node.at);
+        if ((freedoms & freedom::fp8_sums) != 0 && node.is_matrix_product()) places.insert(node.at);
         if ((freedoms & freedom::half_steps) == 0 || node.op == formulas::Op::cast) return;
         // These are the steps that the reference does not store in 16 bits.
         for (const formulas::Node& operand : node.operands) {
@@ -167,8 +170,12 @@ Model recorded_model(std::shared_ptr<const Recording> recording) {
   Model model;
   std::size_t results = 0;
   for (std::size_t i = 0; i < recording->own.size(); ++i) {
+    if (const Selection* selection = recording->selection_in(i)) {
+      model.outputs.push_back(selection_output(recording, *selection));
+      continue;
+    }
     auto cells = std::make_unique<const RecordedCells>(*recording, i);
-    const bool is_in_graph = tiers && !cells->is_exact() && !cells->own.cells.empty();
+    const bool is_in_graph = tiers && recording->needs_graph(i);
     const std::size_t definition = is_in_graph ? tiers->program.outputs.at(results++) : 0;
     if (is_in_graph && tiers->sizes.shape_of(tiers->program.definitions[definition]) != cells->own.shape)
       throw std::logic_error(fmt::format("a reference's graph does not give output {} its shape, {}", i,
@@ -179,6 +186,15 @@ Model recorded_model(std::shared_ptr<const Recording> recording) {
   if (tiers && results != tiers->program.outputs.size())
     throw std::logic_error("a reference's graph has more results than the reference");
   return model;
+}
+
+std::optional<std::array<Tensor, 2>> bounds_of_result(const Recording& recording, Freedoms allowed) {
+  const std::shared_ptr<Tiers> tiers = tiers_of(recording);
+  if (!tiers) return std::nullopt;
+  const fast::DefaultFloatMode float_mode;
+  const std::size_t definition = tiers->program.outputs.at(0);
+  return ends_of(tiers->unscaled(allowed), definition,
+                 tiers->sizes.shape_of(tiers->program.definitions[definition]));
 }
 
 std::shared_ptr<const Operation> recorded_operation(formulas::Source source) {

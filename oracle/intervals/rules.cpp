@@ -46,7 +46,16 @@ Word nearest_word(const Real& x, Element element) {
   const double odd =
       (std::bit_cast<std::uint64_t>(toward_zero) & 1U) != 0 ? toward_zero : x.toward(MPFR_RNDA);
   if (std::isinf(odd)) return word_of(static_cast<float>(odd));
-  return round_word(Exact(odd), element);
+  return round_word(Exact(std::clamp(odd, -ceiling, ceiling)), element);
+}
+
+Word stored_word(Word rounded, Element element) {
+  const DType& format = dtype_of(element);
+  if (is_nan(rounded)) return format.has_nan() ? quiet_nan : 0;
+  if (format.has_infinity()) return rounded;
+  const auto [least, most] = limits_of(element);
+  const float value = std::clamp(float_of(rounded), least, most);
+  return is_float(element) ? cut_to(word_of(value), element) : word_of(value + 0.0F);
 }
 
 Interval IntervalRules::off_by(const Interval& x, const Real& relative, double least_value) const {
@@ -98,8 +107,8 @@ Interval IntervalRules::number(double value) const {
 Interval IntervalRules::divide(const Interval& a, const Interval& b) const {
   const bool is_undefined = (a.is_zero() && b.is_zero()) || (a.is_infinity() && b.is_infinity());
   if (is_undefined && !a.may_be_nan && !b.may_be_nan) return Interval::nan();
-  const Interval inverse = reciprocal(b);
-  const Interval quotient = a * finished(with_sign_of(inverse, off_by(inverse, u)));
+  const Interval quotient = a * rounded(reciprocal(b));
+  if (!errors_.has(freedom::approx_div)) return rounded(quotient);
   return finished(with_sign_of(quotient, off_by(quotient, errors_.quotient())));
 }
 
@@ -129,6 +138,24 @@ Interval IntervalRules::exp(const Interval& x) const {
 
 Interval IntervalRules::log(const Interval& x) const {
   return finished(moved_out(off_by(rising(mpfr_log, x), errors_.function()), errors_.log_absolute()));
+}
+
+Interval IntervalRules::log2(const Interval& x) const {
+  const Interval exact = rising(mpfr_log2, x);
+  if (exact.is_point() && !errors_.is_approximate()) return finished(exact);
+  return finished(moved_out(off_by(exact, errors_.log2()), 2 * errors_.log_absolute()));
+}
+
+Interval IntervalRules::exp2(const Interval& x) const {
+  if (errors_.is_true_value() || x.is_nan()) return rising(mpfr_exp2, x);
+  if (x.is_point() && x.low.is_whole() && abs(x.low) < 128 && !errors_.is_approximate())
+    return finished(rising(mpfr_exp2, x));
+  const auto at = [&](const Real& end) {
+    const Real limited = std::clamp<Real>(end, -exp_limit, exp_limit);
+    return off_by(rising(mpfr_exp2, {limited, limited}), errors_.exp2(abs(limited).toward(up)));
+  };
+  const Real low = at(x.low).low;
+  return finished({low < exp_floor ? Real() : low, std::max<Real>(at(x.high).high, exp_floor), x.may_be_nan});
 }
 
 Interval IntervalRules::pow_of_magnitude(const Interval& base, const Interval& exponent) const {
@@ -164,6 +191,24 @@ Interval IntervalRules::curve(const Interval& exact, double relative, const Real
 
 Interval IntervalRules::cast(const Interval& x, Element element) const {
   return is_narrow_float(element) ? flushed(narrowed(x, float_format(element))) : x;
+}
+
+Interval IntervalRules::quantise(const Interval& x, Element dtype) const {
+  const DType& format = dtype_of(dtype);
+  if (x.may_be_nan && !format.has_nan()) return Interval::everything_or_nan();
+  if (x.is_nan()) return x;
+  const double low = float_of(nearest_word(x.low, dtype));
+  const double high = float_of(nearest_word(x.high, dtype));
+  const auto [least, most] = limits_of(dtype);
+  const Interval saturated{std::clamp<double>(low, least, most), std::clamp<double>(high, least, most),
+                           x.may_be_nan};
+  if (errors_.is_true_value()) return format.has_infinity() ? Interval{low, high, x.may_be_nan} : saturated;
+  if (format.has_infinity()) return hull(saturated, {low, high});
+  // Libraries differ on what a negative value becomes in a float with no sign.
+  if (is_integer(dtype) ? low < least || high > most : !format.is_signed && x.low.sign() < 0)
+    return Interval::everything_or_nan();
+  const bool has_no_code = std::isinf(low) || std::isinf(high) || (!format.has_zero() && x.low.sign() == 0);
+  return saturated.or_nan_if(has_no_code && format.has_nan());
 }
 
 Interval IntervalRules::within(const Interval& x, const Interval& relative, const Interval& absolute) const {

@@ -54,12 +54,17 @@ class IntervalRules {
   Interval rsqrt(const Interval& x) const;
   Interval exp(const Interval& x) const;
   Interval log(const Interval& x) const;
+  /// These two are exact on powers of two and on whole numbers, as a quantiser's scale needs.
+  Interval log2(const Interval& x) const;
+  Interval exp2(const Interval& x) const;
   Interval pow(const Interval& base, const Interval& exponent) const;
   Interval tanh(const Interval& x) const { return curve(rising(mpfr_tanh, x), errors_.tanh(), 1); }
   Interval erf(const Interval& x) const { return curve(rising(mpfr_erf, x), errors_.curve(), 1); }
   Interval sin(const Interval& x) const { return curve(sine(x), errors_.curve(), x.magnitude()); }
   Interval cos(const Interval& x) const { return curve(cosine(x), errors_.curve(), x.magnitude()); }
   Interval cast(const Interval& x, Element element) const;
+  /// Rounds to nearest. An overflow may saturate, or give the type's infinity or NaN, or else anything.
+  Interval quantise(const Interval& x, Element dtype) const;
   Interval within(const Interval& x, const Interval& relative, const Interval& absolute) const;
   /// x, which a kernel may work out as `centre` plus a multiple of a tanh.
   Interval by_tanh(const Interval& x, const Interval& centre) const;
@@ -89,7 +94,10 @@ class IntervalRules {
   const ErrorModel errors_;
 };
 
-/// The word of the type's nearest value.
+/// The word of the type's nearest value, or what lies past its range as `round_word` gives that.
 Word nearest_word(const Real& x, Element element);
+/// The cell that stands for a rounded value or NaN. A type that lacks the value saturates, and gives 0 for
+/// NaN.
+Word stored_word(Word rounded, Element element);
 
 }  // namespace kernlaw::oracle::intervals

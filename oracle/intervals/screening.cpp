@@ -15,7 +15,11 @@ void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shap
   const IndexStrides strides = strides_over(whole, own);
   tier.for_each_tile_of(definition, [&](const Box& tile, IntervalArray& values) {
     IntervalArray stored(own, values.cells);
-    op_loops().round_ends(float_format(element), values.ends, values.cells, stored.ends);
+    if (is_quantised(element)) {
+      op_loops().quantise(tier.errors(), element, values.ends, values.cells, stored.ends);
+    } else {
+      op_loops().round_ends(float_format(element), values.ends, values.cells, stored.ends);
+    }
     Index first = 0;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) first += tile[axis].first * strides[axis];
     for_each_run(tile, own, strides, {}, [&](const BoxRun& run) {
@@ -261,10 +265,26 @@ std::vector<Word> upper_ends_of(FastTier& tier, std::size_t definition, const Sh
   for_each_interval(
       tier, definition, shape, element, [&](Ends, Ends stored, Index length, Index first, Index stride) {
         for (Index i = 0; i < length; ++i)
-          cells[first + i * stride] =
-              std::isnan(stored.high[i]) ? quiet_nan : word_of(static_cast<float>(stored.high[i]));
+          cells[first + i * stride] = stored_word(word_of(static_cast<float>(stored.high[i])), element);
       });
   return cells;
+}
+
+std::array<Tensor, 2> ends_of(FastTier& tier, std::size_t definition, const Shape& shape) {
+  const Tensor empty{shape, std::vector<Word>(cell_count(shape))};
+  std::array ends{empty, empty};
+  const auto outward = [](double end, float limit) {
+    const auto nearest = std::isnan(end) ? limit : static_cast<float>(end);
+    return word_of((limit < 0 ? nearest > end : nearest < end) ? std::nextafter(nearest, limit) : nearest);
+  };
+  for_each_interval(tier, definition, shape, Element::float32,
+                    [&](Ends exact, Ends, Index length, Index first, Index stride) {
+                      for (Index i = 0; i < length; ++i) {
+                        ends[0].cells[first + i * stride] = outward(exact.low[i], -HUGE_VALF);
+                        ends[1].cells[first + i * stride] = outward(exact.high[i], HUGE_VALF);
+                      }
+                    });
+  return ends;
 }
 
 }  // namespace kernlaw::oracle::intervals

@@ -31,6 +31,8 @@ class Tiers {
   FastTier& outer(Freedoms allowed) {
     return fast(whole_, {element, allowed, outer_scale}, SumBound::worst_case);
   }
+  /// Neither inner nor outer: it has each error as it is, and knows which steps are exact.
+  FastTier& unscaled(Freedoms allowed) { return fast(whole_, {element, allowed}, SumBound::worst_case); }
   FastTier& fast_values() { return fast(whole_, {.element = element, .scale = 0}, SumBound::worst_case); }
 
   /// One cell's interval in doubles, with each error times `scale`. Both ends are NaN if doubles cannot tell.

@@ -7,7 +7,7 @@ from ._calls import assert_conforms, expected
 from ._check import check
 from ._errors import Nonconformance, NotChecked
 from ._operation import Operation, define
-from ._reference.descriptions import indices, one_of, scalar, size, tensor
+from ._reference.descriptions import indices, lengths, offsets, one_of, scalar, size, tensor
 from ._report import Report
 from ._trace import trace
 
@@ -21,6 +21,8 @@ __all__ = [
     "define",
     "expected",
     "indices",
+    "lengths",
+    "offsets",
     "one_of",
     "scalar",
     "size",

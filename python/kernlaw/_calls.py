@@ -109,7 +109,7 @@ def recorded_call(
     reference: Callable[..., Any],
     arguments: Sequence[Any],
     named: Mapping[str, Any],
-    with_steps: bool,
+    allowed: Sequence[str] | None,
     **others: Any,
 ) -> GivenCall:
     """`others` are the keywords that only a named operation takes."""
@@ -120,7 +120,7 @@ def recorded_call(
         raise TypeError("a reference takes torch tensors; for one in NumPy, use trace")
     from ._reference.given import GivenCall
 
-    return GivenCall(reference, arguments, named, with_steps)
+    return GivenCall(reference, arguments, named, allowed)
 
 
 def assert_conforms(
@@ -145,7 +145,7 @@ def assert_conforms(
     """
     __tracebackhide__ = True
     if callable(op):
-        given = recorded_call(op, arguments, named, True, dtype_of=dtype_of, formulas=formulas)
+        given = recorded_call(op, arguments, named, several(allow), dtype_of=dtype_of, formulas=formulas)
         status, text = given.verdict_on(result, several(allow), worst_case)
         return raise_unless_conforming(status, f"{given.name}: {text.rstrip()}", arguments)
     operation = operation_of(op, formulas)
@@ -178,7 +178,7 @@ def expected(
     """
     __tracebackhide__ = True
     if callable(op):
-        return recorded_call(op, arguments, named, False, dtype_of=dtype_of, formulas=formulas).expected()
+        return recorded_call(op, arguments, named, None, dtype_of=dtype_of, formulas=formulas).expected()
     operation = operation_of(op, formulas)
     call = Call(operation, bound("expected", operation, arguments, named, ("dtype_of", "formulas")))
     reply, files = call.ask(dtype_of, command="eval")

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from ._host.dtypes import FLOAT_NAMES, float_named
+from ._host.dtypes import dtype_named, unknown_type
 from ._host.settings import KEYS
 
 Names = str | Sequence[str]
@@ -93,9 +93,10 @@ def several(value: Any) -> list[Any]:
 
 
 def type_name(dtype: object) -> str:
-    found = float_named(dtype)
+    """The program says if a whole run cannot have it."""
+    found = dtype_named(dtype)
     if found is None:
-        raise TypeError(f"kernlaw checks {FLOAT_NAMES}, not {getattr(dtype, '__name__', dtype)}")
+        raise TypeError(f"the dtype is {unknown_type(dtype)}")
     return found.name
 
 

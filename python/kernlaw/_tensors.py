@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._host.dtypes import BY_NAME, FLOAT_NAMES, numpy_dtype
+from ._host.dtypes import BY_NAME, PAIR, numpy_dtype, unknown_type
 
 
 def is_torch_tensor(value: object) -> bool:
@@ -39,19 +39,22 @@ def dtype_name(dtype: Any) -> str:
     return str(getattr(dtype, "name", dtype)).removeprefix("torch.")
 
 
+def holds_floats(dtype: Any) -> bool:
+    """Of PyTorch's types. It calls a pair of 4-bit floats one too, but can only move those."""
+    return bool(dtype.is_floating_point) and dtype_name(dtype) != PAIR.name
+
+
 def packed(name: str, array: Any) -> tuple[dict[str, Any], memoryview]:
     """Its type and shape, and its cells in row-major order."""
     is_torch = is_torch_tensor(array)
     dtype = dtype_name(array.dtype)
-    if dtype not in (*BY_NAME, "int32"):
-        raise TypeError(f"{name} is {dtype}, and kernlaw checks only {FLOAT_NAMES}")
+    if dtype not in BY_NAME:
+        raise TypeError(f"{name} is {unknown_type(dtype)}")
     if is_torch:
-        carrier = BY_NAME[dtype].carrier_name if dtype in BY_NAME else dtype
+        carrier = BY_NAME[dtype].carrier_name
         cells = array.detach().resolve_neg().view(getattr(sys.modules["torch"], carrier)).numpy(force=True)
     else:
         cells = np.asarray(array, None if array.dtype.isnative else array.dtype.newbyteorder("="))
-    if dtype == "int32":
-        cells, dtype = cells.astype(np.int64), "int64"
     row_major = np.ascontiguousarray(cells).reshape(-1)
     return {"dtype": dtype, "shape": tuple(array.shape)}, row_major.view(np.uint8).data
 

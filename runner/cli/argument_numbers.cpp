@@ -122,11 +122,15 @@ std::string excerpt(std::string_view text) {
 Word parse_word(std::string_view text, Element dtype) {
   // A fraction within the limits has fewer digits than this, and float32 ends at 10^39 and 10^-46.
   constexpr std::int64_t out_of_reach = 2000;
+  if (is_pair(dtype)) {
+    if (const std::optional<Word> word = hex_word(text, dtype)) return *word;
+    throw InputError(excerpt(text) + " is not a pair of 4-bit floats, which is given as a byte such as 0x2f");
+  }
   if (is_integer(dtype)) {
     std::int64_t integer = 0;
     if (std::from_chars(text.begin(), text.end(), integer) == std::from_chars_result{text.end(), {}})
       return word_of_integer(integer);
-    throw InputError(excerpt(text) + " is not a position, which is a whole number");
+    throw InputError(excerpt(text) + " is not a whole number");
   }
   if (const std::optional<Word> word = hex_word(text, dtype)) return *word;
   std::string_view rest = text;
@@ -135,9 +139,11 @@ Word parse_word(std::string_view text, Element dtype) {
   if (boost::iequals(rest, "inf") || boost::iequals(rest, "infinity")) return sign | infinity;
   const Written number = parse_written(text);
   const std::int64_t decade = std::ssize(number.digits) + number.exponent;
-  if (number.digits.empty() || decade < -out_of_reach) return sign;
-  if (decade > out_of_reach) return sign | infinity;
-  return sign | oracle::round_word(oracle::Exact(number.magnitude().get_mpq_t()), dtype);
+  if (decade > out_of_reach && !number.digits.empty()) return sign | infinity;
+  const bool is_nothing = number.digits.empty() || decade < -out_of_reach;
+  const Word size = is_nothing ? 0 : oracle::round_word(oracle::Exact(number.magnitude().get_mpq_t()), dtype);
+  // A type that lacks the infinity of an overflow is then refused.
+  return size == 0 && dtype_of(dtype).specials == DType::Specials::nan_for_zero ? 0 : sign | size;
 }
 
 Rational exact_value(Word word) {

@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "runner/cli/argument_nodes.hpp"
 #include "runner/cli/argument_numbers.hpp"
+#include "runner/formats/stored_cells.hpp"
 
 namespace kernlaw {
 namespace {
@@ -61,7 +62,7 @@ void gather_cells(const Node& node, std::size_t axis, Tensor& tensor) {
 
 /// A list or a number is of type `dtype`, and a file of its own.
 Tensor tensor_of(const Node& node, const std::string& role, Element dtype, const Reading& reading) {
-  if (names_a_file(node.text)) return reading.read_array(node.text, role, reading.dtype);
+  if (names_a_file(node.text)) return as_wanted(reading.read_array(node.text, role, reading.dtype), dtype);
   Tensor tensor{.element = dtype};
   for (const Node* first = &node; first->form == Node::Form::list; first = first->items.data()) {
     if (tensor.shape.size() == max_rank) throw InputError("it is past the limit of rank 8");

@@ -131,8 +131,8 @@ std::string answers_text(const Reproducer& reproducer) {
     std::vector<std::string> spans;
     for (const auto& [position, ranges] : right.also) {
       for (const auto& [low, high] : ranges)
-        spans.push_back(
-            fmt::format("{{{}, {}, {}}}", position, hex(low, right.element), hex(high, right.element)));
+        spans.push_back(fmt::format("{{{}, {}, {}}}", position, bits_text(low, right.element),
+                                    bits_text(high, right.element)));
     }
     spans.emplace_back("{-1, 0, 0}");
     text += fmt::format("  {{&views{}[{}], {}, .also = (const int64_t[][3]){{{}}}",

@@ -49,19 +49,31 @@ std::string literal_lines(std::string_view base64, std::string_view indent, std:
   return text;
 }
 
+Word bits_in_program(Word word, Element element) {
+  // A wrong int64 may be past int32, as its poison is.
+  const bool is_past_int32 = element == Element::int64 && !(std::abs(float_of(word)) < 0x1p31F);
+  return is_past_int32 ? bits_from_word(poison_word, Element::int32) : bits_from_word(word, element);
+}
+
+std::string bits_text(Word word, Element element) {
+  return fmt::format("0x{:0{}x}", bits_in_program(word, element),
+                     2 * std::min<Index>(dtype_of(element).bytes, 4));
+}
+
 std::vector<std::pair<std::string_view, std::string>> format_fields(Element element) {
   const DType& format = dtype_of(element);
-  const std::pair<std::string_view, std::string> size{"size", std::to_string(format.bytes)};
-  // An integer is only ever an input, whose cells a program lays out and never shows.
-  if (!is_float(element)) return {size};
-  const Word least_nan =
-      bits_from_word(format.largest, element) + (format.specials == DType::Specials::ieee ? 2 : 1);
-  return {size,
-          {"exponent_bits", std::to_string(format.exponent_bits)},
-          {"fraction_bits", std::to_string(format.fraction_bits)},
-          {"largest", hex(format.largest, element)},
-          {"least_nan", fmt::format("{:#x}", least_nan)},
-          {"poison", hex(sentinels_of(element).poison, element)}};
+  std::vector<std::pair<std::string_view, std::string>> fields{{"size", std::to_string(format.bytes)},
+                                                               {"is_signed", format.is_signed ? "1" : "0"},
+                                                               {"poison", bits_text(poison_word, element)}};
+  if (!is_float(element)) return fields;
+  fields.insert(fields.end(), {{"exponent_bits", std::to_string(format.exponent_bits)},
+                               {"fraction_bits", std::to_string(format.fraction_bits)},
+                               {"bias", std::to_string(format.bias())},
+                               {"largest", hex(format.largest, element)},
+                               {"least_nan", format.has_infinity()
+                                                 ? fmt::format("{:#x}", bits_from_word(infinity, element) + 1)
+                                                 : hex(quiet_nan, element)}});
+  return fields;
 }
 
 std::string constant_name(Element element) {

@@ -55,6 +55,10 @@ struct RightAsAWhole {
   oracle::accuracy::ErrorSizes most;
 };
 
+/// A cell as a program holds it: its own bits, or the low 32 of an int64's.
+Word bits_in_program(Word word, Element element);
+std::string bits_text(Word word, Element element);
+
 struct RightTensor {
   std::string name;
   Element element = Element::float32;
@@ -69,6 +73,8 @@ struct RightTensor {
   std::optional<Words> rejected;
   /// If so, a cell that holds the poison may have been written.
   bool input_holds_poison = false;
+  /// For indices, each cell's row. No row may repeat more of them than the right answer does.
+  std::optional<Words> rows;
   /// For the `accuracy` law, in place of any ranges.
   std::optional<RightAsAWhole> whole;
 };

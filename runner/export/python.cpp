@@ -84,12 +84,13 @@ std::string right_text(const RightTensor& right) {
   for (const auto& [position, ranges] : right.also) {
     std::vector<std::string> spans;
     for (const auto& [low, high] : ranges)
-      spans.push_back(fmt::format("({}, {})", hex(low, right.element), hex(high, right.element)));
+      spans.push_back(fmt::format("({}, {})", bits_text(low, right.element), bits_text(high, right.element)));
     cells.push_back(fmt::format("{}: [{}]", position, join(spans, ", ")));
   }
   std::string more;
   if (right.second) more += ", second=" + python_words(*right.second);
   if (right.rejected) more += ", rejected=" + python_words(*right.rejected);
+  if (right.rows) more += ", rows=" + python_words(*right.rows);
   if (right.input_holds_poison) more += ", input_holds_poison=True";
   if (const std::optional<RightAsAWhole>& whole = right.whole) {
     more += fmt::format(", whole=Whole({}, {}, root_mean_square={}, worst={}, gain={})",

@@ -13,25 +13,45 @@
 #include "runner/export/export.hpp"
 #include "runner/formats/packed_words.hpp"
 
+#include "oracle/intervals/rules.hpp"
+
 namespace kernlaw::commands {
 namespace {
 
 using oracle::WordRange;
 
 std::vector<Word> own_bits(std::vector<Word> cells, Element element) {
-  for (Word& cell : cells)
-    cell = is_float(element) ? bits_from_word(cell, element) : static_cast<std::int32_t>(float_of(cell));
+  for (Word& cell : cells) cell = bits_in_program(cell, element);
   return cells;
 }
 
 Words words_of(const std::vector<Word>& cells, Element element) {
   Words words;
   for (std::size_t i = 0; i < cells.size(); ++i) {
-    if (i == 0 || cells[i] != cells[i - 1]) words.runs.emplace_back(hex(cells[i], element), 0);
+    if (i == 0 || cells[i] != cells[i - 1]) words.runs.emplace_back(bits_text(cells[i], element), 0);
     ++words.runs.back().second;
     if (words.runs.size() > most_listed_words) return {{}, packed(own_bits(cells, element))};
   }
   return words;
+}
+
+/// An output's ranges are in the order of a float32's bits, and a program compares those of the type.
+std::vector<WordRange> in_own_order(const std::vector<WordRange>& ranges, Element element) {
+  const DType& format = dtype_of(element);
+  if (format.has_infinity()) return ranges;
+  std::vector<WordRange> own;
+  for (const auto& [first, last] : ranges) {
+    if (is_nan(first)) {
+      if (format.has_nan()) own.emplace_back(first, last);
+      continue;
+    }
+    Word near = oracle::intervals::stored_word(first, element);
+    const Word far = oracle::intervals::stored_word(last, element);
+    // Where -0 is no code, the negative ones start after it.
+    if (has_sign(far) != has_sign(near)) near = sign_bit | (is_float(element) ? format.least : one);
+    own.push_back(is_integer(element) && has_sign(far) ? WordRange(far, near) : WordRange(near, far));
+  }
+  return own;
 }
 
 PlacedCall place_call(const Call& call, oracle::Criterion criterion) {
@@ -110,7 +130,8 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
       mismatch && mismatch->actual.shape == right.shape && mismatch->actual.element == right.element;
   const Tensor& recorded = is_comparable ? mismatch->actual : right;
   const auto ranges_at = [&](Index position) {
-    return output.accepted_ranges(position, recorded.cells[position], example.allowed);
+    return in_own_order(output.accepted_ranges(position, recorded.cells[position], example.allowed),
+                        right.element);
   };
   RightTensor tensor{std::move(name), right.element, right.shape, words_of(right.cells, right.element)};
   // A narrow type has so few NaNs that an input may hold its poison, and a right result pass that on.
@@ -119,7 +140,9 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
       tensor.input_holds_poison |= std::ranges::count(input.cells, sentinels_of(right.element).poison) > 0;
     });
   }
-  if (!is_float(right.element)) return tensor;
+  tensor.input_holds_poison |= !has_own_poison(right.element);
+  if (const std::vector<Word> rows = output.distinct_within(); !rows.empty())
+    tensor.rows = words_of(rows, Element::float32);
   if (const auto rule = oracle::accuracy::tolerance_of(output, example.allowed)) {
     tensor.whole = {words_of(rule->truth.cells, Element::float32),
                     words_of(rule->must_be_finite, Element::float32), rule->most};

@@ -89,7 +89,8 @@ Mismatch mismatch_from_json(const Json& json) {
   if (json.contains("worst")) mismatch.worst = index_of(json["worst"], "worst", mismatch.wrong.back());
   for (const Index position : mismatch.wrong) {
     Word& cell = mismatch.actual.cells[position];
-    if (cell == sentinels_of(mismatch.actual.element).poison) cell = poison_word;
+    if (has_own_poison(mismatch.actual.element) && cell == sentinels_of(mismatch.actual.element).poison)
+      cell = poison_word;
   }
   return mismatch;
 }

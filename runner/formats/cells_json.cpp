@@ -33,11 +33,12 @@ Word word_from_json(const Json& json, std::string_view what, Element dtype) {
   const std::string text = json.is_string() ? json.get<std::string>() : "";
   Word word = 0;
   const char* end = text.data() + text.size();
-  if (is_integer(dtype)) {
+  if (is_integer(dtype) && !is_pair(dtype)) {
     std::int64_t integer = 0;
     if (std::from_chars(text.data(), end, integer) == std::from_chars_result{end, {}})
       return word_of_integer(integer);
-    throw InputError(fmt::format("{} holds {:.40}, which is not a position like \"3\"", what, json.dump()));
+    throw InputError(
+        fmt::format("{} holds {:.40}, which is not a whole number like \"3\"", what, json.dump()));
   }
   if (text.size() != hex(0, dtype).size() || text[0] != '0' || std::tolower(text[1]) != 'x' ||
       std::from_chars(text.data() + 2, end, word, 16).ptr != end) {

@@ -32,7 +32,7 @@ void set_tensor_types(const std::vector<std::string>& assignments, std::vector<c
     if (operations.empty())
       throw InputError(advise("dtype-of") + " is for formulas, and no operation here is one");
     const std::string tensor = assignment.substr(0, equals);
-    const Element dtype = float_dtype_named(assignment.substr(equals + 1));
+    const Element dtype = dtype_named(assignment.substr(equals + 1));
     std::set<std::string> names;
     for (const Operation*& operation : operations) {
       const formulas::Program& program = formulas::program_of(*operation);

@@ -37,25 +37,16 @@ std::string dtype_name(std::string_view descr) {
 
 InputError unsupported_dtype(std::string_view name) {
   return InputError{
-      fmt::format("its dtype is {}, and only {} are supported", name, join(names_of(float_dtypes()), ", "))};
+      fmt::format("its dtype is {}, and only {} are supported", name, join(names_of(all_dtypes()), ", "))};
 }
 
 Element dtype_of_descr(std::string_view descr, std::optional<Element> given) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  if (given && is_integer(*given)) {
-    if (code == dtype_of(*given).npy_code || code == "i4") return *given;
-    throw InputError(fmt::format("its dtype is {}, and positions are int64 or int32", dtype_name(descr)));
-  }
-  if (code == "i2" || code == "u2") return dtype_of_bits(dtype_name(descr), 16, given);
-  if (code == "i1" || code == "u1") return dtype_of_bits(dtype_name(descr), 8, given);
-  const std::optional<Element> found = find_dtype([&](const DType& row) { return row.npy_code == code; });
-  if (!found || !is_float(*found)) throw unsupported_dtype(dtype_name(descr));
-  if (!code.starts_with('V')) return *found;
-  // Void is never taken for a type that NumPy has, such as float16, whatever --dtype says.
-  if (given) return dtype_of(*given).npy_code == code ? *given : *found;
-  throw InputError(fmt::format(
-      "its dtype is {}, which does not tell whose bits these are; if ml_dtypes saved it, give --dtype {}",
-      dtype_name(descr), name_of(*found)));
+  if (code == "V1" || code == "V2") return dtype_in_file(dtype_name(descr), {}, code[1] - '0', given);
+  const std::optional<Element> found = find_dtype(
+      [&](const DType& row) { return !code.empty() && row.npy_code == (code == "u2" ? "i2" : code); });
+  if (!found || (code == "u2" && given && is_integer(*given))) throw unsupported_dtype(dtype_name(descr));
+  return dtype_in_file(dtype_name(descr), found, dtype_of(*found).bytes, given);
 }
 
 /// The header is a Python dictionary: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
@@ -75,7 +66,6 @@ class HeaderReader {
         if (accept("[") || accept("(")) throw unsupported_dtype("structured");
         const std::string_view descr = quoted();
         header.element = dtype_of_descr(descr, dtype);
-        header.is_int32 = descr.ends_with("i4");
         header.big_endian = descr.starts_with('>');
       } else if (key == "fortran_order") {
         header.fortran_order = accept("True");

@@ -37,7 +37,8 @@ std::vector<std::size_t> axes_from_json(const Json& json, const formulas::Progra
 formulas::Outline outline_from_json(const Json& json, const formulas::Program& program) {
   formulas::Outline outline{.overhead = real_of(member(json, "overhead"), "overhead"),
                             .numbers = floats_of(member(json, "numbers"), "numbers"),
-                            .sums_in_a_row = index_of(member(json, "sums_in_a_row"), "sums_in_a_row")};
+                            .sums_in_a_row = index_of(member(json, "sums_in_a_row"), "sums_in_a_row"),
+                            .quantises = member(json, "quantises") == true};
   for (const Json& term : list_of(member(json, "work"), "work"))
     outline.work.push_back(
         {real_of(member(term, "steps"), "steps"), axes_from_json(member(term, "axes"), program)});
@@ -96,18 +97,44 @@ std::vector<Tensor> tensors_from_json(const Json& json, const TensorReader& read
   return tensors;
 }
 
+oracle::Selection selection_from_json(const Json& json, const TensorReader& read_tensor) {
+  return {.output = index_of(member(json, "output"), "output"),
+          .low = read_tensor(member(json, "low")),
+          .high = read_tensor(member(json, "high")),
+          .count = index_of(member(json, "count"), "count"),
+          .is_sorted = member(json, "sorted") == true,
+          .places = read_tensor(member(json, "places"))};
+}
+
+bool is_consistent(const oracle::Selection& selection, const oracle::Recording& recording) {
+  const Shape& among = selection.low.shape;
+  if (among.size() != 2 || among != selection.high.shape || selection.count < 1 || selection.count > among[1])
+    return false;
+  const auto is_place = [&](Word place) {
+    return float_of(place) >= 0 && float_of(place) < static_cast<double>(among[0] * selection.count);
+  };
+  return selection.output < recording.own.size() &&
+         selection.places.shape == recording.own[selection.output].shape &&
+         std::ranges::all_of(selection.places.cells, is_place) &&
+         std::ranges::none_of(selection.low.cells, is_nan) &&
+         std::ranges::none_of(selection.high.cells, is_nan);
+}
+
 /// The oracle indexes one by another, and a case file may hold anything.
 void require_consistent(const oracle::Recording& recording) {
   if (!std::ranges::equal(recording.own, recording.truth, {}, &Tensor::shape, &Tensor::shape))
     throw InputError("a recording's answers differ in their shapes");
+  const auto fits = [&](const oracle::Selection& selection) { return is_consistent(selection, recording); };
+  if (recording.is_exact.size() != recording.own.size() || !std::ranges::all_of(recording.selections, fits))
+    throw InputError("a recording's selections or exact results do not fit its answers");
   if (!recording.graph) return;
   const auto found = formulas::sizes_of(*recording.graph);
   if (const auto* misfit = std::get_if<formulas::Misfit>(&found))
     throw InputError("a recording's arguments do not fit its formula: " + misfit->cause);
   const formulas::Program& program = formulas::program_of(*recording.operation);
   std::vector<Shape> given;
-  for (const Tensor& answer : recording.own) {
-    if (is_float(answer.element) && !answer.cells.empty()) given.push_back(answer.shape);
+  for (std::size_t i = 0; i < recording.own.size(); ++i) {
+    if (recording.needs_graph(i)) given.push_back(recording.own[i].shape);
   }
   const auto shape_of = [&](std::size_t output) {
     return std::get<formulas::Sizes>(found).shape_of(program.definitions[output]);
@@ -125,9 +152,18 @@ Json tensors_json(const std::vector<Tensor>& tensors) {
 Json recording_json(const oracle::Recording& recording) {
   Json json{{"own", tensors_json(recording.own)},
             {"truth", tensors_json(recording.truth)},
+            {"exact", recording.is_exact},
             {"working", name_of(recording.working)},
             {"has_finite_inputs", recording.has_finite_inputs}};
   if (recording.op_freedoms != freedom::none) json["op_freedoms"] = names_of(recording.op_freedoms);
+  for (const oracle::Selection& selection : recording.selections) {
+    json["selections"].push_back({{"output", selection.output},
+                                  {"low", to_json(selection.low)},
+                                  {"high", to_json(selection.high)},
+                                  {"count", selection.count},
+                                  {"sorted", selection.is_sorted},
+                                  {"places", to_json(selection.places)}});
+  }
   if (!recording.graph) return json;
   json["formula"] = formulas::program_of(*recording.operation).source->text;
   json["formula_arguments"] = Json::array();
@@ -194,6 +230,16 @@ formulas::Program reference_from_json(const Json& json, const TensorReader& read
   return program;
 }
 
+void read_graph(const Json& json, const TensorReader& read_tensor, oracle::Recording& recording) {
+  recording.operation =
+      oracle::intervals::recorded_operation({"its recording", text_of(member(json, "formula"), "formula")});
+  const std::vector<Operand>& parameters = signature_of(*recording.operation).parameters;
+  if (!std::ranges::all_of(parameters, &Operand::is_tensor))
+    throw InputError("a recording's formula takes only tensors");
+  recording.graph = Call{recording.operation.get(),
+                         arguments_from_json(member(json, "formula_arguments"), parameters, read_tensor)};
+}
+
 std::shared_ptr<const oracle::Recording> recording_from_json(const Json& json,
                                                              const TensorReader& read_tensor) {
   oracle::Recording recording{.own = tensors_from_json(member(json, "own"), read_tensor),
@@ -202,15 +248,13 @@ std::shared_ptr<const oracle::Recording> recording_from_json(const Json& json,
                               .has_finite_inputs = member(json, "has_finite_inputs") == true};
   if (json.contains("op_freedoms"))
     recording.op_freedoms = freedoms_named(texts_of(json["op_freedoms"], "op_freedoms"));
-  if (json.contains("formula")) {
-    recording.operation =
-        oracle::intervals::recorded_operation({"its recording", text_of(json["formula"], "formula")});
-    const std::vector<Operand>& parameters = signature_of(*recording.operation).parameters;
-    if (!std::ranges::all_of(parameters, &Operand::is_tensor))
-      throw InputError("a recording's formula takes only tensors");
-    recording.graph = Call{recording.operation.get(),
-                           arguments_from_json(member(json, "formula_arguments"), parameters, read_tensor)};
+  for (const Json& is_exact : list_of(member(json, "exact"), "exact"))
+    recording.is_exact.push_back(is_exact == true);
+  if (json.contains("selections")) {
+    for (const Json& selection : list_of(json["selections"], "selections"))
+      recording.selections.push_back(selection_from_json(selection, read_tensor));
   }
+  if (json.contains("formula")) read_graph(json, read_tensor, recording);
   require_consistent(recording);
   return std::make_shared<const oracle::Recording>(std::move(recording));
 }

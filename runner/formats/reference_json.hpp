@@ -14,6 +14,8 @@ using TensorReader = std::function<Tensor(const Json&)>;
 /// The heading, with its Reference. A stored definition has no examples, and needs no `read_tensor`.
 formulas::Program reference_from_json(const Json& json, const TensorReader& read_tensor = {});
 
+/// Gives the recording its `graph` and its `operation`.
+void read_graph(const Json& json, const TensorReader& read_tensor, oracle::Recording& recording);
 std::shared_ptr<const oracle::Recording> recording_from_json(const Json& json,
                                                              const TensorReader& read_tensor);
 

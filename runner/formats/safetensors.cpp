@@ -85,15 +85,13 @@ Element dtype_of_entry(const TensorTable& entry, std::optional<Element> dtype) {
   const auto found = entry.find("dtype");
   if (found == entry.end() || !found->is_string()) throw InputError("it has no dtype");
   const auto& code = found->get_ref<const std::string&>();
-  if (dtype && is_integer(*dtype)) {
-    if (code == dtype_of(*dtype).safetensors_code || code == "I32") return *dtype;
-    throw InputError(fmt::format("its dtype is {}, and positions are I64 or I32", printable_start(code, 20)));
-  }
-  if (code == "I16" || code == "U16") return dtype_of_bits(code, 16, dtype);
-  if (code == "I8" || code == "U8") return dtype_of_bits(code, 8, dtype);
   std::vector<std::string> known;
-  for (const Element each : float_dtypes()) {
-    if (known.emplace_back(dtype_of(each).safetensors_code) == code) return each;
+  for (const Element each : all_dtypes()) {
+    const DType& format = dtype_of(each);
+    if (format.safetensors_code.empty()) continue;
+    const bool is_bits = code == "U16" && each == Element::int16 && !(dtype && is_integer(*dtype));
+    if (known.emplace_back(format.safetensors_code) == code || is_bits)
+      return dtype_in_file(code, each, format.bytes, dtype);
   }
   throw InputError(fmt::format("its dtype is {}, and only {} are supported", printable_start(code, 20),
                                join(known, ", ")));
@@ -110,8 +108,13 @@ Tensor read_safetensors(ByteSource source, const TensorChoice& choice, std::opti
   const auto [first, end] = offsets_of(entry, name);
   try {
     StoredCells stored{.element = dtype_of_entry(entry, dtype)};
-    stored.is_int32 = entry["dtype"] == "I32";
     for (const Index extent : extents) add_extent(stored.shape, extent);
+    if (entry["dtype"] == "F4") {
+      // The file counts values, and our cells are pairs of them.
+      if (stored.shape.empty() || stored.shape.back() % 2 != 0)
+        throw InputError("its dtype is F4, so its last extent must be even");
+      stored.shape.back() /= 2;
+    }
     if (const Index needed = stored_bytes(stored); needed != end - first) {
       throw InputError(fmt::format("its shape {} takes {} bytes, and its data_offsets give it {}",
                                    show(stored.shape), needed, end - first));

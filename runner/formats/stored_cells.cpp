@@ -70,7 +70,7 @@ void add_extent(Shape& shape, Index extent) {
 Index stored_bytes(const StoredCells& stored) {
   const Index count = cell_count(stored.shape);
   require_room(count, "its shape " + show(stored.shape));
-  return count * (stored.is_int32 ? sizeof(std::int32_t) : dtype_of(stored.element).bytes);
+  return count * dtype_of(stored.element).bytes;
 }
 
 Tensor read_cells(ByteSource& source, const StoredCells& stored) {
@@ -79,15 +79,12 @@ Tensor read_cells(ByteSource& source, const StoredCells& stored) {
     tensor.cells.resize(cells.size());
     words_from_cells(cells.data(), cells.size(), stored.element, tensor.cells.data());
   };
-  const auto add_integers = [&](const auto& cells) {
-    for (const std::int64_t cell : cells) tensor.cells.push_back(word_of_integer(cell));
-  };
   const Index bytes = dtype_of(stored.element).bytes;
   if (bytes == 1) widen(take_bits<std::uint8_t>(source, stored));
   if (bytes == 2) widen(take_bits<std::uint16_t>(source, stored));
-  if (bytes == 4) tensor.cells = take_bits<Word>(source, stored);
-  if (bytes == 8 && stored.is_int32) add_integers(take_bits<std::int32_t>(source, stored));
-  if (bytes == 8 && !stored.is_int32) add_integers(take_bits<std::int64_t>(source, stored));
+  if (bytes == 4 && is_float(stored.element)) tensor.cells = take_bits<Word>(source, stored);
+  if (bytes == 4 && !is_float(stored.element)) widen(take_bits<Word>(source, stored));
+  if (bytes == 8) widen(take_bits<std::uint64_t>(source, stored));
   if (stored.fortran_order && !tensor.cells.empty()) {
     // In column-major order, each stride is the product of the extents before its axis.
     ConstView view = view_of(tensor);
@@ -98,13 +95,34 @@ Tensor read_cells(ByteSource& source, const StoredCells& stored) {
   return tensor;
 }
 
-Element dtype_of_bits(std::string_view stored_as, int bits, std::optional<Element> dtype) {
-  std::vector<Element> candidates = float_dtypes();
-  std::erase_if(candidates, [bits](Element each) { return dtype_of(each).bits != bits; });
-  if (dtype && std::ranges::count(candidates, *dtype) > 0) return *dtype;
-  if (candidates.empty()) throw InputError(fmt::format("its dtype is {}, which is not supported", stored_as));
+Element dtype_in_file(std::string_view stored_as, std::optional<Element> stored, Index bytes,
+                      std::optional<Element> wanted) {
+  const bool wants_integers = wanted && is_integer(*wanted) && !is_pair(*wanted);
+  if (stored && (is_float(*stored) || is_pair(*stored) || wants_integers)) return *stored;
+  std::vector<Element> candidates = all_dtypes();
+  std::erase_if(candidates, [&](Element each) {
+    return dtype_of(each).bytes != bytes || (is_integer(each) && !is_pair(each)) ||
+           (numpy_has(dtype_of(each)) && (!stored || bytes > 2));
+  });
+  if (wanted && std::ranges::count(candidates, *wanted) > 0) return *wanted;
+  if (wanted && !stored && candidates.size() == 1) return candidates[0];
+  std::erase_if(candidates, std::not_fn(is_run_dtype));
+  if (candidates.empty() || wants_integers)
+    throw InputError(
+        fmt::format("its dtype is {}, and should be {}", stored_as, wanted ? name_of(*wanted) : "a float"));
   throw InputError(fmt::format("its dtype is {}, which does not tell whose bits these are; give --dtype {}",
                                stored_as, join(names_of(candidates), " or --dtype ")));
+}
+
+Tensor as_wanted(Tensor tensor, std::optional<Element> wanted) {
+  const auto is_plain_integer = [](Element dtype) { return dtype_of(dtype).kind == DType::Class::integer; };
+  // NumPy has no type for pairs.
+  if (wanted && is_pair(*wanted) && tensor.element == Element::uint8) tensor.element = *wanted;
+  // NumPy and PyTorch make int64 unless told otherwise, so either of the wide types stands for the other.
+  if (wanted && is_plain_integer(*wanted) && is_plain_integer(tensor.element) &&
+      std::min(dtype_of(*wanted).bits, dtype_of(tensor.element).bits) >= 32)
+    tensor.element = *wanted;
+  return tensor;
 }
 
 std::string printable_start(std::string_view text, std::size_t most_bytes) {

@@ -35,8 +35,6 @@ struct StoredCells {
   Element element = Element::float32;
   bool big_endian = false;
   bool fortran_order = false;
-  /// Positions that are stored as int32.
-  bool is_int32 = false;
 };
 
 /// Throws InputError past the limits on a rank or an extent.
@@ -46,9 +44,13 @@ Index stored_bytes(const StoredCells& stored);
 /// The source has at least `stored_bytes` left.
 Tensor read_cells(ByteSource& source, const StoredCells& stored);
 
-/// The type of cells of so many bits that a file calls `stored_as`, such as "uint16": only --dtype can tell
-/// it.
-Element dtype_of_bits(std::string_view stored_as, int bits, std::optional<Element> dtype);
+/// The type of a tensor that a file stores as `stored`, if `wanted` is the one that its formula or --dtype
+/// gives. Integers may be the bits of a float of their size. Without `stored` they are void, of so many
+/// bytes.
+Element dtype_in_file(std::string_view stored_as, std::optional<Element> stored, Index bytes,
+                      std::optional<Element> wanted);
+/// Gives a tensor of integers the type that is `wanted`, if its own stands for that.
+Tensor as_wanted(Tensor tensor, std::optional<Element> wanted);
 
 /// The start of a file's text, fit for a message.
 std::string printable_start(std::string_view text, std::size_t most_bytes);

@@ -16,12 +16,9 @@ static_assert(unsigned{KERNLAW_OFFSET} == offset_layout && unsigned{KERNLAW_PERM
               unsigned{KERNLAW_BROADCAST} == broadcast_layout &&
               unsigned{KERNLAW_ALIASED} == aliased_layout && unsigned{KERNLAW_PADDED} == padded_layout);
 
-static_assert(KERNLAW_FLOAT32 == c_dtype(Element::float32) &&
-              KERNLAW_BFLOAT16 == c_dtype(Element::bfloat16) &&
-              KERNLAW_FLOAT16 == c_dtype(Element::float16) && KERNLAW_INT64 == c_dtype(Element::int64));
-
-static_assert(c_dtype(static_cast<Element>(dtype_table.size() - 1)) != 0,
-              "subject.h has no code for the last row");
+static_assert(KERNLAW_FLOAT32 == c_dtype(Element::float32) && KERNLAW_INT64 == c_dtype(Element::int64) &&
+              KERNLAW_FLOAT4_E2M1FN_X2 == c_dtype(Element::float4_e2m1fn_x2) &&
+              KERNLAW_BOOL == c_dtype(static_cast<Element>(dtype_table.size() - 1)));
 
 std::string text_of(const char* text) { return text == nullptr ? "" : text; }
 

@@ -8,12 +8,8 @@
 
 namespace kernlaw {
 
-/// KERNLAW_FLOAT32 and the three after it are the first rows of the table. A later row's code follows from
-/// its format. 0 if the header has no code for that.
-constexpr std::int32_t c_dtype(Element dtype) {
-  if (dtype <= Element::int64) return 1 << static_cast<int>(dtype);
-  return is_float(dtype) && dtype_of(dtype).bits == 8 ? KERNLAW_FLOAT8(dtype_of(dtype).exponent_bits) : 0;
-}
+/// The type's code in kernlaw/subject.h.
+constexpr std::int32_t c_dtype(Element dtype) { return 1 << static_cast<int>(dtype); }
 
 /// FILE.so, or FILE.so.1.2 as installed libraries are named.
 bool is_library(const std::string& name);

@@ -38,7 +38,7 @@ std::vector<std::string> modules_that_call(std::string_view subject) {
   std::vector<std::string> modules = library != nullptr ? library->modules : std::vector<std::string>{};
   modules.insert(modules.end(), {"allocations", "allocators", "storages"});
   modules.insert(modules.end(), {"device", "precision", "side_stream", "ways"});
-  modules.insert(modules.end(), {"adapting", "arrays", "calls", "convention", "dtypes", "errors",
+  modules.insert(modules.end(), {"adapting", "arrays", "calls", "convention", "dtypes", "errors", "judged",
                                  "float_mode", "libraries/__init__", "loading", "modules", "request",
                                  "scratch", "settings", "tape", "templates", "trees", "wire"});
   return modules;

@@ -1,6 +1,6 @@
 """Every entry, by subject."""
 
-from . import activations, attention, compiled, convolution, deep, embedding, norms, recurrences, softmaxes
+from . import activations, attention, compiled, convolution, deep, embedding, norms, quantised_products, quantisers, ragged, recurrences, selections, softmaxes
 
 ENTRIES = [
     entry
@@ -14,6 +14,10 @@ ENTRIES = [
         recurrences,
         deep,
         compiled,
+        quantisers,
+        quantised_products,
+        ragged,
+        selections,
     )
     for entry in subject.ENTRIES
 ]

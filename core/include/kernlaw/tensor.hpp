@@ -89,7 +89,7 @@ constexpr Index cell_count(const Shape& shape) {
   return count;
 }
 
-/// The dtype of a tensor's cells in a subject's memory. Only a formula's tensors of positions are int64.
+/// The dtype of a tensor's cells in a subject's memory.
 enum class Element : std::uint8_t {
 #define DTYPE(name, ...) name,
 #include "kernlaw/dtypes.def"
@@ -112,10 +112,14 @@ struct BasicView {
   std::conditional_t<std::is_const_v<Cell>, const HalfBits, HalfBits>* halves = nullptr;
   /// And in int64, this.
   std::conditional_t<std::is_const_v<Cell>, const std::int64_t, std::int64_t>* integers = nullptr;
-  /// And in an 8-bit type, this.
+  /// And in a type of 8 bits or fewer, this.
   std::conditional_t<std::is_const_v<Cell>, const std::uint8_t, std::uint8_t>* bytes = nullptr;
+  /// And in int32, this.
+  std::conditional_t<std::is_const_v<Cell>, const std::int32_t, std::int32_t>* int32s = nullptr;
 
-  operator BasicView<const Cell>() const { return {data, shape, strides, element, halves, integers, bytes}; }
+  operator BasicView<const Cell>() const {
+    return {data, shape, strides, element, halves, integers, bytes, int32s};
+  }
 };
 using View = BasicView<float>;
 using ConstView = BasicView<const float>;

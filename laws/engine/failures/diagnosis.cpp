@@ -17,9 +17,9 @@ bool holds_one_of(Freedoms set, const std::vector<Freedoms>& subsets) {
 }
 
 /// A coarse freedom admits much of what several harmless ones do together. The coarsest come first.
-constexpr std::array coarse_freedoms{freedom::half_overflow, freedom::half_sums,  freedom::half_steps,
-                                     freedom::approx_tanh,   freedom::half_flush, freedom::truncate,
-                                     freedom::tf32};
+constexpr std::array coarse_freedoms{freedom::half_overflow, freedom::half_sums,   freedom::fp8_sums,
+                                     freedom::half_steps,    freedom::approx_tanh, freedom::half_flush,
+                                     freedom::truncate,      freedom::tf32};
 
 constexpr Freedoms half_roundings = freedom::half_steps | freedom::half_sums | freedom::half_overflow;
 

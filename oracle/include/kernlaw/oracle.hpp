@@ -29,6 +29,7 @@ inline constexpr Freedoms half_sums = 1U << 13;
 inline constexpr Freedoms half_overflow = 1U << 14;
 inline constexpr Freedoms half_flush = 1U << 15;
 inline constexpr Freedoms approx_tanh = 1U << 16;
+inline constexpr Freedoms fp8_sums = 1U << 17;
 inline constexpr Freedoms common = fma | reorder | zero_sign | double_scalars | check_order | refuse_unusual;
 inline constexpr Freedoms gpu = common | reciprocal | approx_div | flush | truncate | approx_math;
 }  // namespace freedom

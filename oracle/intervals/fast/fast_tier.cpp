@@ -60,7 +60,15 @@ IntervalArray FastTier::computed(const Node& node, Scope& scope) {
     ends[i] = operands[i].ends;
   }
   IntervalArray result(uses, operands[0].cells);
-  if (info_of(node.op).op_class == formulas::OpClass::library_math) {
+  if (node.op == Op::quantise) {
+    op_loops().quantise(errors_, to, ends[0], result.cells, result.ends);
+  } else if (node.op == Op::unpacked) {
+    for (Index cell = 0; cell < result.cells; ++cell) {
+      const bool is_stray = std::isunordered(ends[0].low[cell], ends[1].low[cell]);
+      result.ends.low[cell] = result.ends.high[cell] =
+          is_stray ? NAN : unpacked_half(ends[0].low[cell], ends[1].low[cell]);
+    }
+  } else if (info_of(node.op).op_class == formulas::OpClass::library_math) {
     library_op(node.op, errors_, ends[0], ends[1], result.cells, result.ends);
     op_loops().finish(errors_, result.ends, result.cells, result.ends);
   } else {

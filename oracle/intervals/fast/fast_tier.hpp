@@ -9,6 +9,7 @@
 #include "formulas/sizes.hpp"
 #include "oracle/intervals/fast/interval_array.hpp"
 #include "oracle/intervals/fast/keeping_plan.hpp"
+#include "oracle/intervals/sum_kinds.hpp"
 
 namespace kernlaw::oracle::intervals {
 
@@ -163,6 +164,7 @@ class FastTier {
   const formulas::Sizes& sizes_;
   const ErrorModel errors_;
   const SumBound bound_;
+  SumKinds sum_kinds_{call_, errors_.allowed};
   /// For a matrix product: the side of a tile, and the side of the smallest panel that a read computes.
   const Index tile_side_;
   Index panel_side_;
@@ -187,7 +189,8 @@ class FastTier {
 /// Whether each term of a scatter-add is exactly 0 where it does not land. 0 times another factor may be NaN.
 bool is_zero_elsewhere(const formulas::Node& scatter_add);
 
-/// Applies log, pow, tanh, erf, sin or cos. `b` is the exponent of pow. The caller applies `finish`.
+/// Applies log, log2, exp2, pow, tanh, erf, sin or cos. `b` is the exponent of pow. The caller applies
+/// `finish`.
 void library_op(formulas::Op op, const ErrorModel& errors, Ends a, Ends b, Index cells, Ends out);
 /// Replaces each NaN in `out` by numbers that the definition also permits there, if any are known. A NaN
 /// operand may stand for numbers too, which were not found. `out` must not alias an operand.

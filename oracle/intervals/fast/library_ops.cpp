@@ -80,6 +80,28 @@ Span power_over(Span base, Span exponent, const ErrorModel& errors) {
   return result;
 }
 
+/// A double may have lost the bits that make a value inexact, so the outer tier takes none to be exact.
+bool may_be_exact(Span x, const ErrorModel& errors) {
+  return x.low == x.high && !errors.is_approximate() && !errors.is_outer();
+}
+
+Span log2_over(Span x, const ErrorModel& errors) {
+  const Span reached = at_ends(std::log2, x);
+  if (may_be_exact(x, errors) && grain_of(x.low) == x.low) return reached;
+  return moved_out(reached, errors.log2(), 2 * errors.log_absolute(), errors);
+}
+
+Span exp2_over(Span x, const ErrorModel& errors) {
+  const bool is_exact = may_be_exact(x, errors) && x.low == std::floor(x.low) && std::abs(x.low) < 128;
+  if (is_exact || errors.is_true_value() || std::isnan(x.low)) return at_ends(std::exp2, x);
+  const auto at = [&](double end) {
+    const double limited = std::clamp(end, -exp_limit, exp_limit);
+    return moved_out(at_ends(std::exp2, {limited, limited}), errors.exp2(std::abs(limited)), 0, errors);
+  };
+  const double low = at(x.low).low;
+  return {low < exp_floor ? 0 : low, std::max(at(x.high).high, exp_floor)};
+}
+
 }  // namespace
 
 void library_op(formulas::Op op, const ErrorModel& errors, Ends a, Ends b, Index cells, Ends out) {
@@ -88,6 +110,10 @@ void library_op(formulas::Op op, const ErrorModel& errors, Ends a, Ends b, Index
     Span result{};
     if (op == formulas::Op::log) {
       result = moved_out(at_ends(std::log, x), errors.function(), errors.log_absolute(), errors);
+    } else if (op == formulas::Op::log2) {
+      result = log2_over(x, errors);
+    } else if (op == formulas::Op::exp2) {
+      result = exp2_over(x, errors);
     } else if (op == formulas::Op::pow) {
       result = power_over(x, {b.low[cell], b.high[cell]}, errors);
     } else if (op == formulas::Op::tanh) {

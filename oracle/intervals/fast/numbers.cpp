@@ -53,6 +53,7 @@ Numbers besides_nan(formulas::Op op, Numbers a, Numbers b, Numbers c) {
     case sqrt:
     case rsqrt:
     case log:
+    case log2:
       return a.high >= 0 ? any_number : no_number;
     case pow:
       return of_power(a, b);

@@ -1,5 +1,6 @@
 // Index arithmetic, and reads of tensors and definitions. Both branches of a `where` are computed for a whole
 // tile, so a position that is out of range becomes NaN, and is an error only where its branch is taken.
+#include "formulas/structures.hpp"
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/intervals/fast/fast_tier.hpp"
 
@@ -122,6 +123,12 @@ IntervalArray FastTier::position(const formulas::Node& node, Scope& scope) {
     return IntervalArray::of(value, value);
   }
   IntervalArray result = spread(evaluate(node.operands[0], scope), node.uses, scope.box);
+  if (node.op == formulas::Op::segment) {
+    const auto& offsets = std::get<Tensor>(call_.arguments[node.which]);
+    for (double& at : std::span(result.ends.low, result.cells))
+      at = std::isnan(at) ? at : static_cast<double>(formulas::segment_at(offsets, at));
+    return result;
+  }
   const IntervalArray second = spread(evaluate(node.operands[1], scope), node.uses, scope.box);
   combine_positions(node.op, result.ends.low, second.ends.low, result.cells);
   if (first_reached(result, scope, [](double value) { return std::isnan(value); }))

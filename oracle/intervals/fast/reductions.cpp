@@ -106,7 +106,7 @@ Range FastTier::unmasked_range(const formulas::Node& reduction, const Box& box) 
     const auto counts = std::views::iota(std::int64_t{1}, static_cast<std::int64_t>(whole.count));
     const auto masked = std::ranges::partition_point(counts, [&](Index count) {
       const Range part{is_start ? whole.first : whole.end() - count - 1, count + 1};
-      return range_of(*reduction.mask, sizes_, [&](std::size_t index) {
+      return range_of(*reduction.mask, call_, sizes_, [&](std::size_t index) {
                const Range range = index == reduction.which ? part : box[index];
                return formulas::Bounds{static_cast<std::int64_t>(range.first),
                                        static_cast<std::int64_t>(range.end() - 1)};
@@ -134,7 +134,7 @@ IntervalArray FastTier::sum(const formulas::Node& node, Scope& scope) {
                                   ? spread(evaluate(node.operands[1], scope), node.uses, scope.box)
                                   : IntervalArray();
   IntervalArray result(node.uses, cells_in(scope.box, node.uses));
-  SumRule rule(errors_, bound_, kind_of_sum(node), terms);
+  SumRule rule(errors_, bound_, sum_kinds_.of(node), terms);
   // A product with fewer cells than this would leave most of the micro-kernel's tile empty.
   constexpr Index fewest_in_a_panel = 16;
   if (scatters(node)) {

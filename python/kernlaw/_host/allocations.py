@@ -14,10 +14,12 @@ from .storages import can_move, filling, move
 from .wire import Shape
 
 #: A guard and a poison, by a type's name or else its size. In the checker's types they are its own words for
-#: results, so it knows a cell that was never written. The poison is a NaN in every float type.
+#: results, so it knows a cell that was never written. The poison is a NaN in most float types.
 WORDS: dict[str | int, tuple[int, int]] = {
     "float16": (0x7DB2, 0x7CDD),
     "float8_e5m2": (0x85 - 256, 0xFD - 256),
+    "int32": (0x365A0000, 0x5BAD0000),
+    "int64": (0x365A0000_365A0000, 0x5BAD0000_00000000),
     1: (0xB6 - 256, -1),
     2: (0x7FB6, 0x7F9B),
     4: (0x7FB65A5A, 0x7F9BADD1),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from .dtypes import DType, numpy_dtype
+from .dtypes import PAIR, DType, numpy_dtype
 from .errors import BadResult, Unrepresentable, summary
 from .wire import Segments, Shape
 
@@ -109,7 +109,7 @@ class NumpyArrays:
             return value.shape, value
         if not isinstance(value, (ndarray, np.generic)):
             raise BadResult(f"{name} is {type_name(value)}, and should be a {dtype.name} array or scalar")
-        if value.dtype.type.__name__ != dtype.name or not value.dtype.isnative:
+        if value.dtype.name != ("uint8" if dtype is PAIR else dtype.name) or not value.dtype.isnative:
             raise BadResult(f"{name} has dtype {value.dtype}, and should have {dtype.name}")
         return value.shape, np.asarray(value).view(dtype.carrier)
 
@@ -125,10 +125,12 @@ class TorchArrays(NumpyArrays):
         self.device = device
 
     def prepare_for(self, dtype: DType) -> None:
-        """PyTorch has every type."""
+        """PyTorch has every type that a run may have."""
 
     def tensor(self, view: View) -> Any:
         first, shape, strides, dtype = view
+        if not hasattr(self.torch, dtype.name):
+            raise Unrepresentable(f"this PyTorch has no {dtype.name}")
         if 0 in shape:
             try:
                 return self.torch.empty(shape, dtype=getattr(self.torch, dtype.name), device=self.device)

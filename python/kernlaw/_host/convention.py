@@ -11,6 +11,8 @@ The reference and the kernel are both called through this, by one description, w
     written         the label of each tensor that the reference changes, with its flat place if it has one
     scratch         the labels of those that the kernel may overwrite
     root, results   the name of what is returned; the label and the dtype of each tensor in it
+    wide            the labels of the outputs that are judged by their bytes
+    unordered       for each top-k with sorted=False: its axis, and the results in its order, the key first
     upstream        the label of each differentiable output, its gradient's label, and that one's flat place
     ours            for each axis that only kernlaw varies: a flat place, an axis, and the user's own extents
 """
@@ -24,6 +26,7 @@ from typing import Any, NamedTuple
 
 from .arrays import type_name
 from .errors import BadResult, is_incidental, summary
+from .judged import as_judged, bytes_of, in_one_order
 from .modules import Member, matched, module_of, swapped, with_own_buffers
 from .scratch import copy_of, detached_results, lent
 from .templates import Filler
@@ -204,21 +207,14 @@ class Convention:
         grad_mode = torch.enable_grad() if description["gradients"] else contextlib.nullcontext()
         with grad_mode, self.running(function, places, call, {*written, *scratch}) as outcome:
             self.check_results(outcome.returned)
-            results = [outcome.returned[label] for label, _ in description["results"]]
-            results += [outcome.tensors[label] for label, place in written.items() if place is None]
+            outcome.returned.update(in_one_order(outcome.returned, description["unordered"]))
+            labelled = [(label, outcome.returned[label]) for label, _ in description["results"]]
+            labelled += [(label, outcome.tensors[label]) for label, place in written.items() if place is None]
+            results = [bytes_of(one) if label in description["wide"] else one for label, one in labelled]
             # The backward pass may overwrite what a result views.
             results = list(detached_results(tuple(results))) if scratch else results
             results += self.gradients(outcome, is_kernel) if description["gradients"] else []
-        return [as_judged(torch, result.detach()) for result in results], outcome
-
-
-def judged_type(torch: Any, dtype: Any) -> Any:
-    """Integers, booleans and float64 are judged as float32."""
-    return dtype if dtype.is_floating_point and dtype.itemsize <= 4 else torch.float32
-
-
-def as_judged(torch: Any, tensor: Any) -> Any:
-    return tensor.to(judged_type(torch, tensor.dtype))
+        return [as_judged(result.detach()) for result in results], outcome
 
 
 def is_refusal(error: Exception) -> bool:
@@ -267,7 +263,7 @@ class FlatKernel:
         def plain(value: Any) -> Any:
             if not isinstance(value, torch.Tensor):
                 return value
-            if not value.is_floating_point():
+            if not value.is_floating_point() or value.itemsize == 1:
                 return copy_of(value)
             cells = torch.linspace(0.25, 0.75, value.numel(), device=value.device)
             return cells.to(value.dtype).reshape(value.shape)

@@ -3,7 +3,7 @@
 A template is a list, whose first item says what it is:
 
     ["flat", place]                      the flat argument there
-    ["converted", place, dtype]          the same, in another integer type or as booleans
+    ["bytes", place, dtype]              the same, whose last axis holds the bytes of each wide integer
     ["choice", place, [template, ...]]   the one that the flat argument there picks
     ["size", expression]                 a whole number that follows from the extents
     ["literal", text], ["float", text], ["dtype", name], ["device", name]
@@ -88,8 +88,8 @@ class Filler:
         kind, first, *rest = template
         if kind == "flat":
             return flat[first]
-        if kind == "converted":
-            return flat[first].to(getattr(self.torch, rest[0]))
+        if kind == "bytes":
+            return flat[first].contiguous().view(getattr(self.torch, rest[0])).squeeze(-1)
         if kind == "choice":
             return self.filled(rest[0][flat[first]], flat)
         if kind == "size":

@@ -284,8 +284,6 @@ class Axes:
         for slot in self.inputs.slots:
             if slot.into and slot.range:
                 self.into[slot.name] = self.named(self.in_free_axes(slot.into), f"{slot.label}.into")
-                if slot.range[1] < 2**24 and NAME.search(self.into[slot.name]):
-                    self.requirements.append(f"{self.into[slot.name]} <= {slot.range[1] + 1}")
 
     def require_one_of(self, name: str, extents: Sequence[int]) -> None:
         self.requirements.append(" or ".join(f"{name} == {extent}" for extent in extents))

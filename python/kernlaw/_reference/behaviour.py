@@ -184,5 +184,16 @@ def kept_note(label: str, tensor: Any) -> str:
         )
     return (
         f"{label} is an example of integers, so it keeps its values, and the examples keep their shapes. "
-        "To vary them, describe it with indices() or tensor()."
+        f"To vary them, describe it with {likely_description(tensor)}."
     )
+
+
+def likely_description(tensor: Any) -> str:
+    if tensor.itemsize == 1:
+        return f"tensor(axes, {tensor.dtype})"
+    cells = tensor.long()
+    if cells.ndim == 1 and len(cells) > 1 and cells[0] == 0 < cells[-1] and (cells.diff() >= 0).all():
+        return "offsets(count, total), which it looks like, or else with indices() or lengths()"
+    if cells.ndim == 2 and cells.min() >= -1:
+        return "indices(axes, into), since it looks like a table, or else with tensor()"
+    return "indices(), lengths() or tensor()"

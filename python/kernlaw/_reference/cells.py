@@ -8,7 +8,9 @@ from typing import Any
 
 import torch
 
+from .._host.dtypes import PAIR
 from .._host.templates import extent_of
+from .._tensors import dtype_name
 from .inputs import Slot
 
 #: Nearly every function has a value here.
@@ -21,9 +23,14 @@ def shape_of(slot: Slot, extents: Mapping[str, int]) -> list[int]:
     return [extent_of(axis, extents) for axis in slot.axes]
 
 
+def converted(cells: Any, dtype: Any) -> Any:
+    """A pair of 4-bit floats is given as the number of its byte."""
+    return cells.to(torch.uint8).view(dtype) if dtype_name(dtype) == PAIR.name else cells.to(dtype)
+
+
 def tiled(cells: Any, shape: Sequence[int]) -> Any:
     count = math.prod(shape)
-    return cells.repeat(-(-count // len(cells)))[:count].reshape(shape)
+    return cells.expand(-(-count // len(cells)), -1).reshape(-1)[:count].reshape(shape)
 
 
 def resized(example: Any, shape: Sequence[int]) -> Any:
@@ -49,7 +56,7 @@ class Cells:
         return torch.randn(count, generator=self.generator, dtype=torch.float64, device="cpu")
 
     def tensor(self, slot: Slot, cells: Any, shape: Sequence[int]) -> Any:
-        return tiled(cells.to(self.device, slot.dtype), shape)
+        return tiled(converted(cells, slot.dtype).to(self.device), shape)
 
     def plain(self, slot: Slot, extents: Mapping[str, int], choices: Mapping[str, int]) -> Any:
         """The example's own values, or else values that the reference is likely to take."""
@@ -61,8 +68,14 @@ class Cells:
         if slot.kind == "upstream":
             return self.tensor(slot, self.normal(shape), shape)
         low, high = slot.range or SAFE_RANGE
-        if slot.kind in ("index", "whole"):
-            high = min(high, extent_of(slot.into, extents) - 1) if slot.into else high
+        if slot.into:
+            high = min(high, extent_of(slot.into, extents) - (slot.kind == "index"))
+            low = min(low, high)
+        if slot.kind == "offsets":
+            return self.tensor(slot, torch.linspace(0, high, shape[0], dtype=torch.float64).round(), shape)
+        if slot.is_distinct:
+            return self.tensor(slot, torch.randperm(int(high) + 1, generator=self.generator), shape)
+        if slot.kind in ("index", "lengths", "whole"):
             return self.tensor(slot, (low + self.uniform(shape) * (high - low + 1)).floor(), shape)
         low, high = moderate(low, high)
         if slot.kind == "scalar":

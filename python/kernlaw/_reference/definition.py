@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from .._errors import NotChecked
-from .._host.convention import Convention, FlatKernel, judged_type
+from .._host.convention import Convention, FlatKernel
 from .._host.errors import summary
+from .._host.judged import judged_type
 from .._host.modules import Unmatched
 from .._host.trees import Arguments
 from .._operation import described
@@ -18,17 +19,20 @@ from .axes import Axes, first_extents, sources_of_variables
 from .behaviour import learn_behaviour
 from .cells import Cells, shape_of
 from .heading import Result, heading_of
-from .inputs import Inputs
+from .inputs import MOST_WHOLE, Inputs
 from .keywords import Keywords
 from .names import RESERVED, name_of, positional_names, signature_of, unknown
 from .refusals import refusing, require_repeatable
 from .tape import record
 from .trial import Behaviour, Run, Trial
+from .unordered import unordered_groups
 from .untouched import untouched
 from .values import ordinary_cells, values_of
 
 #: The keywords that the heading and the convention take the place of.
 ABSORBED = (*REFERENCE_KEYWORDS, "may_overwrite", "dtypes", "dtype_of", "axes", "shapes", "set")
+#: A result that reaches this in a small call, as a product of 8-bit integers does, may pass 2^24 in a large one.
+LEAST_WIDE = 2**12
 
 
 def arguments_in(options: Mapping[str, Any]) -> Arguments:
@@ -80,12 +84,13 @@ def operation_name(reference: Any) -> str:
 
 
 class Definition:
-    """Flat arguments are the heading's parameters in order: tensors (int64 if whole), floats and ints."""
+    """Flat arguments are the heading's parameters in order: tensors, floats and ints."""
 
     def __init__(self, reference: Any, kernel: Any, options: Mapping[str, Any]) -> None:
         given, prepare = arguments_in(options), options.get("prepare")
         inputs = self.inputs = Inputs(reference, given, positional_names(prepare or reference), options)
         self.notes: list[str] = []
+        self.allowed: list[str] = several(options.get("allow", []))
         description: dict[str, Any] = {
             "device": inputs.device,
             "axes": sources_of_variables(inputs),
@@ -94,7 +99,7 @@ class Definition:
             "members": inputs.members,
             "prepare": takes_keywords(prepare, given) if prepare else None,
             "root": "out",
-        } | {key: [] for key in ("gradients", "written", "scratch", "results", "upstream", "ours")}
+        } | {key: [] for key in ("gradients", "written", "scratch", "results", "upstream", "ours", "wide", "unordered")}
         self.convention = Convention(description, inputs.live, prepare)
         self.trial = Trial(reference, inputs, self.convention, options.get("vary", True))
         keywords = Keywords(inputs, options)
@@ -108,6 +113,7 @@ class Definition:
         require_fitting_signature(kernel, self.convention.call_of(self.trial.flat(start)).arguments)
 
         self.axes = Axes(self.trial, start, keywords.pinned(), self.notes)
+        description["wide"] = self.wide_outputs(behaviour)
         results = self.declare_outputs(behaviour)
         description["scratch"] = self.scratch(options.get("may_overwrite", False), behaviour)
         small = self.axes.extents({})
@@ -121,6 +127,7 @@ class Definition:
         self.takes_drawn_values = True
         if self.trial.is_light:
             self.try_drawn_values()
+        self.find_unordered_results()
 
         restated, own = keywords.restated(self.axes)
         self.name = operation_name(reference)
@@ -142,6 +149,33 @@ class Definition:
                 "prepare= can make them valid."
             )
 
+    def wide_outputs(self, behaviour: Behaviour) -> list[str]:
+        """The integers that may well pass 2^24, going by a small call. Indices that a selection gives do not."""
+        labels = [*behaviour.results, *(label for label, at in self.convention.description["written"] if at is None)]
+        wide = [one for one in labels if not behaviour.tensors[one][1].is_floating_point and behaviour.tensors[one][1].itemsize > 2]
+        if not wide:
+            return []
+        self.convention.description["wide"] = wide
+        with refusing("the reference", "the examples' values"):
+            inputs, run = self.trial.staged(self.trial.flat(self.axes.extents({})))
+            gradients, self.convention.description["gradients"] = self.convention.description["gradients"], []
+            tape, results = record(run, inputs)
+            self.convention.description["gradients"] = gradients
+        least = MOST_WHOLE if tape.selects else LEAST_WIDE
+        return [
+            label
+            for label, cells in zip(labels, results, strict=False)
+            if label in wide and cells.numel() and cells.view(behaviour.tensors[label][1]).double().abs().max() >= least
+        ]
+
+    def find_unordered_results(self) -> None:
+        description = self.convention.description
+        labels = [label for label, _ in description["results"]]
+        with refusing("the reference", "the examples' values"):
+            description["unordered"] = unordered_groups(lambda: self.staged(self.ordinary({})), labels) if self.trial.has_unordered_topk else []
+        for _, members in description["unordered"]:
+            self.notes.append(f"Any order is right, so {', '.join(members)} are shown in the order of {members[0]}.")
+
     def declare_outputs(self, behaviour: Behaviour) -> list[Result]:
         """Adds the upstream gradients to the parameters, and gives the heading's results."""
         inputs, axes, description = self.inputs, self.axes, self.convention.description
@@ -158,7 +192,10 @@ class Definition:
 
         def result(label: str, of: str) -> Result:
             names = [axes.named(text, f"{of}.{axis}") for axis, text in enumerate(expressions(of))]
-            return Result(inputs.names.fresh(label), names, judged_type(torch, behaviour.tensors[of][1]))
+            dtype = behaviour.tensors[of][1]
+            if of in description["wide"]:
+                return Result(inputs.names.fresh(f"bytes of {label}"), [*names, str(dtype.itemsize)], torch.uint8)
+            return Result(inputs.names.fresh(label), names, judged_type(dtype))
 
         results = [result(label, label) for label in behaviour.results]
         results += [result(f"new {label}", label) for label, place in description["written"] if place is None]
@@ -170,7 +207,7 @@ class Definition:
             label = stem + (suffix if len(behaviour.differentiable) > 1 else "")
             texts = expressions(output)
             place = inputs.add(
-                label, "upstream", dtype=judged_type(torch, behaviour.tensors[output][1]), axes=texts
+                label, "upstream", dtype=judged_type(behaviour.tensors[output][1]), axes=texts
             )
             axes.of_slot[inputs.slots[place].name] = [
                 axes.named(text, f"{output}.{at}") for at, text in enumerate(texts)
@@ -206,6 +243,8 @@ class Definition:
         for slot in inputs.slots:
             if slot.name in self.values:
                 draws[slot.name] = self.values[slot.name].draw(is_contiguous=slot.role != "argument")
+            elif slot.is_bytes:
+                draws[slot.name] = {"contiguous": True}
             elif slot.kind == "choice":
                 draws[slot.name] = {"choices": [repr(value) for value in slot.choices]}
         updated = [place for _, place in description["written"]]

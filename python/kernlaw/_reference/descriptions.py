@@ -7,7 +7,7 @@ import math
 import numbers
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from .._host.settings import MAX_RANK
 from .._host.templates import OPERATORS
@@ -26,11 +26,16 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Indices:
+class Structure:
+    """Integers that say something about the axis `into`. `kind` is the language's word for them."""
+
+    kind: Literal["index", "offsets", "lengths"]
     axes: tuple[str, ...]
     into: str
     dtype: Any
-    also: int | None
+    also: int | None = None
+    is_distinct: bool = False
+    least: int = 0
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Size:
     expression: str
 
 
-DESCRIPTIONS = (Tensor, Indices, Scalar, OneOf, Size)
+DESCRIPTIONS = (Tensor, Structure, Scalar, OneOf, Size)
 
 
 def checked_extent(given: str | int) -> str:
@@ -105,11 +110,26 @@ def tensor(
     return Tensor(checked_axes(axes), dtype, ends, None if also is None else float(also), bool(requires_grad))
 
 
-def indices(axes: str, into: str | int, dtype: Any = "int64", also: int | None = None) -> Indices:
-    """Positions along the axis `into`, or the value `also`."""
+def indices(
+    axes: str, into: str | int, dtype: Any = "int64", also: int | None = None, distinct: bool = False
+) -> Structure:
+    """Positions along the axis `into`, or the value `also`. If `distinct`, the tensor has no position twice."""
     if also is not None and (not isinstance(also, numbers.Integral) or abs(int(also)) > 2**24):
         raise TypeError(f"also takes a whole number up to 2^24, such as -100; got {also!r}")
-    return Indices(checked_axes(axes), checked_extent(into), dtype, None if also is None else int(also))
+    also = None if also is None else int(also)
+    return Structure("index", checked_axes(axes), checked_extent(into), dtype, also, bool(distinct))
+
+
+def offsets(count: str | int, total: str | int, dtype: Any = "int32") -> Structure:
+    """`count` + 1 positions that never fall, from 0 to `total`, as cu_seqlens is."""
+    return Structure("offsets", (f"{checked_extent(count)}+1".replace(" ", ""),), checked_extent(total), dtype)
+
+
+def lengths(axes: str, at_most: str | int, at_least: int = 0, dtype: Any = "int32") -> Structure:
+    """Lengths from `at_least` to `at_most`, which is an extent such as "16*pages"."""
+    if not isinstance(at_least, numbers.Integral) or not 0 <= at_least <= 2**24:
+        raise TypeError(f"at_least takes a whole number from 0 to 2^24; got {at_least!r}")
+    return Structure("lengths", checked_axes(axes), checked_extent(at_most), dtype, least=int(at_least))
 
 
 def scalar(low: float, high: float) -> Scalar:

@@ -9,14 +9,17 @@ import torch
 from torch.utils._pytree import keystr, tree_flatten, tree_flatten_with_path, tree_leaves, tree_unflatten
 
 from .._errors import Nonconformance, NotChecked
-from .._host.dtypes import FLOAT_NAMES, float_named
+from .._host.dtypes import dtype_named, unknown_type
+from .._host.judged import as_judged, bytes_of, in_one_order
 from .._messages import Arrays
 from .._oracle import ask
 from .._overlap import require_apart
-from .._tensors import dtype_name, is_array, require_one_device
+from .._tensors import dtype_name, holds_floats, is_array, require_one_device
 from .recording import Recording
 from .refusals import line_that_draws, random_state, refusing
 from .tape import Unrecordable, record
+from .trial import is_wide
+from .unordered import unordered_groups
 from .untouched import untouched
 
 #: What users may pass in the belief that it is ours, and what to tell them.
@@ -32,7 +35,7 @@ def labelled(tree: Any, root: str) -> dict[str, Any]:
 
 def rounded_once(wide: Any, dtype: Any) -> Any:
     """PyTorch narrows a float64 by way of float32. Rounding to odd there keeps the second rounding right."""
-    if not dtype.is_floating_point or dtype == torch.float32:
+    if not holds_floats(dtype) or dtype == torch.float32:
         return wide.to(dtype, copy=True)
     single = wide.float()
     is_even = single.view(torch.int32) & 1 == 0
@@ -45,8 +48,10 @@ class GivenCall:
     """One recorded call. Its outputs are what it returns, and then the arguments that it changes."""
 
     def __init__(
-        self, reference: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], with_steps: bool
+        self, reference: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], allowed: Sequence[str] | None
     ) -> None:
+        """With no `allowed` nothing is to be judged, and the true values will do."""
+        self.is_judged = allowed is not None
         self.reference = reference
         named = getattr(reference, "func", reference)  # That of a partial.
         self.name = str(getattr(named, "__name__", type(named).__name__))
@@ -58,10 +63,17 @@ class GivenCall:
         #: What the reference returned in its latest run, and the names of the arguments that it changed.
         self.returned: Any = None
         self.changed: list[str] = []
+        #: Its outputs' types, those that are judged by their bytes, and those that may come in any order.
+        self.dtypes: list[Any] = []
+        self.wide: list[int] | None = None
+        self.unordered: list[Any] = []
         try:
             with untouched(), refusing(f"{self.name}: the reference", "these arguments"):
                 before = random_state()
-                self.recording = Recording(self.stage, with_steps)
+                self.recording = Recording(self.stage, self.is_judged, allowed or ())
+                if allowed is not None and self.recording.tape.has_unordered_topk:
+                    self.unordered = unordered_groups(self.stage, list(map(str, range(len(self.dtypes)))))
+                    self.recording = Recording(self.stage, True, allowed)
                 # Numbers from NumPy's or Python's generator reach the tape as constants.
                 if before != (between := random_state()):
                     line = line_that_draws(self.run_again)
@@ -79,10 +91,8 @@ class GivenCall:
     def add_tensors(self, root: str, argument: Any) -> None:
         for name, leaf in labelled(argument, root).items():
             if isinstance(leaf, torch.Tensor):
-                if leaf.is_complex() or (leaf.is_floating_point() and not float_named(leaf.dtype)):
-                    raise TypeError(
-                        f"{name} is {dtype_name(leaf.dtype)}, and kernlaw checks only {FLOAT_NAMES}"
-                    )
+                if leaf.is_complex() or (leaf.is_floating_point() and not dtype_named(leaf.dtype)):
+                    raise TypeError(f"{name} is {unknown_type(leaf.dtype)}")
                 self.tensors[name] = leaf
             elif is_array(leaf) and leaf.ndim:
                 raise TypeError(f"{name} is a NumPy array. A reference takes tensors; for NumPy, use trace")
@@ -111,9 +121,21 @@ class GivenCall:
             ]
             if not results and not self.changed:
                 raise Unrecordable("the reference gives no tensor, and changes none")
-            return results + [copies[name] for name in self.changed]
+            results += [copies[name] for name in self.changed]
+            self.dtypes = [one.dtype for one in results]
+            if self.wide is None:
+                self.wide = [i for i, one in enumerate(results) if is_wide(one)]
+            return self.as_judged(results) if self.is_judged else results
 
         return list(copies.values()), run
+
+    def as_judged(self, results: Sequence[Any]) -> list[Any]:
+        by_place = {str(i): one for i, one in enumerate(results)}
+        by_place |= in_one_order(by_place, self.unordered)
+        return [
+            bytes_of(one) if i in (self.wide or ()) else one if one.dtype == torch.float64 else as_judged(one)
+            for i, one in enumerate(by_place.values())
+        ]
 
     def run_again(self) -> list[Any]:
         inputs, run = self.stage()
@@ -143,11 +165,11 @@ class GivenCall:
                 found, due = ", ".join(given) or "nothing", ", ".join(labels)
                 raise Nonconformance(f"{self.name}: the result has {found}, and should have {due}")
             given = dict(zip(labels, given.values(), strict=True))
-        for label, own in zip(labels, self.recording.own, strict=True):
+        for label, dtype in zip(labels, self.dtypes, strict=True):
             if not isinstance(given[label], torch.Tensor):
                 raise TypeError(f"{label} must be a torch tensor, not {type(given[label]).__name__}")
-            if given[label].dtype != own.dtype:
-                found, due = dtype_name(given[label].dtype), dtype_name(own.dtype)
+            if given[label].dtype != dtype:
+                found, due = dtype_name(given[label].dtype), dtype_name(dtype)
                 raise Nonconformance(f"{self.name}: {label} is {found}, and should be {due}")
         return {label: given[label] for label in labels}
 
@@ -174,8 +196,8 @@ class GivenCall:
         arrays = Arrays()
         request = self.recording.message(arrays) | {
             "command": "verify_by_reference",
-            "labels": list(results),
-            "results": list(map(arrays.add, self.recording.as_judged(results.values()))),
+            "labels": [f"bytes of {label}" if i in (self.wide or ()) else label for i, label in enumerate(results)],
+            "results": list(map(arrays.add, self.as_judged([one.detach() for one in results.values()]))),
             "allow": allow,
             "worst_case": worst_case,
         }

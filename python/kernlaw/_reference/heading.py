@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from .._host.dtypes import PAIR
 from .._tensors import dtype_name
 from .axes import Axes
 from .inputs import Slot
@@ -46,9 +47,13 @@ def parameter_text(slot: Slot, axes: Axes, values: Mapping[str, Values]) -> str:
         return f"{slot.name}: {'scalar' if slot.kind == 'scalar' else 'integer'} {between(low, high)}"
     also = values[slot.name].also if slot.name in values else slot.also
     besides = "" if also is None else f" or {number(also)}"
-    if slot.kind == "index":
-        return f"{slot.name}[{', '.join(axes.of_slot[slot.name])}]: index({axes.into[slot.name]}){besides}"
+    if slot.into:
+        words = [axes.into[slot.name], dtype_name(slot.dtype), *["distinct"] * slot.is_distinct]
+        least = f" in [{number(low)}, inf]" if low else ""
+        return f"{slot.name}[{', '.join(axes.of_slot[slot.name])}]: {slot.kind}({', '.join(words)}){least}{besides}"
     declared = tensor_text(slot.name, axes.of_slot[slot.name], slot.dtype, axes.inputs.dtype)
+    if dtype_name(slot.dtype) == PAIR.name:
+        return declared
     return f"{declared} {between(low, high)}{besides}"
 
 

@@ -11,17 +11,16 @@ from typing import Any, Literal
 import torch
 
 from .._errors import NotChecked
-from .._host.dtypes import FLOAT_NAMES, float_named
+from .._host.dtypes import PAIR, dtype_named, unknown_type
 from .._host.modules import members_of, module_of
 from .._host.settings import MAX_RANK
 from .._host.templates import Template
 from .._host.trees import Arguments, labelled_arguments, labelled_results, name_at, parts_of
-from .._options import mapping, several, type_name
-from .._tensors import dtype_name, require_one_device
+from .._options import mapping, several
+from .._tensors import dtype_name, holds_floats, require_one_device
 from . import descriptions
 from .names import Names, unknown
 
-WHOLE_TYPES = ("int64", "int32", "int16", "int8", "uint8", "bool")
 MOST_WHOLE = 2**24
 
 
@@ -31,7 +30,7 @@ class Slot:
 
     label: str
     name: str
-    kind: Literal["float", "whole", "index", "scalar", "choice", "extent", "upstream"]
+    kind: Literal["float", "whole", "index", "offsets", "lengths", "scalar", "choice", "extent", "upstream"]
     dtype: Any = None
     #: For each axis, an expression of the variables of `Inputs`.
     axes: list[str] = field(default_factory=list)
@@ -40,6 +39,9 @@ class Slot:
     range: tuple[float, float] | None = None
     also: float | None = None
     into: str = ""
+    is_distinct: bool = False
+    #: Its last axis holds the bytes of a wide integer.
+    is_bytes: bool = False
     choices: tuple[Any, ...] = ()
     role: Literal["argument", "parameter", "buffer"] = "argument"
 
@@ -48,8 +50,20 @@ class Slot:
         return self.dtype is not None
 
 
-def torch_type(dtype: Any) -> Any:
-    return getattr(torch, type_name(dtype))
+def torch_type(dtype: Any, of: str = "the dtype") -> Any:
+    if (found := dtype_named(dtype)) is None:
+        raise TypeError(f"{of} is {unknown_type(dtype)}")
+    if not hasattr(torch, found.name):
+        raise TypeError(f"{of} is {found.name}, which this PyTorch lacks")
+    return getattr(torch, found.name)
+
+
+def limits_of(dtype: Any) -> tuple[int, int]:
+    """Of a type whose cells are held as whole numbers."""
+    if dtype == torch.bool:
+        return 0, 1
+    info = torch.iinfo(torch.uint8 if dtype.is_floating_point else dtype)
+    return info.min, info.max
 
 
 def is_drawn(value: Any) -> bool:
@@ -137,9 +151,10 @@ class Inputs:
         return len(self.slots) - 1
 
     def float_type(self, label: str, dtype: Any) -> Any:
-        if (found := float_named(self.types_apart.get(label, dtype))) is None:
-            raise TypeError(f"{label} is {dtype_name(dtype)}, and kernlaw checks only {FLOAT_NAMES}")
-        return getattr(torch, found.name)
+        found = torch_type(self.types_apart.get(label, dtype), label)
+        if not holds_floats(found):
+            raise TypeError(f"{label} holds floats, so it cannot be made {dtype_name(found)}")
+        return found
 
     def expression(self, text: str) -> str:
         return descriptions.AXIS_NAME.sub(lambda name: self.names.axis(name[0]), text)
@@ -157,8 +172,10 @@ class Inputs:
             )
         if tensor.ndim > MAX_RANK:
             raise TypeError(f"{label} has {tensor.ndim} axes, and the limit is {MAX_RANK}")
-        if tensor.is_floating_point() or tensor.is_complex():
-            dtype = self.float_type(label, (tensor.is_floating_point() and self.asked_type) or tensor.dtype)
+        if holds_floats(tensor.dtype) or tensor.is_complex():
+            # A quantised tensor stays so, whatever type the rest is checked in.
+            is_converted = tensor.is_floating_point() and tensor.itemsize > 1
+            dtype = self.float_type(label, (is_converted and self.asked_type) or tensor.dtype)
         else:
             dtype = tensor.dtype
         copy = tensor.detach().to(self.device, dtype, copy=True, memory_format=torch.contiguous_format)
@@ -175,36 +192,42 @@ class Inputs:
         place = self.add(
             label, "float", dtype=dtype, example=copy, role=role, axes=list(map(str, copy.shape))
         )
+        if dtype_name(dtype) == PAIR.name:
+            self.slots[place].kind, self.slots[place].range = "whole", limits_of(dtype)
         if role == "argument":
             axes = self.slots[place].axes = [self.names.axis(f"{label}.{axis}") for axis in range(copy.ndim)]
             self.example_extents |= dict(zip(axes, copy.shape, strict=True))
             self.marked += [label] if tensor.requires_grad else []
         return ["flat", place]
 
-    def whole_tensor(self, label: str, given: descriptions.Tensor | descriptions.Indices) -> Template:
-        name = dtype_name(given.dtype)
-        if name not in WHOLE_TYPES or (name == "bool" and isinstance(given, descriptions.Indices)):
-            raise TypeError(f"{label} is described as {name}, and indices need an integer type")
-        least, most = (
-            (0, 1)
-            if name == "bool"
-            else (torch.iinfo(getattr(torch, name)).min, torch.iinfo(getattr(torch, name)).max)
+    def structure(self, label: str, given: descriptions.Structure) -> Template:
+        dtype = torch_type(given.dtype, label)
+        if dtype.is_floating_point or dtype == torch.bool:
+            raise TypeError(f"{label} is described as {dtype_name(dtype)}, and positions need an integer type")
+        place = self.add(
+            label, given.kind, dtype=dtype, also=given.also, range=(given.least, limits_of(dtype)[1])
         )
-        if given.also is not None and not (least <= given.also <= most and given.also == int(given.also)):
-            raise TypeError(f"{label}: also={given.also} is no value of {name}")
-        if isinstance(given, descriptions.Indices):
-            place = self.add(label, "index", dtype=torch.int64, also=given.also, range=(0, most))
-            self.slots[place].into = self.expression(given.into)
-        else:
-            low, high = given.range or (max(least, -4096), min(most, 4096))
-            fits = max(least, -MOST_WHOLE) <= low and high <= min(most, MOST_WHOLE)
-            if not fits or (low, high) != (int(low), int(high)) or given.requires_grad:
-                raise TypeError(
-                    f"{label} is {name}: it has no gradient, and its range is of such values, up to 2^24"
-                )
-            place = self.add(label, "whole", dtype=torch.int64, also=given.also, range=(low, high))
-        self.slots[place].axes = [self.expression(axis) for axis in given.axes]
-        return ["flat", place] if name == "int64" else ["converted", place, name]
+        slot = self.slots[place]
+        slot.into, slot.is_distinct = self.expression(given.into), given.is_distinct
+        slot.axes = [self.expression(axis) for axis in given.axes]
+        return ["flat", place]
+
+    def whole_tensor(self, label: str, given: descriptions.Tensor, dtype: Any) -> Template:
+        name, (least, most) = dtype_name(dtype), limits_of(dtype)
+        low, high = given.range or ((-4096, 4096) if dtype == torch.int64 else (least, most))
+        axes = [self.expression(axis) for axis in given.axes]
+        if (low, high) == (least, most) and most > MOST_WHOLE and given.also is None and len(axes) < MAX_RANK:
+            axes.append(str(dtype.itemsize))
+            place = self.add(label, "whole", dtype=torch.uint8, range=(0, 255), axes=axes, is_bytes=True)
+            return ["bytes", place, name]
+        fits = max(least, -MOST_WHOLE) <= low and high <= min(most, MOST_WHOLE)
+        if not fits or (low, high) != (int(low), int(high)) or given.requires_grad:
+            raise TypeError(
+                f"{label} is {name}: it has no gradient, and its range is all of that type, or of its values up to 2^24"
+            )
+        if name == PAIR.name and (given.range or given.also is not None):
+            raise TypeError(f"{label} is {name}, which takes no range or also")
+        return ["flat", self.add(label, "whole", dtype=dtype, also=given.also, range=(low, high), axes=axes)]
 
     def description(self, label: str, given: Any) -> Template:
         self.is_described = True
@@ -218,9 +241,16 @@ class Inputs:
                 raise TypeError(f"{label}: one_of takes Python values, and no tensors or descriptions")
             place = self.add(label, "choice", choices=given.values)
             return ["choice", place, [self.template(value, label) for value in given.values]]
-        if isinstance(given, descriptions.Indices) or dtype_name(given.dtype) in WHOLE_TYPES:
-            return self.whole_tensor(label, given)
-        dtype = self.float_type(label, given.dtype or self.asked_type or torch.float32)
+        dtype = torch_type(given.dtype or self.asked_type or torch.float32, label)
+        if not holds_floats(dtype) and given.also is not None:
+            least, most = limits_of(dtype)
+            if not (least <= given.also <= most and given.also == int(given.also)):
+                raise TypeError(f"{label}: also={given.also} is no value of {dtype_name(dtype)}")
+        if isinstance(given, descriptions.Structure):
+            return self.structure(label, given)
+        if not holds_floats(dtype):
+            return self.whole_tensor(label, given, dtype)
+        dtype = self.float_type(label, dtype)
         place = self.add(label, "float", dtype=dtype, range=given.range, also=given.also)
         self.slots[place].axes = [self.expression(axis) for axis in given.axes]
         self.marked += [label] if given.requires_grad else []

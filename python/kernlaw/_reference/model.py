@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 
+from .._tensors import holds_floats
 from .tanh_forms import FORMS, has_tanh_form
-from .tape import Place, Step, Tape, Unrecordable, facts_of
+from .tape import Place, Step, Tape, Unrecordable, arguments_by_name, facts_of
 
 #: The unit roundoff of float32, and the least noise that a step gets.
 UNIT = 2.0**-24
@@ -17,6 +18,9 @@ LEAST_NOISE = 2.0**-16
 TF32_NOISE = 2.0**-11
 #: What PTX promises of tanh.approx.f32.
 TANH_NOISE = 2.0**-11
+#: The last place that a matrix unit keeps of a sum of 8-bit products, and how many a careful kernel adds there.
+FP8_SUM_NOISE = 2.0**-13
+FP8_PROMOTION_TERMS = 128
 
 #: The ops whose results are cells of their operands, or their like, and so get no noise.
 EXACT_OPS = {
@@ -55,11 +59,11 @@ def noise_of(dtype: Any) -> float:
 
 
 def wide_type(dtype: Any) -> Any:
-    return torch.complex128 if dtype.is_complex else torch.float64 if dtype.is_floating_point else dtype
+    return torch.complex128 if dtype.is_complex else torch.float64 if holds_floats(dtype) else dtype
 
 
 def is_inexact(place: Any) -> bool:
-    return isinstance(place, Place) and (place.dtype.is_floating_point or place.dtype.is_complex)
+    return isinstance(place, Place) and (holds_floats(place.dtype) or place.dtype.is_complex)
 
 
 def places_in(value: Any) -> Iterator[Place]:
@@ -93,12 +97,31 @@ def may_be_flushed(factor: Place, working: Any) -> bool:
     return torch.float16 in (factor.dtype, working)
 
 
+def fp8_products(tape: Tape) -> set[int]:
+    """The ids of the steps that are matrix products of 8-bit floats, which may have been scaled."""
+    coded: set[int] = set()
+    found = set()
+
+    def is_coded(place: Place) -> bool:
+        dtype = place.dtype
+        return place.storage in coded or (holds_floats(dtype) and dtype.itemsize == 1 and dtype.is_signed)
+
+    for step in tape.steps:
+        factors = [step.args[place] for place in FACTORS.get(facts_of(step.op).name, ())]
+        if factors and all(map(is_coded, factors)):
+            found.add(id(step))
+        if not factors and any(map(is_coded, places_in(step.args))):
+            coded.update(place.storage for place in places_in(step.results))
+    return found
+
+
 def op_freedoms(tape: Tape, working: Any) -> list[str]:
     """See the member of that name in oracle/recording.hpp."""
     factors = [step.args[place] for step in tape.steps for place in FACTORS.get(facts_of(step.op).name, ())]
     acts = {
         "tf32": working == torch.float32 and any(factor.dtype == working for factor in factors),
         "half-flush": any(may_be_flushed(factor, working) for factor in factors),
+        "fp8-sums": bool(fp8_products(tape)),
         "approx-tanh": any(has_tanh_form(step) or facts_of(step.op).name in GATED_OPS for step in tape.steps),
     }
     return [name for name in acts if acts[name]]
@@ -155,6 +178,13 @@ class Noise:
         terms = op(grad * signs.to(grad.device), *others)[0].abs().copysign(grad)
         cells.add_(terms, alpha=self.working if "half-steps" in self.allowed else LEAST_NOISE)
 
+    def add_to_fp8_product(self, terms: float, cells: Any) -> None:
+        """The unit cuts each term toward zero, by a share of its accumulator."""
+        run = terms if "fp8-sums" in self.allowed else min(terms, FP8_PROMOTION_TERMS)
+        typical = cells.nan_to_num(0, 0, 0).square().mean().sqrt()
+        cells.mul_(1 - min(run / 2 * FP8_SUM_NOISE, 1))
+        cells.add_(self.signs_for(cells) * (math.sqrt(run) * FP8_SUM_NOISE * typical))
+
     def add_to_result(self, step: Step, place: Place, cells: Any) -> None:
         name = facts_of(step.op).name
         size = noise_of(place.dtype)
@@ -184,6 +214,17 @@ class Noise:
             cells.add_(self.signs_for(cells), alpha=2.0**-20 if "approx-math" in self.allowed else 2.0**-21)
 
 
+def repeated_selection(step: Step, args: list[Any]) -> Any:
+    """It keeps the reference's own indices. What depends on an open choice of those is not judged."""
+    name, chosen = facts_of(step.op).name, step.chosen.clone()
+    if name.startswith("arg"):
+        return chosen
+    if name in ("max", "min"):
+        return step.op(*args, **step.kwargs)[0], chosen
+    places = chosen if step.values_at is None else step.values_at.to(chosen.device)
+    return args[0].gather(arguments_by_name(step.op, args, step.kwargs)["dim"], places), chosen
+
+
 class Replay:
     """Holds a *shadow* of each storage: its cells, with floats widened to float64."""
 
@@ -193,6 +234,8 @@ class Replay:
         self.shadows: dict[int, Any] = {}
         #: The type of the cells that each shadow stands for. A bit trick may change it.
         self.dtypes = [storage.dtype for storage in tape.storages]
+        has_fp8_units = noise and not {"truncate", "fp8-sums"}.isdisjoint(noise.allowed)
+        self.fp8_products = fp8_products(tape) if has_fp8_units else set()
 
     def cell_count(self, number: int) -> int:
         return int(self.tape.storages[number].size_in_bytes // self.dtypes[number].itemsize)
@@ -205,7 +248,7 @@ class Replay:
                 cells = torch.empty(self.cell_count(number), dtype=wide, device=storage.device)
             else:
                 cells = storage.first_cells().to(wide, copy=True)
-                if self.noise and storage.is_input and cells.is_floating_point():
+                if self.noise and storage.is_input and cells.dtype == torch.float64:
                     cells.mul_(self.noise.factors_for(cells, self.noise.working))
             self.shadows[number] = cells
         return self.shadows[number]
@@ -240,6 +283,8 @@ class Replay:
 
     def run_op(self, step: Step) -> Any:
         name, args = facts_of(step.op).name, self.widened(step.args)
+        if step.chosen is not None:
+            return repeated_selection(step, args)
         for place in FACTORS.get(name, ()):
             if self.noise and args[place].is_floating_point():
                 args[place] = self.noise.on_operand(step.args[place], args[place])
@@ -262,7 +307,7 @@ class Replay:
     def store(self, step: Step, place: Place, cells: Any) -> None:
         if facts_of(step.op).name in EMPTY_OPS and is_inexact(place):
             cells = cells.fill_(math.nan)  # So that a cell which the reference never writes is not judged.
-        if place.dtype.is_floating_point and place.dtype.itemsize == 1:
+        if holds_floats(place.dtype) and place.dtype.itemsize == 1:
             cells = cells.to(place.dtype)  # Every kernel must round to such a type.
         wide = wide_type(place.dtype)
         fills_storage = (
@@ -280,6 +325,8 @@ class Replay:
             cells = target
         if self.noise and is_inexact(place) and place.dtype.itemsize > 1:
             self.noise.add_to_result(step, place, cells)
+            if id(step) in self.fp8_products:
+                self.noise.add_to_fp8_product(terms_in(step, place), cells)
 
     def results(self) -> list[Any]:
         tape = self.tape

@@ -9,6 +9,8 @@ import math
 from collections import Counter
 from typing import Any
 
+import torch
+
 from .definition import Definition
 from .model import FACTORS, places_in, places_of, terms_in
 from .recording import constants_of
@@ -83,6 +85,11 @@ def sums_in_a_row(tape: Tape) -> int:
     return max(depths.values(), default=0)
 
 
+def quantises(step: Step) -> bool:
+    is_narrow = any(place.dtype.itemsize == 1 and place.dtype != torch.bool for place in places_in(step.results))
+    return is_narrow or facts_of(step.op).name in ("round", "bucketize")
+
+
 def longer_tapes(definition: Definition) -> dict[str, tuple[float, Tape]]:
     """For each free axis, the factor by which it was made longer, and the tape of that call."""
     tapes = {}
@@ -130,4 +137,5 @@ def outline_of(definition: Definition, tape: Tape) -> dict[str, Any]:
         "products": products_of(tape, {axis: other for axis, (_, other) in longer.items()}),
         "numbers": numbers[:: len(numbers) // MOST_NUMBERS + 1],
         "sums_in_a_row": sums_in_a_row(tape),
+        "quantises": any(map(quantises, tape.steps)),
     }

@@ -16,6 +16,7 @@ import torch
 
 from .._host.errors import summary
 from .._messages import Arrays, receive_text, send_message
+from .cells import converted
 from .definition import Definition
 from .outline import outline_of
 from .recording import Recording
@@ -31,7 +32,7 @@ class ReferenceServer:
         self.definition = definition
         self.document = dict(definition.document)
         small = Recording(
-            functools.partial(definition.staged, definition.ordinary(definition.free_axes)), True
+            functools.partial(definition.staged, definition.ordinary(definition.free_axes)), True, definition.allowed
         )
         self.document["outline"] = outline_of(definition, small.tape)
         if small.why_no_formula:
@@ -70,15 +71,13 @@ class ReferenceServer:
         """None if the reference raises, which discards the case."""
         cells = iter(words)
         flat = [
-            torch.from_numpy(np.frombuffer(next(cells), np.float32))
-            .view(argument["shape"])
-            .to(getattr(torch, argument["dtype"]))
+            converted(torch.from_numpy(np.frombuffer(next(cells), np.float32)), getattr(torch, argument["dtype"])).view(argument["shape"])
             if isinstance(argument, dict)
             else argument
             for argument in arguments
         ]
         try:
-            recording = Recording(functools.partial(self.definition.staged, flat), with_steps)
+            recording = Recording(functools.partial(self.definition.staged, flat), with_steps, self.definition.allowed)
         except Unrecordable:
             raise
         except Exception as error:

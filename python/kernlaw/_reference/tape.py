@@ -26,6 +26,10 @@ LIBRARY_FOLDERS = tuple(
 EXITS = frozenset(("numpy", "tolist", "data_ptr", "__array__", "__dlpack__"))
 
 
+#: The ops that choose cells by their ranks. The last result of each holds the indices.
+SELECTIONS = frozenset(("argmax", "argmin", "topk", "sort", "max.dim", "min.dim"))
+
+
 class Unrecordable(NotChecked):
     """The reference does something that no recording can follow."""
 
@@ -50,6 +54,10 @@ class Step(NamedTuple):
     args: list[Any]
     kwargs: dict[str, Any]
     results: list[Any]
+    #: Of a selection, the indices that it gave. Noise must not change them.
+    chosen: Any = None
+    #: Where it takes its values from, if not from there.
+    values_at: Any = None
 
 
 @dataclass
@@ -75,6 +83,9 @@ class Tape:
     reads_data: bool = False
     #: Whether it read a float, which then comes back in some step as a constant.
     reads_floats: bool = False
+    #: Whether some step is a selection, and whether one is a top-k with sorted=False.
+    selects: bool = False
+    has_unordered_topk: bool = False
 
 
 class OpFacts(NamedTuple):
@@ -85,6 +96,7 @@ class OpFacts(NamedTuple):
     is_foreign: bool
     only_changes_a_view: bool
     has_dynamic_shape: bool
+    is_selection: bool
 
 
 @functools.cache
@@ -104,7 +116,13 @@ def facts_of(op: Any) -> OpFacts:
         is_foreign=op.namespace not in ("aten", "prims", "prim", "profiler"),
         only_changes_a_view=torch.Tag.inplace_view in op.tags,
         has_dynamic_shape=torch.Tag.dynamic_output_shape in op.tags,
+        is_selection=not written and bool(SELECTIONS & {name, f"{name}.{op._overloadname}"}),
     )
+
+
+def arguments_by_name(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    given = {argument.name: argument.default_value for argument in op._schema.arguments}
+    return given | dict(zip(given, args, strict=False)) | kwargs
 
 
 def users_line() -> str:
@@ -123,8 +141,7 @@ def users_line() -> str:
 
 def draws_random_numbers(op: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
     """Dropout and its like are tagged as random even where they are turned off."""
-    given = {argument.name: argument.default_value for argument in op._schema.arguments}
-    given |= dict(zip(given, args, strict=False)) | kwargs
+    given = arguments_by_name(op, args, kwargs)
     return not any(given.get(switch) in (False, 0) for switch in ("train", "training", "dropout_p"))
 
 
@@ -230,6 +247,11 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if facts.name == "nonzero":
             # Noise could change how many positions there are.
             self.tape.steps.append(Step(torch.ops.aten.clone.default, [copy_of(result)], {}, results))
+        elif facts.is_selection:
+            self.tape.selects = True
+            self.tape.has_unordered_topk |= not arguments_by_name(op, args, kwargs).get("sorted", True)
+            chosen = copy_of(tensors_in(result)[-1])
+            self.tape.steps.append(Step(op, taped_args, taped_kwargs, results, chosen))
         elif len(self.tape.storages) > known or (facts.written and not facts.only_changes_a_view):
             self.tape.steps.append(Step(op, taped_args, taped_kwargs, results))
         return result
@@ -239,6 +261,17 @@ def copy_of(cells: Any) -> Any:
     """Of a tensor or a storage, unseen by the modes."""
     with _disable_current_modes():
         return cells.clone()
+
+
+def scaled_product(
+    a: Any, b: Any, scale_a: Any, scale_b: Any, bias: Any = None, scale_result: Any = None, out_dtype: Any = None,
+    use_fast_accum: bool = False,
+) -> Any:
+    """torch._scaled_mm, which has no float64 form, with scales by tensor or by row."""
+    if scale_result is not None or not {scale_a.numel(), scale_b.numel()} <= {1, len(a), b.shape[1]} or scale_a.itemsize == 1:
+        raise Unrecordable(f"_scaled_mm has a rule only with float32 scales by tensor or row, at {users_line()}")
+    product = (a.float() @ b.float()) * scale_a.reshape(-1, 1) * scale_b.reshape(1, -1)
+    return (product if bias is None else product + bias.float()).to(out_dtype or a.dtype)
 
 
 class ExitGuard(TorchFunctionMode):  # type: ignore[misc]
@@ -259,7 +292,7 @@ class ExitGuard(TorchFunctionMode):  # type: ignore[misc]
             if args[0].is_floating_point() and (storage.is_input or storage.initial is None):
                 how = "launches a kernel, or takes" if name == "data_ptr" else "takes"
                 recorder.refuse(f"the reference computes outside PyTorch: it {how} a tensor's {name}()")
-        return function(*args, **(kwargs or {}))
+        return (scaled_product if name == "_scaled_mm" else function)(*args, **(kwargs or {}))
 
 
 @contextlib.contextmanager

@@ -64,13 +64,12 @@ def writes_elsewhere(tape: Tape) -> bool:
     return any(storage.initial is not None and not storage.is_input for storage in storages)
 
 
-def check_whole(label: str, value: Any) -> None:
-    """Integers are judged as float32, which holds only so many."""
+def is_wide(value: Any) -> bool:
+    """The engine holds integers as float32, which has only so many."""
+    if value.is_floating_point() or value.is_complex() or value.itemsize < 4 or not value.numel():
+        return False
     with _disable_current_modes():
-        if not value.is_floating_point() and value.numel() and value.double().abs().max() >= MOST_WHOLE:
-            raise NotChecked(
-                f"the reference's {label} has integers of 2^24 or more, which kernlaw cannot judge"
-            )
+        return bool(value.double().abs().max() >= MOST_WHOLE)
 
 
 def check_result(label: str, value: Any) -> None:
@@ -78,7 +77,6 @@ def check_result(label: str, value: Any) -> None:
         raise NotChecked(f"the reference's {label} is {type_name(value)}, and results must be tensors")
     if value.is_complex():
         raise NotChecked(f"the reference's {label} is complex; return torch.view_as_real of it on both sides")
-    check_whole(label, value)
 
 
 class Trial:
@@ -93,6 +91,7 @@ class Trial:
         self.varies = varies
         #: Whether the reference writes a tensor that it is not given, such as one in its closure.
         self.writes_elsewhere = False
+        self.has_unordered_topk = False
         #: Whether runs are cheap, once the examples are cut down.
         held = [
             slot
@@ -127,7 +126,8 @@ class Trial:
             for label, value in (
                 outcome.returned | {label: outcome.tensors[label] for label in written}
             ).items():
-                check_whole(label, value)
+                if label not in self.description["wide"] and is_wide(value):
+                    raise OverflowError(f"{label} reaches 2^24, and in a small call it is far from that")
             return outputs + [
                 outcome.tensors[label].detach() for label, at in written.items() if at is not None
             ]
@@ -150,7 +150,9 @@ class Trial:
                 outcomes.append(outcome)
             return []
 
-        self.writes_elsewhere |= writes_elsewhere(record(run, list(tensors.values()))[0])
+        tape = record(run, list(tensors.values()))[0]
+        self.writes_elsewhere |= writes_elsewhere(tape)
+        self.has_unordered_topk |= tape.has_unordered_topk
         returned, after, leaves = outcomes[0]
         for label, value in returned.items():
             check_result(label, value)
@@ -192,7 +194,7 @@ class Trial:
             shape = shape_of(slot, extents)
             if min(shape, default=1) < 1 or math.prod(shape) > self.most_cells:
                 return False
-            if slot.into and slot.range and not 1 <= extent_of(slot.into, extents) <= slot.range[1] + 1:
+            if slot.into and slot.range and not 1 <= extent_of(slot.into, extents) <= slot.range[1] + (slot.kind == "index"):
                 return False
         return True
 

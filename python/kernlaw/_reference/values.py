@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from .._tensors import holds_floats
 from .cells import MOST_FRESH_CELLS, SAFE_RANGE, Cells, moderate, shape_of
 from .inputs import Slot
 from .model import true_values
@@ -58,7 +59,8 @@ def special_value(example: Any) -> tuple[float | None, Any]:
 def of_description(slot: Slot) -> Values:
     largest = float(torch.finfo(slot.dtype).max)
     if slot.range is None:
-        return Values((-REACH, REACH), SAFE_RANGE, slot.also, LEAST)
+        reach = min(REACH, largest)
+        return Values((-reach if slot.dtype.is_signed else LEAST, reach), SAFE_RANGE, slot.also, LEAST)
     low, high = max(slot.range[0], -largest), min(slot.range[1], largest)
     if low > high:
         raise TypeError(f"the range of {slot.label} has no value of {slot.dtype}")
@@ -76,7 +78,7 @@ def of_example(slot: Slot) -> Values:
     scale = float(sample.square().mean().sqrt()) if low < high else 1.0
     least = min(LEAST, (scale or largest) * 2.0**-12, largest or LEAST)
     values = Values((-reach, reach), (low, high), also, least, scale or largest)
-    if slot.role == "buffer" and low > 0:
+    if (slot.role == "buffer" or not slot.dtype.is_signed) and low > 0:
         values.range = (min(max(least, float(torch.finfo(slot.dtype).tiny)), low), reach)
     if len(sample) >= QUANTILES and sample.min() < sample.max():
         places = torch.linspace(0, len(sample) - 1, QUANTILES, device="cpu").round().long()
@@ -124,12 +126,13 @@ class Domain:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 inputs, run = self.trial.staged(self.flat(ranges, seed), copies=False)
-                if all(result.float().isfinite().all() for result in self.trial.run(inputs, run)):
+                floats = [one for one in self.trial.run(inputs, run) if holds_floats(one.dtype)]
+                if all(result.float().isfinite().all() for result in floats):
                     return 0
                 results = true_values(record(run, inputs)[0])
         except Exception:
             return math.inf
-        return sum(int((~result.isfinite()).sum()) for result in results)
+        return sum(int((~result.isfinite()).sum()) for result in results if holds_floats(result.dtype))
 
     def holds(self, ranges: Mapping[str, Range], usual: float) -> bool:
         seeds = (0, 1) if self.trial.is_light else (0,)

@@ -13,6 +13,7 @@
 #include "laws/spec/formulas.hpp"
 #include "laws/spec/references.hpp"
 #include "oracle/freedoms.hpp"
+#include "oracle/intervals/interval_output.hpp"
 #include "runner/cli/commands/tools.hpp"
 #include "runner/cli/package_link.hpp"
 #include "runner/formats/formula_files.hpp"
@@ -119,6 +120,15 @@ Verification verified_by_reference(PackageMessage& request, std::shared_ptr<Pare
   return verified({operation.get(), {}}, answer, freedoms_named(json.at("allow")), json.at("worst_case"));
 }
 
+/// The lower and the upper ends of one step of a reference, for a choice that depends on it.
+PackageReply bounds_of_step(const PackageMessage& request) {
+  oracle::Recording recording{.working = float_dtype_named(request.json.at("working").get<std::string>())};
+  read_graph(request.json, request.tensor_reader(), recording);
+  const auto ends = oracle::intervals::bounds_of_result(recording, freedoms_named(request.json.at("allow")));
+  if (!ends) throw InputError("its steps are too many to bound");
+  return {{{"dtypes", {"float32", "float32"}}}, {npy_bytes(ends->front()), npy_bytes(ends->back())}};
+}
+
 InputError refusal_of(const Operation& operation, std::string_view why) {
   return InputError{fmt::format("the arguments do not fit {}: {}", show(signature_of(operation)), why)};
 }
@@ -130,6 +140,7 @@ PackageReply answer(PackageMessage& message, const std::shared_ptr<ParentLink>& 
     const Verification verification = verified_by_reference(message, link);
     return {{{"status", verification.status}, {"text", verification.text}}};
   }
+  if (request.at("command") == "bounds") return bounds_of_step(message);
   // The arrays of this request are files of formulas, each with its name.
   if (request.at("command") == "describe")
     return {description_of(definitions.operation_among(request, message.arrays))};

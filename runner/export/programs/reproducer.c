@@ -21,7 +21,7 @@ enum { SPARE_BYTES = 1 << 22 };  // Past the buffer, so that a far stray write h
 // How a dtype encodes its values. A word is the bits of a cell. A result holds the poison before the call.
 typedef struct {
   const char* name;
-  int code, size, exponent_bits, fraction_bits;
+  int code, size, is_signed, exponent_bits, fraction_bits, bias;  // An integer has no exponent bits.
   uint32_t largest, least_nan, poison;
 } format;
 
@@ -151,28 +151,34 @@ static void set_word(void* cell, const format* dtype, uint32_t word) {
 }
 
 static uint32_t word_at(const void* cell, const format* dtype) {
-  uint64_t wide = 0;
+  int64_t wide = 0;
   memcpy(&wide, cell, dtype->size);
-  return (uint32_t)wide;
+  return dtype->size == 8 && wide != (int32_t)wide ? dtype->poison : (uint32_t)wide;
 }
 
 static uint32_t magnitude(uint32_t word, const format* dtype) {
   return word & ((1U << (dtype->exponent_bits + dtype->fraction_bits)) - 1);
 }
 
-static int is_nan(uint32_t word, const format* dtype) { return magnitude(word, dtype) >= dtype->least_nan; }
+// In some types NaN has the code of -0.
+static int is_nan(uint32_t word, const format* dtype) {
+  return dtype->exponent_bits && (word == dtype->least_nan || magnitude(word, dtype) >= dtype->least_nan);
+}
 
 static double value_of(uint32_t word, const format* dtype) {
+  const int unused = dtype->size < 4 ? 32 - 8 * dtype->size : 0;
+  if (!dtype->exponent_bits) return dtype->is_signed ? (double)((int32_t)(word << unused) >> unused) : word;
   const uint32_t size = magnitude(word, dtype), field = size >> dtype->fraction_bits;
-  const int exponent = field ? (int)field : 1, bias = (1 << (dtype->exponent_bits - 1)) - 1;
-  const uint32_t significand = size - ((exponent - 1) << dtype->fraction_bits);
-  double value = ldexp(significand, exponent - bias - dtype->fraction_bits);
-  if (size > dtype->largest) value = is_nan(word, dtype) ? NAN : INFINITY;
+  const int exponent = field || !dtype->fraction_bits ? (int)field : 1;
+  const uint32_t significand = size - ((uint32_t)(exponent - 1) << dtype->fraction_bits);
+  double value = ldexp(significand, exponent - dtype->bias - dtype->fraction_bits);
+  if (size > dtype->largest) value = INFINITY;
+  if (is_nan(word, dtype)) value = NAN;
   return word == size ? value : -value;
 }
 
 static void print_word(const char* before, uint32_t word, const format* dtype) {
-  complain("%s%.9g (0x%0*x)", before, value_of(word, dtype), 2 * dtype->size, word);
+  complain("%s%.9g (0x%0*x)", before, value_of(word, dtype), dtype->size < 4 ? 2 * dtype->size : 8, word);
 }
 
 static void print_list(const char* before, int count, const int64_t* items) {
@@ -329,7 +335,7 @@ static void compare(const answer* a) {
     const int judged = !rejected || **also == i || unwritten || (got != dtype->poison && got == rejected[i]);
     int passes = got == right[i];
     if (must_be_finite)
-      passes = !unwritten && (!must_be_finite[i] || magnitude(got, dtype) <= dtype->largest);
+      passes = !unwritten && (!must_be_finite[i] || isfinite(value_of(got, dtype)));
     if (second && second[i] != dtype->poison)
       passes |= is_nan(second[i], dtype) ? is_written_nan : got == second[i];
     for (; **also == i; ++also)

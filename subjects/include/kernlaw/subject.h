@@ -23,9 +23,24 @@ extern "C" {
 
 /* ---- What a kernel is given. All of it lasts until the kernel returns. ---- */
 
-enum { KERNLAW_FLOAT32 = 1, KERNLAW_BFLOAT16 = 2, KERNLAW_FLOAT16 = 4, KERNLAW_INT64 = 8 };
-/* An 8-bit float with so many exponent bits. Its code is a single bit too, whose place tells the format. */
-#define KERNLAW_FLOAT8(exponent_bits) (16 << (exponent_bits))
+enum {
+  KERNLAW_FLOAT32 = 1 << 0,
+  KERNLAW_BFLOAT16 = 1 << 1,
+  KERNLAW_FLOAT16 = 1 << 2,
+  KERNLAW_INT64 = 1 << 3,
+  KERNLAW_FLOAT8_E5M2 = 1 << 4,
+  KERNLAW_FLOAT8_E4M3FN = 1 << 5,
+  KERNLAW_FLOAT8_E4M3FNUZ = 1 << 6,
+  KERNLAW_FLOAT8_E5M2FNUZ = 1 << 7,
+  KERNLAW_FLOAT8_E8M0FNU = 1 << 8,
+  KERNLAW_FLOAT4_E2M1FN = 1 << 9,     /* One value in a byte. */
+  KERNLAW_FLOAT4_E2M1FN_X2 = 1 << 10, /* A cell is a byte with two values, the first in its low half. */
+  KERNLAW_INT8 = 1 << 11,
+  KERNLAW_UINT8 = 1 << 12,
+  KERNLAW_INT16 = 1 << 13,
+  KERNLAW_INT32 = 1 << 14,
+  KERNLAW_BOOL = 1 << 15
+};
 
 typedef struct kernlaw_tensor {
   void* data;      /* The cell whose coordinates are all 0. */
@@ -106,17 +121,32 @@ static inline const kernlaw_tensor* kernlaw_result(kernlaw_call* call, int64_t w
 
 typedef struct kernlaw_format {
   uint32_t bits, exponent_bits, fraction_bits; /* An integer has no exponent bits. */
+  uint32_t is_signed, bias;
+  uint32_t largest, nan; /* Their codes. Only a type with an infinity has any between the two. */
 } kernlaw_format;
 
 static inline kernlaw_format kernlaw_format_of(const kernlaw_tensor* tensor) {
-  /* Of KERNLAW_FLOAT32 to KERNLAW_INT64. */
-  static const kernlaw_format named[] = {{32, 8, 23}, {16, 8, 7}, {16, 5, 10}, {64, 0, 0}};
-  const uint32_t place = (uint32_t)__builtin_ctz((uint32_t)tensor->element | 1U << 31);
-  const kernlaw_format float8 = {8, place - 4, 7 - (place - 4)};
-  return place < 4 ? named[place] : float8;
+  /* In the order of the types' codes. */
+  static const kernlaw_format formats[] = {{32, 8, 23, 1, 127, 0x7f7fffff, 0x7fc00000},
+                                           {16, 8, 7, 1, 127, 0x7f7f, 0x7fc0},
+                                           {16, 5, 10, 1, 15, 0x7bff, 0x7e00},
+                                           {64, 0, 0, 1, 0, 0, 0},
+                                           {8, 5, 2, 1, 15, 0x7b, 0x7e},
+                                           {8, 4, 3, 1, 7, 0x7e, 0x7f},
+                                           {8, 4, 3, 1, 8, 0x7f, 0x80},
+                                           {8, 5, 2, 1, 16, 0x7f, 0x80},
+                                           {8, 8, 0, 0, 127, 0xfe, 0xff},
+                                           {8, 2, 1, 1, 1, 7, 7},
+                                           {8, 0, 0, 0, 0, 0, 0},
+                                           {8, 0, 0, 1, 0, 0, 0},
+                                           {8, 0, 0, 0, 0, 0, 0},
+                                           {16, 0, 0, 1, 0, 0, 0},
+                                           {32, 0, 0, 1, 0, 0, 0},
+                                           {8, 0, 0, 0, 0, 0, 0}};
+  return formats[__builtin_ctz((uint32_t)tensor->element | KERNLAW_BOOL)];
 }
 
-/* A float, an int64_t, or the uint16_t or uint8_t that holds the bits of a narrower float. */
+/* A float, an integer, or the uint16_t or uint8_t that holds the bits of a narrower float. */
 static inline void* kernlaw_cell(const kernlaw_tensor* tensor, int64_t position) {
   int64_t offset = 0;
   for (int axis = tensor->rank - 1; axis >= 0; --axis) {
@@ -131,51 +161,50 @@ static inline float* kernlaw_f32(const kernlaw_tensor* tensor, int64_t position)
   return (float*)kernlaw_cell(tensor, position);
 }
 
-/* Only for a formula's tensor of positions. */
+/* Only for a tensor of integers, of any width. */
 static inline int64_t kernlaw_i64(const kernlaw_tensor* tensor, int64_t position) {
-  return *(const int64_t*)kernlaw_cell(tensor, position);
-}
-
-/* The exact value of a cell of any other type. Neither this nor kernlaw_store heeds the floating-point mode.
- */
-static inline float kernlaw_load(const kernlaw_tensor* tensor, int64_t position) {
   const kernlaw_format format = kernlaw_format_of(tensor);
   const void* cell = kernlaw_cell(tensor, position);
-  if (format.bits == 32) return *(const float*)cell;
-  const uint32_t bits = format.bits == 16 ? *(const uint16_t*)cell : *(const uint8_t*)cell;
-  const uint32_t sign = 1U << (format.bits - 1), size = bits & (sign - 1),
-                 normal = 1U << format.fraction_bits;
-  /* What float32's exponent field has more than the type's, for one value. */
-  const uint32_t rebias = (128 - (1U << (format.exponent_bits - 1))) << 23;
-  uint32_t word = (size << (23 - format.fraction_bits)) + (size >= sign - normal ? 2 * rebias : rebias);
+  if (format.bits == 64) return *(const int64_t*)cell;
+  if (format.bits == 32) return *(const int32_t*)cell;
+  if (format.bits == 16) return *(const int16_t*)cell;
+  const int64_t byte = *(const uint8_t*)cell;
+  return format.is_signed && byte > 127 ? byte - 256 : byte;
+}
+
+/* The exact value of a narrow float's bits. None of these functions heeds the floating-point mode. */
+static inline float kernlaw_decode(kernlaw_format format, uint32_t bits) {
+  const uint32_t sign = 1U << (format.exponent_bits + format.fraction_bits), size = bits & (sign - 1);
+  const uint32_t shift = 23 - format.fraction_bits, rebias = (127 - format.bias) << 23;
+  uint32_t word = (size << shift) + rebias;
   float value;
-  if (size < normal && rebias != 0) { /* A subnormal, which is normal in float32. */
+  if (size > format.largest || (format.nan == sign && bits == sign)) {
+    word = format.nan > format.largest + 1 ? 0x7f800000 | size << shift : 0x7fc00000;
+  } else if (size >> format.fraction_bits == 0 &&
+             rebias != 0) { /* A subnormal, which is normal in float32. */
     word = rebias + ((1 - format.fraction_bits) << 23);
     __builtin_memcpy(&value, &word, sizeof value);
     value *= (float)(int32_t)size;
     __builtin_memcpy(&word, &value, sizeof word);
+  } else if (!format.is_signed && size == 0) {
+    word = 0x00400000; /* 2^-127 */
   }
-  word |= (bits & sign) << (32 - format.bits);
+  if (bits & sign) word |= 0x80000000;
   __builtin_memcpy(&value, &word, sizeof value);
   return value;
 }
 
-/* Rounds to the tensor's type: to nearest, ties to even. A loaded cell is stored with all its bits. */
-static inline void kernlaw_store(const kernlaw_tensor* tensor, int64_t position, float value) {
-  const kernlaw_format format = kernlaw_format_of(tensor);
-  void* cell = kernlaw_cell(tensor, position);
-  if (format.bits == 32) {
-    *(float*)cell = value;
-    return;
-  }
+/* The reverse: to nearest, ties to even. A type with no infinity saturates, and one with no sign drops it. */
+static inline uint32_t kernlaw_encode(kernlaw_format format, float value) {
   uint32_t word, bits;
   __builtin_memcpy(&word, &value, sizeof word);
-  const uint32_t sign = 1U << (format.bits - 1), infinite = sign - (1U << format.fraction_bits);
-  const uint32_t rebias = 128 - (1U << (format.exponent_bits - 1)), exponent = word >> 23 & 0xff;
+  const uint32_t sign = 1U << (format.exponent_bits + format.fraction_bits);
+  const uint32_t is_ieee = format.nan > format.largest + 1, rebias = 127 - format.bias;
+  const uint32_t exponent = word >> 23 & 0xff;
   uint32_t size = word & 0x7fffffff, dropped = 23 - format.fraction_bits;
   if (size > 0x7f800000) {
     const uint32_t payload = (size & 0x7fffff) >> dropped;
-    bits = infinite | (payload ? payload : 0x400000U >> dropped);
+    bits = is_ieee && payload ? (format.largest + 1) | payload : format.nan;
   } else {
     if (exponent > rebias || rebias == 0) {
       size -= rebias << 23;
@@ -184,12 +213,42 @@ static inline void kernlaw_store(const kernlaw_tensor* tensor, int64_t position,
       dropped += rebias + 1 - exponent;
       if (dropped > 25) dropped = 25;
     }
-    bits = (size + (1U << (dropped - 1)) - 1 + (size >> dropped & 1)) >> dropped;
-    if (bits > infinite) bits = infinite;
+    /* With no fraction, the last bit is the leading one, so a tie goes up. */
+    const uint32_t is_odd = format.fraction_bits ? size >> dropped & 1 : exponent != 0;
+    bits = (size + (1U << (dropped - 1)) - 1 + is_odd) >> dropped;
+    if (bits > format.largest) bits = format.largest + is_ieee;
   }
-  bits |= word >> (32 - format.bits) & sign;
-  if (format.bits == 16) *(uint16_t*)cell = (uint16_t)bits;
-  if (format.bits == 8) *(uint8_t*)cell = (uint8_t)bits;
+  const int has_sign = word >> 31 && format.is_signed && (bits != 0 || format.nan != sign);
+  return has_sign ? bits | sign : bits;
+}
+
+/* The value of a cell of any type. A pair of 4-bit floats gives its byte. */
+static inline float kernlaw_load(const kernlaw_tensor* tensor, int64_t position) {
+  const kernlaw_format format = kernlaw_format_of(tensor);
+  const void* cell = kernlaw_cell(tensor, position);
+  if (format.exponent_bits == 0) return (float)kernlaw_i64(tensor, position);
+  if (format.bits == 32) return *(const float*)cell;
+  return kernlaw_decode(format, format.bits == 16 ? *(const uint16_t*)cell : *(const uint8_t*)cell);
+}
+
+/* Rounds to the tensor's type: to nearest, ties to even. A loaded cell is stored with all its bits.
+ * An integer must be in its type's range. */
+static inline void kernlaw_store(const kernlaw_tensor* tensor, int64_t position, float value) {
+  const kernlaw_format format = kernlaw_format_of(tensor);
+  void* cell = kernlaw_cell(tensor, position);
+  int64_t bits = 0;
+  if (format.exponent_bits == 0) {
+    const float size = value < 0 ? -value : value;
+    bits = size < 9e18F ? (int64_t)size : 0;
+    const float rest = size - (float)bits;
+    bits += rest > 0.5F || (rest >= 0.5F && bits % 2 == 1);
+    if (value < 0) bits = -bits;
+  } else if (format.bits == 32) {
+    __builtin_memcpy(&bits, &value, sizeof value);
+  } else {
+    bits = kernlaw_encode(format, value);
+  }
+  __builtin_memcpy(cell, &bits, format.bits / 8); /* Cells are little-endian. */
 }
 
 /* ---- What a kernel returns. Whatever it prints is shown with a failure. ---- */

@@ -247,10 +247,13 @@ void rounding_op(Op op, const VectorRules rules, const Ends* operands, Index cel
   } else if (op == Op::square) {
     each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(square_of(a(i))); });
   } else if (op == Op::divide) {
-    each(cells, out, [&](Index i) HWY_ATTR { return rules.off_by(reciprocal_of(b(i)), u); });
+    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(reciprocal_of(b(i))); });
     finish(errors, out, cells, out);
-    each(cells, out,
-         [&](Index i) HWY_ATTR { return rules.off_by(product_of(a(i), load(out, i)), errors.quotient()); });
+    each(cells, out, [&](Index i) HWY_ATTR {
+      const Lanes quotient = product_of(a(i), load(out, i));
+      return errors.has(freedom::approx_div) ? rules.off_by(quotient, errors.quotient())
+                                             : rules.rounded(quotient);
+    });
   } else if (op == Op::sqrt && errors.is_approximate()) {
     each(cells, out,
          [&](Index i) HWY_ATTR { return rules.off_by(root_of(a(i)), errors.approximate_sqrt()); });
@@ -303,6 +306,36 @@ void round_ends(const FloatFormat& type, Ends x, Index cells, Ends out) {
     return hn::IfThenElse(hn::Abs(nearest) > all(to.largest), hn::CopySign(all(HUGE_VAL), end), nearest);
   };
   each(cells, out, [&](Index i) HWY_ATTR { return Lanes{stored(load(x, i).low), stored(load(x, i).high)}; });
+}
+
+void quantise(const ErrorModel& errors, Element dtype, Ends x, Index cells, Ends out) {
+  const DType format = dtype_of(dtype);
+  const FloatFormat type = float_format(dtype);
+  const Vec least = all(limits_of(dtype).first);
+  const Vec most = all(limits_of(dtype).second);
+  const bool is_true_value = errors.is_true_value();
+  const bool prefers_numbers = errors.prefers_numbers;
+  const Lanes anything = prefers_numbers ? Lanes{all(-HUGE_VAL), all(HUGE_VAL)} : Lanes{all(NAN), all(NAN)};
+  each(cells, out, [&](Index i) HWY_ATTR {
+    const Lanes exact = load(x, i);
+    const Lanes nearest{nearest_in(type, exact.low), nearest_in(type, exact.high)};
+    const Lanes saturated{at_least(at_most(nearest.low, most), least),
+                          at_least(at_most(nearest.high, most), least)};
+    const Mask rises = nearest.high > most;
+    const Mask falls = format.has_zero() ? nearest.low < least : exact.low <= all(0);
+    if (format.has_infinity()) {
+      const Lanes ends{hn::IfThenElse(falls, all(-HUGE_VAL), saturated.low),
+                       hn::IfThenElse(rises, all(HUGE_VAL), saturated.high)};
+      const Vec true_value = hn::IfThenElse(rises, ends.high, ends.low);
+      return is_true_value ? Lanes{true_value, true_value} : ends;
+    }
+    if (is_true_value) return saturated;
+    if (format.kind != DType::Class::floating)
+      return chosen(hn::Or(hn::Or(rises, falls), hn::IsNaN(exact.low)), anything, saturated);
+    if (!format.has_nan()) return chosen(hn::IsNaN(exact.low), anything, saturated);
+    if (!prefers_numbers) return nan_where(hn::Or(rises, falls), saturated);
+    return format.is_signed ? saturated : chosen(exact.low < all(0), anything, saturated);
+  });
 }
 
 /// The grain of a nonzero magnitude: what clearing the lowest set bit of its fraction subtracts.
@@ -361,8 +394,8 @@ void take_maxima(Ends terms, Index rows, Index length, Ends maxima) {
 }  // namespace
 
 const OpLoops* target_op_loops() {
-  static const OpLoops table{apply,         finish,     narrow,    flush_below, within_one_allowance,
-                             exact_product, round_ends, add_terms, take_maxima};
+  static const OpLoops table{apply,         finish,     narrow,   flush_below, within_one_allowance,
+                             exact_product, round_ends, quantise, add_terms,   take_maxima};
   return &table;
 }
 

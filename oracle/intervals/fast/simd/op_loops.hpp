@@ -47,6 +47,8 @@ struct OpLoops {
   void (*exact_product)(Ends a, Ends b, Index cells, Ends out);
   /// Rounds both ends of each interval to the nearest value of the format.
   void (*round_ends)(const FloatFormat& to, Ends x, Index cells, Ends out);
+  /// IntervalRules::quantise.
+  void (*quantise)(const ErrorModel& errors, Element dtype, Ends x, Index cells, Ends out);
   /// `terms` is a matrix of `rows` by `length`. Adds each row to its own entry of `totals`.
   void (*add_terms)(Ends terms, Index rows, Index length, TermTotals* totals);
   /// Likewise raises each entry of `maxima` to the maximum of its row.

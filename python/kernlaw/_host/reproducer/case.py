@@ -15,36 +15,40 @@ Words = Any
 
 
 class Format(NamedTuple):
-    """How a dtype encodes its values. An integer has only a name and a size."""
+    """How a dtype encodes its values. An integer has no exponent bits, and an int64's word is its low half."""
 
     name: str
     size: int
+    is_signed: int
+    #: What a result holds before the call.
+    poison: int
     exponent_bits: int = 0
     fraction_bits: int = 0
+    bias: int = 0
     largest: int = 0
     least_nan: int = 0
-    #: The NaN that a result holds before the call.
-    poison: int = 0
 
     def magnitude(self, words: Words) -> Words:
         return words & (1 << self.exponent_bits + self.fraction_bits) - 1
 
     def is_nan(self, words: Words) -> Words:
-        return self.magnitude(words) >= self.least_nan
+        """In some types NaN has the code of -0."""
+        return ((words == self.least_nan) | (self.magnitude(words) >= self.least_nan)) & bool(self.exponent_bits)
 
     def values(self, words: Words) -> Any:
         """As float64."""
         words = np.asarray(words, np.int64)
+        if not self.exponent_bits:
+            return words.astype(f"{'i' if self.is_signed else 'u'}{min(self.size, 4)}").astype(np.float64)
         magnitude = self.magnitude(words)
-        exponent = np.maximum(magnitude >> self.fraction_bits, 1)
+        exponent = np.maximum(magnitude >> self.fraction_bits, min(self.fraction_bits, 1))
         significand = magnitude - (exponent - 1 << self.fraction_bits)
-        bias = (1 << self.exponent_bits - 1) - 1
-        size = np.ldexp(significand.astype(np.float64), exponent - bias - self.fraction_bits)
-        size = np.where(magnitude <= self.largest, size, np.where(self.is_nan(words), np.nan, np.inf))
+        size = np.ldexp(significand.astype(np.float64), exponent - self.bias - self.fraction_bits)
+        size = np.where(self.is_nan(words), np.nan, np.where(magnitude <= self.largest, size, np.inf))
         return np.where(words == magnitude, size, -size)
 
     def show(self, word: int) -> str:
-        return f"{np.float32(self.values(word))!s} (0x{word:0{2 * self.size}x})"
+        return f"{np.float32(self.values(word))!s} (0x{word:0{2 * min(self.size, 4)}x})"
 
 
 class View(NamedTuple):
@@ -115,6 +119,8 @@ class Right(NamedTuple):
     rejected: Words = None
     #: If so, an output that holds the poison may have been written.
     input_holds_poison: bool = False
+    #: For indices, each cell's row. No row may repeat more of them than `words` does.
+    rows: Words = None
     #: In place of `also`.
     whole: Whole | None = None
 

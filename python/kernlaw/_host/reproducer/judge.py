@@ -239,13 +239,16 @@ class Judge:
 
     def compare(self, view: View, right: Right) -> None:
         dtype = view.dtype
-        got = self.words(dtype)[view.places()].astype(np.uint32)
+        got = self.words(dtype)[view.places()]
+        if dtype.size == 8:
+            got = np.where(got.view(np.int64) == got.astype(np.int32), got, dtype.poison)
+        got = got.astype(np.uint32)
         unwritten = (got == dtype.poison) & (not right.input_holds_poison)
         is_written_nan = dtype.is_nan(got) & ~unwritten
 
         passes = got == np.array(right.words, np.uint32)
         if right.whole is not None:
-            is_finite = dtype.magnitude(got) <= dtype.largest
+            is_finite = np.isfinite(dtype.values(got))
             passes = ~unwritten & (is_finite | (np.array(right.whole.must_be_finite) == 0))
         if right.second is not None:
             second = np.array(right.second, np.uint32)
@@ -266,5 +269,7 @@ class Judge:
             should = dtype.show(int(right.words[first]))
             count = f"wrong cells: {len(wrong)} of {len(got)}"
             raise Wrong(f"{right.name}{where} {found}, and should be {should}\n{count}")
+        if right.rows is not None and len(set(zip(right.rows, got))) < len(set(zip(right.rows, right.words))):
+            raise Wrong(f"{right.name} has an index twice in one row")
         if right.whole is not None:
             measure(right.name, dtype.values(got), right.whole)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import torch
 
+from .choices import Choices
 from .steps import broadcast, order_of
 from .storages import Storages
 from .values import HALF_TYPES, Missing, NoRule, Origin, Ref, Shape, literal
@@ -41,7 +42,8 @@ def dims_of(dims: int | Sequence[int] | None, rank: int) -> Shape:
 class Call:
     """One op of the reference. An *operand* is a tensor, a number or a Ref."""
 
-    def __init__(self, storages: Storages, op: Any, results: Sequence[Any]) -> None:
+    def __init__(self, storages: Storages, choices: Choices, op: Any, results: Sequence[Any]) -> None:
+        self.choices = choices
         self.storages = storages
         self.steps = storages.steps
         self.space = storages.space
@@ -91,7 +93,11 @@ class Call:
 
     def factor(self, operand: Any) -> Ref:
         """An operand of a matrix product, which may be rounded to the working type."""
-        return self.steps.rounded(self.read(operand), self.storages.working)
+        ref = self.read(operand)
+        if self.storages.working == torch.float32 and ref.value.has_codes and not ref.value.is_exact and not ref.value.fits:
+            # A kernel may apply the scale of quantised cells to their sum instead.
+            return self.steps.define("within({0}, 2e-7, 0)", [ref]).expand(ref.shape)
+        return self.steps.rounded(ref, self.storages.working)
 
     def narrowed(self, operand: Any, dtype: Any) -> Any:
         """PyTorch rounds some numbers to the type of the tensor that they meet."""
@@ -122,10 +128,10 @@ class Call:
             raise NoRule("at positions that depend on rounding")
         return tensor.cpu()
 
-    def selection(self, among: Any = None) -> Missing:
-        """For the indices that a maximum or a sort gives, since another kernel may break a tie otherwise."""
+    def unjudged_indices(self) -> Missing:
+        """For those of a pool or a median, since another kernel may break a tie otherwise."""
         name = self.op.overloadpacket.__name__
-        return Missing(f"the indices that {name} gives have no rule, at {self.steps.line}", among)
+        return Missing(f"the indices that {name} gives have no rule, at {self.steps.line}")
 
 
 class Inherited(Exception):

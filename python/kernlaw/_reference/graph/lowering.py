@@ -7,11 +7,14 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ..tape import users_line
+from ..._tensors import holds_floats
+from ..tape import facts_of
 from .call import Call, Inherited
-from .ops import Op, about, decompositions_of, functional_form, listed, tensors_among
+from .choices import Choices, Occurrences
+from .ops import Op, about, decompositions_of, functional_form, listed, tensors_among, written_by
 from .rules import exact
 from .rules.moves import converted
+from .rules.triggers import needed_cells
 from .steps import Steps
 from .storages import Storages
 from .text import Formula, formula_of
@@ -27,6 +30,8 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
         super().__init__()
         self.steps = Steps()
         self.storages = Storages(self.steps, working)
+        self.choices = Choices(self.storages)
+        self.occurrences = Occurrences()
         #: The line at which Python first read a value that was rounded.
         self.inexact_read: str | None = None
         #: The op that the reference called, and under it those that are being decomposed.
@@ -35,7 +40,7 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
         self.lost_track: str | None = None
         self.inputs: list[Input] = []
         for tensor in inputs:
-            if tensor.is_floating_point() and tensor.numel():
+            if holds_floats(tensor.dtype) and tensor.numel():
                 self.inputs.append(Input(f"a{len(self.inputs)}", tensor))
                 self.add_input(tensor, self.inputs[-1])
 
@@ -55,21 +60,21 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
             self.storages.write(tensor.detach().as_strided(shape, tensor.stride()), cells)
 
     def formula(self, results: Sequence[Any]) -> Formula:
-        """For the floating-point results that have cells. Raises NoRule if one depends on an op with none."""
-        if self.lost_track:
-            raise NoRule(self.lost_track)
+        """The results must have cells. Raises NoRule if one depends on an op with none."""
         self.steps.line, self.storages.is_backward = "a result", False
-        judged = [result for result in results if result.is_floating_point() and result.numel()]
-        if not judged:
-            raise NoRule("no result has floating-point cells")
         try:
-            refs = [self.storages.read(result) for result in judged]
+            refs = [self.storages.read(result) for result in results]
         except NoRule as error:
             raise NoRule(f"moving cells has no rule {error}") from None
-        return formula_of(self.inputs, refs, [result.dtype for result in judged], self.storages.working)
+        return self.formula_for(refs, [result.dtype for result in results])
+
+    def formula_for(self, refs: Sequence[Ref], dtypes: Sequence[Any]) -> Formula:
+        if self.lost_track:
+            raise NoRule(self.lost_track)
+        return formula_of(self.inputs, refs, dtypes, self.storages.working)
 
     def is_exact(self, tensor: Any) -> bool:
-        """Whether no rounding and no tie went into the tensor, so that every right kernel gives its cells."""
+        """Whether no rounding went into the tensor, so that every kernel which chooses alike gives its cells."""
         self.storages.is_backward = False
         try:
             return not self.lost_track and self.storages.is_exact(tensor)
@@ -82,10 +87,22 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
         facts, kwargs = about(op), kwargs or {}
         if facts.is_view:
             return op(*args, **kwargs)
-        if not self.running:
-            self.storages.is_backward = torch._C._current_autograd_node() is not None
-            line = "gradient" if self.storages.is_backward else users_line()
-            self.steps.line = line if line.isascii() and line.isprintable() else ascii(line)[1:-1]
+        if self.running:
+            return self.run_op(op, facts, args, kwargs)
+        self.storages.is_backward = torch._C._current_autograd_node() is not None
+        line, *_ = self.choices.occurrence = self.occurrences.next(op)
+        self.steps.line = line if line.isascii() and line.isprintable() else ascii(line)[1:-1]
+        name, operands = facts.name.removesuffix("_"), tensors_among((*args, *kwargs.values()))
+        with contextlib.ExitStack() as stack:
+            with self.or_no_rule([]):
+                if places := needed_cells(self.storages, name, args, operands):
+                    stack.enter_context(self.choices.as_they_stand(operands, places))
+            result = self.run_op(op, facts, args, kwargs)
+        if self.choices.indices and not (name in exact.SHAPE_QUERIES or name.endswith("_like") or name.startswith("new_")):
+            self.choices.follow_indices(name, args, operands, listed(result)[0] if listed(result) else None, written_by(facts, args, kwargs))
+        return result
+
+    def run_op(self, op: Any, facts: Op, args: Sequence[Any], kwargs: Keywords) -> Any:
         self.running.append(op)
         try:
             return (self.run_in_place if facts.written else self.run)(op, facts, args, kwargs)
@@ -120,7 +137,7 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
         elif any(one is not None and one.numel() for one in results):
             with self.or_no_rule(results):
                 self.steps.latest = None
-                call = Call(self.storages, op, results)
+                call = Call(self.storages, self.choices, op, results)
                 self.bind(call, self.lowered(call, facts, operands, args, kwargs))
                 exact.settle_masks(call, facts, operands)
         return result
@@ -143,8 +160,10 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
         origin = exact.origin_if_known(call, facts, operands, args, kwargs)
         if origin is not None:
             return [origin] * len(call.results)
+        if facts_of(call.op).is_selection and len(self.running) > 1:
+            raise NoRule("that chooses among its operand's cells")
         if facts.rule:
-            exact.require_real_numbers(call, facts, operands)
+            exact.require_real_numbers(call, operands)
             values = facts.rule.lower(call, *args, **kwargs)
             if values is not NotImplemented:
                 return values
@@ -183,11 +202,9 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
 
     def run_in_place(self, op: Any, facts: Op, args: Sequence[Any], kwargs: Keywords) -> Any:
         """Works out the new cells first, since the op destroys the old ones."""
-        written = tensors_among(
-            args[at] if at < len(args) else kwargs.get(name) for at, name in facts.written
-        )
+        written = written_by(facts, args, kwargs)
         operands = tensors_among((*args, *kwargs.values()))
-        call, failure, values = Call(self.storages, op, written), None, None
+        call, failure, values = Call(self.storages, self.choices, op, written), None, None
         self.steps.latest = None
         try:
             values = self.lowered_in_place(call, facts, operands, args, kwargs)
@@ -212,7 +229,7 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
         ) is not None:
             return [origin] * len(call.results)
         if facts.rule:
-            exact.require_real_numbers(call, facts, operands)
+            exact.require_real_numbers(call, operands)
             values = facts.rule.lower(call, *args, **kwargs)
             if values is not NotImplemented:
                 return values

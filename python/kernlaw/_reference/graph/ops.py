@@ -1,7 +1,7 @@
 """What the lowering needs to know of an op of PyTorch's."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -90,3 +90,7 @@ def listed(result: Any) -> list[Any]:
     if isinstance(result, (list, tuple)):
         return [one for item in result for one in listed(item)]
     return [result if isinstance(result, torch.Tensor) else None]
+
+
+def written_by(facts: Op, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
+    return tensors_among(args[at] if at < len(args) else kwargs.get(name) for at, name in facts.written)

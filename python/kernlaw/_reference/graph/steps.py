@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from ..._tensors import dtype_name
 from .indices import bare_indices, layout_of, positions_in
-from .values import HALF_TYPES, Ref, Shape, Step, Sum, Value
+from .values import FP8_TYPES, HALF_TYPES, Ref, Shape, Step, Sum, Value, fits_of
 
 #: In a template, `sum(@ {0})` is a sum over the reduced dimensions.
 REDUCTION = re.compile(r"\w+\(@ ")
@@ -84,6 +85,7 @@ class Steps:
             step.sum = Sum.MATRIX_PRODUCT
         elif layout.reduced and ("sum(@" in template or "mean(@" in template):
             step.sum = Sum.PLAIN
+        step.has_codes &= step.sum is None
         return Ref(step, shape, layout.strides)
 
     def copied(self, ref: Ref, order: Shape | None = None) -> Ref:
@@ -110,6 +112,8 @@ class Steps:
 
     def rounded(self, ref: Ref, dtype: Any) -> Ref:
         """What a kernel may hold once it has stored the cells in that type."""
+        if dtype in FP8_TYPES and dtype not in ref.value.fits:
+            return self.quantised(ref, dtype)
         if dtype not in HALF_TYPES or dtype in ref.value.fits:
             return ref
         value = ref.value
@@ -122,6 +126,14 @@ class Steps:
                 return ref.of(copy)  # A literal is shared between recordings.
             value.rounded = copy
         return ref.of(value.rounded)
+
+    def quantised(self, ref: Ref, dtype: Any, only_selects: bool = False) -> Ref:
+        """Every kernel must round to an 8-bit float, or to an integer."""
+        codes = self.define(f"cast({{0}}, {dtype_name(dtype)})", [ref], only_selects=only_selects)
+        codes.value.fits = fits_of(dtype) if dtype.is_floating_point or dtype.itemsize > 1 else HALF_TYPES
+        codes.value.is_whole, codes.value.has_codes = not dtype.is_floating_point, True
+        self.latest = None
+        return codes.expand(ref.shape)
 
     def stored(self, ref: Ref, dtype: Any) -> Ref:
         """As `rounded`, for a result of the running op, whose unrounded cells nothing else needs."""

@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 
+from ..._tensors import holds_floats
 from .addresses import AddressSpace, without_broadcast
 from .steps import Steps, order_of
-from .values import HALF_TYPES, ZERO, Constant, Missing, NoRule, Origin, Ref, Value, literal
+from .values import FP8_TYPES, HALF_TYPES, ZERO, Constant, Missing, NoRule, Origin, Ref, Value, fits_of, literal
 
 
 @dataclass
@@ -16,6 +17,8 @@ class Known:
     """The real cells are right as they stand, since no rounding of the reference's went into them."""
 
     origin: Origin
+    #: The type that they were made in.
+    dtype: Any
     reads: dict[Any, Ref] = field(default_factory=dict)
 
 
@@ -67,9 +70,22 @@ class Storages:
         storage = tensor.untyped_storage()
         content = self.held.get(storage)
         if content is None:
-            origin = Origin.GIVEN_TENSORS if tensor.is_floating_point() else Origin.NUMBERS
-            content = self.held[storage] = Known(origin)
+            origin = Origin.GIVEN_TENSORS if holds_floats(tensor.dtype) else Origin.NUMBERS
+            content = self.held[storage] = Known(origin, tensor.dtype)
         return content
+
+    def has_loose_form(self, tensor: Any) -> bool:
+        return not isinstance(self.content_of(tensor), Known) and bool(self.strictly_read(tensor).value.loose)
+
+    def is_made_of_bits(self, tensor: Any) -> bool:
+        """Whether it is a view of exact integers as floats."""
+        content = self.content_of(tensor)
+        return isinstance(content, Known) and holds_floats(tensor.dtype) and not content.dtype.is_floating_point
+
+    def is_bits_of_rounded(self, tensor: Any) -> bool:
+        """Whether it is a view, in another type, of cells that depend on rounding."""
+        content = self.content_of(tensor)
+        return not isinstance(content, Known) and content.dtype != tensor.dtype and not self.is_exact(tensor)
 
     def is_mapped(self, tensor: Any) -> bool:
         content = self.content_of(tensor)
@@ -137,10 +153,16 @@ class Storages:
         first = cells.view(-1)[0]
         if is_exact and bool((cells == first).all()):
             return literal(first.item()).expand(shape)
-        fits = HALF_TYPES if real.dtype == torch.bool else HALF_TYPES & {real.dtype}
+        fits = HALF_TYPES if real.dtype == torch.bool else fits_of(real.dtype)
         if self.working in HALF_TYPES - fits and torch.equal(cells.to(self.working).float(), cells):
             fits |= {self.working}
         ref = Ref.whole(Constant(cells, fits, origin), cells.shape)
+        if origin == Origin.NUMBERS:
+            ref.value.is_whole = not real.is_floating_point() or torch.equal(cells, cells.floor())
+            # A mask is no quantised tensor.
+            ref.value.has_codes = real.dtype != torch.bool and not (ref.value.is_whole and 0 <= cells.min() <= cells.max() <= 1)
+        if real.dtype in FP8_TYPES and real.dtype.is_signed:
+            ref = self.steps.quantised(ref, real.dtype, only_selects=True)  # So that the program knows its type.
         if not is_exact:
             ref = self.steps.define("within({0}, 6e-8, 1e-45)", [ref])
             self.steps.latest = None
@@ -202,9 +224,9 @@ class Storages:
         """Takes the cells that the tensor has now as they stand."""
         content = self.held.get(tensor.untyped_storage())
         if content is None or fills_storage(tensor):
-            self.held[tensor.untyped_storage()] = Known(origin)
+            self.held[tensor.untyped_storage()] = Known(origin, tensor.dtype)
         elif isinstance(content, Known):
-            self.held[tensor.untyped_storage()] = Known(max(origin, content.origin))
+            self.held[tensor.untyped_storage()] = Known(max(origin, content.origin), content.dtype)
         else:
             self.write(tensor, self.snapshot(tensor, origin))
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from ..._host.dtypes import dtype_named
+from ..._tensors import dtype_name
 from .indices import Term, head_of, positions_in
 from .recurrences import ADDITION, regrouped_bodies
 from .scaled_sums import bodies_of_scaled_sums
@@ -25,8 +27,6 @@ from .values import (
     Sum,
     Value,
 )
-
-TYPE_NAMES = {torch.float32: "float32", torch.bfloat16: "bfloat16", torch.float16: "float16"}
 
 
 @dataclass(frozen=True)
@@ -113,9 +113,9 @@ class Writer:
     def declared(self, name: str, shape: Shape, dtype: Any) -> str:
         if len(shape) > MOST_AXES:
             raise NoRule(f"a tensor of more than {MOST_AXES} axes has no rule")
-        if dtype not in TYPE_NAMES:
+        if not dtype_named(dtype):
             raise NoRule(f"a tensor of {dtype} has no rule")
-        annotation = "" if dtype == self.working else f": {TYPE_NAMES[dtype]}"
+        annotation = "" if dtype == self.working else f": {dtype_name(dtype)}"
         return f"{name}[{', '.join(map(str, shape))}]{annotation}"
 
     def read(self, value: Value, positions: tuple[str, ...] | None) -> str:
@@ -136,7 +136,7 @@ class Writer:
     def statement(self, step: Step) -> str:
         body = self.bodies.get(step, step.body).format(*map(self.read, step.reads, step.positions))
         if step.rounding:
-            body = f"{TYPE_NAMES[step.rounding]}({body})"
+            body = f"{dtype_name(step.rounding)}({body})"
         return f"    {self.names[step]}{head_of(step.shape)} = {body}  # {step.line}"
 
     def result(self, name: str, ref: Ref) -> str:

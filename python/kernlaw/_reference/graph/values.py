@@ -12,13 +12,23 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ..._host.dtypes import BY_NAME
+
 Shape = tuple[int, ...]
 HALF_TYPES = frozenset((torch.bfloat16, torch.float16))
+FP8_TYPES = frozenset(
+    getattr(torch, name) for name in BY_NAME if name.startswith("float8") and hasattr(torch, name)
+)
+NARROW_TYPES = HALF_TYPES | FP8_TYPES
 #: Four ulp, as a share of the value.
 NUMBER_SLACK = 4.8e-7
 #: The language's limits.
 MOST_AXES = 8
 MOST_POSITIONS = 1 << 24
+
+
+#: These give whole numbers of whole numbers.
+WHOLE_ARITHMETIC = frozenset(("{0} + {1}", "{0} - {1}", "{0} * {1}"))
 
 
 class NoRule(Exception):
@@ -48,8 +58,11 @@ class Value:
         self.size = math.prod(self.shape)
         #: Whether no rounding went into it.
         self.is_exact = is_exact
-        #: The 16-bit types in which it can be stored with no further rounding.
+        #: The narrow types in which it can be stored with no further rounding.
         self.fits = fits
+        #: Whether its cells are whole numbers, and whether they are quantised ones that may have been scaled.
+        self.is_whole = False
+        self.has_codes = False
         self.origin = origin
         #: Of a mask: the same cells, but undecided at a kink. The backward pass reads that in its place.
         self.loose: Value | None = None
@@ -59,11 +72,17 @@ class Value:
         self.rounded: Value | None = None
 
 
+def fits_of(dtype: Any) -> frozenset[Any]:
+    """The narrow types that hold every value of this one."""
+    if dtype not in FP8_TYPES:
+        return HALF_TYPES & {dtype}
+    return (HALF_TYPES if dtype.is_signed else frozenset((torch.bfloat16,))) | {dtype}
+
+
 class Input(Value):
     def __init__(self, name: str, tensor: Any) -> None:
-        super().__init__(
-            tensor.shape, is_exact=True, fits=HALF_TYPES & {tensor.dtype}, origin=Origin.GIVEN_TENSORS
-        )
+        super().__init__(tensor.shape, is_exact=True, fits=fits_of(tensor.dtype), origin=Origin.GIVEN_TENSORS)
+        self.has_codes = tensor.dtype in FP8_TYPES
         self.name = name
         self.declared_shape: Shape = tuple(tensor.shape)
         self.dtype = tensor.dtype
@@ -83,9 +102,10 @@ class Literal(Value):
     def __init__(self, number: float) -> None:
         is_exact = is_float32(number)
         cell = torch.tensor(number, dtype=torch.float64, device="cpu")
-        fits = frozenset(to for to in HALF_TYPES if math.isnan(number) or cell.to(to).item() == number)
+        fits = frozenset(to for to in NARROW_TYPES if math.isnan(number) or cell.to(to).item() == number)
         super().__init__((), is_exact=is_exact, fits=fits)
         self.number = number
+        self.is_whole = number.is_integer()
         self.text = "(0.0 / 0.0)" if math.isnan(number) else f"({number!r})" if number < 0 else repr(number)
         if not is_exact:
             # Kernels work out a number such as 1 / sqrt(d) in float32.
@@ -114,9 +134,11 @@ class Step(Value):
         super().__init__(
             shape,
             is_exact=only_selects and all(read.is_exact for read in reads),
-            fits=HALF_TYPES.intersection(*(read.fits for read in reads)) if only_selects else frozenset(),
+            fits=NARROW_TYPES.intersection(*(read.fits for read in reads)) if only_selects else frozenset(),
             origin=max([read.origin for read in reads], default=Origin.NUMBERS),
         )
+        self.is_whole = (only_selects or body in WHOLE_ARITHMETIC) and all(read.is_whole for read in reads)
+        self.has_codes = any(read.has_codes for read in reads)
         self.serial = next(Step.serials)
         self.body = body
         self.reads = reads
@@ -130,21 +152,12 @@ class Step(Value):
         self.is_move = False
 
 
-class Selection(NamedTuple):
-    """Where the indices of a maximum or a minimum come from."""
-
-    among: Ref
-    dim: int
-    is_largest: bool
-
-
 class Missing(Value):
     """What an op with no rule gave. It does no harm unless a result depends on it."""
 
-    def __init__(self, reason: str, selection: Selection | None = None) -> None:
-        super().__init__((), is_exact=False, fits=HALF_TYPES, origin=Origin.GIVEN_TENSORS)
+    def __init__(self, reason: str) -> None:
+        super().__init__((), is_exact=False, fits=NARROW_TYPES, origin=Origin.GIVEN_TENSORS)
         self.reason = reason
-        self.selection = selection
 
 
 #: A read of this is the position itself, as a whole number.

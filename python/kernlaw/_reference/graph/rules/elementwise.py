@@ -6,13 +6,14 @@ from typing import Any
 import torch
 
 from ..call import Call, rule
-from ..values import ZERO, NoRule, Origin, Ref, position_among
+from ..values import ZERO, NoRule, Origin, Ref, Step, literal, position_among
 from .scatter import sparse_sum
 
 #: Toward zero, in a form that never falls, so that an interval's ends give its ends.
 TRUNCATED = "(floor(maximum({0}, 0)) - floor(maximum(-{0}, 0)))"
 SOFTPLUS = "log(1 + exp({0}))"
 LN_2, LN_10 = (f"within({math.log(base)!r}, 1.2e-7, 0)" for base in (2, 10))
+LOG2 = f"log({{0}}) / {LN_2}"
 #: The slack of erf is as in the language's gelu.
 NORMAL_CDF = "0.5 * (1 + within(erf({0} * sqrt(0.5)), 0, 5e-7))"
 
@@ -24,8 +25,7 @@ TEMPLATES = {
     "reciprocal": "1 / {0}",
     "log1p": "log(1 + {0})",
     "expm1": "exp({0}) - 1",
-    "exp2": f"exp({{0}} * {LN_2})",
-    "log2": f"log({{0}}) / {LN_2}",
+    "log2": LOG2,
     "log10": f"log({{0}}) / {LN_10}",
     "erfc": "1 - erf({0})",
     "tan": "sin({0}) / cos({0})",
@@ -47,10 +47,6 @@ TEMPLATES = {
 SELECTING_TEMPLATES = {
     "neg": "-{0}",
     "abs": "abs({0})",
-    "floor": "floor({0})",
-    "ceil": "-floor(-{0})",
-    "round.default": "round({0})",
-    "trunc": TRUNCATED,
     "maximum": "maximum({0}, {1})",
     "minimum": "minimum({0}, {1})",
     "fmax": "where({0} <= inf, where({1} <= inf, maximum({0}, {1}), {0}), {1})",
@@ -69,6 +65,32 @@ def add_template(name: str, template: str, only_selects: bool) -> None:
 for table in (TEMPLATES, SELECTING_TEMPLATES):
     for op_name, op_template in table.items():
         add_template(op_name, op_template, table is SELECTING_TEMPLATES)
+
+
+ROUNDINGS = {"floor": "floor({0})", "ceil": "-floor(-{0})", "round": "round({0})", "trunc": TRUNCATED}
+
+
+@rule("floor ceil round.default trunc")
+def to_whole(call: Call, x: Any) -> Ref:
+    operand = call.read(x).value
+    # A kernel may take log2 as a multiple of log, but not where it looks for an exponent.
+    if isinstance(operand, Step) and operand.body == LOG2:
+        operand.body = "log2({0})"
+    whole = call.select(ROUNDINGS[call.op.overloadpacket.__name__], x)
+    whole.value.is_whole = True
+    return whole
+
+
+@rule("exp2")
+def exp2(call: Call, x: Any) -> Ref:
+    return call.step("exp2({0})" if call.read(x).value.is_whole else f"exp({{0}} * {LN_2})", x)
+
+
+@rule("frexp")
+def frexp(call: Call, x: Any) -> tuple[Origin, Origin]:
+    if not call.storages.is_exact(x):
+        raise NoRule("on rounded values")
+    return Origin.NUMBERS, Origin.NUMBERS
 
 
 def require_no_wrapping(call: Call) -> None:
@@ -158,6 +180,8 @@ def power(call: Call, base: Any, exponent: Any) -> Ref:
             return call.read(base if exponent else 1)
         if exponent in POWERS:
             return call.step(POWERS[exponent], base)
+    if call.read(base).value is literal(2).value and call.read(exponent).value.is_whole:
+        return exp2(call, exponent)
     return call.step("pow({0}, {1})", base, call.narrowed(exponent, call.out.dtype))
 
 

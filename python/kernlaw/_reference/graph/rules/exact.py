@@ -5,17 +5,20 @@ from typing import Any
 
 import torch
 
+from ...._tensors import holds_floats
 from ..call import Call
 from ..ops import Op
 from ..values import NoRule, Origin
 from .kinks import COMPARISONS, LOGIC
-from .moves import FILLS, MOVED
+from .moves import MOVED
 
 SHAPE_QUERIES = frozenset(("is_same_size", "sym_size", "sym_stride", "sym_numel", "size", "stride", "numel"))
 #: A result of these is exact if float64 gives the same.
 ARITHMETIC = frozenset(
     ("add", "sub", "rsub", "mul", "div", "sum", "cumsum", "remainder", "fmod", "floor_divide", "where")
 )
+#: Their rule says whether the result is exact.
+CONVERSIONS = frozenset(("_to_copy", "convert_element_type"))
 #: These hand on the loose form of a mask.
 MASK_OPS = frozenset((*COMPARISONS, *LOGIC, "_to_copy", "clone", "copy", "sum", "mul"))
 
@@ -37,6 +40,14 @@ def is_same_in_float64(call: Call, args: Sequence[Any], kwargs: dict[str, Any]) 
     return bool(torch.equal(call.op(*map(widened, args), **options).double(), call.out.double()))
 
 
+def is_bit_trick(call: Call, operands: Sequence[Any]) -> bool:
+    """A number is added to floats that were made of bits, as to round them. That rounding is the point."""
+    storages = call.storages
+    return any(map(storages.is_made_of_bits, operands)) and sum(one.numel() > 1 for one in operands) <= 1 and all(
+        storages.origin_if_constant(one) == Origin.NUMBERS for one in operands
+    )
+
+
 def origin_if_known(
     call: Call,
     facts: Op,
@@ -48,9 +59,13 @@ def origin_if_known(
     storages, name = call.storages, facts.name.removesuffix("_")
     if facts.rule and facts.rule.always:
         return None
-    if not any(one is not None and (one.is_floating_point() or one.is_complex()) for one in call.results):
+    if not any(one is not None and (holds_floats(one.dtype) or one.is_complex()) for one in call.results):
+        if name in CONVERSIONS:
+            return None
         is_known = all(map(storages.is_exact, operands)) and not has_loose_form(call, name, operands)
         return Origin.NUMBERS if is_known else None
+    if name in ("add", "sub") and is_bit_trick(call, operands):
+        return Origin.NUMBERS
     is_arithmetic = has_run and name in ARITHMETIC
     if not is_arithmetic and name not in MOVED:
         return None
@@ -78,10 +93,7 @@ def settle_masks(call: Call, facts: Op, operands: Sequence[Any]) -> None:
         call.storages.settle(call.out)
 
 
-def require_real_numbers(call: Call, facts: Op, operands: Sequence[Any]) -> None:
+def require_real_numbers(call: Call, operands: Sequence[Any]) -> None:
     for tensor in (*operands, *call.results):
         if tensor is not None and tensor.is_complex():
             raise NoRule("on complex numbers")
-    out = call.out
-    if out.is_floating_point() and out.element_size() == 1 and facts.name not in FILLS:
-        raise NoRule(f"in {out.dtype}")

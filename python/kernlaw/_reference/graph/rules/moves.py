@@ -4,9 +4,11 @@ from typing import Any
 
 import torch
 
+from ...._host.dtypes import dtype_named
+from ...._tensors import holds_floats
 from ..call import Call, rule
 from ..values import HALF_TYPES, NoRule, Origin, Ref
-from .elementwise import TRUNCATED
+from .elementwise import TRUNCATED, where
 from .kinks import as_mask
 from .scatter import index_put_adding, scatter_adding, scatter_at_selection
 
@@ -43,17 +45,31 @@ def converted(call: Call, x: Any, dtype: Any) -> Any:
     storages = call.storages
     if x.is_complex() or dtype.is_complex:
         raise NoRule("on complex numbers")
-    if not dtype.is_floating_point and storages.is_exact(x) and not storages.strictly_read(x).value.loose:
+    if not holds_floats(dtype) and storages.is_exact(x) and not storages.has_loose_form(x) and is_in_range(x, dtype):
         return Origin.NUMBERS
     if x.dtype == dtype:
         return storages.addresses_of(x) if storages.is_mapped(x) else call.read(x)
-    if dtype.is_floating_point and dtype.itemsize == 1:
-        raise NoRule(f"to {dtype}")
     if dtype == torch.bool:
         return as_mask(call, x)
-    if x.is_floating_point() and not dtype.is_floating_point:
-        return call.steps.define(TRUNCATED, [call.read(x)], only_selects=True)
-    return call.steps.rounded(call.read(x), dtype)
+    if dtype.is_floating_point:
+        return call.steps.rounded(call.read(x), dtype)
+    cells = call.read(x)
+    if x.is_floating_point():
+        whole = cells if cells.value.is_whole else call.steps.define(TRUNCATED, [cells]).expand(cells.shape)
+        return call.steps.quantised(whole, dtype if dtype_named(dtype) else torch.int64)
+    if x.dtype == torch.bool or dtype.itemsize > 2:
+        return cells
+    codes, least = 256**dtype.itemsize, torch.iinfo(dtype).min
+    wrapped = call.steps.define(f"round({{0}} - {codes} * floor(({{0}} - ({least}) + 0.5) / {codes}))", [cells])
+    return call.steps.quantised(wrapped.expand(cells.shape), dtype)
+
+
+def is_in_range(x: Any, dtype: Any) -> bool:
+    """Kernels differ on what a float becomes in an integer type that cannot hold it."""
+    if not holds_floats(x.dtype) or dtype == torch.bool or not x.numel():
+        return True
+    low, high = x.detach().float().aminmax()
+    return bool(torch.iinfo(dtype).min - 1 < low.item() and high.item() < torch.iinfo(dtype).max + 1)
 
 
 @rule("_to_copy clone lift_fresh_copy prims.convert_element_type")
@@ -70,14 +86,14 @@ def copy(call: Call, into: Any, x: Any, non_blocking: bool = False) -> Any:
 
 
 def filled(call: Call, number: Any) -> Any:
-    return call.read(number) if call.out.is_floating_point() else Origin.NUMBERS
+    return call.read(number) if holds_floats(call.out.dtype) else Origin.NUMBERS
 
 
 @rule(" ".join(FILLS), always=True)
 def fill_with_own_number(call: Call, *args: Any, **options: Any) -> Any:
     number = FILLS[call.op.overloadpacket.__name__]
     if number is None:
-        return call.storages.unwritten() if call.out.is_floating_point() else Origin.NUMBERS
+        return call.storages.unwritten() if holds_floats(call.out.dtype) else Origin.NUMBERS
     return filled(call, number)
 
 
@@ -120,10 +136,18 @@ def move_in_place(call: Call, x: Any, *args: Any) -> None:
     call.op(call.storages.addresses_to_write(x), *apart)
 
 
+def is_masked_fill(indices: Any, values: Any) -> bool:
+    """As in x[x > 1] = 0."""
+    return len(indices) == 1 and indices[0].dtype == torch.bool and values.numel() == 1
+
+
 @rule("index_put _unsafe_index_put index_put_")
 def index_put(call: Call, x: Any, indices: Any, values: Any, accumulate: bool = False) -> Any:
     if accumulate:
         return index_put_adding(call, x, indices, values)
+    if is_masked_fill(indices, values) and not call.storages.is_exact(indices[0]):
+        mask = call.read(indices[0])
+        return where(call, mask.unsqueeze(-1, x.ndim - len(mask.shape)), values.reshape(()), x)
     return (move_in_place if call.op._schema.is_mutable else move)(call, x, indices, values)
 
 
@@ -143,23 +167,3 @@ def scatter(call: Call, x: Any, dim: int, index: Any, source: Any, reduce: str |
         raise NoRule(f"with reduce={reduce!r}")
     gradient: Ref | None = scatter_at_selection(call, x, dim, index, source)
     return gradient or (move_in_place if call.op._schema.is_mutable else move)(call, x, dim, index, source)
-
-
-@rule("sort topk", always=True)
-def sort(call: Call, x: Any, *args: Any, **options: Any) -> Any:
-    if not call.storages.is_exact(x):
-        raise NoRule("on rounded values")
-    if not x.is_floating_point():
-        return Origin.NUMBERS, Origin.NUMBERS if options.get("stable") else call.selection()
-    named = dict(zip([one.name for one in call.op._schema.arguments[1:]], args, strict=False)) | options
-    return call.addresses(x).gather(named.get("dim", -1), call.results[1].cpu()), call.selection()
-
-
-@rule("argmax argmin argsort kthvalue median.dim nanmedian.dim mode cummax cummin", always=True)
-def choose(call: Call, x: Any, *args: Any, **options: Any) -> Any:
-    is_exact = call.storages.is_exact(x) and not x.is_floating_point()
-    if len(call.results) == 1:
-        return Origin.NUMBERS if is_exact and options.get("stable") else call.selection()
-    if not is_exact:
-        raise NoRule
-    return Origin.NUMBERS, call.selection()

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from ..call import Call, dims_of, rule
-from ..values import Origin, Ref, Selection, Shape, position_among
+from ..values import Origin, Ref, Shape, position_among
 from .elementwise import require_no_wrapping
-from .kinks import PRODUCT_NODES, as_mask, counts_ties
+from .kinks import as_mask, counts_ties
 from .moves import converted
 
 
@@ -35,15 +35,6 @@ def mean(call: Call, x: Any, dims: Any = None, keepdim: bool = False, dtype: Any
 @rule("amax amin max.default min.default")
 def extreme(call: Call, x: Any, dims: Any = None, keepdim: bool = False) -> Ref:
     return call.select(f"{call.op.overloadpacket.__name__[-3:]}(@ {{0}})", x, over=dims_of(dims, x.ndim))
-
-
-@rule("max.dim min.dim", always=True)
-def extreme_with_indices(call: Call, x: Any, dim: int, keepdim: bool = False) -> tuple[Any, Any]:
-    if not x.is_floating_point() and call.storages.is_exact(x):
-        # PyTorch's own gradients find the first cell of a mask so.
-        return Origin.NUMBERS, Origin.NUMBERS if call.node in PRODUCT_NODES else call.selection()
-    among = Selection(call.read(x), dim % max(x.ndim, 1), call.op.overloadpacket.__name__ == "max")
-    return extreme(call, x, dim), call.selection(among)
 
 
 @rule("any all")

@@ -6,7 +6,8 @@ import torch
 
 from ..addresses import numbered
 from ..call import Call, rule
-from ..values import MOST_POSITIONS, ZERO, Missing, NoRule, Ref, constant, position_among
+from ..choices import EXTREME_NODES
+from ..values import MOST_POSITIONS, ZERO, NoRule, Ref, constant, position_among
 from .kinks import weighted
 
 aten = torch.ops.aten
@@ -147,15 +148,8 @@ def col2im(call: Call, columns: Any, size: Any, *window: Any) -> Any:
 
 def scatter_at_selection(call: Call, x: Any, dim: int, index: Any, grad: Any) -> Ref | None:
     """The gradient of a maximum along a dimension, if that is what this scatter is."""
-    if not call.is_backward or call.storages.is_exact(index):
-        return None
-    value = call.read(index).value
-    selection = value.selection if isinstance(value, Missing) else None
-    if (
-        selection is None
-        or call.node not in ("MaxBackward0", "MinBackward0")
-        or call.read(x).value is not ZERO
-    ):
+    selection = call.choices.selection_in(index) if call.node in EXTREME_NODES else None
+    if selection is None or call.read(x).value is not ZERO:
         return None
     dims = (selection.dim,) if x.ndim else ()
     return weighted(call, selection.among, dims, index, selection.is_largest, grad)
