@@ -110,8 +110,14 @@ std::vector<Call> everyday_calls(const Operation& operation, std::uint64_t seed,
   return calls;
 }
 
-/// With the defaults of torch.testing.assert_close.
+/// With the defaults of torch.testing.assert_close, and the usual allowance of one code in 8 bits.
 bool is_close(Element element, Word actual, Word expected) {
+  if (is_quantised(element)) {
+    const auto place = [element](Word word) {
+      return static_cast<int>(bits_from_word(magnitude(word), element)) * (has_sign(word) ? -1 : 1);
+    };
+    return !is_nan(actual) && std::abs(place(actual) - place(expected)) <= 1;
+  }
   constexpr std::array relative_tolerances{1.3e-6, 1.6e-2, 1e-3};
   const double relative = relative_tolerances[static_cast<std::size_t>(element)];
   return actual == expected || std::abs(double{float_of(actual)} - float_of(expected)) <=

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "core/dtype.hpp"
-#include "formulas/sizes.hpp"
+#include "formulas/structures.hpp"
 
 namespace kernlaw {
 namespace {
@@ -25,6 +25,13 @@ ByName<Index> everyday_extents(std::string_view formula) {
   if (formula.starts_with("attention")) {
     return {{"batch", {1, 1, 2}},  {"kv_heads", {2, 1, 2}}, {"group", {1, 2, 2}},
             {"n", {128, 100, 16}}, {"m", {128, 100, 128}},  {"d", {64, 64, 64}}};
+  }
+  if (formula == "quantize_groups" || formula == "scaled_matmul")
+    return {{"rows", {32, 10, 4}}, {"n", {128, 100, 32}}, {"m", {128, 100, 32}}, {"groups", {1, 2, 8}}};
+  if (formula.ends_with("_attention")) {
+    return {{"batch", {2, 4, 1}},  {"kv_heads", {2, 1, 2}},   {"group", {1, 2, 2}},
+            {"d", {64, 64, 64}},   {"pool", {32, 32, 32}},    {"page", {16, 16, 16}},
+            {"pages", {4, 8, 16}}, {"total", {128, 100, 64}}, {"bounds", {3, 5, 2}}};
   }
   return {{"rows", {32, 10, 4}}, {"n", {768, 1000, 4096}}, {"words", {100, 50, 10}}};
 }
@@ -93,6 +100,8 @@ std::vector<Call> everyday_formula_calls(const Operation& operation, std::uint64
           cell = indexed ? word_of(static_cast<float>(random() % sizes.extents[*indexed]))
                          : cut_to(normal_within(*parameter.domain, normal, random), tensor.element);
         }
+        if (program.structures[i] == formulas::Structure::offsets) std::ranges::sort(tensor.cells);
+        if (indexed) formulas::mend_structure(program, i, tensor, sizes);
         call.arguments.emplace_back(std::move(tensor));
       }
     }

@@ -268,7 +268,9 @@ void Draw::maybe_add_fence(Call& call) {
   // A case that is planned to be contiguous must stay on a kernel's path for aligned tensors.
   const bool may_move = ((is_result ? limits.out_layouts : limits.layouts) & offset_layout) != 0 &&
                         (target == nullptr || target->layouts != 0);
-  const Index alignment = may_move ? alignment_in_cells(limits, scope.element) : aligned_cells(scope.element);
+  // It counts cells of the call's type, which is not the run's if every tensor has one of its own.
+  const Element dtype = signature_of(*call.operation).takes_tensors() ? scope.element : default_dtype;
+  const Index alignment = may_move ? alignment_in_cells(limits, dtype) : aligned_cells(dtype);
   call.arrangement.fence =
       Fence{static_cast<std::uint8_t>(which), !one_in(3), static_cast<std::uint16_t>(alignment)};
 }

@@ -33,7 +33,7 @@ bool has_varied_inputs(const Call& call) {
 bool is_substantial(const Call& call, const oracle::Model& model) {
   if (model.refused() || call.operation->inner) return false;
   const Signature& signature = signature_of(*call.operation);
-  if (!signature.takes_tensors()) return true;
+  if (!signature.formula && !signature.takes_tensors()) return true;
   if (signature.formula && signature.axes.empty())
     return largest_argument(call) < fewest_substantial_cells || has_varied_inputs(call);
   if (!has_varied_inputs(call)) return false;

@@ -16,7 +16,12 @@ bool is_accuracy_law(const Law& law) {
 
 bool applies_to(const Operation& operation, Element dtype) {
   if (dtype == default_dtype) return true;
-  return !operation.inner && signature_of(operation).takes_tensors() && takes_dtype(operation, dtype);
+  if (operation.inner) return false;
+  // A formula that gives every tensor its type is the same in every run.
+  const Signature& signature = signature_of(operation);
+  const auto has_own_type = [](const Operand& output) { return output.element.has_value(); };
+  const bool is_typed = signature.formula && std::ranges::all_of(signature.outputs, has_own_type);
+  return (signature.takes_tensors() || is_typed) && takes_dtype(operation, dtype);
 }
 
 bool applies_to(const Law& law, const Route& route, Element dtype) {

@@ -201,9 +201,7 @@ class AccuracyOutput final : public Output {
   const Tensor& truth() const { return runs_->kernel->truth(output_); }
   const Tensor* own() const { return runs_->kernel->own_answer(output_); }
   /// A reference's integers are rounded in its noisy runs too, and a formula's are not.
-  bool is_measured() const {
-    return is_float(element) ? !is_quantised(element) : own() != nullptr && !is_pair(element);
-  }
+  bool is_measured() const { return dtype_of(element).bits >= 16 && (is_float(element) || own() != nullptr); }
 
   bool must_be_finite(Index position) const {
     return std::abs(float_of(truth().cells[position])) < float_of(dtype_of(element).largest) / 4 &&

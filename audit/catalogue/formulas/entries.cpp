@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "formulas/library.hpp"
-#include "formulas/sizes.hpp"
+#include "formulas/structures.hpp"
 
 namespace kernlaw::formula_kernels {
 namespace {
@@ -21,6 +21,7 @@ Call small_call(const Operation& operation, Element dtype) {
       const Floats cells = parameter.holds_integers() ? Floats{1, 0} : Floats{0.25F, 1, 0.75F, 0.125F, 0.5F};
       Tensor made = tensor(sizes.shape_of(program.axes_of[i]), cells);
       made.element = parameter.element.value_or(dtype);
+      if (parameter.holds_integers()) formulas::mend_structure(program, i, made, sizes);
       call.arguments.emplace_back(std::move(made));
     } else if (parameter.kind == Kind::scalar) {
       call.arguments.emplace_back(Scalar{word_of(parameter.domain->most)});
@@ -127,8 +128,9 @@ const Entries& all_entries() {
   static const Entries all = [] {
     formulas::register_shipped_formulas();
     Entries entries;
-    for (const auto add : {add_products, add_convolution, add_softmaxes, add_norms, add_activations, add_rope,
-                           add_attention, add_scans, add_adamw, add_hardware_forms, add_dispatch_faults}) {
+    for (const auto add :
+         {add_products, add_convolution, add_softmaxes, add_norms, add_activations, add_rope, add_attention,
+          add_scans, add_adamw, add_quantised, add_ragged, add_hardware_forms, add_dispatch_faults}) {
       for (const Element dtype : bit_exact_dtypes) {
         Section section(entries, dtype);
         add(section);

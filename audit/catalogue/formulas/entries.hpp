@@ -71,6 +71,8 @@ void add_products(Section& section);
 void add_convolution(Section& section);
 void add_rope(Section& section);
 void add_attention(Section& section);
+void add_quantised(Section& section);
+void add_ragged(Section& section);
 void add_scans(Section& section);
 void add_adamw(Section& section);
 void add_hardware_forms(Section& section);

@@ -19,6 +19,8 @@ struct Unit {
   int fraction_bits;
   BlockSum sum;
   bool rounds_accumulator_down = false;
+  /// The fraction bits that are kept of a block's sum.
+  int sum_bits = 23;
 };
 
 constexpr Unit h100{"h100", "NVIDIA's H100 and B200", 16, 8, 25, BlockSum::toward_zero};
@@ -26,6 +28,11 @@ constexpr std::array units{Unit{"v100", "NVIDIA's V100", 4, 4, 23, BlockSum::tow
                            Unit{"a100", "NVIDIA's A100", 8, 4, 24, BlockSum::toward_zero}, h100,
                            Unit{"cdna3", "AMD's CDNA3", 8, 8, 24, BlockSum::nearest, true},
                            Unit{"bfdot", "Arm's BFDOT", 2, 2, 23, BlockSum::odd}};
+
+/// In the order of Fp8Unit.
+constexpr std::array fp8_units{Unit{"h100", "", 32, 0, 13, BlockSum::toward_zero, false, 13},
+                               Unit{"ada", "", 16, 0, 13, BlockSum::toward_zero, false, 13},
+                               Unit{"b200", "", 32, 0, 25, BlockSum::toward_zero}};
 
 float toward_zero(double value) {
   const auto nearest = static_cast<float>(value);
@@ -72,7 +79,8 @@ float add_block(const Unit& unit, Element dtype, float sum, std::span<const floa
   for (std::size_t t = 0; t < x.size(); ++t)
     total += static_cast<std::int64_t>(double{x[t]} * y[t] * per_unit);
   const double exact = static_cast<double>(total) / per_unit;
-  return unit.sum == BlockSum::nearest ? static_cast<float>(exact) : toward_zero(exact);
+  if (unit.sum == BlockSum::nearest) return static_cast<float>(exact);
+  return float_of(word_of(toward_zero(exact)) & ~((smallest_normal >> unit.sum_bits) - 1));
 }
 
 faults::Cells operand_cells(const View& view, Element dtype) {
@@ -145,6 +153,15 @@ faults::Witness unit_witness(Element dtype) {
 }
 
 }  // namespace
+
+float sum_on(Fp8Unit which, std::span<const float> x, std::span<const float> y) {
+  const Unit& unit = fp8_units.at(static_cast<std::size_t>(which));
+  float sum = 0;
+  for (Index t = 0; t < x.size(); t += unit.block)
+    sum =
+        add_block(unit, Element::float8_e4m3fn, sum, x.subspan(t, std::min(unit.block, x.size() - t)), &y[t]);
+  return sum;
+}
 
 Kernel on_matrix_unit(Element dtype) { return product_on(h100, dtype); }
 

@@ -48,4 +48,8 @@ inline float first_sparse_integer(Element dtype) {
 /// The distance from 1 to the next value.
 inline float ulp_of_one(Element dtype) { return 2 / first_sparse_integer(dtype); }
 
+enum class Fp8Unit : std::uint8_t { h100, ada, b200 };
+/// The sum of the products of float8_e4m3fn codes, as that matrix unit accumulates it.
+float sum_on(Fp8Unit which, std::span<const float> x, std::span<const float> y);
+
 }  // namespace kernlaw::half

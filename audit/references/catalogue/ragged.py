@@ -36,7 +36,7 @@ def paged_kernel(q: Any, k: Any, v: Any, table: Any, lens: Any, fault: str = "")
     ends = {"last-page-read-whole": -(-lens // PAGE) * PAGE, "full-page-lost": lens - (lens % PAGE == 0) * PAGE}
     lens = ends.get(fault, lens).clamp_min(0)
     table = torch.nn.functional.pad(table.long(), (0, table.shape[1] % 2))
-    keys, values = (cache[table].float().view(batch, -1, SPLIT, *k.shape[2:]) for cache in (k, v))
+    keys, values = (cache[table].float().reshape(batch, -1, SPLIT, *k.shape[2:]) for cache in (k, v))
     grouped = q.float().reshape(batch, k.shape[2], -1, d) * SCALE
     is_live = (torch.arange(table.shape[1] * PAGE) < lens[:, None]).view(batch, 1, 1, -1, SPLIT)
     scores = torch.einsum("bkgd,bsmkd->bkgsm", grouped, keys)
@@ -48,7 +48,7 @@ def paged_kernel(q: Any, k: Any, v: Any, table: Any, lens: Any, fault: str = "")
     shares = (tops > -math.inf).float() if fault == "splits-not-rescaled" else shares
     total = (shares * weights.sum(-1, keepdim=True)).sum(-2)
     out = (shares * parts).sum(-2) / (total if fault == "empty-sequence" else total.clamp_min(1e-30))
-    return out.view(batch, heads, d).to(q.dtype)
+    return out.reshape(batch, heads, d).to(q.dtype)
 
 
 def varlen(q: Any, k: Any, v: Any, starts: Any) -> Any:

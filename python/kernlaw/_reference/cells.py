@@ -43,7 +43,9 @@ def resized(example: Any, shape: Sequence[int]) -> Any:
 
 
 class Cells:
-    def __init__(self, device: str, seed: int = 0) -> None:
+    def __init__(self, device: str, seed: int = 0, is_costliest: bool = False) -> None:
+        """With `is_costliest` every length is full, and the first sequence has all the cells."""
+        self.is_costliest = is_costliest
         self.device = device
         self.generator = torch.Generator().manual_seed(seed)
 
@@ -71,6 +73,10 @@ class Cells:
         if slot.into:
             high = min(high, extent_of(slot.into, extents) - (slot.kind == "index"))
             low = min(low, high)
+        if slot.kind in ("offsets", "lengths") and self.is_costliest:
+            cells = torch.full(shape, high, dtype=torch.float64).view(-1)
+            cells[0] = 0 if slot.kind == "offsets" else high
+            return self.tensor(slot, cells, shape)
         if slot.kind == "offsets":
             return self.tensor(slot, torch.linspace(0, high, shape[0], dtype=torch.float64).round(), shape)
         if slot.is_distinct:

@@ -271,8 +271,10 @@ class Definition:
     def ordinary(self, extents: Mapping[str, int]) -> list[Any]:
         """Seeded flat arguments, with these extents for some free axes, and small ones for the others."""
         at = self.axes.extents(extents)
-        cells, flat = Cells(self.inputs.device, seed=1), self.trial.flat(at)
+        cells, flat = Cells(self.inputs.device, seed=1, is_costliest=True), self.trial.flat(at)
         for place, slot in enumerate(self.inputs.slots):
+            if slot.kind in ("offsets", "lengths"):
+                flat[place] = cells.plain(slot, at, {})
             if slot.name in self.values and self.takes_drawn_values:
                 shape = shape_of(slot, at)
                 flat[place] = cells.tensor(slot, ordinary_cells(self.values[slot.name], cells, shape), shape)

@@ -105,8 +105,22 @@ class Inputs:
             [["tuple", args], ["dict", [["literal", repr(k)] for k in given.kwargs], keywords]],
         ]
         self.members = [[label, self.member(label, *one), *one[0]] for label, one in members.items()]
+        self.free_counts_of_sequences(options)
         self.described = [name for name in self.names.axes.values() if name not in self.example_extents]
         self.dtype = self.run_type(options)
+
+    def free_counts_of_sequences(self, options: Mapping[str, Any]) -> None:
+        """If only offsets have a name, as in batch+1, their own axis takes its place and is drawn like any."""
+        counts = [slot for slot in self.slots if slot.kind == "offsets"]
+        others = [text for slot in self.slots if slot.kind != "offsets" for text in slot.axes]
+        used = descriptions.AXIS_NAME.findall(" ".join([*others, *self.sizes, *(slot.into for slot in self.slots)]))
+        asked = descriptions.AXIS_NAME.findall(str([options.get("axes"), options.get("shapes")]))
+        for label, name in self.names.axes.copy().items():
+            own = [slot for slot in counts if name in descriptions.AXIS_NAME.findall(slot.axes[0])]
+            if own and name not in used and label not in asked and all(slot.axes == [f"{name}+1"] for slot in own):
+                del self.names.axes[label]
+                for slot in own:
+                    slot.axes = [self.names.axis(f"{label}+1")]
 
     def members_by_label(self, reference: Any, taken: Mapping[str, Any]) -> dict[str, Any]:
         module = module_of(torch, reference)

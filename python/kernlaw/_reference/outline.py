@@ -130,6 +130,10 @@ def outline_of(definition: Definition, tape: Tape) -> dict[str, Any]:
             overhead = work
         else:
             terms[tuple(axes)] = terms.get(tuple(axes), 0) + work / math.prod(extents[axis] for axis in axes)
+    # The call that was measured has one live sequence, and the others may each cost as many ops.
+    for slot in definition.inputs.slots:
+        if slot.kind == "offsets" and not (count := definition.axes.of_slot[slot.name][0]).isdigit():
+            terms[count,] = terms.get((count,), 0) + STEPS_FOR_AN_OP * len(tape.steps)
     numbers = sorted({abs(number) for number in constants_of(tape) if abs(number) < 2**24})
     return {
         "work": [{"steps": steps, "axes": axes} for axes, steps in terms.items()],

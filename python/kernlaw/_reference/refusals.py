@@ -15,8 +15,10 @@ import numpy as np
 import torch
 
 from .._errors import NotChecked
+from .._host.convention import same_bits
 from .._host.errors import summary
 from .model import true_values
+from .._tensors import holds_floats
 from .tape import LIBRARY_FOLDERS, Unrecordable, record
 from .trial import Run, Trial
 
@@ -91,6 +93,8 @@ def agree(first: Any, second: Any) -> bool:
     """Atomic additions may come in any order, so the last bits may differ."""
     if first.shape != second.shape or first.numel() == 0:
         return bool(first.shape == second.shape)
+    if not holds_floats(first.dtype) or first.itemsize == 1:
+        return same_bits(first, second)
     one, other = (cells.double().nan_to_num(0, 0, 0) for cells in (first, second))
     slack = (
         0 if first.device.type == "cpu" and torch.get_num_threads() == 1 else 8 * torch.finfo(first.dtype).eps

@@ -82,7 +82,7 @@ class Call:
     def truth(self, condition: str, *operands: Any, over: Shape = ()) -> Ref:
         """1 where the condition holds, and 0 elsewhere."""
         ref = self.select(f"where({condition}, 1, 0)", *operands, over=over)
-        ref.value.fits = HALF_TYPES
+        ref.value.fits, ref.value.is_whole = HALF_TYPES, True
         return ref
 
     def has_kinks(self, *operands: Any) -> bool:

@@ -43,8 +43,9 @@ def is_same_in_float64(call: Call, args: Sequence[Any], kwargs: dict[str, Any]) 
 def is_bit_trick(call: Call, operands: Sequence[Any]) -> bool:
     """A number is added to floats that were made of bits, as to round them. That rounding is the point."""
     storages = call.storages
-    return any(map(storages.is_made_of_bits, operands)) and sum(one.numel() > 1 for one in operands) <= 1 and all(
-        storages.origin_if_constant(one) == Origin.NUMBERS for one in operands
+    tensors = [one for one in operands if one.numel() > 1] or operands[:1]
+    return len(tensors) == 1 and storages.is_made_of_bits(tensors[0]) and all(
+        storages.origin_if_constant(one) is not None for one in operands
     )
 
 
