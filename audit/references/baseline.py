@@ -43,7 +43,7 @@ class Baseline:
         self.entry = entry
         self.dtype = dtype
         self.expected = self.outputs_of(entry.reference)
-        # No tolerance helps where the correct kernel breaks a tie another way, so such a result is not compared.
+        # No tolerance helps a result in which the correct kernel breaks a tie another way, so it is skipped.
         self.tolerances = [
             next((step for step in LADDER if is_close(actual, expected, step)), math.inf)
             for actual, expected in zip(self.outputs_of(entry.kernel), self.expected, strict=True)

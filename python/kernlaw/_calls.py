@@ -110,6 +110,7 @@ def recorded_call(
     arguments: Sequence[Any],
     named: Mapping[str, Any],
     allowed: Sequence[str] | None,
+    result: Any = None,
     **others: Any,
 ) -> GivenCall:
     """`others` are the keywords that only a named operation takes."""
@@ -120,7 +121,7 @@ def recorded_call(
         raise TypeError("a reference takes torch tensors; for one in NumPy, use trace")
     from ._reference.given import GivenCall
 
-    return GivenCall(reference, arguments, named, allowed)
+    return GivenCall(reference, arguments, named, allowed, result)
 
 
 def assert_conforms(
@@ -145,7 +146,9 @@ def assert_conforms(
     """
     __tracebackhide__ = True
     if callable(op):
-        given = recorded_call(op, arguments, named, several(allow), dtype_of=dtype_of, formulas=formulas)
+        given = recorded_call(
+            op, arguments, named, several(allow), result, dtype_of=dtype_of, formulas=formulas
+        )
         status, text = given.verdict_on(result, several(allow), worst_case)
         return raise_unless_conforming(status, f"{given.name}: {text.rstrip()}", arguments)
     operation = operation_of(op, formulas)

@@ -1,4 +1,4 @@
-// The constants that follow from a row, for the table's own types and for some that it does not have.
+// The constants that follow from a row, against each format's published limits.
 #include <gtest/gtest.h>
 
 #include <set>
@@ -17,15 +17,26 @@ TEST(DTypeTable, DerivesTheLimitsOfEachEncoding) {
   EXPECT_EQ(limits_of(dtype_of(Element::float32)), (Limits{0x1p-149F, 0x1p-126F, 0x1.fffffep127F}));
   EXPECT_EQ(limits_of(dtype_of(Element::bfloat16)), (Limits{0x1p-133F, 0x1p-126F, 0x1.fep127F}));
   EXPECT_EQ(limits_of(dtype_of(Element::float16)), (Limits{0x1p-24F, 0x1p-14F, 65504}));
-  constexpr auto floating = DType::Class::floating;
-  EXPECT_EQ(limits_of({"float8_e4m3fn", 8, floating, 4, 3, DType::Specials::nan_only, DType::Overflow::nan}),
-            (Limits{0x1p-9F, 0x1p-6F, 448}));
-  EXPECT_EQ(limits_of({"float4_e2m1fn", 4, floating, 2, 1, DType::Specials::none, DType::Overflow::saturate}),
-            (Limits{0.5F, 1, 6}));
+  EXPECT_EQ(limits_of(dtype_of(Element::float8_e4m3fn)), (Limits{0x1p-9F, 0x1p-6F, 448}));
+  EXPECT_EQ(limits_of(dtype_of(Element::float8_e5m2)), (Limits{0x1p-16F, 0x1p-14F, 57344}));
+  EXPECT_EQ(limits_of(dtype_of(Element::float8_e4m3fnuz)), (Limits{0x1p-10F, 0x1p-7F, 240}));
+  EXPECT_EQ(limits_of(dtype_of(Element::float8_e5m2fnuz)), (Limits{0x1p-17F, 0x1p-15F, 57344}));
+  EXPECT_EQ(limits_of(dtype_of(Element::float8_e8m0fnu)), (Limits{0x1p-127F, 0x1p-127F, 0x1p127F}));
+  EXPECT_EQ(limits_of(dtype_of(Element::float4_e2m1fn)), (Limits{0.5F, 1, 6}));
 }
 
-TEST(DTypeTable, EveryFloatTellsItsSentinelsApartAndFromAnAnswer) {
+TEST(DTypeTable, EveryTypeShowsAGuardThatIsCopiedPastAResult) {
+  for (const Element dtype : all_dtypes()) {
+    SCOPED_TRACE(name_of(dtype));
+    const auto [guard, result_guard, poison] = sentinels_of(dtype);
+    for (const Word written : {guard, poison, Word{0}})
+      EXPECT_NE(bits_from_word(result_guard, dtype), bits_from_word(written, dtype));
+  }
+}
+
+TEST(DTypeTable, EveryIeeeFloatTellsItsSentinelsApartAndFromAnAnswer) {
   for (const Element dtype : float_dtypes()) {
+    if (!dtype_of(dtype).has_infinity()) continue;
     SCOPED_TRACE(name_of(dtype));
     const auto [guard, result_guard, poison] = sentinels_of(dtype);
     EXPECT_EQ((std::set{guard, result_guard, poison}).size(), 3);

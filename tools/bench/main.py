@@ -27,9 +27,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("scripts/bench", description="Time kernlaw beside its peers.")
     parser.add_argument("build", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("numpy_python", type=Path, help=argparse.SUPPRESS)
-    rows_help = (
-        "only rows that match, such as 'checker', 'package', 'references', 'defaults' or '^slice .*24 x1'"
-    )
+    rows_help = "only rows that match, such as 'checker', 'references', 'serving' or '^slice .*x1'"
     parser.add_argument("--rows", type=pattern, default="", metavar="REGEX", help=rows_help)
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="for the JSON and the chart (default: build/bench)"
@@ -42,7 +40,8 @@ def main() -> None:
     ratios = list(checker.ratios(options.build, options.rows))
     if re.search(options.rows, "package"):
         ratios += package.ratios(options.build)
-    for table, module in (("verdicts", "verdicts"), ("references", "reference_checks")):
+    modules = {"verdicts": "verdicts", "references": "reference_checks", "serving": "serving_checks"}
+    for table, module in modules.items():
         if re.search(options.rows, table):
             package.use_package_of(options.build)
             ratios += importlib.import_module(module).ratios()

@@ -1,6 +1,20 @@
 """Every entry, by subject."""
 
-from . import activations, attention, compiled, convolution, deep, embedding, norms, quantised_products, quantisers, ragged, recurrences, selections, softmaxes
+from . import (
+    activations,
+    attention,
+    compiled,
+    convolution,
+    deep,
+    embedding,
+    norms,
+    quantised_products,
+    quantisers,
+    ragged,
+    recurrences,
+    selections,
+    softmaxes,
+)
 
 ENTRIES = [
     entry

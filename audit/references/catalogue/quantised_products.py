@@ -1,4 +1,4 @@
-"""Products of quantised tensors: with scales by row or by block, on 8-bit matrix units, and with packed weights."""
+"""Quantised products: with scales by row or by block, on 8-bit matrix units, and with packed weights."""
 
 import functools
 from typing import Any, NamedTuple
@@ -69,7 +69,10 @@ def block_scaled_kernel(
     for group, first in enumerate(range(0, a.shape[1], BLOCK)):
         left, right = (one[:, first : first + BLOCK].float() for one in (a, b))
         sums = on_unit(unit, left, right) if unit else left @ right.T
-        scales = a_scales[:, max(group - 1, 0) if fault == "neighbours-scale" else group, None] * b_scales[:, group]
+        scales = (
+            a_scales[:, max(group - 1, 0) if fault == "neighbours-scale" else group, None]
+            * b_scales[:, group]
+        )
         total += sums * (scales.half() if fault == "scales-in-16-bits" else scales)
         total = total.bfloat16().float() if fault == "bfloat16-sum" else total
     return total.to(dtype)
@@ -85,10 +88,14 @@ def scaled_inside(a: Any, b: Any, a_scales: Any, b_scales: Any, dtype: Any, faul
     return ((a.float() * a_scales[:, None]) @ (b.float() * b_scales[:, None]).T).to(dtype)
 
 
-def unit_kernel(a: Any, b: Any, a_scales: Any, b_scales: Any, dtype: Any, fault: str = "", run: int = BLOCK) -> Any:
+def unit_kernel(
+    a: Any, b: Any, a_scales: Any, b_scales: Any, dtype: Any, fault: str = "", run: int = BLOCK
+) -> Any:
     """It moves the sum to float32 after each `run` of terms."""
     run = a.shape[1] if fault == "never-promoted" or not run else run
-    sums = sum(on_unit(UNITS["h100"], a[:, at : at + run], b[:, at : at + run]) for at in range(0, a.shape[1], run))
+    sums = sum(
+        on_unit(UNITS["h100"], a[:, at : at + run], b[:, at : at + run]) for at in range(0, a.shape[1], run)
+    )
     return (sums * (a_scales[:, None] * b_scales)).to(dtype)
 
 
@@ -112,8 +119,15 @@ def gptq(x: Any, packed: Any, zeros: Any, scales: Any) -> Any:
 def gptq_kernel(x: Any, packed: Any, zeros: Any, scales: Any, fault: str = "") -> Any:
     shifts = [4 * (i ^ 1 if fault == "halves-swapped" else i) for i in range(8)]
     # The top field of a negative word keeps its sign unless it is masked.
-    fields = [packed >> shift if fault == "sign-extended" and shift == 28 else packed >> shift & 15 for shift in shifts]
-    codes = torch.stack(fields, 1).view(len(scales), 32, -1) - zeros[:, None] - int(fault == "zero-point-off-by-one")
+    fields = [
+        packed >> shift if fault == "sign-extended" and shift == 28 else packed >> shift & 15
+        for shift in shifts
+    ]
+    codes = (
+        torch.stack(fields, 1).view(len(scales), 32, -1)
+        - zeros[:, None]
+        - int(fault == "zero-point-off-by-one")
+    )
     scales = scales.roll(1, 0) if fault == "neighbours-scale" else scales
     sums = x.float().reshape(len(x), -1, 32).transpose(0, 1) @ codes.float()
     return (sums * scales.float()[:, None]).sum(0).to(x.dtype)
@@ -156,7 +170,9 @@ def described_rows(codes: Any) -> Any:
     )
 
 
-def product_entries(name: str, reference: Any, kernel: Any, faults: dict[str, tuple[str, ...]], **fields: Any) -> list[Entry]:
+def product_entries(
+    name: str, reference: Any, kernel: Any, faults: dict[str, tuple[str, ...]], **fields: Any
+) -> list[Entry]:
     """One for each type of result in `faults`."""
     return [
         Entry(
@@ -188,7 +204,10 @@ ENTRIES = [
         "block-scaled",
         block_scaled,
         block_scaled_kernel,
-        {"bfloat16": ("scales-transposed", "neighbours-scale", "codes-read-as-fnuz", "bfloat16-sum"), "float32": ("scales-in-16-bits",)},
+        {
+            "bfloat16": ("scales-transposed", "neighbours-scale", "codes-read-as-fnuz", "bfloat16-sum"),
+            "float32": ("scales-in-16-bits",),
+        },
         **BLOCKS,
     ),
     *(
@@ -204,10 +223,20 @@ ENTRIES = [
         )
     ),
     *product_entries(
-        "promoted-sums", row_scaled, unit_kernel, {"bfloat16": ("never-promoted",)}, options={"allow": "gpu", **SMALL}, **FP8_ROWS
+        "promoted-sums",
+        row_scaled,
+        unit_kernel,
+        {"bfloat16": ("never-promoted",)},
+        options={"allow": "gpu", **SMALL},
+        **FP8_ROWS,
     ),
     *product_entries(
-        "fast-sums", row_scaled, functools.partial(unit_kernel, run=0), {"bfloat16": ()}, options={"allow": "gpu,fp8-sums", **SMALL}, **FP8_ROWS
+        "fast-sums",
+        row_scaled,
+        functools.partial(unit_kernel, run=0),
+        {"bfloat16": ()},
+        options={"allow": "gpu,fp8-sums", **SMALL},
+        **FP8_ROWS,
     ),
     *product_entries(
         "row-scaled-int8",
@@ -249,7 +278,11 @@ ENTRIES = [
         "q4-0",
         q4_0,
         q4_0_kernel,
-        lambda: (torch.randn(16, 256), torch.randint(256, (64, 8, 16), dtype=torch.uint8), *scales_like((64, 8))),
+        lambda: (
+            torch.randn(16, 256),
+            torch.randint(256, (64, 8, 16), dtype=torch.uint8),
+            *scales_like((64, 8)),
+        ),
         faults=("halves-interleaved", "zero-point-off-by-one"),
         descriptions=lambda dtype: (
             kernlaw.tensor("rows 32*blocks", dtype),

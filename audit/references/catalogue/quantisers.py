@@ -29,7 +29,11 @@ def to_codes(y: Any, dtype: Any, fault: str) -> Any:
 
 
 def scale_of(groups: Any, limit: float, fault: str) -> Any:
-    top = groups.amax(-1, keepdim=True).abs() if fault == "maximum-keeps-sign" else groups.abs().amax(-1, keepdim=True)
+    top = (
+        groups.amax(-1, keepdim=True).abs()
+        if fault == "maximum-keeps-sign"
+        else groups.abs().amax(-1, keepdim=True)
+    )
     scale = top.clamp_min({"scale-of-zero": 0, "floor-too-high": 1e-4}.get(fault, FLOOR)) * (1 / limit)
     return scale.bfloat16().float() if fault == "scale-in-16-bits" else scale
 
@@ -193,10 +197,23 @@ ENTRIES = [
         by_group_kernel,
         rows,
         faults_in={
-            "bfloat16": ("cuts", *SCALE_FAULTS, "scales-transposed", "neighbours-scale", "flushes-small-codes")
+            "bfloat16": (
+                "cuts",
+                *SCALE_FAULTS,
+                "scales-transposed",
+                "neighbours-scale",
+                "flushes-small-codes",
+            )
         },
     ),
-    Entry("quantise-tensor", by_tensor, by_tensor_kernel, rows, faults=("cuts", "maximum-of-first-block"), types=HALF),
+    Entry(
+        "quantise-tensor",
+        by_tensor,
+        by_tensor_kernel,
+        rows,
+        faults=("cuts", "maximum-of-first-block"),
+        types=HALF,
+    ),
     Entry(
         "quantise-blocks",
         by_block,
@@ -224,7 +241,12 @@ ENTRIES = [
         types=HALF,
     ),
     Entry(
-        "quantise-mx", mx, mx_kernel, rows, faults=("scale-rounded-up", "power-of-two-falls-short", "ties-away"), types=HALF
+        "quantise-mx",
+        mx,
+        mx_kernel,
+        rows,
+        faults=("scale-rounded-up", "power-of-two-falls-short", "ties-away"),
+        types=HALF,
     ),
     Entry(
         "quantise-nvfp4",

@@ -19,7 +19,8 @@ def paged(q: Any, k: Any, v: Any, table: Any, lens: Any) -> Any:
     for b, length in enumerate(lens.tolist()):
         pages = table[b, : -(-length // PAGE)].long()
         keys, values = (
-            cache[pages].flatten(0, 1)[:length].float().repeat_interleave(q.shape[1] // k.shape[2], 1) for cache in (k, v)
+            cache[pages].flatten(0, 1)[:length].float().repeat_interleave(q.shape[1] // k.shape[2], 1)
+            for cache in (k, v)
         )
         shares = (torch.einsum("hd,mhd->hm", q[b].float(), keys) * SCALE).softmax(-1)
         out[b] = torch.einsum("hm,mhd->hd", shares, values)
@@ -33,7 +34,10 @@ def paged_kernel(q: Any, k: Any, v: Any, table: Any, lens: Any, fault: str = "")
         k = k.as_strided(k.shape, (k[0].numel(), *k.stride()[1:]))
     if fault == "pages-taken-as-consecutive":
         table = (table[:, :1] + torch.arange(table.shape[1])) % len(k)
-    ends = {"last-page-read-whole": -(-lens // PAGE) * PAGE, "full-page-lost": lens - (lens % PAGE == 0) * PAGE}
+    ends = {
+        "last-page-read-whole": -(-lens // PAGE) * PAGE,
+        "full-page-lost": lens - (lens % PAGE == 0) * PAGE,
+    }
     lens = ends.get(fault, lens).clamp_min(0)
     table = torch.nn.functional.pad(table.long(), (0, table.shape[1] % 2))
     keys, values = (cache[table].float().reshape(batch, -1, SPLIT, *k.shape[2:]) for cache in (k, v))
@@ -55,7 +59,9 @@ def varlen(q: Any, k: Any, v: Any, starts: Any) -> Any:
     out = torch.empty_like(q)
     for first, end in itertools.pairwise(starts.tolist()):
         rows = (one[first:end].transpose(0, 1).float() for one in (q, k, v))
-        out[first:end] = torch.nn.functional.scaled_dot_product_attention(*rows, is_causal=True, scale=SCALE).transpose(0, 1)
+        out[first:end] = torch.nn.functional.scaled_dot_product_attention(
+            *rows, is_causal=True, scale=SCALE
+        ).transpose(0, 1)
     return out
 
 
@@ -77,11 +83,15 @@ def varlen_kernel(q: Any, k: Any, v: Any, starts: Any, fault: str = "") -> Any:
 
 
 def segment_sums(x: Any, starts: Any) -> Any:
-    return torch.stack([x[first:end].float().sum(0) for first, end in itertools.pairwise(starts.tolist())]).to(x.dtype)
+    return torch.stack(
+        [x[first:end].float().sum(0) for first, end in itertools.pairwise(starts.tolist())]
+    ).to(x.dtype)
 
 
 def segment_sums_kernel(x: Any, starts: Any, fault: str = "") -> Any:
-    segment = torch.searchsorted(starts.contiguous(), torch.arange(len(x)), right=fault != "boundary-goes-left") - 1
+    segment = (
+        torch.searchsorted(starts.contiguous(), torch.arange(len(x)), right=fault != "boundary-goes-left") - 1
+    )
     sums = torch.zeros(len(starts) - 1, x.shape[1]).index_add_(0, segment.clamp_min(0), x.float())
     if fault == "empty-sequence":
         sums = sums.where((starts.diff() > 0)[:, None], x[starts[:-1].clamp_max(len(x) - 1)].float())
@@ -101,7 +111,10 @@ def cache_write_kernel(cache: Any, new: Any, slots: Any, fault: str = "") -> Non
 
 
 def paged_examples() -> tuple[Any, ...]:
-    table, lens = torch.randperm(32, dtype=torch.int32).view(4, 8), torch.randint(100, 129, (4,), dtype=torch.int32)
+    table, lens = (
+        torch.randperm(32, dtype=torch.int32).view(4, 8),
+        torch.randint(100, 129, (4,), dtype=torch.int32),
+    )
     return *normal((4, 4, 16), (32, PAGE, 2, 16), (32, PAGE, 2, 16)), table, lens
 
 
@@ -120,8 +133,16 @@ ENTRIES = [
         paged_kernel,
         paged_examples,
         faults_in={
-            "bfloat16": ("empty-sequence", "masked-split", "page-stride-assumed", "last-page-read-whole", "full-page-lost",
-                         "pages-taken-as-consecutive", "splits-not-rescaled", "mask-too-small"),
+            "bfloat16": (
+                "empty-sequence",
+                "masked-split",
+                "page-stride-assumed",
+                "last-page-read-whole",
+                "full-page-lost",
+                "pages-taken-as-consecutive",
+                "splits-not-rescaled",
+                "mask-too-small",
+            ),
         },
         descriptions=paged_descriptions,
     ),

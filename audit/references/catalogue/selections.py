@@ -20,7 +20,11 @@ def top_k(x: Any) -> tuple[Any, Any]:
 
 
 def top_k_kernel(x: Any, fault: str = "") -> tuple[Any, Any]:
-    keys = {"keys-in-16-bits": x.bfloat16(), "negative-keys-reversed": x.float().view(torch.int32), "first-1024-cells": x[:, :1024]}
+    keys = {
+        "keys-in-16-bits": x.bfloat16(),
+        "negative-keys-reversed": x.float().view(torch.int32),
+        "first-1024-cells": x[:, :1024],
+    }
     chosen = last_first(keys.get(fault, x))[:, :K]
     values = x.gather(-1, chosen)
     if fault == "tie-repeats-index":
@@ -101,7 +105,14 @@ ENTRIES = [
             "float32": ("tie-repeats-index", "keys-in-16-bits"),
         },
     ),
-    Entry("argmax", argmax, argmax_kernel, rows, faults=("starts-from-zero", "index-in-16-bits"), types=("bfloat16",)),
+    Entry(
+        "argmax",
+        argmax,
+        argmax_kernel,
+        rows,
+        faults=("starts-from-zero", "index-in-16-bits"),
+        types=("bfloat16",),
+    ),
     Entry("argsort", argsort, argsort_kernel, rows, faults=("ties-share-a-place",), types=("float32",)),
     Entry(
         "router",

@@ -53,12 +53,9 @@ void combine_positions(formulas::Op op, double* a, const double* b, Index cells)
   if (op == formulas::Op::plus) return in_doubles(std::plus());
   if (op == formulas::Op::minus) return in_doubles(std::minus());
   if (op == formulas::Op::times) return in_doubles(std::multiplies());
-  for (Index cell = 0; cell < cells; ++cell) {
-    std::optional<std::int64_t> value;
-    if (!std::isnan(a[cell] + b[cell]))
-      value = formulas::combined(op, static_cast<std::int64_t>(a[cell]), static_cast<std::int64_t>(b[cell]));
-    a[cell] = value ? static_cast<double>(*value) : NAN;
-  }
+  // No quotient of whole numbers below the limit is near enough to a whole number to be rounded to it.
+  if (op == formulas::Op::quotient) return in_doubles([](double x, double y) { return std::floor(x / y); });
+  in_doubles([](double x, double y) { return std::fma(-std::floor(x / y), y, x); });
 }
 
 /// Where a read's cells lie: at `first`, plus a stride for each bare index, plus `table` for other axes.

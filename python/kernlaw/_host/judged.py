@@ -38,5 +38,11 @@ def in_one_order(results: Mapping[str, Any], unordered: Sequence[Any]) -> dict[s
         # The order is no step of the reference's.
         with sys.modules["torch"].utils._python_dispatch._disable_current_modes():
             order = key.detach().argsort(dim=dim, descending=key.is_floating_point(), stable=True)
-        ordered.update({label: results[label].gather(dim, order) for label in labels if results[label].shape == key.shape})
+        ordered.update(
+            {
+                label: results[label].gather(dim, order)
+                for label in labels
+                if results[label].shape == key.shape
+            }
+        )
     return ordered

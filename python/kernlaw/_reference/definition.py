@@ -31,7 +31,7 @@ from .values import ordinary_cells, values_of
 
 #: The keywords that the heading and the convention take the place of.
 ABSORBED = (*REFERENCE_KEYWORDS, "may_overwrite", "dtypes", "dtype_of", "axes", "shapes", "set")
-#: A result that reaches this in a small call, as a product of 8-bit integers does, may pass 2^24 in a large one.
+#: A result that reaches this in a small call, as an 8-bit product does, may pass 2^24 in a large one.
 LEAST_WIDE = 2**12
 
 
@@ -99,7 +99,10 @@ class Definition:
             "members": inputs.members,
             "prepare": takes_keywords(prepare, given) if prepare else None,
             "root": "out",
-        } | {key: [] for key in ("gradients", "written", "scratch", "results", "upstream", "ours", "wide", "unordered")}
+        } | {
+            key: []
+            for key in ("gradients", "written", "scratch", "results", "upstream", "ours", "wide", "unordered")
+        }
         self.convention = Convention(description, inputs.live, prepare)
         self.trial = Trial(reference, inputs, self.convention, options.get("vary", True))
         keywords = Keywords(inputs, options)
@@ -150,9 +153,16 @@ class Definition:
             )
 
     def wide_outputs(self, behaviour: Behaviour) -> list[str]:
-        """The integers that may well pass 2^24, going by a small call. Indices that a selection gives do not."""
-        labels = [*behaviour.results, *(label for label, at in self.convention.description["written"] if at is None)]
-        wide = [one for one in labels if not behaviour.tensors[one][1].is_floating_point and behaviour.tensors[one][1].itemsize > 2]
+        """The integers that may well pass 2^24, going by a small call. A selection's indices do not."""
+        labels = [
+            *behaviour.results,
+            *(label for label, at in self.convention.description["written"] if at is None),
+        ]
+        wide = [
+            one
+            for one in labels
+            if not behaviour.tensors[one][1].is_floating_point and behaviour.tensors[one][1].itemsize > 2
+        ]
         if not wide:
             return []
         self.convention.description["wide"] = wide
@@ -165,16 +175,24 @@ class Definition:
         return [
             label
             for label, cells in zip(labels, results, strict=False)
-            if label in wide and cells.numel() and cells.view(behaviour.tensors[label][1]).double().abs().max() >= least
+            if label in wide
+            and cells.numel()
+            and cells.view(behaviour.tensors[label][1]).double().abs().max() >= least
         ]
 
     def find_unordered_results(self) -> None:
         description = self.convention.description
         labels = [label for label, _ in description["results"]]
         with refusing("the reference", "the examples' values"):
-            description["unordered"] = unordered_groups(lambda: self.staged(self.ordinary({})), labels) if self.trial.has_unordered_topk else []
+            description["unordered"] = (
+                unordered_groups(lambda: self.staged(self.ordinary({})), labels)
+                if self.trial.has_unordered_topk
+                else []
+            )
         for _, members in description["unordered"]:
-            self.notes.append(f"Any order is right, so {', '.join(members)} are shown in the order of {members[0]}.")
+            self.notes.append(
+                f"Any order is right, so {', '.join(members)} are shown in the order of {members[0]}."
+            )
 
     def declare_outputs(self, behaviour: Behaviour) -> list[Result]:
         """Adds the upstream gradients to the parameters, and gives the heading's results."""
@@ -194,7 +212,9 @@ class Definition:
             names = [axes.named(text, f"{of}.{axis}") for axis, text in enumerate(expressions(of))]
             dtype = behaviour.tensors[of][1]
             if of in description["wide"]:
-                return Result(inputs.names.fresh(f"bytes of {label}"), [*names, str(dtype.itemsize)], torch.uint8)
+                return Result(
+                    inputs.names.fresh(f"bytes of {label}"), [*names, str(dtype.itemsize)], torch.uint8
+                )
             return Result(inputs.names.fresh(label), names, judged_type(dtype))
 
         results = [result(label, label) for label in behaviour.results]
@@ -206,9 +226,7 @@ class Definition:
             suffix = output[len(description["root"]) :] if output in behaviour.results else f"[{output}]"
             label = stem + (suffix if len(behaviour.differentiable) > 1 else "")
             texts = expressions(output)
-            place = inputs.add(
-                label, "upstream", dtype=judged_type(behaviour.tensors[output][1]), axes=texts
-            )
+            place = inputs.add(label, "upstream", dtype=judged_type(behaviour.tensors[output][1]), axes=texts)
             axes.of_slot[inputs.slots[place].name] = [
                 axes.named(text, f"{output}.{at}") for at, text in enumerate(texts)
             ]

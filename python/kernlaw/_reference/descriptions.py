@@ -113,7 +113,7 @@ def tensor(
 def indices(
     axes: str, into: str | int, dtype: Any = "int64", also: int | None = None, distinct: bool = False
 ) -> Structure:
-    """Positions along the axis `into`, or the value `also`. If `distinct`, the tensor has no position twice."""
+    """Positions along the axis `into`, or the value `also`. If `distinct`, no position comes twice."""
     if also is not None and (not isinstance(also, numbers.Integral) or abs(int(also)) > 2**24):
         raise TypeError(f"also takes a whole number up to 2^24, such as -100; got {also!r}")
     also = None if also is None else int(also)
@@ -122,7 +122,9 @@ def indices(
 
 def offsets(count: str | int, total: str | int, dtype: Any = "int32") -> Structure:
     """`count` + 1 positions that never fall, from 0 to `total`, as cu_seqlens is."""
-    return Structure("offsets", (f"{checked_extent(count)}+1".replace(" ", ""),), checked_extent(total), dtype)
+    return Structure(
+        "offsets", (f"{checked_extent(count)}+1".replace(" ", ""),), checked_extent(total), dtype
+    )
 
 
 def lengths(axes: str, at_most: str | int, at_least: int = 0, dtype: Any = "int32") -> Structure:

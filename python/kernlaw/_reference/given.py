@@ -48,9 +48,15 @@ class GivenCall:
     """One recorded call. Its outputs are what it returns, and then the arguments that it changes."""
 
     def __init__(
-        self, reference: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], allowed: Sequence[str] | None
+        self,
+        reference: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        allowed: Sequence[str] | None,
+        result: Any = None,
     ) -> None:
-        """With no `allowed` nothing is to be judged, and the true values will do."""
+        """With no `allowed` there is no `result` to judge, and the true values will do."""
+        likely = [leaf for leaf in tree_leaves(result) if isinstance(leaf, torch.Tensor)]
         self.is_judged = allowed is not None
         self.reference = reference
         named = getattr(reference, "func", reference)  # That of a partial.
@@ -70,10 +76,10 @@ class GivenCall:
         try:
             with untouched(), refusing(f"{self.name}: the reference", "these arguments"):
                 before = random_state()
-                self.recording = Recording(self.stage, self.is_judged, allowed or ())
+                self.recording = Recording(self.stage, self.is_judged, allowed or (), likely)
                 if allowed is not None and self.recording.tape.has_unordered_topk:
                     self.unordered = unordered_groups(self.stage, list(map(str, range(len(self.dtypes)))))
-                    self.recording = Recording(self.stage, True, allowed)
+                    self.recording = Recording(self.stage, True, allowed, likely)
                 # Numbers from NumPy's or Python's generator reach the tape as constants.
                 if before != (between := random_state()):
                     line = line_that_draws(self.run_again)
@@ -196,7 +202,9 @@ class GivenCall:
         arrays = Arrays()
         request = self.recording.message(arrays) | {
             "command": "verify_by_reference",
-            "labels": [f"bytes of {label}" if i in (self.wide or ()) else label for i, label in enumerate(results)],
+            "labels": [
+                f"bytes of {label}" if i in (self.wide or ()) else label for i, label in enumerate(results)
+            ],
             "results": list(map(arrays.add, self.as_judged([one.detach() for one in results.values()]))),
             "allow": allow,
             "worst_case": worst_case,

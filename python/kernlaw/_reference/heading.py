@@ -50,7 +50,8 @@ def parameter_text(slot: Slot, axes: Axes, values: Mapping[str, Values]) -> str:
     if slot.into:
         words = [axes.into[slot.name], dtype_name(slot.dtype), *["distinct"] * slot.is_distinct]
         least = f" in [{number(low)}, inf]" if low else ""
-        return f"{slot.name}[{', '.join(axes.of_slot[slot.name])}]: {slot.kind}({', '.join(words)}){least}{besides}"
+        structure = f"{slot.kind}({', '.join(words)})"
+        return f"{slot.name}[{', '.join(axes.of_slot[slot.name])}]: {structure}{least}{besides}"
     declared = tensor_text(slot.name, axes.of_slot[slot.name], slot.dtype, axes.inputs.dtype)
     if dtype_name(slot.dtype) == PAIR.name:
         return declared

@@ -110,14 +110,21 @@ class Inputs:
         self.dtype = self.run_type(options)
 
     def free_counts_of_sequences(self, options: Mapping[str, Any]) -> None:
-        """If only offsets have a name, as in batch+1, their own axis takes its place and is drawn like any."""
+        """If only offsets have a name, as in batch+1, their own axis is drawn in its place."""
         counts = [slot for slot in self.slots if slot.kind == "offsets"]
         others = [text for slot in self.slots if slot.kind != "offsets" for text in slot.axes]
-        used = descriptions.AXIS_NAME.findall(" ".join([*others, *self.sizes, *(slot.into for slot in self.slots)]))
+        used = descriptions.AXIS_NAME.findall(
+            " ".join([*others, *self.sizes, *(slot.into for slot in self.slots)])
+        )
         asked = descriptions.AXIS_NAME.findall(str([options.get("axes"), options.get("shapes")]))
         for label, name in self.names.axes.copy().items():
             own = [slot for slot in counts if name in descriptions.AXIS_NAME.findall(slot.axes[0])]
-            if own and name not in used and label not in asked and all(slot.axes == [f"{name}+1"] for slot in own):
+            if (
+                own
+                and name not in used
+                and label not in asked
+                and all(slot.axes == [f"{name}+1"] for slot in own)
+            ):
                 del self.names.axes[label]
                 for slot in own:
                     slot.axes = [self.names.axis(f"{label}+1")]
@@ -217,7 +224,9 @@ class Inputs:
     def structure(self, label: str, given: descriptions.Structure) -> Template:
         dtype = torch_type(given.dtype, label)
         if dtype.is_floating_point or dtype == torch.bool:
-            raise TypeError(f"{label} is described as {dtype_name(dtype)}, and positions need an integer type")
+            raise TypeError(
+                f"{label} is described as {dtype_name(dtype)}, and positions need an integer type"
+            )
         place = self.add(
             label, given.kind, dtype=dtype, also=given.also, range=(given.least, limits_of(dtype)[1])
         )
@@ -237,7 +246,8 @@ class Inputs:
         fits = max(least, -MOST_WHOLE) <= low and high <= min(most, MOST_WHOLE)
         if not fits or (low, high) != (int(low), int(high)) or given.requires_grad:
             raise TypeError(
-                f"{label} is {name}: it has no gradient, and its range is all of that type, or of its values up to 2^24"
+                f"{label} is {name}: it has no gradient, and its range is all of that type, "
+                "or of its values up to 2^24"
             )
         if name == PAIR.name and (given.range or given.also is not None):
             raise TypeError(f"{label} is {name}, which takes no range or also")

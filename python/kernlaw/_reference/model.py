@@ -18,7 +18,7 @@ LEAST_NOISE = 2.0**-16
 TF32_NOISE = 2.0**-11
 #: What PTX promises of tanh.approx.f32.
 TANH_NOISE = 2.0**-11
-#: The last place that a matrix unit keeps of a sum of 8-bit products, and how many a careful kernel adds there.
+#: The last place that a matrix unit keeps of 8-bit products, and how many a careful kernel adds there.
 FP8_SUM_NOISE = 2.0**-13
 FP8_PROMOTION_TERMS = 128
 

@@ -60,7 +60,9 @@ def ends_in_type(reading: Reading, bounds: Ends) -> Ends:
     def stored(end: Any) -> Any:
         if not own.is_floating_point():
             # The cells are whole numbers, and a float32 end may be past the type.
-            end = end.round().clamp(max(limits.min, -2**30), min(limits.max, 2**30)) if limits else end > 0.5
+            end = (
+                end.round().clamp(max(limits.min, -(2**30)), min(limits.max, 2**30)) if limits else end > 0.5
+            )
         end = end.to(own.dtype)
         return torch.where(end.double() == own.double(), bits_of(own), bits_of(end)).view(own.dtype)
 
@@ -73,7 +75,9 @@ def moved_to(end: Any, own: Any, tensor: Any) -> Any:
     is_as_before = bits_of(now) == bits_of(own)
     if not is_as_before.all():
         ratio = (end.double() / own.double()).nan_to_num(1, 1, 1)
-        moved = now.double() * ratio if own.is_floating_point() else now.double() + end.double() - own.double()
+        moved = (
+            now.double() * ratio if own.is_floating_point() else now.double() + end.double() - own.double()
+        )
         end = torch.where(is_as_before, bits_of(end), bits_of(moved.to(own.dtype))).view(own.dtype)
     return end.to(tensor.device, copy=True)
 
@@ -91,7 +95,7 @@ def open_rows_of(selection: Selection, bounds: Ends) -> Any:
 
 
 def rows_around(changed: Any, open_rows: Any) -> Any:
-    """The slices of a result that belong to the open rows, if only those have changed. Otherwise all of it."""
+    """The slices of a result that belong to the open rows, if only those changed. Otherwise all of it."""
     for rank in range(changed.ndim, 0, -1):
         count = math.prod(changed.shape[:rank])
         if count and changed.any() and len(open_rows) % count == 0:
@@ -104,7 +108,9 @@ def rows_around(changed: Any, open_rows: Any) -> Any:
 class OpenCells:
     """Raises NoRule if the cells that a choice is made from have no bounds."""
 
-    def __init__(self, stage: Stage, lowering: Lowering, inputs: Sequence[Any], allowed: Sequence[str]) -> None:
+    def __init__(
+        self, stage: Stage, lowering: Lowering, inputs: Sequence[Any], allowed: Sequence[str]
+    ) -> None:
         self.stage = stage
         self.lowering = lowering
         self.inputs = inputs
@@ -150,7 +156,8 @@ class OpenCells:
         ranks = own.argsort(dim=1, descending=selection.is_largest, stable=True).argsort(1)
         floors, ceilings = (ends.topk(chosen.shape[1]).values.gather(1, ranks).double() for ends in bounds)
         slack = torch.maximum(
-            (bounds.low.gather(1, chosen) - floors).nan_to_num(0, math.inf), (ceilings - bounds.high.gather(1, chosen)).nan_to_num(0, math.inf)
+            (bounds.low.gather(1, chosen) - floors).nan_to_num(0, math.inf),
+            (ceilings - bounds.high.gather(1, chosen)).nan_to_num(0, math.inf),
         )
         selection.slack.copy_(selection.from_rows(slack.clamp_min(0) * (1 + 2.0**-20)))
 
@@ -204,22 +211,41 @@ class OpenCells:
 
         return self.changes(truth, run)
 
-    def of_selection(self, selection: Selection, truth: Sequence[Any]) -> list[Any] | None:
+    def changes_with_any(
+        self, selection: Selection, outcomes: Sequence[Any], truth: Sequence[Any]
+    ) -> list[Any]:
+        runs = (self.changes_with(selection, one, truth) for one in outcomes)
+        return [functools.reduce(torch.logical_or, masks) for masks in zip(*runs, strict=True)]
+
+    def of_selection(
+        self, selection: Selection, own: Sequence[Any], truth: Sequence[Any]
+    ) -> list[Any] | None:
         bounds, chosen = self.ranked_bounds(selection), selection.chosen
         open_rows, n = open_rows_of(selection, bounds), bounds.low.shape[1]
         if not open_rows.any():
             return None
-        others = [(chosen + 1) % n]
+        others = shifted = [(chosen + shift) % n for shift in sorted({1, n // 2})]
+        # Another outcome may give the same result by chance, so the ops count too. Runs show what goes
+        # through Python's numbers.
+        depends = [selection in self.lowering.choices.sources_of(one) for one in own]
         if selection.is_exact and chosen.shape[1] == n:
             # Tokens that are sorted by their expert have many ties, whose order mostly comes to nothing.
+            depends = [False] * len(own)
             shuffled = torch.randperm(n, generator=torch.Generator().manual_seed(0))
             orders = (chosen.flip(1), chosen[:, shuffled], chosen[:, shuffled.flip(0)])
-            others = [one.gather(1, bounds.low.gather(1, one).argsort(dim=1, descending=True, stable=True)) for one in orders]
-        depends = [any(mask.any() for mask in masks) for masks in zip(*(self.changes_with(selection, one, truth) for one in others), strict=True)]
+            others = [
+                one.gather(1, bounds.low.gather(1, one).argsort(dim=1, descending=True, stable=True))
+                for one in orders
+            ]
+        if not all(depends):
+            changes = self.changes_with_any(selection, others, truth)
+            depends = [does or bool(changed.any()) for does, changed in zip(depends, changes, strict=True)]
         if not any(depends):
             return None
-        changes = self.changes_with(selection, torch.where(open_rows[:, None], (chosen + 1) % n, chosen), truth)
+        in_open_rows = [torch.where(open_rows[:, None], one, chosen) for one in shifted]
         return [
             rows_around(changed, open_rows) if does else torch.zeros_like(changed)
-            for changed, does in zip(changes, depends, strict=True)
+            for changed, does in zip(
+                self.changes_with_any(selection, in_open_rows, truth), depends, strict=True
+            )
         ]

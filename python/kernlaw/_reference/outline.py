@@ -86,7 +86,9 @@ def sums_in_a_row(tape: Tape) -> int:
 
 
 def quantises(step: Step) -> bool:
-    is_narrow = any(place.dtype.itemsize == 1 and place.dtype != torch.bool for place in places_in(step.results))
+    is_narrow = any(
+        place.dtype.itemsize == 1 and place.dtype != torch.bool for place in places_in(step.results)
+    )
     return is_narrow or facts_of(step.op).name in ("round", "bucketize")
 
 

@@ -27,7 +27,10 @@ def working_type(tensors: Iterable[Any]) -> Any:
 
 
 def as_float32(tensors: Iterable[Any]) -> list[Any]:
-    return [(one if holds_floats(one.dtype) or not one.is_floating_point() else one.view(torch.uint8)).float() for one in tensors]
+    return [
+        (one if holds_floats(one.dtype) or not one.is_floating_point() else one.view(torch.uint8)).float()
+        for one in tensors
+    ]
 
 
 def is_finite(tensor: Any) -> bool:
@@ -48,8 +51,10 @@ def constants_of(tape: Tape) -> set[float]:
 
 
 class Recording:
-    def __init__(self, stage: Stage, with_steps: bool, allowed: Sequence[str] = ()) -> None:
-        """`allowed` are the freedoms under which it is decided whether a choice is open."""
+    def __init__(
+        self, stage: Stage, with_steps: bool, allowed: Sequence[str] = (), likely: Sequence[Any] = ()
+    ) -> None:
+        """Whether a choice is open is decided under `allowed`. The results' types may be those of `likely`."""
         self.stage = stage
         self.own: list[Any] = []
         needs_lowering = with_steps
@@ -57,7 +62,7 @@ class Recording:
         # And either law must know what depends on an open selection.
         for _ in range(2):
             inputs, run = stage()
-            guess = working_type([*inputs, *self.own])
+            guess = working_type([*inputs, *(self.own or likely)])
             lowering = Lowering(inputs, guess) if needs_lowering else None
             self.tape, self.own = record(run, inputs, lowering)
             self.working = working_type([*inputs, *self.own])
@@ -105,7 +110,9 @@ class Recording:
             is_quantised = not own.is_floating_point() or own.itemsize == 1
             self.is_exact[i] |= is_quantised and i not in self.selections and lowering.is_exact(own)
         bounded = [
-            own for i, own in enumerate(self.own) if own.numel() and not self.is_exact[i] and i not in self.selections
+            own
+            for i, own in enumerate(self.own)
+            if own.numel() and not self.is_exact[i] and i not in self.selections
         ]
         if bounded and with_steps:
             self.formula = lowering.formula(bounded)
@@ -123,12 +130,19 @@ class Recording:
                 selection.is_used = True
         masks = [found.of_readings(self.own)] if choices.readings else []
         for selection in choices.selections:
-            if selection.is_used and (of_one := found.of_selection(selection, self.truth)):
+            if selection.is_used and (of_one := found.of_selection(selection, self.own, self.truth)):
                 # The indices themselves are judged by their ranks.
-                masks.append([mask & (i not in selections or selections[i][0] is not selection) for i, mask in enumerate(of_one)])
+                masks.append(
+                    [
+                        mask & (i not in selections or selections[i][0] is not selection)
+                        for i, mask in enumerate(of_one)
+                    ]
+                )
         self.selections = selections
         for i in range(len(self.own)):
-            self.open_cells[i] = [of_one[i] for of_one in masks if of_one[i].any()] + ([bits[i]] if i in bits else [])
+            self.open_cells[i] = [of_one[i] for of_one in masks if of_one[i].any()] + (
+                [bits[i]] if i in bits else []
+            )
             self.is_exact[i] = i in bits
 
     def tape_with_reads_times(self, factor: float) -> Tape:
@@ -197,7 +211,9 @@ class Recording:
         }
         if self.formula:
             message["formula"] = self.formula.text
-            message["formula_arguments"] = list(map(arrays.add, [*self.float_inputs, *self.formula.constants]))
+            message["formula_arguments"] = list(
+                map(arrays.add, [*self.float_inputs, *self.formula.constants])
+            )
         return message
 
     def noisy_run(self, run: int, allowed: Collection[str]) -> list[Any]:

@@ -17,8 +17,8 @@ import torch
 from .._errors import NotChecked
 from .._host.convention import same_bits
 from .._host.errors import summary
-from .model import true_values
 from .._tensors import holds_floats
+from .model import true_values
 from .tape import LIBRARY_FOLDERS, Unrecordable, record
 from .trial import Run, Trial
 

@@ -47,15 +47,21 @@ class Rerun(TorchDispatchMode):  # type: ignore[misc]
             if any(tensor is one for one in written):
                 tensor.untyped_storage().copy_(storage)
             else:
-                stand_ins[id(tensor)] = tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+                stand_ins[id(tensor)] = tensor.new_empty(0).set_(
+                    storage, tensor.storage_offset(), tensor.shape, tensor.stride()
+                )
         if stand_ins:
-            args, kwargs = tree_map_only(torch.Tensor, lambda one: stand_ins.get(id(one), one), (args, kwargs))
+            args, kwargs = tree_map_only(
+                torch.Tensor, lambda one: stand_ins.get(id(one), one), (args, kwargs)
+            )
         result = op(*args, **kwargs)
         if self.after_op:
             self.after_op(occurrence, args, kwargs, result)
         return result
 
 
-def rerun(stage: Stage, replacements: Replacements, after_op: AfterOp | None = None) -> tuple[Tape, list[Any]]:
+def rerun(
+    stage: Stage, replacements: Replacements, after_op: AfterOp | None = None
+) -> tuple[Tape, list[Any]]:
     inputs, run = stage()
     return record(run, inputs, Rerun(replacements, after_op))

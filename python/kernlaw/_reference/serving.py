@@ -32,7 +32,9 @@ class ReferenceServer:
         self.definition = definition
         self.document = dict(definition.document)
         small = Recording(
-            functools.partial(definition.staged, definition.ordinary(definition.free_axes)), True, definition.allowed
+            functools.partial(definition.staged, definition.ordinary(definition.free_axes)),
+            True,
+            definition.allowed,
         )
         self.document["outline"] = outline_of(definition, small.tape)
         if small.why_no_formula:
@@ -71,13 +73,17 @@ class ReferenceServer:
         """None if the reference raises, which discards the case."""
         cells = iter(words)
         flat = [
-            converted(torch.from_numpy(np.frombuffer(next(cells), np.float32)), getattr(torch, argument["dtype"])).view(argument["shape"])
+            converted(
+                torch.from_numpy(np.frombuffer(next(cells), np.float32)), getattr(torch, argument["dtype"])
+            ).view(argument["shape"])
             if isinstance(argument, dict)
             else argument
             for argument in arguments
         ]
         try:
-            recording = Recording(functools.partial(self.definition.staged, flat), with_steps, self.definition.allowed)
+            recording = Recording(
+                functools.partial(self.definition.staged, flat), with_steps, self.definition.allowed
+            )
         except Unrecordable:
             raise
         except Exception as error:

@@ -264,12 +264,24 @@ def copy_of(cells: Any) -> Any:
 
 
 def scaled_product(
-    a: Any, b: Any, scale_a: Any, scale_b: Any, bias: Any = None, scale_result: Any = None, out_dtype: Any = None,
+    a: Any,
+    b: Any,
+    scale_a: Any,
+    scale_b: Any,
+    bias: Any = None,
+    scale_result: Any = None,
+    out_dtype: Any = None,
     use_fast_accum: bool = False,
 ) -> Any:
     """torch._scaled_mm, which has no float64 form, with scales by tensor or by row."""
-    if scale_result is not None or not {scale_a.numel(), scale_b.numel()} <= {1, len(a), b.shape[1]} or scale_a.itemsize == 1:
-        raise Unrecordable(f"_scaled_mm has a rule only with float32 scales by tensor or row, at {users_line()}")
+    if (
+        scale_result is not None
+        or not {scale_a.numel(), scale_b.numel()} <= {1, len(a), b.shape[1]}
+        or scale_a.itemsize == 1
+    ):
+        raise Unrecordable(
+            f"_scaled_mm has a rule only with float32 scales by tensor or row, at {users_line()}"
+        )
     product = (a.float() @ b.float()) * scale_a.reshape(-1, 1) * scale_b.reshape(1, -1)
     return (product if bias is None else product + bias.float()).to(out_dtype or a.dtype)
 

@@ -192,9 +192,16 @@ class Trial:
     def fits(self, extents: Mapping[str, int]) -> bool:
         for slot in self.inputs.slots:
             shape = shape_of(slot, extents)
-            if min(shape, default=1) < (2 if slot.kind == "offsets" else 1) or math.prod(shape) > self.most_cells:
+            if (
+                min(shape, default=1) < (2 if slot.kind == "offsets" else 1)
+                or math.prod(shape) > self.most_cells
+            ):
                 return False
-            if slot.into and slot.range and not 1 <= extent_of(slot.into, extents) <= slot.range[1] + (slot.kind == "index"):
+            if (
+                slot.into
+                and slot.range
+                and not 1 <= extent_of(slot.into, extents) <= slot.range[1] + (slot.kind == "index")
+            ):
                 return False
         return True
 

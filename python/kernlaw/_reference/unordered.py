@@ -12,7 +12,9 @@ from .reruns import Stage, rerun
 from .tape import arguments_by_name
 
 
-def reverse_unordered(occurrence: Occurrence, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
+def reverse_unordered(
+    occurrence: Occurrence, args: Sequence[Any], kwargs: dict[str, Any], result: Any
+) -> None:
     if occurrence[1] is torch.ops.aten.topk.default:
         named = arguments_by_name(occurrence[1], args, kwargs)
         for tensor in () if named["sorted"] else result:

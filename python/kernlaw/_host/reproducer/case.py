@@ -15,7 +15,7 @@ Words = Any
 
 
 class Format(NamedTuple):
-    """How a dtype encodes its values. An integer has no exponent bits, and an int64's word is its low half."""
+    """How a dtype encodes its values. An integer has no exponent bits. An int64's word is its low half."""
 
     name: str
     size: int
@@ -33,7 +33,9 @@ class Format(NamedTuple):
 
     def is_nan(self, words: Words) -> Words:
         """In some types NaN has the code of -0."""
-        return ((words == self.least_nan) | (self.magnitude(words) >= self.least_nan)) & bool(self.exponent_bits)
+        return ((words == self.least_nan) | (self.magnitude(words) >= self.least_nan)) & bool(
+            self.exponent_bits
+        )
 
     def values(self, words: Words) -> Any:
         """As float64."""

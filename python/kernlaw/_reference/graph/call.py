@@ -94,7 +94,12 @@ class Call:
     def factor(self, operand: Any) -> Ref:
         """An operand of a matrix product, which may be rounded to the working type."""
         ref = self.read(operand)
-        if self.storages.working == torch.float32 and ref.value.has_codes and not ref.value.is_exact and not ref.value.fits:
+        if (
+            self.storages.working == torch.float32
+            and ref.value.has_codes
+            and not ref.value.is_exact
+            and not ref.value.fits
+        ):
             # A kernel may apply the scale of quantised cells to their sum instead.
             return self.steps.define("within({0}, 2e-7, 0)", [ref]).expand(ref.shape)
         return self.steps.rounded(ref, self.storages.working)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ..tape import users_line
+from .ops import tensors_among
 from .storages import Dense, Known, Storages, cells_in_storage, fills_storage, same_view
 from .values import Missing, Origin, Ref
 
@@ -93,6 +94,8 @@ class Choices:
         self.selections: list[Selection] = []
         self.readings: list[Reading] = []
         self.indices: weakref.WeakKeyDictionary[Any, Indices] = weakref.WeakKeyDictionary()
+        #: For each storage, the selections whose indices went into its cells.
+        self.sources: weakref.WeakKeyDictionary[Any, set[Selection]] = weakref.WeakKeyDictionary()
 
     def add_selection(self, selection: Selection, indices: Any) -> None:
         selection.occurrence, selection.shape = self.occurrence, tuple(indices.shape)
@@ -106,6 +109,7 @@ class Choices:
     def hold(self, tensor: Any, selection: Selection, places: Any) -> None:
         held = torch.empty(cells_in_storage(tensor), dtype=torch.int64, device="cpu")
         same_view(held, tensor).copy_(places)
+        self.sources.setdefault(tensor.untyped_storage(), set()).add(selection)
         self.indices[tensor.untyped_storage()] = Indices(selection, held)
 
     def indices_in(self, tensor: Any) -> Indices | None:
@@ -119,14 +123,27 @@ class Choices:
         found = self.indices.get(tensor.untyped_storage())
         return found.selection if found else None
 
-    def follow_indices(self, name: str, args: Sequence[Any], operands: Sequence[Any], out: Any, written: Sequence[Any]) -> None:
+    def sources_of(self, tensor: Any) -> set[Selection]:
+        return self.sources.get(tensor.untyped_storage(), set())
+
+    def follow_indices(
+        self,
+        name: str,
+        args: Sequence[Any],
+        operands: Sequence[Any],
+        results: Sequence[Any],
+        written: Sequence[Any],
+    ) -> None:
         """After each op. Indices that are only converted or reordered are still judged as a selection's."""
+        out = results[0] if results else None
         source = args[1] if name == "copy" else args[0] if name in ("_to_copy", "clone", "gather") else None
         moved = self.indices_in(source) if isinstance(source, torch.Tensor) and out is not None else None
         if moved and (out.is_floating_point() or out.dtype == torch.bool or not fills_storage(out)):
             moved = None
         node = torch._C._current_autograd_node()
         for operand in operands if node is None or node.name() not in EXTREME_NODES else ():
+            for tensor in tensors_among((*results, *written)) if self.sources_of(operand) else ():
+                self.sources[tensor.untyped_storage()] = self.sources_of(tensor) | self.sources_of(operand)
             if (selection := self.selection_in(operand)) and not (moved and operand is source):
                 selection.is_used = True
         for tensor in written:

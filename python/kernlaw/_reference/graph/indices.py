@@ -87,6 +87,27 @@ def affine_text(terms: Sequence[Term], start: int) -> str:
     return " - ".join([" + ".join(added) or "0", *(product(term) for term in terms if term.stride < 0)])
 
 
+def divided(terms: Sequence[Term], offset: int, extent: int, unit: int) -> str:
+    """(flat position // unit) % extent. It names as few indices as it can, since each multiplies the work."""
+    if any(term.stride < 0 for term in terms):
+        return f"(({affine_text(terms, offset)}) // {unit}) % {extent}"
+    offset %= unit * extent
+    terms = sorted((term for term in terms if term.stride % (unit * extent)), key=lambda term: -term.stride)
+
+    def reach(some: Sequence[Term]) -> int:
+        return sum(term.stride * (term.extent - 1) for term in some)
+
+    # The last terms are dropped if together they never carry into the others.
+    for count in range(len(terms) + 1):
+        grain = math.gcd(unit, *(term.stride for term in terms[:count]))
+        if offset % grain + reach(terms[count:]) < grain:
+            break
+    kept = [term._replace(stride=term.stride // grain) for term in terms[:count]]
+    text = affine_text(kept, offset // grain)
+    text = text if unit == grain else f"({text}) // {unit // grain}"
+    return text if offset + reach(terms) < unit * extent else f"({text}) % {extent}"
+
+
 @functools.lru_cache(maxsize=8192)
 def positions_in(shape: Shape, terms: tuple[Term, ...], offset: int) -> tuple[str, ...]:
     """The position along each axis of a value of that shape."""
@@ -98,8 +119,7 @@ def positions_in(shape: Shape, terms: tuple[Term, ...], offset: int) -> tuple[st
         reaches = [term.stride * (term.extent - 1) for term in own]
         least, most = (start + sum(end(reach, 0) for reach in reaches) for end in (min, max))
         if least < 0 or most >= extent:
-            flat = affine_text(terms, offset)
-            return tuple(f"(({flat}) // {u}) % {n}" for n, u in zip(shape, row_major(shape), strict=True))
+            return tuple(divided(terms, offset, *axis) for axis in zip(shape, row_major(shape), strict=True))
         positions.append(affine_text(own, start))
     return tuple(positions)
 

@@ -74,7 +74,7 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
         return formula_of(self.inputs, refs, dtypes, self.storages.working)
 
     def is_exact(self, tensor: Any) -> bool:
-        """Whether no rounding went into the tensor, so that every kernel which chooses alike gives its cells."""
+        """Whether no rounding went into the tensor, so that kernels which choose alike agree on it."""
         self.storages.is_backward = False
         try:
             return not self.lost_track and self.storages.is_exact(tensor)
@@ -98,8 +98,10 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
                 if places := needed_cells(self.storages, name, args, operands):
                     stack.enter_context(self.choices.as_they_stand(operands, places))
             result = self.run_op(op, facts, args, kwargs)
-        if self.choices.indices and not (name in exact.SHAPE_QUERIES or name.endswith("_like") or name.startswith("new_")):
-            self.choices.follow_indices(name, args, operands, listed(result)[0] if listed(result) else None, written_by(facts, args, kwargs))
+        if self.choices.selections and not (
+            name in exact.SHAPE_QUERIES or name.endswith("_like") or name.startswith("new_")
+        ):
+            self.choices.follow_indices(name, args, operands, listed(result), written_by(facts, args, kwargs))
         return result
 
     def run_op(self, op: Any, facts: Op, args: Sequence[Any], kwargs: Keywords) -> Any:

@@ -9,7 +9,19 @@ import torch
 from ..._tensors import holds_floats
 from .addresses import AddressSpace, without_broadcast
 from .steps import Steps, order_of
-from .values import FP8_TYPES, HALF_TYPES, ZERO, Constant, Missing, NoRule, Origin, Ref, Value, fits_of, literal
+from .values import (
+    FP8_TYPES,
+    HALF_TYPES,
+    ZERO,
+    Constant,
+    Missing,
+    NoRule,
+    Origin,
+    Ref,
+    Value,
+    fits_of,
+    literal,
+)
 
 
 @dataclass
@@ -80,7 +92,9 @@ class Storages:
     def is_made_of_bits(self, tensor: Any) -> bool:
         """Whether it is a view of exact integers as floats."""
         content = self.content_of(tensor)
-        return isinstance(content, Known) and holds_floats(tensor.dtype) and not content.dtype.is_floating_point
+        return (
+            isinstance(content, Known) and holds_floats(tensor.dtype) and not content.dtype.is_floating_point
+        )
 
     def is_bits_of_rounded(self, tensor: Any) -> bool:
         """Whether it is a view, in another type, of cells that depend on rounding."""
@@ -160,9 +174,13 @@ class Storages:
         if origin == Origin.NUMBERS:
             ref.value.is_whole = not real.is_floating_point() or torch.equal(cells, cells.floor())
             # A mask is no quantised tensor.
-            ref.value.has_codes = real.dtype != torch.bool and not (ref.value.is_whole and 0 <= cells.min() <= cells.max() <= 1)
+            ref.value.has_codes = real.dtype != torch.bool and not (
+                ref.value.is_whole and 0 <= cells.min() <= cells.max() <= 1
+            )
         if real.dtype in FP8_TYPES and real.dtype.is_signed:
-            ref = self.steps.quantised(ref, real.dtype, only_selects=True)  # So that the program knows its type.
+            ref = self.steps.quantised(
+                ref, real.dtype, only_selects=True
+            )  # So that the program knows its type.
         if not is_exact:
             ref = self.steps.define("within({0}, 6e-8, 1e-45)", [ref])
             self.steps.latest = None

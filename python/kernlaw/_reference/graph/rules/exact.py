@@ -44,8 +44,10 @@ def is_bit_trick(call: Call, operands: Sequence[Any]) -> bool:
     """A number is added to floats that were made of bits, as to round them. That rounding is the point."""
     storages = call.storages
     tensors = [one for one in operands if one.numel() > 1] or operands[:1]
-    return len(tensors) == 1 and storages.is_made_of_bits(tensors[0]) and all(
-        storages.origin_if_constant(one) is not None for one in operands
+    return (
+        len(tensors) == 1
+        and storages.is_made_of_bits(tensors[0])
+        and all(storages.origin_if_constant(one) is not None for one in operands)
     )
 
 

@@ -45,7 +45,12 @@ def converted(call: Call, x: Any, dtype: Any) -> Any:
     storages = call.storages
     if x.is_complex() or dtype.is_complex:
         raise NoRule("on complex numbers")
-    if not holds_floats(dtype) and storages.is_exact(x) and not storages.has_loose_form(x) and is_in_range(x, dtype):
+    if (
+        not holds_floats(dtype)
+        and storages.is_exact(x)
+        and not storages.has_loose_form(x)
+        and is_in_range(x, dtype)
+    ):
         return Origin.NUMBERS
     if x.dtype == dtype:
         return storages.addresses_of(x) if storages.is_mapped(x) else call.read(x)
@@ -60,7 +65,9 @@ def converted(call: Call, x: Any, dtype: Any) -> Any:
     if x.dtype == torch.bool or dtype.itemsize > 2:
         return cells
     codes, least = 256**dtype.itemsize, torch.iinfo(dtype).min
-    wrapped = call.steps.define(f"round({{0}} - {codes} * floor(({{0}} - ({least}) + 0.5) / {codes}))", [cells])
+    wrapped = call.steps.define(
+        f"round({{0}} - {codes} * floor(({{0}} - ({least}) + 0.5) / {codes}))", [cells]
+    )
     return call.steps.quantised(wrapped.expand(cells.shape), dtype)
 
 

@@ -78,7 +78,9 @@ def adaptive_windows(call: Call, x: Any, pooled: Any) -> Windows:
 
 
 def largest(call: Call, windows: Windows) -> tuple[Ref, Any]:
-    return call.select("max(@ {0})", windows.cells(call, -math.inf), over=windows.taps), call.unjudged_indices()
+    return call.select(
+        "max(@ {0})", windows.cells(call, -math.inf), over=windows.taps
+    ), call.unjudged_indices()
 
 
 def largest_backward(call: Call, windows: Windows, grad: Any, indices: Any) -> Any:

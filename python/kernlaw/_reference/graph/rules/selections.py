@@ -20,7 +20,14 @@ def selection_of(call: Call, x: Any, dim: int | None, is_largest: bool, is_sorte
     is_exact = call.storages.is_exact(x)
     if is_exact and not own.is_floating_point():
         own = own.unique(return_inverse=True)[1]  # Their ranks, which float32 can hold.
-    selection = Selection(among, own.to(torch.float32, copy=True), (dim or 0) % max(own.ndim, 1), is_largest, is_sorted, is_exact)
+    selection = Selection(
+        among,
+        own.to(torch.float32, copy=True),
+        (dim or 0) % max(own.ndim, 1),
+        is_largest,
+        is_sorted,
+        is_exact,
+    )
     call.choices.add_selection(selection, call.results[-1])
     return selection
 

@@ -18,18 +18,23 @@ ARITHMETIC = frozenset(("add", "sub", "rsub", "mul", "pow"))
 #: These look at the value of every operand, be it a float.
 LOOKUPS = frozenset(("bucketize", "searchsorted", "frexp", "bincount", "nonzero", "_unique2"))
 #: For each op that has positions among its arguments, the places of those that are none.
-WITH_POSITIONS = MOVES | {"_index_put_impl": (0, 2), "scatter_add": (0, 3), "scatter_reduce": (0, 3), "index_add": (0, 3), "put": (0, 2)}
+WITH_POSITIONS = MOVES | {
+    "_index_put_impl": (0, 2),
+    "scatter_add": (0, 3),
+    "scatter_reduce": (0, 3),
+    "index_add": (0, 3),
+    "put": (0, 2),
+}
 
 
 def needed_cells(storages: Storages, name: str, args: Sequence[Any], operands: Sequence[Any]) -> list[int]:
     """The places among the operands of those that depend on rounding. `name` has no last underscore."""
     needed = [one for one in operands if storages.is_bits_of_rounded(one)]
     integers = [one for one in operands if not one.is_floating_point() and one.dtype != torch.bool]
+    may_wrap = all(one.itemsize < 4 and not one.is_floating_point() for one in operands)
     if name in LOOKUPS:
         needed = list(operands)
-    elif name in BITWISE or name == "_local_scalar_dense":
-        needed += integers
-    elif name in ARITHMETIC and all(one.itemsize < 4 and not one.is_floating_point() for one in operands):
+    elif name in BITWISE or name == "_local_scalar_dense" or (name in ARITHMETIC and may_wrap):
         needed += integers
     elif name in WITH_POSITIONS and not ("index_put" in name and is_masked_fill(args[1], args[2])):
         needed += tensors_among(one for place, one in enumerate(args) if place not in WITH_POSITIONS[name])
