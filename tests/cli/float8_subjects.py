@@ -11,7 +11,7 @@ SCALE_C = """
 static int scale(kernlaw_call* call) {
   const kernlaw_tensor *x = kernlaw_get_tensor(call, "x"), *w = kernlaw_get_tensor(call, "w");
   const kernlaw_tensor *out = kernlaw_get_tensor(call, "out"), *total = kernlaw_get_tensor(call, "total");
-  if (x->element != KERNLAW_FLOAT8(5)) return KERNLAW_FAILED;
+  if (x->element != KERNLAW_FLOAT8_E5M2) return KERNLAW_FAILED;
   for (int64_t row = 0, i = 0; row < x->shape[0]; ++row) {
     float sum = 0;
     for (int64_t column = 0; column < w->cells; ++column, ++i) {
@@ -25,7 +25,7 @@ static int scale(kernlaw_call* call) {
   return KERNLAW_DONE;
 }
 KERNLAW_SUBJECT(subject) {
-  kernlaw_dtypes(subject, KERNLAW_FLOAT32 | KERNLAW_BFLOAT16 | KERNLAW_FLOAT8(5));
+  kernlaw_dtypes(subject, KERNLAW_FLOAT32 | KERNLAW_BFLOAT16 | KERNLAW_FLOAT8_E5M2);
   kernlaw_offer(subject, "scale", scale);
 }
 """

@@ -29,8 +29,12 @@ TEST(DTypeTable, EveryTypeShowsAGuardThatIsCopiedPastAResult) {
   for (const Element dtype : all_dtypes()) {
     SCOPED_TRACE(name_of(dtype));
     const auto [guard, result_guard, poison] = sentinels_of(dtype);
-    for (const Word written : {guard, poison, Word{0}})
-      EXPECT_NE(bits_from_word(result_guard, dtype), bits_from_word(written, dtype));
+    const auto stored = [dtype](Word word) {
+      std::uint64_t cell = 0;
+      cells_from_words(&word, 1, dtype, &cell);
+      return cell;
+    };
+    for (const Word written : {guard, poison, Word{0}}) EXPECT_NE(stored(result_guard), stored(written));
   }
 }
 

@@ -75,6 +75,8 @@ TEST(DTypes, AreKnownByTheNamesThatPeopleUse) {
   for (const char* name : {"float16", "fp16", "half", "torch.half"})
     EXPECT_EQ(float_dtype_named(name), Element::float16) << name;
   EXPECT_THAT([] { float_dtype_named("fp8"); },
+              testing::ThrowsMessage<InputError>(testing::HasSubstr("may be float8_e5m2, float8_e4m3fn")));
+  EXPECT_THAT([] { float_dtype_named("fp12"); },
               testing::ThrowsMessage<InputError>(testing::HasSubstr("float32, bfloat16, float16")));
 }
 

@@ -144,8 +144,7 @@ TEST(FormulaFile, AMistakeInAnOperationIsNamed) {
   EXPECT_THAT(error_in(whole + "axis n = n + 1"), HasSubstr("cannot follow from itself"));
   EXPECT_THAT(error_in("operation f(x[n] in [2, 1]) -> y[n]:"), HasSubstr("the range is empty"));
   EXPECT_THAT(error_in("operation f(x[n]: int64 in [0, 0.5]) -> y[n]:"), HasSubstr("of whole numbers"));
-  EXPECT_THAT(error_in("operation f(x[n]) -> y[n]: int64:\ny[n] = 1"),
-              HasSubstr("only floating-point values"));
+  EXPECT_THAT(error_in("operation f(x[n]) -> y[n]: e4m3:\ny[n] = 1"), HasSubstr("is ambiguous"));
   EXPECT_THAT(error_in("operation f(x[8]) -> y[8]:\ny[i in 9] = 1"), HasSubstr("y is declared as y[8]"));
   EXPECT_THAT(error_in("operation f(x[n], eps) -> y[n]:"), HasSubstr("eps needs axes"));
   EXPECT_THAT(error_in(std::string("o\0p\0", 4)), HasSubstr("UTF-8"));

@@ -8,6 +8,6 @@ import torch
 
 ROOT = Path(__file__).resolve().parents[2]
 os.environ.setdefault("KERNLAW", str(ROOT / "build" / "kernlaw"))
-sys.path.insert(0, str(ROOT / "python"))
+sys.path[:0] = [str(ROOT / "python"), str(ROOT)]
 # ctest runs a file on each core.
 torch.set_num_threads(1)

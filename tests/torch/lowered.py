@@ -43,7 +43,7 @@ class Lowered:
         given = [one.detach().clone() for one in inputs if is_judged(one)]
         self.lowering = Lowering(inputs, working)
         self.tape, self.results = record(run, inputs, self.lowering)
-        self.formula = self.lowering.formula(self.results)
+        self.formula = self.lowering.formula([one for one in self.results if is_judged(one)])
         self.arguments = [*given, *self.formula.constants]
         self.own = self.judged(self.results)
         self.operation = kernlaw.define(self.formula.text)

@@ -2,20 +2,16 @@
 
 import dataclasses
 import functools
-import sys
 
 import pytest
 import torch
-from conftest import ROOT
 from kernlaw._reference.model import noisy_values
 from kernlaw._reference.tape import record
 
-sys.path.insert(0, str(ROOT))
-
-from audit.references.baseline import Baseline  # noqa: E402
-from audit.references.catalogue.attention import attention  # noqa: E402
-from audit.references.entry import normal  # noqa: E402
-from audit.references.trials import Trial, outcome_of, trials_named  # noqa: E402
+from audit.references.baseline import Baseline
+from audit.references.catalogue.attention import attention
+from audit.references.entry import normal
+from audit.references.trials import Trial, outcome_of, trials_named
 
 SHARE = trials_named(
     [
@@ -24,6 +20,12 @@ SHARE = trials_named(
         "right:regrouped-products-bfloat16",
         "right:folded-norm-bfloat16",
         "right:four-layers-bfloat16",
+        "right:quantise-mx-bfloat16",
+        "right:block-scaled-on-h100-bfloat16",
+        "right:paged-attention-bfloat16",
+        "right:router-float32",
+        "fault:quantise-nvfp4-halves-swapped-bfloat16",
+        "fault:paged-attention-empty-sequence-bfloat16",
         "fault:rms-norm-grad-strides-bfloat16",
         "fault:cross-entropy-mean-counts-ignored-float32",
         "fault:four-layers-gain-in-layer-1-bfloat16",

@@ -43,6 +43,7 @@ void quantize_groups(const Arrays& arrays, QuantiserForm form) {
 enum class ScaledForm : std::uint8_t {
   outside,
   inside,
+  fast,
   // The rest are wrong.
   neighbours_scale,
   first_block,
@@ -56,9 +57,15 @@ void scaled_matmul(const Arrays& arrays, ScaledForm form, std::optional<half::Fp
   for (Index cell = 0; cell < out.rows * out.columns; ++cell) {
     const Index row = cell / out.columns, column = cell % out.columns;
     float sum = 0;
-    for (Index group = 0; group < a_scales.columns; ++group) {
-      const Row left = tile_of(a[row], group * scaled_group, scaled_group);
-      const Row right = tile_of(b[column], group * scaled_group, scaled_group);
+    for (Index group = 0, run = 1; group < a_scales.columns; group += run) {
+      const auto is_scaled_alike = [&](Index other) {
+        const Row of_b = b_scales[column / scaled_group];
+        return other < of_b.size() && a_scales[row][other] == a_scales[row][group] &&
+               of_b[other] == of_b[group];
+      };
+      for (run = 1; form == fast && is_scaled_alike(group + run);) ++run;
+      const Row left = tile_of(a[row], group * scaled_group, run * scaled_group);
+      const Row right = tile_of(b[column], group * scaled_group, run * scaled_group);
       const float first = a_scales[row][form == neighbours_scale && group > 0 ? group - 1 : group];
       const float second = b_scales[form == first_block ? 0 : column / scaled_group][group];
       if (form == inside) {
@@ -87,7 +94,7 @@ void add_quantiser(Section& section) {
                          const faults::Pattern& x) {
     section.fault(kind, std::move(says), with(quantize_groups, form), {x, Scalar{word_of(1e-10F)}});
   };
-  fault("cuts", "It cuts each code toward zero.", cuts, starting_with(1, {448, 31}));
+  fault("cuts", "It cuts each code toward zero.", cuts, starting_with(1, {448, 31.5F}));
   fault("no-floor", "A group of zeros gets a scale of 0.", no_floor, starting_with(1, {}));
   fault("high-floor", "No largest magnitude is taken as less than 0.001.", high_floor,
         starting_with(1, {0x1p-12F}));
@@ -115,6 +122,9 @@ void add_scaled_product(Section& section) {
                  body(outside, half::Fp8Unit::h100), small_term);
   section.taking(freedom::truncate, "ada", "Each group is summed as on NVIDIA's Ada.",
                  body(outside, half::Fp8Unit::ada), small_term);
+  section.taking(freedom::fp8_sums, "fast",
+                 "The sum stays in the unit for as long as the scales are the same.",
+                 body(fast, half::Fp8Unit::h100), small_term);
   section.right("b200", "Each group is summed as on NVIDIA's B200.", body(outside, half::Fp8Unit::b200));
   const faults::Pattern ones = tensor({1, 2 * scaled_group}, {1});
   section.fault("neighbours-scale", "A group takes the scale of the one before it.", body(neighbours_scale),

@@ -54,7 +54,7 @@ class Recording:
     def __init__(
         self, stage: Stage, with_steps: bool, allowed: Sequence[str] = (), likely: Sequence[Any] = ()
     ) -> None:
-        """Whether a choice is open is decided under `allowed`. The results' types may be those of `likely`."""
+        """`allowed` decides whether a choice is open. The results may have the types of `likely`."""
         self.stage = stage
         self.own: list[Any] = []
         needs_lowering = with_steps

@@ -98,7 +98,7 @@ def test_the_last_lines_of_a_failing_run_say_what_to_do(kernlaw, case):
     last = "\n".join(kernlaw.last.stdout.splitlines()[-10:])
     for said in (
         "Checked: add,",
-        "Not checked: 64 operations",
+        "Not checked: 68 operations",
         "most sizes of real models",
         "Failed: add_cells.",
         "Next: fix add_cells",

@@ -42,7 +42,7 @@ def test_float32_stays_the_default(kernlaw):
 
 
 def test_an_unknown_type_lists_the_known_ones(kernlaw):
-    assert "float32, bfloat16, float16" in kernlaw("check", "--dtype", "fp8", status=2).stderr
+    assert "float32, bfloat16, float16" in kernlaw("check", "--dtype", "fp12", status=2).stderr
 
 
 def test_the_settings_file_names_types(kernlaw):

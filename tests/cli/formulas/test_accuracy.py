@@ -187,7 +187,7 @@ def test_an_answer_that_needs_all_of_a_noisy_model_earns_nothing(kernlaw):
 
 def test_a_shallow_formula_has_no_such_law(kernlaw):
     laws = re.findall(r"^(\w+)_accuracy", kernlaw("laws", status=0).stdout, re.M)
-    assert laws == ["attention", "attention_backward"]
+    assert laws == ["attention", "attention_backward", "scaled_matmul", "varlen_attention", "paged_attention"]
 
 
 def test_given_data_that_only_accuracy_rejects_is_inconclusive(kernlaw):

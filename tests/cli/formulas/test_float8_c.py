@@ -32,7 +32,7 @@ def test_a_right_kernel_passes_beside_each_run_type(kernlaw):
     ("store", "epilogue", "says"),
     [
         (f"{RIGHT}; if (fabsf(kernlaw_load(out, i)) > fabsf(y)) --{BYTE}", "", "wrong-value"),
-        ("kernlaw_store(out, i, fabsf(y) > 57344 ? copysignf(57344, y) : y)", "", "inf (0x7c)"),
+        ("kernlaw_store(out, i, fabsf(y) > 448 ? copysignf(448, y) : y)", "", "448 (0x"),
         ("kernlaw_store(out, i, fabsf(y) < 0x1p-14f ? 0 : y)", "", "wrong-value"),
         (f"if (i < 5) {RIGHT}", "", "was never written"),
         # The poison must not pass for the infinity or the NaN that belongs there.
@@ -47,11 +47,11 @@ def test_a_right_kernel_passes_beside_each_run_type(kernlaw):
 )
 def test_a_wrong_kernel_fails_and_its_shrunk_case_replays(kernlaw, store, epilogue, says):
     law = check(kernlaw, "--dtype", "float32", status=1, store=store, epilogue=epilogue)
-    assert says in kernlaw.last.stdout.replace("-inf (0xfc)", "inf (0x7c)")
+    assert says in kernlaw.last.stdout
     assert law["counterexample"]["cells"] <= 12
     case = kernlaw.case(law)
     assert json.loads(case.read_text())["input"]["arguments"]["x"]["dtype"] == "float8_e5m2"
-    assert says in kernlaw("replay", case, status=1).stdout.replace("-inf (0xfc)", "inf (0x7c)")
+    assert says in kernlaw("replay", case, status=1).stdout
     build(kernlaw, SCALE_C.replace("STORE", RIGHT).replace("EPILOGUE", ""))
     kernlaw("replay", case, status=0)
 
@@ -73,7 +73,12 @@ def test_eval_and_verify_with_files(kernlaw):
     total = ("--result", "a/expected.total.npy")
     kernlaw("verify", *call, "--result", "a/expected.out.npy", *total, status=0)
     header = json.dumps({"out": {"dtype": "F8_E5M2", "shape": [1, 3], "data_offsets": [0, 3]}}).encode()
-    for cells, status in ((b"\x3c\x3e\x7c", 0), (b"\x3c\x3e\x7b", 1), (b"\x3c\x3f\x7c", 1)):
+    for cells, status in (
+        (b"\x3c\x3e\x7c", 0),
+        (b"\x3c\x3e\x7b", 0),
+        (b"\x3c\x3e\x7a", 1),
+        (b"\x3c\x3f\x7c", 1),
+    ):
         (kernlaw.folder / "r.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + cells)
         kernlaw("verify", *call, "--result", "r.safetensors", *total, status=status)
 

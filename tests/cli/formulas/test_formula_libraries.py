@@ -1,5 +1,6 @@
 """The shipped formulas on NumPy and PyTorch, on small cases."""
 
+import re
 import subprocess
 
 from conftest import FORMULAS, ROOT, TORCH_PYTHON, needs_torch
@@ -23,7 +24,7 @@ def test_torch_needs_only_the_listed_freedoms(kernlaw):
     adapter = (ROOT / "python/kernlaw/_host/libraries/torch_formulas.py").read_text()
     (kernlaw.folder / "k.py").write_text(adapter + "ARRAYS = 'torch'\nLAYOUTS = ['permuted', 'stepped']\n")
     # With AVX-512, gelu departs on the largest inputs.
-    operations = set(FORMULAS) - {"gelu"}
+    operations = {name for name in FORMULAS if re.search(rf"^(def )?{name}\b", adapter, re.M)} - {"gelu"}
     laws = check_torch(kernlaw, operations, subject="k.py")
     assert [(law["status"], law["declined"]) for law in laws.values()] == [("passed", 0)] * 27
     needs = {"log_softmax", "cross_entropy", "cross_entropy_backward", "rope"}

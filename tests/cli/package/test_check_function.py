@@ -117,7 +117,7 @@ def declines(x):
         ("softmax", softmax, {"dtpye": "f"}, TypeError, "did you mean 'dtype'"),
         ("softmax", softmax, {"axes": {"row": 2}}, kernlaw.NotChecked, "did you mean 'rows'"),
         ("softmax", softmax, {"shapes": [(2, 3)]}, TypeError, "names its axes"),
-        ("softmax", softmax, {"dtype": np.float64}, TypeError, "not float64"),
+        ("softmax", softmax, {"dtype": np.float64}, TypeError, "float64, and kernlaw checks only"),
         ("softmax", softmax, {"layouts": ["steped"]}, kernlaw.NotChecked, "did you mean 'stepped'"),
         ("softmax", softmax, {"cases": 0}, kernlaw.NotChecked, "cases takes a whole number"),
         ("rms_norm", softmax, {}, kernlaw.NotChecked, r"kernlaw calls rms_norm\(x, w, eps\)"),

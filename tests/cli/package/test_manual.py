@@ -17,7 +17,16 @@ from conftest import ROOT, TORCH_PYTHON, shell
 PAGES = [
     page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "```console" in page.read_text()
 ]
-GUIDE = ("README.md", "start.md", "references.md", "check.md", "failures.md", "own-operation.md", "ci.md")
+GUIDE = (
+    "README.md",
+    "start.md",
+    "references.md",
+    "serving.md",
+    "check.md",
+    "failures.md",
+    "own-operation.md",
+    "ci.md",
+)
 #: What these print depends on the cases drawn, so any finite number may stand for one that is shown.
 SEARCHES = ("pytest", "kernlaw check", "python3 reproduce.py")
 NUMBER = re.compile(r"(under )?-?\b\d([\w.]|(?<=e)[+-])*(?<!\.)")

@@ -52,7 +52,7 @@ def add(a, b):
     [
         ("DTYPES = 'float16'", "DTYPES must be a list"),
         ("DTYPES = []", "a list with something in it"),
-        ("DTYPES = ['float64']", "one of float32, bfloat16, float16, float8_e5m2, not 'float64'"),
+        ("DTYPES = ['float64']", "float8_e5m2fnuz, not 'float64'"),
         ("DTYPES = [float]", "not <class 'float'>"),
         ("DTYPES = [16]", "not 16"),
         ("DTYPES = ['bf16']; import sys; sys.modules['ml_dtypes'] = None", "pip install ml_dtypes"),

@@ -131,9 +131,9 @@ TEST_F(AccuracyRule, OnlyFiniteCellsCountButNoOtherMayBeLost) {
   EXPECT_EQ(overflowed.accuracy.sharp, 0);
 }
 
-TEST_F(AccuracyRule, IntegersMustBeTheReferences) {
+TEST_F(AccuracyRule, AReferencesIntegersAreMeasuredToo) {
   element = Element::int64;
-  kernel->own = row_of({1, -1, 5, -1});
+  kernel->own = kernel->values = row_of({1, -1, 5, -1});
   EXPECT_EQ(judge({1, -1, 5, -1}).accuracy.sharp, 4);
   EXPECT_THAT(judge({1, -1, 1, -1}).positions, ElementsAre(2));
 }

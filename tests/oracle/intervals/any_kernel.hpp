@@ -15,7 +15,7 @@ class AnyKernel {
     for (std::size_t i = 0; i < call.arguments.size(); ++i) {
       Array& array = arrays_[program_.parameters[i].name];
       if (const auto* tensor = std::get_if<Tensor>(&call.arguments[i])) {
-        array = {tensor->shape, {}, tensor->element == Element::int64};
+        array = {tensor->shape, {}, is_integer(tensor->element)};
         for (const Word cell : tensor->cells) array.cells.push_back(float_of(cell));
       } else if (const auto* scalar = std::get_if<Scalar>(&call.arguments[i])) {
         array.cells = {is_wide() && scalar->given ? *scalar->given : float_of(scalar->word)};
@@ -79,11 +79,22 @@ class AnyKernel {
   /// As far off as PTX permits.
   double hardware_tanh(double x) { return rounded(std::tanh(x) * (1 + draws_.sign() * 0x1p-11)); }
 
+  /// To a quantiser's type. What overflows either saturates, or becomes what the type has for that.
+  double converted(double x, Element dtype) {
+    const auto [least, most] = limits_of(dtype);
+    if (is_integer(dtype)) return std::isnan(x) ? 0 : std::clamp<double>(std::nearbyint(x), least, most);
+    const double nearest = nearest_value(x, dtype);
+    if (std::isnan(x) || (least <= nearest && nearest <= most)) return nearest;
+    if (draws_.one_in(2)) return std::clamp<double>(nearest, least, most);
+    return dtype_of(dtype).has_infinity() ? nearest : NAN;
+  }
+
   Tensor written_out(Array& array, const Operand& output) {
     Tensor tensor{array.shape, {}, {}, output.element.value_or(element_)};
     const bool is_read_back = output.is_in_place() && is_narrow_float(tensor.element) && draws_.one_in(2);
     for (double& cell : array.cells) {
-      const double nearest = nearest_value(cell, tensor.element);
+      const double nearest = is_quantised(tensor.element) ? converted(cell, tensor.element)
+                                                          : nearest_value(cell, tensor.element);
       tensor.cells.push_back(std::isnan(nearest) ? quiet_nan : word_of(static_cast<float>(nearest)));
       if (is_read_back) cell = nearest;
     }
@@ -113,7 +124,7 @@ class AnyKernel {
     if (e.form == Form::name && index_named(head)) return true;
     if (e.form == Form::name || e.form == Form::cell)
       return arrays_.contains(head) && arrays_.at(head).is_whole;
-    if (e.form == Form::call || e.form == Form::reduction) return head == "size";
+    if (e.form == Form::call || e.form == Form::reduction) return head == "size" || head == "segment";
     return head != "/" && is_position(e.operands[0]) && is_position(e.operands.back());
   }
 
@@ -128,6 +139,12 @@ class AnyKernel {
   double position(const Expression& e) {
     const std::string& head = e.head.text;
     if (e.form == Form::number) return std::stod(head);
+    if (e.form == Form::call && head == "segment") {
+      const std::vector<double>& starts = arrays_.at(e.operands[0].head.text).cells;
+      const double at = position(e.operands[1]);
+      return static_cast<double>(
+          std::count_if(starts.begin() + 1, starts.end() - 1, [&](double start) { return start <= at; }));
+    }
     if (e.form == Form::call) return static_cast<double>(extents_.at(e.operands[0].head.text));
     if (e.form == Form::name && index_named(head)) return *index_named(head);
     if (e.form == Form::name || e.form == Form::cell) return cell(e);
@@ -251,6 +268,7 @@ class AnyKernel {
     if (name == "where") return value(e.operands[holds(e.operands[0]) ? 1 : 2]);
     if (name == "pick") return picked(e);
     const double x = value(e.operands[0]);
+    if (name == "cast" && e.operands.size() == 2) return converted(x, dtype_named(e.operands[1].head.text));
     const double y = e.operands.size() > 1 ? value(e.operands[1]) : 0;
     const double rough = uses(freedom::approx_math) ? 1 : 0;
     const double wave_error = rough * 0x1p-20 * std::max(1.0, std::abs(x));
@@ -287,6 +305,13 @@ class AnyKernel {
     if (name == "cast") return is_narrow_float(element_) && draws_.one_in(2) ? nearest_value(x, element_) : x;
     if (name == "bfloat16" || name == "float16")
       return draws_.one_in(2) ? nearest_value(x, float_dtype_named(name)) : x;
+    if (name == "log2" || name == "exp2") {
+      const double exact = name == "log2" ? std::log2(x) : std::exp2(x);
+      const double exponent = name == "log2" ? exact : x;
+      if (rough == 0 && exponent == std::floor(exponent)) return rounded(exact);
+      return sloppy(exact, 4, name == "log2" ? rough * 0x1p-21 : 0);
+    }
+    if (name == "ceil") return std::ceil(x);
     if (name == "floor") return std::floor(x);
     if (name == "round") return std::nearbyint(x);
     if (name != "within") return extreme(name == "maximum", x, y);

@@ -27,6 +27,7 @@ struct DeepCall {
       recording->own.push_back({shape, upper_ends_of(values, output, shape, Element::float32)});
     }
     recording->truth = recording->own;
+    recording->is_exact.resize(outputs.size());
   }
 
   FastTier tier(double scale) const {

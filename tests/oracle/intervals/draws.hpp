@@ -7,7 +7,7 @@
 
 #include "core/layout.hpp"
 #include "formulas/library.hpp"
-#include "formulas/sizes.hpp"
+#include "formulas/structures.hpp"
 #include "oracle/intervals/rules.hpp"
 
 namespace kernlaw::oracle::intervals {
@@ -110,10 +110,12 @@ inline Tensor drawn_tensor(Draws& draws, const Shape& shape, const ValueDomain& 
   return tensor;
 }
 
-/// Each free axis has one of those extents. The fast judge takes at most `most_work` steps for it.
+/// Each free axis has one of those extents. The fast judge takes at most `most_work` steps for it, if the
+/// formula has so small a call.
 inline formulas::Sizes drawn_sizes(Draws& draws, const formulas::Program& program,
                                    const std::vector<Index>& extents, double most_work) {
-  for (;;) {
+  for (Index attempt = 1;; ++attempt) {
+    if (attempt % 4096 == 0) most_work *= 4;
     formulas::Sizes sizes;
     for (std::size_t axis = 0; axis < program.axes.size(); ++axis)
       sizes.extents.push_back(draws.among(extents));
@@ -141,11 +143,12 @@ inline Call drawn_call(Draws& draws, const Operation& operation, const formulas:
     } else if (!parameter.is_tensor()) {
       call.arguments.emplace_back(sizes.integers[i]);
     } else if (const auto axis = program.indexed_axis[i]) {
-      Tensor positions{shape, std::vector<Word>(cell_count(shape)), {}, Element::int64};
+      Tensor positions{shape, std::vector<Word>(cell_count(shape)), {}, *parameter.element};
       for (Word& cell : positions.cells) {
         cell = word_of(static_cast<float>(draws.below(sizes.extents[*axis])));
         if (draws.one_in(5)) cell = parameter.domain->besides.value_or(cell);
       }
+      mend_structure(program, i, positions, sizes);
       call.arguments.emplace_back(std::move(positions));
     } else {
       call.arguments.emplace_back(drawn_tensor(draws, shape, *parameter.domain,
@@ -166,7 +169,7 @@ inline Freedoms drawn_freedoms(Draws& draws) {
   }
   // These act on few formulas, so they have their own stream and leave a seed's call as it is.
   Draws aside(Draws(draws).below(1 << 30));
-  for (const Freedoms one : {freedom::half_flush, freedom::approx_tanh}) {
+  for (const Freedoms one : {freedom::half_flush, freedom::approx_tanh, freedom::fp8_sums}) {
     if (aside.one_in(2)) allowed |= one;
   }
   return allowed;

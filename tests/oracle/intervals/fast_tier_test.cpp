@@ -144,7 +144,8 @@ TEST(FastTier, BracketsTheDefinitionOfAShippedFormula) {
     Draws draws(seed);
     // Past 2^20 cells, no definition is kept whole.
     const double most_work = seed % 97 == 96 ? 3e7 : 3e5;
-    const Trial trial(draws, *shipped_operations()[seed % 28], across_tiles, most_work);
+    const Trial trial(draws, *shipped_operations()[seed % shipped_operations().size()], across_tiles,
+                      most_work);
     hold_to_definition(draws, trial, seed, static_cast<Index>(most_work / 30), coverage);
   }
   EXPECT_GT(coverage.nearly_whole, coverage.compared * 97 / 100);
@@ -169,8 +170,8 @@ TEST(FastTier, AcceptsNearlyAllOfARightAnswer) {
   Index open = 0;
   for (Index seed = 0; seed < scaled(400); ++seed) {
     Draws draws(seed);
-    const Operation& operation =
-        seed % 2 == 0 ? *shipped_operations()[seed / 2 % 28] : operation_of(RandomFormula(draws).text());
+    const Operation& operation = seed % 2 == 0 ? *shipped_operations()[seed / 2 % shipped_operations().size()]
+                                               : operation_of(RandomFormula(draws).text());
     const Trial trial(draws, operation, {1, 2, 5, 9, 17}, 2000);
     FastTier fast(trial.call, trial.sizes, {trial.element, trial.allowed, inner_scale}, SumBound::worst_case);
     const std::vector<Tensor> answers =

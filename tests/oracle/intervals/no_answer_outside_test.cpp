@@ -80,11 +80,12 @@ TEST(Intervals, HoldsEveryKernelOfARandomFormula) {
 }
 
 TEST(Intervals, HoldsEveryKernelOfAShippedFormula) {
-  ASSERT_EQ(shipped_operations().size(), 28);
+  ASSERT_EQ(shipped_operations().size(), 32);
   Power power;
-  for (Index seed = 0; seed < scaled(10) * 28 && !HasFailure(); ++seed) {
+  for (Index seed = 0; seed < scaled(10) * shipped_operations().size() && !HasFailure(); ++seed) {
     Draws draws(seed);
-    const Trial trial(draws, *shipped_operations()[seed % 28], {1, 2, 3, 4, 9, 33}, 1500);
+    const Trial trial(draws, *shipped_operations()[seed % shipped_operations().size()], {1, 2, 3, 4, 9, 33},
+                      1500);
     hold_kernels_to_intervals(draws, trial, seed, power);
   }
   expect_power(power, 0.85);

@@ -223,7 +223,8 @@ class RandomFormula {
         "rsqrt(A)", "tanh(A)", "erf(A)", "sin(A)", "cos(A)", "pow(abs(A), A)", "pow(A, t)", "pow(A, -3)",
         "pow(A, A)", "square(A)", "abs(A)", "maximum(A, A)", "minimum(A, A)", "within(A, 1e-4, 0)",
         "within(A, 1e-16, 0)", "within(A, 0, 1e-5 * R)", "exp(where(C, -inf, A))", "sigmoid(A)", "silu(A)", "gelu(A)", "gelu_tanh(A)",
-        "floor(A)", "round(A)", "bfloat16(A)", "float16(A)", "within(A, roundoff, 0)"}), depth);
+        "floor(A)", "round(A)", "bfloat16(A)", "float16(A)", "within(A, roundoff, 0)", "ceil(A)", "exp2(A)",
+        "log2(abs(A))", "(A / 4)", "cast(A, int8)", "cast(A, float8_e4m3fn)", "cast(A, float8_e5m2)"}), depth);
     // clang-format on
   }
 

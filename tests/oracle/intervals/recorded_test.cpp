@@ -33,6 +33,7 @@ struct Recorded {
     auto made = std::make_shared<Recording>();
     made->own = {tensor_of(own, element)};
     made->truth = {tensor_of(truth)};
+    made->is_exact = {value.empty() && is_integer(element)};
     made->working = is_integer(element) ? Element::float32 : element;
     made->has_finite_inputs = std::ranges::all_of(x, [](float cell) { return std::isfinite(cell); });
     if (value.empty()) return made;
@@ -152,6 +153,7 @@ TEST(RecordedOutput, IntegersAndEmptyOutputsAreNotInTheGraph) {
   const auto mixed = Recorded{"x[i] * 2", {1}, {2}}.recording();
   mixed->own.insert(mixed->own.begin(), {tensor_of({3}, Element::int64), tensor_of({})});
   mixed->truth.insert(mixed->truth.begin(), {tensor_of({3}), tensor_of({})});
+  mixed->is_exact = {true, false, false};
   const Model model = recorded_model(mixed);
   EXPECT_EQ(model.outputs[0]->reference(), mixed->own[0]);
   EXPECT_THAT(model.outputs[1]->wrong_cells(tensor_of({}), freedom::none, Search::count).positions,
@@ -175,7 +177,8 @@ TEST(RecordedOutput, ItsReferenceIsTheTruthInItsOwnType) {
 }
 
 TEST(RecordedOutput, AFreedomHasTheLinesThatItActsOn) {
-  Recording recording{.own = {Tensor{{2, 2}, std::vector<Word>(4)}, tensor_of({1, 1})}};
+  Recording recording{.own = {Tensor{{2, 2}, std::vector<Word>(4)}, tensor_of({1, 1})},
+                      .is_exact = {false, false}};
   recording.truth = recording.own;
   recording.operation = recorded_operation({"recording", R"(operation r(x[2, 2]) -> r0[2, 2], r1[2]:
     a[i in 2, j in 2] = sum(k in 2: x[i, k] * x[k, j])  # net.py:3

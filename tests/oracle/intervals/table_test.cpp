@@ -196,8 +196,25 @@ TEST(ErrorTable, ASumWhosePartsAllFitIsExact) {
 }
 
 TEST(ErrorTable, AMeanIsNeverExact) {
-  EXPECT_THAT(interval_of("mean(n: x[n])", {2, 2, 2, 2}), IsOffByShare(2, (4 + 2 + 2) * u));
+  EXPECT_THAT(interval_of("mean(n: x[n])", {2, 2, 2, 2}), IsOffByShare(2, (4 + 2 + 1) * u));
   EXPECT_THAT(interval_of("mean(n: x[n])", {3, -3}), IsAround(0, (2 + 2) * u * 3));
+}
+
+TEST(ErrorTable, PowersOfTwoAreExactUnlessTheFunctionIsApproximate) {
+  EXPECT_THAT(interval_of("x[0] / 8", {3}), Spans(0.375, 0.375));
+  EXPECT_THAT(interval_of("log2(x[0])", {0.25}), Spans(-2, -2));
+  EXPECT_THAT(interval_of("exp2(x[0])", {-3}), Spans(0.125, 0.125));
+  EXPECT_FALSE(interval_of("x[0] / 6", {3}).is_point());
+  EXPECT_FALSE(interval_of("x[0] / 8", {3}, under(freedom::approx_div)).is_point());
+  EXPECT_FALSE(interval_of("log2(x[0])", {0.25}, under(freedom::approx_math)).is_point());
+}
+
+TEST(ErrorTable, OnlyACodeNearATieHasTwoRightValues) {
+  EXPECT_THAT(interval_of("cast(x[0], float8_e4m3fn)", {17}), Spans(16, 16));
+  EXPECT_THAT(interval_of("cast(x[0] / 3, float8_e4m3fn)", {51}), Spans(16, 18));
+  EXPECT_THAT(interval_of("cast(x[0] / 3, float8_e4m3fn)", {51.01F}), Spans(18, 18));
+  EXPECT_THAT(interval_of("cast(x[0], int8)", {-2.5}), Spans(-2, -2));
+  EXPECT_THAT(interval_of("cast(x[0], float8_e5m2)", {1e6}), Spans(57344, HUGE_VAL));
 }
 
 TEST(ErrorTable, ANumberThatIsNoFloat32StandsForBoth) {

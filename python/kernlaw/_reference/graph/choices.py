@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..tape import users_line
-from .ops import tensors_among
+from ..tape import tensors_in, users_line
 from .storages import Dense, Known, Storages, cells_in_storage, fills_storage, same_view
 from .values import Missing, Origin, Ref
 
@@ -142,7 +141,7 @@ class Choices:
             moved = None
         node = torch._C._current_autograd_node()
         for operand in operands if node is None or node.name() not in EXTREME_NODES else ():
-            for tensor in tensors_among((*results, *written)) if self.sources_of(operand) else ():
+            for tensor in tensors_in([*results, *written]) if self.sources_of(operand) else ():
                 self.sources[tensor.untyped_storage()] = self.sources_of(tensor) | self.sources_of(operand)
             if (selection := self.selection_in(operand)) and not (moved and operand is source):
                 selection.is_used = True

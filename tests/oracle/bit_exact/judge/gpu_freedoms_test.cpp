@@ -275,7 +275,7 @@ TEST(HalfFlush, DropsOnlySubnormalFactorsOfAMatrixProductInFloat16) {
 TEST(Gpu, LeavesOutTheFreedomsThatLoseAccuracy) {
   EXPECT_EQ(freedoms_named({"gpu"}),
             all_freedoms & ~freedoms_named({"tf32", "half-steps", "half-sums", "half-overflow", "half-flush",
-                                            "approx-tanh"}));
+                                            "approx-tanh", "fp8-sums"}));
   EXPECT_EQ(warning_about(freedom::gpu), "");
   for (const std::string& name : names_of(all_freedoms & ~freedom::gpu))
     EXPECT_NE(warning_about(freedoms_named({name})).find(name), std::string::npos) << name;
