@@ -36,6 +36,9 @@ std::vector<Shape> fold_arguments(Call& call) {
   for (const std::size_t output : program.outputs) {
     const Definition& definition = program.definitions[output];
     Shape& shape = shapes.emplace_back(std::get<Sizes>(sizes).shape_of(definition));
+    // The last index of a result of pairs is the half of a byte.
+    if (signature_of(*call.operation).outputs[shapes.size() - 1].element == Element::float4_e2m1fn_x2)
+      shape.erase(shape.size() - 1);
     const auto leading = shape.empty() ? unfolded.end() : unfolded.find(definition.index_axes[0]);
     if (leading == unfolded.end() || leading->second.size() + shape.size() > max_rank + 1) continue;
     shape.erase(0);

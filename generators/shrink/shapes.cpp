@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/fixed_axes.hpp"
+#include "formulas/library.hpp"
 #include "generators/shrink/shrink.hpp"
 
 namespace kernlaw::gen {
@@ -102,7 +103,22 @@ void change_indices(Call& call, Kind kind, Change change) {
   }
 }
 
+/// Keeps a formula's index tensors pointing at the same cells once an axis has lost its `first` ones.
+void shift_structures(Call& call, const Group& group, Index first) {
+  const formulas::Program& program = formulas::program_of(*call.operation);
+  const Site site = group.sites.front();
+  const Axes* axes = holders_of(call)[site.holder].parameter->get<Axes>();
+  for (std::size_t i = 0; axes != nullptr && site.axis < axes->size() && i < call.arguments.size(); ++i) {
+    if (!program.indexed_axis[i] || program.axes[*program.indexed_axis[i]] != (*axes)[site.axis]) continue;
+    for (Word& cell : std::get<Tensor>(call.arguments[i]).cells) {
+      if (cell != program.parameters[i].domain->besides)
+        cell = word_of(std::max(0.0F, float_of(cell) - static_cast<float>(first)));
+    }
+  }
+}
+
 void cut(Call& call, const Group& group, Index first, Index length) {
+  if (first > 0 && is_formula(*call.operation)) shift_structures(call, group, first);
   const auto holders = holders_of(call);
   for (const Site site : group.sites) {
     const auto& holder = holders[site.holder];

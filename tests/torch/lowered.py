@@ -38,11 +38,17 @@ def flat(result):
     return [one for one in torch.utils._pytree.tree_leaves(result) if isinstance(one, torch.Tensor)]
 
 
+class NothingToJudge(Exception):
+    """No result has floats."""
+
+
 class Lowered:
     def __init__(self, inputs, run, working=torch.float32):
         given = [one.detach().clone() for one in inputs if is_judged(one)]
         self.lowering = Lowering(inputs, working)
         self.tape, self.results = record(run, inputs, self.lowering)
+        if not any(map(is_judged, self.results)):
+            raise NothingToJudge
         self.formula = self.lowering.formula([one for one in self.results if is_judged(one)])
         self.arguments = [*given, *self.formula.constants]
         self.own = self.judged(self.results)

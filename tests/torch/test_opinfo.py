@@ -12,7 +12,7 @@ import pytest
 import torch
 from kernlaw._reference.graph import NoRule
 from kernlaw._reference.tape import Unrecordable
-from lowered import lowered
+from lowered import NothingToJudge, lowered
 from opinfo_lists import CANCELLING, WITH_RULES
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_flatten, tree_unflatten
@@ -52,10 +52,10 @@ def outcome_of(op, sample, dtype):
         return "skipped", ""
     try:
         case = lowered(function, *arguments, working=dtype)
-    except Unrecordable:
+    except (Unrecordable, NothingToJudge):
         return "skipped", ""
     except NoRule as error:
-        return ("skipped" if "no result has" in str(error) else "no rule"), str(error)
+        return "no rule", str(error)
     true = case.verdict(case.true())
     if true not in ("right", "blunt"):
         return "the true value is outside", true

@@ -145,7 +145,7 @@ def test_descriptions():
         one_of("a", None),
     )
     assert heading(gather, args=arguments) == [
-        "(cache[pool, kv] in [0, 1], q[q_0]: float32 or -inf, table[in_2]: index(pool) or -1, "
+        "(cache[pool, kv] in [0, 1], q[q_0]: float32 or -inf, table[in_2]: index(pool, int32) or -1, "
         "gain: scalar in [0.5, 2], mode: integer in [0, 1]) -> out[q_0]: float32:",
         "axis q_0 = kv*group",
     ]
@@ -159,7 +159,7 @@ def test_a_description_is_tied_to_what_the_reference_ties_it_to():
     assert heading(nn.Linear(48, 2, bias=False), args=(tensor("rows n"),))[0].startswith("(input[rows, 48]")
     loss = nn.CrossEntropyLoss()
     assert heading(loss, args=(randn(6, 9), indices("input.0", into="input.1"))) == [
-        "(input[input_0, input_1], target[input_0]: index(input_1)) -> out[]:"
+        "(input[input_0, input_1], target[input_0]: index(input_1, int64)) -> out[]:"
     ]
 
 

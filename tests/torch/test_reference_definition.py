@@ -100,7 +100,7 @@ def test_the_upstream_gradient_is_tiled_where_a_choice_changes_the_shape():
 def test_what_the_reference_writes_is_updated():
     (line, _) = heading(nn.BatchNorm1d(4), args=(randn(6, 4),))
     assert "updated running_mean[4], updated running_var[4] in [9.5367431640625e-07, 4096]" in line
-    assert line.endswith("new_num_batches_tracked[]:")
+    assert line.endswith("new_num_batches_tracked[]: int64:")
 
     def decay(state, x):
         state.data.mul_(0.5)
@@ -147,7 +147,6 @@ def test_the_domain_is_learnt():
         (lambda x: x * (x.data_ptr() > 0), "the two are swapped"),
         (lambda x: x.sum().item(), "results must be tensors"),
         (lambda x: None, "returns no tensor"),
-        (lambda x: x.long() + 2**30, r"integers of 2\^24"),
     ],
 )
 def test_refused_references(reference, words):

@@ -128,7 +128,7 @@ def test_a_description_that_nothing_satisfies_is_refused_by_name(described):
 
 
 @pytest.mark.parametrize(
-    ("example", "hint"), [([0, 3, 4, 8], "kernlaw.offsets"), ([[5, 1], [0, 7]], "kernlaw.indices")]
+    ("example", "hint"), [([0, 3, 4, 8], "with offsets("), ([[5, 1], [0, 7]], "with indices(")]
 )
 def test_an_example_that_looks_like_a_structure_gets_a_hint(example, hint):
     def reference(x, at):

@@ -105,6 +105,12 @@ class Shrinker final : public gen::Descent {
     gen::shrink_extents(*this, property_.limits());
     budget_ = spent_ + contents_budget;
     gen::simplify_contents(*this);
+    // Plain contents may let go of cells that were needed, such as the pages that a table named.
+    if (needs_search(example_.input) &&
+        std::ranges::any_of(signature_of(*example_.input.operation).parameters, &Operand::holds_integers)) {
+      budget_ = spent_ + contents_budget;
+      gen::shrink_extents(*this, property_.limits());
+    }
     if (example_.input == start.input) return;
     // Listing the wrong cells costs far more than finding one, so it is left until now.
     if (!kind_of_failure(example_.input) || !update_failure(example_.input)) example_ = start;

@@ -66,9 +66,9 @@ def test_a_kernel_that_misreads_one_rare_code_fails(kernlaw, code):
 def test_eval_and_verify_with_files(kernlaw):
     write(kernlaw, f_kl=SCALE)
     np.save(kernlaw.folder / "x.npy", np.array([[0x3C, 0x3D, 0x7B]], np.uint8))  # 1, 1.25 and 57344
-    call = ("scale", "--formulas", "f.kl", "x=x.npy", "w=[1.125, 1.1, 1.5]")
+    call = ("scale", "--formulas", "f.kl", "x=x.npy", "w=[1.125, 1.125, 1.5]")
     assert "as uint8" in kernlaw("eval", *call, "--out", "a", status=0).stdout
-    # A tie goes to even, 1.375 and a little goes up, and 86016 overflows.
+    # A tie goes to even, 1.40625 goes up, and 86016 overflows.
     assert np.load(kernlaw.folder / "a/expected.out.npy").tolist() == [[0x3C, 0x3E, 0x7C]]
     total = ("--result", "a/expected.total.npy")
     kernlaw("verify", *call, "--result", "a/expected.out.npy", *total, status=0)

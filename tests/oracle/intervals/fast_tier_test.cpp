@@ -140,7 +140,7 @@ TEST(FastTier, BracketsTheDefinitionOfARandomFormula) {
 
 TEST(FastTier, BracketsTheDefinitionOfAShippedFormula) {
   Coverage coverage;
-  for (Index seed = 0; seed < scaled(8) * 28 && !HasFailure(); ++seed) {
+  for (Index seed = 0; seed < scaled(12) * shipped_operations().size() && !HasFailure(); ++seed) {
     Draws draws(seed);
     // Past 2^20 cells, no definition is kept whole.
     const double most_work = seed % 97 == 96 ? 3e7 : 3e5;

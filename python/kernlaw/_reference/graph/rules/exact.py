@@ -7,6 +7,7 @@ import torch
 
 from ...._tensors import holds_floats
 from ..call import Call
+from ..choices import EXTREME_NODES
 from ..ops import Op
 from ..values import NoRule, Origin
 from .kinks import COMPARISONS, LOGIC
@@ -60,7 +61,7 @@ def origin_if_known(
     has_run: bool = True,
 ) -> Origin | None:
     storages, name = call.storages, facts.name.removesuffix("_")
-    if facts.rule and facts.rule.always:
+    if (facts.rule and facts.rule.always) or (name == "scatter" and call.node in EXTREME_NODES):
         return None
     if not any(one is not None and (holds_floats(one.dtype) or one.is_complex()) for one in call.results):
         if name in CONVERSIONS:
