@@ -101,9 +101,9 @@ void validate_cells(const Tensor& tensor, const std::string& name) {
   if (dtype_of(tensor.element).has_nan() && values == tensor.cells) return;
   for (const Word cell : tensor.cells) {
     if (is_value_of(tensor.element, cell)) continue;
-    throw InputError(fmt::format("{} holds {}, which is no {}{}", name, show_word(cell),
-                                 name_of(tensor.element),
-                                 dtype_of(tensor.element).bits < 32 ? "" : " up to 2^24"));
+    throw InputError(fmt::format(
+        "{} holds {}, which is no {}{}", name, is_integer(tensor.element) ? decimal(cell) : show_word(cell),
+        name_of(tensor.element), dtype_of(tensor.element).bits < 32 ? "" : " up to 2^24"));
   }
 }
 

@@ -162,6 +162,14 @@ struct ErrorModel {
     return (1 + tanh()) * (1 + step) * (1 + step) - 1;
   }
 
+  /// The quotient, if it is a power of two that every kernel gets for a node with `is_scale`. Otherwise 0.
+  double exact_scale(double dividend, double divisor) const {
+    const double size = std::abs(dividend / divisor);
+    const bool is_power = grain_of(size) == size && size >= FLT_MIN && size <= FLT_MAX &&
+                          size * std::abs(divisor) == std::abs(dividend);
+    return is_power && !has(freedom::approx_div) && !has_half_steps() ? dividend / divisor : 0;
+  }
+
   /// How many terms of such a sum may meet in a matrix unit's accumulator of 14 bits.
   double fp8_run(SumKind kind, double terms) const {
     if (kind.fp8_factors == Fp8Factors::none) return 0;

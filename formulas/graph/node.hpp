@@ -47,6 +47,8 @@ struct Node {
   double at_most = HUGE_VAL;
   /// Of a reduction: a condition on positions. One term at which it holds can stand for all such terms.
   std::shared_ptr<const Node> mask{};
+  /// Of a quotient by a number: every kernel gets it exactly where it is a power of two.
+  bool is_scale = false;
 
   bool operator==(const Node&) const = default;
   bool is_bounded() const { return at_least != -HUGE_VAL || at_most != HUGE_VAL; }

@@ -7,7 +7,7 @@ namespace kernlaw::formulas {
 Program checked(syntax::Formula written, std::shared_ptr<const Source> source, Origin origin) {
   Program program = type_checked(std::move(written), std::move(source), origin);
   for (const auto pass : {inline_terms, mask_factors, bound_softmaxes, fuse_starts, recognise_sum_forms,
-                          find_masks, mark_dead_definitions})
+                          find_masks, mark_dead_definitions, find_scales})
     pass(program);
   if (origin == Origin::recorded) inline_single_reads(program);
   verify(program);

@@ -21,6 +21,8 @@ void recognise_sum_forms(Program& program);
 /// result.
 void find_masks(Program& program);
 void mark_dead_definitions(Program& program);
+/// Sets `is_scale` on each quotient by a number that is only stored, or goes into log2.
+void find_scales(Program& program);
 /// For a recording: puts a definition that is read once in the place of its name. No interval changes.
 void inline_single_reads(Program& program);
 

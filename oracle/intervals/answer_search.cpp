@@ -161,7 +161,10 @@ struct AnswerSearch {
 
   /// For `verify`. The usual error of a sum is under its worst case, so an answer within it needs one pass.
   WrongCells by_usual_error() const {
-    Screening usual = screened(inner(SumBound::usual), true);
+    FastTier& sampled = inner(SumBound::sampled);
+    Screening usual = screened(sampled, true);
+    if (sampled.has_sampled && !usual.worst.empty() && !is_wholly_wrong(usual))
+      usual = screened(inner(SumBound::usual), true);
     if (usual.worst.empty()) return {.accuracy = usual.accuracy};
     if (is_wholly_wrong(usual)) {
       return {.positions = positions_of(usual.suspects),

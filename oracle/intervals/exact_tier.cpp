@@ -184,6 +184,10 @@ Interval ExactTier::reduction(const Node& node, Scope& scope) {
 Interval ExactTier::arithmetic(const Node& node, Scope& scope) {
   const Interval a = value(node.operands[0], scope);
   const Interval b = node.operands.size() > 1 ? value(node.operands[1], scope) : Interval{};
+  if (node.is_scale && a.is_point() && a.low == a.low.nearest()) {
+    if (const double scale = errors().exact_scale(a.low.nearest(), node.operands[1].number); scale != 0)
+      return Interval::point(scale);
+  }
   switch (node.op) {
     // clang-format off
     case Op::negate: return -a;

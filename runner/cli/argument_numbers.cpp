@@ -126,6 +126,8 @@ Word parse_word(std::string_view text, Element dtype) {
     if (const std::optional<Word> word = hex_word(text, dtype)) return *word;
     throw InputError(excerpt(text) + " is not a pair of 4-bit floats, which is given as a byte such as 0x2f");
   }
+  if (dtype == Element::boolean && (boost::iequals(text, "true") || boost::iequals(text, "false")))
+    return word_of_integer(boost::iequals(text, "true") ? 1 : 0);
   if (is_integer(dtype)) {
     std::int64_t integer = 0;
     if (std::from_chars(text.begin(), text.end(), integer) == std::from_chars_result{text.end(), {}})

@@ -136,3 +136,57 @@ def test_an_example_that_looks_like_a_structure_gets_a_hint(example, hint):
 
     report = kernlaw.check(reference, reference, args=(torch.randn(8), torch.tensor(example)), **QUICK)
     assert hint in str(report)
+
+
+def by_logarithm(scale):
+    return torch.exp2(torch.ceil(torch.log2(scale)))
+
+
+def by_bits(scale):
+    return ((scale.view(torch.int32) + 0x7FFFFF) & 0x7F800000).view(torch.float32)
+
+
+@pytest.mark.parametrize("rounded_up", [by_logarithm, by_bits])
+def test_a_scale_that_is_a_power_of_two_already_must_stay(rounded_up):
+    def scales(x):
+        return rounded_up(x.abs().amax(-1).clamp(min=1e-4) / 448)
+
+    x = torch.tensor([[7.0, 1], [3, 1], [5, 1]])
+    assert_conforms(scales, by_bits(x[:, 0] * (1 / 448)), x)
+    with pytest.raises(Nonconformance):
+        assert_conforms(scales, torch.exp2(torch.floor(torch.log2(x[:, 0] / 448)) + 1), x)
+
+
+@pytest.mark.parametrize("moved", [lambda y: y, lambda y: torch.cat([y.T, y.T]), lambda y: (y, y.exp())[0]])
+def test_a_16_bit_result_may_not_be_truncated(moved):
+    def reference(x):
+        return moved(x.float().mean(0).to(x.dtype))
+
+    x = torch.randn(6, 4, 8, generator=torch.Generator().manual_seed(0)).bfloat16()
+    mean = x.double().mean(0).float()
+    assert_conforms(reference, moved(mean.bfloat16()), x)
+    with pytest.raises(Nonconformance):
+        assert_conforms(
+            reference, moved((mean.view(torch.int32) & -(2**16)).view(torch.float32).bfloat16()), x
+        )
+
+
+def test_a_mask_in_a_result_does_not_narrow_the_inputs():
+    def min_p(x):
+        return x.masked_fill(x.softmax(-1) < 0.1 * x.softmax(-1).amax(-1, keepdim=True), -torch.inf)
+
+    def from_zero(x):
+        return x.masked_fill((x - x.amax(-1, keepdim=True).clamp(min=0)).exp() < 0.1, -torch.inf)
+
+    with pytest.raises(Nonconformance):
+        kernlaw.check(min_p, from_zero, args=(tensor("rows n"),), **QUICK)
+
+
+def test_indices_may_point_into_a_size():
+    def counts(ids, experts):
+        assert ids.max() < experts
+        return torch.bincount(ids.flatten(), minlength=experts)
+
+    kernlaw.check(
+        counts, counts, args=(indices("tokens 2", into="experts"), kernlaw.size("experts")), **QUICK
+    )

@@ -101,8 +101,8 @@ std::string cause_in_words(const Cause& cause) {
   if (cause.explained_by() != freedom::none) return "explained by " + names;
   std::string unexplained = "no freedom explains it";
   if ((cause.permitted_by & freedom::half_overflow) != 0)
-    return unexplained + "\nIn some case a step may have overflowed float16. Only " + names +
-           " would permit that, and hide other faults there.";
+    return unexplained + "\nIf a step overflowed float16, only " + names +
+           " would permit that, and it would hide other faults there.";
   if (!cause.is_permitted() || cause.fit == Fit::gross) return unexplained;
   return unexplained + "\nUnder " + names +
          " it would be inconclusive: that permits these cells, but a fault could give them as well.";

@@ -74,6 +74,11 @@ IntervalArray FastTier::computed(const Node& node, Scope& scope) {
   } else {
     op_loops().apply(node.op, errors_, to, ends.data(), result.cells, result.ends);
   }
+  for (Index cell = 0; node.is_scale && !errors_.is_outer() && cell < result.cells; ++cell) {
+    const double scale = errors_.exact_scale(ends[0].low[cell], node.operands[1].number);
+    if (scale != 0 && ends[0].low[cell] == ends[0].high[cell])
+      result.ends.low[cell] = result.ends.high[cell] = scale;
+  }
   if (errors_.prefers_numbers) replace_nan_by_numbers(node.op, ends, result.cells, result.ends);
   return result;
 }

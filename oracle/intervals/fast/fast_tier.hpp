@@ -13,9 +13,10 @@
 
 namespace kernlaw::oracle::intervals {
 
-/// Which error a sum is permitted. The last two are for `verify`. `usual_or_in_order` is slow: it also
-/// permits twice the error of adding the terms from first to last.
-enum class SumBound : std::uint8_t { worst_case, usual, usual_or_in_order };
+/// Which error a sum is permitted. The last three are for `verify`. `sampled` is a quick part of `usual`: of
+/// a long matrix product it counts only some terms. `usual_or_in_order` is slow: it also permits twice the
+/// error of adding the terms from first to last.
+enum class SumBound : std::uint8_t { worst_case, sampled, usual, usual_or_in_order };
 
 /// The size of a tile, chosen so that an op's operands and result stay in cache.
 inline constexpr Index tile_cells = 1 << 12;
@@ -35,6 +36,8 @@ class FastTier {
   const ErrorModel& errors() const { return errors_; }
   const Call& call() const { return call_; }
   SumBound bound() const { return bound_; }
+  /// Whether SumBound::sampled has left any term out.
+  bool has_sampled = false;
   /// A tier like this one, with ErrorModel::prefers_numbers set.
   FastTier& preferring_numbers();
   /// With a plan: drops the cached cells if they are many, since another tier is about to take as much.

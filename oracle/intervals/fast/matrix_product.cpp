@@ -11,6 +11,9 @@ constexpr Index factor_cells = 1 << 15;
 /// Deep in a blunt formula most factors reach infinity, and so few terms then settle a cell.
 constexpr Index terms_to_try = 16;
 
+/// A sample has so many times the root of the number of terms. Errors of random sign grow with that root too.
+constexpr double sampled_roots = 8;
+
 /// Which number is taken from each interval of a factor, before the multiplication.
 enum class Part : std::uint8_t { middle, magnitude, radius, size_of_middle, least_size, is_nonzero };
 
@@ -33,16 +36,16 @@ struct Lines {
   Ends line(Index which) const { return terms.from(offsets[which] * depth); }
 };
 
-/// Packs the lines into panels of `width`, the layout that the micro-kernel reads.
+/// Packs the lines' first `terms` into panels of `width`, the layout that the micro-kernel reads.
 template <Part part>
-Doubles pack(const Lines& lines, Index width) {
+Doubles pack(const Lines& lines, Index terms, Index width) {
   const Index count = lines.offsets.size();
-  Doubles packed = some_doubles((count + width - 1) / width * width * lines.depth);
-  if (count % width != 0) std::fill_n(&packed[count / width * width * lines.depth], width * lines.depth, 0.0);
+  Doubles packed = some_doubles((count + width - 1) / width * width * terms);
+  if (count % width != 0) std::fill_n(&packed[count / width * width * terms], width * terms, 0.0);
   for (Index which = 0; which < count; ++which) {
     const Ends line = lines.line(which);
-    double* to = &packed[which / width * width * lines.depth + which % width];
-    for (Index term = 0; term < lines.depth; ++term)
+    double* to = &packed[which / width * width * terms + which % width];
+    for (Index term = 0; term < terms; ++term)
       to[term * width] = part_of<part>(line.low[term], line.high[term]);
   }
   return packed;
@@ -67,6 +70,11 @@ class MatrixProduct {
     }
     pitch_ = padded(sides_[1]);
     matrix_ = padded(sides_[0]) * pitch_;
+    const double share = sampled_roots / std::sqrt(static_cast<double>(cells_in(scope.box, sum.reduced)));
+    if (tier.bound() == SumBound::sampled && share <= 0.5) {
+      share_ = share;
+      tier.has_sampled = true;
+    }
   }
 
   void run(const IntervalArray& start, SumRule& rule, Ends out) {
@@ -141,14 +149,17 @@ class MatrixProduct {
   void add_products(const IntervalArray& left, const IntervalArray& right, Index depth, Doubles& sums) {
     if (!sums) sums = zero_doubles(matrix_ * batch_cells_.size());
     const auto& [rows, columns] = sides_;
+    // Every part but the middle only widens an interval, so the inner tier may leave terms out of it.
+    const Index terms =
+        of_left == Part::middle ? depth : static_cast<Index>(std::ceil(share_ * static_cast<double>(depth)));
     for (Index batch = 0; batch < batch_cells_.size(); ++batch) {
-      const Doubles packed_rows =
-          pack<of_left>({left.ends.from(rows.batch_lines[batch] * depth), rows.lines, depth}, rows.width);
+      const Doubles packed_rows = pack<of_left>(
+          {left.ends.from(rows.batch_lines[batch] * depth), rows.lines, depth}, terms, rows.width);
       const Doubles packed_columns = pack<of_right>(
-          {right.ends.from(columns.batch_lines[batch] * depth), columns.lines, depth}, columns.width);
+          {right.ends.from(columns.batch_lines[batch] * depth), columns.lines, depth}, terms, columns.width);
       for (Index column = 0; column < columns.lines.size(); column += columns.width) {
         for (Index row = 0; row < rows.lines.size(); row += rows.width) {
-          loop_.add_products(&packed_rows[row * depth], &packed_columns[column * depth], depth,
+          loop_.add_products(&packed_rows[row * terms], &packed_columns[column * terms], terms,
                              &sums[batch * matrix_ + row * pitch_ + column], pitch_);
         }
       }
@@ -212,7 +223,7 @@ class MatrixProduct {
     const double middle = middle_[at];
     if (!magnitude_) return {middle, middle};
     const double radius = radius_ ? radius_[at] : 0;
-    const double magnitude = magnitude_[at];
+    const double magnitude = share_ < 1 ? std::max(magnitude_[at], std::abs(middle)) : magnitude_[at];
     const auto part = [&](double centre) {
       if (tier_.errors().is_outer()) return magnitude;
       const double noise = magnitude * 0x1p-40;
@@ -289,6 +300,8 @@ class MatrixProduct {
   const fast::TileLoop<double> loop_ = fast::loops().double_products;
   std::array<Side, 2> sides_;
   std::vector<Index> batch_cells_;
+  /// Of the terms, that count towards the permitted error.
+  double share_ = 1;
   Index pitch_ = 0;
   Index matrix_ = 0;
   Doubles middle_;

@@ -131,8 +131,9 @@ TileShape FastTier::tile_of(std::size_t definition, const Box& box) const {
   const Indices sides = axes.left | axes.right | axes.running;
   TileShape tile{};
   fit_tile(box, axes.running, formulas::running_cells, tile);
-  fit_tile(box, axes.left, tile_side_, tile);
-  fit_tile(box, axes.right, tile_side_, tile);
+  // A side of several indices grows in whole steps of its last, which would often leave it far short.
+  for (const Indices side : {axes.left, axes.right})
+    fit_tile(box, side, std::has_single_bit(side) ? tile_side_ : tile_side_ * 4 / 3, tile);
   Index cells = tile_cells / std::min(axes.longest_reduction, least_run);
   formulas::for_each_index(sides, [&](std::size_t index) { cells /= tile[index]; });
   fit_tile(box, first_indices(program_.definitions[definition].rank) & ~sides, cells, tile);

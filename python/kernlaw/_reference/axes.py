@@ -49,6 +49,9 @@ def sources_of_variables(inputs: Inputs) -> list[list[Any]]:
             sources[new[0]] = [new[0], place, axis, text]
         else:
             sources |= {name: unseen(inputs, name) for name in dict.fromkeys(new)}
+    for name in NAME.findall(" ".join(inputs.sizes)):
+        if name not in sources:
+            sources[name] = unseen(inputs, name)
     for slot in inputs.slots.copy():
         for name in NAME.findall(slot.into):
             if name not in sources:
@@ -58,9 +61,6 @@ def sources_of_variables(inputs: Inputs) -> list[list[Any]]:
                     inputs.names.labels[name],
                     map(inputs.names.labels.__getitem__, sources),
                 )
-    for name in NAME.findall(" ".join(inputs.sizes)):
-        if name not in sources:
-            sources[name] = unseen(inputs, name)
     return list(sources.values())
 
 

@@ -128,7 +128,9 @@ def with_unseen_writes(trial: Trial, flat: list[Any], behaviour: Behaviour) -> B
 def learn_behaviour(trial: Trial, extents: Extents, backward: bool | None, notes: list[str]) -> Behaviour:
     inputs, description = trial.inputs, trial.description
     shown = ", ".join(f"{inputs.names.labels[name]}={extents[name]}" for name in inputs.described)
-    on = f"every size that was tried, such as {shown} (shapes= gives it one)" if shown else "the examples"
+    has_integers = any(slot.kind == "whole" for slot in inputs.slots)
+    advice = "shapes= gives it one" + (", and indices() describes positions" if has_integers else "")
+    on = f"every size that was tried, such as {shown} ({advice})" if shown else "the examples"
     if not trial.fits(extents):
         raise NotChecked(f"found no extents for the descriptions that are all from 1 to 2^24 cells: {shown}")
     flat = trial.flat(extents)

@@ -18,6 +18,7 @@ from .._options import REFERENCE_KEYWORDS, several
 from .axes import Axes, first_extents, sources_of_variables
 from .behaviour import learn_behaviour
 from .cells import Cells, shape_of
+from .descriptions import DESCRIPTIONS
 from .heading import Result, heading_of
 from .inputs import MOST_WHOLE, Inputs
 from .keywords import Keywords
@@ -40,7 +41,8 @@ def arguments_in(options: Mapping[str, Any]) -> Arguments:
     if "args" not in options and "kwargs" not in options:
         raise TypeError("a reference needs examples or descriptions of its arguments, as in args=(x, w)")
     if not isinstance(args, (tuple, list)):
-        raise TypeError(f"args takes a tuple, as in args=(x,), and not a {type(args).__name__}")
+        given = "description" if isinstance(args, DESCRIPTIONS) else type(args).__name__
+        raise TypeError(f"args takes a tuple, as in args=(x,), and not a {given}")
     if not isinstance(kwargs, Mapping) or not all(isinstance(key, str) for key in kwargs):
         raise TypeError(f"kwargs takes a dict with strings as its keys, not {kwargs!r}")
     if "prepare" in options and not callable(options["prepare"]):

@@ -57,7 +57,7 @@ class Size:
 DESCRIPTIONS = (Tensor, Structure, Scalar, OneOf, Size)
 
 
-def checked_extent(given: str | int) -> str:
+def checked_extent(given: str | int, what: str = "an axis") -> str:
     text = str(given).strip()
     try:
         nodes = list(ast.walk(ast.parse(AXIS_NAME.sub("n", text), mode="eval").body))
@@ -70,7 +70,7 @@ def checked_extent(given: str | int) -> str:
     )
     if not nodes or not is_sound or not isinstance(given, (str, int)) or isinstance(given, bool):
         raise TypeError(
-            f"an axis is a name, a positive number, or an expression of those with + - * //; got {given!r}"
+            f"{what} is a name, a positive number, or an expression of those with + - * //; got {given!r}"
         )
     return text
 
@@ -117,7 +117,7 @@ def indices(
     if also is not None and (not isinstance(also, numbers.Integral) or abs(int(also)) > 2**24):
         raise TypeError(f"also takes a whole number up to 2^24, such as -100; got {also!r}")
     also = None if also is None else int(also)
-    return Structure("index", checked_axes(axes), checked_extent(into), dtype, also, bool(distinct))
+    return Structure("index", checked_axes(axes), checked_extent(into, "into"), dtype, also, bool(distinct))
 
 
 def offsets(count: str | int, total: str | int, dtype: Any = "int32") -> Structure:

@@ -15,6 +15,7 @@ from .._messages import Arrays
 from .._oracle import ask
 from .._overlap import require_apart
 from .._tensors import dtype_name, holds_floats, is_array, require_one_device
+from .descriptions import DESCRIPTIONS
 from .recording import Recording
 from .refusals import line_that_draws, random_state, refusing
 from .tape import Unrecordable, record
@@ -100,6 +101,8 @@ class GivenCall:
                 if leaf.is_complex() or (leaf.is_floating_point() and not dtype_named(leaf.dtype)):
                     raise TypeError(f"{name} is {unknown_type(leaf.dtype)}")
                 self.tensors[name] = leaf
+            elif isinstance(leaf, DESCRIPTIONS):
+                raise TypeError(f"{name} is a description, which only kernlaw.check takes. Give a tensor")
             elif is_array(leaf) and leaf.ndim:
                 raise TypeError(f"{name} is a NumPy array. A reference takes tensors; for NumPy, use trace")
 
@@ -165,6 +168,10 @@ class GivenCall:
     def matched(self, result: Any) -> dict[str, Any]:
         """The user's tensors, by the labels of the outputs and in their order."""
         labels = [*labelled(self.returned, "out"), *(f"the new {name}" for name in self.changed)]
+        if callable(result):
+            raise TypeError(
+                "assert_conforms takes your kernel's result. To give the kernel, use kernlaw.check"
+            )
         given = labelled(result, "out")
         if set(given) != set(labels):
             if len(given) != len(labels) or isinstance(result, Mapping):

@@ -13,7 +13,6 @@ import torch
 
 from .definition import Definition
 from .model import FACTORS, places_in, places_of, terms_in
-from .recording import constants_of
 from .tape import Step, Tape, facts_of, record
 
 #: Costs, in the steps of formulas/sizes.hpp. A cell is computed in the reference's type, in float64 and as an
@@ -136,7 +135,7 @@ def outline_of(definition: Definition, tape: Tape) -> dict[str, Any]:
     for slot in definition.inputs.slots:
         if slot.kind == "offsets" and not (count := definition.axes.of_slot[slot.name][0]).isdigit():
             terms[count,] = terms.get((count,), 0) + STEPS_FOR_AN_OP * len(tape.steps)
-    numbers = sorted({abs(number) for number in constants_of(tape) if abs(number) < 2**24})
+    numbers = sorted({abs(number) for number in tape.constants() if abs(number) < 2**24})
     return {
         "work": [{"steps": steps, "axes": axes} for axes, steps in terms.items()],
         "overhead": overhead,

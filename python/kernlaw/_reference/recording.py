@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -36,18 +36,6 @@ def as_float32(tensors: Iterable[Any]) -> list[Any]:
 def is_finite(tensor: Any) -> bool:
     cells = tensor.float() if tensor.itemsize == 1 else tensor
     return not cells.numel() or all(map(math.isfinite, cells.aminmax()))
-
-
-def numbers_in(value: Any) -> Iterator[float]:
-    if isinstance(value, float):
-        yield value
-    elif isinstance(value, list):
-        for item in value:
-            yield from numbers_in(item)
-
-
-def constants_of(tape: Tape) -> set[float]:
-    return {number for step in tape.steps for number in numbers_in([*step.args, *step.kwargs.values()])}
 
 
 class Recording:
@@ -172,7 +160,7 @@ class Recording:
             for storage in self.tape.storages
             if storage.initial is not None and holds_floats(storage.dtype)
         ]
-        return all(map(is_finite, held)) and all(map(math.isfinite, constants_of(self.tape)))
+        return all(map(is_finite, held)) and all(map(math.isfinite, self.tape.constants()))
 
     def judged_truth(self, truth: Sequence[Any]) -> list[Any]:
         """NaN stands where nothing is to be measured."""

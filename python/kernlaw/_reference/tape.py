@@ -87,6 +87,18 @@ class Tape:
     selects: bool = False
     has_unordered_topk: bool = False
 
+    def constants(self) -> set[float]:
+        """The floats among its steps' arguments."""
+        return {number for step in self.steps for number in floats_in([*step.args, *step.kwargs.values()])}
+
+
+def floats_in(value: Any) -> Iterator[float]:
+    if isinstance(value, float):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from floats_in(item)
+
 
 class OpFacts(NamedTuple):
     name: str

@@ -129,10 +129,14 @@ class Domain:
                 floats = [one for one in self.trial.run(inputs, run) if holds_floats(one.dtype)]
                 if all(result.float().isfinite().all() for result in floats):
                     return 0
-                results = true_values(record(run, inputs)[0])
+                tape = record(run, inputs)[0]
+                results = [one for one in true_values(tape) if holds_floats(one.dtype)]
         except Exception:
             return math.inf
-        return sum(int((~result.isfinite()).sum()) for result in results if holds_floats(result.dtype))
+        # An infinity that the reference names is a mask, and more of it is no sign of leaving the domain.
+        for mask in tape.constants() & {-math.inf, math.inf}:
+            results = [one[one != mask] for one in results]
+        return sum(int((~one.isfinite()).sum()) for one in results)
 
     def holds(self, ranges: Mapping[str, Range], usual: float) -> bool:
         seeds = (0, 1) if self.trial.is_light else (0,)

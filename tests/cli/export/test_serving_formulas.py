@@ -107,6 +107,8 @@ def test_eval_and_verify_with_files(kernlaw):
     np.save(kernlaw.folder / "keep.npy", np.array([True, False, True, True]))
     call = ("pack", "--formulas", "f.kl", "x=[[0.75, -7, 2.5, 1.4]]", "shift=shift.npy", "keep=keep.npy")
     kernlaw("eval", *call, "--out", "a", status=0)
+    assert "total[0] = -6" in kernlaw("eval", *call[:-1], "keep=[true, false, True, 1]", status=0).stdout
+    assert "shift holds -200, which" in kernlaw("eval", *call[:-2], "shift=[-200]", call[-1], status=2).stderr
     files = [f"a/expected.{name}.npy" for name in ("pairs", "codes", "total")]
     saved = [np.load(kernlaw.folder / file) for file in files]
     assert [one.tolist() for one in saved] == [[[0xF2, 0x34]], [[-1, -9, 0, -1]], [-6]]

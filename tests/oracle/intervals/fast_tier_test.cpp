@@ -67,7 +67,7 @@ void hold_output_to_definition(Draws& draws, const Trial& trial, std::size_t whi
   ExactTier exact(trial.call, trial.sizes, {trial.element, trial.allowed});
   FastTier fast(trial.call, trial.sizes, {trial.element, trial.allowed, inner_scale},
                 draws.among({SumBound::worst_case, SumBound::worst_case, SumBound::worst_case,
-                             SumBound::usual, SumBound::usual_or_in_order}));
+                             SumBound::sampled, SumBound::usual, SumBound::usual_or_in_order}));
   const auto intervals = fast_intervals(fast, definition, output.shape);
   FastTier& of_numbers = fast.preferring_numbers();
   const auto numbers = fast_intervals(of_numbers, definition, output.shape);

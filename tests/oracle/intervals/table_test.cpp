@@ -204,7 +204,10 @@ TEST(ErrorTable, PowersOfTwoAreExactUnlessTheFunctionIsApproximate) {
   EXPECT_THAT(interval_of("x[0] / 8", {3}), Spans(0.375, 0.375));
   EXPECT_THAT(interval_of("log2(x[0])", {0.25}), Spans(-2, -2));
   EXPECT_THAT(interval_of("exp2(x[0])", {-3}), Spans(0.125, 0.125));
-  EXPECT_FALSE(interval_of("x[0] / 6", {3}).is_point());
+  EXPECT_THAT(interval_of("ceil(log2(x[0] / 448))", {7}), Spans(-6, -6));
+  EXPECT_FALSE(interval_of("x[0] / 448 - 1", {448}).is_point());
+  EXPECT_FALSE(interval_of("x[0] / 41", {41}).is_point());
+  EXPECT_FALSE(interval_of("x[0] / 6", {9}).is_point());
   EXPECT_FALSE(interval_of("x[0] / 8", {3}, under(freedom::approx_div)).is_point());
   EXPECT_FALSE(interval_of("log2(x[0])", {0.25}, under(freedom::approx_math)).is_point());
 }

@@ -1,6 +1,6 @@
 """Writes the formula for some results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,11 @@ import torch
 
 from ..._host.dtypes import dtype_named
 from ..._tensors import dtype_name
-from .indices import Term, head_of, positions_in
+from .indices import Term, bare_indices, head_of, positions_in
 from .recurrences import ADDITION, regrouped_bodies
 from .scaled_sums import bodies_of_scaled_sums
 from .values import (
+    HALF_TYPES,
     MOST_AXES,
     MOST_POSITIONS,
     POSITION,
@@ -75,14 +76,36 @@ def feeders_of_sums(steps: Sequence[Step]) -> set[Value]:
     return feeders
 
 
+def last_roundings(result: Value, dtype: Any) -> set[Value]:
+    """The steps that round the result's own cells to its type, and the moves from there to the result."""
+    met, pending = {result}, [result]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Step) and value.is_move and not value.rounding:
+            pending += set(value.reads) - met
+            met.update(value.reads)
+    found: set[Value] = set()
+    for step in sorted((one for one in met if isinstance(one, Step)), key=lambda step: step.serial):
+        if step.rounding == dtype or (
+            step.is_move and not step.rounding and not found.isdisjoint(step.reads)
+        ):
+            found.add(step)
+    return found
+
+
 class Writer:
-    def __init__(self, results: Sequence[Ref], working: Any) -> None:
+    def __init__(self, results: Sequence[Ref], dtypes: Sequence[Any], working: Any) -> None:
         self.working = working
         live = live_values([result.value for result in results])
         self.steps = sorted(
             (value for value in live if isinstance(value, Step)), key=lambda step: step.serial
         )
         self.names: dict[Value, str] = {step: f"t{n}" for n, step in enumerate(self.steps)}
+        #: A result is rounded anyway. If it read these steps as rounded, either neighbour would pass.
+        self.unrounded: set[Value] = set()
+        for result, dtype in zip(results, dtypes, strict=True):
+            if dtype == working and dtype in HALF_TYPES:
+                self.unrounded |= last_roundings(result.value, dtype)
         #: The values that may be off by one rounding of the working type.
         self.regrouped: set[Value] = set()
         if may_be_regrouped(self.steps):
@@ -133,23 +156,34 @@ class Writer:
             cell = f"{self.names[value]}[{' + '.join([*positions, str(self.starts[value])])}]"
         return f"within({cell}, roundoff, 0)" if value in self.regrouped else cell
 
-    def statement(self, step: Step) -> str:
-        body = self.bodies.get(step, step.body).format(*map(self.read, step.reads, step.positions))
+    def read_unrounded(self, value: Value, positions: tuple[str, ...] | None) -> str:
+        return ("u" if value in self.unrounded else "") + self.read(value, positions)
+
+    def statements(self, step: Step) -> Iterator[str]:
+        name, head, template = self.names[step], head_of(step.shape), self.bodies.get(step, step.body)
+        body = template.format(*map(self.read, step.reads, step.positions))
+        if step in self.unrounded and step.rounding:
+            yield f"    u{name}{head} = {body}  # {step.line}"
+            body = self.read_unrounded(step, bare_indices(len(step.shape)))
+        elif step in self.unrounded:
+            moved = template.format(*map(self.read_unrounded, step.reads, step.positions))
+            yield f"    u{name}{head} = {moved}  # {step.line}"
         if step.rounding:
             body = f"{dtype_name(step.rounding)}({body})"
-        return f"    {self.names[step]}{head_of(step.shape)} = {body}  # {step.line}"
+        yield f"    {name}{head} = {body}  # {step.line}"
 
-    def result(self, name: str, ref: Ref) -> str:
+    def result(self, name: str, ref: Ref, dtype: Any) -> str:
         dims = enumerate(zip(ref.shape, ref.strides, strict=True))
         terms = tuple(Term(f"i{dim}", n, stride) for dim, (n, stride) in dims if n > 1 and stride)
-        cell = self.read(ref.value, positions_in(ref.value.shape, terms, ref.offset))
+        read = self.read_unrounded if dtype == self.working else self.read
+        cell = read(ref.value, positions_in(ref.value.shape, terms, ref.offset))
         return f"    {name}{head_of(ref.shape)} = {cell}"
 
 
 def formula_of(
     inputs: Sequence[Input], results: Sequence[Ref], dtypes: Sequence[Any], working: Any
 ) -> Formula:
-    writer = Writer(results, working)
+    writer = Writer(results, dtypes, working)
     constants = [torch.cat(pool) for pool in writer.pools]
     if not inputs and not constants:
         constants = [torch.zeros(1, dtype=torch.float32, device="cpu")]  # A formula needs a parameter.
@@ -166,6 +200,6 @@ def formula_of(
         for n, (result, dtype) in enumerate(zip(results, dtypes, strict=True))
     ]
     lines = [f"operation recorded({', '.join(parameters)}) -> {', '.join(declared)}:"]
-    lines += map(writer.statement, writer.steps)
-    lines += (writer.result(f"r{n}", result) for n, result in enumerate(results))
+    lines += (line for step in writer.steps for line in writer.statements(step))
+    lines += (writer.result(f"r{n}", result, dtypes[n]) for n, result in enumerate(results))
     return Formula("\n".join(lines) + "\n", constants)
