@@ -31,6 +31,8 @@ struct UnusualCells {
   Index position = 0;
   double error = 0;
   double usual_error = 0;
+  /// False if `count` is only an upper bound.
+  bool is_exact = true;
 };
 
 /// The wrong cell of a formula's result that a report shows.

@@ -27,7 +27,8 @@ std::string describe_unusual_sums(const std::string& name, const Tensor& tensor,
                   show_word(tensor.cells[unusual.position], tensor.element), unusual.error,
                   unusual.error / unusual.usual_error, unusual.usual_error);
   if (tensor.cells.size() == 1) return text;
-  return text + fmt::format("\n  beyond the usual error: {} of {} cells", unusual.count, tensor.cells.size());
+  return text + fmt::format("\n  beyond the usual error: {}{} of {} cells",
+                            unusual.is_exact ? "" : "at most ", unusual.count, tensor.cells.size());
 }
 
 double root_mean_square(const Tensor& tensor) {

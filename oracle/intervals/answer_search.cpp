@@ -11,6 +11,8 @@ namespace {
 
 /// On a call of so little work, a whole pass of the fast tier costs no more than `ops_to_list` exact ops.
 constexpr double small_work = 1 << 15;
+/// Past this much work, a pass that adds every sum term by term takes seconds.
+constexpr double long_work = 1 << 24;
 /// A cell that is off by less than this many times the permitted error is a near miss.
 constexpr double gross = 8;
 
@@ -159,6 +161,16 @@ struct AnswerSearch {
         [&](Index cell) { return judge.doubles_reject(cell, answer.cells[cell]); });
   }
 
+  /// Whether the cell is past the usual error even with that of adding its terms in order.
+  bool is_plainly_unusual(Index position) const {
+    const auto [low, high] = tiers.usual_or_in_order(judge.definition, position, judge.allowed);
+    const double value = float_of(answer.cells[position]);
+    const double step = 2 * half_ulp_at(value, float_format(judge.output.element));
+    // A reference's interval reaches out to its own answer.
+    const double own = judge.recorded != nullptr ? float_of(judge.recorded->own.cells[position]) : NAN;
+    return !std::isnan(low) && (value + step < std::fmin(low, own) || value - step > std::fmax(high, own));
+  }
+
   /// For `verify`. The usual error of a sum is under its worst case, so an answer within it needs one pass.
   WrongCells by_usual_error() const {
     FastTier& sampled = inner(SumBound::sampled);
@@ -178,11 +190,14 @@ struct AnswerSearch {
     if (judge.ops_left == 0 && wrong.accuracy.sharp < usual.accuracy.sharp) usual.accuracy = wrong.accuracy;
     // A cell that is a suspect even in the worst case owes that to something other than its sums.
     if (usual.suspects.is_subset_of(in_worst_case)) return {.accuracy = usual.accuracy};
-    usual = screened(inner(SumBound::usual_or_in_order), false, &in_worst_case);
+    const Index furthest = usual.worst[0].position;
+    const bool is_settled =
+        tiers.work > long_work && !in_worst_case[furthest] && is_plainly_unusual(furthest);
+    if (!is_settled) usual = screened(inner(SumBound::usual_or_in_order), false, &in_worst_case);
     if (usual.worst.empty()) return {.accuracy = usual.accuracy};
     const Suspect& worst = usual.worst[0];
     wrong.unusual = {usual.suspects.count(), worst.position, double{worst.times_permitted} * worst.permitted,
-                     worst.permitted};
+                     worst.permitted, !is_settled};
     return wrong;
   }
 };

@@ -47,6 +47,15 @@ class Tiers {
     }
   }
 
+  /// One cell's inner interval under SumBound::usual_or_in_order.
+  std::pair<double, double> usual_or_in_order(std::size_t definition, Index position, Freedoms allowed) {
+    const ErrorModel errors{element, allowed, accepting_scale_};
+    if (whole_ && plan_ && plan_->is_large()) whole_->make_room();
+    return FastTier(call, sizes, errors, SumBound::usual_or_in_order, FastTier::Use::single_cells,
+                    plan_ ? &*plan_ : nullptr)
+        .cell(definition, position);
+  }
+
   bool has_stray_nan() {
     if (!has_stray_nan_) has_stray_nan_ = kernlaw::has_stray_nan(call);
     return *has_stray_nan_;

@@ -190,3 +190,12 @@ def test_indices_may_point_into_a_size():
     kernlaw.check(
         counts, counts, args=(indices("tokens 2", into="experts"), kernlaw.size("experts")), **QUICK
     )
+
+
+def test_a_long_product_is_held_to_the_usual_error_of_all_its_terms():
+    random = torch.Generator().manual_seed(0)
+    a, b = torch.randn(96, 4096, generator=random), torch.randn(4096, 64, generator=random)
+    exact, usual = a.double() @ b.double(), 4 * 64 * 2.0**-24 * (a.abs() @ b.abs())
+    assert_conforms("matmul", (exact + 0.9 * usual).float(), a, b)
+    with pytest.raises(NotChecked, match="beyond the usual error: at most 6144 of"):
+        assert_conforms("matmul", (exact + 1.1 * usual).float(), a, b)

@@ -223,7 +223,9 @@ AnswerVerdict judge_answer(const Call& call, const Outcome& answer, Freedoms all
   AnswerVerdict verdict{comparison.failures(allowed, true)};
   if (verdict.failures.empty()) {
     if (accepted == AcceptedSumError::usual) verdict.unusual_sums = comparison.unusual_sums();
-    weigh_both_laws(call, answer, comparison.accuracy(), allowed, accepted, verdict);
+    // An unusual sum is inconclusive already, and the model kernel would need all its runs to say so again.
+    if (verdict.unusual_sums.empty())
+      weigh_both_laws(call, answer, comparison.accuracy(), allowed, accepted, verdict);
     return verdict;
   }
   const Freedoms relevant = oracle::relevant_freedoms(model);
