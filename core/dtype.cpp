@@ -78,8 +78,8 @@ struct FiniteCodec {
   static constexpr Word word_at(Word code) {
     const Word own_sign = (code & sign) != 0 ? sign_bit : 0;
     if (code == nan || code >> format.bits != 0) return quiet_nan;
-    if ((code & ~sign) == nan) return own_sign | quiet_nan;
     const Word size = code & ~sign;
+    if (size == nan) return own_sign | quiet_nan;
     const auto field = static_cast<int>(size >> format.fraction_bits);
     if (field == 0 && format.has_zero())
       return own_sign | word_of(static_cast<float>(size) * float_of(format.least));

@@ -11,8 +11,8 @@ namespace {
 
 /// On a call of so little work, a whole pass of the fast tier costs no more than `ops_to_list` exact ops.
 constexpr double small_work = 1 << 15;
-/// Past this much work, a pass that adds every sum term by term takes seconds.
-constexpr double long_work = 1 << 24;
+/// Past this many multiply-adds, a pass that adds every sum term by term is slow.
+constexpr Index many_multiply_adds = 1 << 24;
 /// A cell that is off by less than this many times the permitted error is a near miss.
 constexpr double gross = 8;
 
@@ -191,8 +191,8 @@ struct AnswerSearch {
     // A cell that is a suspect even in the worst case owes that to something other than its sums.
     if (usual.suspects.is_subset_of(in_worst_case)) return {.accuracy = usual.accuracy};
     const Index furthest = usual.worst[0].position;
-    const bool is_settled =
-        tiers.work > long_work && !in_worst_case[furthest] && is_plainly_unusual(furthest);
+    const bool is_settled = formulas::multiply_adds_like(tiers.program, tiers.sizes) > many_multiply_adds &&
+                            !in_worst_case[furthest] && is_plainly_unusual(furthest);
     if (!is_settled) usual = screened(inner(SumBound::usual_or_in_order), false, &in_worst_case);
     if (usual.worst.empty()) return {.accuracy = usual.accuracy};
     const Suspect& worst = usual.worst[0];

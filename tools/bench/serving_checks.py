@@ -79,10 +79,11 @@ def ratios() -> Iterator[Ratio]:
         yield Ratio(f"60 s / a check of {name}", 60 / seconds, 1, f"{seconds:.1f} s")
         yield Ratio(f"2 GiB / a check of {name}", 2 / peak, 1, f"{peak:.2f} GiB")
     torch.set_num_threads(1)
-    for name, reference, arguments in [
+    single_calls: list[tuple[str, Callable[..., Any], list[Any]]] = [
         ("a quantiser at 4,096 x 7,168", quantise, [torch.randn(4096, 7168).bfloat16()]),
         ("a block-scaled product at 1,024^3", block_scaled, product_arguments(1024)),
-    ]:
+    ]
+    for name, reference, arguments in single_calls:
         result = reference(*arguments)
         ours = best_seconds(partial(kernlaw.assert_conforms, reference, result, *arguments), 2)
         theirs = best_seconds(partial(assert_close_to_float64, reference, result, arguments), 1)

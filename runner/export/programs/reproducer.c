@@ -334,8 +334,7 @@ static void compare(const answer* a) {
     const int is_written_nan = is_nan(got, dtype) && !unwritten;
     const int judged = !rejected || **also == i || unwritten || (got != dtype->poison && got == rejected[i]);
     int passes = got == right[i];
-    if (must_be_finite)
-      passes = !unwritten && (!must_be_finite[i] || isfinite(value_of(got, dtype)));
+    if (must_be_finite) passes = !unwritten && (!must_be_finite[i] || isfinite(value_of(got, dtype)));
     if (second && second[i] != dtype->poison)
       passes |= is_nan(second[i], dtype) ? is_written_nan : got == second[i];
     for (; **also == i; ++also)

@@ -199,7 +199,7 @@ def overflowing_norm(x, w, eps):
 def test_overflow_in_a_step_needs_its_own_freedom(check):
     options = {"dtype": "float16", "max_cells": 4096}
     said = check("rms_norm", overflowing_norm, 1, allow="half-steps,half-sums", **options)
-    assert "Only half-overflow would permit" in said and "explained by" not in said
+    assert "only half-overflow would permit" in said and "explained by" not in said
     check("rms_norm", overflowing_norm, 0, allow="half-steps,half-overflow", **options)
 
 

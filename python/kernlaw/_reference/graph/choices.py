@@ -134,7 +134,7 @@ class Choices:
         written: Sequence[Any],
     ) -> None:
         """After each op. Indices that are only converted or reordered are still judged as a selection's."""
-        out = results[0] if results else None
+        out: Any = results[0] if results else None
         source = args[1] if name == "copy" else args[0] if name in ("_to_copy", "clone", "gather") else None
         moved = self.indices_in(source) if isinstance(source, torch.Tensor) and out is not None else None
         if moved and (out.is_floating_point() or out.dtype == torch.bool or not fills_storage(out)):
@@ -166,7 +166,8 @@ class Choices:
     @contextlib.contextmanager
     def as_they_stand(self, operands: Sequence[Any], places: Sequence[int]) -> Iterator[None]:
         """Takes the cells of those operands as exact, for the running op alone unless it writes them."""
-        held, before = self.storages.held, {}
+        held = self.storages.held
+        before: dict[Any, tuple[Any, Known]] = {}
         readings = {place: self.reading_of(operands[place]) for place in places}
         for place, reading in readings.items():
             if reading:

@@ -53,7 +53,7 @@ def sort(call: Call, x: Any, *args: Any, **options: Any) -> tuple[Any, Origin]:
     is_exact, slack = call.storages.is_exact(x), None
     # A stable sort of exact values leaves nothing open.
     if not (is_exact and named.get("stable")):
-        is_largest = named.get("largest", named.get("descending"))
+        is_largest = bool(named.get("largest", named.get("descending")))
         selection = selection_of(call, x, named["dim"], is_largest, named.get("sorted", True))
         if not is_exact:
             slack = selection.slack = torch.zeros(call.out.shape, dtype=torch.float32, device="cpu")
