@@ -320,6 +320,10 @@ LawResult LawRun::take_result() {
   // A short run must not give the stored case marks that the run which found it had ruled out.
   if (is_stored_bug_unchanged_ && result_.tally.failures < SharedFootprint::least_evidence)
     result_.tally.footprint.lacked_by_some |= ~stored_->footprint;
+  // Such a failure has not been through confirm_failure.
+  if (options_.until == SearchOptions::Until::any_failure && has_failure() &&
+      result_.counterexample->failure.call)
+    oracle::confirm(*result_.counterexample->failure.call);
   if (result_.counterexample) conclude(result_);
   return std::move(result_);
 }

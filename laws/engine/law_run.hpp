@@ -93,6 +93,8 @@ class LawRun {
   const gen::Extents& sized_extents(Index i) const { return sized_->plan()[i].extents; }
   void run_sized(Worker& worker, Index i);
 
+  /// Whether a failure has ended the search. It is safe to call while cases are running.
+  bool has_stopped() const { return end_ != UINT64_MAX; }
   /// Only a fresh failure is shrunk and confirmed. A stored case is already small, and has just failed again.
   bool has_fresh_failure() const { return result_.counterexample && shown_.number; }
   void shrink_failure(Worker& worker, const StopRequest& stop = {});

@@ -84,7 +84,9 @@ class Check:
         output, error = run(arguments, self.offering(self.kernel), isolate, self.standard.reference)
         if error or not output.endswith(b"\n"):
             cause = error.removeprefix("the subject did not start: ")
-            raise NotChecked(cause or "kernlaw ended without a report")
+            no_verdict = NotChecked(cause or "kernlaw ended without a report")
+            no_verdict._did_not_start = cause != error
+            raise no_verdict
         findings = json.loads(output)
         self.cases, self.unsaved = findings["cases"], findings["unsaved"]
         return Report(findings["report"], findings["page"])

@@ -25,3 +25,5 @@ class NotChecked(Exception):
 
     __module__ = "kernlaw"
     report: Report | None = None
+    #: Whether the cause is that the kernel's own process could not load it.
+    _did_not_start = False

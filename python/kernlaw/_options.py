@@ -42,6 +42,7 @@ class CheckOptions(TypedDict, total=False):
     batch_invariant: bool
     exhaustive: bool
     fence: bool
+    fail_fast: bool
     isolate: bool
     jobs: int
     timeout: float | str
@@ -66,7 +67,7 @@ class CheckOptions(TypedDict, total=False):
 
 #: Those that the command takes under the same name, with one value or as a flag.
 SINGLE = ("cases", "time", "seed", "known", "max_shapes", "max_cells", "jobs", "timeout", "max_memory")
-FLAGS = ("deterministic", "batch_invariant", "exhaustive", "fence")
+FLAGS = ("deterministic", "batch_invariant", "exhaustive", "fence", "fail_fast")
 #: Those that only a reference takes, each with why an operation does not.
 REFERENCE_KEYWORDS = {
     "args": "its signature says what the arguments are",

@@ -114,6 +114,10 @@ const std::vector<Option>& check_options() {
       flag_option("exhaustive",
                   "Also enumerate all small cases, and on impl all rates and all pairs of 16-bit values",
                   [](Settings& s, bool is_on) { s.exhaustive = is_on; }),
+      flag_option("fail-fast", "Stop at the first failure, and show it as it was found",
+                  [](Settings& s, bool is_on) {
+                    s.until = is_on ? Settings::Until::any_failure : Settings::Until::last_case;
+                  }),
       flag_option("fence",
                   "Put operands against unmapped pages, to show stray reads (default; --fence=false)",
                   [](Settings& s, bool is_on) { s.subject_options.fence = is_on; }),

@@ -31,6 +31,7 @@ int run(int argc, char** argv) {
   if (argc >= 3 && argv[1] == std::string_view("host"))
     return commands::host(argv[2], {argv + 3, argv + argc});
   if (argc == 2 && argv[1] == std::string_view("answer-package")) return commands::answer_package();
+  if (argc >= 2 && argv[1] == std::string_view("grade")) commands::grade({argv + 2, argv + argc});
   CLI::App app("kernlaw checks tensor kernels against the laws of a formal specification.", "kernlaw");
   app.set_version_flag("--version", "kernlaw " KERNLAW_VERSION);
   app.allow_extras()->require_subcommand(0, 1);
@@ -71,6 +72,7 @@ int run(int argc, char** argv) {
       "  kernlaw verify add a=a.npy b=b.npy --result out.npy --dtype bfloat16");
   add("laws", "List the laws, or hold them against source documents", add_laws,
       "  kernlaw laws --json\n  kernlaw laws --against sgd_LAWS.bend slice_LAWS.bend");
+  app.add_subcommand("grade", "Check solutions to problems in KernelBench's form");
   const auto prepare = [&] {
     for (const CLI::App* command : app.get_subcommands()) prepare_out(*command);
   };
@@ -90,6 +92,7 @@ int run(int argc, char** argv) {
   }
   const CLI::App* command = app.get_subcommands().front();
   reject_leftovers(*command);
+  if (!actions.contains(command)) throw InputError(command->get_name() + " must be the first argument");
   const int status = actions.at(command)();
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
     throw InputError("cannot write to standard output");

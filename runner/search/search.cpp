@@ -111,8 +111,8 @@ class Search {
     if (interrupted() && result.counterexample && is_like_an_interrupt(result.counterexample->failure))
       return;
     const bool has_blocks_due = first_block(run) < runs_[run].block_count();
-    if (report.incomplete) result.exhausted.clear();
-    result.partial = settings_.shard || report.incomplete;
+    if (report.incomplete || has_failed_fast()) result.exhausted.clear();
+    result.partial = settings_.shard || report.incomplete || has_failed_fast();
     // A law that this run never got to is left out, since no status would be true of it.
     if (!result.offered || result.counterexample || (has_blocks_due && result.tally.tried() > 0))
       report.laws.push_back(std::move(result));
@@ -328,7 +328,11 @@ class Search {
     return interrupted() || has_caller_left_ ||
            (caller != nullptr && caller->state() != Caller::State::serving);
   }
-  bool must_stop() const { return stopped_ || is_cut_short(); }
+  bool has_failed_fast() const {
+    return settings_.until == Settings::Until::any_failure &&
+           std::ranges::any_of(runs_, &LawRun::has_stopped);
+  }
+  bool must_stop() const { return stopped_ || is_cut_short() || has_failed_fast(); }
 
   /// A block of slow calls may take minutes, so progress is shown within it too.
   StopRequest between_cases() {

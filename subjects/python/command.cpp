@@ -46,28 +46,6 @@ std::vector<std::string> on_path(const std::string& program) {
 
 using Packages = std::vector<std::string>;
 
-/// The first python3 on PATH that has these packages. It looks for them without importing them.
-std::optional<std::string> python_with(const Packages& packages) {
-  static constexpr const char* probe =
-      "import sys\n"
-      "sys.path[:] = filter(None, sys.path)\n"
-      "from importlib.util import find_spec\n"
-      "sys.exit(sys.version_info < (3, 9) or not all(map(find_spec, sys.argv[1:])))";
-  static std::mutex mutex;
-  static std::map<Packages, std::optional<std::string>> chosen;
-  const std::lock_guard lock(mutex);
-  const auto [choice, is_new] = chosen.try_emplace(packages);
-  if (!is_new) return choice->second;
-  for (const std::string& python : on_path("python3")) {
-    std::vector<std::string> argv{python, "-c", probe};
-    argv.insert(argv.end(), packages.begin(), packages.end());
-    if (!succeeds_quietly(argv)) continue;
-    choice->second = python;
-    break;
-  }
-  return choice->second;
-}
-
 /// If no interpreter has all that is wanted, the last packages are done without.
 std::string interpreter(const std::string& named, Packages wanted) {
   if (!named.empty()) {
@@ -113,6 +91,27 @@ Packages packages_for(const std::string& code, const Packages& needed, const std
 }
 
 }  // namespace
+
+std::optional<std::string> python_with(const Packages& packages) {
+  static constexpr const char* probe =
+      "import sys\n"
+      "sys.path[:] = filter(None, sys.path)\n"
+      "from importlib.util import find_spec\n"
+      "sys.exit(sys.version_info < (3, 9) or not all(map(find_spec, sys.argv[1:])))";
+  static std::mutex mutex;
+  static std::map<Packages, std::optional<std::string>> chosen;
+  const std::lock_guard lock(mutex);
+  const auto [choice, is_new] = chosen.try_emplace(packages);
+  if (!is_new) return choice->second;
+  for (const std::string& python : on_path("python3")) {
+    std::vector<std::string> argv{python, "-c", probe};
+    argv.insert(argv.end(), packages.begin(), packages.end());
+    if (!succeeds_quietly(argv)) continue;
+    choice->second = python;
+    break;
+  }
+  return choice->second;
+}
 
 std::string operation_table(const SubjectOptions& options) {
   nlohmann::ordered_json table;

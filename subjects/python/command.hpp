@@ -9,6 +9,9 @@
 
 namespace kernlaw {
 
+/// The first python3 on PATH that has these packages. It looks for them without importing them.
+std::optional<std::string> python_with(const std::vector<std::string>& packages);
+
 /// What the Python host needs to know of each operation, as JSON.
 std::string operation_table(const SubjectOptions& options);
 

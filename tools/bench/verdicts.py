@@ -12,8 +12,8 @@ import checker
 import kernlaw
 import numpy as np
 import torch
-from package import assert_close_to_float64
 from ratio import Ratio
+from single_calls import assert_close_to_float64
 from timing import best_seconds
 from torch.nn import functional
 

@@ -54,9 +54,10 @@ class Outcome(NamedTuple):
 def same_bits(first: Any, second: Any) -> bool:
     if (first.shape, first.dtype) != (second.shape, second.dtype):
         return False
-    as_bytes = sys.modules["torch"].uint8
-    one, other = (copy_of(tensor).reshape(-1).view(as_bytes) for tensor in (first, second))
-    return bool(one.equal(other))
+    torch = sys.modules["torch"]
+    one, other = (copy_of(tensor).reshape(-1).view(torch.uint8) for tensor in (first, second))
+    # A kernel under test may have patched Tensor.equal.
+    return bool(torch.ops.aten.equal(one, other))
 
 
 def fitted(gradient: Any, result: Any) -> Any:

@@ -48,6 +48,9 @@ def load_file(path: str) -> ModuleType:
             code = compile(file.read(), path, "exec", dont_inherit=True)
         exec(code, vars(module))
     except BaseException as error:
+        # An isolated kernel raises the class of the package's own copy of this module.
+        if type(error).__name__ == CannotStart.__name__:
+            raise CannotStart(str(error)) from None
         raise CannotStart(f"{sys.executable} could not load it:\n{full_traceback(error)}") from None
     return module
 

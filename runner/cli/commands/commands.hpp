@@ -52,6 +52,9 @@ int ops(const std::optional<std::string>& name);
 int init(const std::string& language, const std::filesystem::path& folder,
          const std::vector<std::string>& operations, const std::vector<std::string>& formula_files);
 
+/// Becomes the Python package's `kernlaw grade`, which parses these arguments.
+[[noreturn]] void grade(const std::vector<std::string>& arguments);
+
 /// Serves a subject of this process on the standard streams. It may offer the formulas whose text is in those
 /// pieces.
 int host(const std::string& name, const std::vector<std::string>& formula_texts);

@@ -326,3 +326,8 @@ def test_exhaustive_run_says_what_it_enumerated(kernlaw):
     law = kernlaw.check(*run, status=0)["permute_cells"]
     assert "rank up to 4 and extents up to 3" in law["exhaustive"]
     assert law["cases"] == 64 + 1 + 4 + 4**2 * 2 + 4**3 * 6 + 4**4 * 24
+
+
+def test_fail_fast_ends_the_run_at_its_first_failure(kernlaw):
+    fast = kernlaw.check(*ANY_TAIL, *SMALL, "--fail-fast", "--jobs", 1, status=1)
+    assert sum(law["failures"] for law in fast.values()) == 1
