@@ -50,7 +50,9 @@ function(kernlaw_module name)
   # At -O2 alone, g++ vectorises no loop of unknown length, such as those that fill and scan cells.
   if(name MATCHES "^(core|oracle|generators|laws|subjects|audit)$")
     target_compile_options(kernlaw_${name} PRIVATE -ftree-vectorize)
-    # A whole folder passes the size at which it stops inlining even the smallest functions.
+  endif()
+  if(NOT name STREQUAL impl)
+    # A whole folder passes the size at which g++ stops inlining even the smallest functions.
     target_compile_options(kernlaw_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=large-unit-insns=60000>)
   endif()
 endfunction()

@@ -95,11 +95,18 @@ void validate_argument(const Value& value, const Operand& parameter) {
 
 void validate_cells(const Tensor& tensor, const std::string& name) {
   if (is_float(tensor.element) && !is_narrow_float(tensor.element)) return;
-  // Cutting them all at once is the quicker way to find that every cell is a value.
-  std::vector<Word> values = tensor.cells;
-  cut_to(values, tensor.element);
-  if (dtype_of(tensor.element).has_nan() && values == tensor.cells) return;
-  for (const Word cell : tensor.cells) {
+  // Cutting a block at once is the quicker way to find that every cell is a value.
+  constexpr Index block_cells = 4096;
+  std::vector<Word> values;
+  Index first = 0;
+  for (; first < tensor.cells.size() && dtype_of(tensor.element).has_nan(); first += values.size()) {
+    const auto block =
+        std::span(tensor.cells).subspan(first, std::min(block_cells, tensor.cells.size() - first));
+    values.assign(block.begin(), block.end());
+    cut_to(values, tensor.element);
+    if (!std::equal(values.begin(), values.end(), block.data())) break;
+  }
+  for (const Word cell : std::span(tensor.cells).subspan(first)) {
     if (is_value_of(tensor.element, cell)) continue;
     throw InputError(fmt::format(
         "{} holds {}, which is no {}{}", name, is_integer(tensor.element) ? decimal(cell) : show_word(cell),

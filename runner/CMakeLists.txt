@@ -9,13 +9,14 @@ add_library(kernlaw_reproducer OBJECT EXCLUDE_FROM_ALL export/programs/reproduce
 target_link_libraries(kernlaw_reproducer PRIVATE kernlaw::subject)
 kernlaw_compile_options(kernlaw_reproducer)
 
-# Parsing arguments takes no time, and optimising CLI11 takes a good deal.
+# Parsing arguments takes no time, and optimising CLI11 takes a good deal. But the linker keeps this unit's copy of each
+# standard template for the whole program, so -O0 would slow everything.
 file(GLOB parser CONFIGURE_DEPENDS main/main.cpp main/*_flags.cpp)
 add_library(kernlaw_main OBJECT ${parser})
 target_link_libraries(kernlaw_main PUBLIC kernlaw::runner kernlaw::audit CLI11::CLI11)
 kernlaw_compile_options(kernlaw_main)
 kernlaw_unite_folders(kernlaw_main)
-target_compile_options(kernlaw_main PRIVATE -O0)
+target_compile_options(kernlaw_main PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_executable(kernlaw_cli)
 if(NOT KERNLAW_SANITIZE)

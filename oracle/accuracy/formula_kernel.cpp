@@ -1,7 +1,10 @@
 #include "oracle/accuracy/formula_kernel.hpp"
 
+#include <atomic>
+
 #include "oracle/accuracy/accuracy_output.hpp"
 #include "oracle/accuracy/formula_noise.hpp"
+#include "oracle/accuracy/simd/noise_loops.hpp"
 #include "oracle/bit_exact/judge/fast/hardware.hpp"
 #include "oracle/intervals/screening.hpp"
 
@@ -127,29 +130,29 @@ class FormulaKernel final : public ModelKernel {
     });
   }
 
-  /// A step's value as a kernel may have it, if that is at the edge of the step's range or past it.
-  double within_range(const Node& node, double value) const {
+  /// Past this magnitude, a kernel may have infinity for the step's value.
+  double edge_of_range(const Node& node) const {
     const Element dtype = node.op == Op::cast ? node.element.value_or(element_of(call_)) : accumulator_dtype;
-    if (std::abs(value) > float_of(dtype_of(dtype).largest) * 0.9) return value * HUGE_VAL;
-    return std::abs(value) < least_full_value ? value * 0 : value;
+    return float_of(dtype_of(dtype).largest) * 0.9;
   }
 
   /// A formula may overflow or underflow where doubles do not. The cells that this changes have no true value
   /// here, and are left to the intervals.
   void find_truth() {
-    bool leaves_range = false;
+    std::atomic<bool> leaves_range = false;
     truth_ = results_with([&](FastTier&, const Node& node, FastTier::Scope&, IntervalArray& array) {
       if (leaves_range || !can_leave_range(node)) return;
-      leaves_range = std::any_of(array.ends.high, array.ends.high + array.cells, [&](double value) {
-        return std::isfinite(value) && within_range(node, value) != value;
-      });
+      if (has_value_outside({array.ends.high, array.cells}, least_full_value, edge_of_range(node)))
+        leaves_range = true;
     });
     if (!leaves_range) return;
     const std::vector<Tensor> confined =
         results_with([&](FastTier&, const Node& node, FastTier::Scope&, IntervalArray& array) {
           if (!can_leave_range(node)) return;
           rewrite(array, [&](std::span<double> values) {
-            for (double& value : values) value = within_range(node, value);
+            const double edge = edge_of_range(node);
+            for (double& value : values)
+              value *= std::abs(value) > edge ? HUGE_VAL : std::abs(value) < least_full_value ? 0 : 1;
           });
         });
     for (std::size_t i = 0; i < truth_.size(); ++i) {

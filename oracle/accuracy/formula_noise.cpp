@@ -2,6 +2,7 @@
 
 #include "core/layout.hpp"
 #include "oracle/accuracy/model_kernel.hpp"
+#include "oracle/accuracy/simd/noise_loops.hpp"
 #include "oracle/intervals/half_flush.hpp"
 #include "oracle/intervals/sum_kinds.hpp"
 
@@ -136,23 +137,19 @@ void Noise::apply(Index run, std::span<double> values) const {
   const std::uint64_t salt = mixed(mixed(run) + source);
   // Losses that cancel, as in a quotient, may not in a kernel that has only some of them.
   const double kept = run % 2 == 0 || (salt & 1U) != 0 ? 1 - bias : 1;
-  const auto first = static_cast<std::uint32_t>(salt >> 32) | 1U;
-  const auto second = static_cast<std::uint32_t>(salt >> 1) | 1U;
   if (may_be_one_sided && run % 2 == 1) {
     for (double& value : values) value *= run % 4 == 1 ? 1 - spread : 1 + spread;
     return;
   }
   // The first run loses nothing, so that a kernel which flushes little is not cleared by a blunt one.
   const double least_kept = run % 2 == 1 ? flushed_below : 0;
-  for (double& value : values) {
-    if (std::abs(value) < least_kept) value = 0;
-    std::uint32_t hash = (word_of(static_cast<float>(value)) + second) * first;
-    hash = (hash ^ hash >> 16) * 0x7feb352dU;
-    hash = (hash ^ hash >> 15) * 0x846ca68bU;
-    const double size = std::abs(value);
-    const double step = std::max(spread * size, std::min(size, underflow)) + absolute;
-    if (size < HUGE_VAL) value = value * kept + (hash >> 31 != 0 ? step : -step);
-  }
+  perturb({.kept = kept,
+           .spread = spread,
+           .underflow = underflow,
+           .absolute = absolute,
+           .least_kept = least_kept,
+           .salt = salt},
+          values);
 }
 
 NodeNoise noise_of_nodes(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors,

@@ -24,6 +24,7 @@ struct Noise {
   std::uint64_t source = 0;
 
   /// The signs depend only on the run, the source and the value, so a tile that is computed twice agrees.
+  /// The values are those of an IntervalArray, which has padding.
   void apply(Index run, std::span<double> values) const;
 };
 

@@ -5,6 +5,7 @@
 
 #include "core/text.hpp"
 #include "core/unregistered.hpp"
+#include "oracle/cores.hpp"
 #include "oracle/intervals/formula_output.hpp"
 #include "oracle/intervals/interval_output.hpp"
 #include "oracle/intervals/screening.hpp"
@@ -117,7 +118,8 @@ class RecordedOutput final : public IntervalOutput {
         if (std::isfinite(size) && size > largest.first) largest = {size, node.at};
       }
     });
-    tier.for_each_tile_of(definition_, [](const Box&, IntervalArray&) {});
+    const UsingEveryCore one_core(1);  // The hook is not safe on several threads.
+    tier.for_each_tile_of(definition_, [](Index, const Box&, IntervalArray&) {});
     return comment_after(tiers_->program.source->text, largest.second);
   }
 

@@ -5,7 +5,8 @@
 namespace kernlaw::oracle::intervals {
 namespace {
 
-/// Calls visit(intervals, those rounded to `element`, length, first position, stride) on each run of cells.
+/// Calls visit(part, intervals, those rounded to `element`, length, first position, stride) on each run of
+/// cells.
 template <class Visit>
 void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shape, Element element,
                        Visit visit) {
@@ -13,7 +14,7 @@ void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shap
   for (std::size_t axis = 0; axis < shape.size(); ++axis) whole[axis].count = shape[axis];
   const Indices own = first_indices(shape.size());
   const IndexStrides strides = strides_over(whole, own);
-  tier.for_each_tile_of(definition, [&](const Box& tile, IntervalArray& values) {
+  tier.for_each_tile_of(definition, [&](Index part, const Box& tile, IntervalArray& values) {
     IntervalArray stored(own, values.cells);
     if (is_quantised(element)) {
       op_loops().quantise(tier.errors(), element, values.ends, values.cells, stored.ends);
@@ -23,7 +24,7 @@ void for_each_interval(FastTier& tier, std::size_t definition, const Shape& shap
     Index first = 0;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) first += tile[axis].first * strides[axis];
     for_each_run(tile, own, strides, {}, [&](const BoxRun& run) {
-      visit(values.ends.from(run.cell), stored.ends.from(run.cell), run.length, first + run.offset[0],
+      visit(part, values.ends.from(run.cell), stored.ends.from(run.cell), run.length, first + run.offset[0],
             run.stride[0]);
     });
   });
@@ -43,6 +44,7 @@ class Screener {
         offset == 0 || (offset < length * stride && offset % stride == 0)) {
       const Index i = offset == 0 ? 0 : offset / stride;
       found_.sample = {.position = options_.sampled, .low = exact.low[i], .high = exact.high[i]};
+      has_sample_ = true;
     }
     for (Index done = 0; done < length; done += most_compared_cells)
       take_some(exact.from(done), stored.from(done), std::min(length - done, most_compared_cells),
@@ -57,7 +59,7 @@ class Screener {
   }
 
   void take_numbers(Ends /*exact*/, Ends stored, Index length, Index first, Index stride) {
-    for (Index i = 0; i < length; ++i) {
+    for (Index i = 0; i < length && !may_be_nan_.empty(); ++i) {
       const Index position = first + i * stride;
       if (!may_be_nan_[position] || (!unjudged_.empty() && unjudged_[position])) continue;
       const Word word = answer_.cells[position];
@@ -79,6 +81,24 @@ class Screener {
       --found_.accuracy.not_judged;
       ++found_.accuracy.sharp;
     }
+  }
+
+  /// Takes in what another has found in other cells.
+  void add(const Screener& other) {
+    const auto append = [](auto& to, const auto& from) { to.insert(to.end(), from.begin(), from.end()); };
+    found_.suspects |= other.found_.suspects;
+    found_.accuracy += other.found_.accuracy;
+    if (other.has_sample_) found_.sample = other.found_.sample;
+    append(found_.worst, other.found_.worst);
+    append(wide_, other.wide_);
+    append(stray_truths_, other.stray_truths_);
+    keep_the_furthest_truths();
+    if (!other.may_be_nan_.empty()) {
+      may_be_nan_.resize(answer_.cells.size());
+      may_be_nan_ |= other.may_be_nan_;
+    }
+    squares_ += other.squares_;
+    finite_ += other.finite_;
   }
 
   Screening finish() {
@@ -105,8 +125,12 @@ class Screener {
     const double width = std::isfinite(high - low) ? high - low : 0;
     stray_truths_.emplace_back(distance / (width + ulp * std::min(std::abs(low), ceiling) + DBL_MIN),
                                position);
+    keep_the_furthest_truths();
+  }
+
+  void keep_the_furthest_truths() {
     std::ranges::sort(stray_truths_, std::greater());
-    if (stray_truths_.size() > most_stray_truths) stray_truths_.pop_back();
+    if (stray_truths_.size() > most_stray_truths) stray_truths_.resize(most_stray_truths);
   }
 
   /// Makes one cell's ends what its reference permits. Returns whether its answer is settled without them.
@@ -155,7 +179,11 @@ class Screener {
   }
 
   void take_some(Ends exact, Ends stored, Index length, Index first, Index stride) {
-    for (Index i = 0; i < length; ++i) answers_[i] = float_of(answer_.cells[first + i * stride]);
+    if (stride == 1) {
+      op_loops().widen(reinterpret_cast<const float*>(&answer_.cells[first]), length, answers_.data());
+    } else {
+      for (Index i = 0; i < length; ++i) answers_[i] = float_of(answer_.cells[first + i * stride]);
+    }
     const std::uint64_t settled =
         options_.recorded != nullptr ? apply_recording(exact, stored, length, first, stride) : 0;
     ComparedCells cells = compare_cells(exact, stored, answers_.data(), length, type_, least_kept_);
@@ -223,7 +251,7 @@ class Screener {
   Screening found_;
   /// A suspect joins `worst` only if it is off by more than this many times the permitted error.
   float least_kept_ = 0;
-  Lanes answers_{};
+  alignas(64) Lanes answers_{};
   std::array<Lanes, 4> copies_{};
   /// Each with how far it is outside, beside its interval's width. The furthest is first.
   std::vector<std::pair<double, Index>> stray_truths_;
@@ -234,6 +262,7 @@ class Screener {
   /// The cells whose interval is NaN. The set has size 0 until there is one.
   CellSet may_be_nan_;
   bool has_number_for_nan_ = false;
+  bool has_sample_ = false;
   double squares_ = 0;
   Index finite_ = 0;
 };
@@ -248,13 +277,19 @@ double half_ulp_at(double value, const FloatFormat& type) {
 
 Screening screen(FastTier& tier, std::size_t definition, const Tensor& answer, Element element,
                  const ScreeningOptions& options) {
-  Screener screener(answer, element, tier.errors().allowed, options);
-  for_each_interval(tier, definition, answer.shape, element, std::bind_front(&Screener::take, &screener));
-  if (screener.needs_numbers() && !tier.errors().is_outer()) {
-    FastTier& numbers = tier.preferring_numbers();
-    for_each_interval(numbers, definition, answer.shape, element,
-                      std::bind_front(&Screener::take_numbers, &screener));
-  }
+  std::deque<Screener> parts;
+  const auto pass = [&](FastTier& by, auto take) {
+    while (parts.size() < by.parts_of(definition))
+      parts.emplace_back(answer, element, tier.errors().allowed, options);
+    for_each_interval(by, definition, answer.shape, element,
+                      [&](Index part, auto... run) { (parts[part].*take)(run...); });
+  };
+  pass(tier, &Screener::take);
+  // Both passes have the same parts, so each screener meets its own cells again.
+  if (std::ranges::any_of(parts, &Screener::needs_numbers) && !tier.errors().is_outer())
+    pass(tier.preferring_numbers(), &Screener::take_numbers);
+  Screener& screener = parts.front();
+  for (; parts.size() > 1; parts.pop_back()) screener.add(parts.back());
   Screening found = screener.finish();
   found.sample.definition = definition;
   return found;
@@ -262,11 +297,12 @@ Screening screen(FastTier& tier, std::size_t definition, const Tensor& answer, E
 
 std::vector<Word> upper_ends_of(FastTier& tier, std::size_t definition, const Shape& shape, Element element) {
   std::vector<Word> cells(cell_count(shape));
-  for_each_interval(
-      tier, definition, shape, element, [&](Ends, Ends stored, Index length, Index first, Index stride) {
-        for (Index i = 0; i < length; ++i)
-          cells[first + i * stride] = stored_word(word_of(static_cast<float>(stored.high[i])), element);
-      });
+  for_each_interval(tier, definition, shape, element,
+                    [&](Index, Ends, Ends stored, Index length, Index first, Index stride) {
+                      for (Index i = 0; i < length; ++i)
+                        cells[first + i * stride] =
+                            stored_word(word_of(static_cast<float>(stored.high[i])), element);
+                    });
   return cells;
 }
 
@@ -278,7 +314,7 @@ std::array<Tensor, 2> ends_of(FastTier& tier, std::size_t definition, const Shap
     return word_of((limit < 0 ? nearest > end : nearest < end) ? std::nextafter(nearest, limit) : nearest);
   };
   for_each_interval(tier, definition, shape, Element::float32,
-                    [&](Ends exact, Ends, Index length, Index first, Index stride) {
+                    [&](Index, Ends exact, Ends, Index length, Index first, Index stride) {
                       for (Index i = 0; i < length; ++i) {
                         ends[0].cells[first + i * stride] = outward(exact.low[i], -HUGE_VALF);
                         ends[1].cells[first + i * stride] = outward(exact.high[i], HUGE_VALF);

@@ -9,6 +9,13 @@
 namespace kernlaw {
 namespace {
 
+Tensor tensor_from(ByteSource& source, const Json& description) {
+  StoredCells stored{.element = dtype_named(description.at("dtype").get<std::string>())};
+  for (const Json& extent : description.at("shape")) add_extent(stored.shape, extent);
+  if (stored_bytes(stored) != source.left()) throw InputError("an array has not the bytes of its shape");
+  return read_cells(source, stored);
+}
+
 class PackageRecorder final : public oracle::Recorder {
  public:
   explicit PackageRecorder(std::shared_ptr<ParentLink> link) : link_(std::move(link)) {}
@@ -20,11 +27,7 @@ class PackageRecorder final : public oracle::Recorder {
   }
 
   std::vector<Tensor> noisy_run(const std::vector<Value>& arguments, Index run, Freedoms allowed) override {
-    const PackageMessage reply =
-        ask({{"ask", "noisy_run"}, {"run", run}, {"allowed", names_of(allowed)}}, arguments);
-    std::vector<Tensor> outputs;
-    for (std::size_t i = 0; i < reply.arrays.size(); ++i) outputs.push_back(reply.tensor(i));
-    return outputs;
+    return ask({{"ask", "noisy_run"}, {"run", run}, {"allowed", names_of(allowed)}}, arguments).tensors;
   }
 
  private:
@@ -60,23 +63,29 @@ class PackageRecorder final : public oracle::Recorder {
 
 PackageMessage PackageMessage::receive(ParentLink& link) {
   PackageMessage message{parse_json(link.receive_text())};
-  message.arrays.resize(message.json.at("arrays").size());
-  for (std::string& array : message.arrays) array = link.receive_text();
+  std::exception_ptr first_error;
+  for (const Json& description : message.json.at("arrays")) {
+    if (description.is_string()) {
+      message.files.push_back(link.receive_text());
+      continue;
+    }
+    ByteSource source(link.receive_length(), [&](char* to, Index, Index count) {
+      link.receive(std::as_writable_bytes(std::span(to, count)));
+    });
+    try {
+      message.tensors.push_back(tensor_from(source, description));
+    } catch (const InputError&) {
+      // The rest of the message must still be read, or it would be taken for the next.
+      if (!first_error) first_error = std::current_exception();
+      while (source.left() > 0) source.header_part(std::min<Index>(source.left(), 1 << 20));
+    }
+  }
+  if (first_error) std::rethrow_exception(first_error);
   return message;
 }
 
-Tensor PackageMessage::tensor(std::size_t place) const {
-  const Json& array = json.at("arrays").at(place);
-  StoredCells stored{.element = dtype_named(array.at("dtype").get<std::string>())};
-  for (const Json& extent : array.at("shape")) add_extent(stored.shape, extent);
-  if (stored_bytes(stored) != arrays.at(place).size())
-    throw InputError("an array has not the bytes of its shape");
-  ByteSource source = ByteSource::of(arrays[place]);
-  return read_cells(source, stored);
-}
-
 TensorReader PackageMessage::tensor_reader() const {
-  return [this](const Json& place) { return tensor(place); };
+  return [this](const Json& place) { return tensors.at(place); };
 }
 
 std::unique_ptr<oracle::Recorder> package_recorder(std::shared_ptr<ParentLink> link) {

@@ -9,11 +9,12 @@ namespace kernlaw {
 
 struct PackageMessage {
   Json json;
-  std::vector<std::string> arrays;
+  /// The arrays: tensors, or else files, which "arrays" lists by name.
+  std::vector<Tensor> tensors{};
+  std::vector<std::string> files{};
 
-  /// Throws ParentLost.
+  /// Throws ParentLost, or InputError for a tensor past the limits.
   static PackageMessage receive(ParentLink& link);
-  Tensor tensor(std::size_t place) const;
   /// Takes a tensor's place among the arrays. The message must outlive it.
   TensorReader tensor_reader() const;
 };

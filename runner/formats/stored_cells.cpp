@@ -1,6 +1,7 @@
 #include "runner/formats/stored_cells.hpp"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <fstream>
 #include <memory>
@@ -17,12 +18,34 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "cells are copied as they lie in memory");
 
+/// Faulting a large tensor in by small pages takes longer than filling it.
+void reserve_in_huge_pages(std::vector<Word>& cells, Index count) {
+  constexpr Index huge_page = 1 << 21;
+  cells.reserve(count);
+  void* first = cells.data();
+  std::size_t bytes = count * sizeof(Word);
+  if (std::align(huge_page, huge_page, first, bytes) != nullptr)
+    madvise(first, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+}
+
+/// A block at a time, so that the file's bytes are never all in memory beside the cells.
 template <class Bits>
-std::vector<Bits> take_bits(ByteSource& source, const StoredCells& stored) {
-  std::vector<Bits> cells(cell_count(stored.shape));
-  source.take(cells.data(), cells.size() * sizeof(Bits));
-  if (stored.big_endian) {
-    for (Bits& cell : cells) cell = static_cast<Bits>(__builtin_bswap64(cell) >> (64 - 8 * sizeof(Bits)));
+std::vector<Word> take_cells(ByteSource& source, const StoredCells& stored) {
+  constexpr Index block_cells = 1 << 15;
+  const Index count = cell_count(stored.shape);
+  const bool is_word = sizeof(Bits) == sizeof(Word) && is_float(stored.element);
+  std::vector<Word> cells;
+  reserve_in_huge_pages(cells, count);
+  std::vector<Bits> block(is_word ? 0 : std::min(count, block_cells));
+  for (Index first = 0; first < count; first += block_cells) {
+    const Index length = std::min(count - first, block_cells);
+    cells.resize(first + length);
+    const std::span bits(is_word ? reinterpret_cast<Bits*>(&cells[first]) : block.data(), length);
+    source.take(bits.data(), bits.size_bytes());
+    if (stored.big_endian) {
+      for (Bits& cell : bits) cell = static_cast<Bits>(__builtin_bswap64(cell) >> (64 - 8 * sizeof(Bits)));
+    }
+    if (!is_word) words_from_cells(bits.data(), length, stored.element, &cells[first]);
   }
   return cells;
 }
@@ -75,16 +98,11 @@ Index stored_bytes(const StoredCells& stored) {
 
 Tensor read_cells(ByteSource& source, const StoredCells& stored) {
   Tensor tensor{stored.shape, {}, {}, stored.element};
-  const auto widen = [&](const auto& cells) {
-    tensor.cells.resize(cells.size());
-    words_from_cells(cells.data(), cells.size(), stored.element, tensor.cells.data());
-  };
   const Index bytes = dtype_of(stored.element).bytes;
-  if (bytes == 1) widen(take_bits<std::uint8_t>(source, stored));
-  if (bytes == 2) widen(take_bits<std::uint16_t>(source, stored));
-  if (bytes == 4 && is_float(stored.element)) tensor.cells = take_bits<Word>(source, stored);
-  if (bytes == 4 && !is_float(stored.element)) widen(take_bits<Word>(source, stored));
-  if (bytes == 8) widen(take_bits<std::uint64_t>(source, stored));
+  if (bytes == 1) tensor.cells = take_cells<std::uint8_t>(source, stored);
+  if (bytes == 2) tensor.cells = take_cells<std::uint16_t>(source, stored);
+  if (bytes == 4) tensor.cells = take_cells<Word>(source, stored);
+  if (bytes == 8) tensor.cells = take_cells<std::uint64_t>(source, stored);
   if (stored.fortran_order && !tensor.cells.empty()) {
     // In column-major order, each stride is the product of the extents before its axis.
     ConstView view = view_of(tensor);

@@ -10,6 +10,8 @@ namespace kernlaw {
 /// Bytes whose number is known before any is read. Each function throws InputError with the cause.
 class ByteSource {
  public:
+  using Copy = std::function<void(char* to, Index at, Index count)>;
+  ByteSource(Index size, Copy copy) : size_(size), copy_(std::move(copy)) {}
   /// The bytes must outlive it.
   static ByteSource of(std::string_view bytes);
   static ByteSource open(const std::filesystem::path& path);
@@ -21,9 +23,6 @@ class ByteSource {
   std::string header_part(Index count);
 
  private:
-  using Copy = std::function<void(char* to, Index at, Index count)>;
-  ByteSource(Index size, Copy copy) : size_(size), copy_(std::move(copy)) {}
-
   Index size_;
   Index at_ = 0;
   Copy copy_;

@@ -91,10 +91,14 @@ void ParentLink::send_text(std::string_view text, int descriptor) {
   send(std::as_bytes(std::span(text)), {});
 }
 
-std::string ParentLink::receive_text() {
+std::uint64_t ParentLink::receive_length() {
   std::uint64_t length = 0;
   receive(std::as_writable_bytes(std::span(&length, 1)));
-  std::string text(length, '\0');
+  return length;
+}
+
+std::string ParentLink::receive_text() {
+  std::string text(receive_length(), '\0');
   receive(std::as_writable_bytes(std::span(text)));
   return text;
 }

@@ -42,6 +42,8 @@ class ParentLink {
   /// A text goes as its length in 8 bytes, and then itself. The parent gets a copy of `descriptor` with it.
   void send_text(std::string_view text, int descriptor = -1);
   std::string receive_text();
+  /// The length of the next text, which the caller then receives itself.
+  std::uint64_t receive_length();
 
  private:
   Descriptor outgoing_;

@@ -11,8 +11,19 @@ namespace {
 constexpr int size_classes = 18;
 constexpr std::size_t most_spares = 16;
 
+/// A vector that straddles two cache lines takes twice as long to load or store.
+constexpr std::align_val_t cache_line{64};
+
+double* new_array(Index count) {
+  return static_cast<double*>(operator new(count * sizeof(double), cache_line));
+}
+
+struct DeleteArray {
+  void operator()(double* cells) const { operator delete(cells, cache_line); }
+};
+
 struct Spares {
-  std::array<std::unique_ptr<double[]>, most_spares> arrays;
+  std::array<std::unique_ptr<double[], DeleteArray>, most_spares> arrays;
   std::size_t count = 0;
 };
 
@@ -24,7 +35,7 @@ Spares* spares_of(int size_class) {
 }  // namespace
 
 void KeepForReuse::operator()(double* cells) const {
-  std::unique_ptr<double[]> array(cells);
+  std::unique_ptr<double[], DeleteArray> array(cells);
   Spares* spares = spares_of(size_class);
   if (spares != nullptr && spares->count < most_spares) spares->arrays[spares->count++] = std::move(array);
 }
@@ -32,8 +43,8 @@ void KeepForReuse::operator()(double* cells) const {
 Doubles some_doubles(Index count) {
   const auto size_class = static_cast<int>(std::bit_width(count));
   Spares* spares = spares_of(size_class);
-  if (spares == nullptr) return {new double[count], {size_class}};
-  if (spares->count == 0) return {new double[Index{1} << size_class], {size_class}};
+  if (spares == nullptr) return {new_array(count), {size_class}};
+  if (spares->count == 0) return {new_array(Index{1} << size_class), {size_class}};
   return {spares->arrays[--spares->count].release(), {size_class}};
 }
 

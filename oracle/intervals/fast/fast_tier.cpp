@@ -9,6 +9,23 @@ namespace kernlaw::oracle::intervals {
 using formulas::Node;
 using formulas::Op;
 
+namespace {
+
+/// Whether the op's true value is a single one wherever its operands' are. A division has its reciprocal.
+bool keeps_points(Op op) {
+  return op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::divide || op == Op::square ||
+         op == Op::exp || op == Op::negate;
+}
+
+}  // namespace
+
+IntervalArray FastTier::reciprocal_of(const IntervalArray& divisor) const {
+  IntervalArray inverse(divisor.uses, divisor.cells);
+  op_loops().reciprocal(errors_, divisor.ends, divisor.cells, inverse.ends);
+  if (errors_.is_true_value()) inverse.join_equal_ends();
+  return inverse;
+}
+
 FastTier& FastTier::preferring_numbers() {
   if (plan_ != nullptr && plan_->is_large()) make_room();
   ErrorModel errors = errors_;
@@ -54,12 +71,16 @@ IntervalArray FastTier::computed(const Node& node, Scope& scope) {
                                     result.cells, result.ends);
     return result;
   }
+  // A divisor is often one number for a row, so it is inverted before it is broadcast.
+  if (node.op == Op::divide && !errors_.prefers_numbers) operands[1] = reciprocal_of(operands[1]);
   std::array<Ends, 3> ends;
+  bool is_points = errors_.is_true_value() && keeps_points(node.op);
   for (std::size_t i = 0; i < node.operands.size(); ++i) {
     operands[i] = spread(std::move(operands[i]), uses, scope.box);
     ends[i] = operands[i].ends;
+    is_points = is_points && operands[i].is_points();
   }
-  IntervalArray result(uses, operands[0].cells);
+  IntervalArray result(uses, operands[0].cells, is_points);
   if (node.op == Op::quantise) {
     op_loops().quantise(errors_, to, ends[0], result.cells, result.ends);
   } else if (node.op == Op::unpacked) {
@@ -71,6 +92,10 @@ IntervalArray FastTier::computed(const Node& node, Scope& scope) {
   } else if (info_of(node.op).op_class == formulas::OpClass::library_math) {
     library_op(node.op, errors_, ends[0], ends[1], result.cells, result.ends);
     op_loops().finish(errors_, result.ends, result.cells, result.ends);
+  } else if (node.op == Op::divide && errors_.prefers_numbers) {
+    const IntervalArray inverse = reciprocal_of(operands[1]);
+    op_loops().apply(node.op, errors_, to, std::array{ends[0], inverse.ends, Ends{}}.data(), result.cells,
+                     result.ends);
   } else {
     op_loops().apply(node.op, errors_, to, ends.data(), result.cells, result.ends);
   }
@@ -112,16 +137,8 @@ IntervalArray FastTier::branched(const Node& node, Scope& scope) {
 IntervalArray FastTier::evaluate(const Node& node, Scope& scope) {
   IntervalArray array = unbounded(node, scope);
   if (hook_) hook_(*this, node, scope, array);
-  if (!node.is_bounded()) return array;
-  const double at_least = node.at_least;
-  const double at_most = node.at_most;
-  for (Index cell = 0; cell < array.cells; ++cell) {
-    double& low = array.ends.low[cell];
-    double& high = array.ends.high[cell];
-    // With their operands in this order, std::min and std::max propagate NaN.
-    low = std::min(std::max(low, at_least), high);
-    high = std::max(std::min(high, at_most), low);
-  }
+  if (node.is_bounded() && !array.is_points())
+    op_loops().confine(node.at_least, node.at_most, array.ends, array.cells);
   return array;
 }
 

@@ -45,8 +45,12 @@ class FastTier {
   /// False if a cell of the definition would have the tier compute whole definitions again.
   bool has_operands_at_hand(std::size_t definition) const;
 
-  /// Calls visit(tile, values) over all of a definition's cells. Throws InputError if it reads out of range.
-  void for_each_tile_of(std::size_t definition, const std::function<void(const Box&, IntervalArray&)>& visit);
+  /// Into how many parts a pass over the definition is cut. Each part has consecutive tiles, and a thread.
+  Index parts_of(std::size_t definition) const;
+  /// Calls visit(part, tile, values) over all of a definition's cells. Throws InputError if it reads out of
+  /// range.
+  void for_each_tile_of(std::size_t definition,
+                        const std::function<void(Index, const Box&, IntervalArray&)>& visit);
   /// The interval of one cell, by its row-major position.
   std::pair<double, double> cell(std::size_t definition, Index position);
 
@@ -68,7 +72,8 @@ class FastTier {
   /// The node's intervals over the scope's box. The result may depend on fewer indices than the node does.
   IntervalArray evaluate(const formulas::Node& node, Scope& scope);
 
-  /// A hook may change each node's values as they are computed. The model kernel adds its noise so.
+  /// A hook may change each node's values as they are computed, on any thread. The model kernel adds its
+  /// noise so.
   using Hook = std::function<void(FastTier&, const formulas::Node&, Scope&, IntervalArray&)>;
   void set_hook(Hook hook) { hook_ = std::move(hook); }
 
@@ -101,10 +106,13 @@ class FastTier {
     Indices right = 0;
     Indices running = 0;
     Index longest_reduction = 1;
+    /// Whether every read in those reductions runs along the last axis of what it reads.
+    bool reduces_rows = true;
   };
 
   // fast_tier.cpp
   IntervalArray number(IntervalArray exact) const;
+  IntervalArray reciprocal_of(const IntervalArray& divisor) const;
   IntervalArray unbounded(const formulas::Node& node, Scope& scope);
   IntervalArray computed(const formulas::Node& node, Scope& scope);
   IntervalArray branched(const formulas::Node& node, Scope& scope);
@@ -116,11 +124,19 @@ class FastTier {
   TileAxes tile_axes_of(std::size_t definition) const;
   TileShape tile_of(std::size_t definition, const Box& box) const;
   Box grown(std::size_t definition, Box needed, const Box& ahead) const;
+  IntervalArray values_of_tile(Scope& scope);
+  static void store_tile(const IntervalArray& tile, const Box& box, Cache& cache);
   void cache_tile(Cache& cache, Scope& scope);
   void add_missing_tiles(std::size_t definition, const Box& needed);
   void drop_old_boxes(std::size_t newest);
   void replace_box(std::size_t definition, const Box& box);
   const Cache& cached(std::size_t definition, const Box& needed, const Box& ahead);
+
+  // sharing.cpp
+  /// Calls work(part, tier, scope) for each tile of the definition. Each part has a tier of its own.
+  void share_tiles(std::size_t definition, Index parts,
+                   const std::function<void(Index, FastTier&, Scope&)>& work);
+  void compute_whole(std::size_t definition);
 
   // schedule.cpp
   /// Calls `read` once the kept definitions that it needs for that one's cells are at hand.
@@ -182,6 +198,9 @@ class FastTier {
   Hook hook_;
   std::unique_ptr<FastTier> numbers_;
   const KeepingPlan* const plan_;
+  /// The tiers of the parts of a pass. Each reads whatever its `parent_` has computed whole.
+  std::vector<std::unique_ptr<FastTier>> helpers_;
+  const FastTier* parent_ = nullptr;
   /// Empty unless the kept definitions are computed in turn. Otherwise each tile is, when it is first read.
   std::vector<Progress> progress_;
   /// The kept definitions that no reader still needs, oldest first, and the cells of all that are at hand.

@@ -1,5 +1,7 @@
 #include "oracle/intervals/fast/interval_array.hpp"
 
+#include <cstring>
+
 namespace kernlaw::oracle::intervals {
 
 Index cells_in(const Box& box, Indices indices) {
@@ -18,12 +20,18 @@ IndexStrides strides_over(const Box& box, Indices indices) {
   return strides;
 }
 
-IntervalArray::IntervalArray(Indices uses, Index cells, bool is_points)
-    : uses(uses), cells(cells), storage_(some_doubles((cells + lane_padding) * (is_points ? 1 : 2))) {
-  ends = {storage_.get(), storage_.get() + (is_points ? 0 : cells + lane_padding)};
+IntervalArray::IntervalArray(Indices uses, Index cells, bool is_points) : uses(uses), cells(cells) {
+  // Both arrays start on a cache line.
+  const Index padded = (cells + 2 * lane_padding - 1) / lane_padding * lane_padding;
+  storage_ = some_doubles(is_points ? padded : 2 * padded);
+  ends = {storage_.get(), storage_.get() + (is_points ? 0 : padded)};
   // The padding is zeroed, since stray bits could be subnormals, which are slow.
   std::fill_n(ends.low + cells, lane_padding, 0.0);
   std::fill_n(ends.high + cells, lane_padding, 0.0);
+}
+
+void IntervalArray::join_equal_ends() {
+  if (std::memcmp(ends.low, ends.high, cells * sizeof(double)) == 0) ends.high = ends.low;
 }
 
 IntervalArray IntervalArray::of(double low, double high) {

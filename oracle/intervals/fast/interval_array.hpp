@@ -40,6 +40,8 @@ class IntervalArray {
   Ends ends;
 
   bool is_points() const { return ends.low == ends.high; }
+  /// Makes it an array of points, if every interval is one.
+  void join_equal_ends();
 
  private:
   Doubles storage_;

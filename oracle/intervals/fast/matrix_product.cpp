@@ -36,17 +36,23 @@ struct Lines {
   Ends line(Index which) const { return terms.from(offsets[which] * depth); }
 };
 
-/// Packs the lines' first `terms` into panels of `width`, the layout that the micro-kernel reads.
+/// Packs the lines' first `terms` into panels of `width`, the layout that the micro-kernel reads. The width
+/// is even.
 template <Part part>
 Doubles pack(const Lines& lines, Index terms, Index width) {
   const Index count = lines.offsets.size();
   Doubles packed = some_doubles((count + width - 1) / width * width * terms);
   if (count % width != 0) std::fill_n(&packed[count / width * width * terms], width * terms, 0.0);
-  for (Index which = 0; which < count; ++which) {
+  // Two lines at a time, since each cache line of a panel is then written half as often.
+  for (Index which = 0; which < count; which += 2) {
     const Ends line = lines.line(which);
+    const Ends next = lines.line(std::min(which + 1, count - 1));
     double* to = &packed[which / width * width * terms + which % width];
-    for (Index term = 0; term < terms; ++term)
-      to[term * width] = part_of<part>(line.low[term], line.high[term]);
+    for (Index term = 0; term < terms; ++term) {
+      const std::array parts{part_of<part>(line.low[term], line.high[term]),
+                             part_of<part>(next.low[term], next.high[term])};
+      std::copy_n(parts.begin(), 2, to + term * width);
+    }
   }
   return packed;
 }
@@ -69,6 +75,9 @@ class MatrixProduct {
       if (tier.errors().prefers_numbers) side.holds_zero.resize(side.totals.size());
     }
     pitch_ = padded(sides_[1]);
+    row_nonzero_ = some_doubles(pitch_);
+    row_zeros_ = zero_doubles(pitch_);
+    row_ends_ = IntervalArray(0, pitch_);
     matrix_ = padded(sides_[0]) * pitch_;
     const double share = sampled_roots / std::sqrt(static_cast<double>(cells_in(scope.box, sum.reduced)));
     if (tier.bound() == SumBound::sampled && share <= 0.5) {
@@ -246,15 +255,36 @@ class MatrixProduct {
     const Index first_right = columns.batch_lines[batch];
     const Index first_cell = batch_cells_[batch] + rows.cells[row];
     const Index first_at = batch * matrix_ + row * pitch_;
-    const bool may_be_plain = magnitude_ && start.cells == 0;
-    for (Index column = 0; column < columns.lines.size(); ++column) {
+    const Index count = columns.lines.size();
+    const bool may_be_plain = start.cells == 0;
+    const bool is_in_place = columns.cells.back() == count - 1;
+    const Ends plain = is_in_place ? out.from(first_cell) : row_ends_.ends;
+    if (may_be_plain && magnitude_) {
+      const double of_row = rows.nonzero_alone[left];
+      const double* of_columns = &columns.nonzero_alone[first_right];
+      double* nonzero = row_nonzero_.get();
+      const double* of_cells = nonzero_ ? &nonzero_[first_at] : row_zeros_.get();
+      for (Index column = 0; column < count; ++column)
+        nonzero[column] = of_row + of_columns[columns.lines[column]] + of_cells[column];
+      rule.apply_where_plain({.middles = &middle_[first_at],
+                              .radii = radius_ ? &radius_[first_at] : row_zeros_.get(),
+                              .magnitudes = &magnitude_[first_at],
+                              .nonzero = nonzero,
+                              .cells = count},
+                             plain);
+    } else {
+      // A true value is its middle.
+      for (double* ends : {plain.low, plain.high}) std::copy_n(&middle_[first_at], count, ends);
+    }
+    for (Index column = 0; !is_in_place && column < count; ++column) {
+      out.low[first_cell + columns.cells[column]] = plain.low[column];
+      out.high[first_cell + columns.cells[column]] = plain.high[column];
+    }
+    for (Index column = 0; column < count; ++column) {
+      if (may_be_plain && std::isfinite(plain.low[column])) continue;
       const Index right = first_right + columns.lines[column];
-      const Index cell = first_cell + columns.cells[column];
-      const Index at = first_at + column;
-      if (may_be_plain && rule.apply_if_plain(middle_[at], radius_ ? radius_[at] : 0, magnitude_[at],
-                                              nonzero_at(at, left, right), out.low[cell], out.high[cell]))
-        continue;
-      settle_cell(totals_at(at, left, right), {cell, left, right}, start, rule, out, deferred);
+      settle_cell(totals_at(first_at + column, left, right),
+                  {first_cell + columns.cells[column], left, right}, start, rule, out, deferred);
     }
   }
 
@@ -308,6 +338,10 @@ class MatrixProduct {
   Doubles magnitude_;
   Doubles radius_;
   Doubles nonzero_;
+  /// Scratch space for one row of the result.
+  Doubles row_nonzero_;
+  Doubles row_zeros_;
+  IntervalArray row_ends_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 // Index arithmetic, and reads of tensors and definitions. Both branches of a `where` are computed for a whole
 // tile, so a position that is out of range becomes NaN, and is an error only where its branch is taken.
+#include <boost/container/small_vector.hpp>
+
 #include "formulas/structures.hpp"
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/intervals/fast/fast_tier.hpp"
@@ -58,16 +60,61 @@ void combine_positions(formulas::Op op, double* a, const double* b, Index cells)
   in_doubles([](double x, double y) { return std::fma(-std::floor(x / y), y, x); });
 }
 
-/// Where a read's cells lie: at `first`, plus a stride for each bare index, plus `table` for other axes.
+/// Where a read's cells lie: at `first`, plus a stride for each index, plus `table` for the axes whose
+/// positions are not linear.
 struct Addresses {
   Index first = 0;
   IndexStrides strides{};
   IntervalArray table = IntervalArray::of(0, 0);
 };
 
+void copy_cells(const double* from, Index cells, double* to) { std::copy_n(from, cells, to); }
+void copy_cells(const float* from, Index cells, double* to) { op_loops().widen(from, cells, to); }
+
+/// The index along which the source is best read, if that is not the last one.
+std::optional<std::size_t> better_index(const IndexStrides& strides, const Box& box, Indices uses) {
+  constexpr Index short_run = 8;
+  std::optional<std::size_t> last;
+  std::optional<std::size_t> best;
+  formulas::for_each_index(uses, [&](std::size_t index) {
+    if (box[index].count > 1) last = index;
+    if (box[index].count >= short_run && (!best || strides[index] <= strides[*best])) best = index;
+  });
+  return best && best != last && (strides[*last] > 1 || box[*last].count < short_run) ? best : std::nullopt;
+}
+
+/// Copies a few lines along that index at a time, so that a transposed read uses whole cache lines.
+template <class Cell>
+void gather_along(std::size_t index, const Cell* cells, const IndexStrides& strides, const Box& box,
+                  Indices uses, double* out) {
+  constexpr Index lines = 8;
+  const IndexStrides out_strides = strides_over(box, uses);
+  const Index length = box[index].count;
+  const std::array steps{strides[index], out_strides[index]};
+  for_each_run(box, uses & ~(Indices{1} << index), strides, out_strides, [&](const BoxRun run) {
+    for (Index first = 0; first < run.length; first += lines) {
+      const Cell* from = cells + run.offset[0] + first * run.stride[0];
+      double* to = out + run.offset[1] + first * run.stride[1];
+      const Index count = std::min(lines, run.length - first);
+      for (Index i = 0; i < length; ++i) {
+#pragma GCC unroll 8
+        for (Index line = 0; line < lines; ++line) {
+          if (line == count) break;
+          to[i * steps[1] + line * run.stride[1]] = from[i * steps[0] + line * run.stride[0]];
+        }
+      }
+    }
+  });
+}
+
 template <class Cell>
 void gather(const Cell* cells, const Addresses& addresses, const Box& box, Indices uses, double* out) {
   const double* table = addresses.table.ends.low;
+  if (addresses.table.uses == 0 && !std::isnan(*table)) {
+    if (const std::optional<std::size_t> index = better_index(addresses.strides, box, uses))
+      return gather_along(*index, cells + addresses.first + static_cast<std::int64_t>(*table),
+                          addresses.strides, box, uses, out);
+  }
   for_each_run(box, uses, addresses.strides, strides_over(box, addresses.table.uses), [&](const BoxRun& run) {
     const Cell* from = cells + addresses.first + run.offset[0];
     double* to = out + run.cell;
@@ -80,11 +127,50 @@ void gather(const Cell* cells, const Addresses& addresses, const Box& box, Indic
     }
     from += static_cast<std::int64_t>(table[run.offset[1]]);
     if (run.stride[0] == 1) {
-      std::copy_n(from, run.length, to);
+      copy_cells(from, run.length, to);
     } else {
       for (Index i = 0; i < run.length; ++i) to[i] = from[i * run.stride[0]];
     }
   });
+}
+
+/// A position that rises evenly with each of its indices, as `p * stride + r - 1` does.
+struct LinearPosition {
+  /// The least and the greatest position in a box.
+  double first = 0;
+  double last = 0;
+  boost::container::small_vector<std::pair<std::size_t, Index>, 4> steps{};
+};
+
+std::optional<LinearPosition> linear_position(const formulas::Node& node, const Box& box,
+                                              const formulas::Sizes& sizes) {
+  using formulas::Op;
+  if (node.op == Op::index) {
+    const Range range = box[node.which];
+    return LinearPosition{
+        static_cast<double>(range.first), static_cast<double>(range.end() - 1), {{node.which, 1}}};
+  }
+  if (node.op == Op::whole || node.op == Op::extent || node.op == Op::integer) {
+    const auto value = static_cast<double>(formulas::value_of(node, sizes).value_or(0));
+    return LinearPosition{value, value};
+  }
+  if (node.op != Op::plus && node.op != Op::minus && node.op != Op::times) return std::nullopt;
+  std::optional<LinearPosition> a = linear_position(node.operands[0], box, sizes);
+  std::optional<LinearPosition> b = a ? linear_position(node.operands[1], box, sizes) : std::nullopt;
+  if (!b) return std::nullopt;
+  if (node.op == Op::times && a->steps.empty()) std::swap(a, b);
+  if (node.op != Op::plus && !b->steps.empty()) return std::nullopt;
+  if (node.op == Op::times) {
+    if (b->first < 0) return std::nullopt;
+    a->first *= b->first;
+    a->last *= b->first;
+    for (auto& [index, step] : a->steps) step *= static_cast<Index>(b->first);
+  } else {
+    a->first += node.op == Op::plus ? b->first : -b->first;
+    a->last += node.op == Op::plus ? b->last : -b->last;
+    a->steps.insert(a->steps.end(), b->steps.begin(), b->steps.end());
+  }
+  return std::max(-a->first, a->last) < static_cast<double>(formulas::position_limit) ? a : std::nullopt;
 }
 
 IntervalArray flushed_cells(IntervalArray cells) {
@@ -138,7 +224,8 @@ IntervalArray FastTier::read(const formulas::Node& node, Scope& scope) {
   const Tensor* tensor = is_defined ? nullptr : &std::get<Tensor>(call_.arguments[node.which]);
   const Shape shape = is_defined ? sizes_.shape_of(program_.definitions[node.which]) : tensor->shape;
 
-  // An axis that is read at a bare index needs only a stride, so its entry here stays empty.
+  // An axis has either. A linear position that stays in range needs only strides.
+  std::array<std::optional<LinearPosition>, max_rank> linear;
   std::array<IntervalArray, max_rank> positions;
   Box needed;
   Box held;
@@ -148,9 +235,13 @@ IntervalArray FastTier::read(const formulas::Node& node, Scope& scope) {
     const auto extent = static_cast<double>(shape[axis]);
     held[axis].count = shape[axis];
     const bool is_reducing = (operand.uses & scope.reducing) != 0;
-    if (operand.op == formulas::Op::index && scope.box[operand.which].end() <= shape[axis]) {
-      needed[axis] = scope.box[operand.which];
-      ahead[axis] = is_reducing ? scope.reach[operand.which] : needed[axis];
+    if (const auto line = linear_position(operand, scope.box, sizes_);
+        line && line->first >= 0 && line->last < extent) {
+      linear[axis] = line;
+      needed[axis] = {static_cast<Index>(line->first), static_cast<Index>(line->last - line->first) + 1};
+      ahead[axis] = !is_reducing                        ? needed[axis]
+                    : operand.op == formulas::Op::index ? scope.reach[operand.which]
+                                                        : held[axis];
       ahead[axis].count = std::min(ahead[axis].count, shape[axis] - ahead[axis].first);
       continue;
     }
@@ -166,9 +257,9 @@ IntervalArray FastTier::read(const formulas::Node& node, Scope& scope) {
   const IndexStrides strides = strides_over(held, first_indices(shape.size()));
   Addresses addresses;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (positions[axis].cells == 0) {
+    if (const std::optional<LinearPosition>& line = linear[axis]) {
       addresses.first += (needed[axis].first - held[axis].first) * strides[axis];
-      addresses.strides[node.operands[axis].which] += strides[axis];
+      for (const auto& [index, step] : line->steps) addresses.strides[index] += step * strides[axis];
       continue;
     }
     const Indices uses = addresses.table.uses | positions[axis].uses;

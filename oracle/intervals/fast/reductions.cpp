@@ -125,6 +125,7 @@ IntervalArray FastTier::reduction(const formulas::Node& node, Scope& scope) {
   if (node.mask) scope.reach[node.which] = scope.box[node.which] = unmasked_range(node, scope.box);
   IntervalArray result = node.is_sum() ? sum(node, scope) : extreme(node, scope);
   if (node.mask) scope.reach[node.which] = scope.box[node.which] = whole;
+  if (errors_.is_true_value()) result.join_equal_ends();
   return result;
 }
 
@@ -158,10 +159,11 @@ IntervalArray FastTier::sum(const formulas::Node& node, Scope& scope) {
     return result;
   }
   const double rounded = errors_.is_true_value() ? terms : static_cast<float>(terms);
-  const IntervalArray count =
-      spread(IntervalArray::of(std::min(terms, rounded), std::max(terms, rounded)), node.uses, scope.box);
+  const IntervalArray share =
+      spread(reciprocal_of(IntervalArray::of(std::min(terms, rounded), std::max(terms, rounded))), node.uses,
+             scope.box);
   IntervalArray mean(node.uses, result.cells);
-  const std::array operands{result.ends, count.ends, Ends{}};
+  const std::array operands{result.ends, share.ends, Ends{}};
   op_loops().apply(formulas::Op::divide, errors_, errors_.element, operands.data(), mean.cells, mean.ends);
   return mean;
 }

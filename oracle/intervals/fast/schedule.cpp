@@ -47,7 +47,7 @@ void FastTier::with_sources_of(std::size_t definition, bool is_whole_pass,
     await_sources(step);
   }
   for (const std::size_t step : missing) {
-    add_missing_tiles(step, whole_box(step));
+    compute_whole(step);
     held_cells_ += plan_->steps[step].cells;
     finish_reading(step, !std::exchange(progress_[step].was_computed, true));
   }
@@ -70,6 +70,7 @@ void FastTier::make_room() {
   if (held_cells_ <= 2 * few_held_cells) return;
   for (Cache& cache : caches_) cache = {.is_whole = cache.is_whole};
   std::ranges::fill(progress_, Progress{});
+  helpers_.clear();
   boxes_.clear();
   spent_.clear();
   box_cells_ = 0;

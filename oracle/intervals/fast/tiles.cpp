@@ -117,6 +117,11 @@ FastTier::TileAxes FastTier::tile_axes_of(std::size_t definition) const {
       axes.running |= node.running_end().uses;
     } else if (node.is_reduction()) {
       axes.longest_reduction = std::max(axes.longest_reduction, cells_in(whole, node.reduced));
+      formulas::for_each_node(node, [&](const formulas::Node& read) {
+        const bool is_read = read.op == formulas::Op::argument || read.op == formulas::Op::defined;
+        if (is_read && (read.uses & node.reduced) != 0 && (read.operands.back().uses & own) != 0)
+          axes.reduces_rows = false;
+      });
     }
   });
   if (axes.left != 0) axes.running = 0;
@@ -125,9 +130,10 @@ FastTier::TileAxes FastTier::tile_axes_of(std::size_t definition) const {
 }
 
 TileShape FastTier::tile_of(std::size_t definition, const Box& box) const {
-  // A tile is kept small enough for a reduction to take this many terms of each cell at a time.
-  constexpr Index least_run = 256;
   const TileAxes axes = tile_axes_of(definition);
+  // A tile is kept small enough for a reduction to take this many terms of each cell at a time. A whole row
+  // is best, since the next step then finds it in the cache.
+  const Index least_run = axes.reduces_rows ? tile_cells : 256;
   const Indices sides = axes.left | axes.right | axes.running;
   TileShape tile{};
   fit_tile(box, axes.running, formulas::running_cells, tile);
@@ -160,19 +166,15 @@ Box FastTier::grown(std::size_t definition, Box needed, const Box& ahead) const 
   return needed;
 }
 
-void FastTier::cache_tile(Cache& cache, Scope& scope) {
-  const Indices own = first_indices(scope.definition.rank);
-  IntervalArray tile =
-      spread(with_enough_stack([&] { return evaluate(scope.definition.value, scope); }), own, scope.box);
-  const Index cells = cells_in(cache.box, own);
-  if (tile.cells == cells) {
-    cache.values = std::move(tile);
-    return;
-  }
-  if (cache.values.cells < cells || cache.values.is_points()) cache.values = IntervalArray(own, cells);
-  const IndexStrides strides = strides_over(cache.box, own);
-  const Ends first = cache.values.ends.from(offset_in(cache.box, strides, scope.box, scope.definition.rank));
-  for_each_run(scope.box, own, strides, {}, [&](const BoxRun& run) {
+IntervalArray FastTier::values_of_tile(Scope& scope) {
+  return spread(with_enough_stack([&] { return evaluate(scope.definition.value, scope); }),
+                first_indices(scope.definition.rank), scope.box);
+}
+
+void FastTier::store_tile(const IntervalArray& tile, const Box& box, Cache& cache) {
+  const IndexStrides strides = strides_over(cache.box, tile.uses);
+  const Ends first = cache.values.ends.from(offset_in(cache.box, strides, box, std::popcount(tile.uses)));
+  for_each_run(box, tile.uses, strides, {}, [&](const BoxRun& run) {
     const auto put = [&](const double* from, double* to) {
       if (run.stride[0] == 1) {
         std::copy_n(from + run.cell, run.length, to + run.offset[0]);
@@ -181,8 +183,24 @@ void FastTier::cache_tile(Cache& cache, Scope& scope) {
       }
     };
     put(tile.ends.low, first.low);
-    put(tile.ends.high, first.high);
+    if (!cache.values.is_points()) put(tile.ends.high, first.high);
   });
+}
+
+void FastTier::cache_tile(Cache& cache, Scope& scope) {
+  IntervalArray tile = values_of_tile(scope);
+  const Index cells = cells_in(cache.box, tile.uses);
+  if (tile.cells == cells) {
+    cache.values = std::move(tile);
+    return;
+  }
+  if (cache.values.cells < cells) cache.values = IntervalArray(tile.uses, cells, tile.is_points());
+  if (cache.values.is_points() && !tile.is_points()) {
+    const IntervalArray points = std::exchange(cache.values, IntervalArray(tile.uses, cells));
+    for (double* ends : {cache.values.ends.low, cache.values.ends.high})
+      std::copy_n(points.ends.low, cells, ends);
+  }
+  store_tile(tile, scope.box, cache);
 }
 
 void FastTier::add_missing_tiles(std::size_t definition, const Box& needed) {
@@ -233,6 +251,9 @@ void FastTier::drop_old_boxes(std::size_t newest) {
 }
 
 const FastTier::Cache& FastTier::cached(std::size_t definition, const Box& needed, const Box& ahead) {
+  if (const Cache* shared = parent_ != nullptr ? &parent_->caches_[definition] : nullptr;
+      shared != nullptr && shared->is_whole && shared->is_filled)
+    return *shared;
   const Cache& cache = caches_[definition];
   if (cache.is_filled && lies_in(needed, cache.box, program_.definitions[definition].rank)) return cache;
   if (cache.is_whole) {
@@ -275,16 +296,13 @@ IntervalArray FastTier::copy_of_cached(std::size_t definition, const Box& box) c
 }
 
 void FastTier::for_each_tile_of(std::size_t definition,
-                                const std::function<void(const Box&, IntervalArray&)>& visit) {
-  Scope scope{program_.definitions[definition], whole_box(definition)};
-  const Indices own = first_indices(scope.definition.rank);
+                                const std::function<void(Index, const Box&, IntervalArray&)>& visit) {
   const bool is_kept = !progress_.empty() && caches_[definition].is_whole;
   if (numbers_ && plan_ != nullptr && plan_->is_large()) numbers_->make_room();
   with_sources_of(definition, true, [&] {
-    for_each_tile(scope.box, own, tile_of(definition, scope.box), [&] {
-      IntervalArray tile = is_kept ? copy_of_cached(definition, scope.box)
-                                   : spread(evaluate(scope.definition.value, scope), own, scope.box);
-      visit(scope.box, tile);
+    share_tiles(definition, parts_of(definition), [&](Index part, FastTier& tier, Scope& scope) {
+      IntervalArray tile = is_kept ? copy_of_cached(definition, scope.box) : tier.values_of_tile(scope);
+      visit(part, scope.box, tile);
     });
   });
 }

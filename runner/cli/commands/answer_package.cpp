@@ -93,14 +93,14 @@ Json description_of(const Operation& operation) {
   return json;
 }
 
-/// An argument names the request's i-th array as "/i".
-VerifyOptions call_options_of(const PackageMessage& request, const Operation& operation) {
+/// An argument names the request's i-th array as "/i". Each is read once, so it is moved.
+VerifyOptions call_options_of(PackageMessage& request, const Operation& operation) {
   set_tensor_types(request.json.at("dtype_of"), {&operation});
   VerifyOptions options;
   options.operation = operation.name;
   options.arguments = request.json.at("arguments");
   options.read_array = [&](const std::string& text, const std::string&, std::optional<Element>) {
-    return request.tensor(std::stoul(text.substr(1)));
+    return std::move(request.tensors.at(std::stoul(text.substr(1))));
   };
   return options;
 }
@@ -110,11 +110,11 @@ VerifyOptions call_options_of(const PackageMessage& request, const Operation& op
 Verification verified_by_reference(PackageMessage& request, std::shared_ptr<ParentLink> link) {
   const Json& json = request.json;
   Outcome answer;
-  for (const Json& place : json.at("results")) answer.tensors.push_back(request.tensor(place));
+  for (const Json& place : json.at("results")) answer.tensors.push_back(request.tensors.at(place));
   const auto operation = laws::single_call_operation(json.at("labels"), answer.tensors);
   const auto recordings = std::make_shared<oracle::Recordings>(package_recorder(std::move(link)));
   recordings->add({.recording = recording_from_json(json, request.tensor_reader()), .has_steps = true});
-  request.arrays.clear();
+  request.tensors.clear();
   oracle::register_recordings(*operation, recordings);
   BOOST_SCOPE_EXIT_ALL(&) { oracle::register_recordings(*operation, nullptr); };
   return verified({operation.get(), {}}, answer, freedoms_named(json.at("allow")), json.at("worst_case"));
@@ -143,7 +143,7 @@ PackageReply answer(PackageMessage& message, const std::shared_ptr<ParentLink>& 
   if (request.at("command") == "bounds") return bounds_of_step(message);
   // The arrays of this request are files of formulas, each with its name.
   if (request.at("command") == "describe")
-    return {description_of(definitions.operation_among(request, message.arrays))};
+    return {description_of(definitions.operation_among(request, message.files))};
   const Operation& operation = definitions.operation_of(request);
   VerifyOptions options = call_options_of(message, operation);
   if (request.at("command") == "verify") {
@@ -151,7 +151,8 @@ PackageReply answer(PackageMessage& message, const std::shared_ptr<ParentLink>& 
     options.allowed = freedoms_named(request.at("allow"));
     options.worst_case = request.at("worst_case");
     const Verification verification = verified(options);
-    if (!verification.is_refused) return {{{"status", verification.status}, {"text", verification.text}}};
+    if (verification.refusal) throw refusal_of(operation, name_of(*verification.refusal));
+    return {{{"status", verification.status}, {"text", verification.text}}};
   }
   const Outcome outcome = evaluated(options).second;
   if (outcome.refusal) throw refusal_of(operation, name_of(*outcome.refusal));
@@ -170,15 +171,15 @@ int answer_package() {
   end_with_parent(STDIN_FILENO);
   // Keeping one request's memory for the next saves page faults, which are a quarter of a large verdict's
   // time.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, 256 << 20);
   const auto link = std::make_shared<ParentLink>(dup(STDIN_FILENO), STDIN_FILENO);
   Definitions definitions;
   try {
     while (true) {
-      PackageMessage request = PackageMessage::receive(*link);
       PackageReply reply;
       try {
+        PackageMessage request = PackageMessage::receive(*link);
         reply = answer(request, link, definitions);
       } catch (const InputError& error) {
         reply = {{{"error", error.what()}}};

@@ -40,8 +40,8 @@ struct VerifyOptions : CallOptions {
 struct Verification {
   int status = 0;
   std::string text;
-  /// The specification refuses the call, so no result is right.
-  bool is_refused = false;
+  /// Set if the specification refuses the call, so that no result is right.
+  std::optional<Refusal> refusal{};
 };
 Verification verified(const Call& call, const Outcome& answer, Freedoms allowed, bool worst_case);
 Verification verified(const VerifyOptions& options);

@@ -8,6 +8,7 @@
 #include "laws/engine/failures/diagnosis.hpp"
 #include "laws/engine/pass_rule.hpp"
 #include "laws/memory/frame.hpp"
+#include "oracle/cores.hpp"
 #include "oracle/freedoms.hpp"
 #include "oracle/model.hpp"
 #include "runner/cli/argument_values.hpp"
@@ -99,9 +100,12 @@ std::string nonconformance_text(const AnswerVerdict& verdict, Freedoms allowed) 
 }  // namespace
 
 Verification verified(const Call& call, const Outcome& answer, Freedoms allowed, bool worst_case) {
+  const oracle::UsingEveryCore every_core;
   const AnswerVerdict verdict = judge_answer(
       call, answer, allowed, worst_case ? AcceptedSumError::worst_case : AcceptedSumError::usual);
-  if (!verdict.failures.empty()) return {1, nonconformance_text(verdict, allowed), oracle::is_refused(call)};
+  if (!verdict.failures.empty())
+    return {1, nonconformance_text(verdict, allowed),
+            oracle::is_refused(call) ? oracle::answer(call).refusal : std::nullopt};
   if (!verdict.unusual_sums.empty()) {
     return {2, fmt::format(
                    "inconclusive: only a very unlucky order of the sums gives this result\n{}\n"

@@ -117,7 +117,7 @@ TEST(DeepRecording, ComputesEachProductOnceAndFreesWhatIsSpent) {
     if (node.is_matrix_product()) products += values.cells;
   });
   for (const std::size_t output : deep.outputs)
-    tier.for_each_tile_of(output, [](const Box&, IntervalArray&) {});
+    tier.for_each_tile_of(output, [](Index, const Box&, IntervalArray&) {});
   EXPECT_EQ(products, 2 * layers * rows * width);
   EXPECT_FALSE(tier.has_operands_at_hand(deep.outputs[0])) << "the last layer's product is spent early";
   // What was freed is computed again when it is asked for.

@@ -28,7 +28,7 @@ std::vector<std::pair<double, double>> fast_intervals(FastTier& tier, std::size_
   for (std::size_t axis = 0; axis < shape.size(); ++axis) whole[axis].count = shape[axis];
   const Indices own = first_indices(shape.size());
   const IndexStrides steps = strides_over(whole, own);
-  tier.for_each_tile_of(definition, [&](const Box& tile, IntervalArray& values) {
+  tier.for_each_tile_of(definition, [&](Index, const Box& tile, IntervalArray& values) {
     Index first = 0;
     for (std::size_t axis = 0; axis < shape.size(); ++axis) first += tile[axis].first * steps[axis];
     Index cell = 0;

@@ -11,7 +11,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace kernlaw::oracle::intervals::HWY_NAMESPACE {
 
-ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cells, const FloatFormat& type,
+ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cells, const FloatFormat type,
                       double threshold) {
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::CappedTag<double, lane_padding> d;
@@ -22,6 +22,8 @@ ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cell
            all(type.ulp_at_one() / 2);
   };
   ComparedCells found;
+  Index finite = 0;
+  Index measured = 0;
   auto squares = all(0);
   auto total_used = all(0);
   auto most_used = all(0);
@@ -40,26 +42,30 @@ ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cell
     const auto is_inside = hn::And(low <= answer, answer <= high);
     const auto is_narrow =
         hn::Or(low == high, hn::And(all(8) * (high - low) <= hn::Abs(middle), is_finite(radius)));
-    found.may_be_nan |= bits(hn::IsNaN(low));
-    found.outside |= bits(hn::Not(hn::Or(is_inside, hn::IsNaN(low))));
-    found.wide |= bits(hn::Not(hn::Or(is_narrow, hn::IsNaN(low))));
+    if (!hn::AllTrue(d, hn::And(is_inside, is_narrow))) {
+      found.may_be_nan |= bits(hn::IsNaN(low));
+      found.outside |= bits(hn::Not(hn::Or(is_inside, hn::IsNaN(low))));
+      found.wide |= bits(hn::Not(hn::Or(is_narrow, hn::IsNaN(low))));
+    }
 
     // `squares` takes each cell's least magnitude, so one wide interval cannot make the rest look sharp.
     const auto is_bounded = hn::And(is_cell, is_finite(high - low));
     const auto least = hn::IfThenElseZero(is_bounded, hn::Max(hn::Abs(middle) - radius, all(0)));
     squares = squares + least * least;
-    found.finite += hn::CountTrue(d, is_bounded);
+    finite += hn::CountTrue(d, is_bounded);
 
     const auto is_measured =
         hn::And(hn::And(hn::And(is_cell, is_inside), hn::And(is_narrow, radius > all(0))),
                 hn::And(all(16) * radius <= hn::Abs(middle), is_finite(answer + radius)));
     // The answer's distance from the midpoint, less what the final rounding to its dtype explains.
     const auto error = hn::Abs(answer - middle) - half_ulp_at(answer);
-    const auto used = hn::IfThenElseZero(
-        is_measured, hn::Floor(hn::Clamp(error / radius, all(0), all(1)) * all(Accuracy::whole_share)));
-    found.accuracy.measured += hn::CountTrue(d, is_measured);
-    total_used = total_used + used;
-    most_used = hn::Max(most_used, used);
+    measured += hn::CountTrue(d, is_measured);
+    if (!hn::AllFalse(d, error > all(0))) {
+      const auto used = hn::IfThenElseZero(
+          is_measured, hn::Floor(hn::Clamp(error / radius, all(0), all(1)) * all(Accuracy::whole_share)));
+      total_used = total_used + used;
+      most_used = hn::Max(most_used, used);
+    }
 
     if (found.outside >> i == 0) continue;
     const auto passed = hn::IfThenElse(answer < low, low, high);
@@ -68,6 +74,8 @@ ComparedCells compare(Ends exact, Ends stored, const double* answers, Index cell
     found.far_outside |= bits(hn::Not(hn::Abs(answer - passed) <= all(threshold - 1) * permitted));
   }
   found.far_outside &= threshold < HUGE_VAL ? found.outside : 0;
+  found.finite = finite;
+  found.accuracy.measured = measured;
   found.squares = hn::GetLane(hn::SumOfLanes(d, squares));
   found.accuracy.total_used = static_cast<Index>(hn::GetLane(hn::SumOfLanes(d, total_used)));
   found.accuracy.most_used = static_cast<Index>(hn::GetLane(hn::MaxOfLanes(d, most_used)));

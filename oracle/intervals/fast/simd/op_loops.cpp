@@ -41,10 +41,23 @@ HWY_INLINE Lanes load(Ends x, Index cell) {
   return {hn::LoadU(d, x.low + cell), hn::LoadU(d, x.high + cell)};
 }
 
+/// The lanes past the first `cells` are those of `rest`.
+HWY_INLINE Lanes load_or(Ends x, Index cell, Index cells, Lanes rest) {
+  return cells >= hn::Lanes(d) ? load(x, cell) : chosen(hn::FirstN(d, cells), load(x, cell), rest);
+}
+
 HWY_INLINE Lanes negated(Lanes x) { return {hn::Neg(x.high), hn::Neg(x.low)}; }
 
 HWY_INLINE Lanes sum_of(Lanes a, Lanes b) {
   return nan_where(either_is_nan(a.high + b.low, a.low + b.high), {a.low + b.low, a.high + b.high});
+}
+
+/// Both ends are right if all four of the operands' are finite. Otherwise the upper one is NaN.
+HWY_INLINE Lanes product_of_finite(Lanes a, Lanes b) {
+  const Vec corners[] = {a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high};
+  const Vec most = hn::Max(hn::Max(corners[0], corners[1]), hn::Max(corners[2], corners[3]));
+  return {hn::Min(hn::Min(corners[0], corners[1]), hn::Min(corners[2], corners[3])),
+          hn::MulAdd(corners[0] + corners[3], all(0), most)};
 }
 
 HWY_INLINE Lanes product_of(Lanes a, Lanes b) {
@@ -89,7 +102,7 @@ HWY_INLINE Lanes branch_of(Lanes condition, Lanes a, Lanes b) {
 
 /// Rounds to the type's precision, ties to even. The caller handles overflow.
 HWY_INLINE Vec nearest_in(const FloatFormat& type, Vec x) {
-  const Vec binade = at_least(hn::And(finite_size(x), all(HUGE_VAL)), all(type.least_normal));
+  const Vec binade = hn::Clamp(hn::And(x, all(HUGE_VAL)), all(type.least_normal), all(0x1p600));
   const Vec pad = binade * all(type.ulp_at_one() * 0x1.8p52);
   return (x + pad) - pad;
 }
@@ -103,6 +116,14 @@ HWY_INLINE Lanes with_overflow(Lanes exact, double largest, Lanes x) {
   const Vec high = hn::IfThenElse(x.high == all(-HUGE_VAL), x.high, at_least(x.high, all(-ceiling)));
   return {hn::IfThenElse(exact.low < all(-largest), all(-HUGE_VAL), low),
           hn::IfThenElse(exact.high > all(largest), all(HUGE_VAL), high)};
+}
+
+/// Whether every end is a normal number of the type, and far from overflow. Most vectors are so, and their
+/// rounding needs none of the rules for NaN, infinity, zero and underflow.
+HWY_INLINE bool is_ordinary_in(const FloatFormat& type, Lanes x) {
+  const Lanes sizes{hn::Abs(x.low), hn::Abs(x.high)};
+  return hn::AllTrue(d, hn::And(hn::Min(sizes.low, sizes.high) >= all(type.least_normal),
+                                sizes.low + sizes.high < all(type.largest / 2)));
 }
 
 /// The SIMD versions of IntervalRules. Its `finished` is a separate loop, `finish`.
@@ -126,7 +147,22 @@ struct VectorRules {
     return chosen(is_exact_in(float32_format, exact), exact, off_by(exact, u));
   }
 
+  /// One rounding to the type, of ends that are ordinary in it.
+  HWY_INLINE Lanes rounded_ordinary(Lanes x, const FloatFormat& type) const {
+    const hn::RebindToUnsigned<Tag> du;
+    const auto dropped_bits = hn::Set(du, (std::uint64_t{1} << (DBL_MANT_DIG - type.precision)) - 1);
+    const Mask fits = hn::RebindMask(d, hn::And(hn::BitCast(du, x.low), dropped_bits) == hn::Zero(du));
+    const Mask is_exact = errors.is_outer() ? hn::FirstN(d, 0) : hn::And(x.low == x.high, fits);
+    const Vec relative = hn::IfThenZeroElse(is_exact, all(type.relative() * errors.scale));
+    return {x.low - relative * hn::Abs(x.low), x.high + relative * hn::Abs(x.high)};
+  }
+
+  HWY_INLINE Lanes overflowed(Lanes x) const {
+    return errors.is_true_value() ? x : with_overflow(x, FLT_MAX, x);
+  }
+
   HWY_INLINE Lanes narrowed(Lanes x, const FloatFormat& to) const {
+    if (is_ordinary_in(to, x)) return rounded_ordinary(x, to);
     return with_overflow(x, to.largest,
                          chosen(is_exact_in(to, x), x, off_by(x, to.relative(), to.least_normal)));
   }
@@ -136,15 +172,32 @@ struct VectorRules {
             hn::IfThenZeroElse(hn::And(x.high<all(0), x.high> hn::Neg(least)), x.high)};
   }
 
-  /// One end of the interval of exp: the lower if `side` is -1, and the upper if it is 1.
+  /// What exp's error multiplies an end by: the lower if `side` is -1, and the upper if it is 1.
+  HWY_INLINE Vec exp_error(Vec x, double side) const {
+    const Vec relative = all(errors.function()) + all(errors.exp_growth()) * hn::Abs(x);
+    return all(1) + all(side * errors.scale) * relative;
+  }
+
   HWY_INLINE Vec exp_end(Vec x, double side) const {
     const double limit = errors.is_true_value() ? 700 : exp_limit;
     const Vec limited = hn::IfThenZeroElse(hn::IsNaN(x), at_least(at_most(x, all(limit)), all(-limit)));
-    const Vec relative = all(errors.function()) + all(errors.exp_growth()) * hn::Abs(limited);
-    const Vec end = hn::Exp(d, limited) * (all(1) + all(side * errors.scale) * relative);
+    const Vec end = hn::Exp(d, limited) * exp_error(limited, side);
     if (errors.is_true_value())
       return hn::IfThenElse(x > limited, all(HUGE_VAL), hn::IfThenZeroElse(x < limited, end));
     return side < 0 ? hn::IfThenZeroElse(end < all(exp_floor), end) : at_least(end, all(exp_floor));
+  }
+
+  /// Across a narrow interval, five terms of exp's series take one end to the other. They are off by under
+  /// 2^-36, and each tier's margin on this error is 2^-31.
+  HWY_INLINE Lanes exp_of(Lanes x) const {
+    const Vec width = x.high - x.low;
+    if (!hn::AllTrue(d, hn::And(hn::Abs(x.low) < all(80), width < all(0x1p-6))))
+      return overflowed(nan_where(hn::IsNaN(x.low), {exp_end(x.low, -1), exp_end(x.high, 1)}));
+    Vec growth = all(1.0 / 24);
+    for (const double coefficient : {1.0 / 6, 0.5, 1.0, 1.0})
+      growth = hn::MulAdd(growth, width, all(coefficient));
+    const Vec least = hn::Exp(d, x.low);
+    return {least * exp_error(x.low, -1), least * growth * exp_error(x.high, 1)};
   }
 
   HWY_INLINE Lanes within(Lanes x, Lanes relative, Lanes absolute) const {
@@ -190,11 +243,21 @@ void flush(const ErrorModel& errors, Index cells, Ends x) {
   if (errors.has(freedom::flush)) flush_below(float32_format.least_normal, x, cells, x);
 }
 
+/// The part of `finish` that follows overflow.
+void apply_freedoms(const ErrorModel& errors, Index cells, Ends x) {
+  if (errors.is_true_value()) return;
+  if (errors.has_half_steps()) narrow(errors, errors.intermediate_format(), x, cells, x);
+  flush(errors, cells, x);
+}
+
 void finish(const ErrorModel& errors, Ends x, Index cells, Ends out) {
-  if (errors.is_true_value()) return each(cells, out, [&](Index i) HWY_ATTR { return load(x, i); });
-  each(cells, out, [&](Index i) HWY_ATTR { return with_overflow(load(x, i), FLT_MAX, load(x, i)); });
-  if (errors.has_half_steps()) narrow(errors, errors.intermediate_format(), out, cells, out);
-  flush(errors, cells, out);
+  if (errors.is_true_value() && x.low == out.low) return;
+  const VectorRules rules{errors};
+  each(cells, out, [&](Index i) HWY_ATTR {
+    const Lanes own = load(x, i);
+    return is_ordinary_in(float32_format, own) ? own : rules.overflowed(own);
+  });
+  apply_freedoms(errors, cells, out);
 }
 
 /// Applies an op that has no rounding error. Returns false, having done nothing, for any other op.
@@ -233,41 +296,67 @@ bool exact_op(Op op, const Ends* operands, Index cells, Ends out) {
   return true;
 }
 
-/// Applies an op that has a rounding error. For a division, `out` must not alias an operand.
+/// Rounds each exact result to float32. `if_finite` is a quicker `exact`, which need be right only if its own
+/// ends are finite.
+template <class IfFinite, class Exact>
+HWY_INLINE void each_rounded(const VectorRules& rules, Index cells, Ends out, IfFinite if_finite,
+                             Exact exact) {
+  each(cells, out, [&](Index i) HWY_ATTR {
+    const Lanes quick = if_finite(i);
+    if (HWY_LIKELY(is_ordinary_in(float32_format, quick)))
+      return rules.rounded_ordinary(quick, float32_format);
+    return rules.overflowed(rules.rounded(exact(i)));
+  });
+}
+
+/// Applies an op that has a rounding error. For a division, the second operand is the divisor's reciprocal.
 void rounding_op(Op op, const VectorRules rules, const Ends* operands, Index cells, Ends out) {
   const auto a = [x = operands[0]](Index i) HWY_ATTR { return load(x, i); };
   const auto b = [x = operands[1]](Index i) HWY_ATTR { return load(x, i); };
+  const auto each_off_by = [&](double relative, auto exact) HWY_ATTR {
+    each(cells, out, [&](Index i) HWY_ATTR { return rules.overflowed(rules.off_by(exact(i), relative)); });
+  };
+  const auto product = [&](Index i) HWY_ATTR { return product_of(a(i), b(i)); };
+  const auto square = [&](Index i) HWY_ATTR { return square_of(a(i)); };
+  const auto root = [&](Index i) HWY_ATTR { return root_of(a(i)); };
   const ErrorModel& errors = rules.errors;
   if (op == Op::add) {
-    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(sum_of(a(i), b(i))); });
+    each_rounded(
+        rules, cells, out,
+        [&](Index i) HWY_ATTR {
+          return Lanes{a(i).low + b(i).low, a(i).high + b(i).high};
+        },
+        [&](Index i) HWY_ATTR { return sum_of(a(i), b(i)); });
   } else if (op == Op::subtract) {
-    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(sum_of(a(i), negated(b(i)))); });
-  } else if (op == Op::multiply) {
-    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(product_of(a(i), b(i))); });
+    each_rounded(
+        rules, cells, out,
+        [&](Index i) HWY_ATTR {
+          return Lanes{a(i).low - b(i).high, a(i).high - b(i).low};
+        },
+        [&](Index i) HWY_ATTR { return sum_of(a(i), negated(b(i))); });
+  } else if (op == Op::divide && errors.has(freedom::approx_div)) {
+    each_off_by(errors.quotient(), product);
+  } else if (op == Op::multiply || op == Op::divide) {
+    each_rounded(
+        rules, cells, out, [&](Index i) HWY_ATTR { return product_of_finite(a(i), b(i)); }, product);
   } else if (op == Op::square) {
-    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(square_of(a(i))); });
-  } else if (op == Op::divide) {
-    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(reciprocal_of(b(i))); });
-    finish(errors, out, cells, out);
-    each(cells, out, [&](Index i) HWY_ATTR {
-      const Lanes quotient = product_of(a(i), load(out, i));
-      return errors.has(freedom::approx_div) ? rules.off_by(quotient, errors.quotient())
-                                             : rules.rounded(quotient);
-    });
+    each_rounded(rules, cells, out, square, square);
   } else if (op == Op::sqrt && errors.is_approximate()) {
-    each(cells, out,
-         [&](Index i) HWY_ATTR { return rules.off_by(root_of(a(i)), errors.approximate_sqrt()); });
+    each_off_by(errors.approximate_sqrt(), root);
   } else if (op == Op::sqrt) {
-    each(cells, out, [&](Index i) HWY_ATTR { return rules.rounded(root_of(a(i))); });
+    each_rounded(rules, cells, out, root, root);
   } else if (op == Op::rsqrt) {
-    each(cells, out,
-         [&](Index i) HWY_ATTR { return rules.off_by(reciprocal_of(root_of(a(i))), errors.function()); });
+    each_off_by(errors.function(), [&](Index i) HWY_ATTR { return reciprocal_of(root(i)); });
   } else {
-    each(cells, out, [&](Index i) HWY_ATTR {
-      return nan_where(hn::IsNaN(a(i).low), {rules.exp_end(a(i).low, -1), rules.exp_end(a(i).high, 1)});
-    });
+    each(cells, out, [&](Index i) HWY_ATTR { return rules.exp_of(a(i)); });
   }
-  finish(errors, out, cells, out);
+  apply_freedoms(errors, cells, out);
+}
+
+void reciprocal(const ErrorModel& errors, Ends x, Index cells, Ends out) {
+  const auto exact = [&](Index i) HWY_ATTR { return reciprocal_of(load(x, i)); };
+  each_rounded(VectorRules{errors}, cells, out, exact, exact);
+  apply_freedoms(errors, cells, out);
 }
 
 void apply(Op op, const ErrorModel& errors, Element to, const Ends* operands, Index cells, Ends out) {
@@ -295,9 +384,28 @@ void within_one_allowance(const ErrorModel& errors, Ends x, Ends relative, Ends 
   each(cells, out, [&](Index i) HWY_ATTR { return rules.within(load(x, i), share, distance); });
 }
 
+void confine(double least, double most, Ends x, Index cells) {
+  each(cells, x, [&](Index i) HWY_ATTR {
+    const Lanes own = load(x, i);
+    const Vec low = at_most(at_least(own.low, all(least)), own.high);
+    return Lanes{low, at_least(at_most(own.high, all(most)), low)};
+  });
+}
+
+void widen(const float* from, Index cells, double* to) {
+  const hn::Rebind<float, Tag> floats;
+  Index i = 0;
+  for (; i + hn::Lanes(d) <= cells; i += hn::Lanes(d))
+    hn::StoreU(hn::PromoteTo(d, hn::LoadU(floats, from + i)), d, to + i);
+  for (; i < cells; ++i) to[i] = from[i];
+}
+
 void exact_product(Ends a, Ends b, Index cells, Ends out) {
   if (b.low == nullptr) return each(cells, out, [&](Index i) HWY_ATTR { return square_of(load(a, i)); });
-  each(cells, out, [&](Index i) HWY_ATTR { return product_of(load(a, i), load(b, i)); });
+  each(cells, out, [&](Index i) HWY_ATTR {
+    const Lanes quick = product_of_finite(load(a, i), load(b, i));
+    return hn::AllFalse(d, hn::IsNaN(quick.high)) ? quick : product_of(load(a, i), load(b, i));
+  });
 }
 
 void round_ends(const FloatFormat& type, Ends x, Index cells, Ends out) {
@@ -354,19 +462,21 @@ void add_terms(Ends terms, Index rows, Index length, TermTotals* totals) {
     Vec magnitude = all(0);
     Vec nonzero = all(0);
     Vec grain = all(HUGE_VAL);
+    // A grain of 0 stays so, and is what any term that is no single value gives.
+    bool has_grain = totals[row].grain > 0;
     for (Index i = 0; i < length; i += hn::Lanes(d)) {
-      const Lanes term = chosen(hn::FirstN(d, std::min<Index>(length - i, lane_padding)),
-                                load(terms, row * length + i), {all(0), all(0)});
+      const Lanes term = load_or(terms, row * length + i, length - i, {all(0), all(0)});
       const Vec size = size_of(term);
       const Mask is_nonzero = size > all(0);
       sums = {sums.low + term.low, sums.high + term.high};
-      signed_sums = {signed_sums.low + at_most(term.low, all(0)),
-                     signed_sums.high + at_least(term.high, all(0))};
+      signed_sums = {signed_sums.low + hn::Min(all(0), term.low),
+                     signed_sums.high + hn::Max(all(0), term.high)};
       magnitude = magnitude + size;
       nonzero = nonzero + hn::IfThenElseZero(is_nonzero, all(1));
-      grain = hn::Min(
-          grain,
-          hn::IfThenElse(is_nonzero, hn::IfThenElseZero(term.low == term.high, grain_of(size)), grain));
+      if (!has_grain) continue;
+      const Vec own = hn::IfThenElseZero(term.low == term.high, grain_of(size));
+      grain = hn::Min(grain, hn::IfThenElse(is_nonzero, own, grain));
+      has_grain = hn::AllFalse(d, term.low < term.high);
     }
     TermTotals& to = totals[row];
     to = {.low = to.low + total(sums.low),
@@ -382,10 +492,13 @@ void add_terms(Ends terms, Index rows, Index length, TermTotals* totals) {
 void take_maxima(Ends terms, Index rows, Index length, Ends maxima) {
   for (Index row = 0; row < rows; ++row) {
     Lanes most{all(maxima.low[row]), all(maxima.high[row])};
-    for (Index i = 0; i < length; i += hn::Lanes(d))
-      most = maximum_of(most, chosen(hn::FirstN(d, std::min<Index>(length - i, lane_padding)),
-                                     load(terms, row * length + i), most));
-    const bool has_nan = !hn::AllFalse(d, hn::IsNaN(most.low));
+    Mask is_nan = hn::IsNaN(most.low);
+    for (Index i = 0; i < length; i += hn::Lanes(d)) {
+      const Lanes term = load_or(terms, row * length + i, length - i, most);
+      most = {hn::Max(most.low, term.low), hn::Max(most.high, term.high)};
+      is_nan = hn::Or(is_nan, hn::IsNaN(term.low));
+    }
+    const bool has_nan = !hn::AllFalse(d, is_nan);
     maxima.low[row] = has_nan ? NAN : hn::GetLane(hn::MaxOfLanes(d, most.low));
     maxima.high[row] = has_nan ? NAN : hn::GetLane(hn::MaxOfLanes(d, most.high));
   }
@@ -394,8 +507,10 @@ void take_maxima(Ends terms, Index rows, Index length, Ends maxima) {
 }  // namespace
 
 const OpLoops* target_op_loops() {
-  static const OpLoops table{apply,         finish,     narrow,   flush_below, within_one_allowance,
-                             exact_product, round_ends, quantise, add_terms,   take_maxima};
+  static const OpLoops table{
+      apply,         reciprocal, finish,   narrow,    flush_below, within_one_allowance,
+      exact_product, round_ends, quantise, add_terms, take_maxima, confine,
+      widen};
   return &table;
 }
 

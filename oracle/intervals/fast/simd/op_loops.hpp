@@ -30,11 +30,13 @@ struct TermTotals {
   double grain = HUGE_VAL;
 };
 
-/// `out` may alias an operand, except in a division.
+/// `out` may alias an operand.
 struct OpLoops {
-  /// Applies any elementwise op that `library_op` does not handle. `to` is the dtype of a cast.
+  /// Applies any elementwise op that `library_op` does not handle. `to` is the dtype of a cast. A division
+  /// takes the divisor's `reciprocal` in its place.
   void (*apply)(formulas::Op op, const ErrorModel& errors, Element to, const Ends* operands, Index cells,
                 Ends out);
+  void (*reciprocal)(const ErrorModel& errors, Ends x, Index cells, Ends out);
   /// Applies what may happen to the result of any op: overflow, `flush` and `half-steps`.
   void (*finish)(const ErrorModel& errors, Ends x, Index cells, Ends out);
   void (*narrow)(const ErrorModel& errors, const FloatFormat& to, Ends x, Index cells, Ends out);
@@ -53,6 +55,10 @@ struct OpLoops {
   void (*add_terms)(Ends terms, Index rows, Index length, TermTotals* totals);
   /// Likewise raises each entry of `maxima` to the maximum of its row.
   void (*take_maxima)(Ends terms, Index rows, Index length, Ends maxima);
+  /// Cuts each interval down to [least, most], but never to nothing.
+  void (*confine)(double least, double most, Ends x, Index cells);
+  /// Touches nothing past the last cell.
+  void (*widen)(const float* from, Index cells, double* to);
 };
 
 const OpLoops& op_loops();
