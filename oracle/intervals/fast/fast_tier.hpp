@@ -21,7 +21,7 @@ enum class SumBound : std::uint8_t { worst_case, sampled, usual, usual_or_in_ord
 /// The size of a tile, chosen so that an op's operands and result stay in cache.
 inline constexpr Index tile_cells = 1 << 12;
 /// The side of a matrix product's tile.
-inline constexpr Index product_side = 192;
+inline constexpr Index product_side = 384;
 
 class SumRule;
 
@@ -104,6 +104,8 @@ class FastTier {
   struct TileAxes {
     Indices left = 0;
     Indices right = 0;
+    /// The most lines of each side in a tile.
+    std::array<Index, 2> most_lines{};
     Indices running = 0;
     Index longest_reduction = 1;
     /// Whether every read in those reductions runs along the last axis of what it reads.
@@ -121,6 +123,7 @@ class FastTier {
   void choose_whole_definitions(Use use);
   IntervalArray copy_of_cached(std::size_t definition, const Box& box) const;
   Box whole_box(std::size_t definition) const;
+  bool reads_a_repeated_product(const formulas::Node& node) const;
   TileAxes tile_axes_of(std::size_t definition) const;
   TileShape tile_of(std::size_t definition, const Box& box) const;
   Box grown(std::size_t definition, Box needed, const Box& ahead) const;
@@ -188,6 +191,8 @@ class FastTier {
   const Index tile_side_;
   Index panel_side_;
   std::vector<Cache> caches_;
+  /// For each definition, whether reading a new box of it computes a matrix product. Empty with a plan.
+  std::vector<bool> repeats_a_product_;
   /// The definitions that keep their last box, oldest first, and the cells of those boxes.
   std::deque<std::size_t> boxes_;
   Index box_cells_ = 0;

@@ -7,7 +7,7 @@ namespace kernlaw::oracle::intervals {
 namespace {
 
 /// How many cells of a factor are computed at a time.
-constexpr Index factor_cells = 1 << 15;
+constexpr Index factor_cells = 1 << 16;
 /// Deep in a blunt formula most factors reach infinity, and so few terms then settle a cell.
 constexpr Index terms_to_try = 16;
 

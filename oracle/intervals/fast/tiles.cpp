@@ -94,6 +94,19 @@ void FastTier::choose_whole_definitions(Use use) {
     caches_[definition].is_whole = is_costly && cells <= most_kept_cells && total + cells <= most_whole_cells;
     if (caches_[definition].is_whole) total += cells;
   }
+  for (std::size_t i = 0; i < caches_.size(); ++i) {
+    const formulas::Node& value = program_.definitions[i].value;
+    repeats_a_product_.push_back(
+        !caches_[i].is_whole &&
+        (has_node(value, &formulas::Node::is_matrix_product) || reads_a_repeated_product(value)));
+  }
+}
+
+bool FastTier::reads_a_repeated_product(const formulas::Node& node) const {
+  return has_node(node, [&](const formulas::Node& read) {
+    return read.op == formulas::Op::defined && read.which < repeats_a_product_.size() &&
+           repeats_a_product_[read.which];
+  });
 }
 
 Box FastTier::whole_box(std::size_t definition) const {
@@ -113,6 +126,13 @@ FastTier::TileAxes FastTier::tile_axes_of(std::size_t definition) const {
     if (node.is_matrix_product() && axes.left == 0 && (node.uses & ~own) == 0) {
       axes.left = node.side(0);
       axes.right = node.side(1);
+      for (const std::size_t side : {0, 1}) {
+        Index& lines = axes.most_lines[side] = tile_side_;
+        // The lines of such a factor must fit in one box, or each chunk of terms would compute them again.
+        const Index depth =
+            reads_a_repeated_product(node.operands[0].operands[side]) ? cells_in(whole, node.reduced) : 1;
+        while (lines % 2 == 0 && lines * depth > most_kept_cells) lines /= 2;
+      }
     } else if (node.op == formulas::Op::running_sum && (node.uses & ~own) == 0) {
       axes.running |= node.running_end().uses;
     } else if (node.is_reduction()) {
@@ -138,8 +158,9 @@ TileShape FastTier::tile_of(std::size_t definition, const Box& box) const {
   TileShape tile{};
   fit_tile(box, axes.running, formulas::running_cells, tile);
   // A side of several indices grows in whole steps of its last, which would often leave it far short.
-  for (const Indices side : {axes.left, axes.right})
-    fit_tile(box, side, std::has_single_bit(side) ? tile_side_ : tile_side_ * 4 / 3, tile);
+  for (const auto& [side, lines] :
+       {std::pair(axes.left, axes.most_lines[0]), std::pair(axes.right, axes.most_lines[1])})
+    fit_tile(box, side, std::has_single_bit(side) ? lines : lines * 4 / 3, tile);
   Index cells = tile_cells / std::min(axes.longest_reduction, least_run);
   formulas::for_each_index(sides, [&](std::size_t index) { cells /= tile[index]; });
   fit_tile(box, first_indices(program_.definitions[definition].rank) & ~sides, cells, tile);

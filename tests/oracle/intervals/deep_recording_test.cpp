@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "oracle/cores.hpp"
 #include "oracle/intervals/exact_tier.hpp"
 #include "oracle/intervals/interval_output.hpp"
 #include "oracle/intervals/screening.hpp"
@@ -124,6 +125,22 @@ TEST(DeepRecording, ComputesEachProductOnceAndFreesWhatIsSpent) {
   for (std::size_t i = 0; i < 2; ++i)
     EXPECT_EQ(upper_ends_of(tier, deep.outputs[i], {rows, width}, Element::float32),
               deep.recording->own[i].cells);
+}
+
+TEST(DeepRecording, SeveralCoresComputeEachProductOnceToo) {
+  constexpr Index rows = 1 << 10;
+  constexpr Index width = 256;
+  const DeepCall deep(layers_and_gradients(2, rows, width, 0.05));
+  const UsingEveryCore three(3);
+  FastTier tier = deep.tier(0);
+  std::atomic<Index> products = 0;
+  tier.set_hook([&](FastTier& own, const formulas::Node& node, FastTier::Scope&, IntervalArray& values) {
+    if (node.is_matrix_product() && &own != &tier) products += values.cells;
+  });
+  for (std::size_t i = 0; i < 2; ++i)
+    EXPECT_EQ(upper_ends_of(tier, deep.outputs[i], {rows, width}, Element::float32),
+              deep.recording->own[i].cells);
+  EXPECT_EQ(products, 4 * rows * width);
 }
 
 TEST(DeepRecording, APlanTradesWorkForMemory) {

@@ -1,6 +1,7 @@
 // Calls that are too large or too deep for the definition alone.
 #include <gmock/gmock.h>
 
+#include "oracle/cores.hpp"
 #include "oracle/intervals/interval_output.hpp"
 #include "trial.hpp"
 
@@ -53,6 +54,37 @@ TEST(OuterTier, CountsTheWrongCellsOfALargeAnswer) {
   const WrongCells wrong = model.outputs[0]->wrong_cells(answer, freedom::none, Search::count);
   EXPECT_EQ(wrong.positions, spoiled);
   EXPECT_TRUE(wrong.is_exact);
+}
+
+TEST(SeveralCores, GiveTheVerdictOfOne) {
+  Draws draws(2);
+  Call call = large_attention(draws);
+  Tensor& queries = std::get<Tensor>(call.arguments[0]);
+  queries = ordinary_tensor(draws, {1, 1, 1200, 64});
+  // Only one part has cells that may be NaN.
+  queries.cells[Index{700} * 64] = quiet_nan;
+  const Tensor right = model_of(call).outputs[0]->reference();
+  Tensor answer = right;
+  const std::vector<Index> spoiled{3, 30'000, Index{700} * 64, answer.cells.size() - 1};
+  for (const Index cell : spoiled) answer.cells[cell] = word_of(9);
+  const WrongCells alone = model_of(call).outputs[0]->wrong_cells(answer, freedom::none, Search::count);
+  EXPECT_EQ(alone.positions, spoiled);
+
+  const UsingEveryCore three(3);
+  EXPECT_EQ(model_of(call).outputs[0]->reference().cells, right.cells);
+  const WrongCells shared = model_of(call).outputs[0]->wrong_cells(answer, freedom::none, Search::count);
+  EXPECT_EQ(shared.positions, spoiled);
+  const auto counts = [](const Accuracy& of) {
+    return std::array{of.sharp, of.blunt, of.not_judged, of.total_used};
+  };
+  EXPECT_EQ(counts(shared.accuracy), counts(alone.accuracy));
+}
+
+TEST(SeveralCores, PassOnTheErrorOfTheFirstPart) {
+  const auto work = [](Index part) {
+    if (part > 0) throw InputError(std::to_string(part));
+  };
+  EXPECT_THAT([&] { run_parts(4, work); }, testing::ThrowsMessage<InputError>("1"));
 }
 
 TEST(DeepFormula, TwentyThousandStepsAreJudgedInBothTiers) {
