@@ -202,12 +202,14 @@ bool LawRun::run_case(Worker& worker, const gen::Case& input, Index number) {
   return judge(worker, input, number, result_.tally) && number < end_;
 }
 
-bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& tally) {
+bool LawRun::judge(Worker& worker, const gen::Case& input, Index number, Tally& tally, Freedoms forgiven) {
   if (!input) {
     if (number < cases_) ++tally.left_out;
     return true;
   }
-  Verdict verdict = check(worker, *input, options_.allowed);
+  Verdict verdict = check(worker, *input, options_.allowed | forgiven);
+  if (verdict.failed() && forgiven != freedom::none)
+    verdict = property_.check_again(worker.probe, *input, options_.allowed);
   // The user's example may be no ordinary input, so only a plain inaccuracy counts there.
   if (number == 0 && result_.law->first_case && is_accuracy_law(*result_.law) && verdict.failed() &&
       verdict.failure->is_near_miss)

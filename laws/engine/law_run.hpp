@@ -139,8 +139,9 @@ class LawRun {
   void stop_covering_after(Index i, const Tally& tally);
   Index first_sized() const { return block_count() * block_size_; }
   Verdict check(Worker& worker, const Call& input, Freedoms allowed) const;
-  /// False if the case ends its block.
-  bool judge(Worker& worker, const gen::Case& input, Index number, Tally& tally);
+  /// False if the case ends its block. A failure that `forgiven` permits counts as a pass.
+  bool judge(Worker& worker, const gen::Case& input, Index number, Tally& tally,
+             Freedoms forgiven = freedom::none);
   /// The marks of a failure say where its wrong cells lie, so a call with repeats is written out and sent
   /// again. Nothing if it is too large for that, or passes.
   std::optional<Call> failing_whole(Worker& worker, const Call& input, Index most_cells) const;
@@ -188,6 +189,8 @@ class LawRun {
   LawResult result_;
   Rank shown_;
   std::optional<bool> has_unexplained_drawn_case_;
+  /// The freedoms that explain every failure of the drawn cases.
+  Freedoms explain_drawn_cases_ = freedom::none;
   std::vector<Worker::PastCase> history_;
   /// The best failure that freedoms permit but do not explain. It is shown if Tally::is_misfit holds.
   std::optional<Found> misfit_;

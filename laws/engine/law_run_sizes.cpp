@@ -10,6 +10,9 @@ constexpr std::chrono::seconds time_for_a_round{20};
 constexpr Index most_rounds = 8;
 /// After an unexplained failure, this many more cases are enough to tell what the failures have in common.
 constexpr Index covering_cases_after_a_failure = 32;
+/// Explaining a large failure costs many times as much as judging it. So once the drawn cases are explained,
+/// most sized ones only test that the same freedoms suffice, and the rest test how well those fit.
+constexpr Index diagnosed_one_in = 31;
 
 /// A subject compiles for each shape if this many of its first calls are far slower than their repeats.
 constexpr Index most_opening_cases = 12;
@@ -99,9 +102,11 @@ void LawRun::run_sized(Worker& worker, Index i) {
   {
     const std::lock_guard lock(mutex_);
     // The first sized case decides for all, before any has added to the tally.
-    if (!has_unexplained_drawn_case_)
+    if (!has_unexplained_drawn_case_) {
       has_unexplained_drawn_case_ =
           result_.counterexample && (!shown_.is_permitted || result_.tally.is_misfit());
+      if (result_.counterexample) explain_drawn_cases_ = result_.tally.explanations.smallest();
+    }
     if (*has_unexplained_drawn_case_) return;
   }
   const gen::PlannedCase& planned = sized_->plan()[i];
@@ -111,7 +116,9 @@ void LawRun::run_sized(Worker& worker, Index i) {
   Tally tally;
   SizeState state = SizeState::too_slow;
   if (!pace_->is_too_slow(planned)) {
-    const CallTime taken = worker.probe.time_of([&] { judge(worker, sized_->at(i), number, tally); });
+    const Freedoms forgiven = i % diagnosed_one_in == 0 ? freedom::none : explain_drawn_cases_;
+    const CallTime taken =
+        worker.probe.time_of([&] { judge(worker, sized_->at(i), number, tally, forgiven); });
     state = tally.cases > 0      ? SizeState::reached
             : tally.declined > 0 ? SizeState::declined
                                  : SizeState::outside_limits;

@@ -265,7 +265,8 @@ std::string outcome_of(const LawResult& result) {
   std::string text = counted(tally.cases, "case", "cases");
   if (tally.failures > 0) text += fmt::format(", {} failed", tally.failures);
   if (tally.sizes.cases > 0) text += fmt::format(", {} more at real sizes", tally.sizes.cases);
-  if (tally.sizes.failures > 0) text += fmt::format(" of which {} failed", tally.sizes.failures);
+  if (tally.sizes.failures > 0)
+    text += fmt::format(" of which {}{} failed", tally.failures > 0 ? "at least " : "", tally.sizes.failures);
   if (tally.declined > 0) text += fmt::format(", {} declined", tally.declined);
   if (tally.left_out > 0) text += fmt::format(", {} outside its limits", tally.left_out);
   if (tally.incidents.other_bits > 0) {

@@ -29,6 +29,7 @@ std::vector<EvalMode> half_step_modes(const Bulk& bulk, Freedoms allowed) {
   for (const Element total : totals) {
     if (has_ops) modes.push_back({.op_dtype = bulk.element, .sum_dtype = total});
     if (is_narrow_float(total)) modes.push_back({.sum_dtype = total});
+    if (bulk.count && count_fits) modes.push_back({.sum_dtype = total, .count_dtype = bulk.element});
     if ((allowed & freedom::reciprocal) != 0 && divisions_in(bulk) > 0 && count_fits)
       modes.push_back({.uses_reciprocal = true, .op_dtype = bulk.element, .sum_dtype = total});
   }

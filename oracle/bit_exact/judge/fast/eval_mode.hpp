@@ -25,6 +25,8 @@ struct EvalMode {
   /// The dtype of each product or quotient, and of a sum before its gradient buffer or divisor is applied.
   Element op_dtype = Element::float32;
   Element sum_dtype = Element::float32;
+  /// The dtype of the count that a mean or its gradient divides by.
+  Element count_dtype = Element::float32;
   /// If false, a value that would overflow in those dtypes is left unrounded.
   bool may_overflow = true;
 

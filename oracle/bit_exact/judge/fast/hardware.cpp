@@ -135,7 +135,9 @@ void divide_by_count(Index divisor, const EvalMode& mode, Word* cells, Index cou
     return;
   }
   Chunk divisors;
-  std::fill_n(divisors.begin(), std::min(count, chunk_size), word_of(static_cast<float>(divisor)));
+  Word word = word_of(static_cast<float>(divisor));
+  round_intermediates(&word, 1, mode, mode.count_dtype);
+  std::fill_n(divisors.begin(), std::min(count, chunk_size), word);
   for (Index first = 0; first < count; first += chunk_size) {
     divide(cells + first, divisors.data(), std::min(chunk_size, count - first), mode, mode.ulp_offset,
            cells + first);
