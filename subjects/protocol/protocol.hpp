@@ -1,4 +1,4 @@
-// The messages of docs/protocol.md, to and from bytes. Nothing here reads or writes a stream.
+// The messages of docs/subjects.md, to and from bytes. Nothing here reads or writes a stream.
 #pragma once
 
 #include "kernlaw/call.hpp"

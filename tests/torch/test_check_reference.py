@@ -1,5 +1,6 @@
 """check on a reference, from its cases to a stored failure."""
 
+import functools
 import json
 import os
 import subprocess
@@ -285,3 +286,13 @@ def test_a_shape_that_memory_cannot_hold_is_refused_before_any_call():
 
     with pytest.raises(NotChecked, match=r"need about 513 GiB\. The free memory is enough for \d+ cells"):
         check(torch.exp, never, args=(torch.randn(3, 5),), shapes={"input.0": 2**16, "input.1": 2**16})
+
+
+def test_a_function_whose_forward_is_decorated_takes_its_arguments():
+    def decorated(forward):
+        return functools.wraps(forward)(lambda *args, **kwargs: forward(*args, **kwargs))
+
+    class Doubling(torch.autograd.Function):
+        forward = staticmethod(decorated(lambda ctx, x: x + x))
+
+    assert kernlaw.check(lambda x: 2 * x, Doubling.apply, args=(torch.randn(3),), cases=20).conforms

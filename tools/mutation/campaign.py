@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 WORK = BUILD / "mutation"
 EQUIVALENT = Path(__file__).with_name("equivalent.toml")
-# docs/mutation.md says why.
+# docs/audit.md says why.
 LEFT_OUT = {"parallel.cpp", "simd.cpp", "kernels.cpp", "product_tiling.cpp", "float_mode.hpp", "tuning.hpp"}
 SOURCES = sorted(path for path in (ROOT / "impl").rglob("*.[ch]pp") if path.parent.name != "kernlaw")
 MODULES = ["laws", "generators", "oracle", "formulas", "core"]

@@ -6,6 +6,7 @@ The status is 1 if a run is missing, a failure is not sorted, or a finding is no
 import argparse
 import sys
 
+from survey_kernels import kernel_tables, outcomes_of
 from survey_library import ROOT, Law, Library, libraries, unexplained
 from survey_runs import Environment, folder_of, report_of
 from survey_tables import finding_tables, standing_tables
@@ -17,6 +18,8 @@ MARK = "<!-- scripts/survey --write-page writes the rest. -->\n"
 def survey(library: Library, options: argparse.Namespace, problems: list[str]) -> list[Law]:
     environment = Environment(library)
     environment.install()
+    if library.kernels:
+        environment.check_kernels(options.resume)
     laws = []
     for run in library.runs:
         if not (options.resume and report_of(library, run)):
@@ -55,7 +58,9 @@ def main() -> int:
     chosen = [known[name] for name in options.names or known]
     problems: list[str] = []
     results = [(library, survey(library, options, problems)) for library in chosen]
-    tables = standing_tables(results) + finding_tables(chosen)
+    outcomes = [(library, outcomes_of(library, problems)) for library in chosen if library.kernels]
+    tables = standing_tables([(library, laws) for library, laws in results if library.runs])
+    tables += kernel_tables(outcomes) + finding_tables(chosen)
     print(tables)
     for problem in problems:
         print(problem, file=sys.stderr)

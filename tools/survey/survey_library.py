@@ -21,7 +21,7 @@ class Finding:
     kind: str
     #: One or two sentences of Markdown.
     what: str
-    #: Globs of the laws that it fails, and a pattern that is in each of their counterexamples.
+    #: Globs of the laws, or of a library's kernels, that it fails, and a pattern that is in each of their counterexamples.
     laws: list[str]
     shows: str
     #: A program that uses only the library. While the finding holds it exits 0, or dies of the signal named.
@@ -33,8 +33,10 @@ class Finding:
     def accounts_for(self, law: Law) -> bool:
         # Without the law's own statement, which would match too much.
         text = " ".join(re.sub(r"\A.*\n  law:.*", "", law["counterexample"]["text"]).split())
-        is_named = any(fnmatch.fnmatch(law["name"], glob) for glob in self.laws)
-        return is_named and re.search(self.shows, f"{law['subject']} {law['dtype']} {text}") is not None
+        return self.matches(law["name"], f"{law['subject']} {law['dtype']} {text}")
+
+    def matches(self, name: str, text: str) -> bool:
+        return any(fnmatch.fnmatch(name, glob) for glob in self.laws) and bool(re.search(self.shows, text))
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ class Library:
     variables: dict[str, str] = field(default_factory=dict)
     #: For a library of C++: what builds its subject and its confirmations, with {prefix} for its environment.
     compiler_flags: str = ""
+    #: For a library that brings its own references: its module in kernels/, which takes the place of the runs.
+    kernels: str = ""
+    #: The source distribution whose tests hold those references, if the installed package lacks them.
+    source: str = ""
 
     def finding_of(self, law: Law) -> Finding | None:
         return next((finding for finding in self.findings if finding.accounts_for(law)), None)
@@ -66,7 +72,7 @@ def libraries() -> dict[str, Library]:
     found = {}
     for path in sorted((HERE / "libraries").glob("*.toml")):
         table = tomllib.loads(path.read_text())
-        runs = [Run(**run) for run in table.pop("run")]
+        runs = [Run(**run) for run in table.pop("run", [])]
         findings = [Finding(**finding) for finding in table.pop("finding", [])]
         if unknown := {finding.kind for finding in findings} - set(KINDS):
             raise ValueError(f"{path}: a finding's kind is one of {KINDS}, not {unknown}")

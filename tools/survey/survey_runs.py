@@ -39,6 +39,29 @@ class Environment:
             )
         stamp.write_text(wanted)
 
+    def variables(self) -> dict[str, str]:
+        folders = [HERE / "kernels", ROOT / "python", *self.prefix.glob("sources/*")]
+        path = {"PYTHONPATH": os.pathsep.join(map(str, folders))} if self.library.kernels else {}
+        return os.environ | path | self.library.variables
+
+    def unpack_source(self) -> None:
+        name = self.library.source.partition("=")[0]
+        with tempfile.TemporaryDirectory() as folder:
+            download = ["download", "-q", "--no-deps", "--no-binary", name, "-d", folder, self.library.source]
+            subprocess.run([self.python, "-m", "pip", *download], check=True)
+            shutil.unpack_archive(next(Path(folder).iterdir()), self.prefix / "sources")
+
+    def check_kernels(self, resumes: bool) -> None:
+        out = FOLDER / self.library.name
+        if not resumes:
+            shutil.rmtree(out, ignore_errors=True)
+        out.mkdir(parents=True, exist_ok=True)
+        if self.library.source:
+            self.unpack_source()
+        command = [self.python, "-B", "-Wignore", HERE / "kernels/run.py", self.library.kernels, out]
+        with open(out / "log.txt", "w") as log:
+            subprocess.run(command, stdout=sys.stderr, stderr=log, env=self.variables(), cwd=out)
+
     def compile(self, source: Path, program: Path, *options: str) -> None:
         flags = [flag.format(prefix=self.prefix, root=ROOT) for flag in self.library.compiler_flags.split()]
         subprocess.run(["g++", "-std=c++20", *options, source, *flags, "-o", program], check=True)
@@ -48,7 +71,7 @@ class Environment:
         # A case that an earlier run stored would be tried again.
         shutil.rmtree(out, ignore_errors=True)
         out.mkdir(parents=True)
-        subject, variables = run.subject, os.environ | self.library.variables
+        subject, variables = run.subject, self.variables()
         if subject.endswith(".cpp"):
             subject = str(out / "subject.so")
             self.compile(ROOT / run.subject, Path(subject), "-O2", "-shared", "-fPIC")
@@ -70,8 +93,7 @@ class Environment:
             if self.library.compiler_flags:
                 command = [source.with_suffix("")]
                 self.compile(source, command[0])
-            variables = os.environ | self.library.variables
-            done = subprocess.run(command, capture_output=True, text=True, cwd=folder, env=variables)
+            done = subprocess.run(command, capture_output=True, text=True, cwd=folder, env=self.variables())
         holds = done.returncode == (-signal.Signals[finding.dies_of] if finding.dies_of else 0)
         if not holds:
             print(done.stderr[-2000:], file=sys.stderr)

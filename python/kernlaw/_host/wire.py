@@ -1,4 +1,4 @@
-"""The framing of docs/protocol.md."""
+"""The framing of docs/subjects.md."""
 
 from __future__ import annotations
 

@@ -67,7 +67,11 @@ def signature_of(function: Any, follow_wrapped: bool = True) -> inspect.Signatur
         signature = inspect.signature(found, follow_wrapped=follow_wrapped)
     except (TypeError, ValueError):
         return None
-    return signature.replace(parameters=list(signature.parameters.values())[takes_context:])
+    parameters = list(signature.parameters.values())
+    # A decorator's *args holds the context and the arguments alike.
+    if takes_context and parameters and parameters[0].kind != inspect.Parameter.VAR_POSITIONAL:
+        del parameters[0]
+    return signature.replace(parameters=parameters)
 
 
 def positional_names(function: Any) -> list[str]:

@@ -1,0 +1,77 @@
+"""torchao's Triton kernels, against its own PyTorch versions of them."""
+
+from typing import Any
+
+import torch
+from checks import Check, surveyed
+from kernlaw import tensor
+from torchao.kernel import intmm
+from torchao.prototype.blockwise_fp8_training import kernels as blockwise
+from torchao.prototype.quantized_training import int8_mm
+
+BLOCKS = {
+    "axes": {"m": "1..2", "k": "1..2"},
+    "layouts": ["contiguous"],
+    "backward": False,
+    "max_cells": 2**16,
+}
+SCALES = {"range": (1e-4, 4)}
+
+
+def launched(operation: Any) -> Any:
+    """An operator is registered for CUDA alone, and this is its Python function."""
+    return operation._init_fn
+
+
+@surveyed
+def activation_quantiser() -> Check:
+    kernel = launched(blockwise.triton_fp8_blockwise_act_quant_lhs)
+    return Check(
+        blockwise.torch_blockwise_scale_act_quant_lhs,
+        kernel,
+        tensor("time 128*k"),
+        **BLOCKS | {"axes": {"k": "1..3"}},
+    )
+
+
+@surveyed
+def column_quantiser() -> Check:
+    kernel = launched(blockwise.triton_fp8_blockwise_act_quant_rhs)
+    return Check(
+        blockwise.torch_blockwise_scale_act_quant_rhs,
+        kernel,
+        tensor("128*m 128*k"),
+        **BLOCKS | {"axes": {"m": "1..2", "k": 1}, "cases": 16},
+    )
+
+
+@surveyed
+def transposing_quantiser() -> Check:
+    kernel = launched(blockwise.triton_fp8_blockwise_act_quant_transposed_lhs)
+    return Check(
+        lambda x: blockwise.torch_blockwise_scale_act_quant_lhs(x.t().contiguous()),
+        kernel,
+        tensor("128*m e"),
+        **BLOCKS | {"axes": {"m": "1..3"}},
+    )
+
+
+@surveyed
+def weight_quantiser() -> Check:
+    kernel = launched(blockwise.triton_fp8_blockwise_weight_quant_rhs)
+    return Check(blockwise.torch_blockwise_scale_weight_quant, kernel, tensor("128*m 128*k"), **BLOCKS)
+
+
+@surveyed
+def scaled_int8_product() -> Check:
+    a, b = tensor("time d", torch.int8), tensor("d e", torch.int8)
+    scales = tensor("time", **SCALES), tensor("e", **SCALES)
+    return Check(
+        lambda a, b, rows, columns: intmm.safe_int_mm(a, b) * rows[:, None] * columns,
+        int8_mm.scaled_int8_mm_cuda,
+        a,
+        b,
+        *scales,
+        backward=False,
+        layouts=["contiguous"],
+    )
