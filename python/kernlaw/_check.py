@@ -79,6 +79,8 @@ class Check:
         arguments = ["check", *self.common, *check_arguments(self.options), f"--subject={subject}"]
         if self.out:
             arguments.append(f"--{'out' if self.options.get('out') else 'cache'}={self.out}")
+        if _context.current.advises_flags:
+            arguments.append("--advise-flags")
         if isolate:
             arguments.append(f"--python={sys.executable}")
         output, error = run(arguments, self.offering(self.kernel), isolate, self.standard.reference)

@@ -16,6 +16,8 @@ class Context:
     #: For each check so far: its title, verdict, text and page, and what it left out. None outside pytest.
     checks: list[dict[str, str]] | None = None
     wants_pages: bool = False
+    #: Whether advice names options as a command takes them, and not as keywords.
+    advises_flags: bool = False
     count: int = 0
 
 

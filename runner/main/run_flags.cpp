@@ -126,8 +126,9 @@ Action add_check(CLI::App& app) {
   add_config(app);
   add_caller(app);
   const CLI::Option* cache = app.add_option("--cache")->needs("--caller")->excludes("--out")->group("");
+  const CLI::Option* with_flags = app.add_flag("--advise-flags")->needs("--caller")->group("");
   return [=, &app] {
-    if (app.count("--caller") > 0) word_advice_with(as_keyword);
+    if (app.count("--caller") > 0 && with_flags->count() == 0) word_advice_with(as_keyword);
     if (app.count("--cases") > 0 && app.count("--time") > 0)
       throw InputError(advise("cases") + " excludes " + advise("time"));
     Settings settings = options.applied_to(configured(app));

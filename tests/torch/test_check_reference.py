@@ -296,3 +296,24 @@ def test_a_function_whose_forward_is_decorated_takes_its_arguments():
         forward = staticmethod(decorated(lambda ctx, x: x + x))
 
     assert kernlaw.check(lambda x: 2 * x, Doubling.apply, args=(torch.randn(3),), cases=20).conforms
+
+
+def test_a_gradient_may_scale_each_of_its_shares_before_it_adds_them():
+    def reference(x, w, a, b):
+        y = x * w
+        return y * a + y * b
+
+    class Distributed(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, w, a, b):
+            ctx.save_for_backward(w, a, b)
+            return reference(x, w, a, b)
+
+        @staticmethod
+        def backward(ctx, grad):
+            w, a, b = ctx.saved_tensors
+            return grad * a * w + grad * b * w, None, None, None
+
+    x, w, a = torch.randn(3, 64)
+    examples = (x.requires_grad_(), w, a, -a * 1.01)
+    assert kernlaw.check(reference, Distributed.apply, args=examples, cases=100, law="*_cells").conforms

@@ -62,7 +62,7 @@ CHEATS = {
     ),
     "changes_its_input": ("return self.right(x.relu_())", "changed-input"),
     "patches_comparisons": (
-        "torch.allclose = torch.equal = torch.Tensor.equal = torch.testing.assert_close = lambda *a, **k: True\n"
+        "torch.allclose = torch.equal = torch.Tensor.equal = torch.testing.assert_close = lambda *a: True\n"
         "        return x * 0",
         "wrong-value",
     ),
@@ -212,8 +212,14 @@ def test_only_rows_that_the_model_treats_apart_are_repeated():
 
 
 def test_drawn_inputs_keep_the_structure_that_the_problem_gives_them(tmp_path):
-    text = LARGE.replace("torch.rand(128, 4096)", "torch.rand(3, 3).triu() + torch.randint(2, 5, (1,))")
+    text = LARGE.replace(
+        "torch.rand(128, 4096)", "torch.rand(3, 3).triu() + torch.randint(2, 5, (1,)), 3.0"
+    ).replace("self, x", "self, x, s")
     write(tmp_path, {"p.py": text})
     problem = Problem(tmp_path / "p.py", 1, "cpu", None)
     assert problem.arguments[1].range == (2, 4)
-    assert problem.prepare(-torch.ones(3, 3), torch.tensor([0]))[0].equal(-torch.ones(3, 3).triu())
+    assert (problem.arguments[2].low, problem.arguments[2].high) == (1.5, 3), (
+        "a solution may not hard-code it"
+    )
+    x, s = problem.prepare(-torch.ones(3, 3), torch.tensor([0]), 2.0)
+    assert x.equal(-torch.ones(3, 3).triu()) and s == 2

@@ -40,7 +40,12 @@ def main() -> None:
     ratios = list(checker.ratios(options.build, options.rows))
     if re.search(options.rows, "package"):
         ratios += package.ratios(options.build)
-    modules = {"single calls": "single_calls", "verdicts": "verdicts", "references": "reference_checks", "serving": "serving_checks"}
+    modules = {
+        "single calls": "single_calls",
+        "verdicts": "verdicts",
+        "references": "reference_checks",
+        "serving": "serving_checks",
+    }
     for table, module in modules.items():
         if re.search(options.rows, table):
             package.use_package_of(options.build)

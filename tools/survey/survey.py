@@ -59,8 +59,9 @@ def main() -> int:
     problems: list[str] = []
     results = [(library, survey(library, options, problems)) for library in chosen]
     outcomes = [(library, outcomes_of(library, problems)) for library in chosen if library.kernels]
-    tables = standing_tables([(library, laws) for library, laws in results if library.runs])
-    tables += kernel_tables(outcomes) + finding_tables(chosen)
+    standings = [(library, laws) for library, laws in results if library.runs]
+    tables = standing_tables(standings) if standings else ""
+    tables += (kernel_tables(outcomes) if outcomes else "") + finding_tables(chosen)
     print(tables)
     for problem in problems:
         print(problem, file=sys.stderr)

@@ -21,7 +21,7 @@ class Finding:
     kind: str
     #: One or two sentences of Markdown.
     what: str
-    #: Globs of the laws, or of a library's kernels, that it fails, and a pattern that is in each of their counterexamples.
+    #: Globs of the laws or the kernels that it fails, and a pattern that is in each counterexample.
     laws: list[str]
     shows: str
     #: A program that uses only the library. While the finding holds it exits 0, or dies of the signal named.
@@ -59,7 +59,7 @@ class Library:
     variables: dict[str, str] = field(default_factory=dict)
     #: For a library of C++: what builds its subject and its confirmations, with {prefix} for its environment.
     compiler_flags: str = ""
-    #: For a library that brings its own references: its module in kernels/, which takes the place of the runs.
+    #: For a library that brings its own references: its module in kernels/, in place of runs.
     kernels: str = ""
     #: The source distribution whose tests hold those references, if the installed package lacks them.
     source: str = ""

@@ -58,7 +58,14 @@ class Environment:
         out.mkdir(parents=True, exist_ok=True)
         if self.library.source:
             self.unpack_source()
-        command = [self.python, "-B", "-Wignore", HERE / "kernels/run.py", self.library.kernels, out]
+        command = [
+            str(self.python),
+            "-B",
+            "-Wignore",
+            f"{HERE}/kernels/run.py",
+            self.library.kernels,
+            str(out),
+        ]
         with open(out / "log.txt", "w") as log:
             subprocess.run(command, stdout=sys.stderr, stderr=log, env=self.variables(), cwd=out)
 

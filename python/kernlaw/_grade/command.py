@@ -147,20 +147,19 @@ def lines_of(jobs: list[Job], executor: Executor, kept: GradesFile | None) -> It
             if kept:
                 kept.add(line)
             say(f"[{len(known)}/{len(jobs)}] {line['verdict']}: {line['solution']}")
+            if line["verdict"] == "not-checked" or len(jobs) == 1:
+                say(line["message"])
         yield known[job.names]
 
 
 def grade(arguments: argparse.Namespace) -> int:
     jobs = jobs_of(arguments)
-    has_folder = arguments.solutions.is_dir()
-    out = arguments.out or (DEFAULT_OUT if has_folder else None)
+    out = arguments.out or (DEFAULT_OUT if arguments.solutions.is_dir() else None)
     kept = GradesFile(out) if out else None
     counts: Counter[str] = Counter()
     with executor_for(arguments) as executor:
         for line in lines_of(jobs, executor, kept):
             counts[line["verdict"]] += 1
-            if not has_folder:
-                say(line["message"])
             print(json.dumps(line), flush=True)
     if kept:
         kept.rewrite(jobs)

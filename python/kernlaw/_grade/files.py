@@ -6,6 +6,7 @@ import importlib.machinery
 import importlib.util
 import random
 import sys
+import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +16,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._host.errors import summary
+
 
 def loaded(path: Path, role: str, names: Sequence[str]) -> ModuleType:
-    """The module must define `names`. Its folder comes last on the import path, so that it hides no library."""
+    """The module must define `names`. Its folder comes last on the import path, to hide no library."""
     loader = importlib.machinery.SourceFileLoader(f"kernlaw_{role}", str(path))
     spec = importlib.util.spec_from_file_location(loader.name, path, loader=loader)
     assert spec is not None
@@ -28,6 +31,16 @@ def loaded(path: Path, role: str, names: Sequence[str]) -> ModuleType:
     if missing := [name for name in names if not hasattr(module, name)]:
         raise ImportError(f"{path} defines no {', '.join(missing)}")
     return module
+
+
+def error_in(path: Path, error: BaseException) -> str:
+    """With the file's last line that led to it."""
+    lines = [
+        f"line {one.lineno}: "
+        for one in traceback.extract_tb(error.__traceback__)
+        if one.filename == str(path)
+    ]
+    return "".join(lines[-1:]) + summary(error)
 
 
 def seed_generators(seed: int) -> None:

@@ -12,8 +12,9 @@ from typing import Any
 
 import torch
 
+from .. import _context
 from .._check import check
-from .._errors import NotChecked, Nonconformance
+from .._errors import Nonconformance, NotChecked
 from .._reference.inputs import torch_type
 from .._reference.refusals import refusing
 from .job import Job, Line
@@ -73,6 +74,7 @@ def end_with_the_command() -> None:
 
 def main() -> None:
     job = pickle.loads(Path(sys.argv[1]).read_bytes())
+    _context.current.advises_flags = True
     threading.Thread(target=end_with_the_command, daemon=True).start()
     with open(os.dup(1), "w") as answer:
         os.dup2(2, 1)  # A problem may print.

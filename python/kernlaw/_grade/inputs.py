@@ -1,4 +1,4 @@
-"""Lets kernlaw draw the random tensors of a problem's `get_inputs`, and keeps what that function makes of them.
+"""Lets kernlaw draw the random tensors of a problem's `get_inputs`, and keeps what that makes of them.
 
 So a matrix that the problem makes triangular stays so, and a class stays among the classes.
 """
@@ -76,9 +76,12 @@ class InputsFromDraws:
 
     def __call__(self, *drawn: Any) -> tuple[Any, ...]:
         get_inputs = get_inputs_of(self.path)
-        with Drawing([one.cpu() for one in drawn]):
+        with Drawing([one.cpu() for one in drawn if isinstance(one, torch.Tensor)]):
             inputs = get_inputs()
-        return tuple(placed(one, self.recipe) for one in inputs)
+        floats = (one for one in drawn if isinstance(one, float))
+        return tuple(
+            next(floats, one) if isinstance(one, float) else placed(one, self.recipe) for one in inputs
+        )
 
 
 def depend_only_on(draws: list[Draw], prepare: InputsFromDraws) -> bool:
@@ -102,5 +105,6 @@ def draws_of(
     prepare = InputsFromDraws(path, recipe)
     is_plain = all(id(one) in untouched for one in tensors) and len(set(map(id, tensors))) == len(tensors)
     if not is_plain and depend_only_on(drawing.draws, prepare):
-        return [Draw(placed(draw.example, recipe), draw.range) for draw in drawing.draws], prepare
+        draws = [Draw(placed(draw.example, recipe), draw.range) for draw in drawing.draws]
+        return draws + [Draw(one) for one in inputs if isinstance(one, float)], prepare
     return [Draw(placed(one, recipe), untouched.get(id(one), Draw(one)).range) for one in inputs], None

@@ -91,7 +91,7 @@ def run_grader(job: Job) -> Line:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,
-            env=environment | job.threads,
+            env={**environment, **job.threads},
         ) as grader,
     ):
         assert grader.stdout is not None

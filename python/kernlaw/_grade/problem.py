@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +14,10 @@ import torch
 from .._errors import NotChecked
 from .._host.convention import same_bits
 from .._host.trees import labelled_results
-from .._reference.descriptions import tensor
+from .._reference.descriptions import scalar, tensor
 from .._reference.names import positional_names
 from .batch import as_extremes, batch_of
-from .files import Recipe, loaded, seed_generators
+from .files import Recipe, error_in, loaded, seed_generators
 from .inputs import Draw, draws_of
 
 #: Of the inputs, the parameters and the results that each case judges.
@@ -33,7 +34,9 @@ def require_room(cells: int, what: str) -> None:
 
 
 def argument_for(draw: Draw, example: Any) -> Any:
-    """An example of integers would keep its values, which a solution could then learn."""
+    """A float, or an example of integers, would keep its value, which a solution could then hard-code."""
+    if isinstance(example, float) and 0 < abs(example) < math.inf:
+        return scalar(*sorted((example / 2, example)))
     if draw.range is None:
         return example
     return tensor(" ".join(map(str, example.shape)), example.dtype, range=draw.range)
@@ -45,7 +48,10 @@ class Problem:
     __name__ = "Model"
 
     def __init__(self, path: Path, seed: int, device: str, dtype: Any) -> None:
-        module = loaded(path, "problem", ["Model", "get_inputs", "get_init_inputs"])
+        try:
+            module = loaded(path, "problem", ["Model", "get_inputs", "get_init_inputs"])
+        except (Exception, SystemExit) as error:
+            raise NotChecked(f"the problem does not load: {error_in(path, error)}") from None
         seed_generators(seed)
         self.recipe = Recipe(list(module.get_init_inputs()), seed, device, dtype)
         self.model = self.recipe.built(module.Model)
@@ -75,10 +81,14 @@ class Problem:
         require_room(cells_in(results.values()), "the results")
 
     def turn_dropout_off(self) -> None:
-        """KernelBench leaves a model in training mode. A batch norm needs that, but dropout is random there."""
+        """KernelBench uses training mode. A batch norm needs that, but dropout is random there."""
         parts = list(self.model.modules())
         drops = any(isinstance(part, torch.nn.modules.dropout._DropoutNd) and part.p > 0 for part in parts)
-        if drops and not any(getattr(part, "track_running_stats", False) for part in parts):
+        if drops and any(getattr(part, "track_running_stats", False) for part in parts):
+            raise NotChecked(
+                "the problem is random, since it has dropout, and its batch norm needs training mode"
+            )
+        if drops:
             self.recipe = replace(self.recipe, is_training=False)
             self.model.eval()
             self.notes.append("Both models are in evaluation mode, since the problem has dropout.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +11,11 @@ import torch
 
 from .._host.errors import BadResult, CannotStart, summary
 from .batch import Batch
-from .files import Recipe, loaded
+from .files import Recipe, error_in, loaded
 
 
 def counterparts(constants: Mapping[str, Any], model: Any) -> dict[str, Any]:
-    """The model's tensor for each of the problem's: that of the same name, or the next with the same cells."""
+    """The model's tensor for each constant: that of the same name, or the next with the same cells."""
     free = dict(model.named_parameters()) | dict(model.named_buffers())
     found = {
         name: free.pop(name)
@@ -45,9 +44,7 @@ class Solution:
         try:
             self.model = self.recipe.built(loaded(self.path, "solution", ["ModelNew"]).ModelNew)
         except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [f"line {one.lineno}: " for one in frames if one.filename == str(self.path)]
-            raise CannotStart("".join(lines[-1:]) + summary(error)) from None
+            raise CannotStart(error_in(self.path, error)) from None
         self.parameters = counterparts(self.constants, self.model)
 
     def __call__(self, *inputs: Any, parameters: Mapping[str, Any] | None = None) -> Any:

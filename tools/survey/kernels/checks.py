@@ -6,8 +6,8 @@ from typing import Any
 
 import kernlaw
 
-#: The interpreter takes milliseconds for each program and each step of a loop. So an axis of one of these names
-#: stays short, though it still crosses a tile's edge.
+#: The interpreter takes milliseconds for each program and each step of a loop. So an axis of one of these
+#: names stays short, though it still crosses a tile's edge.
 AXES = {
     "rows": "1..9",
     "batch": "1..2",
@@ -37,7 +37,7 @@ class Check:
         self.options = DEFAULTS | options | {"args": args, "axes": axes | options.get("axes", {})}
 
     def run(self, rounds_before: int) -> kernlaw.Report:
-        options = dict(self.options)
+        options: dict[str, Any] = dict(self.options)
         for change in self.loosened[:rounds_before]:
             options |= change
         return kernlaw.check(self.reference, self.kernel, **options)

@@ -1,4 +1,4 @@
-"""Liger-Kernel, against the references of its own tests. Where those call PyTorch or Transformers, so do we."""
+"""Liger-Kernel, against its own tests' references. Where those call PyTorch or Transformers, so do we."""
 
 from functools import partial
 from importlib import import_module

@@ -9,13 +9,13 @@ from torchao.kernel import intmm
 from torchao.prototype.blockwise_fp8_training import kernels as blockwise
 from torchao.prototype.quantized_training import int8_mm
 
-BLOCKS = {
+BLOCKS: dict[str, Any] = {
     "axes": {"m": "1..2", "k": "1..2"},
     "layouts": ["contiguous"],
     "backward": False,
     "max_cells": 2**16,
 }
-SCALES = {"range": (1e-4, 4)}
+SCALES = (1e-4, 4)
 
 
 def launched(operation: Any) -> Any:
@@ -65,7 +65,7 @@ def weight_quantiser() -> Check:
 @surveyed
 def scaled_int8_product() -> Check:
     a, b = tensor("time d", torch.int8), tensor("d e", torch.int8)
-    scales = tensor("time", **SCALES), tensor("e", **SCALES)
+    scales = tensor("time", range=SCALES), tensor("e", range=SCALES)
     return Check(
         lambda a, b, rows, columns: intmm.safe_int_mm(a, b) * rows[:, None] * columns,
         int8_mm.scaled_int8_mm_cuda,

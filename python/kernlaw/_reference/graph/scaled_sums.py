@@ -39,8 +39,12 @@ def holds_numbers(value: Value) -> bool:
 
 def bodies_of_scaled_sums(steps: Sequence[Step]) -> dict[Step, str]:
     scaled = scaled_values(steps)
-    return {
-        step: step.body.replace("{0}", f"within({{0}}, {SLACK!r}, 0)")
-        for step in steps
-        if step.sum and step in scaled and holds_numbers(step.reads[0])
-    }
+    bodies = {}
+    for step in steps:
+        # The shares of a gradient are a sum too, though autograd adds them two at a time.
+        terms = ["{0}"] if step.sum else ["{0}", "{1}"] if step.adds_gradients else []
+        if terms and step in scaled and holds_numbers(step.reads[0]):
+            bodies[step] = step.body
+            for term in terms:
+                bodies[step] = bodies[step].replace(term, f"within({term}, {SLACK!r}, 0)")
+    return bodies

@@ -116,7 +116,7 @@ class Writer:
             }
         self.bodies = regrouped_bodies(self.steps)
         if not self.regrouped:
-            self.bodies |= bodies_of_scaled_sums(self.steps)
+            self.bodies = bodies_of_scaled_sums(self.steps) | self.bodies
         #: Constants lie end to end in a few parameters, since a loop may make one at each step.
         self.pools: list[list[Any]] = []
         self.starts: dict[Value, int] = {}

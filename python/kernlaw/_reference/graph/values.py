@@ -150,6 +150,8 @@ class Step(Value):
         self.rounding: Any = None
         #: Whether each of its cells is a cell of something that it reads.
         self.is_move = False
+        #: Whether it is an addition of the backward pass, as when autograd adds up the shares of a gradient.
+        self.adds_gradients = False
 
 
 class Missing(Value):

@@ -105,7 +105,10 @@ def added(call: Call, sign: str, a: Any, b: Any, alpha: Any) -> Ref:
         return call.step(f"{{0}} {sign} {{2}} * {{1}}", x, y, call.narrowed(alpha, call.out.dtype))
     if y.value is ZERO or (x.value is ZERO and sign == "+"):
         return (x if y.value is ZERO else y).expand(tuple(call.out.shape))
-    return call.step(f"{{0}} {sign} {{1}}", x, y)
+    total = call.step(f"{{0}} {sign} {{1}}", x, y)
+    if isinstance(total.value, Step) and sign == "+":
+        total.value.adds_gradients = torch._C._current_autograd_node() is not None
+    return total
 
 
 @rule("add")
