@@ -9,13 +9,12 @@ from torchao.kernel import intmm
 from torchao.prototype.blockwise_fp8_training import kernels as blockwise
 from torchao.prototype.quantized_training import int8_mm
 
-BLOCKS: dict[str, Any] = {
-    "axes": {"m": "1..2", "k": "1..2"},
-    "layouts": ["contiguous"],
-    "backward": False,
-    "max_cells": 2**16,
-}
 SCALES = (1e-4, 4)
+
+
+def blocks(**axes: Any) -> dict[str, Any]:
+    """The quantisers take only contiguous tensors of whole blocks."""
+    return {"axes": axes, "layouts": ["contiguous"], "backward": False, "max_cells": 2**16}
 
 
 def launched(operation: Any) -> Any:
@@ -30,7 +29,7 @@ def activation_quantiser() -> Check:
         blockwise.torch_blockwise_scale_act_quant_lhs,
         kernel,
         tensor("time 128*k"),
-        **BLOCKS | {"axes": {"k": "1..3"}},
+        **blocks(k="1..3"),
     )
 
 
@@ -41,7 +40,8 @@ def column_quantiser() -> Check:
         blockwise.torch_blockwise_scale_act_quant_rhs,
         kernel,
         tensor("128*m 128*k"),
-        **BLOCKS | {"axes": {"m": "1..2", "k": 1}, "cases": 16},
+        cases=16,
+        **blocks(m="1..2", k=1),
     )
 
 
@@ -52,14 +52,19 @@ def transposing_quantiser() -> Check:
         lambda x: blockwise.torch_blockwise_scale_act_quant_lhs(x.t().contiguous()),
         kernel,
         tensor("128*m e"),
-        **BLOCKS | {"axes": {"m": "1..3"}},
+        **blocks(m="1..3"),
     )
 
 
 @surveyed
 def weight_quantiser() -> Check:
     kernel = launched(blockwise.triton_fp8_blockwise_weight_quant_rhs)
-    return Check(blockwise.torch_blockwise_scale_weight_quant, kernel, tensor("128*m 128*k"), **BLOCKS)
+    return Check(
+        blockwise.torch_blockwise_scale_weight_quant,
+        kernel,
+        tensor("128*m 128*k"),
+        **blocks(m="1..2", k="1..2"),
+    )
 
 
 @surveyed
