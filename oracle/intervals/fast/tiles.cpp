@@ -57,6 +57,17 @@ bool is_scheduled(const KeepingPlan* plan, FastTier::Use use) {
          (use == FastTier::Use::whole_results || plan->kept_cells > 0x1p24 || plan->steps.size() > 512);
 }
 
+Index product_side_for(const formulas::Program& program, const KeepingPlan* plan, FastTier::Use use) {
+  if (use != FastTier::Use::whole_results && !is_scheduled(plan, use))
+    return narrow_product_side * (plan != nullptr ? 3 : 1);
+  // A smaller tile skips more of what a mask hides, and a recording holds more steps' tiles at once.
+  bool prefers_small = plan != nullptr;
+  if (!prefers_small)
+    program.for_each_live_node(
+        [&](const auto&, const formulas::Node& node) { prefers_small = prefers_small || node.mask; });
+  return prefers_small ? product_side / 2 : product_side;
+}
+
 }  // namespace
 
 FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const ErrorModel& errors, SumBound bound,
@@ -66,9 +77,7 @@ FastTier::FastTier(const Call& call, const formulas::Sizes& sizes, const ErrorMo
       sizes_(sizes),
       errors_(errors),
       bound_(bound),
-      tile_side_(use == Use::whole_results || is_scheduled(plan, use)
-                     ? product_side
-                     : narrow_product_side * (plan != nullptr ? 3 : 1)),
+      tile_side_(product_side_for(program_, plan, use)),
       panel_side_(tile_side_),
       caches_(program_.definitions.size()),
       tile_axes_(caches_.size()),
