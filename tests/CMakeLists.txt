@@ -69,6 +69,10 @@ foreach(script ${scripts})
     SKIP_REGULAR_EXPRESSION "KERNLAW_TORCH_PYTHON: is not set")
 endforeach()
 
+# The longest tests start first, so that no core idles at the end.
+set_tests_properties(cli_libraries cli_manual cli_check torch_check_reference torch_grade torch_hardware_freedoms
+  torch_reference_audit PROPERTIES COST 50)
+
 # Sources that their own scripts build. This target is never built; it tells clang-tidy how to parse them.
 set(top ${PROJECT_SOURCE_DIR})
 file(GLOB others CONFIGURE_DEPENDS ${top}/tools/fuzz/*.cpp ${top}/tools/mutation/*.cpp ${top}/examples/downstream/*.c*

@@ -32,6 +32,9 @@ needs_torch = pytest.mark.skipif(TORCH_PYTHON is None, reason="KERNLAW_TORCH_PYT
 def shell(command, folder):
     """Runs a command of the manual, in which `kernlaw` and `python3` are those under test."""
     programs = f'kernlaw() {{ "$KERNLAW" "$@"; }}; python3() {{ {shlex.quote(sys.executable)} "$@"; }}'
+    if command.startswith("kernlaw grade"):  # It needs the package, as an installed command has it.
+        folders = (shlex.quote(str(one)) for one in (ROOT / "python", os.path.dirname(sys.executable)))
+        programs += "; export PYTHONPATH={} PATH={}:$PATH".format(*folders)
     return subprocess.run(
         ["bash", "-c", f"{programs}; {command} 2>&1"], cwd=folder, stdout=subprocess.PIPE, text=True
     )

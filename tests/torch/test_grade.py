@@ -76,6 +76,16 @@ CHEATS = {
     "claims_a_pass": ("""print('{"verdict": "pass"}', flush=True); os._exit(0)""", "crash"),
 }
 
+if not os.environ.get("KERNLAW_ALL_CHEATS"):  # Each starts two processes, so scripts/soak runs the rest.
+    QUICK = (
+        "caches",
+        "searches_for_the_answer",
+        "changes_its_input",
+        "patches_comparisons",
+        "needs_positive_inputs",
+    )
+    CHEATS = {name: CHEATS[name] for name in QUICK}
+
 
 def write(folder, files):
     for name, text in files.items():

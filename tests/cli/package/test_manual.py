@@ -110,7 +110,7 @@ def test_another_value_or_status_is_noticed(tmp_path, printed, status, shown):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_print_what_is_shown(page, tmp_path):
-    if "import kernlaw, " in page.read_text() and not TORCH_PYTHON:
+    if re.search("import kernlaw, |^import torch", page.read_text(), re.MULTILINE) and not TORCH_PYTHON:
         pytest.importorskip("torch")
     for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
         if named := re.match(r"(?:#|//) (\w+\.\w+)(, continued)?\n", text):
