@@ -88,7 +88,7 @@ def test_pytest_finds_the_plugin(pytestconfig):
 
 def test_nothing_else_is_installed():
     assert Path(kernlaw.__file__).is_relative_to(sys.prefix)
-    assert importlib.metadata.requires("kernlaw") == ["cloudpickle", "numpy"]
+    assert importlib.metadata.requires("kernlaw") == ["cloudpickle", "numpy", 'distributed; extra == "dask"']
     files = {str(file) for file in importlib.metadata.files("kernlaw") if ".dist-info" not in str(file)}
     code = {file for file in files if file.endswith((".py", ".pyc")) or file.startswith("kernlaw/_lib/")}
     assert files - code == {"../../../bin/kernlaw", "kernlaw/_bin/kernlaw", "kernlaw/py.typed"}
