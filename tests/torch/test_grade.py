@@ -132,6 +132,14 @@ def test_a_large_batch_is_judged_in_every_row(grade, tmp_path):
     assert "The batch of 128 repeats 13 distinct rows." in lines[0]["message"]
 
 
+def test_a_solution_cannot_pass_by_leaving_dropout_out(grade, tmp_path):
+    problem = PROBLEM.replace("x.relu()", "self.drop(x.relu())")
+    problem = problem.replace("__init__()\n", "__init__()\n        self.drop = torch.nn.Dropout(0.5)\n")
+    write(tmp_path, {"p.py": problem, "s.py": solution(RIGHT)})
+    (line,), _ = grade(2, "p.py", "s.py")
+    assert line["verdict"] == "not-checked" and "random" in line["message"]
+
+
 def test_a_run_resumes_and_a_cluster_gives_the_same_lines(grade, tmp_path):
     from distributed import LocalCluster
 

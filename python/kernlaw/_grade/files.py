@@ -57,11 +57,10 @@ class Recipe:
     seed: int
     device: str
     dtype: Any
-    is_training: bool = True
 
     def built(self, model_class: Any) -> Any:
         seed_generators(self.seed)
         with torch.no_grad():
             model = model_class(*self.arguments).to(device=self.device, dtype=self.dtype)
         model.requires_grad_(False)
-        return model if self.is_training else model.eval()
+        return model

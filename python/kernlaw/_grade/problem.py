@@ -58,7 +58,6 @@ class Problem:
         weights = cells_in(self.model.parameters())
         require_room(weights, "the parameters")
         self.notes: list[str] = []
-        self.turn_dropout_off()
         # A norm's weight starts as ones, so a solution that ignored it would be right on those values.
         other = dict(replace(self.recipe, seed=seed + 1).built(module.Model).named_parameters())
         self.constants = {
@@ -79,19 +78,6 @@ class Problem:
             self.results(*(self.prepare(*examples) if self.prepare else examples)), "out"
         )
         require_room(cells_in(results.values()), "the results")
-
-    def turn_dropout_off(self) -> None:
-        """KernelBench uses training mode. A batch norm needs that, but dropout is random there."""
-        parts = list(self.model.modules())
-        drops = any(isinstance(part, torch.nn.modules.dropout._DropoutNd) and part.p > 0 for part in parts)
-        if drops and any(getattr(part, "track_running_stats", False) for part in parts):
-            raise NotChecked(
-                "the problem is random, since it has dropout, and its batch norm needs training mode"
-            )
-        if drops:
-            self.recipe = replace(self.recipe, is_training=False)
-            self.model.eval()
-            self.notes.append("Both models are in evaluation mode, since the problem has dropout.")
 
     @property
     def __signature__(self) -> inspect.Signature:
