@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import kernlaw
@@ -81,8 +82,9 @@ def measured(work: Callable[[], object]) -> tuple[float, float]:
     work()
     seconds = time.perf_counter() - start
     _oracle.end()  # A child counts only once it has ended.
-    peaks = (resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return seconds, sum(peaks) / 2**20
+    # This process's ru_maxrss would start at the peak of the process that spawned it.
+    own = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    return seconds, (own + resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 2**20
 
 
 def whole_check(name: str) -> tuple[float, float]:
