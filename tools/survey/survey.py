@@ -38,7 +38,7 @@ def survey(library: Library, options: argparse.Namespace, problems: list[str]) -
     problems += [
         f"Not confirmed in {library.title}: {finding.what}"
         for finding in library.findings
-        if not environment.confirms(finding)
+        if finding.can_be_confirmed_here() and not environment.confirms(finding)
     ]
     return laws
 

@@ -27,8 +27,14 @@ class Finding:
     #: A program that uses only the library. While the finding holds it exits 0, or dies of the signal named.
     confirm: str
     dies_of: str = ""
+    #: A flag of /proc/cpuinfo, or "no" and a flag, if the finding holds only on such a processor.
+    processor: str = ""
     #: A public report of it, or the library's own word.
     report: str = ""
+
+    def can_be_confirmed_here(self) -> bool:
+        flag = self.processor.removeprefix("no ")
+        return not flag or (flag in Path("/proc/cpuinfo").read_text().split()) == (flag == self.processor)
 
     def accounts_for(self, law: Law) -> bool:
         # Without the law's own statement, which would match too much.
