@@ -28,7 +28,9 @@ void print_fault(const FaultResult& result) {
 
 }  // namespace
 
-void register_faults() {
+void register_catalogue() {
+  register_subject_prefix("right:",
+                          [](std::string_view name) { return subject_with(right_kernel_named(name)); });
   register_subject_prefix("fault:", [](std::string_view name) { return subject_with(fault_named(name)); });
 }
 

@@ -5,8 +5,8 @@
 
 namespace kernlaw::commands {
 
-/// Lets `--subject fault:NAME` name a fault of the catalogue.
-void register_faults();
+/// Lets `--subject fault:NAME` and `right:NAME` name a kernel of the catalogue.
+void register_catalogue();
 
 /// Sets an earlier audit's files aside, so that they cannot stand in for a run that wrote none.
 void prepare_audit(const std::filesystem::path& out);

@@ -3,6 +3,7 @@
 #include "audit/catalogue/correct/parts.hpp"
 #include "audit/catalogue/formulas/entries.hpp"
 #include "audit/catalogue/half/parts.hpp"
+#include "core/text.hpp"
 #include "kernlaw/impl.hpp"
 
 namespace kernlaw {
@@ -24,6 +25,15 @@ const std::vector<RightKernel>& all_right_kernels() {
     return list;
   }();
   return all;
+}
+
+const RightKernel& right_kernel_named(std::string_view name) {
+  std::vector<std::string> names;
+  for (const RightKernel& kernel : all_right_kernels()) {
+    if (kernel.name == name) return kernel;
+    names.push_back(kernel.name);
+  }
+  throw InputError(unknown_name("correct kernel", name, names));
 }
 
 std::unique_ptr<KernelSubject> subject_with(const RightKernel& kernel) {

@@ -20,6 +20,8 @@ struct RightKernel {
 };
 
 const std::vector<RightKernel>& all_right_kernels();
+/// Throws InputError, with the nearest name, if there is no such kernel.
+const RightKernel& right_kernel_named(std::string_view name);
 
 /// The optimised implementation with that one kernel replaced, in this process.
 std::unique_ptr<KernelSubject> subject_with(const RightKernel& kernel);

@@ -105,7 +105,7 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   kernlaw::survive_failed_allocations();
   try {
-    kernlaw::commands::register_faults();
+    kernlaw::commands::register_catalogue();
     return kernlaw::run(argc, argv);
   } catch (const std::exception& error) {
     std::fflush(stdout);

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import chart
 import checker
+import failing_checks
 import half_kernels
 import kernels
 import package
@@ -53,6 +54,8 @@ def main() -> None:
     if re.search(options.rows, "defaults"):
         package.use_package_of(options.build)
         ratios += importlib.import_module("default_checks").ratios(options.build)
+    if re.search(options.rows, "failing"):
+        ratios += failing_checks.ratios(options.build)
     programs = options.build / "tools/bench/programs"
     timings = kernels.measure(programs, options.numpy_python, options.rows)
     ratios += kernels.ratios(timings)

@@ -1,5 +1,7 @@
 // A sum of products whose factors each have an index that the other lacks. Its totals come from up to five
 // blocked matrix products in doubles. The cells that those cannot settle are then summed term by term.
+#include <numeric>
+
 #include "oracle/bit_exact/judge/fast/simd/loops.hpp"
 #include "oracle/intervals/fast/sums.hpp"
 
@@ -60,23 +62,28 @@ Doubles pack(const Lines& lines, Index terms, Index width) {
 class MatrixProduct {
  public:
   MatrixProduct(FastTier& tier, const formulas::Node& sum, FastTier::Scope& scope)
-      : tier_(tier), sum_(sum), scope_(scope), batch_(sum.uses & ~sum.side(0) & ~sum.side(1)) {
+      : tier_(tier),
+        sum_(sum),
+        scope_(scope),
+        batch_(sum.uses & ~sum.side(0) & ~sum.side(1)),
+        operands_(sum.side(0) > sum.side(1) ? std::array<std::size_t, 2>{1, 0}
+                                            : std::array<std::size_t, 2>{0, 1}) {
     const IndexStrides of_result = strides_over(scope.box, sum.uses);
     batch_cells_ = offsets_over(scope.box, batch_, of_result);
     for (const std::size_t which : {0, 1}) {
       Side& side = sides_[which];
-      const IndexStrides of_factor = strides_over(scope.box, batch_ | sum.side(which));
+      const Indices own = sum.side(operands_[which]);
+      const IndexStrides of_factor = strides_over(scope.box, batch_ | own);
       side.batch_lines = offsets_over(scope.box, batch_, of_factor);
-      side.lines = offsets_over(scope.box, sum.side(which), of_factor);
-      side.cells = offsets_over(scope.box, sum.side(which), of_result);
+      side.lines = offsets_over(scope.box, own, of_factor);
+      side.cells = offsets_over(scope.box, own, of_result);
       side.width = which == 0 ? fast::tile_rows : loop_.columns;
       side.totals.resize(side.batch_lines.size() * side.lines.size());
       side.nonzero_alone.resize(side.totals.size());
       if (tier.errors().prefers_numbers) side.holds_zero.resize(side.totals.size());
     }
     pitch_ = padded(sides_[1]);
-    row_nonzero_ = some_doubles(pitch_);
-    row_zeros_ = zero_doubles(pitch_);
+    row_zeros_ = zero_doubles(pitch_ + lane_padding);
     row_ends_ = IntervalArray(0, pitch_);
     matrix_ = padded(sides_[0]) * pitch_;
     const double share = sampled_roots / std::sqrt(static_cast<double>(cells_in(scope.box, sum.reduced)));
@@ -92,6 +99,11 @@ class MatrixProduct {
     });
     std::vector<DeferredCell> deferred;
     for (Index batch = 0; batch < batch_cells_.size(); ++batch) {
+      const Side& columns = sides_[1];
+      const double* nonzero = &columns.nonzero_alone[columns.batch_lines[batch]];
+      are_columns_alike_ = !nonzero_ && std::ranges::all_of(columns.lines, [&](Index line) {
+        return nonzero[line] == *nonzero;
+      });
       for (Index row = 0; row < sides_[0].lines.size(); ++row)
         settle_row(batch, row, start, rule, out, deferred);
     }
@@ -148,15 +160,18 @@ class MatrixProduct {
   void for_each_pair_of_factors(Visit visit) {
     for_each_chunk(
         sum_, scope_, factor_cells / std::max(sides_[0].totals.size(), sides_[1].totals.size()), [&] {
-          const IntervalArray left = factor_of(tier_, sum_, 0, batch_ | sum_.side(0) | sum_.reduced, scope_);
-          const IntervalArray right = factor_of(tier_, sum_, 1, batch_ | sum_.side(1) | sum_.reduced, scope_);
+          const auto factor = [&](std::size_t operand) {
+            return factor_of(tier_, sum_, operand, batch_ | sum_.side(operand) | sum_.reduced, scope_);
+          };
+          const IntervalArray left = factor(operands_[0]);
+          const IntervalArray right = factor(operands_[1]);
           visit(left, right, cells_in(scope_.box, sum_.reduced));
         });
   }
 
   template <Part of_left, Part of_right>
   void add_products(const IntervalArray& left, const IntervalArray& right, Index depth, Doubles& sums) {
-    if (!sums) sums = zero_doubles(matrix_ * batch_cells_.size());
+    if (!sums) sums = zero_doubles(matrix_ * batch_cells_.size() + lane_padding);
     const auto& [rows, columns] = sides_;
     // Every part but the middle only widens an interval, so the inner tier may leave terms out of it.
     const Index terms =
@@ -248,6 +263,31 @@ class MatrixProduct {
             .grain = sides_[0].totals[left].grain * sides_[1].totals[right].grain};
   }
 
+  /// Gives a row's plain cells their intervals, and the others a lower end that is not finite. Returns
+  /// whether all were plain.
+  bool settle_plain_cells(Index first_at, Index left, Index first_right, SumRule& rule, Ends out) const {
+    const std::vector<Index>& lines = sides_[1].lines;
+    const double* middles = &middle_[first_at];
+    if (!magnitude_) {
+      // A true value is its middle.
+      for (double* ends : {out.low, out.high}) std::copy_n(middles, lines.size(), ends);
+      return std::isfinite(std::reduce(middles, middles + lines.size()));
+    }
+    const ProductTotals totals{middles, radius_ ? &radius_[first_at] : row_zeros_.get(),
+                               &magnitude_[first_at]};
+    const auto nonzero = [&](Index column) {
+      return nonzero_at(first_at + column, left, first_right + lines[column]);
+    };
+    bool are_all_plain = true;
+    for (Index first = 0, end = 0; first < lines.size(); first = end) {
+      const double count = nonzero(first);
+      end = are_columns_alike_ ? lines.size() : first + 1;
+      while (end < lines.size() && nonzero(end) == count) ++end;
+      are_all_plain &= rule.apply_where_plain(totals.from(first), count, end - first, out.from(first));
+    }
+    return are_all_plain;
+  }
+
   void settle_row(Index batch, Index row, const IntervalArray& start, SumRule& rule, Ends out,
                   std::vector<DeferredCell>& deferred) const {
     const auto& [rows, columns] = sides_;
@@ -259,28 +299,12 @@ class MatrixProduct {
     const bool may_be_plain = start.cells == 0;
     const bool is_in_place = columns.cells.back() == count - 1;
     const Ends plain = is_in_place ? out.from(first_cell) : row_ends_.ends;
-    if (may_be_plain && magnitude_) {
-      const double of_row = rows.nonzero_alone[left];
-      const double* of_columns = &columns.nonzero_alone[first_right];
-      double* nonzero = row_nonzero_.get();
-      const double* of_cells = nonzero_ ? &nonzero_[first_at] : row_zeros_.get();
-      for (Index column = 0; column < count; ++column)
-        nonzero[column] = of_row + of_columns[columns.lines[column]] + of_cells[column];
-      rule.apply_where_plain({.middles = &middle_[first_at],
-                              .radii = radius_ ? &radius_[first_at] : row_zeros_.get(),
-                              .magnitudes = &magnitude_[first_at],
-                              .nonzero = nonzero,
-                              .cells = count},
-                             plain);
-    } else {
-      // A true value is its middle.
-      for (double* ends : {plain.low, plain.high}) std::copy_n(&middle_[first_at], count, ends);
-    }
+    const bool is_settled = may_be_plain && settle_plain_cells(first_at, left, first_right, rule, plain);
     for (Index column = 0; !is_in_place && column < count; ++column) {
       out.low[first_cell + columns.cells[column]] = plain.low[column];
       out.high[first_cell + columns.cells[column]] = plain.high[column];
     }
-    for (Index column = 0; column < count; ++column) {
+    for (Index column = 0; !is_settled && column < count; ++column) {
       if (may_be_plain && std::isfinite(plain.low[column])) continue;
       const Index right = first_right + columns.lines[column];
       settle_cell(totals_at(first_at + column, left, right),
@@ -327,6 +351,8 @@ class MatrixProduct {
   const formulas::Node& sum_;
   FastTier::Scope& scope_;
   const Indices batch_;
+  /// Which operand is the left factor, and which the right. The result's last index runs along a row.
+  const std::array<std::size_t, 2> operands_;
   const fast::TileLoop<double> loop_ = fast::loops().double_products;
   std::array<Side, 2> sides_;
   std::vector<Index> batch_cells_;
@@ -338,8 +364,9 @@ class MatrixProduct {
   Doubles magnitude_;
   Doubles radius_;
   Doubles nonzero_;
+  /// Whether all the cells in a row of the present batch have the same number of nonzero terms.
+  bool are_columns_alike_ = false;
   /// Scratch space for one row of the result.
-  Doubles row_nonzero_;
   Doubles row_zeros_;
   IntervalArray row_ends_;
 };

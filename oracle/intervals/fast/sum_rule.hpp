@@ -34,61 +34,24 @@ class SumRule {
     std::tie(low, high) = ends_of(totals, in_order);
   }
 
-  /// The totals of a row of a matrix product. Each exact sum is within its radius of its middle.
-  struct Row {
-    const double* middles;
-    const double* radii;
-    const double* magnitudes;
-    const double* nonzero;
-    Index cells;
-  };
-
-  /// The fast path for most cells of a product: terms of both signs, an inexact sum, and no risk of overflow.
-  /// Any other cell gets NaN as its lower end.
-  void apply_where_plain(const Row row, const Ends out) {
-    for (Index cell = 0; cell < row.cells;) {
-      const double nonzero = row.nonzero[cell];
-      prepare_for(nonzero);
-      // With a copy, the compiler need not load the rule again after each store.
-      const Slack slack = slack_;
-      const double most_magnitude = error_.partial.largest / (1 + error_.relative);
-      for (; cell < row.cells && row.nonzero[cell] == nonzero; ++cell) {
-        constexpr std::uint64_t bits_past_float32 = (1 << 29) - 1;
-        const double middle = row.middles[cell];
-        const double magnitude = row.magnitudes[cell];
-        const double twice_positive = magnitude + middle;
-        const bool is_plain = (std::bit_cast<std::uint64_t>(twice_positive) & bits_past_float32) != 0 &&
-                              std::abs(middle) + 3 * row.radii[cell] < magnitude * (1 - 0x1p-30) &&
-                              magnitude <= most_magnitude;
-        const double reach = row.radii[cell] + slack.of(middle, magnitude);
-        out.low[cell] = is_plain ? middle - reach : NAN;
-        out.high[cell] = middle + reach;
-      }
-    }
+  /// The fast path for most cells of a product: OpLoops::plain_sums, of cells with so many nonzero terms
+  /// each.
+  bool apply_where_plain(ProductTotals totals, double nonzero, Index cells, Ends out) {
+    prepare_for(nonzero);
+    return op_loops().plain_sums(totals, slack_, error_.partial.largest / (1 + error_.relative), cells, out);
   }
 
  private:
-  /// How far a sum may be from the exact one.
-  struct Slack {
-    double relative = 0;
-    double absolute = 0;
-    std::optional<UsualError> usual{};
-    /// A sum of one term may have only an absolute error, which a double of that size could not show. So the
-    /// outer tier adds this share of the magnitude.
-    double least_relative = 0;
-    double scale = 1;
-
-    [[gnu::always_inline]] double of(double middle, double magnitude, double in_order = NAN) const {
-      double slack = relative == 0 ? 0 : relative * magnitude;
-      if (usual && slack < HUGE_VAL) {
-        const double error = usual->of_magnitude * magnitude + usual->of_sum * std::abs(middle);
-        slack =
-            std::min(slack, std::isnan(in_order) ? error : std::max(error, 2 * std::abs(in_order - middle)));
-      }
-      if (least_relative > 0) slack += least_relative * magnitude;
-      return scale * (slack + absolute);
+  [[gnu::always_inline]] double slack_of(double middle, double magnitude, double in_order) const {
+    double slack = slack_.relative == 0 ? 0 : slack_.relative * magnitude;
+    if (slack_.usual && slack < HUGE_VAL) {
+      const double error = slack_.usual->of_magnitude * magnitude + slack_.usual->of_sum * std::abs(middle);
+      slack =
+          std::min(slack, std::isnan(in_order) ? error : std::max(error, 2 * std::abs(in_order - middle)));
     }
-  };
+    if (slack_.least_relative > 0) slack += slack_.least_relative * magnitude;
+    return slack_.scale * (slack + slack_.absolute);
+  }
 
   /// Neighbouring cells mostly have the same number of nonzero terms, so the last error bound is cached.
   [[gnu::always_inline]] void prepare_for(double nonzero) {
@@ -115,7 +78,7 @@ class SumRule {
       return has_numbers ? std::pair{-HUGE_VAL, HUGE_VAL} : std::pair<double, double>{NAN, NAN};
     }
     if (errors_.is_true_value() || is_exact(totals)) return {low, high};
-    const double slack = slack_.of(low / 2 + high / 2, totals.magnitude, in_order);
+    const double slack = slack_of(low / 2 + high / 2, totals.magnitude, in_order);
     if (!std::isinf(low)) low = std::min(low - slack, ceiling);
     if (!std::isinf(high)) high = std::max(high + slack, -ceiling);
     if (totals.negative == 0) low = std::max(low, 0.0);
@@ -134,7 +97,7 @@ class SumRule {
   const double terms_;
   double nonzero_ = -1;
   SumErrorBound error_;
-  Slack slack_;
+  SumSlack slack_;
 };
 
 }  // namespace kernlaw::oracle::intervals

@@ -107,13 +107,13 @@ class TunedCalls {
     static_assert(columns > tuning::staged_side && columns % tuning::staged_side != 0);
     for (const Index rows : {most_cached_rows, most_cached_rows + 1}) streams(rows, columns);
     // A scatter of step 2 counts the cells of its source. Rows of odd length start at both halves of a pair.
-
     add(op::slice_backward, of({most_cached_rows + 1, columns}), Shape{most_cached_rows + 1, 2 * columns + 1},
         Index{1}, Index{0}, 2 * columns, Index{2});
     for (const Index width : {tuning::uncached_row - 1, tuning::uncached_row})
       add(op::add, of({width}), of({tuning::uncached_cells / width + 1, 1}));
-    // With fewer rows than a staged tile, a block is several tiles wide.
-    add(op::transpose, of({tuning::uncached_cells / 51 + 1, 51}), Index{0}, Index{1});
+    // With fewer rows than a staged tile, a block is several tiles wide. In one call the last block is too.
+    for (const Index more : {Index{1}, Index{1} + tuning::staged_side})
+      add(op::transpose, of({tuning::uncached_cells / 51 + more, 51}), Index{0}, Index{1});
   }
 
   void around_sums() {

@@ -282,6 +282,34 @@ void add_terms(Ends terms, Index rows, Index length, TermTotals* totals) {
   }
 }
 
+/// Mirrors SumRule::slack_of.
+bool plain_sums(ProductTotals totals, const SumSlack& given, double most_magnitude, Index cells, Ends out) {
+  const SumSlack slack = given;
+  const UsualError usual =
+      slack.usual && slack.relative < HUGE_VAL ? *slack.usual : UsualError{slack.relative};
+  const hn::RebindToUnsigned<Tag> du;
+  const auto bits_past_float32 = hn::Set(du, (1 << 29) - 1);
+  bool are_all_plain = true;
+  for (Index i = 0; i < cells; i += hn::Lanes(d)) {
+    const Vec middle = hn::LoadU(d, totals.middles + i);
+    const Vec radius = hn::LoadU(d, totals.radii + i);
+    const Vec magnitude = hn::LoadU(d, totals.magnitudes + i);
+    const auto low_bits = hn::And(hn::BitCast(du, magnitude + middle), bits_past_float32);
+    const Mask has_both_signs = hn::Abs(middle) + all(3) * radius < magnitude * all(1 - 0x1p-30);
+    const Mask is_plain = hn::AndNot(hn::RebindMask(d, low_bits == hn::Zero(du)),
+                                     hn::And(has_both_signs, magnitude <= all(most_magnitude)));
+    const Vec error = hn::Min(all(slack.relative) * magnitude,
+                              all(usual.of_magnitude) * magnitude + all(usual.of_sum) * hn::Abs(middle));
+    const Vec reach =
+        radius + all(slack.scale) * (error + all(slack.least_relative) * magnitude + all(slack.absolute));
+    const Mask is_cell = hn::FirstN(d, std::min<Index>(cells - i, hn::Lanes(d)));
+    hn::BlendedStore(hn::IfThenElse(is_plain, middle - reach, all(NAN)), is_cell, d, out.low + i);
+    hn::BlendedStore(middle + reach, is_cell, d, out.high + i);
+    are_all_plain &= hn::AllFalse(d, hn::AndNot(is_plain, is_cell));
+  }
+  return are_all_plain;
+}
+
 void take_maxima(Ends terms, Index rows, Index length, Ends maxima) {
   for (Index row = 0; row < rows; ++row) {
     Lanes most{all(maxima.low[row]), all(maxima.high[row])};
@@ -301,9 +329,8 @@ void take_maxima(Ends terms, Index rows, Index length, Ends maxima) {
 
 const OpLoops* target_op_loops() {
   static const OpLoops table{
-      apply,         reciprocal, finish,   narrow,    flush_below, within_one_allowance,
-      exact_product, round_ends, quantise, add_terms, take_maxima, confine,
-      widen};
+      apply,      reciprocal, finish,    narrow,      flush_below, within_one_allowance, exact_product,
+      round_ends, quantise,   add_terms, take_maxima, confine,     plain_sums,           widen};
   return &table;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 
 #include "formulas/program.hpp"
 #include "oracle/error_model.hpp"
@@ -28,6 +29,27 @@ struct TermTotals {
   double nonzero = 0;
   /// The largest power of two that divides every term, or 0 unless all are single values.
   double grain = HUGE_VAL;
+};
+
+/// The totals of some cells of a matrix product. Each exact sum is within its radius of its middle.
+struct ProductTotals {
+  const double* middles;
+  const double* radii;
+  const double* magnitudes;
+
+  ProductTotals from(Index cell) const { return {middles + cell, radii + cell, magnitudes + cell}; }
+};
+
+/// How far a sum may be from the exact one, where the magnitudes of its terms add up to A.
+struct SumSlack {
+  double relative = 0;
+  double absolute = 0;
+  /// If given, it caps `relative` * A.
+  std::optional<UsualError> usual{};
+  /// A sum of one term may have only an absolute error, which a double of that size could not show. So the
+  /// outer tier adds this share of A.
+  double least_relative = 0;
+  double scale = 1;
 };
 
 /// `out` may alias an operand.
@@ -57,6 +79,11 @@ struct OpLoops {
   void (*take_maxima)(Ends terms, Index rows, Index length, Ends maxima);
   /// Cuts each interval down to [least, most], but never to nothing.
   void (*confine)(double least, double most, Ends x, Index cells);
+  /// The intervals of the plain sums: those with terms of both signs, an inexact result, and a magnitude of
+  /// at most `most_magnitude`. Any other cell gets NaN as its lower end. Returns whether all were plain. It
+  /// writes nothing past the last cell.
+  bool (*plain_sums)(ProductTotals totals, const SumSlack& slack, double most_magnitude, Index cells,
+                     Ends out);
   /// Touches nothing past the last cell.
   void (*widen)(const float* from, Index cells, double* to);
 };
