@@ -53,7 +53,15 @@ def test_on_my_own_data():
         kernlaw.assert_conforms("matmul", a @ b + 1, a, b, allow="gpu")
 
 
-def test_against_my_reference():
+def test_the_readmes_example(tmp_path):
+    readme = Path(__file__).with_name("README.md").read_text()
+    (tmp_path / "test_softmax.py").write_text(readme.partition("```python\n")[2].partition("```")[0])
+    command = [sys.executable, "-m", "pytest", "test_softmax.py", "--kernlaw-cases", "20"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "kernlaw.Nonconformance: reference_cells[bfloat16] on my_softmax: wrong-value" in done.stdout
+
+
+def test_against_my_traced_reference():
     def reference(x, w, eps):
         y = x.float()
         return (y * torch.rsqrt(y.pow(2).mean(-1, keepdim=True) + eps)).to(x.dtype) * (1 + w)
