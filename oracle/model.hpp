@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/operations.hpp"
+#include "oracle/forks.hpp"
 #include "oracle/output.hpp"
 
 namespace kernlaw::oracle {
@@ -17,6 +18,9 @@ struct Model {
   std::vector<Natural> numbers;
   /// A reference raised on the call, or has no recording of it. There are no outputs, and it is not sent.
   bool is_discarded = false;
+  /// If the results may have forks: judges together answers that the outputs have accepted one by one.
+  std::function<std::optional<Disagreement>(const std::vector<Tensor>& answers, Freedoms allowed)>
+      disagreement{};
 
   /// Notes a refusal if the condition holds, and returns the condition.
   bool refuse_if(bool wrong, Refusal why) {

@@ -3,6 +3,7 @@
 
 #include "core/signature.hpp"
 #include "kernlaw/oracle.hpp"
+#include "oracle/forks.hpp"
 
 namespace kernlaw::oracle {
 
@@ -27,6 +28,7 @@ struct Recording {
   /// For each output, whether only the own answer is right, but for those cells.
   std::vector<bool> is_exact;
   std::vector<Selection> selections;
+  std::vector<Fork> forks;
   /// The coarsest 16-bit type among the arguments and results, or else float32.
   Element working = Element::float32;
   /// False if an input is NaN, or if an infinite input or constant may be why a true value is not finite.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <cmath>
+#include <utility>
 
 #include "core/text.hpp"
 #include "core/word.hpp"
@@ -122,6 +123,35 @@ std::optional<Failure> Comparison::wrong_reply(Freedoms allowed) const {
                              show_numbers(model_.numbers))};
 }
 
+std::optional<Failure> Comparison::disagreement(Freedoms allowed) const {
+  const std::optional<oracle::Disagreement> found =
+      model_.disagreement ? model_.disagreement(answer_.tensors, allowed) : std::nullopt;
+  if (!found) return std::nullopt;
+  const oracle::ForkedCell& first = found->wrong.front();
+  const Tensor& actual = answer_.tensors[first.output];
+  Mismatch mismatch{.tensor = output_name(call_, first.output),
+                    .expected = actual,
+                    .actual = actual,
+                    .permitted = std::string(oracle::fork_rule)};
+  for (const oracle::ForkedCell& cell : found->wrong) {
+    if (mismatch.wrong.empty() || mismatch.wrong.back() != cell.position)
+      mismatch.wrong.push_back(cell.position);
+    mismatch.expected.cells[cell.position] = cell.nearest_fit(found->way, answer_.tensors);
+  }
+  std::string message =
+      cell_complaint(mismatch.tensor, actual, first.position, mismatch.expected.cells[first.position]);
+  if (const std::optional<oracle::ForkedCell>& witness = found->witness) {
+    const Tensor& other = answer_.tensors[witness->output];
+    message += fmt::format(", since {}{} is {}", output_name(call_, witness->output),
+                           other.shape.empty() ? "" : show(coordinates(witness->position, other.shape)),
+                           show_word(other.cells[witness->position], other.element));
+  } else {
+    message +=
+        fmt::format(" or {}", show_word(first.nearest_fit(1 - found->way, answer_.tensors), actual.element));
+  }
+  return Failure{.message = std::move(message), .mismatch = std::move(mismatch)};
+}
+
 std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_given) {
   if (is_known_to_conform(allowed)) return {};
   if (std::optional<Failure> failure = wrong_reply(allowed)) return {std::move(*failure)};
@@ -171,8 +201,13 @@ std::vector<Failure> Comparison::failures(Freedoms allowed, bool is_given) {
     fails_under_ = allowed;
   }
   std::ranges::stable_sort(found, {}, &Failure::is_near_miss);
-  if (found.empty()) conforms_under_ = allowed;
-  return found;
+  if (!found.empty()) return found;
+  if (std::optional<Failure> failure = disagreement(allowed)) {
+    if (is_given) failure->message += "\n  " + std::exchange(failure->mismatch, std::nullopt)->permitted;
+    return {std::move(*failure)};
+  }
+  conforms_under_ = allowed;
+  return {};
 }
 
 Fit Comparison::fit(Freedoms allowed, Freedoms wider) const {
@@ -240,6 +275,7 @@ std::optional<FailureKind> Comparison::first_kind(Freedoms allowed) {
     if (answer_.tensors.at(i).shape != model_.outputs[i]->shape) return FailureKind::wrong_shape;
     if (has_wrong_cell(i, allowed)) return FailureKind::wrong_value;
   }
+  if (disagreement(allowed)) return FailureKind::wrong_value;
   conforms_under_ = allowed;
   return std::nullopt;
 }

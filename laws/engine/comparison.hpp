@@ -43,6 +43,8 @@ class Comparison {
  private:
   bool is_known_to_conform(Freedoms allowed) const;
   std::optional<Failure> wrong_reply(Freedoms allowed) const;
+  /// For an answer whose results are each right.
+  std::optional<Failure> disagreement(Freedoms allowed) const;
   bool has_wrong_cell(std::size_t output, Freedoms allowed);
 
   const Call& call_;

@@ -5,6 +5,7 @@
 #include "core/layout.hpp"
 #include "core/operations.hpp"
 #include "core/text.hpp"
+#include "oracle/intervals/formula_forks.hpp"
 #include "oracle/intervals/formula_output.hpp"
 #include "oracle/intervals/half_flush.hpp"
 #include "oracle/intervals/screening.hpp"
@@ -162,6 +163,9 @@ Model formula_model(const Call& call, double accepting_scale) {
     if (is_pair(output_element(call, model.outputs.size()))) output = in_pairs(std::move(output));
     model.outputs.push_back(std::move(output));
   }
+  model.disagreement = [tiers](const std::vector<Tensor>& answers, Freedoms allowed) {
+    return find_disagreement(forks_of(*tiers, answers, allowed), answers);
+  };
   return model;
 }
 

@@ -187,6 +187,10 @@ Model recorded_model(std::shared_ptr<const Recording> recording) {
   }
   if (tiers && results != tiers->program.outputs.size())
     throw std::logic_error("a reference's graph has more results than the reference");
+  // The forks were found under the freedoms of the run that recorded them.
+  model.disagreement = [recording](const std::vector<Tensor>& answers, Freedoms) {
+    return find_disagreement(recording->forks, answers);
+  };
   return model;
 }
 

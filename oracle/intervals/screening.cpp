@@ -306,15 +306,16 @@ std::vector<Word> upper_ends_of(FastTier& tier, std::size_t definition, const Sh
   return cells;
 }
 
-std::array<Tensor, 2> ends_of(FastTier& tier, std::size_t definition, const Shape& shape) {
+std::array<Tensor, 2> ends_of(FastTier& tier, std::size_t definition, const Shape& shape, Element element) {
   const Tensor empty{shape, std::vector<Word>(cell_count(shape))};
   std::array ends{empty, empty};
   const auto outward = [](double end, float limit) {
     const auto nearest = std::isnan(end) ? limit : static_cast<float>(end);
     return word_of((limit < 0 ? nearest > end : nearest < end) ? std::nextafter(nearest, limit) : nearest);
   };
-  for_each_interval(tier, definition, shape, Element::float32,
-                    [&](Index, Ends exact, Ends, Index length, Index first, Index stride) {
+  for_each_interval(tier, definition, shape, element,
+                    [&](Index, Ends exact, Ends stored, Index length, Index first, Index stride) {
+                      if (element != Element::float32) exact = stored;
                       for (Index i = 0; i < length; ++i) {
                         ends[0].cells[first + i * stride] = outward(exact.low[i], -HUGE_VALF);
                         ends[1].cells[first + i * stride] = outward(exact.high[i], HUGE_VALF);

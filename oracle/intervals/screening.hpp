@@ -60,8 +60,10 @@ Screening screen(FastTier& tier, std::size_t definition, const Tensor& answer, E
 /// Each interval's upper end, rounded to `element`. For a tier with no errors, these are the true values.
 std::vector<Word> upper_ends_of(FastTier& tier, std::size_t definition, const Shape& shape, Element element);
 
-/// Each interval's lower and upper end, rounded outward to float32. One that may be NaN has no bounds.
-std::array<Tensor, 2> ends_of(FastTier& tier, std::size_t definition, const Shape& shape);
+/// Each interval's lower and upper end, rounded outward to float32, or as a result of a narrower `element`
+/// is rounded. One that may be NaN has no bounds.
+std::array<Tensor, 2> ends_of(FastTier& tier, std::size_t definition, const Shape& shape,
+                              Element element = Element::float32);
 
 double half_ulp_at(double value, const FloatFormat& type);
 

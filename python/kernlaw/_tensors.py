@@ -44,6 +44,11 @@ def holds_floats(dtype: Any) -> bool:
     return bool(dtype.is_floating_point) and dtype_name(dtype) != PAIR.name
 
 
+def is_quantised(dtype: Any) -> bool:
+    """Of PyTorch's types: an integer, or a float of 8 bits or fewer."""
+    return bool(not dtype.is_floating_point or dtype.itemsize == 1) and not dtype.is_complex
+
+
 def packed(name: str, array: Any) -> tuple[dict[str, Any], memoryview]:
     """Its type and shape, and its cells in row-major order."""
     is_torch = is_torch_tensor(array)

@@ -181,6 +181,15 @@ RightTensor right_tensor(std::string name, const oracle::Output& output, const C
   return tensor;
 }
 
+/// A program judges each result alone, so it would pass results that only disagree with each other.
+void require_wrong_alone(const Counterexample& example) {
+  const std::optional<Mismatch>& mismatch = example.failure.mismatch;
+  if (!mismatch || mismatch->permitted != oracle::fork_rule) return;
+  throw InputError(
+      "this case's results are wrong only together, which an exported program cannot judge; use kernlaw "
+      "replay");
+}
+
 }  // namespace
 
 oracle::Model recorded_model_of(const Call& call, oracle::Criterion criterion) {
@@ -229,6 +238,7 @@ Reproducer reproducer_of(const Counterexample& example) {
     reproducer.calls.push_back(place_call(*earlier, example.law->criterion));
   reproducer.calls.push_back(place_call(call, example.law->criterion));
   const oracle::Model model = oracle::model_of(call, example.law->criterion);
+  require_wrong_alone(example);
   reproducer.refusals = model.refusals;
   if (model.refused() && (example.allowed & freedom::check_order) == 0) reproducer.refusals.resize(1);
   reproducer.may_refuse = model.unusual && (example.allowed & freedom::refuse_unusual) != 0;

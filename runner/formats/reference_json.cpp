@@ -106,6 +106,54 @@ oracle::Selection selection_from_json(const Json& json, const TensorReader& read
           .places = read_tensor(member(json, "places"))};
 }
 
+/// Forks are stored as a table of float32 numbers, with a row for each cell. A position is cut in two, so
+/// that it stays exact.
+enum ForkColumn : std::uint8_t {
+  starts_fork,
+  output_place,
+  position_high,
+  position_low,
+  first_end,
+  fork_columns = 8
+};
+constexpr Index position_base = 1 << 16;
+
+std::vector<oracle::Fork> forks_from_table(const Tensor& table, const std::vector<Tensor>& own) {
+  if (table.shape.size() != 2 || table.shape[1] != fork_columns || std::ranges::any_of(table.cells, is_nan))
+    throw InputError("a recording's forks must be a table of 8 numbers in a row");
+  std::vector<oracle::Fork> forks;
+  for (Index row = 0; row < table.shape[0]; ++row) {
+    const auto at = [&](Index column) { return float_of(table.cells[row * fork_columns + column]); };
+    const auto index_below = [](double number, Index limit) {
+      if (!(number >= 0 && number < static_cast<double>(limit)))
+        throw InputError("a recording's forks do not fit its answers");
+      return static_cast<Index>(number);
+    };
+    const Index output = index_below(at(output_place), own.size());
+    if (forks.empty() || at(starts_fork) != 0) forks.emplace_back();
+    forks.back().push_back(
+        {.output = output,
+         .position = index_below(double{at(position_high)} * position_base + at(position_low),
+                                 own[output].cells.size()),
+         .ranges = {{{at(first_end), at(first_end + 1)}, {at(first_end + 2), at(first_end + 3)}}}});
+  }
+  return forks;
+}
+
+Tensor table_of(const std::vector<oracle::Fork>& forks) {
+  std::vector<Word> cells;
+  for (const oracle::Fork& fork : forks) {
+    for (const oracle::ForkedCell& cell : fork) {
+      for (const Index whole : {Index{&cell == fork.data()}, Index{cell.output},
+                                cell.position / position_base, cell.position % position_base})
+        cells.push_back(word_of(static_cast<float>(whole)));
+      for (const auto& [low, high] : cell.ranges) cells.insert(cells.end(), {word_of(low), word_of(high)});
+    }
+  }
+  const Shape shape{cells.size() / fork_columns, Index{fork_columns}};
+  return {shape, std::move(cells)};
+}
+
 bool is_consistent(const oracle::Selection& selection, const oracle::Recording& recording) {
   const Shape& among = selection.low.shape;
   if (among.size() != 2 || among != selection.high.shape || selection.count < 1 || selection.count > among[1])
@@ -164,6 +212,7 @@ Json recording_json(const oracle::Recording& recording) {
                                   {"sorted", selection.is_sorted},
                                   {"places", to_json(selection.places)}});
   }
+  if (!recording.forks.empty()) json["forks"] = to_json(table_of(recording.forks));
   if (!recording.graph) return json;
   json["formula"] = formulas::program_of(*recording.operation).source->text;
   json["formula_arguments"] = Json::array();
@@ -254,6 +303,7 @@ std::shared_ptr<const oracle::Recording> recording_from_json(const Json& json,
     for (const Json& selection : list_of(json["selections"], "selections"))
       recording.selections.push_back(selection_from_json(selection, read_tensor));
   }
+  if (json.contains("forks")) recording.forks = forks_from_table(read_tensor(json["forks"]), recording.own);
   if (json.contains("formula")) read_graph(json, read_tensor, recording);
   require_consistent(recording);
   return std::make_shared<const oracle::Recording>(std::move(recording));

@@ -1,4 +1,5 @@
-// The input is one of the `recordings` of a case file. The oracle indexes by what it holds, so it is judged too.
+// The input is one of the `recordings` of a case file. The oracle indexes by what it holds, so it is judged
+// too.
 #include "formulas/sizes.hpp"
 #include "oracle/intervals/interval_output.hpp"
 #include "runner/formats/reference_json.hpp"
@@ -24,6 +25,8 @@ void judge_own_answers(const std::shared_ptr<const oracle::Recording>& recording
       output.describe_permitted(position, freedom::none);
     }
   }
+  if (const auto found = model.disagreement(recording->own, freedom::none))
+    found->wrong.at(0).nearest_fit(found->way, recording->own);
 }
 
 }  // namespace

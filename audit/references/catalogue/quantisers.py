@@ -128,7 +128,9 @@ def mx_kernel(x: Any, fault: str = "") -> tuple[Any, Any]:
     bits = blocks.abs().amax(-1, keepdim=True).clamp(min=2.0**-100).view(torch.int32)
     carry = {"scale-rounded-up": 0x7FFFFF, "power-of-two-falls-short": -1}.get(fault, 0)
     field = ((bits + carry) >> 23) - 8
-    scaled = blocks * ((254 - field) << 23).view(torch.float32)
+    # Just under a power of two, log2 rounds up to a whole number.
+    used = bits.view(torch.float32).log2().floor().int() + 119 if fault == "uses-another-scale" else field
+    scaled = blocks * ((254 - used) << 23).view(torch.float32)
     codes = to_codes(scaled.clamp(-448, 448), E4M3, fault).view(x.shape)
     return codes, field.squeeze(-1).to(torch.uint8).view(E8M0)
 
@@ -245,8 +247,10 @@ ENTRIES = [
         mx,
         mx_kernel,
         rows,
-        faults=("scale-rounded-up", "power-of-two-falls-short", "ties-away"),
-        types=HALF,
+        faults_in={
+            "bfloat16": ("scale-rounded-up", "power-of-two-falls-short", "ties-away"),
+            "float32": ("uses-another-scale",),
+        },
     ),
     Entry(
         "quantise-nvfp4",

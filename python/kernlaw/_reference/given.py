@@ -16,7 +16,7 @@ from .._oracle import ask
 from .._overlap import require_apart
 from .._tensors import dtype_name, holds_floats, is_array, require_one_device
 from .descriptions import DESCRIPTIONS
-from .recording import Recording
+from .forks import ForkedRecording
 from .refusals import line_that_draws, random_state, refusing
 from .tape import Unrecordable, record
 from .trial import is_wide
@@ -77,10 +77,10 @@ class GivenCall:
         try:
             with untouched(), refusing(f"{self.name}: the reference", "these arguments"):
                 before = random_state()
-                self.recording = Recording(self.stage, self.is_judged, allowed or (), likely)
+                self.recording = ForkedRecording(self.stage, self.is_judged, allowed or (), likely)
                 if allowed is not None and self.recording.tape.has_unordered_topk:
                     self.unordered = unordered_groups(self.stage, list(map(str, range(len(self.dtypes)))))
-                    self.recording = Recording(self.stage, True, allowed, likely)
+                    self.recording = ForkedRecording(self.stage, True, allowed, likely)
                 # Numbers from NumPy's or Python's generator reach the tape as constants.
                 if before != (between := random_state()):
                     line = line_that_draws(self.run_again)

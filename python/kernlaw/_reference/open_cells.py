@@ -126,6 +126,9 @@ class OpenCells:
         self.bounded += 1
         if self.bounded > MOST_BOUNDED:
             raise NoRule(f"it makes more than {MOST_BOUNDED} choices that depend on rounding")
+        return self.ask_for_bounds(cells)
+
+    def ask_for_bounds(self, cells: Ref) -> Ends:
         formula, arrays = self.lowering.formula_for([cells], [torch.float32]), Arrays()
         request = {
             "command": "bounds",

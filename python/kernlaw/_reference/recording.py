@@ -11,7 +11,7 @@ import torch
 
 from .._errors import NotChecked
 from .._messages import Arrays
-from .._tensors import dtype_name, holds_floats
+from .._tensors import dtype_name, holds_floats, is_quantised
 from .graph import Lowering, NoRule
 from .graph.choices import Selection
 from .model import noise_of, noisy_values, op_freedoms, true_values
@@ -74,7 +74,9 @@ class Recording:
         self.inputs = [self.first_cells(place) for place in self.tape.inputs]
         if lowering:
             try:
-                self.lower(lowering, allowed, with_steps)
+                if lowering.inexact_read and self.depends_on_reads():
+                    raise NoRule(f"{lowering.inexact_read} turns a rounded value into a Python number")
+                self.lower(lowering, OpenCells(self.stage, lowering, self.float_inputs, allowed), with_steps)
             except NoRule as error:
                 self.why_no_formula = str(error)
 
@@ -90,13 +92,10 @@ class Recording:
     def float_inputs(self) -> list[Any]:
         return [tensor for tensor in self.inputs if holds_floats(tensor.dtype) and tensor.numel()]
 
-    def lower(self, lowering: Lowering, allowed: Sequence[str], with_steps: bool) -> None:
-        if lowering.inexact_read and self.depends_on_reads():
-            raise NoRule(f"{lowering.inexact_read} turns a rounded value into a Python number")
-        self.follow_choices(lowering, OpenCells(self.stage, lowering, self.float_inputs, allowed))
+    def lower(self, lowering: Lowering, found: OpenCells, with_steps: bool) -> None:
+        self.follow_choices(lowering, found)
         for i, own in enumerate(self.own):
-            is_quantised = not own.is_floating_point() or own.itemsize == 1
-            self.is_exact[i] |= is_quantised and i not in self.selections and lowering.is_exact(own)
+            self.is_exact[i] |= is_quantised(own.dtype) and i not in self.selections and lowering.is_exact(own)
         bounded = [
             own
             for i, own in enumerate(self.own)

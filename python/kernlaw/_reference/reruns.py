@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_map_only
 
 from .graph.choices import Occurrence, Occurrences
@@ -43,13 +43,14 @@ class Rerun(TorchDispatchMode):  # type: ignore[misc]
         for place, tensor in enumerate(tensors_among((*args, *kwargs.values()))):
             if (replace := self.replacements.get((occurrence, place))) is None:
                 continue
-            storage = replace(tensor).untyped_storage()
-            if any(tensor is one for one in written):
-                tensor.untyped_storage().copy_(storage)
-            else:
-                stand_ins[id(tensor)] = tensor.new_empty(0).set_(
-                    storage, tensor.storage_offset(), tensor.shape, tensor.stride()
+            with _disable_current_modes():
+                stand_in = tensor.new_empty(0).set_(
+                    replace(tensor).untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride()
                 )
+            if any(tensor is one for one in written):
+                tensor.copy_(stand_in)
+            else:
+                stand_ins[id(tensor)] = stand_in
         if stand_ins:
             args, kwargs = tree_map_only(
                 torch.Tensor, lambda one: stand_ins.get(id(one), one), (args, kwargs)

@@ -18,6 +18,7 @@ from .._host.errors import summary
 from .._messages import Arrays, receive_text, send_message
 from .cells import converted
 from .definition import Definition
+from .forks import ForkedRecording
 from .outline import outline_of
 from .recording import Recording
 from .refusals import line_of
@@ -81,7 +82,7 @@ class ReferenceServer:
             for argument in arguments
         ]
         try:
-            recording = Recording(
+            recording = ForkedRecording(
                 functools.partial(self.definition.staged, flat), with_steps, self.definition.allowed
             )
         except Unrecordable:

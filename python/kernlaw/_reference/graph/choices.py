@@ -7,7 +7,7 @@ tensor, as its bits or as positions. open_cells.py finds which choices are open,
 import contextlib
 import weakref
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -77,6 +77,13 @@ class Reading:
     readers: list[tuple[Occurrence, int]] = field(default_factory=list)
 
 
+class Rounding(NamedTuple):
+    """An op that rounds a few inexact cells to whole numbers or to codes, as a quantiser does its scales."""
+
+    operand: Reading
+    apply: Callable[[Any], Any]
+
+
 class Indices(NamedTuple):
     """A storage that holds indices of a selection."""
 
@@ -92,6 +99,7 @@ class Choices:
         self.occurrence: Occurrence = ("", None, 0)
         self.selections: list[Selection] = []
         self.readings: list[Reading] = []
+        self.roundings: list[Rounding] = []
         self.indices: weakref.WeakKeyDictionary[Any, Indices] = weakref.WeakKeyDictionary()
         #: For each storage, the selections whose indices went into its cells.
         self.sources: weakref.WeakKeyDictionary[Any, set[Selection]] = weakref.WeakKeyDictionary()
@@ -153,15 +161,24 @@ class Choices:
 
     def reading_of(self, tensor: Any) -> Reading | None:
         """None if its cells have no rule."""
+        return self.found_or_added(tensor, self.readings)
+
+    def found_or_added(self, tensor: Any, readings: list[Reading]) -> Reading | None:
         content = self.storages.content_of(tensor)
         own = torch.empty(0, dtype=content.dtype, device=tensor.device).set_(tensor.untyped_storage())
         cells = self.storages.strictly_read(own)
         if isinstance(cells.value, Missing):
             return None
-        if isinstance(content, Dense) and (known := [one for one in self.readings if one.cells == cells]):
+        if isinstance(content, Dense) and (known := [one for one in readings if one.cells == cells]):
             return known[0]
-        self.readings.append(Reading(cells, own.to("cpu", copy=True)))
-        return self.readings[-1]
+        readings.append(Reading(cells, own.to("cpu", copy=True)))
+        return readings[-1]
+
+    def add_rounding(self, operand: Any, place: int, apply: Callable[[Any], Any]) -> None:
+        """Of the running op. Its intervals need no help, so only forks.py looks at it."""
+        if reading := self.found_or_added(operand, []):
+            reading.readers.append((self.occurrence, place))
+            self.roundings.append(Rounding(reading, apply))
 
     @contextlib.contextmanager
     def as_they_stand(self, operands: Sequence[Any], places: Sequence[int]) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """The dispatch mode. It runs each op as it is, and then says what the op's results hold."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -14,9 +14,9 @@ from .choices import Choices, Occurrences
 from .ops import Op, about, decompositions_of, functional_form, listed, tensors_among, written_by
 from .rules import exact
 from .rules.moves import converted
-from .rules.triggers import needed_cells
+from .rules.triggers import needed_cells, rounding_by
 from .steps import Steps
-from .storages import Storages
+from .storages import Storages, cells_in_storage
 from .text import Formula, formula_of
 from .values import Input, Missing, NoRule, Origin, Ref
 
@@ -39,6 +39,7 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
         #: Why no result can be trusted, if it is not known what some storage holds.
         self.lost_track: str | None = None
         self.inputs: list[Input] = []
+        self.most_input_cells = max((tensor.numel() for tensor in inputs), default=0)
         for tensor in inputs:
             if holds_floats(tensor.dtype) and tensor.numel():
                 self.inputs.append(Input(f"a{len(self.inputs)}", tensor))
@@ -97,12 +98,23 @@ class Lowering(TorchDispatchMode):  # type: ignore[misc]
             with self.or_no_rule([]):
                 if places := needed_cells(self.storages, name, args, operands):
                     stack.enter_context(self.choices.as_they_stand(operands, places))
+                elif rounding := rounding_by(name, args, kwargs):
+                    self.note_rounding(operands, *rounding)
             result = self.run_op(op, facts, args, kwargs)
         if self.choices.selections and not (
             name in exact.SHAPE_QUERIES or name.endswith("_like") or name.startswith("new_")
         ):
             self.choices.follow_indices(name, args, operands, listed(result), written_by(facts, args, kwargs))
         return result
+
+    def note_rounding(self, operands: Sequence[Any], place: int, apply: Callable[[Any], Any]) -> None:
+        operand = operands[place]
+        if holds_floats(operand.dtype) and self.is_per_group(operand) and not self.storages.is_exact(operand):
+            self.choices.add_rounding(operand, place, apply)
+
+    def is_per_group(self, tensor: Any) -> bool:
+        """Whether its storage has far fewer cells than some input, as scales have and codes do not."""
+        return 0 < 4 * cells_in_storage(tensor) <= self.most_input_cells
 
     def run_op(self, op: Any, facts: Op, args: Sequence[Any], kwargs: Keywords) -> Any:
         self.running.append(op)

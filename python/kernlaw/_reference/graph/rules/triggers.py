@@ -1,10 +1,11 @@
 """Which operands an op needs the very cells of, so that no interval can stand for them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
+from ...._tensors import is_quantised
 from ..ops import tensors_among
 from ..storages import Storages
 from .moves import MOVES, is_masked_fill
@@ -25,6 +26,16 @@ WITH_POSITIONS = MOVES | {
     "index_add": (0, 3),
     "put": (0, 2),
 }
+
+
+def rounding_by(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[int, Callable[[Any], Any]] | None:
+    """If the op rounds to whole numbers or to codes: its operand's place, and what it does to that one."""
+    if name in ("floor", "ceil", "round", "trunc") and not kwargs.get("decimals"):
+        return 0, getattr(torch, name)
+    dtype = args[0].dtype if name == "copy" else kwargs.get("dtype") if name == "_to_copy" else None
+    if dtype is not None and is_quantised(dtype):
+        return int(name == "copy"), lambda cells: cells.to(dtype)
+    return None
 
 
 def needed_cells(storages: Storages, name: str, args: Sequence[Any], operands: Sequence[Any]) -> list[int]:
