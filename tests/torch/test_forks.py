@@ -115,7 +115,13 @@ def test_a_step_with_more_ways_than_two_is_no_fork_though_a_clamp_hides_most(rou
 
 
 def test_a_check_finds_it_and_the_case_is_replayed_but_not_exported(tmp_path):
-    options = {"args": (torch.randn(4, 64).bfloat16(),), "allow": "gpu", "cases": 60, "max_cells": 512, "seed": 1}
+    options = {
+        "args": (torch.randn(4, 64).bfloat16(),),
+        "allow": "gpu",
+        "cases": 60,
+        "max_cells": 512,
+        "seed": 1,
+    }
     kernlaw.check(quantiser(by_log), quantiser(past_a_power), **options)
     with pytest.raises(Nonconformance, match="must go the same way"):
         kernlaw.check(quantiser(by_log), quantiser(by_bits, past_a_power), out=tmp_path, **options)

@@ -52,5 +52,9 @@ def ratios(build: Path) -> Iterator[Ratio]:
         passing = seconds_to_check(program, f"right:{subject}", operation, dtype, 0)
         failing = seconds_to_check(program, f"fault:{name}", operation, dtype, 1)
         leads.append(passing / failing)
-        yield Ratio(f"passing / failing on {name}", leads[-1], 1 / MOST_TIMES, f"s: {passing:.1f} and {failing:.1f}")
-    yield Ratio("passing / failing, the median", statistics.median(leads), 1 / MOST_TIMES, f"of {SAMPLE} faults")
+        yield Ratio(
+            f"passing / failing on {name}", leads[-1], 1 / MOST_TIMES, f"s: {passing:.1f} and {failing:.1f}"
+        )
+    yield Ratio(
+        "passing / failing, the median", statistics.median(leads), 1 / MOST_TIMES, f"of {SAMPLE} faults"
+    )

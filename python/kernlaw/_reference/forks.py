@@ -1,7 +1,7 @@
 """Finds a reference's forks, which oracle/forks.hpp describes.
 
-The cells that a step rounds, or whose bits it reads, are pinned to each end of their bounds in turn. A fork is
-one of those cells, with the cells of the results that change with it alone.
+The cells that a step rounds, or whose bits it reads, are pinned to each end of their bounds in turn.
+A fork is one of those cells, with the cells of the results that change with it alone.
 """
 
 from __future__ import annotations
@@ -52,7 +52,9 @@ class RecordedRanges(Recording):
                 low, high = torch.minimum(low, stored), torch.maximum(high, stored)
         for mask in self.open_cells[i]:
             is_free = is_free | mask.cpu()
-        return Ends(low.masked_fill(is_free, -math.inf).flatten(), high.masked_fill(is_free, math.inf).flatten())
+        return Ends(
+            low.masked_fill(is_free, -math.inf).flatten(), high.masked_fill(is_free, math.inf).flatten()
+        )
 
 
 def are_far_apart(low: Any, high: Any) -> Any:
@@ -144,7 +146,9 @@ class Changes:
 
     def has_a_run_like(self, answer: Sequence[Any]) -> bool:
         cells = self.among(flat_bits(answer))
-        return any(torch.equal(cells, run) for run in (self.down, self.up, self.among(flat_bits(self.step.own))))
+        return any(
+            torch.equal(cells, run) for run in (self.down, self.up, self.among(flat_bits(self.step.own)))
+        )
 
     def fork_numbers(self) -> Any:
         """For each cell, that of the one fork that it depends on, or else -1.
@@ -157,13 +161,15 @@ class Changes:
         numbers, is_spelt = torch.zeros_like(down, dtype=torch.int64), torch.ones_like(down, dtype=torch.bool)
         for bit in range((count - 1).bit_length()):
             has_bit = torch.arange(count) >> bit & 1 == 1
-            first, second = (self.among(step.results_with(step.high.where(one, step.low))) for one in (has_bit, ~has_bit))
+            first, second = (
+                self.among(step.results_with(step.high.where(one, step.low))) for one in (has_bit, ~has_bit)
+            )
             numbers |= (first == up).long() << bit
             is_spelt &= ((first == up) & (second == down)) | ((first == down) & (second == up))
         return numbers.where(is_spelt & (numbers < count), -1)
 
     def forks_with_two_ways(self, numbers: Any) -> Any:
-        """A mask of the forks. What follows a reading is unknown, so its ends are bisected until they meet."""
+        """A mask of the forks. What follows a reading is unknown, so the span of its ends is bisected."""
         step = self.step
 
         def any_in_fork(cells: Any) -> Any:
@@ -199,7 +205,9 @@ class Changes:
 def tables_of(found: OpenCells, own: Sequence[Any], answer: Sequence[Any]) -> list[Any]:
     """Leaves out a step if the kernel's `answer` is at hand, and changes with it as some run does."""
     lowering = found.lowering
-    readings = [(one, None) for one in lowering.choices.readings if one.readers and lowering.is_per_group(one.own)]
+    readings = [
+        (one, None) for one in lowering.choices.readings if one.readers and lowering.is_per_group(one.own)
+    ]
     earlier: list[Changes] = []
     tables = []
     for reading, apply in [*lowering.choices.roundings, *readings][:MOST_STEPS]:
@@ -217,9 +225,11 @@ def tables_of(found: OpenCells, own: Sequence[Any], answer: Sequence[Any]) -> li
 
 
 class ForkedRecording(Recording):
-    """A recording with its forks. Only a quantiser's are sought. `likely` is the kernel's answer, if there is one yet."""
+    """A recording, with its forks if it is a quantiser's. `likely` is the kernel's answer, if known yet."""
 
-    def __init__(self, stage: Stage, with_steps: bool, allowed: Sequence[str] = (), likely: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, stage: Stage, with_steps: bool, allowed: Sequence[str] = (), likely: Sequence[Any] = ()
+    ) -> None:
         self.likely = likely
         self.tables: list[Any] = []
         super().__init__(stage, with_steps, allowed, likely)
@@ -233,4 +243,7 @@ class ForkedRecording(Recording):
                 self.tables = tables_of(found, self.own, answer)
 
     def message(self, arrays: Arrays) -> dict[str, Any]:
-        return super().message(arrays) | ({"forks": arrays.add(torch.cat(self.tables))} if self.tables else {})
+        message = super().message(arrays)
+        if self.tables:
+            message["forks"] = arrays.add(torch.cat(self.tables))
+        return message

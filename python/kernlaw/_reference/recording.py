@@ -95,7 +95,9 @@ class Recording:
     def lower(self, lowering: Lowering, found: OpenCells, with_steps: bool) -> None:
         self.follow_choices(lowering, found)
         for i, own in enumerate(self.own):
-            self.is_exact[i] |= is_quantised(own.dtype) and i not in self.selections and lowering.is_exact(own)
+            self.is_exact[i] |= (
+                is_quantised(own.dtype) and i not in self.selections and lowering.is_exact(own)
+            )
         bounded = [
             own
             for i, own in enumerate(self.own)

@@ -38,7 +38,9 @@ def layer(kind: Any) -> Any:
 @surveyed
 def clamped_swiglu() -> Check:
     both = layer(activation.SwigluStepAndMul)
-    return Forward(both.forward_native, both.forward_cuda, tensor("rows 2*n"), layouts=["contiguous", "padded"])
+    return Forward(
+        both.forward_native, both.forward_cuda, tensor("rows 2*n"), layouts=["contiguous", "padded"]
+    )
 
 
 @surveyed
@@ -48,12 +50,16 @@ def matmul() -> Check:
 
 @surveyed
 def batched_matmul() -> Check:
-    return Strided(torch.bmm, batch_invariant.bmm_batch_invariant, tensor("batch time d"), tensor("batch d e"))
+    return Strided(
+        torch.bmm, batch_invariant.bmm_batch_invariant, tensor("batch time d"), tensor("batch d e")
+    )
 
 
 @surveyed
 def matmul_with_bias() -> Check:
-    return Strided(torch.addmm, batch_invariant.addmm_batch_invariant, tensor("e"), tensor("time d"), tensor("d e"))
+    return Strided(
+        torch.addmm, batch_invariant.addmm_batch_invariant, tensor("e"), tensor("time d"), tensor("d e")
+    )
 
 
 @surveyed
@@ -73,7 +79,9 @@ def mean() -> Check:
 
 @surveyed
 def rms_norm() -> Check:
-    return Forward(lambda x, w: F.rms_norm(x, w.shape, w, 1e-6), batch_invariant.rms_norm_batch_invariant, ROWS, VECTOR)
+    return Forward(
+        lambda x, w: F.rms_norm(x, w.shape, w, 1e-6), batch_invariant.rms_norm_batch_invariant, ROWS, VECTOR
+    )
 
 
 @surveyed
@@ -125,7 +133,9 @@ def gemma_router() -> Check:
 def position_embedding() -> Check:
     pair = qwen3_vl.pos_embed_interpolate_native, qwen3_vl.triton_pos_embed_interpolate
     arguments = tensor("16 d"), size("batch"), size("heads"), size("rows"), 4, 1, torch.float32
-    return Forward(*pair, *arguments, layouts=["contiguous"], axes={"batch": "1..2", "heads": "1..5", "rows": "1..5"})
+    return Forward(
+        *pair, *arguments, layouts=["contiguous"], axes={"batch": "1..2", "heads": "1..5", "rows": "1..5"}
+    )
 
 
 @surveyed

@@ -28,7 +28,9 @@ WITH_POSITIONS = MOVES | {
 }
 
 
-def rounding_by(name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[int, Callable[[Any], Any]] | None:
+def rounding_by(
+    name: str, args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[int, Callable[[Any], Any]] | None:
     """If the op rounds to whole numbers or to codes: its operand's place, and what it does to that one."""
     if name in ("floor", "ceil", "round", "trunc") and not kwargs.get("decimals"):
         return 0, getattr(torch, name)
