@@ -156,7 +156,11 @@ std::string what_was_not_checked(const Report& report, std::vector<NotChecked> u
     return !operation->inner && std::ranges::count(unchecked, operation->name, &NotChecked::operation) == 0 &&
            !report.subjects.front().operations.contains(std::string(operation->name));
   };
-  if (const Index absent = std::ranges::count_if(all_operations(), is_absent); absent > 0)
+  // Someone who checks a kernel against a reference expects no other operation of it.
+  const bool has_reference = std::ranges::any_of(report.settings.required, [](const Operation* operation) {
+    return formulas::reference_of(*operation) != nullptr;
+  });
+  if (const Index absent = std::ranges::count_if(all_operations(), is_absent); absent > 0 && !has_reference)
     parts.push_back(counted(absent, "operation", "operations") + " that the subject does not offer");
   return parts.empty() ? "" : "Not checked: " + join(parts, "; ") + ".";
 }

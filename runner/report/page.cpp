@@ -39,6 +39,11 @@ std::string chart(const LawResult& result) {
 }
 
 /// The results are those of one law in one type.
+std::string origin_of(const Source& source) {
+  if (source.document == document::formulas) return "Derived from the operation's definition";
+  return fmt::format("{} {}", source.stated ? "Stated in" : "Derived by us from", source.document);
+}
+
 std::string law_html(const Report& report, const std::vector<const LawResult*>& results, bool opens) {
   const Law& law = *results.front()->law;
   const std::string label = results.front()->label();
@@ -79,10 +84,9 @@ std::string law_html(const Report& report, const std::vector<const LawResult*>& 
   return fmt::format(
       "<details class=item data-status=\"{}\" data-text=\"{} {}\"{}><summary class=row><span "
       "class=name>{}</span>{}</summary><div class=inside>"
-      "<p>{}<p class=soft>{} {}: <code>{}</code>. {}</p>{}<div class=beside>{}</div></div></details>\n",
+      "<p>{}<p class=soft>{}: <code>{}</code>. {}</p>{}<div class=beside>{}</div></div></details>\n",
       statuses, label, escaped(law.says), opens ? " open" : "", label, cells, escaped(law.says),
-      law.source.stated ? "Stated in" : "Derived by us from", law.source.document,
-      escaped(law.source.definition), escaped(law.restriction), failures, charts);
+      origin_of(law.source), escaped(law.source.definition), escaped(law.restriction), failures, charts);
 }
 
 std::string group_html(const Report& report, std::string_view title, const std::string& laws) {

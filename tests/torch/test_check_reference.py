@@ -179,6 +179,13 @@ def test_a_reference_that_is_random_on_some_cases_gets_no_verdict():
         check(reference, lambda x: x + 1, args=(torch.randn(4, 8),), cases=100)
 
 
+def test_the_page_of_a_reference_speaks_of_no_other_operation(tmp_path):
+    check(lambda x: x + 1, lambda x: x + 1, args=(torch.randn(4, 8),), cases=100, out=tmp_path)
+    page = (tmp_path / "index.html").read_text()
+    assert "Derived from the operation's definition" in page
+    assert "operations that the subject does not offer" not in page
+
+
 @pytest.mark.parametrize("law", ["cells", "accuracy"])
 def test_a_stored_case_replays_without_the_reference(law, tmp_path):
     wrong = partial(fused_rms_norm, fault="64 rows")
