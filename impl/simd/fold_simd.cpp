@@ -17,7 +17,7 @@ using Single = hn::CappedTag<float, 1>;
 /// The terms of one vector of cells, which are contiguous in each input that the term reads.
 template <Term term, class D, class Cell>
 HWY_INLINE hn::Vec<D> terms_at(D d, const TermPanelsOf<Cell>& inputs, int64_t row, int64_t column,
-                               int64_t lane = 0) {
+                               int64_t lane) {
   const auto dz = load_floats(d, inputs[0].at(row, column) + lane);
   if constexpr (term == Term::plain) {
     return dz;
