@@ -128,7 +128,10 @@ def test_a_check_finds_it_and_the_case_is_replayed_but_not_exported(tmp_path):
     (case,) = tmp_path.glob("**/*cells*.json")
 
     def run(*command):
-        return subprocess.run([os.environ["KERNLAW"], *command], capture_output=True, text=True, cwd=tmp_path)
+        # The subject is a copy of this file, so it needs the same imports.
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        program = os.environ["KERNLAW"]
+        return subprocess.run([program, *command], capture_output=True, text=True, cwd=tmp_path, env=env)
 
     for used, status in (("past_a_power", 1), ("by_bits", 0)):
         source = f"{Path(__file__).read_text()}\nquantise = quantiser(by_bits, {used})\n"
