@@ -150,8 +150,8 @@ first.start()
 first.join()
 assert kernlaw.expected("add", one, one) == 2
 print(Shared.oracle.process.pid, flush=True)
-a = np.ones((1, 2048, 2048), "f4")
-kernlaw.expected("matmul", a[0], a[0])
+a = np.ones((6144, 6144), "f4")  # Its product takes many seconds, so it is still under way at the kill.
+kernlaw.expected("matmul", a, a)
 """
     process = start(tmp_path, code)
     oracle = int(process.stdout.readline())
