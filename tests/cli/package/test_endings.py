@@ -150,8 +150,8 @@ first.start()
 first.join()
 assert kernlaw.expected("add", one, one) == 2
 print(Shared.oracle.process.pid, flush=True)
-a = np.ones((6144, 6144), "f4")  # Its product takes many seconds, so it is still under way at the kill.
-kernlaw.expected("matmul", a, a)
+a = np.ones((1, 1, 60_000, 64), "f4")  # The call takes about a minute, so only the kill ends it in time.
+kernlaw.expected("attention", a, a, a, scale=1.0, causal=False)
 """
     process = start(tmp_path, code)
     oracle = int(process.stdout.readline())
